@@ -1,0 +1,64 @@
+"""Reading text as people save it, and writing files so that a crash leaves the old or the new one."""
+
+import codecs
+import io
+import os
+
+from lorebook.model.errors import InvalidInput
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def encoding_of(head: bytes) -> str:
+    """Name the Unicode encoding of a file from its first four bytes."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if head.startswith(mark):
+            return encoding
+    if head[1:4:2] == b"\0\0":
+        return "utf-16-le"
+    if head[0:4:2] == b"\0\0":
+        return "utf-16-be"
+    return "utf-8-sig"
+
+
+def read_text(path: "str | os.PathLike[str]") -> str:
+    """Read a file in any Unicode encoding, with its line ends as LF."""
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        text = data.decode(encoding_of(data[:4]))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"Line {line} of {path} is not UTF-8 text. Save the file as UTF-8.") from None
+    return io.StringIO(text, newline=None).read()
+
+
+def write_atomically(path: "str | os.PathLike[str]", data: bytes, *, durable: bool = True) -> None:
+    """Replace a file whole. A new file is owner-only; an existing one keeps its mode and any symlink."""
+    path = os.path.realpath(path)
+    folder, name = os.path.split(path)
+    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with open(descriptor, "wb") as file:
+            if os.path.exists(path):
+                os.fchmod(descriptor, os.stat(path).st_mode & 0o777)
+            file.write(data)
+            file.flush()
+            if durable:
+                os.fsync(descriptor)
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+    if durable:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

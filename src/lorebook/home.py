@@ -1,0 +1,27 @@
+"""Where everything lies in a home. Hooks import this, so paths are strings: `pathlib` is slow to load."""
+
+import os
+
+
+class Home:
+    def __init__(self, root: "str | os.PathLike[str] | None" = None) -> None:
+        chosen = root or os.environ.get("LOREBOOK_HOME") or "~/.lorebook"
+        self.root = os.path.abspath(os.path.expanduser(chosen))
+        self.config = self.path("config.toml")
+        self.log = self.path("log.db")
+        self.inbox = self.path("inbox")
+        self.cache = self.path("cache")
+        self.models = self.path("models")
+        # Locks stay outside the cache, which may be deleted while they are held.
+        self.run = self.path("run")
+
+    def path(self, *parts: str) -> str:
+        return os.path.join(self.root, *parts)
+
+    def folder(self, *parts: str) -> str:
+        """Return a folder of this home, creating it owner-only if need be."""
+        path = self.path(*parts)
+        if not os.path.isdir(path):
+            os.makedirs(self.root, mode=0o700, exist_ok=True)
+            os.makedirs(path, mode=0o700, exist_ok=True)
+        return path

@@ -1,0 +1,1 @@
+"""Values and errors. Nothing here imports the rest of Lorebook."""

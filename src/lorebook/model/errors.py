@@ -1,0 +1,21 @@
+"""Failures, named by what the caller can do next. Each message gives the cause and the next step."""
+
+
+class LorebookError(Exception):
+    """The base of every failure that Lorebook expects."""
+
+
+class InvalidInput(LorebookError):
+    """An argument, a setting or a file has to be corrected."""
+
+
+class NotFound(LorebookError):
+    """What was named does not exist, or lies outside the caller's view."""
+
+
+class Refused(LorebookError):
+    """The request is understood, but would break a rule or needs consent."""
+
+
+class Unavailable(LorebookError):
+    """The disk, a database or another program failed. The same request may work later."""

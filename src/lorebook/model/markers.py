@@ -1,0 +1,9 @@
+"""The lines that enclose all text Lorebook gives to a host, so that it is never captured back.
+
+They hold no angle brackets, which Gemini CLI would escape.
+"""
+
+BRIEFING_START = "[lorebook:briefing]"
+BRIEFING_END = "[/lorebook:briefing]"
+RECALL_START = "[lorebook:recall]"
+RECALL_END = "[/lorebook:recall]"
