@@ -1,16 +1,14 @@
 """What each of a host's three modules provides."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from lorebook.home import Home
 from lorebook.hosts.events import HookEvent
+from lorebook.hosts.turns import TurnReader
 from lorebook.model.health import Finding
-from lorebook.model.turns import Turn
-
-Row = dict[str, Any]
 
 
 class HookReader(Protocol):
@@ -21,19 +19,12 @@ class HookReader(Protocol):
 
 
 class TranscriptReader(Protocol):
-    def folder(self) -> Path:
-        """Where the host keeps its transcripts."""
-
-    def recognises(self, row: Row) -> bool:
-        """Whether only this host writes such a row."""
-
-    def turns(self, rows: Iterable[tuple[int, Row]], path: Path, unknown: list[int]) -> Iterator[Turn]:
-        """Assemble turns from rows and their byte offsets, noting the offsets of unknown rows."""
+    Transcript: type[TurnReader]
 
 
 @dataclass(frozen=True)
 class Change:
-    """One of a host's files, as it should become. No content means that the file goes."""
+    """A file as it should become. No content means that the file goes."""
 
     path: Path
     content: bytes | None
@@ -51,17 +42,26 @@ class Launch:
 
 
 class Wiring(Protocol):
-    """Plans only: nothing here writes a file."""
+    """Plans only: nothing here writes a file. A plan may name files that are already as they should be."""
 
     LAUNCH_LIMIT: int
     """The most bytes of briefing that a launch passes to the host."""
 
-    def launch(
-        self, home: Home, persona: str, domain: str, briefing: str, arguments: Sequence[str]
-    ) -> Launch: ...
+    UTILITIES: Set[str]
+    """The host's subcommands that hold no conversation, and so need no memory."""
+
+    def folder(self) -> Path:
+        """Where the host keeps its settings."""
+
+    def launch(self, home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
+        """`name` is the same for all launches that may share a briefing, and fit for a file."""
 
     def install(self, home: Home) -> list[Change]: ...
 
     def uninstall(self, home: Home) -> list[Change]: ...
 
-    def check(self, home: Home) -> list[Finding]: ...
+    def installed_hook(self) -> str | None:
+        """The command that an installation, of this Lorebook or another, has the host run."""
+
+    def obstacles(self, home: Home) -> list[Finding]:
+        """What keeps an installation from working, and is the user's to change."""

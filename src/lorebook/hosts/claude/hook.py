@@ -1,12 +1,18 @@
 """Claude Code's hook payloads."""
 
+import re
+
 from lorebook.hosts.events import HookEvent, text_of
+from lorebook.hosts.history import holds_briefing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
 BRIEFING_LIMIT = 9_800
+
+# A launch sets this variable, having put the briefing in the system prompt.
+BRIEFED = "LOREBOOK_CLAUDE_BRIEFED"
 
 # The host writes these in the user's role.
 _NOT_TYPED = (
@@ -21,13 +27,26 @@ _NOT_TYPED = (
 
 
 def typed(text: str) -> str:
-    """The part of a user message that the person wrote."""
-    return "" if text.lstrip().startswith(_NOT_TYPED) else text
+    """The part of a user message that the person wrote or pasted."""
+    if text.lstrip().startswith(_NOT_TYPED):
+        return ""
+    if "<pasted_content" in text:
+        return re.sub(r'</?pasted_content id="\w+">\n?', "", text).strip()
+    return text
 
 
 def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookEvent:
     turn = text_of(payload, "prompt_id")
     match payload.get("hook_event_name"):
+        case "SessionStart" if environ.get(BRIEFED):
+            _unset_for_commands(environ)
+        case "SessionStart" if payload.get("source") == "resume":
+            briefed = holds_briefing(
+                text_of(payload, "transcript_path"),
+                carrier=b'"type":"hook_additional_context"',
+                compaction=b'"subtype":"compact_boundary"',
+            )
+            return HookEvent(payload, brief=not briefed)
         case "SessionStart" | "SubagentStart":
             return HookEvent(payload, brief=True)
         case "UserPromptSubmit":
@@ -39,3 +58,10 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
         case "SessionEnd":
             return HookEvent(payload, settled=True)
     return HookEvent(payload)
+
+
+def _unset_for_commands(environ: "Mapping[str, str]") -> None:
+    """A plain `claude` that the agent starts has no briefing in its prompt, and must not think so."""
+    if script := environ.get("CLAUDE_ENV_FILE"):
+        with open(script, "a") as file:
+            file.write(f"unset {BRIEFED}\n")

@@ -1,6 +1,7 @@
 """Codex's hook payloads."""
 
 from lorebook.hosts.events import HookEvent, text_of
+from lorebook.hosts.history import holds_briefing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,12 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
         return HookEvent(payload)
     match payload.get("hook_event_name"):
         case "SessionStart":
-            return HookEvent(payload, brief=True)
+            briefed = holds_briefing(
+                text_of(payload, "transcript_path"),
+                carrier=b'"role":"developer"',
+                compaction=b'"type":"compacted"',
+            )
+            return HookEvent(payload, brief=not briefed)
         case "UserPromptSubmit":
             prompt = text_of(payload, "prompt")
             return HookEvent(payload, turn=turn, prompt=prompt, query=prompt)

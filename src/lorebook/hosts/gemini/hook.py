@@ -1,6 +1,10 @@
 """Gemini CLI's hook payloads."""
 
+import json
+
 from lorebook.hosts.events import HookEvent, text_of
+from lorebook.hosts.history import BRIEFING, lines
+from lorebook.model.markers import BRIEFING_START
 from lorebook.model.spans import without_spans
 
 TYPE_CHECKING = False
@@ -23,9 +27,31 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
     prompt = typed(text_of(payload, "prompt"))
     match payload.get("hook_event_name"):
         case "BeforeAgent":
-            return HookEvent(payload, brief=True, query=prompt)
+            # Text from SessionStart is lost on resume, on /clear and at compression, which has no event.
+            briefed = _holds_briefing(text_of(payload, "transcript_path"))
+            return HookEvent(payload, brief=not briefed, query=prompt)
         case "AfterAgent":
             return HookEvent(payload, prompt=prompt, reply=text_of(payload, "prompt_response"), settled=True)
         case "SessionEnd":
             return HookEvent(payload, settled=True)
     return HookEvent(payload)
+
+
+def _holds_briefing(transcript: str) -> bool:
+    """Replay the transcript's edits, following only the messages that carry a briefing."""
+    carriers = set()
+    for line in lines(transcript):
+        if BRIEFING not in line and not line.startswith(b'{"$patch"'):
+            continue
+        try:
+            row = json.loads(line)
+        except ValueError:
+            continue
+        patch = row.get("$patch", {})
+        for message in patch.get("updates", [row]):
+            if BRIEFING_START in str(message.get("content")):
+                carriers.add(message.get("id"))
+            elif "content" in message:
+                carriers.discard(message.get("id"))
+        carriers.difference_update(patch.get("removeIds", ()))
+    return bool(carriers)

@@ -1,0 +1,123 @@
+"""Wiring Claude Code: options for a launch, the user's settings for an installation."""
+
+import json
+import os
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+from lorebook.files import read_text
+from lorebook.home import Home
+from lorebook.hosts import commands, settings, skill
+from lorebook.hosts.claude.hook import BRIEFED
+from lorebook.hosts.commands import SERVER
+from lorebook.hosts.contracts import Change, Launch
+from lorebook.hosts.launching import briefing_file, take_option
+from lorebook.hosts.settings import Settings
+from lorebook.model.health import Finding
+
+LAUNCH_LIMIT = 24_000
+
+UTILITIES = {
+    "accept-program", "agents", "attach", "auth", "auto-mode", "doctor", "gateway", "import", "install",
+    "kill", "logs", "mcp", "plugin", "plugins", "purge", "respawn", "rm", "setup-token", "stop",
+    "ultrareview", "update", "upgrade",
+}  # fmt: skip
+
+_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "Stop", "SessionEnd")
+_TOOLS = f"mcp__{SERVER}"
+
+
+def folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
+
+
+def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
+    # Only the last of a repeated option counts, so the user's file becomes the head of ours.
+    theirs, arguments = take_option(arguments, "--append-system-prompt-file")
+    if theirs:
+        briefing = f"{read_text(theirs[-1])}\n\n{briefing}"
+        name += "-" + sha256(os.fsencode(os.path.abspath(theirs[-1]))).hexdigest()[:8]
+    prompt = Path(home.folder("cache", "launches"), f"{name}.md")
+    changes = briefing_file(prompt, briefing)
+    # With `=`, an option that takes a list cannot swallow the user's prompt.
+    options = [
+        f"--append-system-prompt-file={prompt}",
+        # Otherwise a resumed session keeps the system prompt of its first request.
+        "--system-prompt-snapshot=off",
+        f"--mcp-config={json.dumps({'mcpServers': {SERVER: _server(home)}})}",
+        f"--allowedTools={_TOOLS}",
+    ]
+    if installed_hook() != commands.hook_command(home, "claude"):
+        # Plugins add up, whereas a `--settings` of ours would displace the user's.
+        plugin = prompt.parent / "lorebook"
+        options.append(f"--plugin-dir={plugin}")
+        changes += [
+            Change(
+                plugin / ".claude-plugin/plugin.json", settings.to_json({"name": "lorebook"}), "the plugin"
+            ),
+            Change(plugin / "hooks/hooks.json", settings.to_json(commands.hook_table(_hooks(home))), "hooks"),
+        ]
+    return Launch(["claude", *options, *arguments], {BRIEFED: "1"}, changes)
+
+
+def install(home: Home) -> list[Change]:
+    def add_hooks_and_permission(user: Settings) -> None:
+        commands.add_hooks(user, _hooks(home))
+        allowed = user.setdefault("permissions", {}).setdefault("allow", [])
+        if _TOOLS not in allowed:
+            allowed.append(_TOOLS)
+
+    def add_server(state: Settings) -> None:
+        state.setdefault("mcpServers", {}).setdefault(SERVER, {}).update(_server(home))
+
+    return [
+        settings.edit(_settings_file(), "hooks and permissions", add_hooks_and_permission),
+        settings.edit(_state_file(), "the MCP server", add_server),
+        skill.add(folder()),
+    ]
+
+
+def uninstall(home: Home) -> list[Change]:
+    def remove_hooks_and_permission(user: Settings) -> None:
+        commands.remove_hooks(user)
+        allowed = settings.lookup(user, "permissions", "allow") or []
+        if _TOOLS in allowed:
+            allowed.remove(_TOOLS)
+            if not allowed:
+                settings.discard(user, "permissions", "allow")
+
+    return [
+        settings.edit(_settings_file(), "hooks and permissions", remove_hooks_and_permission),
+        settings.edit(_state_file(), "the MCP server", lambda it: settings.discard(it, "mcpServers", SERVER)),
+        skill.remove(folder()),
+    ]
+
+
+def installed_hook() -> str | None:
+    return commands.wired_command(settings.read(_settings_file()))
+
+
+def obstacles(home: Home) -> list[Finding]:
+    path = _settings_file()
+    if not settings.read(path).get("disableAllHooks"):
+        return []
+    detail = "Claude Code's hooks are turned off, so nothing is captured or briefed."
+    return [Finding("claude", "fault", detail, f"Remove `disableAllHooks` from {path}.")]
+
+
+def _hooks(home: Home) -> dict[str, Settings]:
+    return dict.fromkeys(_EVENTS, commands.handler(commands.hook_command(home, "claude")))
+
+
+def _server(home: Home) -> Settings:
+    return {**commands.server(home), "alwaysLoad": True}
+
+
+def _settings_file() -> Path:
+    return folder() / "settings.json"
+
+
+def _state_file() -> Path:
+    """The file with the user's MCP servers, which by default lies beside the settings folder."""
+    return (folder() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"

@@ -1,0 +1,175 @@
+"""Wiring Codex: `-c` overrides for a launch, the user's settings for an installation.
+
+A launch uses no profile. Codex takes only one, which may be the user's, and asks for a review in each.
+"""
+
+import os
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+from typing import cast
+
+import tomlkit
+from tomlkit.items import InlineTable
+
+from lorebook.home import Home
+from lorebook.hosts import commands, settings, skill
+from lorebook.hosts.codex import review
+from lorebook.hosts.codex.hook import BRIEFING_LIMIT
+from lorebook.hosts.commands import SERVER
+from lorebook.hosts.contracts import Change, Launch
+from lorebook.hosts.launching import take_option
+from lorebook.hosts.settings import Settings
+from lorebook.model.health import Finding
+
+LAUNCH_LIMIT = BRIEFING_LIMIT
+
+UTILITIES = {
+    "archive", "completion", "delete", "doctor", "features", "help", "login", "logout", "mcp",
+    "migrate-nfs-db", "migrate-rollouts", "plugin", "queue", "sandbox", "unarchive", "update",
+}  # fmt: skip
+
+# Codex allows SessionEnd no more than three seconds.
+_TIMEOUTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), commands.HOOK_SECONDS) | {
+    "SessionEnd": 3
+}
+
+# The file that Codex names as the source of hooks given by `-c`.
+_OVERRIDES = "/<session-flags>/config.toml"
+
+# By default the first request waits one second for our tools. `required = true` would wait too, but would
+# keep Codex from starting if Lorebook were broken or gone.
+_GRACE = "mcp_optional_startup_grace_ms"
+_GRACE_MS = 10_000
+_OURS = "added by Lorebook"
+
+
+def folder() -> Path:
+    # Codex resolves the variable, and the result is part of the key under which a hook is trusted.
+    chosen = os.environ.get("CODEX_HOME")
+    return Path(chosen).resolve() if chosen else Path.home() / ".codex"
+
+
+def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
+    # Overrides after a subcommand displace those before it, so the user's move to the front with ours.
+    theirs, arguments = take_option(arguments, "-c", "--config")
+    layers = _layers(arguments, theirs)
+    ours = {f"mcp_servers.{SERVER}": _server(home), _GRACE: settings.effective(layers, _GRACE) or _GRACE_MS}
+    if installed_hook() == commands.hook_command(home, "codex"):
+        source, hooks = str(_hooks_file()), settings.read(_hooks_file())
+    else:
+        source, hooks = _OVERRIDES, commands.hook_table(_hooks(home))
+        for event, groups in hooks["hooks"].items():
+            groups[:0] = settings.effective([*map(_parse, theirs)], "hooks", event) or []
+            ours[f"hooks.{event}"] = groups
+    notices = [f"{finding.detail} {finding.fix}" for finding in review.obstacles(source, hooks, layers)]
+    if notices:
+        # The hook is the better way to brief: it is not frozen on resume, and does not show in `ps`.
+        instructions = settings.effective(layers, "developer_instructions")
+        ours["developer_instructions"] = f"{instructions}\n\n{briefing}" if instructions else briefing
+    overrides = [*theirs, *(f"{key}={_inline(value)}" for key, value in ours.items())]
+    return Launch(["codex", *(part for it in overrides for part in ("-c", it)), *arguments], notices=notices)
+
+
+def install(home: Home) -> list[Change]:
+    def add_server(config: Settings) -> None:
+        servers = config.get("mcp_servers", {})
+        if SERVER in servers or isinstance(servers, InlineTable):
+            servers.setdefault(SERVER, {}).update(_server(home))
+        else:
+            # Assigning would put our header amid any dotted keys, where it would capture those below it.
+            ours = tomlkit.table(is_super_table=True).add(SERVER, _server(home))
+            cast(tomlkit.TOMLDocument, config).append("mcp_servers", ours)
+        config.setdefault(_GRACE, tomlkit.item(_GRACE_MS).comment(_OURS))
+
+    return [
+        settings.edit(_hooks_file(), "hooks", lambda it: commands.add_hooks(it, _hooks(home))),
+        settings.edit(_config_file(), "the MCP server", add_server),
+        skill.add(folder()),
+    ]
+
+
+def uninstall(home: Home) -> list[Change]:
+    def remove_server(config: Settings) -> None:
+        settings.discard(config, "mcp_servers", SERVER)
+        if _GRACE in config and _OURS in config[_GRACE].trivia.comment:
+            del config[_GRACE]
+
+    return [
+        settings.edit(_hooks_file(), "hooks", commands.remove_hooks),
+        settings.edit(_config_file(), "the MCP server", remove_server),
+        skill.remove(folder()),
+    ]
+
+
+def installed_hook() -> str | None:
+    return commands.wired_command(settings.read(_hooks_file()))
+
+
+def obstacles(home: Home) -> list[Finding]:
+    config, hooks = settings.read(_config_file()), settings.read(_hooks_file())
+    commands.add_hooks(hooks, _hooks(home))  # So that the answer holds before they are written, too.
+    findings = review.obstacles(str(_hooks_file()), hooks, [config])
+    if settings.lookup(config, "mcp_servers", SERVER, "enabled") is False:
+        fix = f"Remove `enabled = false` from [mcp_servers.{SERVER}] in {_config_file()}."
+        findings.append(Finding("codex", "fault", "Lorebook's tools are turned off in Codex.", fix))
+    return findings
+
+
+def _layers(arguments: Sequence[str], overrides: Sequence[str]) -> list[Settings]:
+    """The user's configuration for these arguments, from the weakest layer to the strongest."""
+    base = {} if "--ignore-user-config" in arguments else settings.read(_config_file())
+    profiles, _ = take_option(arguments, "-p", "--profile")
+    working = Path(*take_option(arguments, "-C", "--cd")[0]).resolve()
+    downwards = [*reversed(working.parents), working]
+    trusted = [
+        up for up in downwards if settings.lookup(base, "projects", str(up), "trust_level") == "trusted"
+    ]
+    projects = [up / ".codex" for up in downwards if trusted and up.is_relative_to(trusted[-1])]
+    return [
+        base,
+        *(settings.read(folder() / f"{profile}.config.toml") for profile in profiles),
+        *(settings.read(project / "config.toml") for project in projects if project != folder()),
+        *map(_parse, overrides),
+        {"features": dict.fromkeys(take_option(arguments, "--disable")[0], False)},
+    ]
+
+
+def _parse(override: str) -> Settings:
+    key, _, text = override.partition("=")
+    try:
+        value = tomlkit.parse(f"value = {text}").unwrap()["value"]
+    except ValueError:
+        value = text  # As in Codex, what is not TOML is a string.
+    *tables, name = key.strip().split(".")
+    return reduce(lambda inner, table: {table: inner}, reversed(tables), {name: value})
+
+
+def _inline(value: object) -> str:
+    """TOML on one line. Inside an array, tomlkit writes tables inline at every depth."""
+    array = tomlkit.array()
+    array.append(value)
+    return array.as_string()[1:-1]
+
+
+def _hooks(home: Home) -> dict[str, Settings]:
+    command = commands.hook_command(home, "codex")
+    return {event: commands.handler(command, timeout) for event, timeout in _TIMEOUTS.items()}
+
+
+def _server(home: Home) -> Settings:
+    return {
+        **commands.server(home),
+        # Codex hands a server only the variables that are named here.
+        "env_vars": ["LOREBOOK_HOME", "LOREBOOK_MEMORY_WINDOW", "LOREBOOK_PERSONA", "LOREBOOK_WORKER"],
+        "default_tools_approval_mode": "approve",
+        "omit_tools_from": ["deferred"],
+    }
+
+
+def _config_file() -> Path:
+    return folder() / "config.toml"
+
+
+def _hooks_file() -> Path:
+    return folder() / "hooks.json"

@@ -1,0 +1,75 @@
+"""The commands by which a host calls Lorebook, and the table of hooks that all hosts have in common."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from lorebook.home import Home
+from lorebook.hosts.settings import Settings, discard, lookup
+
+SERVER = "lorebook"
+HOOK_SECONDS = 10
+
+_OUR_HOOK = re.compile(r"lorebook'? (--home .+ )?hook \w+ \|\| true$")
+
+
+def program(home: Home) -> list[str]:
+    """Lorebook by its absolute path: a host that an editor starts has neither our PATH nor our variables."""
+    script = Path(sys.executable).with_name("lorebook")
+    command = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "lorebook"]
+    return command if home.root == Home("~/.lorebook").root else [*command, "--home", home.root]
+
+
+def server(home: Home) -> Settings:
+    executable, *arguments = program(home)
+    return {"command": executable, "args": [*arguments, "mcp"]}
+
+
+def hook_command(home: Home, host: str) -> str:
+    # If Lorebook is removed the shell fails, and a host may answer a failure by refusing the prompt.
+    return f"{shlex.join([*program(home), 'hook', host])} || true"
+
+
+def handler(command: str, timeout: int = HOOK_SECONDS) -> Settings:
+    return {"type": "command", "command": command, "timeout": timeout}
+
+
+def hook_table(handlers: Mapping[str, Settings]) -> Settings:
+    """Settings that hold nothing but one handler for each event."""
+    return {"hooks": {event: [{"hooks": [handler]}] for event, handler in handlers.items()}}
+
+
+def our_hooks(settings: Settings) -> Iterator[tuple[str, int, int, Settings]]:
+    """Each handler that calls any Lorebook, after its event, its group's index and its own."""
+    table = settings.get("hooks")
+    for event, groups in table.items() if isinstance(table, dict) else ():
+        for group_index, group in enumerate(groups if isinstance(groups, list) else ()):
+            for index, handler in enumerate(lookup(group, "hooks") or ()):
+                if _OUR_HOOK.search(str(lookup(handler, "command"))):
+                    yield event, group_index, index, handler
+
+
+def wired_command(settings: Settings) -> str | None:
+    return next((handler["command"] for *_, handler in our_hooks(settings)), None)
+
+
+def add_hooks(settings: Settings, handlers: Mapping[str, Settings]) -> None:
+    # Ours are updated where they stand or added last, because Codex trusts the user's by their position.
+    wired = {event: handler for event, *_, handler in our_hooks(settings)}
+    for event, handler in handlers.items():
+        if event in wired:
+            wired[event]["command"] = handler["command"]
+        else:
+            settings.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [handler]})
+
+
+def remove_hooks(settings: Settings) -> None:
+    for event, group_index, index, _ in reversed(list(our_hooks(settings))):
+        groups = settings["hooks"][event]
+        del groups[group_index]["hooks"][index]
+        if not groups[group_index]["hooks"]:
+            del groups[group_index]
+        if not groups:
+            discard(settings, "hooks", event)
