@@ -26,15 +26,20 @@ def encoding_of(head: bytes) -> str:
     return "utf-8-sig"
 
 
-def read_text(path: "str | os.PathLike[str]") -> str:
-    """Read a file in any Unicode encoding, with its line ends as LF."""
+def read_text(path: "str | os.PathLike[str]", *, lenient: bool = False) -> str:
+    """Read a file in any Unicode encoding, with its line ends as LF.
+
+    A lenient reading takes any other file for Windows-1252, in which older editors save.
+    """
     with open(path, "rb") as file:
         data = file.read()
     try:
         text = data.decode(encoding_of(data[:4]))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"Line {line} of {path} is not UTF-8 text. Save the file as UTF-8.") from None
+        if not lenient:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InvalidInput(f"Line {line} of {path} is not UTF-8 text. Save the file as UTF-8.") from None
+        text = data.decode("cp1252", errors="replace")
     return io.StringIO(text, newline=None).read()
 
 

@@ -11,7 +11,6 @@ class Home:
         self.log = self.path("log.db")
         self.inbox = self.path("inbox")
         self.cache = self.path("cache")
-        self.models = self.path("models")
         # Locks stay outside the cache, which may be deleted while they are held.
         self.run = self.path("run")
 

@@ -1,0 +1,27 @@
+"""The `lorebook` command. Hooks and the worker are dispatched before the CLI framework is loaded."""
+
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    home = None
+    if arguments[:1] == ["--home"] and len(arguments) > 1:
+        home, arguments = arguments[1], arguments[2:]
+
+    if arguments[:1] == ["hook"] and "--help" not in arguments:
+        from lorebook.doors.hook import run
+
+        run(home, arguments[1] if len(arguments) > 1 else "")
+    elif arguments == ["worker", "run"]:
+        from lorebook.worker.start import run_worker
+
+        run_worker(home)
+    else:
+        from lorebook.doors.cli.main import cli
+
+        cli(prog_name="lorebook")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,151 @@
+"""Writing observations to the log: redacted, and only where they tell it something new."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lorebook.log.events import Body, Draft, EventKind
+from lorebook.memory.fold import merit
+from lorebook.memory.store import Store
+from lorebook.model.ids import derived_id
+from lorebook.model.items import ROLES
+from lorebook.model.turns import Observation, Origin, Tally, Turn
+from lorebook.redaction import clean
+
+_MOST_FILES = 100
+
+
+class Place(NamedTuple):
+    """Where a message belongs. A `live` place was chosen as the turn happened, and is never overruled."""
+
+    persona: str
+    domain: str
+    live: bool = False
+
+
+class _Known(NamedTuple):
+    state: str
+    origin: str
+    text: str
+
+
+def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False) -> Iterator[Observation]:
+    """A turn's two messages. Their ids depend on the turn alone, so every sighting agrees on them."""
+    for role, parts, time in zip(ROLES, (turn.prompts, turn.replies), (turn.started, turn.ended), strict=True):
+        if parts:
+            yield Observation(
+                id=derived_id(host, turn.id, role),
+                origin=origin,
+                role=role,
+                text="\n\n".join(parts),
+                time=time,
+                session=turn.session,
+                ref=None if provisional else turn.id,
+                host=host,
+                branch=turn.branch or None,
+                files=tuple(turn.files[:_MOST_FILES]) if role == "assistant" or not turn.replies else (),
+                provisional=provisional,
+            )
+
+
+def record(store: Store, observations: Sequence[tuple[Observation, Place]], tally: Tally) -> None:
+    """Store a batch in one transaction. Repeating it changes nothing."""
+    bodies = [(observation, _body(observation, place)) for observation, place in observations]
+    with store.write() as drafts:
+        known = _known(store, [observation.id for observation, _ in bodies])
+        stand_ins = _StandIns(store)
+        for observation, body in bodies:
+            old = known.get(observation.id)
+            new = _Known("active", body["origin"], body["text"])
+            if not new.text:
+                tally.skip("empty or wholly private")
+            elif old is None:
+                replacing = stand_ins.replace(observation, body)
+                drafts += replacing or [Draft(EventKind.MESSAGE_OBSERVED, (observation.id,), body)]
+                known[observation.id] = new
+                tally.added += not replacing
+                tally.already_there += bool(replacing)
+            elif old.state != "active":
+                tally.skip("forgotten")
+            elif new.origin == "import" and new.text != old.text:
+                tally.skip(
+                    "clashes with a stored message",
+                    f"Message {observation.ref!r} of session {observation.session!r} is already stored with "
+                    f"other text, as [{observation.id}]. Give it another id or time to keep both.",
+                )
+            elif merit(new.origin, new.text) > merit(old.origin, old.text):
+                drafts.append(Draft(EventKind.MESSAGE_OBSERVED, (observation.id,), body))
+                known[observation.id] = new
+                tally.updated += new.text != old.text
+                tally.already_there += new.text == old.text
+            else:
+                tally.already_there += 1
+
+
+def same_words(one: str, other: str) -> bool:
+    """Hooks and transcripts join the parts of a reply with different white space."""
+    return "".join(one.split()) == "".join(other.split())
+
+
+def _body(observation: Observation, place: Place) -> Body:
+    body = {
+        "persona": place.persona,
+        "domain": place.domain,
+        "origin": observation.origin,
+        "session": observation.session,
+        "role": observation.role,
+        "time": observation.time,
+        "text": clean(observation.text),
+    }
+    optional = {
+        "live": place.live,
+        "provisional": observation.provisional,
+        "ref": observation.ref,
+        "host": observation.host,
+        "speaker": observation.speaker,
+        "branch": observation.branch,
+        "files": [clean(path) for path in observation.files],
+    }
+    return body | {key: value for key, value in optional.items() if value}
+
+
+def _known(store: Store, ids: list[str]) -> dict[str, _Known]:
+    rows = store.database.rows(
+        "SELECT id, state, origin, text FROM items WHERE id IN (SELECT value FROM json_each(?))",
+        json.dumps(ids),
+    )
+    return {item: _Known(*fields) for item, *fields in rows}
+
+
+class _StandIns:
+    """Provisional messages that are waiting for a transcript to replace them."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._waiting: dict[str, dict[str, tuple[str, Body]]] = {}
+
+    def replace(self, observation: Observation, body: Body) -> list[Draft]:
+        """Events that put a message in the place of its stand-in, if it has one, forgotten if that was."""
+        waiting = self._in_session(observation.session) if observation.origin == "transcript" else {}
+        for item, (state, old) in waiting.items():
+            if old["role"] == body["role"] and same_words(old["text"], body["text"]):
+                del waiting[item]
+                placed = body | {key: old[key] for key in Place._fields}
+                drafts = [Draft(EventKind.MESSAGE_OBSERVED, (observation.id, item), placed)]
+                if state == "retracted":
+                    drafts.append(Draft(EventKind.ITEM_FORGOTTEN, (observation.id,), {}))
+                return drafts
+        return []
+
+    def _in_session(self, session: str) -> dict[str, tuple[str, Body]]:
+        if session not in self._waiting:
+            sql = "SELECT id, state FROM items WHERE session = ? AND provisional ORDER BY time"
+            states = dict(self._store.database.rows(sql, session))
+            # State keeps no text of a forgotten message, but the log does.
+            histories = self._store.log.about(states, self._store.log.head())
+            self._waiting[session] = {
+                item: (state, min(histories[item]).body or {"role": None})
+                for item, state in states.items()
+                if all(event.refs[0] == item for event in histories[item])
+            }
+        return self._waiting[session]

@@ -1,0 +1,154 @@
+"""Settings. A flag beats the environment, which beats a project's setting, which beats the default.
+
+A project's settings are a table in the user's own file, never a file in the repository: a clone must not be
+able to choose whose memory its agent reads.
+"""
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lorebook.files import read_text, write_atomically
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.model.errors import InvalidInput, NotFound
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("some text")
+    return value.strip()
+
+
+def _count(value: object) -> int:
+    if not (str(value).strip().isdecimal() and int(str(value)) < 1_000_000):
+        raise ValueError("a whole number")
+    return int(str(value))
+
+
+def _switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+        raise ValueError("on or off")
+    return word in ("true", "on", "yes", "1")
+
+
+@dataclass(frozen=True)
+class Setting:
+    default: object
+    parse: Callable[[object], object]
+    help: str
+    variable: str | None = None
+    per_project: bool = False
+
+
+SETTINGS = {
+    "default-persona": Setting("default", _text, "The persona used when none is named.", "LOREBOOK_PERSONA", True),
+    "personas-folder": Setting("personas", _text, "Where personas are kept; relative to the home."),
+    "memory-window": Setting(2, _count, "How many daily notes a briefing holds.", "LOREBOOK_MEMORY_WINDOW", True),
+    "project": Setting(None, _text, "A name that puts a folder in project:NAME.", per_project=True),
+    "embedder": Setting("local:Xenova/all-MiniLM-L6-v2", _text, "The model for search by meaning, or off."),
+    "worker-idle": Setting(900, _count, "Seconds without work after which the worker leaves."),
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    key: str
+    value: Any
+    source: str
+    """`default`, `config`, `project`, or the name of a variable."""
+
+
+class Config:
+    """The settings as they apply in one folder and one environment."""
+
+    def __init__(self, home: Home, folder: str = "", environ: Mapping[str, str] | None = None) -> None:
+        self._home = home
+        self.folder = os.path.realpath(folder) if folder else ""
+        self._environ = environ or {}
+        self._file = self._load()
+
+    def __getitem__(self, key: str) -> Any:
+        return self.explain(key).value
+
+    def explain(self, key: str) -> Value:
+        key = _known(key)
+        setting = SETTINGS[key]
+        layers: list[tuple[str, object]] = []
+        if setting.variable:
+            layers.append((setting.variable, self._environ.get(setting.variable) or None))
+        if setting.per_project:
+            layers += [("project", _lookup(table, key)) for table in self._project_tables()]
+        if key != "project":
+            layers.append(("config", _lookup(self._file, key)))
+        for source, value in layers:
+            if value is not None:
+                return Value(key, _parse(key, value, source if source.isupper() else self._home.config), source)
+        return Value(key, setting.default, "default")
+
+    def unknown_keys(self) -> list[str]:
+        tables = [self._file, *self._file.get("projects", {}).values()]
+        return [key for table in tables for key in table if key.replace("_", "-") not in (*SETTINGS, "projects")]
+
+    def set(self, key: str, value: object, *, project: str | None = None) -> None:
+        """Change the file, keeping its comments. A value of None removes the setting."""
+        import tomlkit
+
+        key = _known(key)
+        if project and not SETTINGS[key].per_project:
+            raise InvalidInput(f"{key} holds for the whole home. Set it without --project.")
+        if key == "project" and not project:
+            raise InvalidInput("A project's name belongs to a folder. Set it there, with --project.")
+        parsed = None if value is None else _parse(key, value, "the command")
+        with Lock(self._home, "config"):
+            exists = os.path.exists(self._home.config)
+            table: Any = tomlkit.parse(read_text(self._home.config) if exists else "")
+            document = table
+            if project:
+                table = table.setdefault("projects", tomlkit.table(is_super_table=True)).setdefault(project, {})
+            spelling = next((written for written in table if written.replace("_", "-") == key), key)
+            if parsed is None:
+                table.pop(spelling, None)
+            else:
+                table[spelling] = parsed
+            write_atomically(self._home.config, tomlkit.dumps(document).encode())
+        self._file = self._load()
+
+    def _load(self) -> dict[str, Any]:
+        try:
+            settings = tomllib.loads(read_text(self._home.config))
+        except FileNotFoundError:
+            return {}
+        except tomllib.TOMLDecodeError as error:
+            raise InvalidInput(f"{self._home.config} is not valid TOML: {error}. Correct that line.") from None
+        projects = settings.get("projects", {})
+        if not (isinstance(projects, dict) and all(isinstance(table, dict) for table in projects.values())):
+            raise InvalidInput(f'In {self._home.config}, write each project as a table: [projects."/its/folder"].')
+        return settings
+
+    def _project_tables(self) -> list[Mapping[str, object]]:
+        """The tables of this folder and of those above it, nearest first."""
+        projects = self._file.get("projects", {})
+        tables = {os.path.realpath(os.path.expanduser(path)): table for path, table in projects.items()}
+        enclosing = [path for path in tables if f"{self.folder}/".startswith(f"{path}/")]
+        return [tables[path] for path in sorted(enclosing, reverse=True)]
+
+
+def _known(key: str) -> str:
+    if (spelled := key.replace("_", "-")) not in SETTINGS:
+        raise NotFound(f"No setting {key!r}. Choose from: {', '.join(SETTINGS)}.")
+    return spelled
+
+
+def _lookup(table: Mapping[str, object], key: str) -> object:
+    return table.get(key, table.get(key.replace("-", "_")))
+
+
+def _parse(key: str, value: object, source: str) -> object:
+    try:
+        return SETTINGS[key].parse(value)
+    except ValueError as error:
+        raise InvalidInput(f"{key} must be {error}, but {source} gives {value!r}. Correct it there.") from None

@@ -1,0 +1,114 @@
+"""SQLite as both the log and the derived state use it."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import apsw
+
+from lorebook.model.errors import Unavailable
+
+PATIENCE = 30.0
+"""Seconds that a writer waits for another."""
+
+
+class Database:
+    def __init__(self, path: str, *, durable: bool) -> None:
+        self.path = path
+        self._patience = PATIENCE
+        self._waiting_since = 0.0
+        if not os.path.exists(path):
+            # SQLite would create it readable by all, and gives its journal the same mode.
+            os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+        self._connection = apsw.Connection(path)
+        self._inode = os.stat(path).st_ino
+        self._connection.set_busy_handler(self._keep_waiting)
+        self._use_write_ahead_log()
+        self.run(
+            f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
+            "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536;"
+            "PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 33554432"
+        )
+
+    def rows(self, sql: str, *values: Any) -> list[Any]:
+        return self._connection.execute(sql, values).fetchall()
+
+    def column(self, sql: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *values)]
+
+    def value(self, sql: str, *values: Any) -> Any:
+        """The first column of the first row, or None."""
+        return next(iter(self.column(sql, *values)), None)
+
+    def run(self, sql: str, *values: Any) -> None:
+        self.rows(sql, *values)
+
+    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self, patience: float = PATIENCE) -> Iterator[None]:
+        """Take the write lock first, so that what is read inside still holds at the commit."""
+        self._patience = patience
+        try:
+            self.run("BEGIN IMMEDIATE")
+        finally:
+            self._patience = PATIENCE
+        try:
+            yield
+            self.run("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self.run("ROLLBACK")
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Make several reads see one moment."""
+        with self._connection:
+            yield
+
+    def was_replaced(self) -> bool:
+        """Whether the file was deleted or swapped since it was opened."""
+        try:
+            return os.stat(self.path).st_ino != self._inode
+        except FileNotFoundError:
+            return True
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _keep_waiting(self, attempts: int) -> bool:
+        if attempts == 0:
+            self._waiting_since = time.monotonic()
+        # SQLite's own back-off grows to 100 ms, and would miss the gaps between an import's batches.
+        time.sleep(0.002)
+        return time.monotonic() - self._waiting_since < self._patience
+
+    def _use_write_ahead_log(self) -> None:
+        # When several processes create one database, this fails without calling the busy handler.
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                return self.run("PRAGMA journal_mode = WAL")
+            except apsw.BusyError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+
+@contextmanager
+def storage_errors(home: str) -> Iterator[None]:
+    """Turn a failure of the disk or of SQLite into one that names the next step."""
+    try:
+        yield
+    except (apsw.BusyError, apsw.LockedError) as error:
+        raise Unavailable(f"Another program is holding a database in {home} locked. Close it and try again.") from error
+    except (apsw.CorruptError, apsw.NotADBError) as error:
+        raise Unavailable(
+            f"A database in {home} is damaged. Run `lorebook index --rebuild`; "
+            "if that fails too, restore log.db from a backup."
+        ) from error
+    except (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError, OSError) as error:
+        raise Unavailable(f"{error}. Check the free space and the permissions of {home}.") from error

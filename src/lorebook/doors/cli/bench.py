@@ -1,0 +1,37 @@
+"""`lorebook bench`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from lorebook.bench.run import Report, run
+from lorebook.doors.cli import common
+
+
+@click.command()
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option("--embedder", metavar="PROVIDER:MODEL", help="Measure this embedder, or off, and not your own.")
+@common.json_option
+def bench(data: Path, embedder: str | None) -> None:
+    """Measure recall on a data set, beside plain FTS5.
+
+    DATA is LoCoMo, BEAM or LongMemEval as published, or a folder with corpus.jsonl, queries.jsonl and
+    qrels.jsonl. Your own memory is not touched.
+    """
+    settings = {"embedder": embedder or common.open_book().config["embedder"]}
+    with common.progress_bar() as progress:
+        report = run(data, settings, progress=progress)
+    common.show(report, _table(report))
+
+
+def _table(report: Report) -> Iterator[str]:
+    yield f"{report.dataset}: {report.chats} chats, {report.messages:,} messages; {report.mode} search\n"
+    rows = {"Lorebook": report.lorebook, **{f"  {name}": scores for name, scores in report.categories.items()}}
+    rows["FTS5 baseline"] = report.fts5
+    width = max(map(len, rows))
+    headings = ("questions", "recall@5", "recall@10", "session@5", "session@10", "MRR", "median ms", "p95 ms")
+    yield " " * width + "".join(f"{heading:>11}" for heading in headings)
+    for name, scores in rows.items():
+        count, *shares, median, p95 = vars(scores).values()
+        yield f"{name:{width}}{count:11,}{''.join(f'{share:11.3f}' for share in shares)}{median:11.1f}{p95:11.1f}"

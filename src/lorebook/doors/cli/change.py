@@ -1,0 +1,121 @@
+"""Commands that add to memory, take from it, or decide what may enter it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, open_book, show
+from lorebook.model.items import ENTRY_TYPES
+
+if TYPE_CHECKING:
+    from lorebook.importers.run import ImportReport
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("text", nargs=-1, required=True)
+@click.option("--type", default="fact", metavar="TYPE", show_default=True, help=f"One of: {', '.join(ENTRY_TYPES)}.")
+@click.option("--subject", help="What it is about, such as releases.")
+@common.view_options
+def remember(text: tuple[str, ...], type: str, subject: str | None) -> None:
+    """Store an entry, which every later briefing here can hold.
+
+    A preference goes to the personal domain unless --domain says otherwise.
+
+    Example: lorebook remember "Releases ship on Tuesdays" --type decision --subject releases
+    """
+    book = open_book()
+    domain = book.view.domain if click.get_current_context().meta["domain"] else None
+    entry = book.remember(common.joined(text), type=type, subject=subject, domain=domain)
+    show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].")
+
+
+@click.command()
+@click.argument("id")
+@common.all_option
+@common.view_options
+def forget(id: str, everywhere: bool) -> None:
+    """Hide an id, or session:ID, from search and briefings.
+
+    The text stays in the log, and importing it again does not bring it back.
+    """
+    ids = open_book().forget(id, all=everywhere)
+    show({"forgotten": ids}, f"Forgot [{ids[0]}]." if len(ids) == 1 else f"Forgot {len(ids):,} messages.")
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+@common.view_options
+def import_(paths: tuple[Path, ...]) -> None:
+    """Bring in hosts' transcripts, or JSON Lines.
+
+    A transcript goes to the project in which it was recorded, and anything else to the personal domain,
+    unless --domain says otherwise. Importing twice adds nothing.
+
+    Example: lorebook import ~/.claude ~/.codex
+    """
+    with common.progress_bar() as progress:
+        report = open_book().import_paths(paths, progress=progress)
+    common.warn(report.warnings)
+    show(report, describe_import(report))
+
+
+def describe_import(report: "ImportReport") -> Iterator[str]:
+    updated = f"{report.updated:,} completed, " if report.updated else ""
+    yield (
+        f"Read {counted(sum(report.files.values()), 'file')}: {counted(report.added, 'message')} added, "
+        f"{updated}{report.already_there:,} already there."
+    )
+    for reason, count in report.skipped.items():
+        yield f"Skipped {count:,}: {reason}."
+
+
+@click.command()
+@common.all_option
+@common.view_options
+def export(everywhere: bool) -> None:
+    """Write all that is in view as JSON Lines, which import reads.
+
+    Example: lorebook export --all > memory.jsonl
+    """
+    items = open_book().export(all=everywhere)
+    show({"items": list(items)} if common.wants_json() else None, map(common.encode, items))
+
+
+@click.command()
+@common.json_option
+def pause() -> None:
+    """Stop capturing, in every host, until resume."""
+    changed = open_book().pause()
+    state = "Capture is paused" if changed else "Capture was paused already"
+    show({"paused": True, "changed": changed}, f"{state}. Nothing said before `lorebook resume` will be kept.")
+
+
+@click.command()
+@common.json_option
+def resume() -> None:
+    """Capture again. What was said while paused stays out."""
+    changed = open_book().resume()
+    show(
+        {"paused": False, "changed": changed},
+        "Capture is on again." if changed else "Capture was not paused.",
+    )
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, resolve_path=True))
+@click.option("--remove", is_flag=True, help="Capture in this folder again.")
+@common.json_option
+def exclude(folder: str, remove: bool) -> None:
+    """Never capture or back-fill in a folder, or below it.
+
+    What is in memory already stays. `lorebook status` lists the excluded folders.
+    """
+    book = open_book()
+    if not remove and not Path(folder).is_dir():
+        common.warn([f"{folder} does not exist at present."])
+    changed = book.resume(folder) if remove else book.pause(folder)
+    state = ("is no longer excluded" if changed else "was not excluded") if remove else "is excluded"
+    show({"folder": folder, "excluded": not remove, "changed": changed}, f"{folder} {state}.")

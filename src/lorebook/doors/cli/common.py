@@ -1,0 +1,105 @@
+"""What commands share: their options, the open home, and the two ways of printing a result."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import click
+
+from lorebook.api import Lorebook
+from lorebook.model.plain import to_json
+from lorebook.model.progress import Progress, silent
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# Stored text must not be able to drive the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+FREE_TEXT = {"ignore_unknown_options": True}
+"""Context settings for a command whose text may begin with a dash."""
+
+
+def _kept(name: str, key: str, **settings: Any) -> Callable[[Command], Command]:
+    """An option that `open_book` and `show` pick up, so that commands need not pass it along."""
+
+    def keep(ctx: click.Context, param: click.Parameter, value: object) -> None:
+        ctx.meta[key] = value
+
+    return click.option(name, key, expose_value=False, callback=keep, **settings)
+
+
+json_option = _kept("--json", "json", is_flag=True, help="Print one JSON document.")
+persona_option = _kept("--persona", "persona", metavar="ID", help="Use this persona.")
+domain_option = _kept("--domain", "domain", metavar="DOMAIN", help="Use this domain, and not the working folder's.")
+all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
+window_option = click.option("--window", type=click.IntRange(0), help="How many daily notes to include.")
+
+
+def view_options(command: Command) -> Command:
+    return persona_option(domain_option(json_option(command)))
+
+
+def open_book(persona: str | None = None) -> Lorebook:
+    """The home, as the command's options see it. It is closed when the command ends."""
+    ctx = click.get_current_context()
+    book = Lorebook.open(persona=persona or ctx.meta.get("persona"), domain=ctx.meta.get("domain"))
+    return ctx.with_resource(book)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get("json"))
+
+
+def show(value: object, lines: str | Iterable[str]) -> None:
+    """Print a result: the value for `--json`, and otherwise the lines."""
+    if wants_json():
+        click.echo(encode(value, indent=2))
+    else:
+        for line in [lines] if isinstance(lines, str) else lines:
+            click.echo(line)
+
+
+def encode(value: object, indent: int | None = None) -> str:
+    return to_json(value, indent=indent, ascii_only=sys.stdout.encoding.lower() != "utf-8")
+
+
+def warn(warnings: Iterable[str | None]) -> None:
+    for warning in filter(None, warnings):
+        click.echo(f"{click.style('Note:', fg='yellow')} {harmless(warning)}", err=True)
+
+
+def harmless(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """Free text from the command line. Beside other words, one that looks like an option is a mistake."""
+    for word in words if len(words) > 1 else ():
+        if re.fullmatch(r"--[a-z][\w=-]*", word):
+            raise click.NoSuchOption(word, f"No such option: {word}. If it is part of the text, quote all of the text.")
+    return " ".join(words)
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal; elsewhere nothing."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda step, done, total: bar.update(task, description=step, completed=done, total=total)

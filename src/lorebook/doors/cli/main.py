@@ -1,0 +1,74 @@
+"""The root command. Each command's module is imported only when it is asked for."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from lorebook import __version__
+from lorebook.hosts import HOSTS
+from lorebook.model.errors import LorebookError
+
+# For each heading of the help: its commands, and the module that defines each.
+_COMMANDS = {
+    "Start": {"init": "setup", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
+    "Recall": dict.fromkeys(("search", "get", "timeline", "brief"), "recall"),
+    "Change memory": dict.fromkeys(("remember", "forget", "import", "export", "pause", "resume", "exclude"), "change"),
+    "Configure": {"persona": "personas", "config": "settings"},
+    "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "upkeep") | {"bench": "bench"},
+    "Run by hosts": {"mcp": "plumbing", "hook": "plumbing"},
+}
+_MODULES = {name: module for section in _COMMANDS.values() for name, module in section.items()}
+
+
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        defined = vars(import_module(f"{__package__}.{_MODULES[cmd_name]}")).values()
+        return next(value for value in defined if isinstance(value, click.Command) and value.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, section in _COMMANDS.items():
+            commands = {name: self.get_command(ctx, name) for name in section}
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{name:9}", command.get_short_help_str(66)) for name, command in commands.items() if command]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if ctx.params["debug"]:
+                raise
+            raise click.ClickException(_explained(error)) from error
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, LorebookError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error}. Check the path, its permissions and the free space."
+    return f"Unexpected {type(error).__name__}: {error}. Run `lorebook --debug ...` to see where, and report it."
+
+
+@click.group(cls=_Root, context_settings={"max_content_width": 100})
+@click.option("--home", metavar="FOLDER", help="Use this home, and not $LOREBOOK_HOME or ~/.lorebook.")
+@click.option("--debug", is_flag=True, help="Show a traceback on failure.")
+@click.version_option(__version__)
+def cli(home: str | None, debug: bool) -> None:
+    """One persona and one memory across Claude Code, Codex and Gemini CLI."""
+    if home:
+        os.environ["LOREBOOK_HOME"] = os.path.abspath(os.path.expanduser(home))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,77 @@
+"""`lorebook persona`."""
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import harmless, open_book, show
+from lorebook.model.errors import Refused
+from lorebook.personas.folders import DEFAULT
+
+
+@click.group()
+def persona() -> None:
+    """List, show, create and delete personas."""
+
+
+@persona.command("list")
+@common.json_option
+def list_() -> None:
+    """List the personas. A star marks the one that is used here."""
+    book = open_book()
+    current = book.config["default-persona"]
+    if current == DEFAULT:
+        book.personas.path(DEFAULT)
+    found = [book.personas.describe(name) for name in book.personas.ids()]
+    width = max((len(one.id) for one in found), default=0)
+    lines = [
+        harmless(f"{'*' if one.id == current else ' '} {one.id:{width}}  {one.name}: {one.description}".rstrip(": "))
+        for one in found
+    ]
+    show(
+        {"default": current, "personas": found},
+        lines or "No personas. Make one with `lorebook persona create ID`.",
+    )
+
+
+@persona.command("show")
+@click.argument("id", required=False)
+@common.window_option
+@common.persona_option
+@common.json_option
+def show_(id: str | None, window: int | None) -> None:
+    """Print a persona's composed prompt: its files and its latest notes."""
+    book = open_book(id)
+    prompt = book.prompt(window=window)
+    show(vars(book.personas.describe(book.view.persona)) | {"prompt": prompt}, harmless(prompt))
+
+
+@persona.command()
+@click.argument("id")
+@click.option("--name", help="The name that it goes by.")
+@click.option("--description", help="One line, for the list.")
+@click.option("--like", metavar="ID", help="Start from another persona's SOUL.md and IDENTITY.md.")
+@common.json_option
+def create(id: str, name: str | None, description: str | None, like: str | None) -> None:
+    """Make a persona, with a memory of its own.
+
+    Example: lorebook persona create wren --like juniper
+    """
+    made = open_book().personas.create(id, name=name, description=description, like=like)
+    show(made, f"Created {made.id}. Give it a voice in {made.path}/SOUL.md and IDENTITY.md.")
+
+
+@persona.command()
+@click.argument("id")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@common.json_option
+def delete(id: str, yes: bool) -> None:
+    """Move a persona's folder to the home's trash. Its messages and entries stay in the log."""
+    book = open_book()
+    path = book.personas.path(id)
+    if id == book.config["default-persona"]:
+        raise Refused(f"{id} is the default. First choose another: `lorebook config set default-persona ID`.")
+    if not (yes or common.can_ask()):
+        raise Refused(f"Deleting {path} needs your consent. Add --yes.")
+    if yes or click.confirm(f"Delete {path}?", abort=True, err=True):
+        trash = book.personas.delete(id)
+        show({"id": id, "moved_to": trash}, f"Moved {id} to {trash}. Move it back to have its memory again.")

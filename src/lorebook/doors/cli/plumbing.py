@@ -1,0 +1,25 @@
+"""Commands that hosts run."""
+
+import click
+
+from lorebook.doors.cli import common
+
+
+@click.command()
+@click.option("--read-only", is_flag=True, help="Leave out the tools that change memory.")
+@common.persona_option
+@common.domain_option
+def mcp(read_only: bool) -> None:
+    """Serve the memory tools over standard input and output."""
+    from lorebook.doors.mcp import create_server
+
+    create_server(common.open_book(), read_only=read_only).run()
+
+
+@click.command()
+@click.argument("host")
+def hook(host: str) -> None:
+    """Take one hook payload on standard input. Always exits with 0."""
+    from lorebook.doors.hook import run
+
+    run(None, host)

@@ -1,0 +1,102 @@
+"""Commands that read memory."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import harmless, open_book, show
+from lorebook.model.items import Item, Session
+from lorebook.model.quoting import label
+from lorebook.model.search import Hit
+from lorebook.personas.briefing import LIMIT
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="The most hits to show.")
+@common.all_option
+@click.option("--from", "since", metavar="TIME", help="From this time on: 2026-03-01, yesterday, 7d.")
+@click.option("--to", "until", metavar="TIME", help="Up to this time; a day is included.")
+@click.option("--session", metavar="ID", help="Only in this session.")
+@click.option("--host", metavar="HOST", help="Only what was said in this host.")
+@click.option("--role", metavar="ROLE", help="Only what the user, or the assistant, said.")
+@click.option("--type", metavar="TYPE", help="Only entries of this type, or only: message, entry, note.")
+@click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
+@common.view_options
+def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
+    """Find messages, entries and notes, by keyword and by meaning.
+
+    Example: lorebook search "why did we drop redis" --from 2w
+    """
+    book = open_book()
+    result = book.search(common.joined(query), all=everywhere, **options)
+    common.warn(result.warnings)
+    hint = "." if everywhere else f" in {' or '.join(book.view.reads)}. --all searches every domain."
+    show(result, map(_hit, result.hits) if result.hits else f"Nothing found{hint}")
+
+
+@click.command()
+@click.argument("id")
+@click.option("--around", type=click.IntRange(0), default=2, show_default=True, help="Messages on each side.")
+@common.all_option
+@common.view_options
+def get(id: str, around: int, everywhere: bool) -> None:
+    """Show an id in its context, session:ID, or a note by its path.
+
+    Example: lorebook get memory/2026-03-01.md
+    """
+    found = open_book().get(id, around=around, all=everywhere)
+    if isinstance(found, Session):
+        show({"id": found.id, "text": found.text, "messages": found.messages}, _conversation(found.messages))
+    else:
+        show(found, _conversation((*found.before, found, *found.after), marked=found.session and found.id))
+
+
+@click.command()
+@click.option("--session", metavar="ID", help="Only this session.")
+@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
+@common.all_option
+@common.view_options
+def timeline(session: str | None, limit: int, everywhere: bool) -> None:
+    """Show the latest messages in order.
+
+    Example: lorebook timeline --all --limit 50
+    """
+    messages = open_book().timeline(session=session, limit=limit, all=everywhere)
+    empty = "No messages here yet. Start a host with `lorebook claude`, or look further with --all."
+    show({"messages": messages}, _conversation(messages) if messages else empty)
+
+
+@click.command()
+@click.option("--limit", type=int, default=LIMIT, show_default=True, help="The most bytes to use.")
+@common.window_option
+@common.view_options
+def brief(limit: int, window: int | None) -> None:
+    """Print what a host is told at the start of a session."""
+    briefing = open_book().brief(limit=limit, window=window)
+    show(briefing, harmless(briefing.text))
+
+
+def _hit(hit: Hit) -> str:
+    signals = ", ".join(f"{name} {value:+.2f}" for name, value in (hit.signals or {}).items() if round(value, 2))
+    explanation = click.style(f"  score {hit.score:.2f}: {signals}\n", dim=True) if hit.signals else ""
+    return f"{_item(hit, hit.domain)}{explanation}"
+
+
+def _conversation(items: Iterable[Item], marked: str | None = None) -> Iterator[str]:
+    session = None
+    for item in items:
+        if item.session != session:
+            session = item.session
+            yield click.style(harmless(f"session:{session}  {item.domain}\n"), bold=True)
+        details = [item.branch or "", *item.files] if item.session else [item.domain]
+        yield _item(item, *details, "◀" if item.id == marked else "")
+
+
+def _item(item: Item, *details: str) -> str:
+    heading = harmless("  ".join(filter(None, (label(item), *details))))
+    text = textwrap.indent(harmless(item.text), "  ")
+    return f"{click.style(f'[{item.id}]', fg='cyan')} {click.style(heading, dim=True)}\n{text}\n"

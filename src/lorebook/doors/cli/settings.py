@@ -1,0 +1,71 @@
+"""`lorebook config`."""
+
+import click
+
+from lorebook.config import SETTINGS
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import open_book, show
+
+project_option = click.option("--project", is_flag=True, help="For the project in the working folder only.")
+
+
+@click.group()
+def config() -> None:
+    """Show and change settings.
+
+    A flag beats the environment, which beats a project's setting, which beats the default.
+    """
+
+
+@config.command("show")
+@common.json_option
+def show_() -> None:
+    """List every setting as it applies here, and where its value comes from."""
+    values = list(map(open_book().config.explain, SETTINGS))
+    lines = [
+        f"{value.key} = {_text(value.value)}  {click.style(f'({value.source}) {SETTINGS[value.key].help}', dim=True)}"
+        for value in values
+    ]
+    show({value.key: value.value for value in values}, lines)
+
+
+@config.command()
+@click.argument("key")
+@common.json_option
+def get(key: str) -> None:
+    """Print one setting as it applies here."""
+    value = open_book().config.explain(key)
+    show(value, _text(value.value))
+
+
+@config.command("set")
+@click.argument("key")
+@click.argument("value")
+@project_option
+@common.json_option
+def set_(key: str, value: str, project: bool) -> None:
+    """Change a setting.
+
+    Example: lorebook config set default-persona flint --project
+    """
+    _change(key, value, project)
+
+
+@config.command()
+@click.argument("key")
+@project_option
+@common.json_option
+def unset(key: str, project: bool) -> None:
+    """Return a setting to its default."""
+    _change(key, None, project)
+
+
+def _change(key: str, value: str | None, project: bool) -> None:
+    now = open_book().configure(key, value, project=project)
+    if value is not None and now.source != ("project" if project else "config"):
+        common.warn([f"The setting is saved, but here it is overruled by: {now.source}."])
+    show(now, f"{now.key} = {_text(now.value)}")
+
+
+def _text(value: object) -> str:
+    return {None: "", True: "on", False: "off"}[value] if value is None or isinstance(value, bool) else str(value)

@@ -1,0 +1,115 @@
+"""`lorebook init`: the first run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from lorebook import hosts
+from lorebook.api import Lorebook
+from lorebook.doors.cli import common
+from lorebook.doors.cli.change import describe_import
+from lorebook.doors.cli.common import counted, show
+from lorebook.hosts.setup import Report, is_present
+from lorebook.importers.run import ImportReport, recognised_files
+from lorebook.model.errors import LorebookError
+
+
+@dataclass
+class _Found:
+    """A host on this machine, and what was done about it."""
+
+    host: str
+    folder: Path
+    transcripts: int
+    install: Report | None = None
+    backfill: ImportReport | None = None
+    error: str | None = None
+
+
+@click.command()
+@click.option("--yes", is_flag=True, help="Install into every host that is found, and back-fill its transcripts.")
+@click.option("--dry-run", is_flag=True, help="Say what --yes would do, and change nothing.")
+@click.option("--persona", metavar="ID", help="Make this the default persona.")
+@common.json_option
+def init(yes: bool, dry_run: bool, persona: str | None) -> None:
+    """Choose a persona, wire the hosts, bring in their history.
+
+    With no terminal and no --yes, it makes the home and the personas, and touches no host.
+    """
+    book = common.open_book()
+    asks = common.can_ask() and not (yes or dry_run)
+    if not dry_run:
+        book.personas.add_samples()
+        if persona := persona or (_ask_for_persona(book) if asks else None):
+            book.configure("default-persona", persona)
+        book.brief()
+    persona = persona or book.config["default-persona"]
+
+    found = [_look_at(host) for host in hosts.HOSTS if is_present(host)]
+    for one in found:
+        title = hosts.HOSTS[one.host]
+        history = f"Bring in {counted(one.transcripts, 'transcript')} from {title}?"
+        try:
+            if yes or dry_run or (asks and _agrees(f"Give the plain `{one.host}` command memory?")):
+                one.install = book.install(one.host, dry_run=dry_run)
+                common.warn(one.install.notices)
+        except LorebookError as error:
+            one.error = str(error)
+        if one.transcripts and not dry_run and (yes or (asks and _agrees(history))):
+            with common.progress_bar() as progress:
+                one.backfill = book.import_paths([one.folder], progress=progress)
+
+    result = {"home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
+    show(result, _plan(book, found) if dry_run else _summary(book, str(persona), found))
+    if errors := [one.error for one in found if one.error]:
+        raise click.ClickException(" ".join(errors))
+
+
+def _look_at(host: str) -> _Found:
+    folder = hosts.transcript_reader(host).Transcript.folder()
+    return _Found(host, folder, len(recognised_files(folder)))
+
+
+def _ask_for_persona(book: Lorebook) -> str:
+    click.echo("A persona is who your agent is. Each has a memory of its own.\n", err=True)
+    ids = book.personas.ids()
+    for one in map(book.personas.describe, ids):
+        click.echo(common.harmless(f"  {one.id:10} {one.description}"), err=True)
+    current = book.config["default-persona"]
+    return str(click.prompt("\nDefault persona", current, type=click.Choice(ids), show_choices=False, err=True))
+
+
+def _agrees(question: str) -> bool:
+    return click.confirm(question, default=True, err=True)
+
+
+def _plan(book: Lorebook, found: list[_Found]) -> Iterator[str]:
+    yield f"Would set up {book.home}."
+    for one in found:
+        yield f"{hosts.HOSTS[one.host]}: would bring in {counted(one.transcripts, 'transcript')}."
+        for change in one.install.changed if one.install else ():
+            yield f"  would {change.action} {change.path}"
+
+
+def _summary(book: Lorebook, persona: str, found: list[_Found]) -> Iterator[str]:
+    yield f"Lorebook lives in {book.home}. The default persona is {persona}."
+    if not found:
+        yield f"None of these was found: {', '.join(hosts.HOSTS.values())}."
+    for one in found:
+        wired = "installed" if one.install else f"found; `lorebook install {one.host}` gives it memory"
+        yield f"\n{hosts.HOSTS[one.host]}: {wired}."
+        if one.backfill:
+            yield from (f"  {line}" for line in describe_import(one.backfill))
+        elif one.transcripts:
+            yield f"  `lorebook import {one.folder}` brings in its {counted(one.transcripts, 'transcript')}."
+    yield "\nTry next, in one of your projects:"
+    tips = {f"lorebook {found[0].host}": "start a session with memory"} if found else {}
+    tips |= {
+        'lorebook search "..."': "find what was said; --all looks in every project",
+        "lorebook brief": "read what an agent is told",
+        "lorebook index": "fetch the 23 MB model for search by meaning now, and not in the background",
+        "lorebook doctor": "check that all of it works",
+    }
+    yield from (f"  {command:23} {purpose}" for command, purpose in tips.items())

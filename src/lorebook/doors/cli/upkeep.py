@@ -1,0 +1,116 @@
+"""Commands that look at a home and keep it in order."""
+
+import os
+from collections.abc import Iterator
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+from lorebook.health.status import IndexStatus, Status
+from lorebook.home import Home
+from lorebook.model.health import Finding
+from lorebook.worker import control
+
+_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+
+@click.command()
+@common.view_options
+def status() -> None:
+    """Count what is captured, indexed and waiting."""
+    found = open_book().status()
+    common.warn([found.index.warning])
+    show(found, (harmless(f"{name:9} {text}") for name, text in _status(found) if text))
+
+
+@click.command()
+@common.persona_option
+@common.json_option
+def doctor() -> None:
+    """Test writing, search and each host, and name the fixes.
+
+    Exits with 1 if there is a fault; warnings alone do not count.
+    """
+    # Opening with a persona would fail on the very faults that this is meant to explain.
+    if persona := click.get_current_context().meta.pop("persona"):
+        os.environ["LOREBOOK_PERSONA"] = persona
+    findings = open_book().doctor()
+    is_well = all(finding.level != "fault" for finding in findings)
+    show({"ok": is_well, "findings": findings}, map(_finding, findings))
+    if not is_well:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.option("--rebuild", is_flag=True, help="First discard all that is derived from the log.")
+@common.json_option
+def index(rebuild: bool) -> None:
+    """Finish all pending work, vectors included.
+
+    The first run downloads the embedding model (23 MB).
+    """
+    with common.progress_bar() as progress:
+        found = open_book().index(rebuild=rebuild, progress=progress)
+    common.warn([found.warning])
+    show(found, f"{_index(found)}.")
+
+
+@click.group()
+def worker() -> None:
+    """Look at or stop the background process.
+
+    It starts on demand and leaves when idle. LOREBOOK_WORKER=off does without it.
+    """
+
+
+@worker.command("status")
+@common.json_option
+def worker_status() -> None:
+    """Say whether the worker is running."""
+    found = control.status(Home())
+    show(found, f"The worker is {_worker(found)}.")
+
+
+@worker.command()
+@common.json_option
+def stop() -> None:
+    """End the worker. The next hook or search starts another."""
+    stopped = control.stop(Home())
+    show({"stopped": stopped}, "The worker has stopped." if stopped else "The worker was not running.")
+
+
+def _status(found: Status) -> Iterator[tuple[str, str]]:
+    yield "Home", found.home
+    yield "Persona", f"{found.persona}, here in {found.domain}"
+    yield (
+        "Messages",
+        f"{found.messages:,} in {counted(found.sessions, 'session')}"
+        + (f", the last on {found.last_message.astimezone():%Y-%m-%d at %H:%M}" if found.last_message else ""),
+    )
+    yield "Entries", f"{found.entries:,}"
+    yield "Notes", f"{found.notes:,}"
+    yield "Hosts", ", ".join(f"{host} {count:,}" for host, count in found.hosts.items())
+    for place, (domain, count) in enumerate(found.domains.items()):
+        yield "" if place else "Domains", f"{domain} {count:,}"
+    yield (
+        "Capture",
+        ("paused" if found.paused else "on") + (f", {found.waiting:,} waiting" if found.waiting else ""),
+    )
+    yield "Excluded", ", ".join(found.excluded)
+    yield "Index", _index(found.index)
+    yield "Worker", _worker(found.worker)
+
+
+def _index(found: IndexStatus) -> str:
+    return f"{counted(found.passages, 'passage')}: {found.indexed:,} indexed, {found.embedded or 0:,} embedded"
+
+
+def _worker(found: control.WorkerStatus) -> str:
+    return f"{'indexing' if found.indexing else 'running'} (process {found.pid})" if found.running else "not running"
+
+
+def _finding(finding: Finding) -> str:
+    level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
+    fix = f"\n{'':18}{finding.fix}" if finding.fix else ""
+    return level + harmless(f"{finding.check:10}{finding.detail}{fix}")

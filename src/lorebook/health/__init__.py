@@ -1,0 +1,1 @@
+"""How a home is doing: `status` counts, and `doctor` tests."""

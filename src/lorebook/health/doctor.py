@@ -1,0 +1,146 @@
+"""Checks that do the real thing, and name the fix for what fails. One failure hides no other."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+
+from lorebook import hosts, trace
+from lorebook.capture import gate, inbox
+from lorebook.capture.pauses import paused_folders
+from lorebook.config import SETTINGS, Config
+from lorebook.core import Core
+from lorebook.database import storage_errors
+from lorebook.files import read_text
+from lorebook.health.status import index_status
+from lorebook.home import Home
+from lorebook.hosts import setup
+from lorebook.memory.entries import forget, remember
+from lorebook.model import times
+from lorebook.model.errors import InvalidInput, LorebookError
+from lorebook.model.health import Finding
+from lorebook.model.ids import new_id
+from lorebook.model.search import Filters
+from lorebook.model.views import PERSONAL, View
+from lorebook.personas.briefing import LIMIT, persona_size
+
+# No folder can have this name, so no persona's view includes the probe.
+_PROBE = View.of("/doctor", PERSONAL)
+
+
+def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
+    """Opens the home for itself, since it must also work on one that cannot be opened."""
+    doctor = _Doctor(home, folder, persona)
+    checks: dict[str, Callable[[], Iterable[Finding]]] = {
+        "settings": doctor.settings,
+        "log": doctor.log,
+        "persona": doctor.persona,
+        "capture": doctor.capture,
+        "search": doctor.search,
+        "failures": doctor.failures,
+    } | {host: partial(setup.check, home, host) for host in hosts.HOSTS}
+    findings: list[Finding] = []
+    for name, check in checks.items():
+        try:
+            with storage_errors(home.root):
+                findings += check()
+        except LorebookError as error:
+            cause, _, fix = str(error).rpartition(". ")
+            fault = Finding(name, "fault", f"{cause}.", fix) if cause else Finding(name, "fault", fix, fix)
+            if fault.detail not in (finding.detail for finding in findings):
+                findings.append(fault)
+    if "core" in vars(doctor):
+        doctor.core.close()
+    return findings
+
+
+class _Doctor:
+    def __init__(self, home: Home, folder: str, persona: str | None) -> None:
+        self._home = home
+        self._folder = folder
+        self._persona = persona
+
+    @cached_property
+    def core(self) -> Core:
+        core = Core(self._home)
+        core.refresh()
+        return core
+
+    @cached_property
+    def config(self) -> Config:
+        return Config(self._home, self._folder, os.environ)
+
+    def settings(self) -> Iterator[Finding]:
+        for key in SETTINGS:
+            self.config.explain(key)
+        for key in self.config.unknown_keys():
+            fix = f"Correct or remove it in {self._home.config}; `lorebook config show` lists the settings."
+            yield Finding("settings", "warning", f"The setting {key!r} is unknown, and has no effect.", fix)
+        if os.stat(self._home.folder()).st_mode & 0o077:
+            fix = f"Run `chmod 700 {self._home.root}`."
+            yield Finding("settings", "warning", "Other users of this machine can look into the home.", fix)
+
+    def log(self) -> Iterator[Finding]:
+        log = self.core.store.log
+        if (problem := log.database.value("PRAGMA quick_check(1)")) != "ok":
+            yield Finding("log", "fault", f"{self._home.log} is damaged: {problem}", "Restore it from a backup.")
+        else:
+            yield Finding("log", "ok", f"{log.head():,} events, intact.")
+
+    def persona(self) -> Iterator[Finding]:
+        view = self.core.view(self.config, self._persona, None)
+        persona = self.core.personas(self.config).describe(view.persona)
+        self.core.settle(self.config, view.persona)
+        yield Finding("persona", "ok", f"{persona.name} ({persona.id}), working in {view.domain}.")
+        if (size := persona_size(self.core.reader(view))) > LIMIT * 0.8:
+            detail = f"The persona's own text is {size:,} bytes, and crowds memory out of a hook's {LIMIT:,}."
+            yield Finding("persona", "warning", detail, f"Shorten SOUL.md and IDENTITY.md in {persona.path}.")
+        for file in persona.path.rglob("*.md"):
+            try:
+                read_text(file)
+            except InvalidInput:
+                detail = f"{file} is not UTF-8, and is read as Windows-1252."
+                yield Finding("persona", "warning", detail, "Save it as UTF-8.")
+
+    def capture(self) -> Iterator[Finding]:
+        tempfile.TemporaryFile(dir=self._home.folder("inbox")).close()
+        fault = "Remove the cause; the turns are kept until then."
+        findings = [Finding("capture", "fault", warning, fault) for warning in self.core.settle(self.config)]
+        if rejected := inbox.rejected(self._home):
+            detail = f"{len(rejected)} of the hooks' records could not be read."
+            findings.append(Finding("capture", "warning", detail, f"Look at {rejected[0]}, then delete it."))
+        for folder in paused_folders(self.core.store):
+            if folder == gate.EVERYWHERE:
+                findings.append(Finding("capture", "warning", "Capture is paused.", "Run `lorebook resume`."))
+            elif gate.is_within(self.config.folder, folder):
+                fix = f"To capture here, run `lorebook exclude --remove {folder}`."
+                findings.append(Finding("capture", "warning", "This folder is excluded.", fix))
+        if file := gate.opted_out(self.config.folder):
+            findings.append(Finding("capture", "warning", f"{file} turns capture off.", "To capture, delete it."))
+        yield from findings or [Finding("capture", "ok", "The inbox takes records, and all are in the log.")]
+
+    def search(self) -> Iterator[Finding]:
+        core, word = self.core, new_id()
+        entry = remember(core.store, _PROBE, f"probe {word}", type="fact", subject=None, domain=None, origin="user")
+        try:
+            core.index.finish_keywords()
+            result = core.search(self.config, _PROBE, word, Filters(), 1, False)
+        finally:
+            forget(core.store, _PROBE, entry.id)
+        if [hit.id for hit in result.hits] == [entry.id]:
+            yield Finding("search", "ok", f"An entry was written, found by {result.mode} search, and forgotten.")
+        else:
+            yield Finding("search", "fault", "A new entry was not found.", "Run `lorebook index --rebuild`.")
+        if warning := index_status(core, self.config).warning or next(iter(result.warnings), None):
+            yield Finding("search", "warning", warning, "Run `lorebook index`.")
+
+    def failures(self) -> Iterator[Finding]:
+        if failures := trace.recent(self._home, since=times.now() - 7 * times.DAY):
+            time, what = failures[-1]
+            when = f"{times.to_datetime(time).astimezone():%Y-%m-%d %H:%M}"
+            detail = f"Hooks and the worker failed {len(failures)} time(s) this week; last at {when}, {what}"
+            fix = (
+                f"See {self._home.path('trace.jsonl')}, and delete it once the cause is gone. "
+                "`lorebook import` of the host's folder recovers any turn that was missed."
+            )
+            yield Finding("failures", "warning", detail, fix)

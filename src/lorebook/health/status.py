@@ -1,0 +1,96 @@
+"""What a home holds, counted from the stores themselves."""
+
+import json
+import os
+from dataclasses import dataclass
+from datetime import datetime
+
+from lorebook.capture import gate, inbox
+from lorebook.capture.pauses import paused_folders
+from lorebook.config import Config
+from lorebook.core import Core
+from lorebook.model.errors import Unavailable
+from lorebook.model.items import PERSONA_FILES
+from lorebook.model.times import to_datetime
+from lorebook.model.views import View
+from lorebook.worker import control
+
+
+@dataclass(frozen=True)
+class IndexStatus:
+    """Counts of passages in the whole home. `embedded` is None, with a `warning`, if there is no embedder."""
+
+    passages: int
+    indexed: int
+    embedded: int | None
+    embedder: str
+    warning: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """Counts are of one persona, in all of its domains. `waiting` counts hook payloads not yet in the log."""
+
+    home: str
+    persona: str
+    domain: str
+    messages: int
+    sessions: int
+    entries: int
+    notes: int
+    domains: dict[str, int]
+    hosts: dict[str, int]
+    last_message: datetime | None
+    waiting: int
+    paused: bool
+    excluded: list[str]
+    index: IndexStatus
+    worker: control.WorkerStatus
+
+
+def status(core: Core, config: Config, view: View) -> Status:
+    def grouped(column: str, measure: str = "count(*)") -> dict[str, int]:
+        return dict(
+            core.store.database.rows(
+                f"SELECT {column}, {measure} FROM items WHERE persona = ? AND state IN ('active', 'candidate') "
+                f"AND NOT (kind = 'note' AND ref IN (SELECT value FROM json_each(?))) AND {column} IS NOT NULL "
+                "GROUP BY 1 ORDER BY 2 DESC",
+                *(view.persona, json.dumps(PERSONA_FILES)),
+            )
+        )
+
+    kinds, sessions, paused = grouped("kind"), grouped("session", "max(time)"), paused_folders(core.store)
+    opted_out = gate.opted_out(config.folder)
+    return Status(
+        home=core.home.root,
+        persona=view.persona,
+        domain=view.domain,
+        messages=kinds.get("message", 0),
+        sessions=len(sessions),
+        entries=kinds.get("entry", 0),
+        notes=kinds.get("note", 0),
+        domains=grouped("domain"),
+        hosts=grouped("host"),
+        last_message=to_datetime(max(sessions.values())) if sessions else None,
+        waiting=len(inbox.waiting(core.home)),
+        paused=gate.EVERYWHERE in paused,
+        excluded=[folder for folder in paused if folder != gate.EVERYWHERE]
+        + ([os.path.dirname(opted_out)] if opted_out else []),
+        index=index_status(core, config),
+        worker=control.status(core.home),
+    )
+
+
+def index_status(core: Core, config: Config) -> IndexStatus:
+    index = core.index
+    index.passages.catch_up()
+    index.keywords.refresh()
+    total = index.passages.count_after(0)
+    embedded = warning = None
+    try:
+        if vectors := index.vectors(config):
+            embedded = total - vectors.pending()
+    except Unavailable as error:
+        warning = str(error)
+    indexed = total - index.passages.count_after(index.keywords.through)
+    return IndexStatus(total, indexed, embedded, config["embedder"], warning)

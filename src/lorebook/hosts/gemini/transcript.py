@@ -1,0 +1,88 @@
+"""Gemini CLI's sessions. The file is an edit log; its removals are ignored, because they drop real turns."""
+
+import json
+import os
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from lorebook.hosts.gemini.hook import typed
+from lorebook.hosts.turns import TurnReader, UnknownRow
+from lorebook.jsonl import Row
+
+
+class Transcript(TurnReader):
+    has_header = True
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._session = path.stem
+        self._folder = ""
+        self._is_subagent = False
+        self._is_replaying = False
+        self._taken: set[str] = set()
+
+    @staticmethod
+    def folder() -> Path:
+        return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
+
+    @staticmethod
+    def recognises(row: Row) -> bool:
+        return ("sessionId" in row and "projectHash" in row) or "$set" in row
+
+    def take(self, row: Row) -> None:
+        match row:
+            case {"sessionId": session}:
+                self._session, self._is_subagent = session, row.get("kind") == "subagent"
+                self._folder = _project_root(self.path.parent.parent, row.get("projectHash"))
+                # Older versions saved a session as one document.
+                for message in row.get("messages", ()):
+                    self.take(message)
+            case {"$patch": _} | {"$set": {"messages": _}}:
+                self._is_replaying = False
+            case _ if self._is_subagent or self._is_replaying:
+                pass
+            case {"type": "user"}:
+                self._take_user(row)
+            case {"type": "gemini"}:
+                self._take_reply(row)
+            case {"$set": _} | {"$rewindTo": _} | {"type": "info" | "warning" | "error"}:
+                pass
+            case _:
+                raise UnknownRow
+
+    def _take_user(self, row: Row) -> None:
+        text = typed(_text(row.get("displayContent") or row["content"]))
+        if text.startswith("<state_snapshot>"):
+            # Compression writes recent turns again under new ids, up to the next patch.
+            self._is_replaying = True
+        elif text and row["id"] not in self._taken:
+            self._taken.add(row["id"])
+            self.begin(row["id"], row, self._session, self._folder)
+            self.prompt(text)
+
+    def _take_reply(self, row: Row) -> None:
+        # A message is written again each time that one of its tool calls makes progress.
+        text = _text(row["content"])
+        if text.strip() and row["id"] not in self._taken:
+            self._taken.add(row["id"])
+            self.reply(text, row)
+        for call in row.get("toolCalls", ()):
+            self.touch(call["args"].get("file_path") or call["args"].get("absolute_path"))
+
+
+def _text(content: str | list[Row]) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if "text" in part and not part.get("thought"))
+
+
+def _project_root(store: Path, project_hash: object) -> str:
+    """A session names its project only by a hash. The path is beside it, or in the list of all projects."""
+    with suppress(OSError):
+        return os.fsdecode((store / ".project_root").read_bytes()).strip()
+    with suppress(OSError, ValueError, KeyError):
+        for folder in json.loads((store.parent.parent / "projects.json").read_bytes())["projects"]:
+            if sha256(os.fsencode(folder)).hexdigest() == project_hash:
+                return str(folder)
+    return ""

@@ -1,0 +1,89 @@
+"""What reading any host's transcript involves."""
+
+import os
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import ClassVar
+
+from lorebook.jsonl import JsonLines, Row
+from lorebook.model.times import parse_time
+from lorebook.model.turns import Turn
+
+
+class UnknownRow(ValueError):
+    """A row of a kind that this version has never seen."""
+
+
+class TurnReader(ABC):
+    """Reads one transcript. Afterwards `skipped` counts the rows that were torn or unknown."""
+
+    has_header: ClassVar[bool]
+    """Whether the first row describes the session, so that a reading from the middle needs it too."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.skipped = 0
+        self.turn: Turn | None = None
+        self._turns: dict[str, Turn] = {}
+        self._offset = 0
+
+    @staticmethod
+    @abstractmethod
+    def folder() -> Path:
+        """Where the host keeps its transcripts."""
+
+    @staticmethod
+    @abstractmethod
+    def recognises(row: Row) -> bool:
+        """Whether only this host writes such a row."""
+
+    @staticmethod
+    def project_of(folder: str, transcript: Path) -> str:
+        """The folder that decides the domain of a session now working in `folder`."""
+        return folder
+
+    @abstractmethod
+    def take(self, row: Row) -> None:
+        """Add a row to the turns. A row of the wrong shape may simply raise."""
+
+    def read(self, start: int = 0) -> list[Turn]:
+        """The turns from a byte offset on, in order."""
+        if start and self.has_header:
+            self._take_or_skip(next(iter(JsonLines(self.path)), {}))
+        lines = JsonLines(self.path, start)
+        for row in lines:
+            self._offset = lines.offset
+            self._take_or_skip(row)
+        self.skipped += len(lines.broken)
+        return [turn for turn in self._turns.values() if turn.prompts or turn.replies]
+
+    def begin(self, turn_id: str, row: Row, session: str, folder: str, branch: str = "") -> Turn:
+        """Make a turn the current one, creating it at this row if it is new."""
+        if not all(isinstance(value, str) for value in (turn_id, session, folder, branch)):
+            raise TypeError("not text")
+        if turn_id not in self._turns:
+            time = parse_time(row["timestamp"])
+            self._turns[turn_id] = Turn(turn_id, session, time, time, folder, branch=branch, offset=self._offset)
+        self.turn = self._turns[turn_id]
+        return self.turn
+
+    def prompt(self, text: str) -> None:
+        if self.turn and text.strip():
+            self.turn.prompts.append(text.strip())
+
+    def reply(self, text: str, row: Row) -> None:
+        if self.turn and text.strip():
+            self.turn.replies.append(text.strip())
+            self.turn.ended = max(self.turn.ended, parse_time(row["timestamp"]))
+
+    def touch(self, path: object) -> None:
+        if self.turn and isinstance(path, str) and path:
+            inside = path.removeprefix(os.path.join(self.turn.project or self.turn.folder or ".", ""))
+            if inside not in self.turn.files:
+                self.turn.files.append(inside)
+
+    def _take_or_skip(self, row: Row) -> None:
+        try:
+            self.take(row)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            self.skipped += 1

@@ -1,0 +1,1 @@
+"""One reader per format. A file is recognised by what its first rows hold, never by its name."""

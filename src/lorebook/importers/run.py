@@ -1,0 +1,106 @@
+"""Finding the files that an import was pointed at, and reading each with the importer that knows it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+from lorebook import hosts
+from lorebook.importers.job import Job
+from lorebook.importers.plain import Exported, Plain
+from lorebook.importers.transcripts import Transcripts
+from lorebook.jsonl import JsonLines, Row
+from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.progress import Progress
+
+
+class Importer(Protocol):
+    name: str
+
+    def recognises(self, row: Row) -> bool: ...
+
+    def read(self, lines: JsonLines, job: Job) -> Iterator[int]:
+        """Pass a file's contents to the job, yielding now and then how many bytes are done."""
+
+
+IMPORTERS: tuple[Importer, ...] = (Exported(), Plain(), *map(Transcripts, hosts.HOSTS))
+
+_ACCEPTED = (
+    "Lorebook imports the transcripts of Claude Code, Codex and Gemini CLI, its own exports, and JSON Lines "
+    'of {"id", "session", "role", "text", "time"}.'
+)
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    """`files` counts by format, and `skipped` by reason."""
+
+    files: dict[str, int]
+    added: int
+    updated: int
+    already_there: int
+    skipped: dict[str, int]
+    warnings: list[str]
+
+
+def import_paths(job: Job, paths: Sequence[Path], progress: Progress) -> ImportReport:
+    # Every path is checked before the first write, so that a typing mistake changes nothing.
+    files = {file: importer for path in paths for file, importer in _importable(path).items()}
+    sizes = {file: file.stat().st_size for file in files}
+    done, total = 0, sum(sizes.values())
+    for file, importer in files.items():
+        for count, offset in enumerate(importer.read(JsonLines(file), job)):
+            if count % 1000 == 0:
+                progress("Reading", done + offset, total)
+        done += sizes[file]
+    job.flush()
+    progress("Reading", total, total)
+    tally = job.tally
+    if tally.skipped["invalid line"] and not (tally.added or tally.updated or tally.already_there):
+        raise InvalidInput(f"Nothing was imported. {tally.warnings[0]}")
+    formats = Counter(importer.name for importer in files.values())
+    return ImportReport(
+        dict(formats), tally.added, tally.updated, tally.already_there, dict(tally.skipped), tally.warnings
+    )
+
+
+def recognised_files(folder: Path) -> dict[Path, Importer]:
+    """The files in and below a folder that some importer knows."""
+    # Given a host's whole folder, leave its settings and credentials unread.
+    for host in hosts.HOSTS:
+        transcripts = hosts.transcript_reader(host).Transcript.folder()
+        if transcripts.parent.resolve() == folder.resolve():
+            folder = transcripts
+    candidates = (file for file in folder.rglob("*") if file.suffix.lower() in (".jsonl", ".ndjson", ".json"))
+    return {file: importer for file in sorted(candidates) if file.is_file() and (importer := _importer_of(file))}
+
+
+def _importable(path: Path) -> dict[Path, Importer]:
+    try:
+        if path.is_dir():
+            if files := recognised_files(path):
+                return files
+            raise InvalidInput(f"Nothing in {path} can be imported. {_ACCEPTED}")
+        if path.exists() and not path.is_file():
+            raise InvalidInput(f"{path} is not a regular file. Save its contents to one, and import that.")
+        if importer := _importer_of(path):
+            return {path: importer}
+    except FileNotFoundError:
+        raise NotFound(f"There is no file or folder {path}. Check the path.") from None
+    except OSError as error:
+        raise InvalidInput(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
+    lines = JsonLines(path)
+    if next(iter(lines), None) is None and lines.broken:
+        number, reason = lines.broken[0]
+        raise InvalidInput(f"Line {number} of {path} {reason}. {_ACCEPTED}")
+    raise InvalidInput(f"{path} is {'not in a known format' if lines.number else 'empty'}. {_ACCEPTED}")
+
+
+def _importer_of(file: Path) -> Importer | None:
+    for row in islice(JsonLines(file), 20):
+        for importer in IMPORTERS:
+            if importer.recognises(row):
+                return importer
+    return None

@@ -1,0 +1,31 @@
+"""Back-fill from the hosts' own transcripts."""
+
+from collections.abc import Iterator
+
+from lorebook import hosts
+from lorebook.capture.recording import observe
+from lorebook.importers.job import Job
+from lorebook.jsonl import JsonLines, Row
+
+
+class Transcripts:
+    def __init__(self, host: str) -> None:
+        self.name = host
+        self._reader = hosts.transcript_reader(host).Transcript
+
+    def recognises(self, row: Row) -> bool:
+        return self._reader.recognises(row)
+
+    def read(self, lines: JsonLines, job: Job) -> Iterator[int]:
+        reader = self._reader(lines.path)
+        for turn in reader.read():
+            observations = list(observe(self.name, turn, "transcript"))
+            if objection := job.policy.objection(turn.folder, turn.started, turn.ended):
+                job.tally.skip(objection, count=len(observations))
+                continue
+            place = job.place(turn.project or turn.folder)
+            for observation in observations:
+                job.add(observation, place)
+            yield turn.offset
+        if reader.skipped:
+            job.tally.skip("torn or unknown line", count=reader.skipped)

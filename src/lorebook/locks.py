@@ -1,0 +1,34 @@
+"""Locks between processes. The system releases them when their holder dies, so none is ever stale."""
+
+import fcntl
+import os
+
+from lorebook.home import Home
+
+
+class Lock:
+    def __init__(self, home: Home, name: str) -> None:
+        self._home = home
+        self._name = f"{name}.lock"
+        self._descriptor: int | None = None
+
+    def acquire(self, *, wait: bool = True) -> bool:
+        descriptor = os.open(os.path.join(self._home.folder("run"), self._name), os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            os.close(descriptor)
+            return False
+        self._descriptor = descriptor
+        return True
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def __enter__(self) -> None:
+        self.acquire()
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()

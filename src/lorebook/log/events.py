@@ -1,0 +1,48 @@
+"""Events: a permanent envelope that holds no text, and a removable body that holds all of it."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+Body = dict[str, Any]
+
+
+class EventKind(StrEnum):
+    """The first id in `refs` is what the event is about. docs/formats.md describes each body."""
+
+    MESSAGE_OBSERVED = "message.observed"
+    ENTRY_WRITTEN = "entry.written"
+    NOTE_REVISED = "note.revised"
+    NOTE_REMOVED = "note.removed"
+    ITEM_FORGOTTEN = "item.forgotten"
+    PROJECT_SEEN = "project.seen"
+    CAPTURE_PAUSED = "capture.paused"
+    CAPTURE_RESUMED = "capture.resumed"
+
+
+VERSION = 1
+"""The version of the bodies written today. The fold passes over later versions, and unknown kinds."""
+
+
+class Draft(NamedTuple):
+    """An event that the log has yet to stamp."""
+
+    kind: EventKind
+    refs: tuple[str, ...]
+    body: Body
+
+
+class Event(NamedTuple):
+    """The fields are in this order so that events sort by (logical time, id), the order of replay."""
+
+    time: int
+    id: str
+    kind: str
+    version: int
+    replica: str
+    refs: tuple[str, ...]
+    body: Body | None
+
+
+def next_time(latest: int, wall_clock: int) -> int:
+    """A hybrid logical time: milliseconds above a 16-bit counter. It never goes back, whatever the clock."""
+    return max(latest + 1, wall_clock << 16)

@@ -1,0 +1,44 @@
+"""The log's schema, as the steps that build it. A released step never changes."""
+
+from collections.abc import Sequence
+
+from lorebook.database import Database
+from lorebook.model.errors import Refused
+
+MIGRATIONS = (
+    """
+    CREATE TABLE events (
+        position INTEGER PRIMARY KEY,
+        time INTEGER NOT NULL,
+        id TEXT NOT NULL UNIQUE,
+        kind TEXT NOT NULL,
+        version INTEGER NOT NULL,
+        replica TEXT NOT NULL,
+        refs TEXT NOT NULL,
+        body TEXT
+    ) STRICT;
+    CREATE TABLE refs (
+        target TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        PRIMARY KEY (target, position)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE replica (id TEXT NOT NULL, clock INTEGER NOT NULL) STRICT;
+    """,
+)
+
+
+def migrate(database: Database, migrations: Sequence[str] = MIGRATIONS) -> None:
+    """Apply the missing steps in one transaction, so that a failure leaves the log as it was."""
+    if _version(database, migrations) == len(migrations):
+        return
+    with database.transaction():
+        for step in migrations[_version(database, migrations) :]:
+            database.run(step)
+        database.run(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _version(database: Database, migrations: Sequence[str]) -> int:
+    version: int = database.value("PRAGMA user_version")
+    if version > len(migrations):
+        raise Refused(f"{database.path} was written by a newer Lorebook. Upgrade Lorebook to open it.")
+    return version

@@ -1,0 +1,105 @@
+"""The log in SQLite. A position is an event's place in this copy of the log, and means nothing elsewhere."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from lorebook.database import PATIENCE, Database
+from lorebook.log.events import VERSION, Draft, Event, next_time
+from lorebook.log.migrations import migrate
+from lorebook.model import times
+from lorebook.model.ids import new_id
+
+_COLUMNS = "time, id, kind, version, replica, refs, body"
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class Log:
+    def __init__(self, path: str) -> None:
+        self.database = Database(path, durable=True)
+        try:
+            migrate(self.database)
+        except BaseException:
+            self.database.close()
+            raise
+
+    def transaction(self, patience: float = PATIENCE) -> AbstractContextManager[None]:
+        """The only place for `append` and `receive`. Events are durable once it ends."""
+        return self.database.transaction(patience)
+
+    def append(self, drafts: Sequence[Draft]) -> None:
+        replica, latest = self._replica()
+        start = next_time(latest, times.now())
+        self._insert(
+            [
+                Event(time, new_id(), kind, VERSION, replica, refs, body)
+                for time, (kind, refs, body) in enumerate(drafts, start)
+            ]
+        )
+
+    def receive(self, events: Sequence[Event]) -> None:
+        """Add events that were stamped elsewhere. Those already here change nothing."""
+        by_id = {event.id: event for event in events}
+        known = self.database.column(
+            "SELECT id FROM events WHERE id IN (SELECT value FROM json_each(?))", json.dumps(list(by_id))
+        )
+        for event_id in known:
+            del by_id[event_id]
+        self._insert(list(by_id.values()))
+
+    def head(self) -> int:
+        return self.database.value("SELECT max(position) FROM events") or 0
+
+    def id_at(self, position: int) -> str | None:
+        event_id: str | None = self.database.value("SELECT id FROM events WHERE position = ?", position)
+        return event_id
+
+    def between(self, after: int, through: int) -> list[Event]:
+        sql = f"SELECT {_COLUMNS} FROM events WHERE position > ? AND position <= ? ORDER BY position"
+        return [_event(*row) for row in self.database.rows(sql, after, through)]
+
+    def about(self, targets: Collection[str], through: int) -> defaultdict[str, list[Event]]:
+        """The events up to a position that refer to each target."""
+        events = defaultdict(list)
+        for target, *row in self.database.rows(
+            f"SELECT target, {_COLUMNS} FROM refs JOIN events USING (position) "
+            "WHERE target IN (SELECT value FROM json_each(?)) AND position <= ?",
+            json.dumps(list(targets)),
+            through,
+        ):
+            events[target].append(_event(*row))
+        return events
+
+    def _replica(self) -> tuple[str, int]:
+        if not (rows := self.database.rows("SELECT id, clock FROM replica")):
+            rows = self.database.rows("INSERT INTO replica VALUES (?, 0) RETURNING id, clock", new_id())
+        return rows[0][0], rows[0][1]
+
+    def _insert(self, events: Sequence[Event]) -> None:
+        if not events:
+            return
+        placed = list(enumerate(events, self.head() + 1))
+        self.database.run_many(
+            f"INSERT INTO events (position, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                (
+                    position,
+                    *event[:5],
+                    " ".join(event.refs),
+                    None if event.body is None else _encode(event.body),
+                )
+                for position, event in placed
+            ],
+        )
+        self.database.run_many(
+            "INSERT OR IGNORE INTO refs VALUES (?, ?)",
+            [(target, position) for position, event in placed for target in event.refs],
+        )
+        latest = max(self._replica()[1], max(event.time for event in events))
+        self.database.run("UPDATE replica SET clock = ?", latest)
+
+
+def _event(time: int, id: str, kind: str, version: int, replica: str, refs: str, body: Any) -> Event:
+    return Event(time, id, kind, version, replica, tuple(refs.split()), body and json.loads(body))

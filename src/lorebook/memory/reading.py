@@ -1,0 +1,133 @@
+"""Reading items. Every query here is confined to a view, and to what has not been forgotten or replaced."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lorebook.database import Database
+from lorebook.model.errors import NotFound
+from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
+from lorebook.model.times import to_datetime
+from lorebook.model.views import PERSONAL, View
+
+_FIELDS = tuple(Item.__dataclass_fields__)
+_STANDING = "state IN ('active', 'candidate')"
+_IN_ORDER = "ORDER BY time, sequence"
+_NEWEST_FIRST = "ORDER BY time DESC, sequence DESC"
+
+
+class Reader:
+    def __init__(self, database: Database, view: View) -> None:
+        self._database = database
+        self._view = view
+
+    def by_id(self, ids: Sequence[str]) -> dict[str, Item]:
+        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+        return {item.id: item for item in found}
+
+    def get(self, name: str, around: int = 0) -> Excerpt | Session:
+        """Look up an id, `session:<id>`, or the path of a note."""
+        name = name.strip().removeprefix("[").removesuffix("]")
+        if name.startswith("session:"):
+            session = name.removeprefix("session:")
+            return Session(name, tuple(self.timeline(session)))
+        paths = (name, f"memory/{name}", name.rpartition(f"/{self._view.persona}/")[2])
+        ids = [name.lower(), *(note_id(self._view.persona, path) for path in paths)]
+        found = self.by_id(ids)
+        item = next((found[item_id] for item_id in ids if item_id in found), None)
+        if item is None:
+            raise NotFound(
+                f"Nothing called {name!r} is in view from {self._view.domain}; it may be forgotten, or in "
+                "another domain or persona. Give an id from a search, session:<id>, or a note's path "
+                "such as memory/2026-03-01.md."
+            )
+        if item.session is None or item.kind != "message":
+            return Excerpt(**vars(item))
+        beside = "session = ? AND (time, sequence) {} (SELECT time, sequence FROM items WHERE id = ?) {} LIMIT ?"
+        before = self._select(beside.format("<", _NEWEST_FIRST), item.session, item.id, around)
+        after = self._select(beside.format(">", _IN_ORDER), item.session, item.id, around)
+        return Excerpt(**vars(item), before=tuple(reversed(before)), after=tuple(after))
+
+    def timeline(self, session: str | None = None, limit: int = 0) -> list[Item]:
+        """The last messages, oldest first. A limit of 0 is all of them."""
+        if session is None:
+            return self.newest("message", limit)[::-1]
+        messages = self._select(f"session = ? AND kind = 'message' {_NEWEST_FIRST} LIMIT ?", session, limit or -1)
+        if not messages:
+            raise NotFound(
+                f"No session {session!r} is in view from {self._view.domain}. "
+                "`lorebook timeline --all` shows the sessions of every domain."
+            )
+        return messages[::-1]
+
+    def newest(self, kind: Kind, limit: int = 0, domains: Sequence[str] | None = None) -> list[Item]:
+        # One query for each domain walks its index in order; one for all would sort every row.
+        rows = [
+            row
+            for domain in (self._view.reads if domains is None else domains)
+            for row in self._in_domain(domain, f"kind = ? {_NEWEST_FIRST} LIMIT ?", kind, limit or -1)
+        ]
+        rows.sort(key=lambda row: row[-2:], reverse=True)
+        return [_item(row) for row in rows[: limit or None]]
+
+    def persona_files(self) -> dict[str, str]:
+        """The text of the persona's own files. Outside the owner's views, only of SOUL.md and IDENTITY.md."""
+        names = (*PERSONA_FILES, *PROFILE_FILES) if PERSONAL in self._view.reads else PERSONA_FILES[:2]
+        ids = json.dumps([note_id(self._view.persona, name) for name in names])
+        sql = "SELECT ref, text FROM items WHERE id IN (SELECT value FROM json_each(?)) AND state = 'active'"
+        return dict(self._database.rows(sql, ids))
+
+    def daily_notes(self, count: int) -> list[Item]:
+        """The latest notes that are named after a day, oldest first."""
+        condition = "kind = 'note' AND ref GLOB 'memory/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
+        rows = self._in_domain(PERSONAL, f"{condition} {_NEWEST_FIRST} LIMIT ?", count)
+        return [_item(row) for row in reversed(rows)]
+
+    def last_session(self, other_than: str | None) -> str | None:
+        """The session that was most recently active in the view's own domain."""
+        condition = f"kind = 'message' AND session IS NOT ? {_NEWEST_FIRST} LIMIT 1"
+        rows = [row for domain in self._view.own for row in self._in_domain(domain, condition, other_than)]
+        return _item(max(rows, key=lambda row: row[-2:])).session if rows else None
+
+    def count(self, kind: Kind, state: str = "active") -> int:
+        count: int = self._database.value(
+            "SELECT count(*) FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
+            "AND kind = ? AND state = ?",
+            *(self._view.persona, json.dumps(self._view.reads), kind, state),
+        )
+        return count
+
+    def everything(self) -> Iterator[Item]:
+        """Every item, a page at a time, by domain and kind and then in order."""
+        for domain in self._view.reads:
+            for kind in ("message", "entry", "note"):
+                after = (-1, -1)
+                condition = f"kind = ? AND (time, sequence) > (?, ?) {_IN_ORDER} LIMIT 1000"
+                while rows := self._in_domain(domain, condition, kind, *after):
+                    yield from map(_item, rows)
+                    after = rows[-1][-2:]
+
+    def _select(self, condition: str, *values: object) -> list[Item]:
+        # The plus signs keep SQLite on the narrower index that the condition offers.
+        rows = self._database.rows(
+            f"SELECT {', '.join(_FIELDS)} FROM items WHERE +persona = ? "
+            f"AND +domain IN (SELECT value FROM json_each(?)) AND {_STANDING} AND {condition}",
+            *(self._view.persona, json.dumps(self._view.reads), *values),
+        )
+        return [_item(row) for row in rows]
+
+    def _in_domain(self, domain: str, condition: str, *values: object) -> list[Any]:
+        if domain not in self._view.reads:
+            return []
+        return self._database.rows(
+            f"SELECT {', '.join(_FIELDS)}, time, sequence FROM items "
+            f"WHERE persona = ? AND domain = ? AND {_STANDING} AND {condition}",
+            *(self._view.persona, domain, *values),
+        )
+
+
+def _item(row: Sequence[Any]) -> Item:
+    fields = dict(zip(_FIELDS, row, strict=False))
+    fields["time"] = to_datetime(fields["time"])
+    fields["files"] = tuple(json.loads(fields["files"])) if fields["files"] else ()
+    return Item(**fields)

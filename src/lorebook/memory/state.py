@@ -1,0 +1,120 @@
+"""The fold's result, kept in a database that can be deleted at any time."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+
+import apsw
+
+from lorebook.database import Database
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.log.sqlite import Log
+from lorebook.memory.fold import ItemRow, Pause, ProjectKey, fold
+from lorebook.model.ids import new_id
+from lorebook.model.progress import Progress, silent
+
+LAYOUT = "v1"
+"""Names the cache's folder. Change it when anything derived changes its form or its meaning."""
+
+BATCH = 4000
+
+_SCHEMA = """
+    CREATE TABLE marks (name TEXT PRIMARY KEY, value ANY) STRICT, WITHOUT ROWID;
+    CREATE TABLE items (
+        -- A changed item gets a new number, so that followers need only remember the last one they saw.
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, state TEXT NOT NULL,
+        persona TEXT NOT NULL, domain TEXT NOT NULL, sequence INTEGER NOT NULL,
+        text TEXT NOT NULL, time INTEGER NOT NULL, origin TEXT NOT NULL,
+        session TEXT, ref TEXT, host TEXT, role TEXT, speaker TEXT, type TEXT, subject TEXT,
+        branch TEXT, files TEXT, provisional INTEGER NOT NULL
+    ) STRICT;
+    CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
+    CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
+    CREATE TABLE domains (persona TEXT, domain TEXT, PRIMARY KEY (persona, domain)) STRICT, WITHOUT ROWID;
+    CREATE TABLE project_keys (target TEXT, key TEXT, domain TEXT, sequence INTEGER) STRICT;
+    CREATE INDEX project_keys_by_key ON project_keys (key);
+    CREATE TABLE pauses (target TEXT, folder TEXT, since INTEGER, until INTEGER) STRICT;
+    CREATE TABLE cursors (file INTEGER PRIMARY KEY, turn TEXT, offset INTEGER) STRICT;
+    CREATE TABLE file_stamps (persona TEXT, path TEXT, stamp TEXT, PRIMARY KEY (persona, path)) STRICT;
+"""
+
+
+class State:
+    """`database` is open to readers, and to other derived stores for tables and marks of their own."""
+
+    def __init__(self, home: Home, log: Log, *, rebuild: bool = False) -> None:
+        self._log = log
+        self.folder = os.path.join(home.cache, LAYOUT)
+        database = None if rebuild else self._existing()
+        if database is None:
+            with Lock(home, "state"):
+                database = (None if rebuild else self._existing()) or self._create(home)
+        self.database = database
+        self.generation: str = database.value("SELECT value FROM marks WHERE name = 'generation'")
+        """Differs after every rebuild. Files that follow this state carry it in their names."""
+
+    def mark(self, name: str) -> int:
+        return self.database.value("SELECT value FROM marks WHERE name = ?", name) or 0
+
+    def set_mark(self, name: str, value: int | str | None) -> None:
+        self.database.run("REPLACE INTO marks VALUES (?, ?)", name, value)
+
+    def catch_up(self, progress: Progress = silent) -> None:
+        """Fold everything that the log holds now."""
+        head = self._log.head()
+        while (done := self.mark("log")) < head:
+            progress("Reading the log", done, head)
+            self._step()
+
+    def _step(self) -> None:
+        with self.database.transaction():
+            after = self.mark("log")
+            through = min(self._log.head(), after + BATCH)
+            arrived = self._log.between(after, through)
+            histories = self._log.about({target for event in arrived for target in event.refs}, after)
+            for event in arrived:
+                for target in event.refs:
+                    histories[target].append(event)
+            self._store([row for target, events in histories.items() for row in fold(target, events)])
+            self.set_mark("log", through)
+            self.set_mark("event", self._log.id_at(through))
+
+    def _store(self, rows: list[ItemRow | ProjectKey | Pause]) -> None:
+        items = [row for row in rows if type(row) is ItemRow]
+        self._insert("items", ItemRow._fields, items)
+        self.database.run_many(
+            "INSERT OR IGNORE INTO domains VALUES (?, ?)", list({(row.persona, row.domain) for row in items})
+        )
+        for table, shape in (("project_keys", ProjectKey), ("pauses", Pause)):
+            if changed := [row for row in rows if type(row) is shape]:
+                targets = json.dumps([row[0] for row in changed])
+                self.database.run(f"DELETE FROM {table} WHERE target IN (SELECT value FROM json_each(?))", targets)
+                self._insert(table, shape._fields, changed)
+
+    def _insert(self, table: str, columns: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
+        places = ", ".join("?" * len(columns))
+        self.database.run_many(f"REPLACE INTO {table} ({', '.join(columns)}) VALUES ({places})", rows)
+
+    def _existing(self) -> Database | None:
+        """The state on disk, unless it is missing, unreadable, or was folded from another log."""
+        path = os.path.join(self.folder, "state.db")
+        if not os.path.exists(path):
+            return None
+        try:
+            database = Database(path, durable=False)
+            marks = dict(database.rows("SELECT * FROM marks WHERE name IN ('log', 'event')"))
+        except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError):
+            return None
+        return database if self._log.id_at(marks.get("log", 0)) == marks.get("event") else None
+
+    def _create(self, home: Home) -> Database:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        home.folder("cache")
+        database = Database(os.path.join(home.folder("cache", LAYOUT), "state.db"), durable=False)
+        with database.transaction():
+            database.run(_SCHEMA)
+            database.run("INSERT INTO marks VALUES ('generation', ?)", new_id())
+        return database

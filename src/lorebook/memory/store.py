@@ -1,0 +1,46 @@
+"""The log and its state, kept in step."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lorebook.database import PATIENCE, Database
+from lorebook.home import Home
+from lorebook.log.events import Draft
+from lorebook.log.sqlite import Log
+from lorebook.memory.state import State
+
+
+class Store:
+    def __init__(self, home: Home, *, rebuild: bool = False) -> None:
+        self.home = home
+        self.patience = PATIENCE
+        home.folder()
+        self.log = Log(home.log)
+        self.state = State(home, self.log, rebuild=rebuild)
+
+    @property
+    def database(self) -> Database:
+        """The state's database, for reading."""
+        return self.state.database
+
+    @contextmanager
+    def write(self) -> Iterator[list[Draft]]:
+        """Collect events while no other process can append, then store all of them or none.
+
+        The state is current inside, so a rule checked there cannot be broken by another writer.
+        """
+        drafts: list[Draft] = []
+        # A long catch-up belongs outside the lock.
+        self.state.catch_up()
+        with self.log.transaction(self.patience):
+            self.state.catch_up()
+            yield drafts
+            self.log.append(drafts)
+        self.state.catch_up()
+
+    def was_replaced(self) -> bool:
+        return self.database.was_replaced() or self.log.database.was_replaced()
+
+    def close(self) -> None:
+        self.database.close()
+        self.log.database.close()

@@ -1,0 +1,34 @@
+"""What a search is given, and what it returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from lorebook.model.items import Item
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Limits on a search. `type` is an entry type or a kind; `until` is exclusive."""
+
+    since: int | None = None
+    until: int | None = None
+    session: str | None = None
+    host: str | None = None
+    role: str | None = None
+    type: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Item):
+    """An item that a search found. `text` is its best passage, and `signals` sum to `score`."""
+
+    score: float
+    signals: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    mode: Literal["hybrid", "keyword"]
+    hits: list[Hit]
+    warnings: tuple[str, ...] = ()

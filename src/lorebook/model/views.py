@@ -1,0 +1,42 @@
+"""Domains, and the views that confine a caller to some of them."""
+
+import re
+from dataclasses import dataclass
+
+from lorebook.model.errors import InvalidInput
+
+PERSONAL = "personal"
+
+_DOMAIN = re.compile(r"personal|(project|cron|team):\S+|(dm|group):[^\s:]+:\S+|topic:[^\s:]+:\S+:[^\s:]+")
+
+
+def check_domain(domain: str) -> str:
+    if not (_DOMAIN.fullmatch(domain) and domain.isprintable()):
+        raise InvalidInput(
+            f"{domain!r} is not a domain. Write personal, project:NAME, dm:CHANNEL:PEER, "
+            "group:CHANNEL:ID, topic:CHANNEL:GROUP:N, cron:JOB or team:NAME."
+        )
+    return domain
+
+
+@dataclass(frozen=True)
+class View:
+    """What one caller may read and write.
+
+    `domain` is where it writes. `own` adds the other ids under which the same project is known, and
+    `reads` is everything that it may see.
+    """
+
+    persona: str
+    domain: str
+    own: tuple[str, ...]
+    reads: tuple[str, ...]
+
+    @classmethod
+    def of(cls, persona: str, domain: str, *aliases: str) -> "View":
+        own = (domain, *aliases)
+        is_owner = domain.startswith(("project:", "cron:"))
+        return cls(persona, domain, own, (*own, PERSONAL) if is_owner else own)
+
+    def may_write(self, domain: str) -> bool:
+        return domain in self.own or (domain == PERSONAL and PERSONAL in self.reads)

@@ -1,0 +1,118 @@
+"""Personas on disk, in Relic's layout: `engram.json` alone, or with a `manifest.json` beside it."""
+
+import json
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.files import read_text
+from lorebook.home import Home
+from lorebook.model import times
+from lorebook.model.errors import InvalidInput, NotFound, Refused
+from lorebook.model.plain import to_json
+
+DEFAULT = "default"
+SAMPLES = Path(__file__).with_name("samples")
+
+
+@dataclass(frozen=True)
+class Persona:
+    id: str
+    name: str
+    description: str
+    tags: tuple[str, ...]
+    path: Path
+
+
+class Personas:
+    def __init__(self, home: Home, folder: str) -> None:
+        self._home = home
+        self.folder = Path(home.root, os.path.expanduser(folder))
+
+    def ids(self) -> list[str]:
+        return sorted(path.name for path in self.folder.glob("[!.]*") if _is_persona(path))
+
+    def path(self, persona: str) -> Path:
+        """The folder of a persona that exists. The neutral one is made when it is first needed."""
+        path = self.folder / persona
+        if path.name == persona and _is_persona(path):
+            return path
+        if persona == DEFAULT:
+            self._make(DEFAULT, SAMPLES / DEFAULT, {})
+            return path
+        known = ", ".join(self.ids() or [DEFAULT])
+        raise NotFound(f"No persona {persona!r}. Choose from: {known}; or make it with `lorebook persona create`.")
+
+    def describe(self, persona: str) -> Persona:
+        path = self.path(persona)
+        fields = _metadata(path)
+        tags = fields.get("tags")
+        return Persona(
+            persona,
+            str(fields.get("name") or persona),
+            str(fields.get("description") or ""),
+            tuple(map(str, tags)) if isinstance(tags, list) else (),
+            path,
+        )
+
+    def create(self, persona: str, *, name: str | None, description: str | None, like: str | None) -> Persona:
+        if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", persona) or len(persona) > 64:
+            raise InvalidInput(f"{persona!r} cannot be an id. Use lower-case letters, digits and hyphens: night-owl.")
+        if (self.folder / persona).exists():
+            raise Refused(f"{self.folder / persona} exists already. Edit its files, or choose another id.")
+        name = name or persona.replace("-", " ").title()
+        if like is None:
+            model, identity = SAMPLES / DEFAULT, f"# Identity\n\n- **Name:** {name}\n"
+        else:
+            is_sample = like not in self.ids() and like in os.listdir(SAMPLES)
+            model, identity = SAMPLES / like if is_sample else self.path(like), None
+        self._make(persona, model, {"name": name, "description": description or "", "tags": []}, identity)
+        return self.describe(persona)
+
+    def add_samples(self) -> None:
+        for sample in SAMPLES.iterdir():
+            self._make(sample.name, sample, {})
+
+    def delete(self, persona: str) -> Path:
+        """Move a persona's folder to the home's trash, and return where it is now."""
+        source = self.path(persona)
+        return Path(shutil.move(source, Path(self._home.folder("trash"), f"{persona}-{times.now()}")))
+
+    def _make(self, persona: str, model: Path, fields: dict[str, object], identity: str | None = None) -> None:
+        """Build the folder aside and rename it, so that nobody sees half a persona."""
+        self._home.folder()
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = self.folder / f".{persona}.{os.urandom(4).hex()}"
+        draft.mkdir(mode=0o700)
+        try:
+            (draft / "memory").mkdir()
+            now = times.to_datetime(times.now())
+            files = {name: read_text(model / name) for name in ("SOUL.md", "IDENTITY.md") if (model / name).exists()}
+            files["engram.json"] = to_json({"name": persona} | (fields or _metadata(model)), indent=2) + "\n"
+            files["manifest.json"] = to_json({"id": persona, "createdAt": now, "updatedAt": now}, indent=2) + "\n"
+            for name, text in (files | ({"IDENTITY.md": identity} if identity else {})).items():
+                (draft / name).write_text(text, encoding="utf-8", errors="replace")
+            draft.rename(self.folder / persona)
+        except OSError:
+            shutil.rmtree(draft, ignore_errors=True)
+            if not (self.folder / persona).is_dir():
+                raise
+
+
+def _is_persona(path: Path) -> bool:
+    return any(os.path.isfile(path / name) for name in ("engram.json", "SOUL.md", "IDENTITY.md"))
+
+
+def _metadata(path: Path) -> dict[str, object]:
+    file = path / "engram.json"
+    try:
+        fields = json.loads(read_text(file, lenient=True).strip() or "{}")
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise InvalidInput(f"{file} is not valid JSON: {error}. Correct it, or delete it.") from None
+    if not isinstance(fields, dict):
+        raise InvalidInput(f'{file} must hold an object such as {{"name": "Wren"}}. Correct it, or delete it.')
+    return fields

@@ -1,0 +1,71 @@
+"""Recording a persona's Markdown files in the log. People own the files; this only reads them."""
+
+import os
+import re
+from datetime import date
+from pathlib import Path
+
+from lorebook.files import read_text
+from lorebook.log.events import Body, Draft, EventKind
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
+from lorebook.model.views import PERSONAL
+from lorebook.redaction import clean
+
+
+def record_notes(store: Store, persona: str, folder: Path) -> None:
+    """Log a revision of each file that has changed, and the removal of each that has gone."""
+    stamps = _stamps(folder)
+    recorded = store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona)
+    if stamps == dict(recorded):
+        return
+    with store.write() as drafts:
+        notes = _notes(store, persona)
+        for path, _ in sorted(stamps.items() - set(recorded)):
+            text = clean(read_text(folder / path, lenient=True))
+            if text != notes.get(path):
+                body: Body = {"persona": persona, "domain": PERSONAL, "origin": "file", "ref": path}
+                body |= {"time": _time(folder / path), "text": text}
+                drafts.append(Draft(EventKind.NOTE_REVISED, (note_id(persona, path),), body))
+        for path in notes.keys() - stamps.keys():
+            drafts.append(Draft(EventKind.NOTE_REMOVED, (note_id(persona, path),), {}))
+    with store.database.transaction():
+        store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
+        store.database.run_many("INSERT INTO file_stamps VALUES (?, ?, ?)", [(persona, *row) for row in stamps.items()])
+
+
+def _notes(store: Store, persona: str) -> dict[str, str]:
+    return dict(
+        store.database.rows(
+            "SELECT ref, text FROM items WHERE persona = ? AND domain = ? AND kind = 'note' "
+            "AND origin = 'file' AND state != 'superseded'",
+            *(persona, PERSONAL),
+        )
+    )
+
+
+def _stamps(folder: Path) -> dict[str, str]:
+    """For each Markdown file, something that changes whenever its contents do."""
+    paths = [*PERSONA_FILES, *PROFILE_FILES]
+    for parent, _, names in os.walk(folder / "memory"):
+        inside = os.path.relpath(parent, folder)
+        paths += [f"{inside}/{name}" for name in names if name.lower().endswith(".md") and name[0] != "."]
+    stamps = {}
+    for path in filter(str.isprintable, paths):
+        try:
+            status = os.stat(f"{folder}/{path}")
+        except FileNotFoundError:
+            continue
+        stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
+    return stamps
+
+
+def _time(file: Path) -> int:
+    """A daily note is dated by its name, and any other by its last change."""
+    try:
+        if day := re.match(r"\d{4}-\d\d-\d\d", file.name):
+            return times.start_of(date.fromisoformat(day[0])) + times.DAY // 2
+    except ValueError:
+        pass
+    return file.stat().st_mtime_ns // 1_000_000

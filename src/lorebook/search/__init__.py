@@ -1,0 +1,1 @@
+"""Finding items: passages, a keyword index and vectors over them, and one ranking."""

@@ -1,0 +1,55 @@
+"""Everything that a search reads, and the work that keeps it current."""
+
+import os
+import time
+
+from lorebook.config import Config
+from lorebook.memory.store import Store
+from lorebook.model.errors import Unavailable
+from lorebook.model.progress import Progress, silent
+from lorebook.search.embedders import open_embedder
+from lorebook.search.keywords import Keywords
+from lorebook.search.passages import Passages
+from lorebook.search.shelves import Shelves
+from lorebook.search.vectors import Vectors
+
+
+class Index:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._folder = os.path.join(store.state.folder, store.state.generation)
+        os.makedirs(self._folder, mode=0o700, exist_ok=True)
+        self.passages = Passages(store.state)
+        self.keywords = Keywords(store.home, os.path.join(self._folder, "keywords"), self.passages)
+        self.shelves = Shelves(self.passages)
+        self._vectors: tuple[str, Vectors] | None = None
+
+    def vectors(self, config: Config, *, download: bool = False) -> Vectors | None:
+        """The configured embedder's vectors, or None if it is off. `Unavailable` says why there are none."""
+        if self._vectors is None or self._vectors[0] != config["embedder"]:
+            if (embedder := open_embedder(config, download=download)) is None:
+                return None
+            self._vectors = (
+                config["embedder"],
+                Vectors(self._store.home, self._folder, self.passages, embedder),
+            )
+        self._vectors[1].refresh()
+        return self._vectors[1]
+
+    def finish_keywords(self, progress: Progress = silent) -> None:
+        self._store.state.catch_up(progress)
+        self.passages.catch_up(progress)
+        self.keywords.catch_up(wait=True, progress=progress)
+
+    def finish_vectors(self, config: Config, progress: Progress = silent) -> list[str]:
+        """Embed every passage, fetching the model if need be. Returns the reason if that was not possible."""
+        try:
+            if vectors := self.vectors(config, download=True):
+                first, last = vectors.through, self.passages.last()
+                while vectors.through < last and self.passages.texts_after(vectors.through, 1):
+                    progress("Embedding", vectors.through - first, last - first)
+                    if not vectors.step():
+                        time.sleep(0.1)  # The worker has this batch.
+        except Unavailable as error:
+            return [f"Search uses keywords only. {error}"]
+        return []

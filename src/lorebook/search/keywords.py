@@ -1,0 +1,144 @@
+"""The keyword index, in Tantivy. One process writes at a time; its bookmark is a document in the same commit."""
+
+import os
+import shutil
+from collections.abc import Sequence
+
+import tantivy
+from tantivy import Occur, Query
+
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.model.progress import Progress, silent
+from lorebook.search.passages import Passages
+from lorebook.search.query import Scope
+
+_LABELS = ("shelf", "kind", "session", "host", "role", "type")
+_BOOKMARK = "bookmark"
+_PAGE = 5_000
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_unsigned_field("id", indexed=True, fast=True)
+    builder.add_integer_field("time", fast=True)
+    builder.add_text_field("terms", tokenizer_name="whitespace")
+    builder.add_text_field("labels", tokenizer_name="raw", index_option="basic")
+    builder.add_unsigned_field("marks", stored=True)
+    return builder.build()
+
+
+_SCHEMA = _schema()
+
+
+class Keywords:
+    """`through` is the last passage in the index as `refresh` last saw it. Later ones are the tail."""
+
+    def __init__(self, home: Home, folder: str, passages: Passages) -> None:
+        self._folder = folder
+        self._passages = passages
+        self._lock = Lock(home, "keywords")
+        self._version: tuple[int, int] | None = None
+        self._searcher: tantivy.Searcher | None = None
+        self.through = self._dropped = 0
+
+    def refresh(self) -> None:
+        """See the latest commit. A missing or damaged index counts as empty, and the next writer replaces it."""
+        try:
+            status = os.stat(os.path.join(self._folder, "meta.json"))
+            if (status.st_ino, status.st_mtime_ns) == self._version:
+                return
+            index = tantivy.Index.open(self._folder)
+            index.config_reader("manual")
+            searcher = index.searcher()
+            (_, bookmark), *_ = searcher.search(_label(_BOOKMARK), 1).hits
+            self.through, self._dropped = searcher.doc(bookmark)["marks"]
+            self._searcher, self._version = searcher, (status.st_ino, status.st_mtime_ns)
+        except (OSError, ValueError):
+            self._searcher = self._version = None
+            self.through = self._dropped = 0
+
+    def catch_up(self, *, wait: bool, most: int | None = None, progress: Progress = silent) -> bool:
+        """Index the tail, and say whether anything was done. Without `wait`, leave it to another writer."""
+        if not self._is_behind() or not self._lock.acquire(wait=wait):
+            return False
+        try:
+            if self._is_behind():
+                self._write(most, progress)
+                self.refresh()
+            return True
+        finally:
+            self._lock.release()
+
+    def search(self, terms: Sequence[str], phrases: Sequence[list[str]], scope: Scope, limit: int) -> dict[int, float]:
+        """The best passages that have any of the terms and all of the phrases, with their BM25 scores."""
+        if self._searcher is None or not terms:
+            return {}
+        matching = Query.boolean_query([(Occur.Should, _term(term)) for term in terms])
+        limits = [Query.boolean_query([(Occur.Should, _label(f"shelf:{shelf}")) for shelf in scope.shelves])]
+        limits += [_label(f"{column}:{value}") for column, value in scope.labels.items()]
+        limits += [
+            Query.phrase_query(_SCHEMA, "terms", [*words]) if words[1:] else _term(words[0]) for words in phrases
+        ]
+        since, until = scope.filters.since, scope.filters.until
+        if since is not None or until is not None:
+            limits.append(Query.range_query(_SCHEMA, "time", tantivy.FieldType.Integer, since, until and until - 1))
+        query = matching.and_must_match(*(Query.const_score_query(limit, 0.0) for limit in limits))
+        hits = self._searcher.search(query, limit, count=False).hits
+        ids = self._searcher.fast_field_values("id", [address for _, address in hits])
+        return {int(passage or 0): score for passage, (score, _) in zip(ids, hits, strict=True)}
+
+    def frequency(self, term: str) -> int:
+        return self._searcher.doc_freq("terms", term) if self._searcher else 0
+
+    def _is_behind(self) -> bool:
+        self.refresh()
+        return self.through < self._passages.last() or bool(self._passages.dropped_after(self._dropped))
+
+    def _write(self, most: int | None, progress: Progress) -> None:
+        if self._searcher is None:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            os.mkdir(self._folder, mode=0o700)
+        dropped = self._passages.dropped_after(self._dropped)
+        first = self.through
+        last = min(self._passages.last(), first + most) if most else self._passages.last()
+        try:
+            writer = tantivy.Index(_SCHEMA, self._folder).writer(heap_size=64_000_000, num_threads=1)
+            for start in range(first, last, _PAGE):
+                progress("Indexing keywords", start - first, last - first)
+                for passage, time, terms, *labels in self._passages.database.rows(
+                    f"SELECT id, time, terms, {', '.join(_LABELS)} FROM passages WHERE id > ? AND id <= ?",
+                    *(start, min(start + _PAGE, last)),
+                ):
+                    writer.add_document(_document(passage, time, terms, labels))
+            if dropped:
+                writer.delete_documents_by_query(Query.term_set_query(_SCHEMA, "id", [row[1] for row in dropped]))
+            writer.delete_documents_by_term("labels", _BOOKMARK)
+            bookmark = tantivy.Document(labels=_BOOKMARK)
+            bookmark.add_unsigned("marks", last)
+            bookmark.add_unsigned("marks", dropped[-1][0] if dropped else self._dropped)
+            writer.add_document(bookmark)
+            writer.commit()
+            writer.wait_merging_threads()
+        except ValueError as error:
+            # Tantivy reports every failure this way, a full disk included.
+            raise OSError(f"The keyword index could not be written: {error}") from error
+
+
+def _document(passage: int, time: int, terms: str, labels: list[object]) -> tantivy.Document:
+    document = tantivy.Document()
+    document.add_unsigned("id", passage)
+    document.add_integer("time", time)
+    document.add_text("terms", terms)
+    for column, value in zip(_LABELS, labels, strict=True):
+        if value is not None:
+            document.add_text("labels", f"{column}:{value}")
+    return document
+
+
+def _term(term: str) -> Query:
+    return Query.term_query(_SCHEMA, "terms", term, index_option="freq")
+
+
+def _label(label: str) -> Query:
+    return Query.term_query(_SCHEMA, "labels", label, index_option="basic")

@@ -1,0 +1,118 @@
+"""One embedder's vectors, as a file of int8 rows. Row n belongs to passage n, so the length is the bookmark.
+
+Row 0 belongs to no passage, and begins with the width of a row.
+"""
+
+import os
+
+import numkong
+import numpy as np
+from numpy.typing import NDArray
+
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.model.errors import Unavailable
+from lorebook.model.ids import derived_number
+from lorebook.search.embedders import Embedder
+from lorebook.search.passages import Passages
+
+Ids = NDArray[np.int64]
+Floats = NDArray[np.float32]
+
+BATCH = 256
+
+
+class Vectors:
+    def __init__(self, home: Home, folder: str, passages: Passages, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self._path = os.path.join(folder, f"{embedder.space}.vectors")
+        self._passages = passages
+        self._lock = Lock(home, "vectors")
+        self._size = 0
+        self.rows: NDArray[np.int8] = np.zeros((1, 0), np.int8)
+
+    @property
+    def through(self) -> int:
+        """The last passage that had a vector when `refresh` last looked."""
+        return len(self.rows) - 1
+
+    def refresh(self) -> None:
+        size = os.path.getsize(self._path) if os.path.exists(self._path) else 0
+        if size != self._size:
+            self._size, self.rows = size, np.zeros((1, 0), np.int8)
+            width = int(np.fromfile(self._path, "<u4", 1)[0]) if size >= 4 else 0
+            # A crash may have left part of a row, which the next writer overwrites.
+            if 0 < width <= size:
+                self.rows = np.asarray(np.memmap(self._path, np.int8, "r", shape=(size // width, width)))
+
+    def pending(self) -> int:
+        self.refresh()
+        return self._passages.count_after(self.through)
+
+    def step(self, most: int = BATCH) -> bool:
+        """Embed the next passages, unless another process is at it, and say whether there were any."""
+        self.refresh()
+        if self.through >= self._passages.last() or not self._lock.acquire(wait=False):
+            return False
+        try:
+            self.refresh()
+            texts = self._passages.texts_after(self.through, most)
+            if texts:
+                self._append(texts)
+            return bool(texts)
+        finally:
+            self._lock.release()
+
+    def similarity(self, query: Floats, ids: Ids) -> Floats:
+        """The cosine between a vector and each of some passages, all of which must have one."""
+        self._check_width(len(query))
+        if not len(ids):
+            return np.zeros(0, np.float32)
+        # Copying a row costs more than comparing it, so beyond a share of the rows it is faster to scan all.
+        scan_all = len(ids) * 4 > len(self.rows)
+        distances = numkong.cdist(
+            _quantised(query[None]),
+            self.rows if scan_all else self.rows[ids],
+            metric="angular",
+            out_dtype="float32",
+        )
+        cosines: Floats = 1 - np.asarray(distances)[0]
+        return cosines[ids] if scan_all else cosines
+
+    def _append(self, texts: dict[int, str]) -> None:
+        digests = {passage: derived_number(self.embedder.space, text) for passage, text in texts.items()}
+        # A text that was embedded before, in this space, is copied and not embedded again.
+        twins = self._passages.embedded_as(list(digests.values()))
+        known = {digest: self.rows[twin] for digest, twin in twins.items() if twin <= self.through}
+        if fresh := {digests[passage]: text for passage, text in texts.items() if digests[passage] not in known}:
+            known |= zip(fresh, _quantised(self.embedder.embed(list(fresh.values()))), strict=True)
+
+        width = len(next(iter(known.values())))
+        self._check_width(width)
+        first = self.through + 1 if self.through else 0
+        block = np.zeros((max(texts) + 1 - first, width), np.int8)
+        for passage, digest in digests.items():
+            block[passage - first] = known[digest]
+        if first == 0:
+            block[0, :4] = np.array([width], "<u4").view(np.int8)
+        with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.seek(first * width)
+            file.write(block.tobytes())
+            file.flush()
+            os.fsync(file.fileno())
+        self._passages.note_embedded({digest: passage for passage, digest in digests.items()})
+        self.refresh()
+
+    def _check_width(self, width: int) -> None:
+        if self.through and width != self.rows.shape[1]:
+            raise Unavailable(
+                f"The embedder now returns {width} dimensions, but the stored vectors have {self.rows.shape[1]}. "
+                "Run `lorebook index --rebuild`."
+            )
+
+
+def _quantised(vectors: Floats) -> NDArray[np.int8]:
+    """Each row uses the whole range. Cosines do not depend on the scale, so it need not be kept."""
+    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    scaled: Floats = vectors * (127 / np.maximum(largest, 1e-12))
+    return np.rint(scaled).astype(np.int8)

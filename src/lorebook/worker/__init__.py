@@ -1,0 +1,1 @@
+"""The background process: at most one for each home, and never required."""

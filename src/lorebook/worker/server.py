@@ -1,0 +1,131 @@
+"""The worker at work. One thread records and answers, in order; another indexes and embeds.
+
+The second spends its time in Tantivy and ONNX Runtime, outside the interpreter's lock, so bulk work does not
+hold up an answer.
+"""
+
+import json
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from lorebook import trace
+from lorebook.config import Config
+from lorebook.core import Caller, Core
+from lorebook.database import storage_errors
+from lorebook.home import Home
+from lorebook.model.errors import LorebookError, Unavailable
+from lorebook.model.plain import to_json
+from lorebook.model.search import Filters
+from lorebook.model.views import View
+from lorebook.worker import client
+
+_TICK = 1.0
+_RETRY_AFTER = 300.0
+
+
+class Worker:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._core = Core(home)
+        self._build = client.build()
+        self._started = self._last_busy = time.monotonic()
+        self._has_work = threading.Event()
+        self._is_indexing = False
+        self._is_leaving = False
+
+    def serve(self, listener: socket.socket) -> None:
+        address = os.path.join(self._home.run, client.SOCKET)
+        inode = os.stat(address).st_ino
+        threading.Thread(target=self._index_forever, daemon=True).start()
+        listener.settimeout(_TICK)
+        self._catch_up()
+        while not self._is_leaving:
+            try:
+                connection, _ = listener.accept()
+            except TimeoutError:
+                connection = None
+            if not os.path.exists(address) or os.stat(address).st_ino != inode:
+                return
+            if connection is None:
+                self._is_leaving = self._is_idle() or client.build() != self._build
+            elif self._answer(connection):
+                self._catch_up()
+
+    def finish(self) -> None:
+        """A hook may have posted just before the socket closed, and counted on this worker."""
+        if os.path.isdir(self._home.run):
+            self._catch_up()
+
+    def _is_idle(self) -> bool:
+        quiet = time.monotonic() - self._last_busy
+        return not self._is_indexing and quiet > Config(self._home)["worker-idle"]
+
+    def _catch_up(self) -> None:
+        self._core.refresh()
+        self._core.settle(Config(self._home))
+        self._last_busy = time.monotonic()
+        self._has_work.set()
+
+    def _answer(self, connection: socket.socket) -> bool:
+        """Serve one caller, and say whether it may have brought work."""
+        with connection, suppress(OSError, ValueError):
+            connection.settimeout(2)
+            with connection.makefile("rb") as lines:
+                request = json.loads(lines.readline())
+            if request["do"] == "stop" or (request["do"] != "status" and request["build"] != self._build):
+                self._is_leaving = True
+            if request["do"] in ("status", "stop"):
+                status = {"pid": os.getpid(), "uptime": round(time.monotonic() - self._started)}
+                connection.sendall(to_json(status | {"indexing": self._is_indexing}).encode())
+                return False
+            # With no answer, the caller does the work itself, and so meets any error at first hand.
+            if request["do"] != "wake" and not self._is_leaving and (answer := self._work(request)):
+                with suppress(OSError):
+                    connection.sendall(to_json(answer, ascii_only=True).encode())
+            return True
+        return False
+
+    def _work(self, request: dict[str, Any]) -> object:
+        core = self._core
+        try:
+            core.refresh()
+            if request["do"] == "brief":
+                return {"text": core.brief_caller(Caller(**request["caller"]), request["limit"])}
+            view = View(**{key: _frozen(value) for key, value in request["view"].items()})
+            return core.search(Config(self._home), view, filters=Filters(**request["filters"]), **request["with"])
+        except LorebookError:
+            return None
+        except Exception as error:
+            trace.leave(self._home, f"worker {request['do']}", error)
+            return None
+
+    def _index_forever(self) -> None:
+        core = Core(self._home)
+        embed_after = 0.0
+        while self._has_work.wait() and os.path.isdir(self._home.run):
+            self._has_work.clear()
+            self._is_indexing = True
+            try:
+                with storage_errors(self._home.root):
+                    core.refresh()
+                    core.index.passages.catch_up()
+                    more = core.index.keywords.catch_up(wait=False, most=50_000)
+                    if time.monotonic() > embed_after:
+                        vectors = core.index.vectors(Config(self._home), download=True)
+                        more |= bool(vectors and vectors.step())
+                if more:
+                    self._has_work.set()
+            except Exception as error:
+                embed_after = time.monotonic() + _RETRY_AFTER
+                # Being offline is no failure: `status` and every search say that the model is missing.
+                if not isinstance(error, Unavailable) and os.path.isdir(self._home.run):
+                    trace.leave(self._home, "worker indexing", error)
+            self._is_indexing = self._has_work.is_set()
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
