@@ -1,10 +1,17 @@
 """The `lorebook` command. Hooks and the worker are dispatched before the CLI framework is loaded."""
 
+import os
 import sys
 
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if sys.getfilesystemencoding() != "utf-8":
+        # Hosts send UTF-8 paths, and SQLite and Tantivy take no others, whatever the locale says.
+        python = os.fsencode(sys.executable)
+        words = ("-X", "utf8", "-P", "-m", "lorebook", *arguments)
+        os.execv(python, [python, *(word.encode(errors="surrogateescape") for word in words)])
+
     home = None
     if arguments[:1] == ["--home"] and len(arguments) > 1:
         home, arguments = arguments[1], arguments[2:]

@@ -72,7 +72,7 @@ class Worker:
 
     def _answer(self, connection: socket.socket) -> bool:
         """Serve one caller, and say whether it may have brought work."""
-        with connection, suppress(OSError, ValueError):
+        with connection, suppress(OSError, ValueError, LookupError, TypeError):
             connection.settimeout(2)
             with connection.makefile("rb") as lines:
                 request = json.loads(lines.readline())

@@ -9,6 +9,7 @@ import click
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
 from lorebook.model.items import ENTRY_TYPES
+from lorebook.model.plain import to_json
 
 if TYPE_CHECKING:
     from lorebook.importers.run import ImportReport
@@ -81,7 +82,7 @@ def export(everywhere: bool) -> None:
     Example: lorebook export --all > memory.jsonl
     """
     items = open_book().export(all=everywhere)
-    show({"items": list(items)} if common.wants_json() else None, map(common.encode, items))
+    show({"items": list(items)} if common.wants_json() else None, map(to_json, items))
 
 
 @click.command()

@@ -55,14 +55,10 @@ def wants_json() -> bool:
 def show(value: object, lines: str | Iterable[str]) -> None:
     """Print a result: the value for `--json`, and otherwise the lines."""
     if wants_json():
-        click.echo(encode(value, indent=2))
+        click.echo(to_json(value, indent=2))
     else:
         for line in [lines] if isinstance(lines, str) else lines:
             click.echo(line)
-
-
-def encode(value: object, indent: int | None = None) -> str:
-    return to_json(value, indent=indent, ascii_only=sys.stdout.encoding.lower() != "utf-8")
 
 
 def warn(warnings: Iterable[str | None]) -> None:

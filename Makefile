@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: test demo lint test-hosts test-packaging constraints
+
+test: .venv/ready
+	$(BIN)/pytest -n auto
+
+demo: .venv/ready
+	$(BIN)/python examples/demo.py
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-hosts: .venv/ready
+	tests/hosts/run
+
+test-packaging: .venv/ready
+	$(BIN)/pytest tests/packaging
+
+constraints:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --no-header -q -o constraints.txt
+
+.venv/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,120 @@
+"""Every test gets a scratch HOME, a clean environment, and a project folder to work in."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from lorebook import Lorebook
+from lorebook.home import Home
+from lorebook.worker import control
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "tests" / "samples"
+COMMAND = str(Path(sys.executable).with_name("lorebook"))
+MODELS = ROOT / ".models"
+
+OUTER_ENVIRONMENT = dict(os.environ)
+# The hub's client reads these once, when it is imported.
+os.environ.update(HF_HUB_CACHE=str(MODELS), HF_HUB_OFFLINE="1")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """The Lorebook home of a scratch user. It searches by keyword, and uses no worker, until a test says otherwise."""
+    user = tmp_path / "user"
+    (user / "project").mkdir(parents=True)
+    for name in list(os.environ):
+        if name not in ("HF_HUB_CACHE", "HF_HUB_OFFLINE") and not name.startswith("PYTEST"):
+            monkeypatch.delenv(name)
+    git = os.path.dirname(
+        subprocess.check_output(["/bin/sh", "-c", "command -v git"], env=OUTER_ENVIRONMENT, text=True)
+    )
+    (tmp_path / "bin").mkdir()
+    # Git and nothing else, so that no test can find a real host on this machine.
+    (tmp_path / "bin" / "git").symlink_to(Path(git, "git"))
+    variables = {"HOME": user, "PATH": tmp_path / "bin", "LANG": "C.UTF-8", "TZ": "UTC", "LOREBOOK_WORKER": "off"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    time.tzset()
+    monkeypatch.chdir(user / "project")
+    home = user / ".lorebook"
+    home.mkdir(mode=0o700)
+    (home / "config.toml").write_text('embedder = "off"\n')
+    yield home
+    control.stop(Home(home))
+
+
+@pytest.fixture
+def book(home):
+    with Lorebook.open() as book:
+        yield book
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """The default embedding model, downloaded once into the checkout by the product itself."""
+    scratch = tmp_path_factory.mktemp("download")
+    network = ("HF_HUB_", "SSL_", "HTTP", "NO_PROXY")
+    environment = {name: value for name, value in OUTER_ENVIRONMENT.items() if name.upper().startswith(network)}
+    environment |= {"HOME": str(scratch), "HF_HUB_CACHE": str(MODELS), "LOREBOOK_WORKER": "off"}
+    environment.pop("HF_HUB_OFFLINE", None)
+    done = subprocess.run([COMMAND, "index", "--json"], env=environment, capture_output=True, check=True)
+    if warning := json.loads(done.stdout)["warning"]:
+        (pytest.fail if OUTER_ENVIRONMENT.get("CI") else pytest.skip)(warning)
+
+
+@pytest.fixture
+def semantic(home, model):
+    (home / "config.toml").write_text("")
+
+
+@pytest.fixture
+def worker(home, monkeypatch):
+    monkeypatch.delenv("LOREBOOK_WORKER")
+
+
+class Cli:
+    """The installed command."""
+
+    def __call__(self, *arguments, status=0, input="", cwd=None, **environment):
+        done = subprocess.run(
+            [COMMAND, *map(str, arguments)],
+            input=input,
+            cwd=cwd,
+            env=os.environ | environment,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def hook(self, host, event, *, session="s1", env=None, **fields):
+        """Send one payload, and return what the hook gives the model."""
+        payload = {"hook_event_name": event, "session_id": session, "cwd": os.getcwd()} | fields
+        output = self("hook", host, input=json.dumps(payload), **(env or {})).stdout
+        return json.loads(output)["hookSpecificOutput"]["additionalContext"] if output else ""
+
+    def turn(self, prompt, reply, *, turn="t1", **fields):
+        self.hook("claude", "UserPromptSubmit", prompt=prompt, prompt_id=turn, **fields)
+        self.hook("claude", "Stop", last_assistant_message=reply, prompt_id=turn, **fields)
+
+
+@pytest.fixture
+def cli(home):
+    return Cli()
