@@ -1,0 +1,55 @@
+"""What the speed benchmarks share: a scratch user, and timing commands against one another."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+COMMAND = str(Path(sys.executable).with_name("lorebook"))
+BARE_PYTHON = 'python -c "import json"'
+
+
+@contextmanager
+def scratch_user() -> Iterator[Path]:
+    """Give this process a throw-away HOME and a clean environment, and work in a project there."""
+    models = Path(__file__).resolve().parent.parent / ".models"
+    with tempfile.TemporaryDirectory(prefix="lorebook-speed-") as home:
+        for name in [name for name in os.environ if not name.upper().startswith(("HF_HUB_", "SSL_", "HTTP"))]:
+            del os.environ[name]
+        os.environ.update(HOME=home, HF_HUB_CACHE=str(models), LANG="C.UTF-8")
+        os.mkdir(project := Path(home, "project"))
+        os.chdir(project)
+        try:
+            yield Path(home)
+        finally:
+            lorebook("worker", "stop")
+
+
+def lorebook(*arguments: str, input: str = "") -> str:
+    return subprocess.run([COMMAND, *arguments], input=input, text=True, capture_output=True, check=True).stdout
+
+
+def hook(event: str, **fields: str) -> str:
+    payload = {"hook_event_name": event, "session_id": "timed", "cwd": os.getcwd()} | fields
+    return lorebook("hook", "claude", input=json.dumps(payload))
+
+
+def against_bare_python(commands: Mapping[str, Callable[[int], object]], rounds: int = 60) -> None:
+    """Print median times. The commands take turns, so that a change in the machine's load hits all alike."""
+    bare = {BARE_PYTHON: lambda _: subprocess.run([sys.executable, "-c", "import json"], capture_output=True)}
+    times: dict[str, list[float]] = {name: [] for name in (*bare, *commands)}
+    for round in range(rounds):
+        for name, command in {**bare, **commands}.items():
+            started = time.perf_counter()
+            command(round)
+            times[name].append(time.perf_counter() - started)
+            time.sleep(0.15)  # The worker's follow-up belongs to no command.
+    baseline = statistics.median(times[BARE_PYTHON])
+    for name, seconds in times.items():
+        print(f"{name:28}{statistics.median(seconds) * 1000:7.1f} ms {statistics.median(seconds) / baseline:5.2f}x")
