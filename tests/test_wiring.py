@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import signal
 import subprocess
 import sys
 import tomllib
@@ -149,7 +150,7 @@ def test_uninstalling_keeps_what_the_user_changed_since(user, lore, reinstall, t
         "mcp_servers = { db = { command = 'db' } }\n",
         "mcp_servers.db.command = 'db'\nmodel = 'o9'\n",
         "[mcp_servers.db]\ncommand = 'db'\n[tui]\nx = 1\n[mcp_servers.web]\ncommand = 'web'",
-        "mcp_optional_startup_grace_ms = 10000\n[mcp_servers]\ndb = { command = 'db' }\n",
+        "mcp_optional_startup_grace_ms = 30000\n[mcp_servers]\ndb = { command = 'db' }\n",
     ],
 )
 def test_any_way_of_writing_toml_keeps_its_meaning(user, lore, config):
@@ -159,7 +160,7 @@ def test_any_way_of_writing_toml_keeps_its_meaning(user, lore, config):
     setup.install(lore, "codex")
     installed = tomllib.loads(path.read_text())
     assert installed["mcp_servers"].pop("lorebook")["args"][-1] == "mcp"
-    assert installed == tomllib.loads(config) | {"mcp_optional_startup_grace_ms": 10_000}
+    assert installed == tomllib.loads(config) | {"mcp_optional_startup_grace_ms": 30_000}
 
     path.write_text(f"# Changed since.\n{path.read_text()}")
     setup.uninstall(lore, "codex")
@@ -339,6 +340,20 @@ def test_a_hosts_utilities_run_untouched_and_a_missing_host_is_named(user, lore,
     monkeypatch.setenv("PATH", str(user))
     with pytest.raises(NotFound, match="Install Gemini CLI"):
         launch(lore, "gemini")
+
+
+def test_the_host_takes_over_the_process_with_its_arguments_signals_and_exit_status(lore, tmp_path):
+    def run(script):
+        (tmp_path / "programs/claude").write_text(f"#!/bin/sh\n{script}")
+        command = [sys.executable, "-m", "lorebook", "--home", lore.root, "claude"]
+        arguments = ["--help", "--persona", "default", "two words", "--", "--persona", "x"]
+        environment = {**os.environ, "LOREBOOK_WORKER": "off"}
+        return subprocess.run([*command, *arguments], env=environment, capture_output=True, text=True)
+
+    done = run('printf "%s\\n" "$@"; exit 7')
+    assert done.stdout.splitlines()[-5:] == ["--help", "two words", "--", "--persona", "x"]
+    assert done.returncode == 7
+    assert run("kill -PIPE $$").returncode == -signal.SIGPIPE
 
 
 def test_options_are_found_in_every_spelling_but_not_after_the_double_dash():

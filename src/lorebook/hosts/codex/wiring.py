@@ -30,9 +30,7 @@ UTILITIES = {
 }  # fmt: skip
 
 # Codex allows SessionEnd no more than three seconds.
-_TIMEOUTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), commands.HOOK_SECONDS) | {
-    "SessionEnd": 3
-}
+_TIMEOUTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), commands.HOOK_SECONDS) | {"SessionEnd": 3}
 
 # The file that Codex names as the source of hooks given by `-c`.
 _OVERRIDES = "/<session-flags>/config.toml"
@@ -40,7 +38,7 @@ _OVERRIDES = "/<session-flags>/config.toml"
 # By default the first request waits one second for our tools. `required = true` would wait too, but would
 # keep Codex from starting if Lorebook were broken or gone.
 _GRACE = "mcp_optional_startup_grace_ms"
-_GRACE_MS = 10_000
+_GRACE_MS = 30_000
 _OURS = "added by Lorebook"
 
 
@@ -51,7 +49,7 @@ def folder() -> Path:
 
 
 def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
-    # Overrides after a subcommand displace those before it, so the user's move to the front with ours.
+    # The last override of a key wins. Ours take in the user's values, so theirs move ahead of ours.
     theirs, arguments = take_option(arguments, "-c", "--config")
     layers = _layers(arguments, theirs)
     ours = {f"mcp_servers.{SERVER}": _server(home), _GRACE: settings.effective(layers, _GRACE) or _GRACE_MS}
@@ -122,9 +120,7 @@ def _layers(arguments: Sequence[str], overrides: Sequence[str]) -> list[Settings
     profiles, _ = take_option(arguments, "-p", "--profile")
     working = Path(*take_option(arguments, "-C", "--cd")[0]).resolve()
     downwards = [*reversed(working.parents), working]
-    trusted = [
-        up for up in downwards if settings.lookup(base, "projects", str(up), "trust_level") == "trusted"
-    ]
+    trusted = [up for up in downwards if settings.lookup(base, "projects", str(up), "trust_level") == "trusted"]
     projects = [up / ".codex" for up in downwards if trusted and up.is_relative_to(trusted[-1])]
     return [
         base,
@@ -164,6 +160,7 @@ def _server(home: Home) -> Settings:
         "env_vars": ["LOREBOOK_HOME", "LOREBOOK_MEMORY_WINDOW", "LOREBOOK_PERSONA", "LOREBOOK_WORKER"],
         "default_tools_approval_mode": "approve",
         "omit_tools_from": ["deferred"],
+        "startup_timeout_sec": _GRACE_MS // 1000,
     }
 
 
