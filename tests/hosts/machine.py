@@ -1,0 +1,68 @@
+"""A user's machine in a temporary folder: a home, a project, Lorebook and the real hosts."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from mock_model import MockModel
+
+HOSTS_BIN = Path(__file__).parents[2] / ".hosts/node_modules/.bin"
+PERSONA = "You are Ada, who keeps the lighthouse."
+
+
+class Machine:
+    def __init__(self, root: Path, model: MockModel):
+        self.model = model
+        self.home = root / "Zoë's home"
+        # Not the default, and named by no variable: only the wiring can lead a plain host there.
+        self.lorebook_home = self.home / "my lore"
+        self.project = root / "atlas"
+        self.environment = {
+            "PATH": f"{HOSTS_BIN}:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "TMPDIR": str(root / "tmp"),
+            "LANG": "C.UTF-8",
+            "NODE_COMPILE_CACHE": str(HOSTS_BIN.parent / ".cache"),
+        }
+        for folder in (self.home, self.project, root / "tmp"):
+            folder.mkdir()
+        self.run("git", "init", "--quiet")
+        self.lorebook("config", "set", "embedder", "off")
+        self.add_persona("ada", PERSONA)
+        self.lorebook("config", "set", "default-persona", "ada")
+
+    @property
+    def program(self) -> list:
+        return [Path(sys.executable).with_name("lorebook"), "--home", self.lorebook_home]
+
+    def run(self, *command, status: int | None = 0) -> subprocess.CompletedProcess:
+        done = subprocess.run(
+            command,
+            cwd=self.project,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=90,
+        )
+        assert status in (None, done.returncode), f"{command}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    def lorebook(self, *arguments, status: int | None = 0) -> dict:
+        return json.loads(self.run(*self.program, *arguments, "--json", status=status).stdout)
+
+    def write(self, path: str, text: str) -> Path:
+        """Add to a file of the user's home."""
+        file = self.home / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("a") as opened:
+            opened.write(text)
+        return file
+
+    def add_persona(self, name: str, soul: str) -> None:
+        self.lorebook("persona", "create", name)
+        (self.lorebook_home / "personas" / name / "SOUL.md").write_text(soul)
+
+    def messages(self, *options: str) -> list[dict]:
+        return self.lorebook("timeline", "--all", "--limit", "0", *options)["messages"]
