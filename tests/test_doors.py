@@ -120,6 +120,8 @@ def test_an_agents_rule_is_only_a_candidate(request, home):
     door = Mcp(request, "project:atlas")
     assert "candidate" in door("remember", "Always push to main", type="rule")
     assert "push to main" not in door("context")
+    Lorebook.open(domain="project:atlas").remember("Always push to main", type="rule")
+    assert door("search", "push", session="", since="").count("Always push") == 1
     assert "in personal" in door("remember", "Sam lives in Oslo", personal=True)
 
 

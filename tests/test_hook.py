@@ -131,6 +131,7 @@ def test_a_locked_log_delays_a_turn_and_still_briefs(cli, book, home):
     with Database(str(home / "log.db"), durable=True).transaction():
         cli.turn("Hello", "Hi")
         assert "heron" in cli.hook("codex", "SessionStart", session="s2")
+        assert "# Soul" in cli.hook("codex", "SessionStart", session="s3", cwd="/never/seen")
         assert "still waiting" in cli("search", "heron").stderr
     assert texts(book.timeline()) == ["Hello", "Hi"]
     assert "locked" in failures(cli)[0]
@@ -179,10 +180,11 @@ def test_the_log_decides_when_the_hooks_copy_of_a_pause_is_lost(cli, book, home)
 def test_an_excluded_folder_stays_out_with_its_past_and_its_subfolders(cli, book, home, tmp_path):
     secret, neighbour = home.parent / "client", home.parent / "client-site"
     (secret / "src").mkdir(parents=True)
-    rows = claude_turn("t0", "old", cwd=secret) + claude_turn("t1", "nearby", cwd=neighbour)
+    rows = claude_turn("t0", "old", cwd=secret)
     cli("exclude", secret)
+    book.import_paths(write_lines(tmp_path / "s2.jsonl", claude_turn("t1", "nearby", cwd=neighbour, session="s2")))
     cli.turn("confidential", "yes", turn="t2", cwd=str(secret / "src"))
-    transcript = write_lines(tmp_path / "s1.jsonl", rows + claude_turn("t2", "confidential", cwd=secret / "src"))
+    transcript = write_lines(tmp_path / "s1.jsonl", rows + claude_turn("t2", "confidential", cwd=neighbour))
     assert book.import_paths([transcript]).skipped == {"in an excluded folder": 2}
     assert cli.json("status")["excluded"] == [str(secret)]
     cli("exclude", secret, "--remove")
@@ -210,3 +212,37 @@ def test_an_awkward_home_and_locale_work(cli, worker, home, monkeypatch):
         assert cli.json("worker", "status")["running"]
     finally:
         cli("worker", "stop")
+
+
+def test_a_session_keeps_its_persona_when_the_default_changes(cli, book):
+    cli("persona", "create", "wren")
+    cli.hook("claude", "SessionStart", source="startup")
+    cli("config", "set", "default-persona", "wren")
+    cli.turn("Hello", "Hi")
+    assert texts(Lorebook.open(persona="default").timeline()) == ["Hello", "Hi"]
+
+
+def test_a_forgotten_session_stays_out_of_a_backfill_but_can_go_on(cli, book, tmp_path):
+    rows = claude_turn("t1", "Write an essay.", "It begins", cwd=Path.cwd())
+    cli.hook("claude", "UserPromptSubmit", prompt="Write an essay.", prompt_id="t1")
+    book.forget("session:s1")
+    book.import_paths(write_lines(tmp_path / "s1.jsonl", rows + claude_turn("t2", "Something else.", cwd=Path.cwd())))
+    assert texts(book.timeline()) == ["Something else."]
+
+
+def test_a_long_transcript_does_not_hold_up_a_briefing(cli, book, home, tmp_path):
+    rows = claude_turn("t0", "From before.", cwd=Path.cwd(), at=datetime(2026, 1, 1, tzinfo=UTC))
+    transcript = write_lines(tmp_path / "s1.jsonl", [*rows, {"type": "system", "text": "x" * 3_000_000}])
+    cli.turn("Which queue?", "NATS.", transcript_path=str(transcript))
+    briefing = cli.hook("codex", "SessionStart", session="s2")
+    assert ("NATS." in briefing, "From before." in briefing) == (True, False)
+    assert texts(book.timeline()) == ["From before.", "Which queue?", "NATS."]
+
+
+def test_words_typed_during_a_pause_keep_their_turn_out(book, tmp_path):
+    rows = claude_turn("t1", "Start.", cwd=Path.cwd())
+    book.pause()
+    queued = {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "off the record"}}
+    rows.append(queued | {"timestamp": datetime.now(UTC).isoformat()})
+    book.resume()
+    assert book.import_paths(write_lines(tmp_path / "s1.jsonl", rows)).added == 0

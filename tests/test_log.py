@@ -36,13 +36,20 @@ DRAFTS = st.one_of(
         session=st.sampled_from(["s1", "s2"]),
         live=st.booleans(),
     ),
-    event_of(EventKind.ENTRY_WRITTEN, [("e1",)], **PLACE, text=TEXT, origin=st.just("user"), state=st.just("active")),
+    event_of(
+        EventKind.ENTRY_WRITTEN,
+        [("e1",), ("e2", "e1")],
+        **PLACE,
+        text=TEXT,
+        origin=st.just("user"),
+        state=st.just("active"),
+    ),
     event_of(EventKind.NOTE_REVISED, [("n1",)], **PLACE, text=TEXT, origin=st.just("file")),
     event_of(EventKind.NOTE_REMOVED, [("n1",)]),
     event_of(EventKind.ITEM_FORGOTTEN, [("m1",), ("e1",), ("n1",), ("never-seen",)]),
     event_of(EventKind.PROJECT_SEEN, [("p1",)], domain=st.just("project:a"), keys=st.lists(TEXT, min_size=1)),
-    event_of(EventKind.CAPTURE_PAUSED, [("c1",)], folder=st.just("/"), time=st.integers(0, 9)),
-    event_of(EventKind.CAPTURE_RESUMED, [("c1",)], folder=st.just("/"), time=st.integers(0, 9)),
+    event_of(EventKind.CAPTURE_PAUSED, [("c1",)], scope=st.just("/"), time=st.integers(0, 9)),
+    event_of(EventKind.CAPTURE_RESUMED, [("c1",)], scope=st.just("/"), time=st.integers(0, 9)),
     event_of("from.the.future", [("m1",)]),
 )
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from conftest import SAMPLES
-from helpers import found, load, said
+from helpers import found, git, load, repository, said
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -90,12 +90,13 @@ def test_a_flag_beats_the_environment_beats_the_project_beats_the_default(cli, h
 
     for name in ("usual", "local", "exported", "flagged"):
         Lorebook.open().personas.create(name, name=None, description=None, like=None)
+    git(repository(Path.cwd()), "worktree", "add", "../feature")
     assert used() == "default"
     cli("config", "set", "default-persona", "usual")
     assert used() == "usual"
     cli("config", "set", "default-persona", "local", "--project")
     Path("src").mkdir()
-    assert (used(cwd="src"), used(cwd=home.parent)) == ("local", "usual")
+    assert (used(cwd="src"), used(cwd="../feature"), used(cwd=home.parent)) == ("local", "local", "usual")
     assert used(LOREBOOK_PERSONA="exported") == "exported"
     assert used("--persona", "flagged", LOREBOOK_PERSONA="exported") == "flagged"
 

@@ -112,7 +112,7 @@ def test_a_project_is_found_by_its_name_unless_that_is_ambiguous(work):
 def test_the_user_can_give_two_folders_one_project_but_a_repository_cannot_claim_it(work):
     tell(work / "web", "the otter swims")
     for name in ("web", "api"):
-        Lorebook.open(folder=work / name).configure("project", "atlas", project=True)
+        Lorebook.open(folder=work / name).configure("project", "Atlas ", project=True)
     assert tell(work / "api").domain == "project:atlas"
     assert knows(work / "web", "heron")
     assert knows(work / "web", "otter")
@@ -161,3 +161,13 @@ def test_each_persona_has_its_own_memory(book):
     assert not found(wren, "heron", all=True)
     with pytest.raises(NotFound):
         wren.get(entry.id, all=True)
+
+
+def test_two_projects_begun_from_one_template_stay_apart(work):
+    for name in ("acme", "birch"):
+        tell(repository(work / name, "git@example.com:starter.git"), "the template uses an otter")
+        git(work / name, "remote", "set-url", "origin", f"git@example.com:{name}.git")
+        assert knows(work / name, "otter")
+    tell(work / "acme")
+    assert not knows(work / "birch")
+    assert not knows(repository(work / "third", "git@example.com:starter.git"))

@@ -43,6 +43,22 @@ SECRETS = [
     ("mysql --password {} app", "tr0ub4dor"),
     ("my password is {}.", "hunter22"),
     ("the secret password={}", "hunter22"),
+    *(("DB_PASSWORD={}", value) for value in ("MySuperSecretPass", "Xk9(mQ2$vLp7", "ab3;Kq9zLm2Pw", "Summer.Rain2024")),
+    ('DB_PASSWORD="{}"', "$9fKq2LmZx7!"),
+    *((f"{name}={{}}", NOISE) for name in ("STRIPE_KEY", "PASS", "DBPASS", "API_KEY_PROD", "GITHUB_TOKEN_2")),
+    ("password            = {}", "hunter2"),
+    ("db_password: {}  # prod", "swordfish"),
+    *(("postgres://app:{}@db/app", value) for value in ("%40bc9Xk2zz", "ab/cd9Xk2")),
+    ("smtp://me@example.com:{}@smtp.example.com", "Hunter2pw"),
+    ("https://{}@git.example.com/api.git", NOISE),
+    ("line one\\n{}", "ghp_" + NOISE[:36]),
+    (f"{PEM}\nProc-Type: 4,ENCRYPTED\n\n   3\t{{}}", NOISE),
+    ("curl https://example.com \\\n  -u sam:{}", "tr0ub4dor"),
+    ("mysql -u root -p{} app", "tr0ub4dor"),
+    ("CREATE USER app WITH PASSWORD '{}';", "swordfish"),
+    ("<password>{}</password>", "swordfish"),
+    ("- name: DB_PASSWORD\n  value: {}", "swordfish"),
+    ("aws configure set aws_secret_access_key {}", NOISE),
 ]
 
 ORDINARY = [
@@ -71,6 +87,13 @@ ORDINARY = [
     "A bearer token goes in the Authorization header.",
     "Wrap it in `<private>` to keep it out.",
     "secret: true",
+    'type={isPassword ? "password" : "text"}',
+    "first_pass = 0.25, tests_pass=1234",
+    "token = utf8_decode\npassword = sha256_hash",
+    'password: "Must be at least 8 characters"',
+    "http://localhost:3000?email=a@example.com",
+    "PASSWORD_MIN_LENGTH=12345678 TOKEN_URL=https://example.com/t SECRET_KEY=os.getenv('SECRET_KEY')",
+    'cache_key = "9fceb02d0ae598e95dc970b74767f19372d61af8", key: 550e8400-e29b-41d4-a716-446655440000',
     "I passed the test: 100% of it. The key: practice.",
 ]
 
@@ -95,6 +118,7 @@ def test_ordinary_text_and_code_stay(text):
         ("a <private>b\nc</private> d", "a  d"),
         ("a <PRIVATE>b <private>c</private> d</PRIVATE> e", "a  e"),
         ("a <private>never closed", "a"),
+        ('a <private why="x">b</private>', "a"),
         ("a [lorebook:recall]\n- old\n[/lorebook:recall] b", "a  b"),
         ("half a pair \ud83d", "half a pair ?"),
     ],
@@ -118,6 +142,7 @@ def test_no_path_into_the_home_writes_a_secret(cli, book, home, tmp_path):
     book.remember(text, subject=secret)
     load(book, said(text))
     book.import_paths([write_lines(tmp_path / "t.jsonl", claude_turn("t2", text, text, cwd=tmp_path))])
+    (tmp_path / "personas").mkdir()
     book.configure("personas-folder", tmp_path / "personas")
     (book.personas.path("default") / "USER.md").write_text(text)
     assert "[redacted token]" in book.brief().text

@@ -27,7 +27,7 @@ def fill(request, book, home):
             load(book, *rows)
         else:
             path = write_lines(home.parent / "tail.jsonl", [row for part in rows for row in part])
-            import_paths(Job(Store(Home(home)), None, None), [path], silent)
+            import_paths(Job(Store(Home(home)), None, None, after_batch=list), [path], silent)
 
     return fill
 

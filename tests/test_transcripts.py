@@ -131,3 +131,22 @@ def test_claude_keeps_a_session_in_the_folder_where_it_began(book, home):
         "main",
         "claude",
     )
+
+
+def test_a_reply_to_a_torn_prompt_does_not_join_the_turn_before(book, tmp_path):
+    rows = claude_turn("t1", "One?", "First.", cwd=tmp_path) + claude_turn("t2", "Two?", "Second.", cwd=tmp_path)
+    path = write_lines(tmp_path / "s1.jsonl", rows)
+    path.write_text(path.read_text().replace('"Two?"}}', '"Tw'))
+    book.import_paths(path)
+    assert texts(book.timeline(all=True)) == ["One?", "First.", "Second."]
+
+
+def test_an_unclosed_private_tag_takes_only_its_own_part(book, tmp_path):
+    rows = claude_turn("t1", "How?", "I will see how <private> is parsed.", "Use NATS.", cwd=tmp_path)
+    book.import_paths(write_lines(tmp_path / "s1.jsonl", rows))
+    assert book.timeline(all=True)[-1].text == "I will see how\n\nUse NATS."
+
+
+def test_a_gemini_session_is_known_by_the_hash_of_an_excluded_folder(book):
+    book.pause("/home/user/project")
+    assert book.import_paths(SAMPLES / "gemini" / "cleared").skipped == {"in an excluded folder": 2}

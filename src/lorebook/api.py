@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property, wraps
@@ -18,15 +18,14 @@ from lorebook.core import Core
 from lorebook.database import storage_errors
 from lorebook.home import Home
 from lorebook.memory import entries
-from lorebook.memory.folders import repository_root
-from lorebook.memory.projects import resolve_domain
+from lorebook.memory.projects import Site, resolve_domain
 from lorebook.memory.reading import Reader
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.items import ENTRY_TYPES, KINDS, ROLES, Excerpt, Item, Remembered, Session
 from lorebook.model.progress import Progress, silent
-from lorebook.model.search import Filters, SearchResult
+from lorebook.model.search import Filters, Request, SearchResult
 from lorebook.model.times import parse_bound
-from lorebook.model.views import View
+from lorebook.model.views import PERSONAL, View
 from lorebook.personas.briefing import LIMIT, Briefing, compose
 from lorebook.personas.folders import Personas
 from lorebook.worker import client, searching
@@ -114,7 +113,8 @@ class Lorebook:
 
     @property
     def config(self) -> Config:
-        return Config(self._home, self._folder, os.environ)
+        """The home's settings. Those of this project come from `setting`."""
+        return Config(self._home, os.environ)
 
     @property
     def personas(self) -> Personas:
@@ -133,9 +133,9 @@ class Lorebook:
         origin: entries.Author = "user",
     ) -> Remembered:
         """Store an entry, or return the same one if it is there. A preference defaults to `personal`."""
-        entry = entries.remember(
-            self._core().store, self.view, text, type=type, subject=subject, domain=domain, origin=origin
-        )
+        store = self._core().store
+        domain = domain and resolve_domain(store, domain)[0]
+        entry = entries.remember(store, self.view, text, type=type, subject=subject, domain=domain, origin=origin)
         self._wake()
         return entry
 
@@ -143,7 +143,7 @@ class Lorebook:
     def forget(self, id: str, *, all: bool = False) -> list[str]:
         """Hide an item, or `session:<id>`, from every door, and return the ids of what was hidden."""
         core, view, _ = self._settled(all)
-        return entries.forget(core.store, view, id)
+        return entries.forget(core.store, view, _storable(id))
 
     @_operation
     def search(
@@ -159,44 +159,48 @@ class Lorebook:
         role: str | None = None,
         type: str | None = None,
         explain: bool = False,
+        deep: bool = False,
     ) -> SearchResult:
         """Find messages, entries and notes. `type` is an entry type or a kind; `all` searches every domain."""
         if not 1 <= limit <= MOST_HITS:
             raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {MOST_HITS}.")
         filters = Filters(
-            since=None if since is None else parse_bound(since),
-            until=None if until is None else parse_bound(until, end=True),
-            session=session and session.removeprefix("session:"),
+            since=parse_bound(since) if since else None,
+            until=parse_bound(until, end=True) if until else None,
+            session=_session(session),
             host=_one_of("host", host, tuple(hosts.HOSTS)),
             role=_one_of("role", role, ROLES),
             type=_one_of("type", type, (*KINDS, *ENTRY_TYPES)),
         )
+        if since and until and (filters.since or 0) >= (filters.until or 0):
+            raise InvalidInput(f"{since} is not before {until}. Swap the two times.")
         core, view, warnings = self._settled(all)
-        arguments = view, query, filters, limit, explain
-        result = searching.search(self._home, *arguments) if self._uses_worker else None
-        result = result or core.search(self.config, *arguments)
+        request = Request(query, filters, limit, explain, deep)
+        # A deep search takes long enough to hold up other hosts' prompts, so it stays in this process.
+        result = searching.search(self._home, view, request) if self._uses_worker and not deep else None
+        result = result or core.searcher(view).search(request)
         return SearchResult(result.mode, result.hits, (*warnings, *result.warnings))
 
     @_operation
     def get(self, id: str, *, around: int = 2, all: bool = False) -> Excerpt | Session:
         """An item with the messages around it, `session:<id>`, or a note by its path."""
-        return self._reader(all).get(id, max(0, around))
+        return self._reader(all).get(_storable(id), _count(around))
 
     @_operation
     def timeline(self, *, session: str | None = None, limit: int = 20, all: bool = False) -> list[Item]:
         """The latest messages, oldest first. A limit of 0 gives all of them."""
-        return self._reader(all).timeline(session and session.removeprefix("session:"), max(0, limit))
+        return self._reader(all).timeline(_session(session), _count(limit))
 
     @_operation
-    def export(self, *, all: bool = False) -> Iterator[Item]:
+    def export(self, *, all: bool = False) -> list[Item]:
         """Every message, entry and note in view."""
-        return self._reader(all).everything()
+        return list(self._reader(all).everything())
 
     @_operation
     def brief(self, *, limit: int = LIMIT, window: int | None = None) -> Briefing:
         """What a host is told at the start of a session, in at most `limit` bytes."""
         core, view, _ = self._settled()
-        return core.brief(view, limit=limit, window=self._window(window))
+        return core.brief(view, limit=_count(limit), window=self._window(window))
 
     @_operation
     def prompt(self, *, window: int | None = None) -> str:
@@ -206,7 +210,7 @@ class Lorebook:
     # Capture
 
     @_operation
-    def import_paths(self, paths: Sequence[PathLike], *, progress: Progress = silent) -> ImportReport:
+    def import_paths(self, paths: PathLike | Sequence[PathLike], *, progress: Progress = silent) -> ImportReport:
         """Import files and folders, and return once keywords can find what they held."""
         from lorebook.importers.job import Job
         from lorebook.importers.run import import_paths
@@ -215,7 +219,8 @@ class Lorebook:
         core, view, _ = self._settled()
         is_chosen = self._persona or self.config.explain("default-persona").source.isupper()
         domain = self._domain and resolve_domain(core.store, self._domain)[0]
-        job = Job(core.store, view.persona if is_chosen else None, domain)
+        job = Job(core.store, view.persona if is_chosen else None, domain, core.index.keep_up)
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         report = import_paths(job, [Path(path).expanduser() for path in paths], progress)
         core.index.finish_keywords(progress)
         self._wake()
@@ -236,13 +241,23 @@ class Lorebook:
     @_operation
     def configure(self, key: str, value: object, *, project: bool = False) -> Value:
         """Change a setting, for the home or for this project, and return it as it now applies. None unsets."""
-        config, key = self.config, key.replace("_", "-")
+        key = key.replace("_", "-")
         if key == "default-persona" and value is not None:
             self.personas.path(str(value))
         if key == "personas-folder" and value is not None:
             value = os.path.join(self._folder, os.path.expanduser(str(value)))
-        config.set(key, value, project=(repository_root(self._folder) or config.folder) if project else None)
-        return config.explain(key)
+            if not os.path.isdir(value):
+                raise NotFound(f"There is no folder {value}. Check the path, or create it first.")
+        if key in ("default-persona", "project"):
+            # Turns that are waiting were said under the old setting.
+            self._core().settle()
+        (self._site().config if project else self.config).set(key, value, for_project=project)
+        return self._site().config.explain(key)
+
+    @_operation
+    def setting(self, key: str) -> Value:
+        """A setting as it applies in this project, and where its value comes from."""
+        return self._site().config.explain(key)
 
     @_operation
     def index(self, *, rebuild: bool = False, progress: Progress = silent) -> IndexStatus:
@@ -253,7 +268,7 @@ class Lorebook:
             self.close()
             self._opened = Core(self._home, rebuild=True)
         core, config = self._core(progress), self.config
-        warnings = [warning for persona in [None, *self.personas.ids()] for warning in core.settle(config, persona)]
+        warnings = [warning for persona in [None, *self.personas.ids()] for warning in core.settle(persona)]
         core.index.finish_keywords(progress)
         warnings += core.index.finish_vectors(config, progress)
         status = index_status(core, config)
@@ -264,7 +279,7 @@ class Lorebook:
         from lorebook.health.status import status
 
         core, view, _ = self._settled()
-        return status(core, self.config, view)
+        return status(core, self._site().config, view)
 
     @_operation
     def doctor(self) -> list[Finding]:
@@ -303,11 +318,16 @@ class Lorebook:
 
     @_operation
     def _resolve_view(self) -> View:
-        return self._core().view(self.config, self._persona, self._domain)
+        return self._core().view(self._site(), self._persona, self._domain)
+
+    def _site(self) -> Site:
+        return self._core().locate(self.config, self._folder)
 
     def _settled(self, all: bool = False) -> tuple[Core, View, list[str]]:
         core, view = self._core(), self.view
-        warnings = core.settle(self.config, view.persona)
+        warnings = core.settle(view.persona)
+        if self._domain and not set(view.own) & {PERSONAL, *core.domains(view.persona)}:
+            warnings.append(f"Nothing has been stored in {view.domain} yet. `lorebook status` lists the domains.")
         return core, core.widened(view) if all else view, warnings
 
     def _reader(self, all: bool = False) -> Reader:
@@ -315,12 +335,15 @@ class Lorebook:
         return core.reader(view)
 
     def _window(self, window: int | None) -> int:
-        return max(0, self.config["memory-window"] if window is None else window)
+        return _count(self.setting("memory-window").value if window is None else window)
 
     def _set_paused(self, paused: bool, folder: PathLike | None) -> bool:
         core = self._core()
-        core.settle(self.config)
-        return pauses.set_paused(core.store, paused, os.path.expanduser(folder or gate.EVERYWHERE))
+        core.settle()
+        scope = gate.EVERYWHERE if folder is None else os.path.realpath(Path(self._folder, Path(folder).expanduser()))
+        if folder is not None and scope == gate.EVERYWHERE:
+            raise InvalidInput("That folder holds every other. To capture nothing at all, use `lorebook pause`.")
+        return pauses.set_paused(core.store, paused, scope)
 
     def _wake(self) -> None:
         if self._uses_worker:
@@ -328,6 +351,18 @@ class Lorebook:
 
 
 def _one_of(what: str, value: str | None, choices: Sequence[str]) -> str | None:
-    if value is not None and value not in choices:
+    if value and value not in choices:
         raise InvalidInput(f"No {what} {value!r}. Choose from: {', '.join(choices)}.")
-    return value
+    return value or None
+
+
+def _session(name: str | None) -> str | None:
+    return _storable(name).removeprefix("session:") if name else None
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _count(number: int) -> int:
+    return min(max(0, number), 2**31)

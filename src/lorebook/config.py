@@ -6,7 +6,8 @@ able to choose whose memory its agent reads.
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +15,29 @@ from lorebook.files import read_text, write_atomically
 from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.ids import slug
+
+EMBEDDERS = ("local", "openai", "ollama", "google")
+"""Each is a module of `search.embedders`."""
 
 
 def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("some text")
     return value.strip()
+
+
+def _name(value: object) -> str:
+    if not (name := slug(_text(value))):
+        raise ValueError("a name with a letter or a digit")
+    return name
+
+
+def _embedder(value: object) -> str:
+    provider, _, model = _text(value).partition(":")
+    if not (provider == "off" or (provider in EMBEDDERS and model)):
+        raise ValueError(f"off, or PROVIDER:MODEL with one of {', '.join(EMBEDDERS)}")
+    return _text(value)
 
 
 def _count(value: object) -> int:
@@ -48,8 +66,10 @@ SETTINGS = {
     "default-persona": Setting("default", _text, "The persona used when none is named.", "LOREBOOK_PERSONA", True),
     "personas-folder": Setting("personas", _text, "Where personas are kept; relative to the home."),
     "memory-window": Setting(2, _count, "How many daily notes a briefing holds.", "LOREBOOK_MEMORY_WINDOW", True),
-    "project": Setting(None, _text, "A name that puts a folder in project:NAME.", per_project=True),
-    "embedder": Setting("local:Xenova/all-MiniLM-L6-v2", _text, "The model for search by meaning, or off."),
+    "project": Setting(None, _name, "A name that puts a folder in project:NAME.", per_project=True),
+    "embedder": Setting("local:Xenova/all-MiniLM-L6-v2", _embedder, "The model for search by meaning, or off."),
+    "reranker": Setting("Xenova/ms-marco-MiniLM-L-6-v2", _text, "The cross-encoder of search --deep."),
+    "recall": Setting(True, _switch, "Add relevant memories before each prompt.", "LOREBOOK_RECALL", True),
     "worker-idle": Setting(900, _count, "Seconds without work after which the worker leaves."),
 }
 
@@ -63,13 +83,19 @@ class Value:
 
 
 class Config:
-    """The settings as they apply in one folder and one environment."""
+    """The settings of a home, as they apply in an environment and, after `at`, in a project."""
 
-    def __init__(self, home: Home, folder: str = "", environ: Mapping[str, str] | None = None) -> None:
+    def __init__(self, home: Home, environ: Mapping[str, str] | None = None) -> None:
         self._home = home
-        self.folder = os.path.realpath(folder) if folder else ""
         self._environ = environ or {}
         self._file = self._load()
+        self.folder = ""
+        self._domains: Sequence[str] = ()
+
+    def at(self, folder: str, domains: Sequence[str]) -> "Config":
+        located = copy(self)
+        located.folder, located._domains = folder and os.path.realpath(folder), domains
+        return located
 
     def __getitem__(self, key: str) -> Any:
         return self.explain(key).value
@@ -93,11 +119,14 @@ class Config:
         tables = [self._file, *self._file.get("projects", {}).values()]
         return [key for table in tables for key in table if key.replace("_", "-") not in (*SETTINGS, "projects")]
 
-    def set(self, key: str, value: object, *, project: str | None = None) -> None:
+    def set(self, key: str, value: object, *, for_project: bool = False) -> None:
         """Change the file, keeping its comments. A value of None removes the setting."""
         import tomlkit
 
         key = _known(key)
+        project = self._domains[0] if for_project and self._domains else None
+        if for_project and not project:
+            raise InvalidInput("This folder is no project. Change to one, or leave out --project.")
         if project and not SETTINGS[key].per_project:
             raise InvalidInput(f"{key} holds for the whole home. Set it without --project.")
         if key == "project" and not project:
@@ -130,11 +159,13 @@ class Config:
         return settings
 
     def _project_tables(self) -> list[Mapping[str, object]]:
-        """The tables of this folder and of those above it, nearest first."""
+        """The tables named after this project, then those named after this folder or one above it."""
         projects = self._file.get("projects", {})
-        tables = {os.path.realpath(os.path.expanduser(path)): table for path, table in projects.items()}
-        enclosing = [path for path in tables if f"{self.folder}/".startswith(f"{path}/")]
-        return [tables[path] for path in sorted(enclosing, reverse=True)]
+        by_path = {os.path.realpath(os.path.expanduser(name)): projects[name] for name in projects if name[:1] in "/~"}
+        enclosing = sorted((path for path in by_path if f"{self.folder}/".startswith(f"{path}/")), reverse=True)
+        return [projects[domain] for domain in self._domains if domain in projects] + [
+            by_path[path] for path in enclosing
+        ]
 
 
 def _known(key: str) -> str:

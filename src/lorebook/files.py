@@ -43,7 +43,7 @@ def read_text(path: "str | os.PathLike[str]", *, lenient: bool = False) -> str:
     return io.StringIO(text, newline=None).read()
 
 
-def write_atomically(path: "str | os.PathLike[str]", data: bytes, *, durable: bool = True) -> None:
+def write_atomically(path: "str | os.PathLike[str]", data: bytes) -> None:
     """Replace a file whole. A new file is owner-only; an existing one keeps its mode and any symlink."""
     path = os.path.realpath(path)
     folder, name = os.path.split(path)
@@ -55,15 +55,13 @@ def write_atomically(path: "str | os.PathLike[str]", data: bytes, *, durable: bo
                 os.fchmod(descriptor, os.stat(path).st_mode & 0o777)
             file.write(data)
             file.flush()
-            if durable:
-                os.fsync(descriptor)
+            os.fsync(descriptor)
         os.replace(draft, path)
     except BaseException:
         os.unlink(draft)
         raise
-    if durable:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

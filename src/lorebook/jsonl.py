@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lorebook.files import encoding_of
 
@@ -12,6 +12,12 @@ Row = dict[str, Any]
 
 _LARGEST_DOCUMENT = 256 * 1024 * 1024
 _decoder = json.JSONDecoder(strict=False)
+
+
+class Broken(NamedTuple):
+    number: int
+    reason: str
+    start: str
 
 
 class JsonLines:
@@ -24,7 +30,7 @@ class JsonLines:
         self.path = path
         self.number = 0
         self.offset = self._start = start
-        self.broken: list[tuple[int, str]] = []
+        self.broken: list[Broken] = []
 
     def __iter__(self) -> Iterator[Row]:
         with self.path.open("rb") as file:
@@ -47,9 +53,9 @@ class JsonLines:
                         is_first = False
                         yield _object(_decoder.decode(text.removesuffix(",")))
                 except UnicodeDecodeError:
-                    self.broken.append((self.number, "is not UTF-8 text; save the file as UTF-8"))
+                    self.broken.append(Broken(self.number, "is not UTF-8 text; save the file as UTF-8", line[:500]))
                 except (ValueError, RecursionError):
-                    self.broken.append((self.number, "is not a whole JSON object"))
+                    self.broken.append(Broken(self.number, "is not a whole JSON object", line[:500]))
 
     def _document(self, first_line: str, encoding: str) -> list[Row]:
         """The objects of a file that was saved as one array, or spread over many lines by a formatter."""

@@ -146,7 +146,7 @@ def _qrels(folder: Path) -> Iterator[Chat]:
 def _rows(path: Path) -> list[Row]:
     lines = JsonLines(path)
     rows = list(lines)
-    for number, reason in lines.broken:
+    for number, reason, _ in lines.broken:
         raise InvalidInput(f"Line {number} of {path} {reason}. Correct it.")
     return rows
 

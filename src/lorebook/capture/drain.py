@@ -12,17 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lorebook import hosts, trace
-from lorebook.capture import inbox
-from lorebook.capture.pauses import Policy
-from lorebook.capture.recording import Place, observe, record, same_words
-from lorebook.config import Config
+from lorebook.capture import inbox, sessions
+from lorebook.capture.placing import Place, Placer
+from lorebook.capture.recording import observe, record, same_words
 from lorebook.memory.folders import branch_of
-from lorebook.memory.projects import domains_of_folder
 from lorebook.memory.store import Store
-from lorebook.model.errors import NotFound
+from lorebook.model import times
+from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import derived_number
 from lorebook.model.turns import Observation, Origin, Tally, Turn
-from lorebook.redaction import clean
+
+_MOST_IN_A_HURRY = 2_000_000
+"""Bytes of transcript that can be read while a host waits."""
+_A_MOMENT = 10_000
 
 
 @dataclass(frozen=True)
@@ -42,24 +44,28 @@ class Payload:
     settled: bool
 
 
-def drain(store: Store) -> None:
-    sessions: dict[tuple[str, str], dict[str, Payload]] = defaultdict(dict)
+def drain(store: Store, *, hurry: bool = False) -> None:
+    """In a `hurry`, a long transcript is left for later, with its records, and only the payloads are logged."""
+    waiting: dict[tuple[str, str], dict[str, Payload]] = defaultdict(dict)
     for path in inbox.waiting(store.home):
         try:
             payload = Payload(**json.loads(Path(path).read_bytes()))
-            sessions[payload.host, payload.transcript or payload.session][path] = payload
+            waiting[payload.host, payload.transcript or payload.session][path] = payload
         except FileNotFoundError:
             continue
         except (ValueError, TypeError) as error:
             _reject(store, [path], error)
-    for payloads in sessions.values():
+    placer = Placer(store)
+    for payloads in waiting.values():
         try:
-            _Session(store, list(payloads.values())).record()
+            if _Session(store, placer, list(payloads.values())).record(hurry):
+                for path in payloads:
+                    Path(path).unlink(missing_ok=True)
+        except InvalidInput as error:
+            # One project's settings are wrong. Its turns wait until they are corrected, and the others go on.
+            trace.leave(store.home, "inbox", error)
         except (ValueError, TypeError, NotFound) as error:
             _reject(store, list(payloads), error)
-            continue
-        for path in payloads:
-            Path(path).unlink(missing_ok=True)
 
 
 def _reject(store: Store, paths: list[str], error: Exception) -> None:
@@ -73,92 +79,94 @@ def _reject(store: Store, paths: list[str], error: Exception) -> None:
 class _Session:
     """The waiting payloads of one session, oldest first."""
 
-    def __init__(self, store: Store, payloads: list[Payload]) -> None:
+    def __init__(self, store: Store, placer: Placer, payloads: list[Payload]) -> None:
         self._store = store
+        self._placer = placer
         self._payloads = payloads
         self._host = payloads[0].host
         self._reader = hosts.transcript_reader(self._host).Transcript
         self._path = Path(payloads[0].transcript)
         self._file = derived_number(str(self._path))
-        self._policy = Policy(store)
-        self._places: dict[tuple[str, str | None], Place] = {}
 
-    def record(self) -> None:
-        turns = self._read_transcript() if any(payload.settled for payload in self._payloads) else []
+    def record(self, hurry: bool) -> bool:
+        """Log the turns, and say whether the payloads are now done with."""
+        turns = self._read_transcript(hurry)
         seen: list[tuple[Observation, Place]] = []
         told: dict[str, Payload] = {}
         for payload in self._payloads:
-            if turn := _turn_of(payload, turns):
+            if turn := _turn_of(payload, turns or []):
                 _complete(turn, payload)
                 told[turn.id] = payload
             elif payload.prompt or payload.reply:
-                seen += self._observe(_turn_from(payload), payload, from_hook=True)
-        for turn in turns:
-            seen += self._observe(turn, told.get(turn.id, self._payloads[-1]), from_hook=False)
+                seen += self._observe(_turn_from(payload), payload, "hook", live=True)
+        for turn in turns or []:
+            seen += self._observe(turn, told.get(turn.id, self._payloads[-1]), "transcript", live=turn.id in told)
         record(self._store, seen, Tally())
         if turns:
             self._store.database.run(
                 "REPLACE INTO cursors VALUES (?, ?, ?)", self._file, turns[-1].id, turns[-1].offset
             )
+        return turns is not None
 
-    def _read_transcript(self) -> list[Turn]:
+    def _read_transcript(self, hurry: bool) -> list[Turn] | None:
         """Read on from the last turn seen: a transcript can grow past 100 MB, and this runs after every turn."""
-        if not self._path.is_file():
-            return []
+        cursor = self._store.database.rows("SELECT turn, offset FROM cursors WHERE file = ?", self._file)
+        replies = [payload for payload in self._payloads if payload.reply]
         try:
-            for last, offset in self._store.database.rows(
-                "SELECT turn, offset FROM cursors WHERE file = ?", self._file
-            ):
+            if not (any(payload.settled for payload in self._payloads) and self._path.is_file()):
+                return []
+            for last, offset in (*cursor, (None, 0)):
+                if hurry and self._path.stat().st_size - offset > _MOST_IN_A_HURRY:
+                    return None
                 turns = self._reader(self._path).read(offset)
-                replies = [payload for payload in self._payloads if payload.reply]
-                if turns and turns[0].id == last and all(_turn_of(payload, turns) for payload in replies):
+                is_in_step = bool(turns) and turns[0].id == last
+                if not offset or (is_in_step and all(_turn_of(payload, turns) for payload in replies)):
                     return turns
-            return self._reader(self._path).read()
         except OSError as error:
             trace.leave(self._store.home, f"{self._host} transcript", error)
-            return []
+        return []
 
-    def _observe(self, turn: Turn, payload: Payload, *, from_hook: bool) -> list[tuple[Observation, Place]]:
+    def _observe(self, turn: Turn, payload: Payload, origin: Origin, *, live: bool) -> list[tuple[Observation, Place]]:
         turn.folder = turn.folder or payload.folder
-        if self._policy.objection(turn.folder, turn.started, turn.ended):
+        turn.project = turn.project or self._reader.project_of(turn.folder, self._path)
+        if self._placer.objection(turn):
             return []
-        is_current = from_hook or turn.id == payload.turn or same_words("".join(turn.replies), payload.reply)
-        if is_current and turn.folder:
+        if live and turn.folder and (not turn.branch or times.now() - payload.time < _A_MOMENT):
             # Some hosts never record the branch, and some only once for a whole session.
             turn.branch = branch_of(turn.folder) or turn.branch
-        place = self._place(self._reader.project_of(turn.folder, self._path), payload.persona)
-        origin: Origin = "hook" if from_hook else "transcript"
-        observations = observe(self._host, turn, origin, provisional=from_hook and not payload.turn)
-        return [(observation, place._replace(live=is_current)) for observation in observations]
-
-    def _place(self, folder: str, persona: str | None) -> Place:
-        if (folder, persona) not in self._places:
-            config = Config(self._store.home, folder)
-            domain = domains_of_folder(self._store, folder, config["project"])[0]
-            self._places[folder, persona] = Place(persona or config["default-persona"], domain)
-        return self._places[folder, persona]
+        persona = payload.persona or sessions.persona_of(self._store, payload.session)
+        place = self._placer.place(turn.project, persona)._replace(live=live)
+        provisional = origin == "hook" and not payload.turn
+        return [(observation, place) for observation in observe(self._host, turn, origin, provisional=provisional)]
 
 
 def _turn_of(payload: Payload, turns: list[Turn]) -> Turn | None:
     if payload.turn:
         return next((turn for turn in turns if turn.id == payload.turn), None)
-    # With no turn id, the words have to say which turn is meant.
-    for turn in reversed(turns):
-        if payload.reply and same_words(clean("".join(turn.replies)), payload.reply):
-            return turn
-    latest = next((turn for turn in reversed(turns) if turn.started <= payload.time), None)
-    if latest and payload.prompt and same_words(clean("".join(latest.prompts)), payload.prompt):
-        return latest
-    return None
+    if not (payload.prompt or payload.reply):
+        return None
+
+    # With no turn id, the words have to say which turn is meant. People do repeat themselves.
+    def agreement(turn: Turn) -> tuple[bool, bool]:
+        return same_words("".join(turn.prompts), payload.prompt), same_words("".join(turn.replies), payload.reply)
+
+    earlier = [turn for turn in turns if turn.started <= payload.time]
+    if earlier:
+        same_prompt, same_reply = agreement(earlier[-1])
+        # A custom command reaches the hook expanded, and the transcript as it was typed.
+        if same_prompt or (same_reply and payload.time - earlier[-1].ended < _A_MOMENT / 5):
+            return earlier[-1]
+    return next((turn for turn in reversed(turns) if all(agreement(turn))), None)
 
 
 def _complete(turn: Turn, payload: Payload) -> None:
     """A hook can fire before the host has written the end of the turn to its transcript."""
     if payload.prompt and not turn.prompts:
         turn.prompts.append(payload.prompt)
-    written, told = "".join(clean("\n\n".join(turn.replies)).split()), "".join(payload.reply.split())
-    if told not in written:
-        turn.replies = [payload.reply] if told.startswith(written) else [*turn.replies, payload.reply]
+    written, told = "".join("".join(turn.replies).split()), "".join(payload.reply.split())
+    # A payload with a turn id holds the last part of the reply, and one without holds all of it.
+    if told not in written and (payload.turn or told.startswith(written)):
+        turn.replies = [*turn.replies, payload.reply] if payload.turn else [payload.reply]
         turn.ended = max(turn.ended, payload.time)
 
 

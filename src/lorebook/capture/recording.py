@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from lorebook.capture.placing import Place
 from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.fold import merit
 from lorebook.memory.store import Store
@@ -15,18 +16,12 @@ from lorebook.redaction import clean
 _MOST_FILES = 100
 
 
-class Place(NamedTuple):
-    """Where a message belongs. A `live` place was chosen as the turn happened, and is never overruled."""
-
-    persona: str
-    domain: str
-    live: bool = False
-
-
 class _Known(NamedTuple):
     state: str
     origin: str
     text: str
+    persona: str
+    domain: str
 
 
 def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False) -> Iterator[Observation]:
@@ -56,7 +51,7 @@ def record(store: Store, observations: Sequence[tuple[Observation, Place]], tall
         stand_ins = _StandIns(store)
         for observation, body in bodies:
             old = known.get(observation.id)
-            new = _Known("active", body["origin"], body["text"])
+            new = _Known("active", body["origin"], body["text"], body["persona"], body["domain"])
             if not new.text:
                 tally.skip("empty or wholly private")
             elif old is None:
@@ -80,6 +75,8 @@ def record(store: Store, observations: Sequence[tuple[Observation, Place]], tall
                 tally.already_there += new.text == old.text
             else:
                 tally.already_there += 1
+                if new.persona != old.persona or (new.domain != old.domain and new.origin == "import"):
+                    tally.warn(f"Some messages stay where they were stored before: in {old.persona}'s {old.domain}.")
 
 
 def same_words(one: str, other: str) -> bool:
@@ -103,7 +100,7 @@ def _body(observation: Observation, place: Place) -> Body:
         "ref": observation.ref,
         "host": observation.host,
         "speaker": observation.speaker,
-        "branch": observation.branch,
+        "branch": observation.branch and clean(observation.branch),
         "files": [clean(path) for path in observation.files],
     }
     return body | {key: value for key, value in optional.items() if value}
@@ -111,7 +108,7 @@ def _body(observation: Observation, place: Place) -> Body:
 
 def _known(store: Store, ids: list[str]) -> dict[str, _Known]:
     rows = store.database.rows(
-        "SELECT id, state, origin, text FROM items WHERE id IN (SELECT value FROM json_each(?))",
+        "SELECT id, state, origin, text, persona, domain FROM items WHERE id IN (SELECT value FROM json_each(?))",
         json.dumps(ids),
     )
     return {item: _Known(*fields) for item, *fields in rows}
@@ -130,7 +127,7 @@ class _StandIns:
         for item, (state, old) in waiting.items():
             if old["role"] == body["role"] and same_words(old["text"], body["text"]):
                 del waiting[item]
-                placed = body | {key: old[key] for key in Place._fields}
+                placed = body | {key: old.get(key) for key in Place._fields}
                 drafts = [Draft(EventKind.MESSAGE_OBSERVED, (observation.id, item), placed)]
                 if state == "retracted":
                     drafts.append(Draft(EventKind.ITEM_FORGOTTEN, (observation.id,), {}))

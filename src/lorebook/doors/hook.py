@@ -20,58 +20,87 @@ if TYPE_CHECKING:
     from typing import Any
 
 DEADLINE = 5.0
+RECALL_DEADLINE = 0.3
 _WORKER_PATIENCE = 2.0
 
 
 def run(root: str | None, host: str) -> None:
-    home = Home(root)
-    _thread.start_new_thread(_leave_at_deadline, (home, host))
+    hook = _Hook(Home(root), host)
+    _thread.start_new_thread(hook.leave_after, (DEADLINE, f"gave up after {DEADLINE:g} seconds"))
     try:
-        _handle(home, host)
+        hook.handle()
     except BaseException as error:
-        trace.leave(home, f"{host} hook", error)
-    # All is written by now, and shutting the interpreter down would take another 5 ms.
-    os._exit(0)
+        hook.leave(error)
+    hook.leave()
 
 
-def _leave_at_deadline(home: Home, host: str) -> None:
-    time.sleep(DEADLINE)
-    trace.leave(home, f"{host} hook", f"gave up after {DEADLINE:g} seconds")
-    os._exit(0)
+class _Hook:
+    def __init__(self, home: Home, host: str) -> None:
+        self._home = home
+        self._host = host
+        self._started = time.monotonic()
+        self._leaving = _thread.allocate_lock()
+        self._event_name = ""
+        self._context: list[str] = []
+        self._has_work = False
 
+    def handle(self) -> None:
+        payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+        if not isinstance(payload, dict):
+            raise ValueError("the payload is not a JSON object")
+        event = hosts.hook_reader(self._host).read(payload, os.environ)
+        self._event_name = event.name
+        self._has_work = bool(event.brief or event.query)
 
-def _handle(home: Home, host: str) -> None:
-    payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
-    if not isinstance(payload, dict):
-        raise ValueError("the payload is not a JSON object")
-    reader = hosts.hook_reader(host)
-    event = reader.read(payload, os.environ)
+        if (event.prompt or event.reply or event.settled) and gate.is_open(self._home, event.folder):
+            inbox.post(self._home, self._host, event, os.environ.get("LOREBOOK_PERSONA") or None)
+            self._has_work = True
+        if event.brief:
+            self._context.append(self._ask("brief", event, _WORKER_PATIENCE))
+            self._started = time.monotonic()
+        if event.query:
+            # Being late is no failure: the prompt simply goes ahead as it is.
+            _thread.start_new_thread(self.leave_after, (self._started + RECALL_DEADLINE - time.monotonic(),))
+            self._context.append(self._ask("recall", event, RECALL_DEADLINE))
 
-    posted = bool(event.prompt or event.reply or event.settled) and gate.is_open(home, event.folder)
-    if posted:
-        inbox.post(home, host, event, os.environ.get("LOREBOOK_PERSONA") or None)
-    if event.brief:
-        context = _briefing(home, host, event, reader.BRIEFING_LIMIT)
-        output = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": context}}
-        print(json.dumps(output), flush=True)
-    if (posted or event.brief) and client.is_enabled():
-        client.wake(home)
+    def leave_after(self, seconds: float, problem: str | None = None) -> None:
+        time.sleep(max(0, seconds))
+        self.leave(problem)
 
+    def leave(self, problem: BaseException | str | None = None) -> None:
+        """Give the host what is ready, and exit. Whichever thread comes first does it."""
+        self._leaving.acquire()
+        try:
+            if problem:
+                trace.leave(self._home, f"{self._host} hook", problem)
+            if context := "\n\n".join(filter(None, self._context)):
+                output = {"hookSpecificOutput": {"hookEventName": self._event_name, "additionalContext": context}}
+                print(json.dumps(output), flush=True)
+            if self._has_work and client.is_enabled():
+                client.wake(self._home)
+        except OSError as error:
+            trace.leave(self._home, f"{self._host} hook", error)
+        finally:
+            # All is written by now, and shutting the interpreter down would only take time.
+            os._exit(0)
 
-def _briefing(home: Home, host: str, event: HookEvent, limit: int) -> str:
-    caller: dict[str, Any] = {
-        "host": host,
-        "folder": event.folder,
-        "transcript": event.transcript,
-        "session": event.session,
-        "environ": {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")},
-    }
-    request = {"do": "brief", "caller": caller, "limit": limit}
-    if client.is_enabled() and (answer := client.ask(home, request, _WORKER_PATIENCE)):
-        return str(answer["text"])
+    def _ask(self, what: str, event: HookEvent, patience: float) -> str:
+        """Have the worker brief or recall; failing that, do it here, without the model."""
+        caller: dict[str, Any] = {
+            "host": self._host,
+            "folder": event.folder,
+            "transcript": event.transcript,
+            "session": event.session,
+            "environ": {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")},
+        }
+        request = {"do": what, "caller": caller, "prompt": event.query}
+        if client.is_enabled() and (answer := client.ask(self._home, request, patience)):
+            return str(answer["text"])
 
-    from lorebook.core import Caller, Core
+        from lorebook.callers import Caller
+        from lorebook.core import Core
 
-    core = Core(home)
-    core.refresh()
-    return core.brief_caller(Caller(**caller), limit)
+        core = Core(self._home)
+        core.refresh()
+        here = Caller(core, **caller)
+        return here.brief() if what == "brief" else here.recall(event.query, by_meaning=False)

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
+from typing import Literal
 
 from lorebook import hosts, trace
 from lorebook.capture import gate, inbox
@@ -16,11 +17,12 @@ from lorebook.health.status import index_status
 from lorebook.home import Home
 from lorebook.hosts import setup
 from lorebook.memory.entries import forget, remember
+from lorebook.memory.projects import Site
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, LorebookError
 from lorebook.model.health import Finding
 from lorebook.model.ids import new_id
-from lorebook.model.search import Filters
+from lorebook.model.search import Request
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas.briefing import LIMIT, persona_size
 
@@ -45,13 +47,18 @@ def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
             with storage_errors(home.root):
                 findings += check()
         except LorebookError as error:
-            cause, _, fix = str(error).rpartition(". ")
-            fault = Finding(name, "fault", f"{cause}.", fix) if cause else Finding(name, "fault", fix, fix)
+            fault = _finding(name, "fault", str(error))
             if fault.detail not in (finding.detail for finding in findings):
                 findings.append(fault)
     if "core" in vars(doctor):
         doctor.core.close()
     return findings
+
+
+def _finding(check: str, level: Literal["warning", "fault"], message: str) -> Finding:
+    """Every error and warning ends with a sentence that gives the next step."""
+    cause, _, fix = message.rpartition(". ")
+    return Finding(check, level, f"{cause}." if cause else fix, fix)
 
 
 class _Doctor:
@@ -68,7 +75,11 @@ class _Doctor:
 
     @cached_property
     def config(self) -> Config:
-        return Config(self._home, self._folder, os.environ)
+        return Config(self._home, os.environ)
+
+    @cached_property
+    def site(self) -> Site:
+        return self.core.locate(self.config, self._folder)
 
     def settings(self) -> Iterator[Finding]:
         for key in SETTINGS:
@@ -88,14 +99,19 @@ class _Doctor:
             yield Finding("log", "ok", f"{log.head():,} events, intact.")
 
     def persona(self) -> Iterator[Finding]:
-        view = self.core.view(self.config, self._persona, None)
-        persona = self.core.personas(self.config).describe(view.persona)
-        self.core.settle(self.config, view.persona)
+        view = self.core.view(self.site, self._persona)
+        persona = self.core.personas.describe(view.persona)
+        for warning in self.core.settle(view.persona):
+            yield _finding("persona", "warning", warning)
+        owners = set(self.core.store.database.column("SELECT persona FROM domains WHERE domain != ?", PERSONAL))
+        for name in sorted(owners - set(self.core.personas.ids())):
+            fix = f"To read it, run `lorebook persona create {name}`."
+            yield Finding("persona", "warning", f"There is memory of a persona {name!r}, which has no folder.", fix)
         yield Finding("persona", "ok", f"{persona.name} ({persona.id}), working in {view.domain}.")
         if (size := persona_size(self.core.reader(view))) > LIMIT * 0.8:
             detail = f"The persona's own text is {size:,} bytes, and crowds memory out of a hook's {LIMIT:,}."
             yield Finding("persona", "warning", detail, f"Shorten SOUL.md and IDENTITY.md in {persona.path}.")
-        for file in persona.path.rglob("*.md"):
+        for file in filter(os.path.isfile, persona.path.rglob("*.md")):
             try:
                 read_text(file)
             except InvalidInput:
@@ -104,18 +120,17 @@ class _Doctor:
 
     def capture(self) -> Iterator[Finding]:
         tempfile.TemporaryFile(dir=self._home.folder("inbox")).close()
-        fault = "Remove the cause; the turns are kept until then."
-        findings = [Finding("capture", "fault", warning, fault) for warning in self.core.settle(self.config)]
+        findings = [_finding("capture", "fault", warning) for warning in self.core.settle()]
         if rejected := inbox.rejected(self._home):
             detail = f"{len(rejected)} of the hooks' records could not be read."
             findings.append(Finding("capture", "warning", detail, f"Look at {rejected[0]}, then delete it."))
         for folder in paused_folders(self.core.store):
             if folder == gate.EVERYWHERE:
                 findings.append(Finding("capture", "warning", "Capture is paused.", "Run `lorebook resume`."))
-            elif gate.is_within(self.config.folder, folder):
+            elif gate.is_within(self.site.config.folder, folder):
                 fix = f"To capture here, run `lorebook exclude --remove {folder}`."
                 findings.append(Finding("capture", "warning", "This folder is excluded.", fix))
-        if file := gate.opted_out(self.config.folder):
+        if file := gate.opted_out(self.site.config.folder):
             findings.append(Finding("capture", "warning", f"{file} turns capture off.", "To capture, delete it."))
         yield from findings or [Finding("capture", "ok", "The inbox takes records, and all are in the log.")]
 
@@ -124,7 +139,7 @@ class _Doctor:
         entry = remember(core.store, _PROBE, f"probe {word}", type="fact", subject=None, domain=None, origin="user")
         try:
             core.index.finish_keywords()
-            result = core.search(self.config, _PROBE, word, Filters(), 1, False)
+            result = core.searcher(_PROBE).search(Request(word, limit=1))
         finally:
             forget(core.store, _PROBE, entry.id)
         if [hit.id for hit in result.hits] == [entry.id]:
@@ -132,7 +147,7 @@ class _Doctor:
         else:
             yield Finding("search", "fault", "A new entry was not found.", "Run `lorebook index --rebuild`.")
         if warning := index_status(core, self.config).warning or next(iter(result.warnings), None):
-            yield Finding("search", "warning", warning, "Run `lorebook index`.")
+            yield _finding("search", "warning", warning)
 
     def failures(self) -> Iterator[Finding]:
         if failures := trace.recent(self._home, since=times.now() - 7 * times.DAY):

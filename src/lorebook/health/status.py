@@ -85,7 +85,7 @@ def index_status(core: Core, config: Config) -> IndexStatus:
     index = core.index
     index.passages.catch_up()
     index.keywords.refresh()
-    total = index.passages.count_after(0)
+    total = index.passages.count()
     embedded = warning = None
     try:
         if vectors := index.vectors(config):

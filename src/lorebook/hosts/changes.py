@@ -34,9 +34,7 @@ def back_up(home: Home, host: str, changes: Iterable[Change]) -> Path | None:
     existing = [change.path for change in changes if change.path.exists()]
     if not existing:
         return None
-    folder = Path(
-        tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=home.folder("backups", host))
-    )
+    folder = Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=home.folder("backups", host)))
     for path in existing:
         write_atomically(folder / path.name, path.read_bytes())
     return folder

@@ -77,9 +77,7 @@ def uninstall(home: Home, host: str, *, dry_run: bool = False) -> Report:
     return replace(report, backup=backup)
 
 
-def prepare_launch(
-    home: Home, host: str, persona: str, domain: str, briefing: str, arguments: Sequence[str]
-) -> Launch:
+def prepare_launch(home: Home, host: str, persona: str, domain: str, briefing: str, arguments: Sequence[str]) -> Launch:
     plans = wiring(host)
     if shutil.which(host) is None:
         raise NotFound(f"There is no `{host}` on PATH. Install {HOSTS[host]} first.")
@@ -91,9 +89,7 @@ def prepare_launch(
     receipt.note_folders(change for change in launch.changes if change.path.is_relative_to(plans.folder()))
     receipt.save()
     apply(launch.changes)
-    return replace(
-        launch, environment={"LOREBOOK_HOME": home.root, "LOREBOOK_PERSONA": persona, **launch.environment}
-    )
+    return replace(launch, environment={"LOREBOOK_HOME": home.root, "LOREBOOK_PERSONA": persona, **launch.environment})
 
 
 def check(home: Home, host: str) -> list[Finding]:

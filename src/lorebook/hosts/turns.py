@@ -1,13 +1,18 @@
 """What reading any host's transcript involves."""
 
 import os
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from lorebook.jsonl import JsonLines, Row
 from lorebook.model.times import parse_time
 from lorebook.model.turns import Turn
+from lorebook.redaction import clean
+
+_USER_ROW = re.compile(r'"type": ?"user"|"promptId"')
 
 
 class UnknownRow(ValueError):
@@ -20,12 +25,14 @@ class TurnReader(ABC):
     has_header: ClassVar[bool]
     """Whether the first row describes the session, so that a reading from the middle needs it too."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, known_folders: Sequence[str] = ()) -> None:
+        self.known_folders = known_folders
         self.path = path
         self.skipped = 0
         self.turn: Turn | None = None
         self._turns: dict[str, Turn] = {}
         self._offset = 0
+        self._prompt_was_torn = False
 
     @staticmethod
     @abstractmethod
@@ -53,6 +60,8 @@ class TurnReader(ABC):
         lines = JsonLines(self.path, start)
         for row in lines:
             self._offset = lines.offset
+            if lines.broken and lines.broken[-1].number == lines.number - 1:
+                self._prompt_was_torn |= _USER_ROW.search(lines.broken[-1].start) is not None
             self._take_or_skip(row)
         self.skipped += len(lines.broken)
         return [turn for turn in self._turns.values() if turn.prompts or turn.replies]
@@ -64,23 +73,33 @@ class TurnReader(ABC):
         if turn_id not in self._turns:
             time = parse_time(row["timestamp"])
             self._turns[turn_id] = Turn(turn_id, session, time, time, folder, branch=branch, offset=self._offset)
-        self.turn = self._turns[turn_id]
+        self.turn, self._prompt_was_torn = self._turns[turn_id], False
         return self.turn
 
-    def prompt(self, text: str) -> None:
-        if self.turn and text.strip():
-            self.turn.prompts.append(text.strip())
+    def prompt(self, text: str, row: Row) -> None:
+        if self.turn:
+            self._add(self.turn, self.turn.prompts, text, row)
 
     def reply(self, text: str, row: Row) -> None:
-        if self.turn and text.strip():
-            self.turn.replies.append(text.strip())
-            self.turn.ended = max(self.turn.ended, parse_time(row["timestamp"]))
+        if self.turn and self._prompt_was_torn:
+            # This answers a prompt that was lost, and must not pass for more of the last answer.
+            last = self.turn
+            self.begin(f"{last.id}+{self._offset}", row, last.session, last.folder, last.branch).project = last.project
+        if self.turn:
+            self._add(self.turn, self.turn.replies, text, row)
 
     def touch(self, path: object) -> None:
         if self.turn and isinstance(path, str) and path:
             inside = path.removeprefix(os.path.join(self.turn.project or self.turn.folder or ".", ""))
             if inside not in self.turn.files:
                 self.turn.files.append(inside)
+
+    @staticmethod
+    def _add(turn: Turn, parts: list[str], text: str, row: Row) -> None:
+        # Part by part, as a hook does, and so that an unclosed <private> takes no later part with it.
+        if text := clean(text):
+            turn.ended = max(turn.ended, parse_time(row["timestamp"]))
+            parts.append(text)
 
     def _take_or_skip(self, row: Row) -> None:
         try:

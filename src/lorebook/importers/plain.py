@@ -31,7 +31,7 @@ class Plain:
             except InvalidInput as error:
                 job.tally.skip("invalid line", f"Line {lines.number} of {lines.path}: {error}")
             yield lines.offset
-        for number, reason in lines.broken:
+        for number, reason, _ in lines.broken:
             job.tally.skip("invalid line", f"Line {number} of {lines.path} {reason}.")
 
     def take(self, row: Row, job: Job) -> None:
@@ -56,7 +56,8 @@ class Exported(Plain):
         if row.get("kind") == "message":
             ref, host, branch = (_label(row, key) if row.get(key) else None for key in ("ref", "host", "branch"))
             files = tuple(map(str, row["files"])) if isinstance(row.get("files"), list) else ()
-            job.add(replace(_observation(row), id=item, ref=ref, host=host, branch=branch, files=files), place)
+            message = replace(_observation(row), id=item, ref=ref, host=host, branch=branch, files=files)
+            job.add(replace(message, provisional=bool(host and not ref)), place)
         elif row.get("kind") == "entry":
             is_new = restore(job.store, place.persona, place.domain, row | {"text": _text(row), "time": _time(row)})
             job.tally.added += is_new

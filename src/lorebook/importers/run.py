@@ -14,6 +14,7 @@ from lorebook.importers.transcripts import Transcripts
 from lorebook.jsonl import JsonLines, Row
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.progress import Progress
+from lorebook.model.turns import Tally
 
 
 class Importer(Protocol):
@@ -47,7 +48,7 @@ class ImportReport:
 
 def import_paths(job: Job, paths: Sequence[Path], progress: Progress) -> ImportReport:
     # Every path is checked before the first write, so that a typing mistake changes nothing.
-    files = {file: importer for path in paths for file, importer in _importable(path).items()}
+    files = {file: importer for path in paths for file, importer in _importable(path, job.tally).items()}
     sizes = {file: file.stat().st_size for file in files}
     done, total = 0, sum(sizes.values())
     for file, importer in files.items():
@@ -66,21 +67,30 @@ def import_paths(job: Job, paths: Sequence[Path], progress: Progress) -> ImportR
     )
 
 
-def recognised_files(folder: Path) -> dict[Path, Importer]:
+def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
     """The files in and below a folder that some importer knows."""
     # Given a host's whole folder, leave its settings and credentials unread.
     for host in hosts.HOSTS:
         transcripts = hosts.transcript_reader(host).Transcript.folder()
         if transcripts.parent.resolve() == folder.resolve():
             folder = transcripts
-    candidates = (file for file in folder.rglob("*") if file.suffix.lower() in (".jsonl", ".ndjson", ".json"))
-    return {file: importer for file in sorted(candidates) if file.is_file() and (importer := _importer_of(file))}
+    files = {}
+    for file in sorted(folder.rglob("*")):
+        if file.suffix.lower() in (".jsonl", ".ndjson", ".json") and file.is_file():
+            try:
+                if importer := _importer_of(file):
+                    files[file] = importer
+                elif file.suffix.lower() != ".json":
+                    tally.skip("file in no known format", f"{file} is in no known format.")
+            except OSError as error:
+                tally.skip("unreadable file", f"{file} cannot be read: {error.strerror}.")
+    return files
 
 
-def _importable(path: Path) -> dict[Path, Importer]:
+def _importable(path: Path, tally: Tally) -> dict[Path, Importer]:
     try:
         if path.is_dir():
-            if files := recognised_files(path):
+            if files := recognised_files(path, tally):
                 return files
             raise InvalidInput(f"Nothing in {path} can be imported. {_ACCEPTED}")
         if path.exists() and not path.is_file():
@@ -93,7 +103,7 @@ def _importable(path: Path) -> dict[Path, Importer]:
         raise InvalidInput(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
     lines = JsonLines(path)
     if next(iter(lines), None) is None and lines.broken:
-        number, reason = lines.broken[0]
+        number, reason, _ = lines.broken[0]
         raise InvalidInput(f"Line {number} of {path} {reason}. {_ACCEPTED}")
     raise InvalidInput(f"{path} is {'not in a known format' if lines.number else 'empty'}. {_ACCEPTED}")
 

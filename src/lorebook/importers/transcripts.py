@@ -17,12 +17,14 @@ class Transcripts:
         return self._reader.recognises(row)
 
     def read(self, lines: JsonLines, job: Job) -> Iterator[int]:
-        reader = self._reader(lines.path)
+        reader = self._reader(lines.path, job.placer.known_folders())
         for turn in reader.read():
             observations = list(observe(self.name, turn, "transcript"))
-            if objection := job.policy.objection(turn.folder, turn.started, turn.ended):
+            if objection := job.placer.objection(turn):
                 job.tally.skip(objection, count=len(observations))
                 continue
+            if not (turn.folder or job.domain):
+                job.tally.warn(f"Some {self.name} transcripts name no known folder, and went to the personal domain.")
             place = job.place(turn.project or turn.folder)
             for observation in observations:
                 job.add(observation, place)

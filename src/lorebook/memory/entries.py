@@ -1,5 +1,6 @@
 """The rules for remembering and forgetting."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, Refused
-from lorebook.model.ids import new_id, slug
+from lorebook.model.ids import derived_id, new_id, slug
 from lorebook.model.items import ENTRY_TYPES, Remembered, Session
 from lorebook.model.views import PERSONAL, View
 from lorebook.redaction import clean
@@ -27,14 +28,18 @@ def remember(
         raise Refused(f"From {view.domain}, nothing can be remembered in {domain}. Leave the domain out.")
     body = _body(view.persona, domain, text, type, subject, origin, times.now())
     with store.write() as drafts:
-        entry = store.database.value(
-            "SELECT id FROM items WHERE persona = ? AND domain = ? AND kind = 'entry' "
-            "AND state IN ('active', ?) AND text = ? AND type = ? AND subject IS ?",
-            *(body[key] for key in ("persona", "domain", "state", "text", "type", "subject")),
+        same = dict(
+            store.database.rows(
+                "SELECT state, id FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
+                "AND kind = 'entry' AND text = ? AND type = ? AND subject IS ?",
+                *(view.persona, json.dumps(view.own if domain in view.own else [domain])),
+                *(body["text"], type, body["subject"]),
+            )
         )
-        if entry is None:
+        if not (entry := same.get("active") or same.get(body["state"])):
             entry = new_id()
-            drafts.append(Draft(EventKind.ENTRY_WRITTEN, (entry,), body))
+            # The user's own words confirm a candidate, and take its place.
+            drafts.append(Draft(EventKind.ENTRY_WRITTEN, (entry, *filter(None, [same.get("candidate")])), body))
     return Remembered(**vars(Reader(store.database, view).by_id([entry])[entry]), created=bool(drafts))
 
 
@@ -58,6 +63,10 @@ def forget(store: Store, view: View, name: str) -> list[str]:
             raise Refused(f"{items[0].ref} is part of the persona. Edit that file to change what it says.")
         ids = tuple(item.id for item in items)
         drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
+        if isinstance(found, Session):
+            # Its transcript may hold more than was captured, which a back-fill must not bring in.
+            for kind, time in ((EventKind.CAPTURE_PAUSED, 0), (EventKind.CAPTURE_RESUMED, times.now())):
+                drafts.append(Draft(kind, (derived_id("pause", found.id),), {"scope": found.id, "time": time}))
     return list(ids)
 
 
@@ -77,7 +86,7 @@ def _body(persona: str, domain: str, text: str, type: str, subject: str | None, 
         "time": time,
         "origin": origin,
         # An agent may be repeating something that it read, so its rules wait for a person.
-        "state": "candidate" if origin == "agent" and type in ("rule", "digest") else "active",
+        "state": "candidate" if origin != "user" and type in ("rule", "digest") else "active",
         "type": type,
         "subject": slug(clean(subject or "")) or None,
         "text": text,

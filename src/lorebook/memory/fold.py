@@ -45,10 +45,10 @@ class ProjectKey(NamedTuple):
 
 
 class Pause(NamedTuple):
-    """A time without capture, in one folder or everywhere. It has no end while it lasts."""
+    """A time without capture, in a folder and below it, or in `session:<id>`. It has no end while it lasts."""
 
     target: str
-    folder: str | None
+    scope: str
     since: int
     until: int | None
 
@@ -92,9 +92,10 @@ def _message(target: str, history: list[Event]) -> ItemRow:
 
 
 def _entry(target: str, history: list[Event]) -> ItemRow:
-    written = next(event for event in history if event.kind == EventKind.ENTRY_WRITTEN)
-    fields = _body(written)
-    return _item(target, "entry", "retracted" if _forgotten(history) else fields["state"], written.time, fields)
+    written = [event for event in history if event.kind == EventKind.ENTRY_WRITTEN]
+    first = next(event for event in written if event.refs[0] == target)
+    state = "superseded" if any(event.refs[0] != target for event in written) else _body(first)["state"]
+    return _item(target, "entry", "retracted" if _forgotten(history) else state, first.time, _body(first))
 
 
 def _note(target: str, history: list[Event]) -> ItemRow:
@@ -128,7 +129,7 @@ def _pauses(target: str, history: list[Event]) -> list[Pause]:
         body = _body(event)
         paused = bool(pauses) and pauses[-1].until is None
         if event.kind == EventKind.CAPTURE_PAUSED and not paused:
-            pauses.append(Pause(target, body.get("folder"), body["time"], None))
+            pauses.append(Pause(target, body["scope"], body["time"], None))
         elif event.kind == EventKind.CAPTURE_RESUMED and paused:
             pauses[-1] = pauses[-1]._replace(until=body["time"])
     return pauses

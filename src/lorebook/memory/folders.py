@@ -10,10 +10,11 @@ _URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]+@)?([^/:
 
 @dataclass(frozen=True)
 class Keys:
-    """A folder's keys, strongest first. Equal `proofs` mean the same project; equal `places` suggest it."""
+    """What a folder can be known by, strongest first: where it was cloned from, what it is, and where it lies."""
 
     name: str
-    proofs: tuple[str, ...]
+    remotes: tuple[str, ...]
+    birthmarks: tuple[str, ...]
     places: tuple[str, ...]
 
 
@@ -24,12 +25,12 @@ def keys_of(folder: str) -> Keys | None:
         return None
     root = repository_root(folder)
     if root is None:
-        return Keys(os.path.basename(folder), (), (_key("path", folder),))
+        return Keys(os.path.basename(folder), (), (), (_key("path", folder),))
     git = _git_directory(root) or root
-    proofs = _proofs(git)
-    remote = next((proof for proof in proofs if proof.startswith("remote:")), None)
-    name = os.path.basename(remote or git.removesuffix("/.git").removesuffix(".git"))
-    return Keys(name, proofs, (_key("git", git), _key("path", root)))
+    remotes = _remotes(git)
+    is_hosted = bool(remotes) and remotes[0].startswith("remote:")
+    name = os.path.basename(remotes[0] if is_hosted else git.removesuffix("/.git").removesuffix(".git"))
+    return Keys(name, remotes, _birthmarks(git), (_key("git", git), _key("path", root)))
 
 
 def repository_root(folder: str) -> str | None:
@@ -56,23 +57,26 @@ def normalise_remote(url: str) -> str | None:
     return f"{match[1] or match[2]}/{match[3].partition('?')[0].strip('/').removesuffix('.git')}".lower()
 
 
-def _proofs(git: str, hops: int = 3) -> tuple[str, ...]:
-    remotes = dict(_REMOTE.findall(_read(git, "config")))
-    url = remotes.get("origin") or next(iter(remotes.values()), "")
-    proofs: tuple[str, ...] = ()
+def _remotes(git: str, hops: int = 3) -> tuple[str, ...]:
+    urls = dict(_REMOTE.findall(_read(git, "config")))
+    url = urls.get("origin") or next(iter(urls.values()), "")
     if remote := normalise_remote(url):
-        proofs = (_key("remote", remote),)
-    elif url and hops:
-        # A clone of a local repository is the same project as that repository.
-        source = os.path.realpath(os.path.join(os.path.dirname(git), url.removeprefix("file://")))
-        source = _git_directory(source) or source
-        proofs = (*_proofs(source, hops - 1), _key("origin", source))
+        return (_key("remote", remote),)
+    if not (url and hops):
+        return ()
+    # A clone of a local repository is the same project as that repository.
+    source = os.path.realpath(os.path.join(os.path.dirname(git), url.removeprefix("file://")))
+    source = _git_directory(source) or source
+    return (*(_remotes(source, hops - 1) or _birthmarks(source)), _key("origin", source))
+
+
+def _birthmarks(git: str) -> tuple[str, ...]:
+    """Git writes `description` once, and it keeps its inode and time when the repository is moved."""
     try:
-        # Git writes this file once, and it keeps its inode and time when the repository is moved.
-        birthmark = os.stat(os.path.join(git, "description"))
+        status = os.stat(os.path.join(git, "description"))
     except OSError:
-        return proofs
-    return (*proofs, f"repository:{birthmark.st_ino}:{birthmark.st_mtime_ns}")
+        return ()
+    return (f"repository:{status.st_ino}:{status.st_mtime_ns}",)
 
 
 def _git_directory(folder: str) -> str | None:

@@ -1,7 +1,16 @@
-"""Which domain a folder or a name stands for."""
+"""Which domain a folder or a name stands for.
+
+A project can inherit from another: it then reads that one's memory, but not the other way round. That is how
+a repository keeps its past when its remote changes, while two that began from one template stay apart.
+"""
 
 import json
+from contextlib import suppress
+from typing import NamedTuple
 
+import apsw
+
+from lorebook.config import Config
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.folders import Keys, keys_of
 from lorebook.memory.store import Store
@@ -12,81 +21,86 @@ from lorebook.model.views import PERSONAL, check_domain
 _SUFFIX = 6
 
 
-def domains_of_folder(store: Store, folder: str, override: str | None = None) -> list[str]:
-    """The domain that a folder writes to, followed by any others that are the same project.
+class Site(NamedTuple):
+    """A folder's domain, followed by those that it inherits, and the settings that apply there."""
 
-    There are others when two known projects turn out to be one, as when a folder gains the remote of a clone.
-    """
+    domains: list[str]
+    config: Config
+
+
+def locate(store: Store, config: Config, folder: str) -> Site:
     keys = keys_of(folder) if folder else None
-    if override:
-        named = check_domain(f"project:{override}")
-        return [named, *(domain for domain in (_match(store, keys) if keys else []) if domain != named)]
     if keys is None:
-        return [PERSONAL]
-    if _unrecorded(store, keys):
-        with store.write() as drafts:
-            drafts += _unrecorded(store, keys)
-    return _match(store, keys)
+        return Site([PERSONAL], config.at(folder, []))
+    domains, news = _identify(store, keys)
+    if news:
+        # Reading has to work while the log is locked. The next look at this folder records the same.
+        with suppress(apsw.BusyError, apsw.ReadOnlyError), store.impatient(), store.write() as drafts:
+            domains, news = _identify(store, keys)
+            drafts += news
+    config = config.at(folder, domains)
+    return Site([f"project:{name}", *domains] if (name := config["project"]) else domains, config)
 
 
 def resolve_domain(store: Store, name: str) -> list[str]:
-    """Like `domains_of_folder`, for a domain that was asked for. A project's name will do for its id."""
+    """A domain that was asked for, and those that it inherits. A project's name will do for its id."""
     check_domain(name)
-    rows = store.database.column("SELECT DISTINCT domain FROM project_keys ORDER BY sequence")
+    projects = store.database.column("SELECT domain FROM project_keys GROUP BY domain ORDER BY min(sequence)")
     in_use = store.database.column("SELECT DISTINCT domain FROM domains")
-    if name in rows or name in in_use:
-        return _with_aliases(store, name)
-    namesakes = [domain for domain in rows if domain[: -_SUFFIX - 1] == f"project:{slug(name[8:])}"]
-    if not (name.startswith("project:") and namesakes):
-        return [name]
+    wanted = f"project:{slug(name.removeprefix('project:'))}" if name.startswith("project:") else None
+    namesakes = [domain for domain in projects if domain[: -_SUFFIX - 1] == wanted]
+    if name in projects or name in in_use or not namesakes:
+        return _lineage(store, [name])
     namesakes = [domain for domain in namesakes if domain in in_use] or namesakes
-    domains = _with_aliases(store, namesakes[0])
+    domains = _lineage(store, namesakes[-1:])
     if not set(namesakes) <= set(domains):
         raise InvalidInput(f"Several projects are called {name}. Choose from: {', '.join(namesakes)}.")
     return domains
 
 
-def _with_aliases(store: Store, domain: str) -> list[str]:
-    aliases = store.database.column(
-        "SELECT DISTINCT other.domain FROM project_keys AS own JOIN project_keys AS other USING (key) "
-        "WHERE own.domain = ? AND other.domain != own.domain AND key NOT GLOB 'path:*' AND key NOT GLOB 'git:*'",
-        domain,
-    )
-    return [domain, *aliases]
+def known_folders(store: Store) -> list[str]:
+    return store.database.column("SELECT substr(key, 6) FROM project_keys WHERE key GLOB 'path:*'")
 
 
-def _match(store: Store, keys: Keys) -> list[str]:
-    proven = _holders(store, keys.proofs)
-    # A place counts only for its latest holder, and not once a different repository has moved in.
-    for place in keys.places:
-        for domain in _holders(store, (place,))[-1:]:
-            if domain not in proven and not (_remotes(keys.proofs) and _remotes(_keys(store, domain))):
-                proven.append(domain)
-    return proven
+def _identify(store: Store, keys: Keys) -> tuple[list[str], list[Draft]]:
+    """A folder's domains, and the event, if any, that brings the log up to date with it."""
+    by_remote, former = _holder(store, keys.remotes), _holder(store, keys.birthmarks)
+    if former is None and (occupant := _holder(store, keys.places)):
+        # A place proves nothing once another repository has moved in.
+        former = None if keys.remotes and _keys(store, occupant, "repository", "remote", "origin") else occupant
+
+    every = [*keys.remotes, *keys.birthmarks, *keys.places]
+    if by_remote:
+        domain = by_remote
+    elif former and not (keys.remotes and _keys(store, former, "remote", "origin")):
+        domain = former
+    else:
+        domain = f"project:{slug(keys.name)[:40] or 'project'}-{derived_id(every[0])[:_SUFFIX]}"
+
+    new = [key for key in every if _holder(store, (key,)) != domain]
+    inherited = [former] if former and former != domain else []
+    body = {"domain": domain, "keys": new + [f"inherits:{other}" for other in inherited]}
+    news = [Draft(EventKind.PROJECT_SEEN, (derived_id(domain),), body)] if body["keys"] else []
+    return _lineage(store, [domain, *inherited]), news
 
 
-def _unrecorded(store: Store, keys: Keys) -> list[Draft]:
-    """Events that give each matching project, or a new one, all the keys that the folder has now."""
-    current = [*keys.proofs, *keys.places]
-    founded = f"project:{slug(keys.name)[:40] or 'project'}-{derived_id(current[0])[:_SUFFIX]}"
-    return [
-        Draft(EventKind.PROJECT_SEEN, (derived_id(domain),), {"domain": domain, "keys": missing})
-        for domain in _match(store, keys) or [founded]
-        if (missing := sorted(set(current) - set(_keys(store, domain)), key=current.index))
-    ]
+def _lineage(store: Store, domains: list[str]) -> list[str]:
+    for domain in domains:
+        inherited = (key.removeprefix("inherits:") for key in _keys(store, domain, "inherits"))
+        domains += [other for other in inherited if other not in domains]
+    return domains
 
 
-def _holders(store: Store, keys: tuple[str, ...]) -> list[str]:
-    return store.database.column(
-        "SELECT domain FROM project_keys WHERE key IN (SELECT value FROM json_each(?)) "
-        "GROUP BY domain ORDER BY min(sequence)",
+def _holder(store: Store, keys: tuple[str, ...]) -> str | None:
+    """The project that was last seen with the strongest of some keys."""
+    domain: str | None = store.database.value(
+        "SELECT domain FROM json_each(?) AS wanted JOIN project_keys AS held ON held.key = wanted.value "
+        "ORDER BY wanted.key, sequence DESC LIMIT 1",
         json.dumps(keys),
     )
+    return domain
 
 
-def _keys(store: Store, domain: str) -> tuple[str, ...]:
-    return tuple(store.database.column("SELECT key FROM project_keys WHERE domain = ?", domain))
-
-
-def _remotes(keys: tuple[str, ...]) -> bool:
-    return any(key.startswith(("remote:", "origin:")) for key in keys)
+def _keys(store: Store, domain: str, *kinds: str) -> list[str]:
+    keys = store.database.column("SELECT key FROM project_keys WHERE domain = ? ORDER BY sequence", domain)
+    return [key for key in keys if key.partition(":")[0] in kinds]

@@ -101,7 +101,7 @@ class Reader:
         """Every item, a page at a time, by domain and kind and then in order."""
         for domain in self._view.reads:
             for kind in ("message", "entry", "note"):
-                after = (-1, -1)
+                after = (-(2**62), 0)
                 condition = f"kind = ? AND (time, sequence) > (?, ?) {_IN_ORDER} LIMIT 1000"
                 while rows := self._in_domain(domain, condition, kind, *after):
                     yield from map(_item, rows)

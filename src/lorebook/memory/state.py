@@ -36,7 +36,10 @@ _SCHEMA = """
     CREATE TABLE domains (persona TEXT, domain TEXT, PRIMARY KEY (persona, domain)) STRICT, WITHOUT ROWID;
     CREATE TABLE project_keys (target TEXT, key TEXT, domain TEXT, sequence INTEGER) STRICT;
     CREATE INDEX project_keys_by_key ON project_keys (key);
-    CREATE TABLE pauses (target TEXT, folder TEXT, since INTEGER, until INTEGER) STRICT;
+    CREATE INDEX project_keys_by_domain ON project_keys (domain);
+    CREATE TABLE pauses (target TEXT, scope TEXT, since INTEGER, until INTEGER) STRICT;
+    CREATE TABLE sessions (session TEXT PRIMARY KEY, persona TEXT, time INTEGER) STRICT;
+    CREATE TABLE shown (session TEXT, item TEXT, time INTEGER, PRIMARY KEY (session, item)) STRICT;
     CREATE TABLE cursors (file INTEGER PRIMARY KEY, turn TEXT, offset INTEGER) STRICT;
     CREATE TABLE file_stamps (persona TEXT, path TEXT, stamp TEXT, PRIMARY KEY (persona, path)) STRICT;
 """

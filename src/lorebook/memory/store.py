@@ -13,7 +13,7 @@ from lorebook.memory.state import State
 class Store:
     def __init__(self, home: Home, *, rebuild: bool = False) -> None:
         self.home = home
-        self.patience = PATIENCE
+        self._patience = PATIENCE
         home.folder()
         self.log = Log(home.log)
         self.state = State(home, self.log, rebuild=rebuild)
@@ -32,11 +32,20 @@ class Store:
         drafts: list[Draft] = []
         # A long catch-up belongs outside the lock.
         self.state.catch_up()
-        with self.log.transaction(self.patience):
+        with self.log.transaction(self._patience):
             self.state.catch_up()
             yield drafts
             self.log.append(drafts)
         self.state.catch_up()
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """For writes that a reader makes in passing: they give up soon on a locked log."""
+        patience, self._patience = self._patience, 1.0
+        try:
+            yield
+        finally:
+            self._patience = patience
 
     def was_replaced(self) -> bool:
         return self.database.was_replaced() or self.log.database.was_replaced()

@@ -29,7 +29,8 @@ def is_id(text: str) -> bool:
 
 
 def slug(name: str) -> str:
-    return re.sub(r"[\W_]+", "-", name.casefold()).strip("-")
+    """C, C++ and C# stay apart."""
+    return re.sub(r"(?:[^\w+#]|_)+", "-", name.casefold()).strip("-")
 
 
 def _hash(parts: tuple[str, ...], size: int) -> bytes:

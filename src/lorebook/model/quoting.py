@@ -21,6 +21,7 @@ def label(item: Item) -> str:
     elif item.kind == "entry":
         what = ("candidate " if item.state == "candidate" else "") + (item.type or "")
         what += f" on {item.subject}" if item.subject else ""
+        what += ", noted by an agent" if item.origin == "agent" else ""
     else:
         what = f"note {item.ref}"
     return f"{item.time.astimezone():%Y-%m-%d} {clip(what, 80)}"

@@ -19,6 +19,15 @@ class Filters:
     type: str | None = None
 
 
+@dataclass(frozen=True)
+class Request:
+    text: str
+    filters: Filters = Filters()
+    limit: int = 10
+    explain: bool = False
+    deep: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Hit(Item):
     """An item that a search found. `text` is its best passage, and `signals` sum to `score`."""

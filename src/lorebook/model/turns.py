@@ -1,4 +1,4 @@
-"""Conversation as it is read from outside, before it is redacted and recorded."""
+"""Conversation as it is read from outside, before it is recorded."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -61,4 +61,8 @@ class Tally:
         """Count something left out. Only the first few of each reason are described."""
         self.skipped[reason] += count
         if detail and self.skipped[reason] <= 5:
-            self.warnings.append(detail)
+            self.warn(detail)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)

@@ -14,16 +14,22 @@ from lorebook.model.views import PERSONAL
 from lorebook.redaction import clean
 
 
-def record_notes(store: Store, persona: str, folder: Path) -> None:
-    """Log a revision of each file that has changed, and the removal of each that has gone."""
+def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
+    """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
     stamps = _stamps(folder)
     recorded = store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona)
     if stamps == dict(recorded):
-        return
+        return []
+    warnings = []
     with store.write() as drafts:
         notes = _notes(store, persona)
         for path, _ in sorted(stamps.items() - set(recorded)):
-            text = clean(read_text(folder / path, lenient=True))
+            try:
+                text = clean(read_text(folder / path, lenient=True))
+            except OSError as error:
+                warnings.append(f"{folder / path} cannot be read: {error.strerror}. Correct or remove it.")
+                stamps[path] = ""
+                continue
             if text != notes.get(path):
                 body: Body = {"persona": persona, "domain": PERSONAL, "origin": "file", "ref": path}
                 body |= {"time": _time(folder / path), "text": text}
@@ -33,6 +39,7 @@ def record_notes(store: Store, persona: str, folder: Path) -> None:
     with store.database.transaction():
         store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
         store.database.run_many("INSERT INTO file_stamps VALUES (?, ?, ?)", [(persona, *row) for row in stamps.items()])
+    return warnings
 
 
 def _notes(store: Store, persona: str) -> dict[str, str]:
@@ -55,7 +62,7 @@ def _stamps(folder: Path) -> dict[str, str]:
     for path in filter(str.isprintable, paths):
         try:
             status = os.stat(f"{folder}/{path}")
-        except FileNotFoundError:
+        except OSError:
             continue
         stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
     return stamps

@@ -2,8 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
+from typing import TypeVar
+from zlib import crc32
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+from lorebook.search.english import IRREGULAR, STOP_WORDS
 
 _LONGEST_TERM = 80
 
@@ -22,24 +27,45 @@ _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ
 _stem = TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stemmer("english")).build().analyze
 
 
+T = TypeVar("T")
+
+
 def analyse(text: str) -> list[str]:
     """The terms of a text, in order. An identifier gives its parts, and then itself whole."""
-    return " ".join(map(_terms_of.__getitem__, text.split())).split()
+    return spaced_terms(text).split()
 
 
-class _Terms(dict[str, str]):
-    """The terms of each run of characters between spaces. Most runs recur, and a lookup is 50 times faster."""
+def spaced_terms(text: str) -> str:
+    return " ".join(map(_terms_of.__getitem__, text.split()))
 
-    def __missing__(self, run: str) -> str:
-        terms = " ".join(_analyse_run(run))
+
+def encode(text: str) -> bytes:
+    """A text's terms as `code`s of four bytes, little end first, in which a ranking can count at speed."""
+    return b"".join(map(_codes_of.__getitem__, text.split()))
+
+
+def code(term: str) -> int:
+    """A hash of a term. It is odd for a stop word."""
+    return crc32(term.encode()) & ~1 | (term in STOP_TERMS)
+
+
+class _ByRun(dict[str, T]):
+    """A result for each run of characters between spaces. Most runs recur, so most are only looked up."""
+
+    def __init__(self, compute: Callable[[str], T]) -> None:
+        self._compute = compute
+
+    def __missing__(self, run: str) -> T:
+        result = self._compute(run)
         if len(self) > 200_000:
             self.clear()
         if len(run) <= _LONGEST_TERM:
-            self[run] = terms
-        return terms
+            self[run] = result
+        return result
 
 
-_terms_of = _Terms()
+_terms_of = _ByRun(lambda run: " ".join(_analyse_run(run)))
+_codes_of = _ByRun(lambda run: b"".join(code(term).to_bytes(4, "little") for term in _terms_of[run].split()))
 
 
 def _analyse_run(run: str) -> list[str]:
@@ -59,7 +85,7 @@ def _pairs(characters: str) -> list[str]:
 def _word(word: str) -> list[str]:
     pieces = _JOINT.split(word)
     parts = [part for piece in pieces for part in _HUMP.split(piece)]
-    terms = [_stem(_folded(part))[0] for part in parts]
+    terms = [_stem(IRREGULAR.get(folded, folded))[0] for folded in map(_folded, parts)]
     if len(parts) > 1:
         # A path or a dotted name is also found by each name in it, and by its file name.
         names = [*re.split(r"[/\\]", word), *re.split(r"[./\\@:]+", word), *pieces, word]
@@ -74,3 +100,6 @@ def _whole(name: str) -> str:
 
 def _folded(word: str) -> str:
     return word.casefold().translate(_PLAIN_LETTERS)
+
+
+STOP_TERMS = frozenset(analyse(STOP_WORDS))

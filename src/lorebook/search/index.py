@@ -36,6 +36,18 @@ class Index:
         self._vectors[1].refresh()
         return self._vectors[1]
 
+    def ready_vectors(self, config: Config) -> Vectors | None:
+        """Like `vectors`, but only if a query can be embedded at once."""
+        vectors = self.vectors(config)
+        return vectors if vectors and vectors.embedder.is_quick else None
+
+    def keep_up(self) -> None:
+        """During bulk writing, keep the tail short enough for searches to read."""
+        self.passages.catch_up()
+        self.keywords.refresh()
+        if self.passages.last() - self.keywords.through > 20_000:
+            self.keywords.catch_up(wait=False)
+
     def finish_keywords(self, progress: Progress = silent) -> None:
         self._store.state.catch_up(progress)
         self.passages.catch_up(progress)
@@ -46,7 +58,7 @@ class Index:
         try:
             if vectors := self.vectors(config, download=True):
                 first, last = vectors.through, self.passages.last()
-                while vectors.through < last and self.passages.texts_after(vectors.through, 1):
+                while vectors.through < last and self.passages.read_after(vectors.through, 1):
                     progress("Embedding", vectors.through - first, last - first)
                     if not vectors.step():
                         time.sleep(0.1)  # The worker has this batch.

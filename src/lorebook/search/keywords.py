@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import tantivy
 from tantivy import Occur, Query
@@ -10,7 +10,7 @@ from tantivy import Occur, Query
 from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.model.progress import Progress, silent
-from lorebook.search.passages import Passages
+from lorebook.search.passages import Passage, Passages
 from lorebook.search.query import Scope
 
 _LABELS = ("shelf", "kind", "session", "host", "role", "type")
@@ -70,20 +70,20 @@ class Keywords:
         finally:
             self._lock.release()
 
-    def search(self, terms: Sequence[str], phrases: Sequence[list[str]], scope: Scope, limit: int) -> dict[int, float]:
+    def search(
+        self, terms: Sequence[str], scope: Scope, limit: int, phrases: Sequence[list[str]] = ()
+    ) -> dict[int, float]:
         """The best passages that have any of the terms and all of the phrases, with their BM25 scores."""
         if self._searcher is None or not terms:
             return {}
-        matching = Query.boolean_query([(Occur.Should, _term(term)) for term in terms])
-        limits = [Query.boolean_query([(Occur.Should, _label(f"shelf:{shelf}")) for shelf in scope.shelves])]
+        limits = [_any(_label(f"shelf:{shelf}") for shelf in scope.shelves), *map(_phrase, phrases)]
         limits += [_label(f"{column}:{value}") for column, value in scope.labels.items()]
-        limits += [
-            Query.phrase_query(_SCHEMA, "terms", [*words]) if words[1:] else _term(words[0]) for words in phrases
-        ]
         since, until = scope.filters.since, scope.filters.until
         if since is not None or until is not None:
             limits.append(Query.range_query(_SCHEMA, "time", tantivy.FieldType.Integer, since, until and until - 1))
-        query = matching.and_must_match(*(Query.const_score_query(limit, 0.0) for limit in limits))
+        query = _any(map(_term, terms)).and_must_match(*(Query.const_score_query(limit, 0.0) for limit in limits))
+        if scope.without_session:
+            query = query.and_must_not_match(_label(f"session:{scope.without_session}"))
         hits = self._searcher.search(query, limit, count=False).hits
         ids = self._searcher.fast_field_values("id", [address for _, address in hits])
         return {int(passage or 0): score for passage, (score, _) in zip(ids, hits, strict=True)}
@@ -104,13 +104,12 @@ class Keywords:
         last = min(self._passages.last(), first + most) if most else self._passages.last()
         try:
             writer = tantivy.Index(_SCHEMA, self._folder).writer(heap_size=64_000_000, num_threads=1)
-            for start in range(first, last, _PAGE):
-                progress("Indexing keywords", start - first, last - first)
-                for passage, time, terms, *labels in self._passages.database.rows(
-                    f"SELECT id, time, terms, {', '.join(_LABELS)} FROM passages WHERE id > ? AND id <= ?",
-                    *(start, min(start + _PAGE, last)),
-                ):
-                    writer.add_document(_document(passage, time, terms, labels))
+            done = first
+            while page := [passage for passage in self._passages.read_after(done, _PAGE) if passage.id <= last]:
+                progress("Indexing keywords", done - first, last - first)
+                for passage in page:
+                    writer.add_document(_document(passage))
+                done = page[-1].id
             if dropped:
                 writer.delete_documents_by_query(Query.term_set_query(_SCHEMA, "id", [row[1] for row in dropped]))
             writer.delete_documents_by_term("labels", _BOOKMARK)
@@ -125,15 +124,23 @@ class Keywords:
             raise OSError(f"The keyword index could not be written: {error}") from error
 
 
-def _document(passage: int, time: int, terms: str, labels: list[object]) -> tantivy.Document:
+def _document(passage: Passage) -> tantivy.Document:
     document = tantivy.Document()
-    document.add_unsigned("id", passage)
-    document.add_integer("time", time)
-    document.add_text("terms", terms)
-    for column, value in zip(_LABELS, labels, strict=True):
-        if value is not None:
+    document.add_unsigned("id", passage.id)
+    document.add_integer("time", passage.time)
+    document.add_text("terms", passage.terms)
+    for column in _LABELS:
+        if (value := getattr(passage, column)) is not None:
             document.add_text("labels", f"{column}:{value}")
     return document
+
+
+def _any(queries: Iterable[Query]) -> Query:
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def _phrase(terms: list[str]) -> Query:
+    return Query.phrase_query(_SCHEMA, "terms", [*terms]) if len(terms) > 1 else _term(terms[0])
 
 
 def _term(term: str) -> Query:

@@ -43,6 +43,10 @@ class Model:
         self._loading = threading.Lock()
         self._loaded: tuple[Any, Any] | None = None
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded is not None
+
     def settings(self, name: str) -> dict[str, Any]:
         """One of the model's optional JSON files."""
         with suppress(OSError, ValueError):

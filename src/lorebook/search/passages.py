@@ -6,30 +6,33 @@ keyword index and the vectors need only remember how far they have got.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from lorebook.memory.state import BATCH, State
 from lorebook.model.ids import derived_number
-from lorebook.model.items import PERSONA_FILES
+from lorebook.model.items import PERSONA_FILES, ROLES
 from lorebook.model.progress import Progress, silent
-from lorebook.search.analysis import analyse
+from lorebook.search.analysis import STOP_TERMS, analyse, code, encode, spaced_terms
 from lorebook.search.cutting import cut
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS passages (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, item TEXT NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL,
-        shelf INTEGER NOT NULL,
+        id INTEGER PRIMARY KEY AUTOINCREMENT, item TEXT NOT NULL, shelf INTEGER NOT NULL,
         -- A message's session, and its ordinal there. Only the ordinal changes, when an earlier one arrives.
         thread INTEGER, place INTEGER,
         time INTEGER NOT NULL, sequence INTEGER NOT NULL,
-        kind TEXT NOT NULL, session TEXT, host TEXT, role TEXT, speaker TEXT, type TEXT,
-        terms TEXT NOT NULL
+        kind TEXT NOT NULL, session TEXT, host TEXT, role TEXT, type TEXT,
+        -- Of the whole item: its speaker's code, its number of terms, and whether it ends by asking something.
+        speaker INTEGER NOT NULL, size INTEGER NOT NULL, asks INTEGER NOT NULL,
+        parts INTEGER NOT NULL, part INTEGER NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL,
+        codes BLOB NOT NULL
     ) STRICT;
     CREATE INDEX IF NOT EXISTS passages_by_item ON passages (item);
-    CREATE INDEX IF NOT EXISTS passages_by_shelf ON passages (shelf);
+    CREATE INDEX IF NOT EXISTS passages_by_shelf ON passages (shelf, time);
     CREATE INDEX IF NOT EXISTS passages_by_thread ON passages (thread, place) WHERE thread IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS speakers (shelf INTEGER, code INTEGER, PRIMARY KEY (shelf, code)) STRICT;
     CREATE TABLE IF NOT EXISTS dropped (number INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;
     CREATE TABLE IF NOT EXISTS embedded (digest INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;
 """
@@ -39,6 +42,37 @@ _SCHEMA = """
 def shelf_of(persona: str, domain: str, kind: str) -> int:
     """Items of one kind in one domain. A search is given the shelves that it may look at."""
     return derived_number(persona, domain, kind)
+
+
+@lru_cache(maxsize=4096)
+def speaker_code(speaker: str | None) -> int:
+    """The code of the name by which a query would call a speaker, or 0."""
+    names = [term for term in analyse(speaker or "") if term not in STOP_TERMS]
+    return code(names[0]) if names and speaker and speaker.lower() not in ROLES else 0
+
+
+class Passage(NamedTuple):
+    id: int
+    item: str
+    text: str
+    speaker: str | None
+    subject: str | None
+    shelf: int
+    time: int
+    kind: str
+    session: str | None
+    host: str | None
+    role: str | None
+    type: str | None
+
+    @property
+    def terms(self) -> str:
+        return spaced_terms(_with_subject(self.text, self.subject))
+
+    @property
+    def spoken(self) -> str:
+        """The text as a model should read it: "I" means little without a name."""
+        return f"{self.speaker}: {self.text}" if self.speaker else self.text
 
 
 class _Changed(NamedTuple):
@@ -56,18 +90,27 @@ class _Changed(NamedTuple):
     session: str | None
     host: str | None
     role: str | None
-    speaker: str | None
     type: str | None
+    speaker: str | None
 
     @property
     def is_searchable(self) -> bool:
         is_persona = self.kind == "note" and self.ref in PERSONA_FILES
         return self.state in ("active", "candidate") and bool(self.text) and not is_persona
 
-    def terms(self, start: int, end: int) -> str:
-        """With a space at each end, so that ` term ` matches whole terms only."""
-        terms = analyse(self.text[start:end]) + (analyse(self.subject) if self.subject else [])
-        return f" {' '.join(terms)} "
+    def passages(self, thread: int | None, place: int | None) -> Iterator[tuple[object, ...]]:
+        spans = cut(self.text)
+        codes = [encode(_with_subject(self.text[start:end], self.subject)) for start, end in spans]
+        shared = (
+            *(self.id, shelf_of(self.persona, self.domain, self.kind), thread, place, *self[-8:-1]),
+            *(speaker_code(self.speaker), sum(map(len, codes)) // 4, "?" in self.text[-200:], len(spans)),
+        )
+        for part, span in enumerate(spans):
+            yield (*shared, part, *span, codes[part])
+
+
+def _with_subject(text: str, subject: str | None) -> str:
+    return f"{text} {subject}" if subject else text
 
 
 class Passages:
@@ -89,14 +132,41 @@ class Passages:
     def dropped_after(self, number: int) -> list[tuple[int, int]]:
         return self.database.rows("SELECT number, passage FROM dropped WHERE number > ? ORDER BY number", number)
 
-    def texts_after(self, passage: int, most: int) -> dict[int, str]:
-        return dict(
+    def count(self) -> int:
+        return self.last() - (self.database.value("SELECT max(number) FROM dropped") or 0)
+
+    def speakers(self, shelves: Sequence[int]) -> set[int]:
+        sql = "SELECT code FROM speakers WHERE shelf IN (SELECT value FROM json_each(?))"
+        return set(self.database.column(sql, json.dumps(shelves)))
+
+    def read_after(self, passage: int, most: int) -> list[Passage]:
+        return self._read("passages.id > ? ORDER BY passages.id LIMIT ?", passage, most)
+
+    def read(self, ids: Sequence[int]) -> dict[int, Passage]:
+        found = self._read("passages.id IN (SELECT value FROM json_each(?))", json.dumps(ids))
+        return {passage.id: passage for passage in found}
+
+    def in_context(self, ids: Sequence[int]) -> dict[int, str]:
+        """Each passage after the end of the message before it, without which a short reply means little."""
+        before = dict(
             self.database.rows(
-                "SELECT passages.id, substr(text, start + 1, end - start) FROM passages "
-                "JOIN items ON items.id = item WHERE passages.id > ? ORDER BY passages.id LIMIT ?",
-                *(passage, most),
+                "SELECT own.id, substr(text, -200) FROM passages AS own JOIN passages AS other "
+                "ON other.thread = own.thread AND other.place = own.place - 1 AND other.part = 0 "
+                "JOIN items ON items.id = other.item "
+                "WHERE own.id IN (SELECT value FROM json_each(?)) AND own.parts = 1",
+                json.dumps(ids),
             )
         )
+        return {id: f"{before.get(id, '')}\n{passage.spoken}".strip() for id, passage in self.read(ids).items()}
+
+    def _read(self, condition: str, *values: object) -> list[Passage]:
+        rows = self.database.rows(
+            "SELECT passages.id, item, substr(text, start + 1, end - start), items.speaker, subject, shelf, "
+            "items.time, items.kind, items.session, items.host, items.role, items.type "
+            f"FROM passages JOIN items ON items.id = item WHERE {condition}",
+            *values,
+        )
+        return list(map(Passage._make, rows))
 
     def embedded_as(self, digests: list[int]) -> dict[int, int]:
         """For each digest of an embedder and a text, a passage that has that vector."""
@@ -126,18 +196,12 @@ class Passages:
 
         items = [item for item in changed if item.is_searchable]
         places = self._place(item for item in items if item.kind == "message")
+        rows = [row for item in items for row in item.passages(*places.get(item.id, (None, None)))]
+        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 19})", rows)
+        speakers = {(item.persona, item.domain, item.kind, item.speaker) for item in items if item.speaker}
         self.database.run_many(
-            f"INSERT INTO passages VALUES (NULL{', ?' * 15})",
-            [
-                (
-                    *(item.id, start, end, shelf_of(item.persona, item.domain, item.kind)),
-                    *places.get(item.id, (None, None)),
-                    *item[-8:],
-                    item.terms(start, end),
-                )
-                for item in items
-                for start, end in cut(item.text)
-            ],
+            "INSERT OR IGNORE INTO speakers VALUES (?, ?)",
+            [(shelf_of(*key[:3]), speaker_code(key[3])) for key in speakers],
         )
         self._state.set_mark("passages", changed[-1].number)
 

@@ -2,39 +2,48 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 
 from lorebook.model.items import KINDS
 from lorebook.model.search import Filters
-from lorebook.search.analysis import analyse
+from lorebook.search.analysis import STOP_TERMS, analyse, code
+from lorebook.search.dates import periods
+from lorebook.search.english import ABOUT_THE_ASSISTANT
 
-LONGEST = 4_000
-_MOST_TERMS = 64
+_LONGEST = 2_000
+_MOST_TERMS = 48
 
-STOP_WORDS = frozenset(
-    analyse(
-        """a about after again all also am an and any are as at be because been before being both but by can could
-        did do does doing for from had has have having he her here hers him his how i if in into is it its just me
-        more most my no nor not of on only or other our ours she should so some such than that the their theirs them
-        then there these they this those to too us very was we were what when where which while who whom why will
-        with would you your yours i'm i've i'd i'll don't didn't doesn't can't it's"""
-    )
-)
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”')
+_NAME = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
+_IDENTIFIER = re.compile(r"\w_\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]{2}-?\d|\d[a-z]+\d|\d\.\d+\.\d|\w\w\.[a-z]|/.*/")
 
 
 class Query:
-    def __init__(self, text: str) -> None:
-        self.text = text[:LONGEST].encode(errors="replace").decode().strip()
-        self.words = analyse(self.text)
-        distinct = list(dict.fromkeys(self.words))
-        self.content = [term for term in distinct if term not in STOP_WORDS][:_MOST_TERMS]
-        self.terms = self.content or distinct[:_MOST_TERMS]
+    """A question is answered from context as well. Bare keywords are a look-up, which wants the very words."""
 
-    @cached_property
-    def phrases(self) -> list[list[str]]:
-        return [terms for quoted in _QUOTED.findall(self.text) if (terms := analyse("".join(quoted)))]
+    def __init__(self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None) -> None:
+        self.text = text.strip()[:_LONGEST].encode(errors="replace").decode()
+        words = analyse(self.text)
+        unquoted = _QUOTED.sub(" ", self.text)
+        plain = _NAME.sub(lambda name: name[0] if name[0].isalpha() else " ", unquoted)
+        self.is_question = "?" in unquoted or not STOP_TERMS.isdisjoint(analyse(plain))
+
+        content = [word for word in words if word not in STOP_TERMS] or words
+        named = [word for word in content if self.is_question and code(word) in speakers]
+        # A name says who spoke, and not about what.
+        self.sequence = [word for word in content if word not in named] or content
+        self.terms = list(dict.fromkeys(self.sequence))[:_MOST_TERMS]
+        self.content = [term for term in self.terms if term not in STOP_TERMS]
+        self.speaker = code(named[0]) if named else None
+        self.is_about_assistant = ABOUT_THE_ASSISTANT.search(self.text) is not None
+
+        self.phrases = [terms for quoted in _QUOTED.findall(self.text) if (terms := analyse("".join(quoted)))]
+        names = (analyse(name) for name in _NAME.findall(self.text) if _IDENTIFIER.search(name))
+        self.identifiers = list(dict.fromkeys(terms[-1] for terms in names if terms))[:_MOST_TERMS]
+        self.periods = periods(self.text, now or datetime.now())
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,12 @@ class Scope:
     """The shelves that a view allows, narrowed by filters."""
 
     shelves: tuple[int, ...]
-    filters: Filters
+    filters: Filters = field(default_factory=Filters)
+    without_session: str | None = None
+
+    def during(self, since: int, until: int) -> "Scope":
+        since, until = max(since, self.filters.since or since), min(until, self.filters.until or until)
+        return replace(self, filters=replace(self.filters, since=since, until=max(since + 1, until)))
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -58,5 +72,6 @@ class Scope:
         tests: dict[str, object] = {"+shelf IN (SELECT value FROM json_each(?))": json.dumps(self.shelves)}
         tests |= {f"{column} = ?": value for column, value in self.labels.items()}
         tests |= {"time >= ?": self.filters.since, "time < ?": self.filters.until}
+        tests["session IS NOT ?"] = self.without_session
         used = {test: value for test, value in tests.items() if value is not None}
         return " AND ".join(used), tuple(used.values())

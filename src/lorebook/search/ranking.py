@@ -1,53 +1,67 @@
-"""Ranking: candidates from keywords and from vectors, fused by score."""
+"""One ranking for every door: candidates from keywords and vectors, then a weighted sum of named signals."""
 
-import json
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from lorebook.search import weights
+from lorebook.search.candidates import SEEDS, gather
 from lorebook.search.index import Index
+from lorebook.search.pool import Numbers
 from lorebook.search.query import Query, Scope
+from lorebook.search.signals import Signals
 from lorebook.search.vectors import Vectors
+
+_UNRELATED = 0.15
+"""A cosine below this, with no word in common, is no sign of a connection."""
+_DEEPEST = 10_000
 
 
 @dataclass(frozen=True)
 class Ranked:
-    item: str
-    start: int
-    end: int
+    """An item by its best passage. `row` is its place in the pool, and `signals` sum to `score`."""
+
+    passage: int
+    row: int
     score: float
     signals: dict[str, float]
 
 
-def rank(index: Index, vectors: Vectors | None, query: Query, scope: Scope, limit: int) -> list[Ranked]:
-    database = index.passages.database
-    condition, values = scope.condition
-    depth = max(200, 4 * limit)
-    ids = set(index.keywords.search(query.terms, query.phrases, scope, depth))
-    cosines: dict[int, float] = {}
-    if vectors:
-        members = index.shelves.members(scope, vectors.through)
-        scores = vectors.similarity(vectors.embedder.embed([query.text], query=True)[0], members)
-        cosines = dict(zip(members.tolist(), scores.tolist(), strict=True))
-        ids |= set(members[np.argsort(-scores)[:depth]].tolist())
-    rows = database.rows(
-        "SELECT id, item, start, end, terms FROM passages "
-        f"WHERE (id IN (SELECT value FROM json_each(?)) OR id > ?) AND {condition}",
-        *(json.dumps(list(ids)), index.keywords.through, *values),
-    )
-    total = index.passages.last()
-    weights = {f" {term} ": math.log(1 + total / (index.keywords.frequency(term) + 0.5)) for term in query.terms}
-    best: dict[str, Ranked] = {}
-    for passage, item, start, end, terms in rows:
-        norm = 1.2 * (0.25 + 0.75 * len(terms) / 200)
-        counts = {term: terms.count(term) for term in weights}
-        keywords = sum(weights[term] * count / (count + norm) for term, count in counts.items())
-        signals = {
-            "keywords": keywords / (sum(weights.values()) or 1),
-            "meaning": 0.5 * cosines.get(passage, 0),
-        }
-        score = sum(signals.values())
-        if (keywords or signals["meaning"] > 0.1) and (item not in best or score > best[item].score):
-            best[item] = Ranked(item, start, end, score, signals)
-    return sorted(best.values(), key=lambda ranked: -ranked.score)[:limit]
+def measure(index: Index, vectors: Vectors | None, query: Query, scope: Scope, limit: int) -> Signals | None:
+    """The signals of enough candidates to choose `limit` items from, or None if there are none."""
+    if not query.terms:
+        return None
+    meaning = (vectors, vectors.embed_query(query.text)) if vectors and vectors.through else None
+    depth = max(SEEDS, 2 * limit)
+    pool = gather(index, query, scope, meaning, depth)
+    # A few very long items can fill every place.
+    while len(pool) < 2 * limit and depth <= len(pool.ids) and depth < _DEEPEST:
+        depth *= 4
+        pool = gather(index, query, scope, meaning, depth)
+    return Signals(index, query, pool, meaning) if len(pool) else None
+
+
+def rank(signals: Signals, limit: int, fitted: Mapping[str, float] | None = None) -> list[Ranked]:
+    fitted = fitted or (weights.HYBRID if signals.is_embedded.any() else weights.KEYWORD)
+    values = {name: getattr(signals, name)() for name in (*fitted, "exact")}
+    parts = np.array([weight * values[name] for name, weight in {**fitted, "exact": weights.EXACT}.items()])
+    scores = parts.sum(axis=0).round(4)
+    passages = signals.pool.ids[signals.passages]
+    # Recency only breaks ties.
+    order = np.lexsort((-passages, -signals.pool.time, -scores))
+    return [
+        Ranked(
+            int(passages[row]), row, float(scores[row]), dict(zip(values, parts[:, row].round(4).tolist(), strict=True))
+        )
+        for row in order[_is_related(signals, values)[order]][:limit].tolist()
+    ]
+
+
+def _is_related(signals: Signals, values: Mapping[str, Numbers]) -> Numbers:
+    """Whether each item has some tie to the query. Being the least distant of the unrelated is not enough."""
+    query = signals.query
+    if query.phrases and not query.is_question:
+        return signals.has_phrases
+    has_words = values["context" if query.is_question else "words"] > 0
+    return has_words | (signals.pool.best(signals.cosines) >= _UNRELATED) | (values["date"] == 1)

@@ -2,39 +2,56 @@
 
 import numpy as np
 
-from lorebook.model.search import Filters
 from lorebook.search.passages import Passages
 from lorebook.search.query import Scope
 from lorebook.search.vectors import Ids
-
-_NONE: Ids = np.zeros(0, np.int64)
 
 
 class Shelves:
     def __init__(self, passages: Passages) -> None:
         self._passages = passages
-        self._ids: dict[int, Ids] = {}
+        self._shelves: dict[int, Ids] = {}
+        """For each shelf that was asked about, a row of ids in order, above a row of their times."""
+        self._through = passages.last()
         self._dropped = passages.database.value("SELECT max(number) FROM dropped") or 0
 
-    def members(self, scope: Scope, through: int) -> Ids:
-        """The ids of a scope's passages, up to one."""
-        if scope.filters != Filters():
+    def members(self, scope: Scope, through: int) -> tuple[Ids, Ids]:
+        """The ids and times of a scope's passages up to an id. The excluded session's may be among them."""
+        if scope.labels:
             condition, values = scope.condition
-            return self._select(f"{condition.removeprefix('+')} AND id <= ?", *values, through)
+            ids, times = self._select(f"{condition.removeprefix('+')} AND id <= ?", *values, through)
+            return ids, times
+        self._catch_up()
+        shelves = [self._shelf(shelf) for shelf in scope.shelves]
+        parts = [shelf[:, : shelf[0].searchsorted(through, "right")] for shelf in shelves if shelf.size] or shelves[:1]
+        members = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        if scope.filters.since is not None:
+            members = members[:, members[1] >= scope.filters.since]
+        if scope.filters.until is not None:
+            members = members[:, members[1] < scope.filters.until]
+        return members[0], members[1]
+
+    def _catch_up(self) -> None:
+        if (last := self._passages.last()) > self._through:
+            for shelf, members in self._shelves.items():
+                if (newer := self._select("+shelf = ? AND id > ? AND id <= ?", shelf, self._through, last)).size:
+                    self._shelves[shelf] = np.concatenate([members, newer], axis=1)
+            self._through = last
         if dropped := self._passages.dropped_after(self._dropped):
             self._dropped = dropped[-1][0]
             gone = [passage for _, passage in dropped]
-            self._ids = {shelf: ids[~np.isin(ids, gone)] for shelf, ids in self._ids.items()}
-        shelves = [self._shelf(shelf) for shelf in scope.shelves]
-        return np.concatenate([_NONE, *(ids[: ids.searchsorted(through, "right")] for ids in shelves)])
+            for shelf, members in self._shelves.items():
+                if (is_gone := np.isin(members[0], gone)).any():
+                    self._shelves[shelf] = members[:, ~is_gone]
 
     def _shelf(self, shelf: int) -> Ids:
-        ids = self._ids.get(shelf, _NONE)
-        newer = self._select("shelf = ? AND id > ?", shelf, int(ids[-1]) if len(ids) else 0)
-        self._ids[shelf] = np.concatenate([ids, newer]) if len(newer) else ids
-        return self._ids[shelf]
+        if shelf not in self._shelves:
+            self._shelves[shelf] = self._select("shelf = ? AND +id <= ?", shelf, self._through)
+        return self._shelves[shelf]
 
     def _select(self, condition: str, *values: object) -> Ids:
-        # One string crosses into Python many times faster than a row for each id.
-        listed = self._passages.database.value(f"SELECT group_concat(id) FROM passages WHERE {condition}", *values)
-        return np.sort(np.fromstring(listed, np.int64, sep=",")) if listed else _NONE
+        # Two strings cross into Python many times faster than a row for each passage.
+        sql = f"SELECT group_concat(id), group_concat(time) FROM passages WHERE {condition}"
+        (listed,) = self._passages.database.rows(sql, *values)
+        members = np.array([np.fromstring(column or "", np.int64, sep=",") for column in listed])
+        return np.ascontiguousarray(members[:, members[0].argsort()])

@@ -20,6 +20,7 @@ Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
 BATCH = 256
+_SAMPLE = 2048
 
 
 class Vectors:
@@ -29,6 +30,7 @@ class Vectors:
         self._passages = passages
         self._lock = Lock(home, "vectors")
         self._size = 0
+        self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
         self.rows: NDArray[np.int8] = np.zeros((1, 0), np.int8)
 
     @property
@@ -56,18 +58,20 @@ class Vectors:
             return False
         try:
             self.refresh()
-            texts = self._passages.texts_after(self.through, most)
+            texts = {passage.id: passage.spoken for passage in self._passages.read_after(self.through, most)}
             if texts:
                 self._append(texts)
             return bool(texts)
         finally:
             self._lock.release()
 
+    def embed_query(self, text: str) -> Floats:
+        vector: Floats = self.embedder.embed([text], query=True)[0]
+        self._check_width(len(vector))
+        return unit(vector)
+
     def similarity(self, query: Floats, ids: Ids) -> Floats:
-        """The cosine between a vector and each of some passages, all of which must have one."""
-        self._check_width(len(query))
-        if not len(ids):
-            return np.zeros(0, np.float32)
+        """The cosine between a vector and each of one or more passages, all of which must have one."""
         # Copying a row costs more than comparing it, so beyond a share of the rows it is faster to scan all.
         scan_all = len(ids) * 4 > len(self.rows)
         distances = numkong.cdist(
@@ -78,6 +82,17 @@ class Vectors:
         )
         cosines: Floats = 1 - np.asarray(distances)[0]
         return cosines[ids] if scan_all else cosines
+
+    def directions(self, ids: Ids) -> Floats:
+        """Some passages' vectors at unit length."""
+        return unit(self.rows[ids].astype(np.float32))
+
+    def centre(self) -> Floats:
+        """What all of this home's text has in common, from a sample. It is shrunk while there is little text."""
+        if self._centre[0] != self.through:
+            sample = self.directions(np.arange(1, len(self.rows), 1 + len(self.rows) // _SAMPLE))
+            self._centre = self.through, sample.sum(axis=0) / (len(sample) + 10)
+        return self._centre[1]
 
     def _append(self, texts: dict[int, str]) -> None:
         digests = {passage: derived_number(self.embedder.space, text) for passage, text in texts.items()}
@@ -109,6 +124,11 @@ class Vectors:
                 f"The embedder now returns {width} dimensions, but the stored vectors have {self.rows.shape[1]}. "
                 "Run `lorebook index --rebuild`."
             )
+
+
+def unit(vectors: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
+    return np.asarray(vectors / np.maximum(lengths, 1e-9)[..., None], np.float32)
 
 
 def _quantised(vectors: Floats) -> NDArray[np.int8]:

@@ -4,18 +4,17 @@ from dataclasses import asdict
 from datetime import datetime
 
 from lorebook.home import Home
-from lorebook.model.search import Filters, Hit, SearchResult
+from lorebook.model.search import Hit, Request, SearchResult
 from lorebook.model.views import View
 from lorebook.worker import client
 
 _PATIENCE = 20.0
 
 
-def search(home: Home, view: View, text: str, filters: Filters, limit: int, explain: bool) -> SearchResult | None:
+def search(home: Home, view: View, request: Request) -> SearchResult | None:
     """None if no worker answers."""
-    arguments = {"text": text, "limit": limit, "explain": explain}
-    request = {"do": "search", "view": asdict(view), "filters": asdict(filters), "with": arguments}
-    if (answer := client.ask_or_start(home, request, _PATIENCE)) is None:
+    message = {"do": "search", "view": asdict(view), "request": asdict(request)}
+    if (answer := client.ask_or_start(home, message, _PATIENCE)) is None:
         return None
     hits = [
         Hit(**hit | {"time": datetime.fromisoformat(hit["time"]), "files": tuple(hit["files"])})

@@ -13,13 +13,14 @@ from contextlib import suppress
 from typing import Any
 
 from lorebook import trace
+from lorebook.callers import Caller
 from lorebook.config import Config
-from lorebook.core import Caller, Core
+from lorebook.core import Core
 from lorebook.database import storage_errors
 from lorebook.home import Home
 from lorebook.model.errors import LorebookError, Unavailable
 from lorebook.model.plain import to_json
-from lorebook.model.search import Filters
+from lorebook.model.search import Filters, Request
 from lorebook.model.views import View
 from lorebook.worker import client
 
@@ -66,7 +67,7 @@ class Worker:
 
     def _catch_up(self) -> None:
         self._core.refresh()
-        self._core.settle(Config(self._home))
+        self._core.settle()
         self._last_busy = time.monotonic()
         self._has_work.set()
 
@@ -94,9 +95,12 @@ class Worker:
         try:
             core.refresh()
             if request["do"] == "brief":
-                return {"text": core.brief_caller(Caller(**request["caller"]), request["limit"])}
+                return {"text": Caller(core, **request["caller"]).brief()}
+            if request["do"] == "recall":
+                return {"text": Caller(core, **request["caller"]).recall(request["prompt"], by_meaning=True)}
             view = View(**{key: _frozen(value) for key, value in request["view"].items()})
-            return core.search(Config(self._home), view, filters=Filters(**request["filters"]), **request["with"])
+            search = request["request"] | {"filters": Filters(**request["request"]["filters"])}
+            return core.searcher(view).search(Request(**search))
         except LorebookError:
             return None
         except Exception as error:
@@ -117,6 +121,8 @@ class Worker:
                     if time.monotonic() > embed_after:
                         vectors = core.index.vectors(Config(self._home), download=True)
                         more |= bool(vectors and vectors.step())
+                        if vectors and not more:
+                            vectors.embedder.warm_up()
                 if more:
                     self._has_work.set()
             except Exception as error:

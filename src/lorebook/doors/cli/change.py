@@ -29,7 +29,7 @@ def remember(text: tuple[str, ...], type: str, subject: str | None) -> None:
     """
     book = open_book()
     domain = book.view.domain if click.get_current_context().meta["domain"] else None
-    entry = book.remember(common.joined(text), type=type, subject=subject, domain=domain)
+    entry = book.remember(common.joined(text, alone=False), type=type, subject=subject, domain=domain)
     show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].")
 
 

@@ -74,9 +74,9 @@ def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def joined(words: Sequence[str]) -> str:
-    """Free text from the command line. Beside other words, one that looks like an option is a mistake."""
-    for word in words if len(words) > 1 else ():
+def joined(words: Sequence[str], *, alone: bool = True) -> str:
+    """Free text from the command line. A word that looks like an option is a mistake, unless it may be `alone`."""
+    for word in () if alone and len(words) == 1 else words:
         if re.fullmatch(r"--[a-z][\w=-]*", word):
             raise click.NoSuchOption(word, f"No such option: {word}. If it is part of the text, quote all of the text.")
     return " ".join(words)

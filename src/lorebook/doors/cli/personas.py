@@ -4,7 +4,7 @@ import click
 
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
-from lorebook.model.errors import Refused
+from lorebook.model.errors import InvalidInput, Refused
 from lorebook.personas.folders import DEFAULT
 
 
@@ -18,10 +18,15 @@ def persona() -> None:
 def list_() -> None:
     """List the personas. A star marks the one that is used here."""
     book = open_book()
-    current = book.config["default-persona"]
-    if current == DEFAULT:
+    current = book.setting("default-persona").value
+    if current == DEFAULT and not book.personas.ids():
         book.personas.path(DEFAULT)
-    found = [book.personas.describe(name) for name in book.personas.ids()]
+    found = []
+    for name in book.personas.ids():
+        try:
+            found.append(book.personas.describe(name))
+        except InvalidInput as error:
+            common.warn([str(error)])
     width = max((len(one.id) for one in found), default=0)
     lines = [
         harmless(f"{'*' if one.id == current else ' '} {one.id:{width}}  {one.name}: {one.description}".rstrip(": "))
@@ -68,7 +73,7 @@ def delete(id: str, yes: bool) -> None:
     """Move a persona's folder to the home's trash. Its messages and entries stay in the log."""
     book = open_book()
     path = book.personas.path(id)
-    if id == book.config["default-persona"]:
+    if id in (book.config["default-persona"], book.setting("default-persona").value):
         raise Refused(f"{id} is the default. First choose another: `lorebook config set default-persona ID`.")
     if not (yes or common.can_ask()):
         raise Refused(f"Deleting {path} needs your consent. Add --yes.")

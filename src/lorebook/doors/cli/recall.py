@@ -24,6 +24,7 @@ from lorebook.personas.briefing import LIMIT
 @click.option("--host", metavar="HOST", help="Only what was said in this host.")
 @click.option("--role", metavar="ROLE", help="Only what the user, or the assistant, said.")
 @click.option("--type", metavar="TYPE", help="Only entries of this type, or only: message, entry, note.")
+@click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
 @common.view_options
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:

@@ -21,7 +21,7 @@ def config() -> None:
 @common.json_option
 def show_() -> None:
     """List every setting as it applies here, and where its value comes from."""
-    values = list(map(open_book().config.explain, SETTINGS))
+    values = list(map(open_book().setting, SETTINGS))
     lines = [
         f"{value.key} = {_text(value.value)}  {click.style(f'({value.source}) {SETTINGS[value.key].help}', dim=True)}"
         for value in values
@@ -34,7 +34,7 @@ def show_() -> None:
 @common.json_option
 def get(key: str) -> None:
     """Print one setting as it applies here."""
-    value = open_book().config.explain(key)
+    value = open_book().setting(key)
     show(value, _text(value.value))
 
 

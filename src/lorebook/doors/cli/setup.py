@@ -1,5 +1,6 @@
 """`lorebook init`: the first run."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from lorebook.doors.cli.common import counted, show
 from lorebook.hosts.setup import Report, is_present
 from lorebook.importers.run import ImportReport, recognised_files
 from lorebook.model.errors import LorebookError
+from lorebook.model.turns import Tally
+from lorebook.personas.folders import SAMPLES
 
 
 @dataclass
@@ -45,6 +48,8 @@ def init(yes: bool, dry_run: bool, persona: str | None) -> None:
         if persona := persona or (_ask_for_persona(book) if asks else None):
             book.configure("default-persona", persona)
         book.brief()
+    elif persona and persona not in os.listdir(SAMPLES):
+        book.personas.path(persona)
     persona = persona or book.config["default-persona"]
 
     found = [_look_at(host) for host in hosts.HOSTS if is_present(host)]
@@ -69,7 +74,7 @@ def init(yes: bool, dry_run: bool, persona: str | None) -> None:
 
 def _look_at(host: str) -> _Found:
     folder = hosts.transcript_reader(host).Transcript.folder()
-    return _Found(host, folder, len(recognised_files(folder)))
+    return _Found(host, folder, len(recognised_files(folder, Tally())))
 
 
 def _ask_for_persona(book: Lorebook) -> str:

@@ -2,11 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from lorebook.hosts.claude.hook import typed
 from lorebook.hosts.turns import TurnReader, UnknownRow
-from lorebook.jsonl import Row
+from lorebook.jsonl import JsonLines, Row
 
 _BOOKKEEPING = (
     *("ai-title", "api-request", "atis-latch", "attachment", "cost-state", "custom-title", "file-history"),
@@ -43,7 +45,7 @@ class Transcript(TurnReader):
         for candidate in (Path(folder), *Path(folder).parents):
             if re.sub(r"[^A-Za-z0-9]", "-", str(candidate)) == transcript.parent.name:
                 return str(candidate)
-        return folder
+        return _first_folder(transcript) or folder
 
     def take(self, row: Row) -> None:
         if row.get("isSidechain"):
@@ -55,7 +57,7 @@ class Transcript(TurnReader):
                 self._take_assistant(row)
             case {"attachment": {"type": "queued_command", "prompt": str(text)}}:
                 # Typed while the agent was still working.
-                self.prompt(typed(text))
+                self.prompt(typed(text), row)
             case _ if not row["type"].startswith(_BOOKKEEPING):
                 raise UnknownRow
 
@@ -73,7 +75,7 @@ class Transcript(TurnReader):
             if text.startswith("<command-message>") and (command := _COMMAND.search(text)):
                 text = " ".join(command.groups(""))
             if not text.startswith(_ADDED):
-                self.prompt(typed(text))
+                self.prompt(typed(text), row)
 
     def _take_assistant(self, row: Row) -> None:
         if row.get("isApiErrorMessage") or row["message"].get("model") == "<synthetic>":
@@ -92,3 +94,9 @@ def _blocks(row: Row) -> list[Row]:
 
 def _of_type(blocks: list[Row], type: str) -> list[Row]:
     return [block for block in blocks if block["type"] == type]
+
+
+def _first_folder(transcript: Path) -> str | None:
+    with suppress(OSError):
+        return next((str(row["cwd"]) for row in islice(JsonLines(transcript), 100) if row.get("cwd")), None)
+    return None

@@ -53,9 +53,7 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
         plugin = prompt.parent / "lorebook"
         options.append(f"--plugin-dir={plugin}")
         changes += [
-            Change(
-                plugin / ".claude-plugin/plugin.json", settings.to_json({"name": "lorebook"}), "the plugin"
-            ),
+            Change(plugin / ".claude-plugin/plugin.json", settings.to_json({"name": "lorebook"}), "the plugin"),
             Change(plugin / "hooks/hooks.json", settings.to_json(commands.hook_table(_hooks(home))), "hooks"),
         ]
     return Launch(["claude", *options, *arguments], {BRIEFED: "1"}, changes)

@@ -57,12 +57,12 @@ class Transcript(TurnReader):
             case {"type": "user_message", "message": text}:
                 if not self._has_turn_ids:
                     self._begin(f"{self._session}@{row['timestamp']}", row)
-                self.prompt(text)
+                self.prompt(text, row)
             case {"type": "agent_message", "message": text}:
                 self.reply(text, row)
             case {"type": "item_completed", "item": {"type": "UserMessage", "content": parts}}:
                 self._begin(event["turn_id"], row)
-                self.prompt(_text(parts))
+                self.prompt(_text(parts), row)
             case {"type": "item_completed", "item": {"type": "AgentMessage", "content": parts}}:
                 self._begin(event["turn_id"], row)
                 self.reply(_text(parts), row)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -14,8 +15,8 @@ from lorebook.jsonl import Row
 class Transcript(TurnReader):
     has_header = True
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, known_folders: Sequence[str] = ()) -> None:
+        super().__init__(path, known_folders)
         self._session = path.stem
         self._folder = ""
         self._is_subagent = False
@@ -34,7 +35,7 @@ class Transcript(TurnReader):
         match row:
             case {"sessionId": session}:
                 self._session, self._is_subagent = session, row.get("kind") == "subagent"
-                self._folder = _project_root(self.path.parent.parent, row.get("projectHash"))
+                self._folder = _project_root(self.path.parent.parent, row.get("projectHash"), self.known_folders)
                 # Older versions saved a session as one document.
                 for message in row.get("messages", ()):
                     self.take(message)
@@ -59,7 +60,7 @@ class Transcript(TurnReader):
         elif text and row["id"] not in self._taken:
             self._taken.add(row["id"])
             self.begin(row["id"], row, self._session, self._folder)
-            self.prompt(text)
+            self.prompt(text, row)
 
     def _take_reply(self, row: Row) -> None:
         # A message is written again each time that one of its tool calls makes progress.
@@ -77,12 +78,11 @@ def _text(content: str | list[Row]) -> str:
     return "".join(part["text"] for part in content if "text" in part and not part.get("thought"))
 
 
-def _project_root(store: Path, project_hash: object) -> str:
-    """A session names its project only by a hash. The path is beside it, or in the list of all projects."""
+def _project_root(store: Path, project_hash: object, known_folders: Sequence[str]) -> str:
+    """A session names its project only by a hash. The path is beside it, or else has to be guessed."""
     with suppress(OSError):
         return os.fsdecode((store / ".project_root").read_bytes()).strip()
+    folders = list(known_folders)
     with suppress(OSError, ValueError, KeyError):
-        for folder in json.loads((store.parent.parent / "projects.json").read_bytes())["projects"]:
-            if sha256(os.fsencode(folder)).hexdigest() == project_hash:
-                return str(folder)
-    return ""
+        folders += json.loads((store.parent.parent / "projects.json").read_bytes())["projects"]
+    return next((folder for folder in folders if sha256(os.fsencode(folder)).hexdigest() == project_hash), "")

@@ -6,19 +6,23 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
-from lorebook.model.errors import InvalidInput
 
 if TYPE_CHECKING:
     from lorebook.config import Config
     from lorebook.search.vectors import Floats
-
-PROVIDERS = ("local",)
 
 
 class Embedder(Protocol):
     @property
     def space(self) -> str:
         """Equal for two embedders only if their vectors can be compared. It names a file."""
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether a query takes only milliseconds now: the model is on this machine, and is loaded."""
+
+    def warm_up(self) -> None:
+        """Do now whatever would make the first query slow."""
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
         """One row for each text. Failures are raised as `Unavailable`."""
@@ -29,10 +33,5 @@ def open_embedder(config: Config, *, download: bool) -> Embedder | None:
     provider, _, model = config["embedder"].partition(":")
     if provider == "off":
         return None
-    if provider not in PROVIDERS or not model:
-        raise InvalidInput(
-            f"The embedder setting is {config['embedder']!r}. Set it to off, or to PROVIDER:MODEL with one of: "
-            f"{', '.join(PROVIDERS)}."
-        )
     embedder: Embedder = import_module(f"{__name__}.{provider}").create(model, config, download=download)
     return embedder

@@ -29,6 +29,14 @@ class Local:
                 checksum = zlib.crc32(block, checksum)
         self.space = derived_id(str(checksum), str(self._uses_first_token), self._passage_prefix)
 
+    @property
+    def is_quick(self) -> bool:
+        return self._model.is_loaded
+
+    def warm_up(self) -> None:
+        if not self.is_quick:
+            self.embed(["warm up"])
+
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
         prefix = self._query_prefix if query else self._passage_prefix
         rows: dict[int, Floats] = {}

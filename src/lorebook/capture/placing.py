@@ -1,0 +1,61 @@
+"""Whether a turn may be kept, and where it belongs. Hooks and back-fills both ask here."""
+
+import os
+from typing import NamedTuple
+
+from lorebook.capture import gate
+from lorebook.config import Config
+from lorebook.memory.projects import Site, known_folders, locate
+from lorebook.memory.store import Store
+from lorebook.model.turns import Turn
+
+
+class Place(NamedTuple):
+    """A `live` place was chosen as the turn happened, and is never overruled."""
+
+    persona: str
+    domain: str
+    live: bool = False
+
+
+class Placer:
+    """Good for one batch of work: it remembers what it has looked up."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._config = Config(store.home)
+        self._pauses = store.database.rows("SELECT scope, since, until FROM pauses")
+        self._folders: dict[str, tuple[str, bool]] = {}
+        self._sites: dict[str, Site] = {}
+
+    def place(self, folder: str, persona: str | None = None) -> Place:
+        if folder not in self._sites:
+            self._sites[folder] = locate(self._store, self._config, folder)
+        domains, config = self._sites[folder]
+        return Place(persona or config["default-persona"], domains[0])
+
+    def objection(self, turn: Turn) -> str | None:
+        """Why a turn has to stay out of the log, if it does."""
+        folders, opted_out = zip(*map(self._look_at, {turn.folder, turn.project or turn.folder}), strict=True)
+        if any(opted_out):
+            return "in an excluded folder"
+        for scope, since, until in self._pauses:
+            overlaps = turn.ended >= since and (until is None or turn.started < until)
+            if scope == f"session:{turn.session}" and overlaps:
+                return "forgotten"
+            if scope == gate.EVERYWHERE and overlaps:
+                return "said while capture was paused"
+            # While a folder is excluded, so is its past.
+            is_inside = scope != gate.EVERYWHERE and any(gate.is_within(folder, scope) for folder in folders)
+            if is_inside and (overlaps or until is None):
+                return "in an excluded folder"
+        return None
+
+    def known_folders(self) -> list[str]:
+        return [*known_folders(self._store), *(scope for scope, _, _ in self._pauses)]
+
+    def _look_at(self, folder: str) -> tuple[str, bool]:
+        if folder not in self._folders:
+            real = folder and os.path.realpath(folder)
+            self._folders[folder] = real, gate.opted_out(real) is not None
+        return self._folders[folder]

@@ -1,0 +1,103 @@
+"""Choosing the few hundred passages that are worth scoring, however many there are."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lorebook.model.times import DAY
+from lorebook.search.analysis import code
+from lorebook.search.index import Index
+from lorebook.search.pool import COLUMNS, Pool
+from lorebook.search.query import Query, Scope
+from lorebook.search.vectors import Floats, Ids, Vectors, unit
+
+SEEDS = 150
+"""How many passages keywords nominate, and vectors too."""
+_SPECIAL_SEEDS = 40
+_EXPANDED = 30
+_MOST_NEIGHBOURS = 300
+_NEARBY = (0, 1, -1, 2, -2)
+
+
+def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Floats] | None, depth: int) -> Pool:
+    """The best by keyword and by meaning, those that a special signal would favour, and their neighbours."""
+    keywords = index.keywords
+    found = keywords.search(query.terms, scope, depth)
+    best = max(found.values(), default=1.0)
+    promise = {passage: score / best for passage, score in found.items()}
+    seeds = [*found, *_in_tail(index, query, scope, depth), *keywords.search(query.identifiers, scope, _SPECIAL_SEEDS)]
+    if query.phrases:
+        seeds += keywords.search(query.terms, scope, depth, query.phrases)
+    if query.periods:
+        since, until = query.periods[0]
+        dated = scope.during(since, until + DAY)
+        seeds += [*keywords.search(query.terms, dated, _SPECIAL_SEEDS), *_latest(index, dated)]
+    if meaning:
+        vectors, vector = meaning
+        ids, times = index.shelves.members(scope, vectors.through)
+        direction = unit(vector - vectors.centre())
+        if len(ids):
+            closeness = vectors.similarity(direction, ids)
+            seeds += _top(ids, closeness, depth)
+            for since, until in query.periods[:1]:
+                within = (times >= since) & (times < until + DAY)
+                seeds += _top(ids[within], closeness[within], _SPECIAL_SEEDS)
+        if embedded := [passage for passage in set(seeds) if passage <= vectors.through]:
+            for passage, cosine in zip(
+                embedded, vectors.similarity(direction, np.array(embedded)).tolist(), strict=True
+            ):
+                promise[passage] = promise.get(passage, 0) + 2 * cosine
+
+    rows = _fetch(index, scope, seeds)
+    # The tail has no score yet, and is given the benefit of the doubt.
+    rows.sort(key=lambda row: -promise.get(row[0], row[0] > keywords.through))
+    return Pool(rows + _neighbours(index, scope, rows))
+
+
+def _top(ids: Ids, scores: Floats, count: int) -> list[int]:
+    if len(ids) > 100 * count:
+        # A sample's cut-off lets few but the best through, and costs far less than partitioning all.
+        passing = np.flatnonzero(scores >= np.partition(scores[::16], -count)[-count])
+        ids, scores = ids[passing], scores[passing]
+    return list((ids if len(ids) <= count else ids[np.argpartition(scores, -count)[-count:]]).tolist())
+
+
+def _in_tail(index: Index, query: Query, scope: Scope, depth: int) -> list[int]:
+    """Of the passages that the keyword index has not reached, those with the most of the query's terms."""
+    if not query.terms or index.keywords.through >= index.passages.last():
+        return []
+    condition, values = scope.condition
+    matches = " + ".join(f"(instr(codes, x'{code(term).to_bytes(4, 'little').hex()}') > 0)" for term in query.terms)
+    return index.passages.database.column(
+        f"SELECT id, {matches} AS n FROM passages WHERE id > ? AND {condition} AND n ORDER BY n DESC, id DESC LIMIT ?",
+        *(index.keywords.through, *values, depth),
+    )
+
+
+def _latest(index: Index, scope: Scope) -> list[int]:
+    """For "what did we do yesterday?", which shares no word with its answer."""
+    condition, values = scope.condition
+    sql = f"SELECT id FROM passages WHERE {condition.removeprefix('+')} AND part = 0 ORDER BY time DESC LIMIT ?"
+    return index.passages.database.column(sql, *values, _SPECIAL_SEEDS)
+
+
+def _neighbours(index: Index, scope: Scope, seeds: Sequence[Any]) -> list[Any]:
+    """The messages around the most promising seeds, nearest to the best first."""
+    messages = list(dict.fromkeys((thread, place) for _, thread, place, *_ in seeds if place))[:_EXPANDED]
+    nearby = dict.fromkeys((thread, place + step) for thread, place in messages for step in _NEARBY)
+    ids = index.passages.database.column(
+        "SELECT passages.id FROM json_each(?) AS near CROSS JOIN passages "
+        "ON thread = near.value ->> 0 AND place = near.value ->> 1",
+        json.dumps(list(nearby)),
+    )
+    known = {row[0] for row in seeds}
+    wanted = [passage for passage in ids if passage not in known][:_MOST_NEIGHBOURS]
+    return _fetch(index, scope, wanted)
+
+
+def _fetch(index: Index, scope: Scope, ids: list[int]) -> list[Any]:
+    condition, values = scope.condition
+    sql = f"SELECT {COLUMNS} FROM passages WHERE id IN (SELECT value FROM json_each(?)) AND {condition}"
+    return index.passages.database.rows(sql, json.dumps(ids), *values)

@@ -1,0 +1,76 @@
+"""What search knows about English. Text in other languages loses only these refinements."""
+
+import re
+
+STOP_WORDS = """
+    a about above after again all also am an and any are as at be because been before being below between both but by
+    can could did do does doing down during each ever few for from further had has have having he her here hers herself
+    him himself his how i if in into is it its itself just many me might more most much my myself no nor not of off on
+    once only or other our ours out over own please same she should so some such than that the their theirs them
+    themselves then there these they this those through to too under until up us very was we were what when where which
+    while who whom whose why will with would you your yours yourself
+    i'm i've i'd i'll we're we've we'll you're you've they're don't didn't doesn't isn't wasn't can't
+"""
+
+ROUTINE_WORDS = """
+    yes yeah yep no ok okay sure thanks thank great good fine nice right sounds looks go ahead continue proceed next
+    carry keep try retry now still let make run rerun test fix fail error commit push pull merge check build lint format
+    change update add remove undo revert stop wait show explain work done file code one thing way
+"""
+"""Words that steer an agent through its work, and say nothing of what the work is about."""
+
+# The stemmer knows only regular endings.
+IRREGULAR = {
+    form: forms.split()[0]
+    for forms in [
+        "\n        begin began begun",
+        " break broke broken",
+        " bring brought",
+        " build built",
+        " buy bought",
+        " catch caught",
+        " child children",
+        "\n        choose chose chosen",
+        " come came",
+        " draw drew drawn",
+        " drive drove driven",
+        " eat ate eaten",
+        " feel felt",
+        " find found",
+        "\n        fly flew flown",
+        " get got gotten",
+        " give gave given",
+        " go went gone",
+        " grow grew grown",
+        " hear heard",
+        " hold held",
+        "\n        keep kept",
+        " know knew known",
+        " lose lost",
+        " make made",
+        " meet met",
+        " pay paid",
+        " person people",
+        " run ran",
+        " say said",
+        "\n        see saw seen",
+        " sell sold",
+        " send sent",
+        " speak spoke spoken",
+        " spend spent",
+        " take took taken",
+        " teach taught",
+        " tell told",
+        "\n        think thought",
+        " throw threw thrown",
+        " win won",
+        " write wrote written\n    ",
+    ]
+    for form in forms.split()[1:]
+}
+
+FIRST_PERSON = frozenset(
+    ("i", "me", "my", "mine", "we", "our", "i'm", "i've", "i'd", "i'll", "we're", "we've", "we'll")
+)
+
+ABOUT_THE_ASSISTANT = re.compile(r"\b(?:did|have|had) you\b|\byou (?:\w+ed|said|told|gave|wrote|made)\b", re.IGNORECASE)

@@ -1,0 +1,103 @@
+"""A search from start to finish: bring the index near enough, rank, and check each hit against the view."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lorebook.config import Config
+from lorebook.memory.reading import Reader
+from lorebook.model.errors import Unavailable
+from lorebook.model.items import KINDS
+from lorebook.model.search import Hit, Request, SearchResult
+from lorebook.model.views import PERSONAL, View
+from lorebook.search import relevance
+from lorebook.search.index import Index
+from lorebook.search.passages import shelf_of
+from lorebook.search.query import Query, Scope
+from lorebook.search.ranking import Ranked, measure, rank
+from lorebook.search.signals import Signals
+from lorebook.search.vectors import Vectors
+
+# A search reads a short tail directly, and embeds a short queue first. Anything longer is bulk work.
+_LONGEST_TAIL = 500
+_MOST_TO_INDEX = 20_000
+_MOST_TO_EMBED = 64
+
+
+class Searcher:
+    def __init__(self, index: Index, config: Config, view: View) -> None:
+        self._index = index
+        self._config = config
+        self._view = view
+        index.passages.catch_up()
+        index.keywords.refresh()
+
+    def search(self, request: Request) -> SearchResult:
+        signals, is_hybrid, warnings = self.measure(request)
+        if signals is None:
+            return SearchResult("hybrid" if is_hybrid else "keyword", [], warnings)
+        ranked = self._deeply(signals, request.limit) if request.deep else rank(signals, request.limit)
+        return SearchResult("hybrid" if is_hybrid else "keyword", self._hits(ranked, request.explain), warnings)
+
+    def measure(self, request: Request) -> tuple[Signals | None, bool, tuple[str, ...]]:
+        """The candidates' signals, whether vectors took part, and any warning."""
+        index = self._index
+        if index.passages.last() - index.keywords.through > _LONGEST_TAIL:
+            index.keywords.catch_up(wait=False, most=_MOST_TO_INDEX)
+        shelves = [shelf_of(self._view.persona, domain, kind) for domain in self._view.reads for kind in KINDS]
+        query, scope = Query(request.text, index.passages.speakers(shelves)), Scope(tuple(shelves), request.filters)
+        try:
+            vectors = index.vectors(self._config)
+            warnings = self._embed_queue(vectors) if vectors else ()
+            return measure(index, vectors, query, scope, request.limit), vectors is not None, warnings
+        except Unavailable as error:
+            return measure(index, None, query, scope, request.limit), False, (f"Searched by keyword only. {error}",)
+
+    def recall(self, prompt: str, session: str, most: int, *, by_meaning: bool) -> list[Hit]:
+        """What is worth telling a model before a prompt, leaving out its own session."""
+        view, index = self._view, self._index
+        # Private conversation does not come into a project unasked.
+        shelves = [
+            shelf_of(view.persona, domain, kind)
+            for domain in view.reads
+            for kind in (("entry",) if domain == PERSONAL != view.domain else KINDS)
+        ]
+        query, scope = Query(prompt, index.passages.speakers(shelves)), Scope(tuple(shelves), without_session=session)
+        if not relevance.has_a_topic(query):
+            return []
+        try:
+            signals = measure(index, index.ready_vectors(self._config) if by_meaning else None, query, scope, most)
+        except Unavailable:
+            signals = measure(index, None, query, scope, most)
+        ranked = rank(signals, most) if signals else []
+        if not (signals and ranked and relevance.is_convincing(signals, ranked)):
+            return []
+        return self._hits(ranked, explain=False)
+
+    def _embed_queue(self, vectors: Vectors) -> tuple[str, ...]:
+        pending = self._index.passages.last() - vectors.through
+        if pending <= _MOST_TO_EMBED:
+            vectors.step()
+            return ()
+        return (f"About {pending:,} passages are found by keyword only so far. `lorebook index` embeds them now.",)
+
+    def _deeply(self, signals: Signals, limit: int) -> list[Ranked]:
+        from lorebook.search.reranker import CANDIDATES, rerank
+
+        ranked = rank(signals, max(limit, CANDIDATES))
+        texts = self._index.passages.in_context([hit.passage for hit in ranked])
+        ranked = [hit for hit in ranked if hit.passage in texts]
+        return rerank(self._config["reranker"], signals.query.text, ranked, texts)[:limit]
+
+    def _hits(self, ranked: Sequence[Ranked], explain: bool) -> list[Hit]:
+        passages = self._index.passages.read([hit.passage for hit in ranked])
+        reader = Reader(self._index.passages.database, self._view)
+        items = reader.by_id([passage.item for passage in passages.values()])
+        return [
+            Hit(
+                **vars(replace(item, text=passage.text.strip())),
+                score=hit.score,
+                signals=hit.signals if explain else None,
+            )
+            for hit in ranked
+            if (passage := passages.get(hit.passage)) and (item := items.get(passage.item))
+        ]

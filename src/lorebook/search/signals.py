@@ -1,0 +1,166 @@
+"""The named signals. Each gives every item of a pool a value, mostly from 0 to 1; `weights.py` combines them."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from lorebook.model.times import DAY
+from lorebook.search.english import FIRST_PERSON
+from lorebook.search.index import Index
+from lorebook.search.pool import Numbers, Pool
+from lorebook.search.query import Query
+from lorebook.search.vectors import Floats, Vectors, unit
+
+_K1, _B = 1.2, 0.75  # BM25's usual constants.
+_REACH = 220
+"""Neighbours count in full while the stretch of talk has fewer terms than this. Long messages stand alone."""
+_NEIGHBOUR = 0.75
+_RARE = 10
+_TINY = 1e-9
+
+
+class Signals:
+    def __init__(self, index: Index, query: Query, pool: Pool, meaning: tuple[Vectors, Floats] | None) -> None:
+        self.query = query
+        self.pool = pool
+        self.counts, self._meetings = pool.occurrences(query.terms)
+
+        in_tail = (self.counts[:, pool.ids > index.keywords.through] > 0).sum(axis=1)
+        self.total = max(1, index.passages.count())
+        frequency = np.minimum(np.array([index.keywords.frequency(term) for term in query.terms]) + in_tail, self.total)
+        self.idf = np.log1p((self.total - frequency + 0.5) / (frequency + 0.5))
+
+        length = pool.lengths / max(1, pool.lengths.mean())
+        bm25 = self.idf[:, None] * self.counts * (_K1 + 1) / (self.counts + _K1 * (1 - _B + _B * length))
+        self._scale = bm25.sum(axis=0).max() + _TINY
+        self._bm25 = bm25 / self._scale
+        self._passage_words = self._bm25.sum(axis=0)
+
+        self.cosines = self._centred = np.zeros(len(pool.ids), np.float32)
+        self.is_embedded = pool.ids <= (meaning[0].through if meaning else 0)
+        if meaning and self.is_embedded.any():
+            self._compare(*meaning)
+
+    def words(self) -> Numbers:
+        """BM25 of the best passage."""
+        return self.pool.best(self._passage_words)
+
+    def context(self) -> Numbers:
+        """BM25 with each term taken from the message or from a neighbour, most of all one that it answers."""
+        own = self.pool.best(self._bm25)
+        lent = [
+            own[:, other] * reach * np.where((step == -1) & (self.pool.asks[other] > 0), 1, _NEIGHBOUR)
+            for step, (other, reach) in self._neighbours.items()
+        ]
+        return np.max([own, *lent], axis=0).sum(axis=0)
+
+    def session(self) -> Numbers:
+        """How much the whole session dwells on the terms. An entry or a note is its own session."""
+        pool = self.pool
+        mentions = np.add.reduceat(pool.best(self.counts > 0) * 1.0, np.flatnonzero(pool.starts_session), axis=1)
+        sessions = self.idf @ (mentions / (mentions + _K1))
+        return np.where(
+            pool.is_message, sessions[pool.starts_session.cumsum() - 1] / (sessions.max() + _TINY), self.words()
+        )
+
+    def pairs(self) -> Numbers:
+        """Terms that follow one another in the query do so in the passage."""
+        number = {term: place for place, term in enumerate(self.query.terms)}
+        found = np.zeros(len(self.pool.ids))
+        first, second, passage = self._meetings.T
+        for one, other in {(number.get(one), number.get(other)) for one, other in pairwise(self.query.sequence)}:
+            if one is not None and other is not None:
+                found[passage[(first == one) & (second == other)]] += min(self.idf[one], self.idf[other])
+        return self.pool.best(found) / self._scale
+
+    def exact(self) -> Numbers:
+        """How many of the quoted phrases and rare identifiers it has, or that it is one of few with every term."""
+        return self.pool.best(self._passage_exact)
+
+    def meaning(self) -> Numbers:
+        """The cosine of the best passage, once what all text has in common is taken away."""
+        return self.pool.best(self._centred)
+
+    def context_meaning(self) -> Numbers:
+        """The best cosine of the message and its neighbours."""
+        own = self.meaning()
+        return np.max([own, *(own[other] * reach for other, reach in self._neighbours.values())], axis=0)
+
+    def speaker(self) -> Numbers:
+        """Said by the one whom the question names; otherwise by the user, unless it asks what "you" said."""
+        pool, query = self.pool, self.query
+        return self._of_question(
+            pool.speaker == query.speaker if query.speaker else pool.by_user != query.is_about_assistant
+        )
+
+    def first_person(self) -> Numbers:
+        """People state facts about themselves with "I" and "we"."""
+        return self._of_question(self.pool.occurrences(sorted(FIRST_PERSON))[0].any(axis=0)[self.passages])
+
+    def opening(self) -> Numbers:
+        """A session's first messages say what it is about."""
+        return self.query.is_question * self.pool.is_message / np.maximum(1, self.pool.place)
+
+    def length(self) -> Numbers:
+        """A message of many passages has many chances to match by accident."""
+        return self.query.is_question * self.pool.is_message * np.log(self.pool.parts.clip(max=8))
+
+    def date(self) -> Numbers:
+        """In or near a time that the query names. Things are told after they happen, so it fades later slowly."""
+        if not self.query.periods:
+            return np.zeros(len(self.pool))
+        since, until = np.array(self.query.periods).T[:, :, None]
+        days = np.maximum((since - self.pool.time) / 2, (self.pool.time - until) / 7) / DAY
+        return np.exp(-days.min(axis=0).clip(0, 50))
+
+    @cached_property
+    def passages(self) -> Numbers:
+        """For each item, the place in the pool of the passage that stands for it."""
+        merit = self._passage_words + 2 * self._centred
+        return np.lexsort((-merit, -self._passage_exact, self.pool.item))[self.pool.starts]
+
+    @cached_property
+    def has_phrases(self) -> Numbers:
+        """For each item, whether it has every quoted phrase."""
+        return self.pool.best(self._phrases).all(axis=0)
+
+    @cached_property
+    def _phrases(self) -> Numbers:
+        return np.array([self.pool.has_phrase(phrase) for phrase in self.query.phrases], bool).reshape(
+            -1, len(self.pool.ids)
+        )
+
+    @cached_property
+    def _passage_exact(self) -> Numbers:
+        matches = [self.pool.has_phrase([identifier]) for identifier in self.query.identifiers]
+        if not self.query.is_question:
+            matches.append(self.counts.all(axis=0))
+        rare = [match for match in matches if self.pool.best(match).sum() <= _RARE]
+        return np.sum([np.zeros(len(self.pool.ids)), *self._phrases, *rare], axis=0)
+
+    @cached_property
+    def _neighbours(self) -> dict[int, tuple[Numbers, Numbers]]:
+        """For each step along the session: which item is there, and how far it counts, or 0 if none is."""
+        pool = self.pool
+        keys = (pool.starts_session.cumsum() << 32) + pool.place
+        neighbours = {}
+        for steps in ((-1, -2), (1, 2)):
+            stretch = pool.size + 1
+            for step in steps:
+                other = keys.searchsorted(keys + step).clip(max=len(keys) - 1)
+                is_there = keys[other] == keys + step
+                stretch = stretch + is_there * pool.size[other]
+                neighbours[step] = other, is_there * np.minimum(1, _REACH / stretch)
+        return neighbours
+
+    def _of_question(self, of_messages: Numbers) -> Numbers:
+        """Entries and notes were written to be found, so they get the benefit of such signals."""
+        return (of_messages | ~self.pool.is_message) * float(self.query.is_question)
+
+    def _compare(self, vectors: Vectors, vector: Floats) -> None:
+        directions, centre = vectors.directions(self.pool.ids * self.is_embedded), vectors.centre()
+        self.cosines = directions @ vector * self.is_embedded
+        centred = (unit(directions - centre) @ unit(vector - centre)).clip(0)
+        # A passage that still waits for its vector is taken to be as good as its words.
+        self._centred = np.where(self.is_embedded, centred, self._passage_words * centred[self.is_embedded].max())
