@@ -176,8 +176,9 @@ class Lorebook:
             raise InvalidInput(f"{since} is not before {until}. Swap the two times.")
         core, view, warnings = self._settled(all)
         request = Request(query, filters, limit, explain, deep)
-        # A deep search takes long enough to hold up other hosts' prompts, so it stays in this process.
-        result = searching.search(self._home, view, request) if self._uses_worker and not deep else None
+        # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
+        is_quick = not deep and self.config["embedder"].startswith(("local:", "off"))
+        result = searching.search(self._home, view, request) if self._uses_worker and is_quick else None
         result = result or core.searcher(view).search(request)
         return SearchResult(result.mode, result.hits, (*warnings, *result.warnings))
 
@@ -251,8 +252,20 @@ class Lorebook:
         if key in ("default-persona", "project"):
             # Turns that are waiting were said under the old setting.
             self._core().settle()
-        (self._site().config if project else self.config).set(key, value, for_project=project)
+        (self._site().config if project else self.config).set({key: value}, for_project=project)
         return self._site().config.explain(key)
+
+    @_operation
+    def use_embedder(
+        self, embedder: str, *, url: str | None = None, key: str | None = None, may_send: bool = False
+    ) -> IndexStatus:
+        """Switch embedders, if the new one works. One on another machine needs `may_send`."""
+        from lorebook.search.embedders import Choice
+        from lorebook.search.embedders.choosing import choose
+
+        choose(self.config, Choice(embedder, url, key), may_send=may_send)
+        self._wake()
+        return self.status().index
 
     @_operation
     def setting(self, key: str) -> Value:

@@ -5,6 +5,7 @@ able to choose whose memory its agent reads.
 """
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
@@ -40,6 +41,18 @@ def _embedder(value: object) -> str:
     return _text(value)
 
 
+def _url(value: object) -> str:
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url := _text(value)):
+        raise ValueError("an http:// or https:// address, with no password and no query")
+    return url
+
+
+def _key_source(value: object) -> str:
+    if not re.fullmatch(r"env:\w+|file:[/~].+", source := _text(value)):
+        raise ValueError("env:NAME or file:/PATH, and never the key itself")
+    return source
+
+
 def _count(value: object) -> int:
     if not (str(value).strip().isdecimal() and int(str(value)) < 1_000_000):
         raise ValueError("a whole number")
@@ -68,6 +81,8 @@ SETTINGS = {
     "memory-window": Setting(2, _count, "How many daily notes a briefing holds.", "LOREBOOK_MEMORY_WINDOW", True),
     "project": Setting(None, _name, "A name that puts a folder in project:NAME.", per_project=True),
     "embedder": Setting("local:Xenova/all-MiniLM-L6-v2", _embedder, "The model for search by meaning, or off."),
+    "embedder-url": Setting(None, _url, "The embedding service's address, if not the usual one."),
+    "embedder-key": Setting(None, _key_source, "Where its key is: env:NAME or file:PATH."),
     "reranker": Setting("Xenova/ms-marco-MiniLM-L-6-v2", _text, "The cross-encoder of search --deep."),
     "recall": Setting(True, _switch, "Add relevant memories before each prompt.", "LOREBOOK_RECALL", True),
     "worker-idle": Setting(900, _count, "Seconds without work after which the worker leaves."),
@@ -119,30 +134,31 @@ class Config:
         tables = [self._file, *self._file.get("projects", {}).values()]
         return [key for table in tables for key in table if key.replace("_", "-") not in (*SETTINGS, "projects")]
 
-    def set(self, key: str, value: object, *, for_project: bool = False) -> None:
-        """Change the file, keeping its comments. A value of None removes the setting."""
+    def set(self, values: Mapping[str, object], *, for_project: bool = False) -> None:
+        """Change the file in one write, keeping its comments. A value of None removes a setting."""
         import tomlkit
 
-        key = _known(key)
+        values = {_known(key): checked(key, value) for key, value in values.items()}
         project = self._domains[0] if for_project and self._domains else None
         if for_project and not project:
             raise InvalidInput("This folder is no project. Change to one, or leave out --project.")
-        if project and not SETTINGS[key].per_project:
-            raise InvalidInput(f"{key} holds for the whole home. Set it without --project.")
-        if key == "project" and not project:
-            raise InvalidInput("A project's name belongs to a folder. Set it there, with --project.")
-        parsed = None if value is None else _parse(key, value, "the command")
+        for key in values:
+            if project and not SETTINGS[key].per_project:
+                raise InvalidInput(f"{key} holds for the whole home. Set it without --project.")
+            if key == "project" and not project:
+                raise InvalidInput("A project's name belongs to a folder. Set it there, with --project.")
         with Lock(self._home, "config"):
             exists = os.path.exists(self._home.config)
             table: Any = tomlkit.parse(read_text(self._home.config) if exists else "")
             document = table
             if project:
                 table = table.setdefault("projects", tomlkit.table(is_super_table=True)).setdefault(project, {})
-            spelling = next((written for written in table if written.replace("_", "-") == key), key)
-            if parsed is None:
-                table.pop(spelling, None)
-            else:
-                table[spelling] = parsed
+            for key, value in values.items():
+                spelling = next((written for written in table if written.replace("_", "-") == key), key)
+                if value is None:
+                    table.pop(spelling, None)
+                else:
+                    table[spelling] = value
             write_atomically(self._home.config, tomlkit.dumps(document).encode())
         self._file = self._load()
 
@@ -168,6 +184,11 @@ class Config:
         ]
 
 
+def checked(key: str, value: object) -> Any:
+    """A value from a command, as the setting would hold it."""
+    return None if value is None else _parse(_known(key), value, "the command")
+
+
 def _known(key: str) -> str:
     if (spelled := key.replace("_", "-")) not in SETTINGS:
         raise NotFound(f"No setting {key!r}. Choose from: {', '.join(SETTINGS)}.")
@@ -182,4 +203,5 @@ def _parse(key: str, value: object, source: str) -> object:
     try:
         return SETTINGS[key].parse(value)
     except ValueError as error:
-        raise InvalidInput(f"{key} must be {error}, but {source} gives {value!r}. Correct it there.") from None
+        given = "something else" if key.endswith(("-key", "-url")) else repr(value)
+        raise InvalidInput(f"{key} must be {error}, but {source} gives {given}. Correct it there.") from None

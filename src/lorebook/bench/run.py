@@ -43,13 +43,14 @@ class Report:
     chats: int
     messages: int
     mode: str
+    deep: bool
     embedder: str
     lorebook: Scores
     fts5: Scores
     categories: dict[str, Scores]
 
 
-def run(path: Path, settings: Mapping[str, object], *, progress: Progress = silent) -> Report:
+def run(path: Path, settings: Mapping[str, object], *, deep: bool = False, progress: Progress = silent) -> Report:
     """Put each chat into an empty home with these settings. A search sees a question's text and nothing else."""
     name, chats = load(path)
     ours: list[Answer] = []
@@ -59,15 +60,15 @@ def run(path: Path, settings: Mapping[str, object], *, progress: Progress = sile
         progress(name, number, len(chats))
         fts5 = Fts5((message["id"], message["text"]) for message in chat.messages)
         with home_of(chat, settings) as book:
-            mode, embedder = book.search("warm up").mode, book.config["embedder"]
-            answers = list(_ask(chat, lambda text: [hit.ref or "" for hit in book.search(text, limit=_HITS).hits]))
+            mode, embedder = book.search(chat.questions[0].text, deep=deep).mode, book.config["embedder"]
+            answers = list(_ask(chat, partial(_search, book, deep)))
         ours += answers
         baseline += _ask(chat, partial(fts5.search, limit=_HITS))
         for question, answer in zip(chat.questions, answers, strict=True):
             by_category[question.category].append(answer)
     categories = {category: _scores(by_category[category]) for category in sorted(by_category)}
     messages = sum(len(chat.messages) for chat in chats)
-    return Report(name, len(chats), messages, mode, embedder, _scores(ours), _scores(baseline), categories)
+    return Report(name, len(chats), messages, mode, deep, embedder, _scores(ours), _scores(baseline), categories)
 
 
 @contextmanager
@@ -77,13 +78,19 @@ def home_of(chat: Chat, settings: Mapping[str, object]) -> Iterator[Lorebook]:
         file = Path(folder, "chat.jsonl")
         file.write_text("".join(f"{json.dumps(message)}\n" for message in chat.messages))
         with Lorebook.open(Path(folder, "home"), persona="default", domain="personal", worker=False) as book:
-            for key, value in settings.items():
-                book.configure(key, value)
+            book.config.set(settings)
             book.import_paths([file])
             # Falling back on keywords would report one thing under the name of another.
             if warning := book.index().warning:
                 raise Unavailable(f"{warning} To measure keywords alone, add --embedder off.")
             yield book
+
+
+def _search(book: Lorebook, deep: bool, text: str) -> list[str]:
+    result = book.search(text, limit=_HITS, deep=deep)
+    for warning in result.warnings:
+        raise Unavailable(warning)
+    return [hit.ref or "" for hit in result.hits]
 
 
 def _ask(chat: Chat, search: Callable[[str], list[str]]) -> Iterator[Answer]:

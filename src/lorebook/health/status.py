@@ -24,6 +24,7 @@ class IndexStatus:
     indexed: int
     embedded: int | None
     embedder: str
+    url: str | None
     warning: str | None
 
 
@@ -86,11 +87,11 @@ def index_status(core: Core, config: Config) -> IndexStatus:
     index.passages.catch_up()
     index.keywords.refresh()
     total = index.passages.count()
-    embedded = warning = None
+    embedded = url = warning = None
     try:
         if vectors := index.vectors(config):
-            embedded = total - vectors.pending()
+            embedded, url = total - vectors.pending(), vectors.embedder.url
     except Unavailable as error:
         warning = str(error)
     indexed = total - index.passages.count_after(index.keywords.through)
-    return IndexStatus(total, indexed, embedded, config["embedder"], warning)
+    return IndexStatus(total, indexed, embedded, config["embedder"], url, warning)

@@ -8,6 +8,8 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from lorebook.hosts.contracts import HookReader, TranscriptReader, Wiring
 
 # A host's name is also its command and its package.
@@ -28,6 +30,10 @@ def transcript_reader(host: str) -> "TranscriptReader":
 
 def wiring(host: str) -> "Wiring":
     return _load(host, "wiring")  # type: ignore[return-value]
+
+
+def transcript_folder(host: str) -> "Path":
+    return wiring(host).folder() / transcript_reader(host).Transcript.subfolder
 
 
 def _load(host: str, part: str) -> object:

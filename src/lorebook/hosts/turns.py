@@ -22,6 +22,8 @@ class UnknownRow(ValueError):
 class TurnReader(ABC):
     """Reads one transcript. Afterwards `skipped` counts the rows that were torn or unknown."""
 
+    subfolder: ClassVar[str]
+    """Where in its own folder the host keeps transcripts."""
     has_header: ClassVar[bool]
     """Whether the first row describes the session, so that a reading from the middle needs it too."""
 
@@ -33,11 +35,6 @@ class TurnReader(ABC):
         self._turns: dict[str, Turn] = {}
         self._offset = 0
         self._prompt_was_torn = False
-
-    @staticmethod
-    @abstractmethod
-    def folder() -> Path:
-        """Where the host keeps its transcripts."""
 
     @staticmethod
     @abstractmethod

@@ -71,7 +71,7 @@ def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
     """The files in and below a folder that some importer knows."""
     # Given a host's whole folder, leave its settings and credentials unread.
     for host in hosts.HOSTS:
-        transcripts = hosts.transcript_reader(host).Transcript.folder()
+        transcripts = hosts.transcript_folder(host)
         if transcripts.parent.resolve() == folder.resolve():
             folder = transcripts
     files = {}

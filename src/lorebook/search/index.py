@@ -7,7 +7,7 @@ from lorebook.config import Config
 from lorebook.memory.store import Store
 from lorebook.model.errors import Unavailable
 from lorebook.model.progress import Progress, silent
-from lorebook.search.embedders import open_embedder
+from lorebook.search.embedders import Choice, open_embedder
 from lorebook.search.keywords import Keywords
 from lorebook.search.passages import Passages
 from lorebook.search.shelves import Shelves
@@ -22,17 +22,15 @@ class Index:
         self.passages = Passages(store.state)
         self.keywords = Keywords(store.home, os.path.join(self._folder, "keywords"), self.passages)
         self.shelves = Shelves(self.passages)
-        self._vectors: tuple[str, Vectors] | None = None
+        self._vectors: tuple[Choice, Vectors] | None = None
 
     def vectors(self, config: Config, *, download: bool = False) -> Vectors | None:
         """The configured embedder's vectors, or None if it is off. `Unavailable` says why there are none."""
-        if self._vectors is None or self._vectors[0] != config["embedder"]:
-            if (embedder := open_embedder(config, download=download)) is None:
+        choice = Choice.of(config)
+        if self._vectors is None or self._vectors[0] != choice:
+            if (embedder := open_embedder(choice, download=download)) is None:
                 return None
-            self._vectors = (
-                config["embedder"],
-                Vectors(self._store.home, self._folder, self.passages, embedder),
-            )
+            self._vectors = choice, Vectors(self._store.home, self._folder, self.passages, embedder)
         self._vectors[1].refresh()
         return self._vectors[1]
 

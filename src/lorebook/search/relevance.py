@@ -11,9 +11,11 @@ from lorebook.search.analysis import analyse
 from lorebook.search.english import ROUTINE_WORDS
 from lorebook.search.query import Query
 from lorebook.search.ranking import Ranked
-from lorebook.search.signals import Signals
+from lorebook.search.signals import Signals, idf
 
 _ROUTINE = frozenset(analyse(ROUTINE_WORDS))
+_SMALLEST_SAMPLE = 500
+"""In fewer passages than this, a word can be in many of them without being common."""
 _CONVINCING = 1.22
 _CONVINCING_BY_WORDS = 0.34
 
@@ -30,7 +32,8 @@ def is_convincing(signals: Signals, hits: Sequence[Ranked]) -> bool:
     rows = [hit.row for hit in hits]
     passages = signals.passages[rows]
     # 1 for a term that is seen once or never. The 1 added below asks more of a short query.
-    rarity = (signals.idf / np.log1p((signals.total - 0.5) / 1.5)).clip(max=1)
+    total = max(signals.total, _SMALLEST_SAMPLE)
+    rarity = (idf(signals.frequency, total) / idf(1, total)).clip(max=1)
     evidence = rarity @ (signals.counts[:, passages] > 0) / (rarity.sum() + 1)
     evidence += 0.25 * bool(signals.query.speaker) * signals.speaker()[rows]
     with_meaning = evidence + 2 * signals.cosines[passages] >= _CONVINCING

@@ -20,6 +20,12 @@ _RARE = 10
 _TINY = 1e-9
 
 
+def idf(frequency: Numbers, total: int) -> Numbers:
+    # The index goes on counting dropped passages for a while.
+    frequency = np.minimum(frequency, total)
+    return np.log1p((total - frequency + 0.5) / (frequency + 0.5))
+
+
 class Signals:
     def __init__(self, index: Index, query: Query, pool: Pool, meaning: tuple[Vectors, Floats] | None) -> None:
         self.query = query
@@ -28,8 +34,8 @@ class Signals:
 
         in_tail = (self.counts[:, pool.ids > index.keywords.through] > 0).sum(axis=1)
         self.total = max(1, index.passages.count())
-        frequency = np.minimum(np.array([index.keywords.frequency(term) for term in query.terms]) + in_tail, self.total)
-        self.idf = np.log1p((self.total - frequency + 0.5) / (frequency + 0.5))
+        self.frequency = np.array([index.keywords.frequency(term) for term in query.terms]) + in_tail
+        self.idf = idf(self.frequency, self.total)
 
         length = pool.lengths / max(1, pool.lengths.mean())
         bm25 = self.idf[:, None] * self.counts * (_K1 + 1) / (self.counts + _K1 * (1 - _B + _B * length))

@@ -22,6 +22,7 @@ from lorebook.model.errors import LorebookError, Unavailable
 from lorebook.model.plain import to_json
 from lorebook.model.search import Filters, Request
 from lorebook.model.views import View
+from lorebook.search.embedders import Choice
 from lorebook.worker import client
 
 _TICK = 1.0
@@ -109,17 +110,19 @@ class Worker:
 
     def _index_forever(self) -> None:
         core = Core(self._home)
-        embed_after = 0.0
+        choice, embed_after = None, 0.0
         while self._has_work.wait() and os.path.isdir(self._home.run):
             self._has_work.clear()
-            self._is_indexing = True
+            self._is_indexing, vectors = True, None
             try:
                 with storage_errors(self._home.root):
                     core.refresh()
                     core.index.passages.catch_up()
                     more = core.index.keywords.catch_up(wait=False, most=50_000)
-                    if time.monotonic() > embed_after:
-                        vectors = core.index.vectors(Config(self._home), download=True)
+                    config = Config(self._home)
+                    if time.monotonic() > embed_after or choice != Choice.of(config):
+                        choice, embed_after = Choice.of(config), 0.0
+                        vectors = core.index.vectors(config, download=True)
                         more |= bool(vectors and vectors.step())
                         if vectors and not more:
                             vectors.embedder.warm_up()
@@ -127,8 +130,8 @@ class Worker:
                     self._has_work.set()
             except Exception as error:
                 embed_after = time.monotonic() + _RETRY_AFTER
-                # Being offline is no failure: `status` and every search say that the model is missing.
-                if not isinstance(error, Unavailable) and os.path.isdir(self._home.run):
+                # A download while offline is no failure: `status` and every search say that the model is missing.
+                if (vectors or not isinstance(error, Unavailable)) and os.path.isdir(self._home.run):
                     trace.leave(self._home, "worker indexing", error)
             self._is_indexing = self._has_work.is_set()
 

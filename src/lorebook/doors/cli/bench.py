@@ -7,26 +7,35 @@ import click
 
 from lorebook.bench.run import Report, run
 from lorebook.doors.cli import common
+from lorebook.doors.cli.semantic import key_option, url_option
+from lorebook.search.embedders import Choice
 
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option("--embedder", metavar="PROVIDER:MODEL", help="Measure this embedder, or off, and not your own.")
+@url_option
+@key_option
+@click.option("--deep", is_flag=True, help="Measure deep search.")
+@click.option("--reranker", metavar="MODEL", help="With --deep: this cross-encoder, and not your own.")
 @common.json_option
-def bench(data: Path, embedder: str | None) -> None:
+def bench(data: Path, embedder: str | None, url: str | None, key: str | None, deep: bool, reranker: str | None) -> None:
     """Measure recall on a data set, beside plain FTS5.
 
     DATA is LoCoMo, BEAM or LongMemEval as published, or a folder with corpus.jsonl, queries.jsonl and
     qrels.jsonl. Your own memory is not touched.
     """
-    settings = {"embedder": embedder or common.open_book().config["embedder"]}
+    config = common.open_book().config
+    choice = Choice(embedder, url, key) if embedder else Choice.of(config)
+    settings = choice.settings | {"reranker": reranker or config["reranker"]}
     with common.progress_bar() as progress:
-        report = run(data, settings, progress=progress)
+        report = run(data, settings, deep=deep, progress=progress)
     common.show(report, _table(report))
 
 
 def _table(report: Report) -> Iterator[str]:
-    yield f"{report.dataset}: {report.chats} chats, {report.messages:,} messages; {report.mode} search\n"
+    mode = f"deep {report.mode}" if report.deep else report.mode
+    yield f"{report.dataset}: {report.chats} chats, {report.messages:,} messages; {mode} search\n"
     rows = {"Lorebook": report.lorebook, **{f"  {name}": scores for name, scores in report.categories.items()}}
     rows["FTS5 baseline"] = report.fts5
     width = max(map(len, rows))

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from lorebook.api import Lorebook
+from lorebook.model.errors import Refused
 from lorebook.model.plain import to_json
 from lorebook.model.progress import Progress, silent
 
@@ -84,6 +85,13 @@ def joined(words: Sequence[str], *, alone: bool = True) -> str:
 
 def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(refusal: Refused) -> None:
+    """Ask for the consent that a refusal's last sentence says `--yes` would give. With no terminal, it stands."""
+    if not can_ask():
+        raise refusal
+    click.confirm(f"{str(refusal).rpartition('. ')[0]}. Go ahead?", abort=True, err=True)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ _COMMANDS = {
     "Start": {"init": "setup", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
     "Recall": dict.fromkeys(("search", "get", "timeline", "brief"), "recall"),
     "Change memory": dict.fromkeys(("remember", "forget", "import", "export", "pause", "resume", "exclude"), "change"),
-    "Configure": {"persona": "personas", "config": "settings"},
+    "Configure": {"persona": "personas", "config": "settings", "semantic": "semantic"},
     "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "upkeep") | {"bench": "bench"},
     "Run by hosts": {"mcp": "plumbing", "hook": "plumbing"},
 }

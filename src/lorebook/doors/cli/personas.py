@@ -75,8 +75,7 @@ def delete(id: str, yes: bool) -> None:
     path = book.personas.path(id)
     if id in (book.config["default-persona"], book.setting("default-persona").value):
         raise Refused(f"{id} is the default. First choose another: `lorebook config set default-persona ID`.")
-    if not (yes or common.can_ask()):
-        raise Refused(f"Deleting {path} needs your consent. Add --yes.")
-    if yes or click.confirm(f"Delete {path}?", abort=True, err=True):
-        trash = book.personas.delete(id)
-        show({"id": id, "moved_to": trash}, f"Moved {id} to {trash}. Move it back to have its memory again.")
+    if not yes:
+        common.confirm(Refused(f"This moves {path} to the trash. To agree to that, add --yes."))
+    trash = book.personas.delete(id)
+    show({"id": id, "moved_to": trash}, f"Moved {id} to {trash}. Move it back to have its memory again.")

@@ -73,7 +73,7 @@ def init(yes: bool, dry_run: bool, persona: str | None) -> None:
 
 
 def _look_at(host: str) -> _Found:
-    folder = hosts.transcript_reader(host).Transcript.folder()
+    folder = hosts.transcript_folder(host)
     return _Found(host, folder, len(recognised_files(folder, Tally())))
 
 

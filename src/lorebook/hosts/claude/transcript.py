@@ -1,6 +1,5 @@
 """Claude Code's transcripts: one row for each block of a message, among many rows of bookkeeping."""
 
-import os
 import re
 from contextlib import suppress
 from itertools import islice
@@ -29,11 +28,8 @@ _ADDED = ("<system-reminder>", "<ide_opened_file>", "<ide_selection>")
 
 
 class Transcript(TurnReader):
+    subfolder = "projects"
     has_header = False
-
-    @staticmethod
-    def folder() -> Path:
-        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
 
     @staticmethod
     def recognises(row: Row) -> bool:

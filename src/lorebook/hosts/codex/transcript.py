@@ -1,8 +1,5 @@
 """Codex's rollouts, old and new. Only `event_msg` rows are read: the others repeat them, with noise."""
 
-import os
-from pathlib import Path
-
 from lorebook.hosts.turns import TurnReader, UnknownRow
 from lorebook.jsonl import Row
 
@@ -13,6 +10,7 @@ _BOOKKEEPING = (
 
 
 class Transcript(TurnReader):
+    subfolder = "sessions"
     has_header = True
 
     _session = ""
@@ -20,10 +18,6 @@ class Transcript(TurnReader):
     _branch = ""
     _is_subagent = False
     _has_turn_ids = False
-
-    @staticmethod
-    def folder() -> Path:
-        return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "sessions"
 
     @staticmethod
     def recognises(row: Row) -> bool:

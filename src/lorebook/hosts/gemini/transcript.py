@@ -13,6 +13,7 @@ from lorebook.jsonl import Row
 
 
 class Transcript(TurnReader):
+    subfolder = "tmp"
     has_header = True
 
     def __init__(self, path: Path, known_folders: Sequence[str] = ()) -> None:
@@ -22,10 +23,6 @@ class Transcript(TurnReader):
         self._is_subagent = False
         self._is_replaying = False
         self._taken: set[str] = set()
-
-    @staticmethod
-    def folder() -> Path:
-        return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
 
     @staticmethod
     def recognises(row: Row) -> bool:

@@ -2,14 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol
-
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from lorebook.config import Config
     from lorebook.search.vectors import Floats
+
+
+class Choice(NamedTuple):
+    """The settings that pick an embedder."""
+
+    embedder: str
+    url: str | None = None
+    key: str | None = None
+
+    @classmethod
+    def of(cls, config: Config) -> Choice:
+        return cls(config["embedder"], config["embedder-url"], config["embedder-key"])
+
+    @property
+    def settings(self) -> dict[str, str | None]:
+        return {"embedder": self.embedder, "embedder-url": self.url, "embedder-key": self.key}
+
+    @property
+    def provider(self) -> str:
+        return self.embedder.partition(":")[0]
+
+    @property
+    def model(self) -> str:
+        return self.embedder.partition(":")[2]
 
 
 class Embedder(Protocol):
@@ -18,8 +42,12 @@ class Embedder(Protocol):
         """Equal for two embedders only if their vectors can be compared. It names a file."""
 
     @property
+    def url(self) -> str | None:
+        """Where text is sent, if it leaves this process."""
+
+    @property
     def is_quick(self) -> bool:
-        """Whether a query takes only milliseconds now: the model is on this machine, and is loaded."""
+        """Whether a query takes only milliseconds now, and so can be embedded before a prompt."""
 
     def warm_up(self) -> None:
         """Do now whatever would make the first query slow."""
@@ -28,10 +56,9 @@ class Embedder(Protocol):
         """One row for each text. Failures are raised as `Unavailable`."""
 
 
-def open_embedder(config: Config, *, download: bool) -> Embedder | None:
-    """The configured embedder, or None if it is off. `Unavailable` says why it cannot be had."""
-    provider, _, model = config["embedder"].partition(":")
-    if provider == "off":
+def open_embedder(choice: Choice, *, download: bool) -> Embedder | None:
+    """None if embedding is off. `Unavailable` says why the chosen one cannot be had."""
+    if choice.provider == "off":
         return None
-    embedder: Embedder = import_module(f"{__name__}.{provider}").create(model, config, download=download)
+    embedder: Embedder = import_module(f"{__name__}.{choice.provider}").create(choice, download=download)
     return embedder

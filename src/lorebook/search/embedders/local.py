@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lorebook.config import Config
 from lorebook.model.ids import derived_id
+from lorebook.search.embedders import Choice
 from lorebook.search.onnx import Model, locate
 from lorebook.search.vectors import Floats
 
@@ -17,6 +17,8 @@ _PROMPTS = "config_sentence_transformers.json"
 
 
 class Local:
+    url = None
+
     def __init__(self, folder: Path, weights: Path) -> None:
         self._model = Model(folder, weights, longest=256)
         self._uses_first_token = bool(self._model.settings(_POOLING).get("pooling_mode_cls_token"))
@@ -47,8 +49,8 @@ class Local:
         return np.array([rows[place] for place in range(len(texts))], np.float32)
 
 
-def create(model: str, config: Config, *, download: bool) -> Local:
-    folder, weights = locate(model, download=download, extras=(_POOLING, _PROMPTS))
+def create(choice: Choice, *, download: bool) -> Local:
+    folder, weights = locate(choice.model, download=download, extras=(_POOLING, _PROMPTS))
     return _shared(folder, weights, weights.stat().st_mtime_ns)
 
 

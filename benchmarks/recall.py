@@ -1,0 +1,45 @@
+"""How often recall before a prompt speaks up: for a chat's own questions, another chat's, and routine prompts.
+
+python benchmarks/recall.py locomo10.json beam-100k.tar.gz [--embedder off]
+"""
+
+import argparse
+import random
+from pathlib import Path
+from statistics import fmean
+
+from lorebook.bench.datasets import load
+from lorebook.bench.run import home_of
+from lorebook.callers import MOST_RECALLED
+from lorebook.config import SETTINGS
+
+ROUTINE = Path(__file__).parent.parent / "tests" / "samples" / "recall" / "routine.txt"
+
+
+def measure(path: Path, embedder: str) -> dict[str, float]:
+    chats = load(path)[1]
+    outcomes: dict[str, list[bool]] = {"true evidence": [], "own question": [], "other chat": [], "routine": []}
+    for chat in chats:
+        foreign = [question.text for other in chats if other is not chat for question in other.questions]
+        prompts = {
+            "other chat": random.Random(0).sample(foreign, min(100, len(foreign))),
+            "routine": ROUTINE.read_text().splitlines(),
+        }
+        with home_of(chat, {"embedder": embedder}) as book:
+            searcher = book._core().searcher(book.view)
+            for question in chat.questions:
+                hits = searcher.recall(question.text, "new", MOST_RECALLED, by_meaning=True)
+                outcomes["own question"].append(bool(hits))
+                outcomes["true evidence"].append(any(hit.ref in question.evidence for hit in hits))
+            for kind, texts in prompts.items():
+                outcomes[kind] += (bool(searcher.recall(text, "new", MOST_RECALLED, by_meaning=True)) for text in texts)
+    return {kind: round(fmean(values), 3) for kind, values in outcomes.items()}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", nargs="+", type=Path)
+    parser.add_argument("--embedder", default=SETTINGS["embedder"].default)
+    options = parser.parse_args()
+    for path in options.data:
+        print(path.name, measure(path, options.embedder))

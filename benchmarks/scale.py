@@ -1,0 +1,106 @@
+"""Import, search and the prompt hook in a large home, beside FTS5 and bare Python in the same run.
+
+    python benchmarks/scale.py 100000 locomo10.json beam-100k.tar.gz
+
+Each message is three sentences drawn from the data sets, and the queries are 100 of their questions. Only the
+first messages are embedded, and the rest reuse those vectors: a scan costs the same whatever they hold.
+"""
+
+import json
+import os
+import random
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from common import against_bare_python, hook, lorebook, scratch_user
+
+EMBEDDED = 2048
+SESSION = 40
+SMALL = 1000
+
+
+def messages(sentences: list[str], count: int, prefix: str) -> Iterator[dict[str, object]]:
+    chance = random.Random(prefix)
+    for number in range(count):
+        text = " ".join(chance.choices(sentences, k=3))[:800]
+        role, when = ("user", "assistant")[number % 2], 1_700_000_000 + 60 * number
+        yield {"id": number, "session": f"{prefix}{number // SESSION}", "role": role, "text": text, "time": when}
+
+
+def timed_import(path: Path, rows: Iterator[dict[str, object]], domain: str) -> float:
+    with path.open("w") as file:
+        file.writelines(f"{json.dumps(row)}\n" for row in rows)
+    started = time.perf_counter()
+    lorebook("import", str(path), "--domain", domain)
+    return time.perf_counter() - started
+
+
+def reuse_vectors() -> None:
+    with Lorebook.open(worker=False) as book:
+        index = book._core().index
+        vectors = index.vectors(book.config, download=True)
+        vectors.step(EMBEDDED)
+        with next(book.home.rglob("*.vectors")).open("ab") as file:
+            for done in range(EMBEDDED, index.passages.last(), EMBEDDED):
+                file.write(vectors.rows[1 : 1 + index.passages.last() - done].tobytes())
+
+
+def compare(searches: dict[str, Callable[[str], object]], questions: list[str]) -> None:
+    times: dict[str, list[float]] = {name: [] for name in searches}
+    for question in questions[:5] + questions:
+        for name, search in searches.items():
+            started = time.perf_counter()
+            assert search(question), (name, question)
+            times[name].append((time.perf_counter() - started) * 1000)
+    medians = {name: statistics.median(values[5:]) for name, values in times.items()}
+    for name, values in times.items():
+        p95 = statistics.quantiles(values[5:], n=20)[-1]
+        print(
+            f"{name:28}{medians[name]:7.1f} ms (p95 {p95:.1f}), {medians['FTS5'] / medians[name]:.1f}x as fast as FTS5"
+        )
+
+
+def hybrid(book: "Lorebook") -> Callable[[str], object]:
+    def search(question: str) -> bool:
+        result = book.search(question)
+        return result.mode == "hybrid" and not result.warnings and len(result.hits) == 10
+
+    return search
+
+
+count, paths = int(sys.argv[1]), [Path(path).resolve() for path in sys.argv[2:]]
+with scratch_user() as home:
+    # After the environment is set, which the model's client reads once.
+    from lorebook import Lorebook
+    from lorebook.bench.baseline import Fts5
+    from lorebook.bench.datasets import load
+
+    chats = [chat for path in paths for chat in load(path)[1]]
+    texts = (message["text"] for chat in chats for message in chat.messages)
+    sentences = [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+|\n+", text) if len(sentence) > 20]
+    questions = random.Random(0).sample([question.text for chat in chats for question in chat.questions], 100)
+
+    os.environ["LOREBOOK_WORKER"] = "off"
+    lorebook("config", "set", "project", "large", "--project")
+    timed_import(home / "small.jsonl", messages(sentences, SMALL, "small"), "project:small")
+    seconds = timed_import(home / "large.jsonl", messages(sentences, count, "large"), "project:large")
+    print(f"import of {count:,} messages: {count / seconds:,.0f} a second, findable by keyword")
+    reuse_vectors()
+    fts5 = Fts5(((str(row["id"]), row["text"]) for row in messages(sentences, count, "large")), str(home / "fts5.db"))
+
+    del os.environ["LOREBOOK_WORKER"]
+    with Lorebook.open() as large, Lorebook.open(domain="project:small") as small:
+        searches = {"hybrid, through the worker": hybrid(large), f"the same, {SMALL:,}-message domain": hybrid(small)}
+        compare({"FTS5": lambda question: fts5.search(question, 10), **searches}, questions)
+    status = Path(f"/proc/{json.loads(lorebook('worker', 'status', '--json'))['pid']}/status").read_text()
+    print(f"the worker's peak memory: {int(re.findall(r'VmHWM:.*?([0-9]+)', status)[0]) / 1024:,.0f} MB")
+    against_bare_python(
+        {
+            "prompt hook": lambda round: hook("UserPromptSubmit", prompt_id=f"turn-{round}", prompt=questions[round]),
+            "lorebook search": lambda round: lorebook("search", questions[round]),
+        }
+    )

@@ -1,0 +1,63 @@
+"""`lorebook semantic`."""
+
+from collections.abc import Iterator
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import open_book, show
+from lorebook.health.status import IndexStatus
+from lorebook.model.errors import Refused
+
+url_option = click.option("--url", help="The service's address, if it is not the usual one.")
+key_option = click.option(
+    "--key", metavar="env:NAME|file:PATH", help="Where the service's key is; never the key itself."
+)
+
+
+@click.group()
+def semantic() -> None:
+    """See or change the model for search by meaning."""
+
+
+@semantic.command()
+@common.json_option
+def status() -> None:
+    """Show the embedder, and how far it has got."""
+    _show(open_book().status().index)
+
+
+@semantic.command()
+@click.argument("embedder")
+@url_option
+@key_option
+@click.option("--yes", is_flag=True, help="Agree to send all of your memory to the service.")
+@common.json_option
+def configure(embedder: str, url: str | None, key: str | None, yes: bool) -> None:
+    """Try an embedder, and switch to it if it works.
+
+    EMBEDDER is local:HUB-ID, local:/FOLDER, openai:MODEL, ollama:MODEL, google:MODEL, or off. Memory is then
+    embedded again in the background, while search goes on.
+
+    Example: lorebook semantic configure ollama:nomic-embed-text
+    """
+    book = open_book()
+    try:
+        _show(book.use_embedder(embedder, url=url, key=key, may_send=yes))
+    except Refused as refusal:
+        common.confirm(refusal)
+        _show(book.use_embedder(embedder, url=url, key=key, may_send=True))
+
+
+def _show(found: IndexStatus) -> None:
+    common.warn([found.warning])
+    show(found, _lines(found))
+
+
+def _lines(found: IndexStatus) -> Iterator[str]:
+    yield f"Embedder: {found.embedder}" + (f" at {found.url}" if found.url else "")
+    if found.embedded is None:
+        yield "Search uses keywords only."
+    else:
+        rest = " `lorebook index` embeds the rest now." if found.embedded < found.passages else ""
+        yield f"{found.embedded:,} of {common.counted(found.passages, 'passage')} embedded.{rest}"

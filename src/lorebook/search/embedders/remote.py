@@ -1,0 +1,69 @@
+"""What all embedding services have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from lorebook import services
+from lorebook.model.errors import Unavailable
+from lorebook.model.ids import derived_id
+from lorebook.redaction import clean
+from lorebook.search.embedders import Choice
+from lorebook.search.vectors import Floats
+
+
+class Remote(ABC):
+    default_url: ClassVar[str]
+    default_key: ClassVar[str | None] = None
+    batch: ClassVar[int]
+    is_quick = False
+
+    def __init__(self, choice: Choice) -> None:
+        self.model = choice.model
+        self.url = (choice.url or self.default_url).rstrip("/")
+        # The vendor's key is for the vendor. Another address gets only a key that was named for it.
+        self._key = choice.key or (self.default_key if self.url == self.default_url else None)
+        self.space = derived_id(choice.provider, self.model, self.url)
+
+    @classmethod
+    def create(cls, choice: Choice, *, download: bool) -> Self:
+        return cls(choice)
+
+    @abstractmethod
+    def request(self, texts: Sequence[str], query: bool) -> tuple[str, object]:
+        """The path and the body that ask for some texts' vectors."""
+
+    @abstractmethod
+    def vectors(self, answer: Any) -> list[list[float]]:
+        """The vectors in an answer, in the order of the texts."""
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
+
+    def warm_up(self) -> None:  # noqa: B027 (a service has nothing to load)
+        pass
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
+        # Stored text is redacted already, but a query is not. No service takes an empty text.
+        texts = [clean(text) or "." for text in texts]
+        headers = self.headers(services.read_key(self._key)) if self._key else {}
+        rows = []
+        try:
+            for start in range(0, len(texts), self.batch):
+                path, body = self.request(texts[start : start + self.batch], query)
+                # Someone is waiting for a query, and has keywords to fall back on.
+                timeout, attempts = (10, 1) if query else (120, 5)
+                rows += self.vectors(services.post(self.url + path, body, headers, timeout=timeout, attempts=attempts))
+            vectors = np.array(rows, np.float32)
+            if (
+                vectors.ndim != 2
+                or len(vectors) != len(texts)
+                or vectors.shape[1] < 4
+                or not np.isfinite(vectors).all()
+            ):
+                raise ValueError
+        except (LookupError, TypeError, ValueError):
+            raise Unavailable(f"{self.url} did not return a vector for each text. Check the model's name.") from None
+        return vectors

@@ -1,0 +1,94 @@
+"""Calling a service that the user has opted in to: its key, its errors, and when to try again."""
+
+import os
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from lorebook.files import read_text
+from lorebook.model.errors import Unavailable
+from lorebook.redaction import clean
+
+_PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
+_LONGEST_WAIT = 60.0
+_NEXT_STEP = {
+    401: "Check the key",
+    403: "Check the key and what it may do",
+    404: "Check the model's name and the address",
+    429: "Check your quota, or try again later",
+}
+
+
+def is_on_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def read_key(source: str) -> str:
+    """A key is never stored. The settings say only where it is: `env:NAME` or `file:PATH`."""
+    kind, _, where = source.partition(":")
+    with suppress(OSError):
+        if key := (os.environ.get(where, "") if kind == "env" else read_text(os.path.expanduser(where))).strip():
+            return key
+    raise Unavailable(f"There is no key in {where}. Put one there.")
+
+
+def post(url: str, body: object, headers: Mapping[str, str], *, timeout: float, attempts: int) -> Any:
+    """POST JSON and return the JSON answer. A failure that may pass is tried again, as late as the service asks."""
+    service = urlsplit(url).netloc
+    for attempt in range(1, attempts + 1):
+        wait = 0.5 * 2 ** (attempt - 1)
+        try:
+            # A proxy that is set for the internet could not reach this machine's own ports.
+            response = httpx2.post(
+                url, json=body, headers=headers, timeout=timeout, trust_env=not is_on_this_machine(url)
+            )
+            if response.is_success:
+                return response.json()
+        except httpx2.HTTPError as error:
+            problem = f"{service} did not answer ({type(error).__name__}). Check the address, and that it is running."
+        except ValueError:
+            raise Unavailable(f"{service} did not answer with JSON. Check the address.") from None
+        else:
+            step = _NEXT_STEP.get(response.status_code, "Check the settings, or try again later")
+            problem = f"{service} answered {response.status_code}: {_message(response, headers)}. {step}."
+            wait = max(wait, _requested_wait(response))
+            # An empty account answers 429 too, and waiting does not fill it.
+            if response.status_code not in _PASSING or "insufficient_quota" in response.text:
+                break
+        if attempt == attempts or wait > _LONGEST_WAIT:
+            break
+        time.sleep(wait)
+    raise Unavailable(problem)
+
+
+def _message(response: httpx2.Response, headers: Mapping[str, str]) -> str:
+    message = response.text
+    with suppress(ValueError, LookupError, TypeError):
+        error = response.json()["error"]
+        message = error if isinstance(error, str) else str(error["message"])
+    for value in headers.values():
+        message = message.replace(value.removeprefix("Bearer "), "[redacted key]")
+    return " ".join(clean(message).split())[:300].rstrip(".")
+
+
+def _requested_wait(response: httpx2.Response) -> float:
+    """Seconds, from `Retry-After` in either of its forms, or from the body as Google gives it."""
+    if delay := re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', response.text):
+        return float(delay[1])
+    header = response.headers.get("retry-after", "0")
+    with suppress(ValueError):
+        return float(header)
+    with suppress(ValueError, TypeError):
+        return (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
+    return 0.0

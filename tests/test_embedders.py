@@ -1,0 +1,185 @@
+"""Each embedder through the one seam, and the cross-encoder. Services are stand-ins; local models are built here."""
+
+import json
+import time
+
+import numpy as np
+import onnx
+import pytest
+from helpers import eventually, files_holding, found, load, said
+from mock_services import Service
+from onnx import TensorProto, helper, numpy_helper
+
+from lorebook import InvalidInput, Lorebook, Refused, Unavailable
+
+MEANINGS = {"dog": 0, "puppy": 0, "bread": 1, "loaf": 1, "train": 2, "railway": 2}
+KEY = "made-up-key-1234"
+
+
+def vector(text, width):
+    counts = np.bincount([MEANINGS[word] for word in text.split() if word in MEANINGS] or [3], minlength=width)
+    return counts.astype(float).tolist()
+
+
+def respond(request):
+    """Each service's documented shape and limit. The model's name ends in the width of its vectors."""
+    if request.path.endswith(":batchEmbedContents"):
+        items = request.body["requests"]
+        assert len(items) <= 100
+        assert request.path == f"/{items[0]['model']}:batchEmbedContents"
+        width = int(items[0]["model"][-1])
+        return {"embeddings": [{"values": vector(item["content"]["parts"][0]["text"], width)} for item in items]}
+    assert all(request.body["input"])
+    vectors = [vector(text, int(request.body["model"][-1])) for text in request.body["input"]]
+    if request.path == "/api/embed":
+        return {"embeddings": vectors}
+    assert request.path == "/embeddings"
+    return {"data": [{"index": index, "embedding": one} for index, one in enumerate(vectors)][::-1]}
+
+
+@pytest.fixture
+def service(home):
+    with Service(respond) as service:
+        yield service
+
+
+def texts_sent(service):
+    return [text for request in service.requests for text in request.body["input"]]
+
+
+@pytest.mark.parametrize(
+    ("provider", "header"), [("openai", "authorization"), ("ollama", "authorization"), ("google", "x-goog-api-key")]
+)
+def test_a_service_embeds_in_batches_and_its_key_is_not_stored(cli, book, home, service, monkeypatch, provider, header):
+    monkeypatch.setenv("MY_KEY", KEY)
+    load(book, said(*(f"filler {number}" for number in range(250))), said("my dog", session="pets"))
+    cli("semantic", "configure", f"{provider}:model-8", "--url", service.url, "--key", "env:MY_KEY")
+    assert book.index().embedded == 251
+    assert found(book, "puppy") == ["my dog"]
+    assert cli.json("semantic", "status").items() >= {"url": service.url, "embedded": 251}.items()
+    assert len(service.requests) > 4
+    assert all(request.headers[header].endswith(KEY) for request in service.requests)
+    assert not files_holding(home, KEY)
+
+
+def test_a_change_of_model_never_mixes_spaces_and_no_text_is_embedded_twice(book, service):
+    load(book, said(*(f"filler {number}" for number in range(99)), "my dog"))
+    book.use_embedder("openai:model-8", url=service.url)
+    book.index()
+    assert book.use_embedder("openai:model-6", url=service.url).embedded == 0
+    during = book.search("dog")
+    assert (during.hits[0].text, found(book, "puppy")) == ("my dog", [])
+    assert "keyword only" in during.warnings[0]
+    book.index()
+    assert found(book, "puppy") == ["my dog"]
+
+    assert book.use_embedder("openai:model-8", url=service.url).embedded == 100
+    load(book, said("my dog", session="again"))
+    assert book.index().embedded == 101
+    assert texts_sent(service).count("my dog") == 2
+
+
+def test_the_worker_embeds_again_in_the_background(cli, worker, service):
+    cli("remember", "my dog")
+    cli("semantic", "configure", "ollama:model-8", "--url", service.url)
+    eventually(lambda: "my dog" in texts_sent(service))
+    assert found(Lorebook.open(), "puppy") == ["my dog"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "wait"),
+    [
+        ((429, {"error": {"message": "Slow down"}}, {"Retry-After": "7"}), 7),
+        ((429, {"error": {"message": "Slow down", "details": [{"retryDelay": "35s"}]}}, {}), 35),
+        ((503, {"error": "server busy"}, {}), 0.5),
+    ],
+)
+def test_a_passing_failure_is_retried_as_late_as_the_service_asks(book, service, monkeypatch, failure, wait):
+    book.use_embedder("openai:model-8", url=service.url)
+    book.remember("my dog")
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    service.failures = [failure]
+    assert (book.index().embedded, waits) == (1, [wait])
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        ((401, {"error": {"message": f"Incorrect key {KEY}."}}, {}), "Incorrect key [redacted key]. Check the key."),
+        ((404, {"error": "model not found"}, {}), "Check the model's name"),
+        ((429, {"error": {"message": "No credit", "code": "insufficient_quota"}}, {}), "quota"),
+        ((200, "<html>", {}), "JSON"),
+        ((200, {"data": []}, {}), "a vector for each text"),
+        ((200, {"data": [{"embedding": [1, 2, 3, 4, 5]}]}, {}), "dimensions"),
+    ],
+)
+def test_a_lasting_failure_is_named_at_once_and_keywords_still_work(book, service, tmp_path, failure, message):
+    (tmp_path / "key").write_text(f"{KEY}\n")
+    book.use_embedder("openai:model-8", url=service.url, key=f"file:{tmp_path}/key")
+    book.remember("a train")
+    book.index()
+    book.remember("my dog")
+    service.failures = [failure, failure]
+    assert message in book.index().warning
+    result = book.search("dog")
+    assert (result.mode, result.hits[0].text, service.failures) == ("keyword", "my dog", [])
+
+
+def test_nothing_is_sent_or_saved_without_consent_and_a_working_service(book, service, monkeypatch):
+    with pytest.raises(Refused, match="--yes"):
+        book.use_embedder("openai:model-8", url="https://embeddings.invalid/v1")
+    with pytest.raises(InvalidInput, match="never the key itself"):
+        book.use_embedder("openai:model-8", url=service.url, key=KEY)
+    service.failures = [(500, "oops", {})]
+    with pytest.raises(Unavailable):
+        book.use_embedder("openai:model-8", url=service.url)
+    assert book.config["embedder"] == "off"
+
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    book.use_embedder("openai:model-8", url=service.url)
+    book.remember("my dog")
+    book.search("dog DB_PASSWORD=hunter22")
+    assert not any(secret in str(service.requests) for secret in (KEY, "hunter22"))
+
+
+def build_model(folder, table, *, pooled):
+    """A model that looks each word up in a table, and with `pooled` adds the rows up."""
+    folder.mkdir()
+    vocabulary = {word: number for number, word in enumerate(["[UNK]", *MEANINGS])}
+    model = {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"}
+    tokenizer = {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": model}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    nodes = [helper.make_node("Gather", ["table", "input_ids"], ["rows" if pooled else "out"])]
+    nodes += [helper.make_node("ReduceSum", ["rows", "axis"], ["out"], keepdims=0)] if pooled else []
+    graph = helper.make_graph(
+        nodes,
+        "tiny",
+        [helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["batch", "tokens"])],
+        [helper.make_tensor_value_info("out", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(np.float32(table), "table"), numpy_helper.from_array(np.int64([1]), "axis")],
+    )
+    onnx.save(
+        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]), folder / "model.onnx"
+    )
+    return folder
+
+
+def test_a_local_model_can_come_from_a_folder(book, tmp_path):
+    folder = build_model(tmp_path / "model", [[0] * 4, *(vector(word, 4) for word in MEANINGS)], pooled=False)
+    load(book, said("a loaf of rye", "the railway is slow", "my dog"))
+    book.use_embedder(f"local:{folder}")
+    assert found(book, "bread") == ["a loaf of rye"]
+    with pytest.raises(Unavailable, match=r"tokenizer\.json"):
+        book.use_embedder(f"local:{tmp_path}")
+
+
+def test_a_deep_search_adds_the_cross_encoders_opinion(cli, book, tmp_path):
+    folder = build_model(tmp_path / "model", [[0], *([99 * (word == "railway")] for word in MEANINGS)], pooled=True)
+    load(book, said("ticket", session="one"), said("a long ticket for the old railway", session="two"))
+    book.configure("reranker", str(folder))
+    assert found(book, "ticket", limit=1) == ["ticket"]
+    (hit,) = cli.json("search", "ticket", "--deep", "--explain", "--limit", "1")["hits"]
+    assert "railway" in hit["text"]
+    assert hit["score"] == pytest.approx(sum(hit["signals"].values()), abs=0.01)
+    assert hit["signals"]["reranked"] > 0
