@@ -76,3 +76,12 @@ def test_an_unknown_format_is_an_error(tmp_path, content):
     (tmp_path / "data.json").write_text(content)
     with pytest.raises(InvalidInput, match="LoCoMo"):
         load(tmp_path / "data.json")
+
+
+@pytest.mark.parametrize(("mode", "floor"), [("keyword", 0.80), ("hybrid", 0.83)])
+def test_recall_holds_its_floor_on_developers_chats(request, book, mode, floor):
+    if mode == "hybrid":
+        request.getfixturevalue("semantic")
+    report = run(SAMPLES / "recall", {"embedder": book.config["embedder"]})
+    assert report.mode == mode
+    assert report.lorebook.recall_at_10 >= max(floor, report.fts5.recall_at_10 + 0.1)

@@ -19,6 +19,8 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 class Log:
     def __init__(self, path: str) -> None:
         self.database = Database(path, durable=True)
+        self._latest: tuple[int, Sequence[Event]] = 0, ()
+        """The events that this process wrote last, and the position before them. It is about to fold them."""
         try:
             migrate(self.database)
         except BaseException:
@@ -56,7 +58,11 @@ class Log:
         event_id: str | None = self.database.value("SELECT id FROM events WHERE position = ?", position)
         return event_id
 
-    def between(self, after: int, through: int) -> list[Event]:
+    def between(self, after: int, through: int) -> Sequence[Event]:
+        start, events = self._latest
+        # The id tells whether that write was committed.
+        if events and (after, through) == (start, start + len(events)) and self.id_at(through) == events[-1].id:
+            return events
         sql = f"SELECT {_COLUMNS} FROM events WHERE position > ? AND position <= ? ORDER BY position"
         return [_event(*row) for row in self.database.rows(sql, after, through)]
 
@@ -80,7 +86,8 @@ class Log:
     def _insert(self, events: Sequence[Event]) -> None:
         if not events:
             return
-        placed = list(enumerate(events, self.head() + 1))
+        self._latest = self.head(), events
+        placed = list(enumerate(events, self._latest[0] + 1))
         self.database.run_many(
             f"INSERT INTO events (position, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             [

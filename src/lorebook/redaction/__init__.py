@@ -18,7 +18,7 @@ _SECRET_NAME = r"(?i:password|passwd|secret|token|api_?key)"
 
 # Secrets known by their shape: what to call one, its telltale words in lower case, and its pattern.
 # Where there is a group, only that is the secret.
-_SHAPES = (
+_IN_CONTEXT = (
     (
         "private key",
         ("private key",),
@@ -26,22 +26,6 @@ _SHAPES = (
         # A key that was cut off has no last line, and goes as far as it looks like one.
         r"|(?:(?:\\[nr]|[^A-Za-z]){1,24}?(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info):[^\n\\]*+))*+)",
     ),
-    ("private key", ("age-secret-key-",), r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
-    ("jwt", ("eyj",), _EDGE + r"eyJ[\w-]{8,1024}+\.[\w-]{2,}+(?:\.[\w-]*+){1,3}"),
-    ("key", ("sk-",), _EDGE + r"sk-(?=[\w-]{0,80}?[A-Za-z0-9]{16})(?=[\w-]{0,200}?[0-9A-Z])[\w-]{20,}"),
-    ("key", ("k_live_", "k_test_", "whsec_"), _EDGE + r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
-    ("key", ("akia", "asia"), _EDGE + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-    ("key", ("aiza", "gocspx-", "ya29."), _EDGE + r"(?:AIza|GOCSPX-|ya29\.)[\w-]{24,}"),
-    ("key", ("sg.",), _EDGE + r"SG\.[\w-]{16,64}+\.[\w-]{16,}"),
-    ("key", ("gsk_", "xai-", "pplx-", "r8_"), _EDGE + r"(?:gsk_|xai-|pplx-|r8_)[A-Za-z0-9]{30,}"),
-    ("token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _EDGE + r"gh[pousr]_[A-Za-z0-9]{20,}"),
-    ("token", ("github_pat_", "glpat-", "pypi-age"), _EDGE + r"(?:github_pat_|glpat-|pypi-AgE)[\w-]{20,}"),
-    ("token", ("hf_", "npm_", "_v1_", "shpat_"), _EDGE + r"(?:hf|npm|do[por]_v1|shpat)_[A-Za-z0-9]{30,}"),
-    ("token", ("xox", "xapp-"), _EDGE + r"(?:xox[abeoprs]|xapp)-\d[\w-]{10,}"),
-    ("token", (":aa",), r"(?<!\d)\d{8,10}:AA[\w-]{30,}"),
-    ("token", ("hooks.slack.com",), r"hooks\.slack\.com/(?:services|workflows)/([\w/]{20,})"),
-    ("token", ("/api/webhooks/",), r"/api/webhooks/\d{15,}/([\w-]{30,})"),
-    ("token", ("bearer ",), r"(?i:\bbearer) ++((?=[\w.~+/-]{0,64}\d)[\w.~+/-]{16,}=*)"),
     ("token", ("authorization",), r"(?i:authorization[\"']?: *+[\"']?(?:basic|token|bearer)) ++([\w.~+/-]{12,}=*)"),
     ("token", ("://",), r"://([\w-]{20,256}+)@"),
     (
@@ -59,6 +43,26 @@ _SHAPES = (
     ("secret", ("</",), rf"<\w{{0,20}}{_SECRET_NAME}>{_NOT_A_VARIABLE}([^<\s]{{4,}}+)</"),
     ("secret", ("value:",), rf"name: \w{{0,40}}{_SECRET_NAME}\s{{1,40}}value: [\"']?{_NOT_A_VARIABLE}([^\s\"']+)"),
 )
+# These all have a run of at least this many characters with no space, which most text does not.
+_LONG = 16
+_LONG_TOKENS = (
+    ("private key", ("age-secret-key-",), r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
+    ("jwt", ("eyj",), _EDGE + r"eyJ[\w-]{8,1024}+\.[\w-]{2,}+(?:\.[\w-]*+){1,3}"),
+    ("key", ("sk-",), _EDGE + r"sk-(?=[\w-]{0,80}?[A-Za-z0-9]{16})(?=[\w-]{0,200}?[0-9A-Z])[\w-]{20,}"),
+    ("key", ("k_live_", "k_test_", "whsec_"), _EDGE + r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
+    ("key", ("akia", "asia"), _EDGE + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    ("key", ("aiza", "gocspx-", "ya29."), _EDGE + r"(?:AIza|GOCSPX-|ya29\.)[\w-]{24,}"),
+    ("key", ("sg.",), _EDGE + r"SG\.[\w-]{16,64}+\.[\w-]{16,}"),
+    ("key", ("gsk_", "xai-", "pplx-", "r8_"), _EDGE + r"(?:gsk_|xai-|pplx-|r8_)[A-Za-z0-9]{30,}"),
+    ("token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _EDGE + r"gh[pousr]_[A-Za-z0-9]{20,}"),
+    ("token", ("github_pat_", "glpat-", "pypi-age"), _EDGE + r"(?:github_pat_|glpat-|pypi-AgE)[\w-]{20,}"),
+    ("token", ("hf_", "npm_", "_v1_", "shpat_"), _EDGE + r"(?:hf|npm|do[por]_v1|shpat)_[A-Za-z0-9]{30,}"),
+    ("token", ("xox", "xapp-"), _EDGE + r"(?:xox[abeoprs]|xapp)-\d[\w-]{10,}"),
+    ("token", (":aa",), r"(?<!\d)\d{8,10}:AA[\w-]{30,}"),
+    ("token", ("hooks.slack.com",), r"hooks\.slack\.com/(?:services|workflows)/([\w/]{20,})"),
+    ("token", ("/api/webhooks/",), r"/api/webhooks/\d{15,}/([\w-]{30,})"),
+    ("token", ("bearer ",), r"(?i:\bbearer) ++((?=[\w.~+/-]{0,64}\d)[\w.~+/-]{16,}=*)"),
+)
 
 
 def clean(text: str) -> str:
@@ -73,7 +77,8 @@ def clean(text: str) -> str:
     if "<private" in lowered:
         text = _without_private(text)
         lowered = text.lower()
-    for label, words, pattern in _SHAPES:
+    has_long_run = max(map(len, text.split()), default=0) >= _LONG
+    for label, words, pattern in _LONG_TOKENS + _IN_CONTEXT if has_long_run else _IN_CONTEXT:
         for word in words:
             if word in lowered:
                 text = _without_shape(text, label, pattern)

@@ -19,6 +19,7 @@ _UNSPACED = f"{_CJK}\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
 # The vowel signs of Indic scripts are not letters to `re`, but they are parts of words.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:(?:[-./\\@']|_+|::){_LETTER}+)*)")
+_PLAIN_WORD = re.compile(r"[*(\"']*([A-Za-z][a-z]{0,40})[*)\"'.,:;!?]*")
 _JOINT = re.compile(r"[-./\\@_:]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -69,6 +70,8 @@ _codes_of = _ByRun(lambda run: b"".join(code(term).to_bytes(4, "little") for ter
 
 
 def _analyse_run(run: str) -> list[str]:
+    if word := _PLAIN_WORD.fullmatch(run):
+        return _stem(IRREGULAR.get(lower := word[1].lower(), lower))
     if not run.isascii():
         run = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", run))).replace("’", "'")
     terms = []

@@ -73,4 +73,5 @@ FIRST_PERSON = frozenset(
     ("i", "me", "my", "mine", "we", "our", "i'm", "i've", "i'd", "i'll", "we're", "we've", "we'll")
 )
 
+ABOUT_THE_USER = re.compile(r"\b(?:I|me|my)\b", re.IGNORECASE)
 ABOUT_THE_ASSISTANT = re.compile(r"\b(?:did|have|had) you\b|\byou (?:\w+ed|said|told|gave|wrote|made)\b", re.IGNORECASE)

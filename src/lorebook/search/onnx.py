@@ -17,7 +17,7 @@ from lorebook.model.errors import Unavailable
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
 # Enough work to amortise a call, and little enough to stay in the processor's cache.
-_TOKENS_PER_BATCH = 512
+_TOKENS_PER_BATCH = 256
 
 
 def locate(model: str, *, download: bool, extras: Sequence[str] = ()) -> tuple[Path, Path]:

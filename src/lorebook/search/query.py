@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from lorebook.model.items import KINDS
+from lorebook.model.items import KINDS, Role
 from lorebook.model.search import Filters
 from lorebook.search.analysis import STOP_TERMS, analyse, code
 from lorebook.search.dates import periods
-from lorebook.search.english import ABOUT_THE_ASSISTANT
+from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER
 
 _LONGEST = 2_000
 _MOST_TERMS = 48
@@ -38,7 +38,12 @@ class Query:
         self.terms = list(dict.fromkeys(self.sequence))[:_MOST_TERMS]
         self.content = [term for term in self.terms if term not in STOP_TERMS]
         self.speaker = code(named[0]) if named else None
-        self.is_about_assistant = ABOUT_THE_ASSISTANT.search(self.text) is not None
+        self.role: Role | None = None
+        """Whose words it asks about, if it says so with "you" or "I" and not with a name."""
+        if not named and ABOUT_THE_ASSISTANT.search(unquoted):
+            self.role = "assistant"
+        elif not named and ABOUT_THE_USER.search(unquoted):
+            self.role = "user"
 
         self.phrases = [terms for quoted in _QUOTED.findall(self.text) if (terms := analyse("".join(quoted)))]
         names = (analyse(name) for name in _NAME.findall(self.text) if _IDENTIFIER.search(name))

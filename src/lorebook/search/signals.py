@@ -94,15 +94,17 @@ class Signals:
         return np.max([own, *(own[other] * reach for other, reach in self._neighbours.values())], axis=0)
 
     def speaker(self) -> Numbers:
-        """Said by the one whom the question names; otherwise by the user, unless it asks what "you" said."""
+        """Said by the one whom the question is about."""
         pool, query = self.pool, self.query
-        return self._of_question(
-            pool.speaker == query.speaker if query.speaker else pool.by_user != query.is_about_assistant
-        )
+        if query.speaker:
+            return self._or_written(pool.speaker == query.speaker)
+        return self._or_written(pool.by_user == (query.role == "user")) * bool(query.role)
 
     def first_person(self) -> Numbers:
-        """People state facts about themselves with "I" and "we"."""
-        return self._of_question(self.pool.occurrences(sorted(FIRST_PERSON))[0].any(axis=0)[self.passages])
+        """For a question about a person: people state facts about themselves with "I" and "we"."""
+        if not (self.query.speaker or self.query.role == "user"):
+            return np.zeros(len(self.pool))
+        return self._or_written(self.pool.occurrences(sorted(FIRST_PERSON))[0].any(axis=0)[self.passages])
 
     def opening(self) -> Numbers:
         """A session's first messages say what it is about."""
@@ -160,9 +162,9 @@ class Signals:
                 neighbours[step] = other, is_there * np.minimum(1, _REACH / stretch)
         return neighbours
 
-    def _of_question(self, of_messages: Numbers) -> Numbers:
+    def _or_written(self, of_messages: Numbers) -> Numbers:
         """Entries and notes were written to be found, so they get the benefit of such signals."""
-        return (of_messages | ~self.pool.is_message) * float(self.query.is_question)
+        return (of_messages | ~self.pool.is_message) * 1.0
 
     def _compare(self, vectors: Vectors, vector: Floats) -> None:
         directions, centre = vectors.directions(self.pool.ids * self.is_embedded), vectors.centre()

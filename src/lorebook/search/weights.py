@@ -2,28 +2,28 @@
 
 HYBRID = {
     "words": 0.55,
-    "context": 2.4,
-    "session": 1.95,
-    "pairs": 1.26,
-    "speaker": 0.76,
-    "first_person": 1.09,
-    "date": 3.85,
-    "opening": 1.0,
-    "length": -0.8,
-    "meaning": 1.97,
-    "context_meaning": 3.36,
+    "context": 2.43,
+    "session": 1.94,
+    "pairs": 1.19,
+    "speaker": 0.7,
+    "first_person": 1.04,
+    "date": 3.76,
+    "opening": 1.02,
+    "length": -0.9,
+    "meaning": 2.05,
+    "context_meaning": 3.35,
 }
 
 KEYWORD = {
     "words": 1.05,
-    "context": 3.16,
-    "session": 2.27,
-    "pairs": 1.15,
-    "speaker": 0.99,
-    "first_person": 0.92,
-    "date": 3.33,
-    "opening": 0.64,
-    "length": -0.87,
+    "context": 3.15,
+    "session": 2.2,
+    "pairs": 1.16,
+    "speaker": 0.96,
+    "first_person": 0.85,
+    "date": 3.81,
+    "opening": 0.68,
+    "length": -0.94,
 }
 
 EXACT = 20.0
