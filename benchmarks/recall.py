@@ -5,18 +5,19 @@ python benchmarks/recall.py locomo10.json beam-100k.tar.gz [--embedder off]
 
 import argparse
 import random
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from lorebook.bench.datasets import load
 from lorebook.bench.run import home_of
-from lorebook.callers import MOST_RECALLED
 from lorebook.config import SETTINGS
+from lorebook.search.recall import recall
 
 ROUTINE = Path(__file__).parent.parent / "tests" / "samples" / "recall" / "routine.txt"
 
 
-def measure(path: Path, embedder: str) -> dict[str, float]:
+def measure(path: Path, embedder: str, cold: bool) -> dict[str, float]:
     chats = load(path)[1]
     outcomes: dict[str, list[bool]] = {"true evidence": [], "own question": [], "other chat": [], "routine": []}
     for chat in chats:
@@ -26,13 +27,13 @@ def measure(path: Path, embedder: str) -> dict[str, float]:
             "routine": ROUTINE.read_text().splitlines(),
         }
         with home_of(chat, {"embedder": embedder}) as book:
-            searcher = book._core().searcher(book.view)
+            ask = partial(recall, book._core().index, book.config, book.view, session="new", cold=cold)
             for question in chat.questions:
-                hits = searcher.recall(question.text, "new", MOST_RECALLED, by_meaning=True)
+                hits = ask(question.text)
                 outcomes["own question"].append(bool(hits))
                 outcomes["true evidence"].append(any(hit.ref in question.evidence for hit in hits))
             for kind, texts in prompts.items():
-                outcomes[kind] += (bool(searcher.recall(text, "new", MOST_RECALLED, by_meaning=True)) for text in texts)
+                outcomes[kind] += map(bool, map(ask, texts))
     return {kind: round(fmean(values), 3) for kind, values in outcomes.items()}
 
 
@@ -40,6 +41,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", nargs="+", type=Path)
     parser.add_argument("--embedder", default=SETTINGS["embedder"].default)
+    parser.add_argument("--cold", action="store_true", help="as a hook does with no worker")
     options = parser.parse_args()
     for path in options.data:
-        print(path.name, measure(path, options.embedder))
+        print(path.name, measure(path, options.embedder, options.cold))

@@ -72,6 +72,15 @@ def hybrid(book: "Lorebook") -> Callable[[str], object]:
     return search
 
 
+def without_worker(round: int) -> bool:
+    """The prompt repeats stored text, so it has hits unless they come too late."""
+    os.environ["LOREBOOK_WORKER"] = "off"
+    try:
+        return bool(hook("UserPromptSubmit", session_id=f"cold-{round}", prompt_id=f"cold-{round}", prompt=repeated))
+    finally:
+        del os.environ["LOREBOOK_WORKER"]
+
+
 count, paths = int(sys.argv[1]), [Path(path).resolve() for path in sys.argv[2:]]
 with scratch_user() as home:
     # After the environment is set, which the model's client reads once.
@@ -84,23 +93,29 @@ with scratch_user() as home:
     sentences = [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+|\n+", text) if len(sentence) > 20]
     questions = random.Random(0).sample([question.text for chat in chats for question in chat.questions], 100)
 
-    os.environ["LOREBOOK_WORKER"] = "off"
     lorebook("config", "set", "project", "large", "--project")
+    # Embedding would go on beside the timings.
+    lorebook("config", "set", "embedder", "off")
     timed_import(home / "small.jsonl", messages(sentences, SMALL, "small"), "project:small")
     seconds = timed_import(home / "large.jsonl", messages(sentences, count, "large"), "project:large")
     print(f"import of {count:,} messages: {count / seconds:,.0f} a second, findable by keyword")
+    lorebook("worker", "stop")
+    lorebook("config", "unset", "embedder")
     reuse_vectors()
     fts5 = Fts5(((str(row["id"]), row["text"]) for row in messages(sentences, count, "large")), str(home / "fts5.db"))
 
-    del os.environ["LOREBOOK_WORKER"]
     with Lorebook.open() as large, Lorebook.open(domain="project:small") as small:
         searches = {"hybrid, through the worker": hybrid(large), f"the same, {SMALL:,}-message domain": hybrid(small)}
         compare({"FTS5": lambda question: fts5.search(question, 10), **searches}, questions)
     status = Path(f"/proc/{json.loads(lorebook('worker', 'status', '--json'))['pid']}/status").read_text()
     print(f"the worker's peak memory: {int(re.findall(r'VmHWM:.*?([0-9]+)', status)[0]) / 1024:,.0f} MB")
+    cold: list[bool] = []
+    repeated = str(next(messages(sentences, 1, "large"))["text"])
     against_bare_python(
         {
             "prompt hook": lambda round: hook("UserPromptSubmit", prompt_id=f"turn-{round}", prompt=questions[round]),
+            "prompt hook, no worker": lambda round: cold.append(without_worker(round)),
             "lorebook search": lambda round: lorebook("search", questions[round]),
         }
     )
+    print(f"with no worker, {sum(cold)} of {len(cold)} prompts got their hits before the deadline")

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from conftest import SAMPLES
 
 from lorebook import InvalidInput
 from lorebook.bench.datasets import load

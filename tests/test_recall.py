@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 from helpers import eventually, load, said
@@ -33,7 +35,7 @@ def warm(cli, worker, project):
 def recall(prompt, session="now", **environ):
     """What the hook does with no worker, without its deadline, which a busy machine could miss."""
     caller = Caller(Core(Home()), host="claude", folder=os.getcwd(), transcript="", session=session, environ=environ)
-    return caller.recall(prompt, by_meaning=False)
+    return caller.recall(prompt, cold=True)
 
 
 @pytest.mark.parametrize("host", hosts.HOSTS)
@@ -95,3 +97,14 @@ def test_a_late_answer_is_dropped_and_the_prompt_is_still_captured(cli, warm, pr
         os.kill(warm, signal.SIGCONT)
     assert project.timeline()[-1].text == PROMPT
     assert not (home / "trace.jsonl").exists()
+
+
+def test_recall_with_no_worker_loads_nothing_that_would_miss_the_deadline(project):
+    script = (
+        "import sys; from lorebook.callers import Caller; from lorebook.core import Core, Home;"
+        "caller = Caller(Core(Home()), host='claude', folder='.', transcript='', session='now', environ={});"
+        "print(caller.recall(sys.argv[1], cold=True), *sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, PROMPT], text=True)
+    assert FACT in output
+    assert not {"numpy", "onnxruntime", "click", "huggingface_hub"} & set(output.split())

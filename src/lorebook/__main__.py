@@ -1,5 +1,6 @@
 """The `lorebook` command. Hooks and the worker are dispatched before the CLI framework is loaded."""
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,8 @@ def main() -> None:
         words = ("-X", "utf8", "-P", "-m", "lorebook", *arguments)
         os.execv(python, [python, *(word.encode(errors="surrogateescape") for word in words)])
 
+    # Start-up and bulk work both make many objects and few cycles, so looking for cycles often is wasted.
+    gc.set_threshold(100_000)
     home = None
     if arguments[:1] == ["--home"] and len(arguments) > 1:
         home, arguments = arguments[1], arguments[2:]

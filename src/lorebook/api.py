@@ -17,6 +17,7 @@ from lorebook.config import Config, Value
 from lorebook.core import Core
 from lorebook.database import storage_errors
 from lorebook.home import Home
+from lorebook.locks import Lock
 from lorebook.memory import entries
 from lorebook.memory.projects import Site, resolve_domain
 from lorebook.memory.reading import Reader
@@ -220,10 +221,17 @@ class Lorebook:
         core, view, _ = self._settled()
         is_chosen = self._persona or self.config.explain("default-persona").source.isupper()
         domain = self._domain and resolve_domain(core.store, self._domain)[0]
-        job = Job(core.store, view.persona if is_chosen else None, domain, core.index.keep_up)
+        # The worker analyses and indexes one batch while this process records the next.
+        job = Job(
+            core.store,
+            view.persona if is_chosen else None,
+            domain,
+            self._wake if self._uses_worker else core.index.keep_up,
+        )
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        report = import_paths(job, [Path(path).expanduser() for path in paths], progress)
-        core.index.finish_keywords(progress)
+        with Lock(self._home, "import"):
+            report = import_paths(job, [Path(path).expanduser() for path in paths], progress)
+            core.index.finish_keywords(progress)
         self._wake()
         return report
 

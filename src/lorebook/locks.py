@@ -22,6 +22,12 @@ class Lock:
         self._descriptor = descriptor
         return True
 
+    def is_held(self) -> bool:
+        """Whether someone else has it at this moment."""
+        if is_free := self.acquire(wait=False):
+            self.release()
+        return not is_free
+
     def release(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)

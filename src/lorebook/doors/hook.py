@@ -103,4 +103,4 @@ class _Hook:
         core = Core(self._home)
         core.refresh()
         here = Caller(core, **caller)
-        return here.brief() if what == "brief" else here.recall(event.query, by_meaning=False)
+        return here.brief() if what == "brief" else here.recall(event.query, cold=True)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from lorebook.model.times import DAY
-from lorebook.search.analysis import code
 from lorebook.search.index import Index
 from lorebook.search.pool import COLUMNS, Pool
 from lorebook.search.query import Query, Scope
@@ -27,7 +26,11 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
     found = keywords.search(query.terms, scope, depth)
     best = max(found.values(), default=1.0)
     promise = {passage: score / best for passage, score in found.items()}
-    seeds = [*found, *_in_tail(index, query, scope, depth), *keywords.search(query.identifiers, scope, _SPECIAL_SEEDS)]
+    seeds = [
+        *found,
+        *keywords.search_tail(query.terms, scope, depth),
+        *keywords.search(query.identifiers, scope, _SPECIAL_SEEDS),
+    ]
     if query.phrases:
         seeds += keywords.search(query.terms, scope, depth, query.phrases)
     if query.periods:
@@ -62,18 +65,6 @@ def _top(ids: Ids, scores: Floats, count: int) -> list[int]:
         passing = np.flatnonzero(scores >= np.partition(scores[::16], -count)[-count])
         ids, scores = ids[passing], scores[passing]
     return list((ids if len(ids) <= count else ids[np.argpartition(scores, -count)[-count:]]).tolist())
-
-
-def _in_tail(index: Index, query: Query, scope: Scope, depth: int) -> list[int]:
-    """Of the passages that the keyword index has not reached, those with the most of the query's terms."""
-    if not query.terms or index.keywords.through >= index.passages.last():
-        return []
-    condition, values = scope.condition
-    matches = " + ".join(f"(instr(codes, x'{code(term).to_bytes(4, 'little').hex()}') > 0)" for term in query.terms)
-    return index.passages.database.column(
-        f"SELECT id, {matches} AS n FROM passages WHERE id > ? AND {condition} AND n ORDER BY n DESC, id DESC LIMIT ?",
-        *(index.keywords.through, *values, depth),
-    )
 
 
 def _latest(index: Index, scope: Scope) -> list[int]:

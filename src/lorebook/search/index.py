@@ -1,7 +1,11 @@
 """Everything that a search reads, and the work that keeps it current."""
 
+from __future__ import annotations
+
 import os
 import time
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from lorebook.config import Config
 from lorebook.memory.store import Store
@@ -10,22 +14,33 @@ from lorebook.model.progress import Progress, silent
 from lorebook.search.embedders import Choice, open_embedder
 from lorebook.search.keywords import Keywords
 from lorebook.search.passages import Passages
-from lorebook.search.shelves import Shelves
-from lorebook.search.vectors import Vectors
+
+if TYPE_CHECKING:
+    from lorebook.search.shelves import Shelves
+    from lorebook.search.vectors import Vectors
 
 
 class Index:
+    """Keywords load without numpy, which a hook with no worker could not wait for."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._folder = os.path.join(store.state.folder, store.state.generation)
         os.makedirs(self._folder, mode=0o700, exist_ok=True)
         self.passages = Passages(store.state)
         self.keywords = Keywords(store.home, os.path.join(self._folder, "keywords"), self.passages)
-        self.shelves = Shelves(self.passages)
         self._vectors: tuple[Choice, Vectors] | None = None
+
+    @cached_property
+    def shelves(self) -> Shelves:
+        from lorebook.search.shelves import Shelves
+
+        return Shelves(self.passages)
 
     def vectors(self, config: Config, *, download: bool = False) -> Vectors | None:
         """The configured embedder's vectors, or None if it is off. `Unavailable` says why there are none."""
+        from lorebook.search.vectors import Vectors
+
         choice = Choice.of(config)
         if self._vectors is None or self._vectors[0] != choice:
             if (embedder := open_embedder(choice, download=download)) is None:
@@ -33,11 +48,6 @@ class Index:
             self._vectors = choice, Vectors(self._store.home, self._folder, self.passages, embedder)
         self._vectors[1].refresh()
         return self._vectors[1]
-
-    def ready_vectors(self, config: Config) -> Vectors | None:
-        """Like `vectors`, but only if a query can be embedded at once."""
-        vectors = self.vectors(config)
-        return vectors if vectors and vectors.embedder.is_quick else None
 
     def keep_up(self) -> None:
         """During bulk writing, keep the tail short enough for searches to read."""

@@ -10,6 +10,7 @@ from tantivy import Occur, Query
 from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.model.progress import Progress, silent
+from lorebook.search.analysis import code
 from lorebook.search.passages import Passage, Passages
 from lorebook.search.query import Scope
 
@@ -87,6 +88,18 @@ class Keywords:
         hits = self._searcher.search(query, limit, count=False).hits
         ids = self._searcher.fast_field_values("id", [address for _, address in hits])
         return {int(passage or 0): score for passage, (score, _) in zip(ids, hits, strict=True)}
+
+    def search_tail(self, terms: Sequence[str], scope: Scope, limit: int) -> list[int]:
+        """Of the passages that the index has not reached, those with the most of the terms."""
+        if not terms or self.through >= self._passages.last():
+            return []
+        condition, values = scope.condition
+        matches = " + ".join(f"(instr(codes, x'{code(term).to_bytes(4, 'little').hex()}') > 0)" for term in terms)
+        return self._passages.database.column(
+            f"SELECT id, {matches} AS n FROM passages WHERE id > ? AND {condition} AND n "
+            "ORDER BY n DESC, id DESC LIMIT ?",
+            *(self.through, *values, limit),
+        )
 
     def frequency(self, term: str) -> int:
         return self._searcher.doc_freq("terms", term) if self._searcher else 0

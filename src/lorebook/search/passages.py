@@ -7,22 +7,24 @@ keyword index and the vectors need only remember how far they have got.
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from lorebook.memory.reading import Reader
 from lorebook.memory.state import BATCH, State
 from lorebook.model.ids import derived_number
-from lorebook.model.items import PERSONA_FILES, ROLES
+from lorebook.model.items import PERSONA_FILES, ROLES, Item
 from lorebook.model.progress import Progress, silent
 from lorebook.search.analysis import STOP_TERMS, analyse, code, encode, spaced_terms
 from lorebook.search.cutting import cut
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS passages (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, item TEXT NOT NULL, shelf INTEGER NOT NULL,
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
         -- A message's session, and its ordinal there. Only the ordinal changes, when an earlier one arrives.
         thread INTEGER, place INTEGER,
-        time INTEGER NOT NULL, sequence INTEGER NOT NULL,
+        item TEXT NOT NULL, shelf INTEGER NOT NULL, time INTEGER NOT NULL, sequence INTEGER NOT NULL,
         kind TEXT NOT NULL, session TEXT, host TEXT, role TEXT, type TEXT,
         -- Of the whole item: its speaker's code, its number of terms, and whether it ends by asking something.
         speaker INTEGER NOT NULL, size INTEGER NOT NULL, asks INTEGER NOT NULL,
@@ -98,11 +100,11 @@ class _Changed(NamedTuple):
         is_persona = self.kind == "note" and self.ref in PERSONA_FILES
         return self.state in ("active", "candidate") and bool(self.text) and not is_persona
 
-    def passages(self, thread: int | None, place: int | None) -> Iterator[tuple[object, ...]]:
+    def passages(self) -> Iterator[tuple[object, ...]]:
         spans = cut(self.text)
         codes = [encode(_with_subject(self.text[start:end], self.subject)) for start, end in spans]
         shared = (
-            *(self.id, shelf_of(self.persona, self.domain, self.kind), thread, place, *self[-8:-1]),
+            *(self.id, shelf_of(self.persona, self.domain, self.kind), *self[-8:-1]),
             *(speaker_code(self.speaker), sum(map(len, codes)) // 4, "?" in self.text[-200:], len(spans)),
         )
         for part, span in enumerate(spans):
@@ -146,6 +148,12 @@ class Passages:
         found = self._read("passages.id IN (SELECT value FROM json_each(?))", json.dumps(ids))
         return {passage.id: passage for passage in found}
 
+    @staticmethod
+    def excerpts(passages: Sequence[Passage], reader: Reader) -> dict[int, Item]:
+        """For each passage whose item the reader may see, that item with the passage as its text."""
+        items = reader.by_id([passage.item for passage in passages])
+        return {one.id: replace(items[one.item], text=one.text.strip()) for one in passages if one.item in items}
+
     def in_context(self, ids: Sequence[int]) -> dict[int, str]:
         """Each passage after the end of the message before it, without which a short reply means little."""
         before = dict(
@@ -182,22 +190,26 @@ class Passages:
         first = self._state.mark("passages")
         while (done := self._state.mark("passages")) < last:
             progress("Analysing", done - first, last - first)
-            with self.database.transaction():
-                self._step()
+            self._step(done)
 
-    def _step(self) -> None:
+    def _step(self, after: int) -> None:
         sql = f"SELECT {', '.join(_Changed._fields)} FROM items WHERE number > ? ORDER BY number LIMIT ?"
-        changed = list(map(_Changed._make, self.database.rows(sql, self._state.mark("passages"), BATCH)))
-        if not changed:
-            return
+        changed = list(map(_Changed._make, self.database.rows(sql, after, BATCH)))
+        # Analysis takes most of the time, and others may write meanwhile.
+        rows = {item.id: list(item.passages()) for item in changed if item.is_searchable}
+        with self.database.transaction():
+            if self._state.mark("passages") == after:
+                self._store(changed, rows)
+
+    def _store(self, changed: list[_Changed], rows: dict[str, list[tuple[object, ...]]]) -> None:
         of_changed = "FROM passages WHERE item IN (SELECT value FROM json_each(?))"
         ids = json.dumps([item.id for item in changed])
         self.database.run(f"INSERT INTO dropped (passage) SELECT id {of_changed}; DELETE {of_changed}", ids, ids)
 
         items = [item for item in changed if item.is_searchable]
         places = self._place(item for item in items if item.kind == "message")
-        rows = [row for item in items for row in item.passages(*places.get(item.id, (None, None)))]
-        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 19})", rows)
+        placed = [places.get(item, (None, None)) + row for item, passages in rows.items() for row in passages]
+        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 19})", placed)
         speakers = {(item.persona, item.domain, item.kind, item.speaker) for item in items if item.speaker}
         self.database.run_many(
             "INSERT OR IGNORE INTO speakers VALUES (?, ?)",

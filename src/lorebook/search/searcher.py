@@ -1,15 +1,13 @@
 """A search from start to finish: bring the index near enough, rank, and check each hit against the view."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from lorebook.config import Config
 from lorebook.memory.reading import Reader
 from lorebook.model.errors import Unavailable
 from lorebook.model.items import KINDS
 from lorebook.model.search import Hit, Request, SearchResult
-from lorebook.model.views import PERSONAL, View
-from lorebook.search import relevance
+from lorebook.model.views import View
 from lorebook.search.index import Index
 from lorebook.search.passages import shelf_of
 from lorebook.search.query import Query, Scope
@@ -52,27 +50,6 @@ class Searcher:
         except Unavailable as error:
             return measure(index, None, query, scope, request.limit), False, (f"Searched by keyword only. {error}",)
 
-    def recall(self, prompt: str, session: str, most: int, *, by_meaning: bool) -> list[Hit]:
-        """What is worth telling a model before a prompt, leaving out its own session."""
-        view, index = self._view, self._index
-        # Private conversation does not come into a project unasked.
-        shelves = [
-            shelf_of(view.persona, domain, kind)
-            for domain in view.reads
-            for kind in (("entry",) if domain == PERSONAL != view.domain else KINDS)
-        ]
-        query, scope = Query(prompt, index.passages.speakers(shelves)), Scope(tuple(shelves), without_session=session)
-        if not relevance.has_a_topic(query):
-            return []
-        try:
-            signals = measure(index, index.ready_vectors(self._config) if by_meaning else None, query, scope, most)
-        except Unavailable:
-            signals = measure(index, None, query, scope, most)
-        ranked = rank(signals, most) if signals else []
-        if not (signals and ranked and relevance.is_convincing(signals, ranked)):
-            return []
-        return self._hits(ranked, explain=False)
-
     def _embed_queue(self, vectors: Vectors) -> tuple[str, ...]:
         pending = self._index.passages.last() - vectors.through
         if pending <= _MOST_TO_EMBED:
@@ -89,15 +66,11 @@ class Searcher:
         return rerank(self._config["reranker"], signals.query.text, ranked, texts)[:limit]
 
     def _hits(self, ranked: Sequence[Ranked], explain: bool) -> list[Hit]:
-        passages = self._index.passages.read([hit.passage for hit in ranked])
-        reader = Reader(self._index.passages.database, self._view)
-        items = reader.by_id([passage.item for passage in passages.values()])
+        passages = self._index.passages
+        found = passages.read([hit.passage for hit in ranked])
+        items = passages.excerpts(list(found.values()), Reader(passages.database, self._view))
         return [
-            Hit(
-                **vars(replace(item, text=passage.text.strip())),
-                score=hit.score,
-                signals=hit.signals if explain else None,
-            )
+            Hit(**vars(items[hit.passage]), score=hit.score, signals=hit.signals if explain else None)
             for hit in ranked
-            if (passage := passages.get(hit.passage)) and (item := items.get(passage.item))
+            if hit.passage in items
         ]

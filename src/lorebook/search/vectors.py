@@ -30,6 +30,7 @@ class Vectors:
         self._passages = passages
         self._lock = Lock(home, "vectors")
         self._size = 0
+        self._shrinkage: Floats = np.zeros(0, np.float32)
         self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
         self.rows: NDArray[np.int8] = np.zeros((1, 0), np.int8)
 
@@ -40,6 +41,8 @@ class Vectors:
 
     def refresh(self) -> None:
         size = os.path.getsize(self._path) if os.path.exists(self._path) else 0
+        if size < self._size or not self.through:
+            self._shrinkage = self._shrinkage[:0]
         if size != self._size:
             self._size, self.rows = size, np.zeros((1, 0), np.int8)
             width = int(np.fromfile(self._path, "<u4", 1)[0]) if size >= 4 else 0
@@ -72,16 +75,16 @@ class Vectors:
 
     def similarity(self, query: Floats, ids: Ids) -> Floats:
         """The cosine between a vector and each of one or more passages, all of which must have one."""
+        direction = _quantised(query[None])
         # Copying a row costs more than comparing it, so beyond a share of the rows it is faster to scan all.
-        scan_all = len(ids) * 4 > len(self.rows)
-        distances = numkong.cdist(
-            _quantised(query[None]),
-            self.rows if scan_all else self.rows[ids],
-            metric="angular",
-            out_dtype="float32",
-        )
-        cosines: Floats = 1 - np.asarray(distances)[0]
-        return cosines[ids] if scan_all else cosines
+        if len(ids) * 4 <= len(self.rows):
+            rows = self.rows[ids]
+            return (_dots(rows, direction) * _shrinkage(rows) * _shrinkage(direction)).astype(np.float32)
+        # The library's own cosine finds every row's length again each time, and takes up to seven times as long.
+        if len(self._shrinkage) < len(self.rows):
+            self._shrinkage = np.concatenate([self._shrinkage, _shrinkage(self.rows[len(self._shrinkage) :])])
+        cosines: Floats = np.multiply(_dots(self.rows, direction), self._shrinkage, dtype=np.float32)[ids]
+        return cosines * _shrinkage(direction)
 
     def directions(self, ids: Ids) -> Floats:
         """Some passages' vectors at unit length."""
@@ -129,6 +132,16 @@ class Vectors:
 def unit(vectors: Floats) -> Floats:
     lengths: Floats = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
     return np.asarray(vectors / np.maximum(lengths, 1e-9)[..., None], np.float32)
+
+
+def _dots(rows: NDArray[np.int8], others: NDArray[np.int8]) -> NDArray[np.int32]:
+    """Each row with its counterpart, or all with one."""
+    return np.asarray(numkong.dot(rows, others)).reshape(-1)
+
+
+def _shrinkage(rows: NDArray[np.int8]) -> Floats:
+    """What brings each row to unit length."""
+    return np.power(np.maximum(_dots(rows, rows), 1), -0.5, dtype=np.float32)
 
 
 def _quantised(vectors: Floats) -> NDArray[np.int8]:

@@ -28,8 +28,7 @@ def stop(home: Home) -> bool:
     lock = Lock(home, "worker")
     # Not forever: a hook may start the next worker at once.
     for _ in range(200):
-        if lock.acquire(wait=False):
-            lock.release()
+        if not lock.is_held():
             break
         time.sleep(0.01)
     return True

@@ -18,6 +18,7 @@ from lorebook.config import Config
 from lorebook.core import Core
 from lorebook.database import storage_errors
 from lorebook.home import Home
+from lorebook.locks import Lock
 from lorebook.model.errors import LorebookError, Unavailable
 from lorebook.model.plain import to_json
 from lorebook.model.search import Filters, Request
@@ -98,7 +99,7 @@ class Worker:
             if request["do"] == "brief":
                 return {"text": Caller(core, **request["caller"]).brief()}
             if request["do"] == "recall":
-                return {"text": Caller(core, **request["caller"]).recall(request["prompt"], by_meaning=True)}
+                return {"text": Caller(core, **request["caller"]).recall(request["prompt"])}
             view = View(**{key: _frozen(value) for key, value in request["view"].items()})
             search = request["request"] | {"filters": Filters(**request["request"]["filters"])}
             return core.searcher(view).search(Request(**search))
@@ -120,7 +121,9 @@ class Worker:
                     core.index.passages.catch_up()
                     more = core.index.keywords.catch_up(wait=False, most=50_000)
                     config = Config(self._home)
-                    if time.monotonic() > embed_after or choice != Choice.of(config):
+                    may_embed = time.monotonic() > embed_after or choice != Choice.of(config)
+                    # An import is waiting for keywords, and wakes the worker again when it has them.
+                    if may_embed and not Lock(self._home, "import").is_held():
                         choice, embed_after = Choice.of(config), 0.0
                         vectors = core.index.vectors(config, download=True)
                         more |= bool(vectors and vectors.step())

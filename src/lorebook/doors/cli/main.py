@@ -1,6 +1,5 @@
 """The root command. Each command's module is imported only when it is asked for."""
 
-import gc
 import io
 import os
 import sys
@@ -68,8 +67,6 @@ def _explained(error: Exception) -> str:
 @click.version_option(__version__)
 def cli(home: str | None, debug: bool) -> None:
     """One persona and one memory across Claude Code, Codex and Gemini CLI."""
-    # An import makes millions of short-lived tuples and no cycles, and the default spends a tenth of it looking.
-    gc.set_threshold(100_000)
     if home:
         os.environ["LOREBOOK_HOME"] = os.path.abspath(os.path.expanduser(home))
     for stream in (sys.stdout, sys.stderr):
