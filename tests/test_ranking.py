@@ -91,5 +91,5 @@ def test_explain_shows_the_signals_that_make_up_the_score(cli, book):
     load(book, said("Which queue should we use?", "NATS."))
     hit = cli.json("search", "which queue?", "--explain")["hits"][0]
     assert hit["score"] == pytest.approx(sum(hit["signals"].values()), abs=0.01)
-    assert min(hit["signals"][name] for name in ("words", "context", "speaker")) > 0
+    assert min(hit["signals"][name] for name in ("words", "context", "session")) > 0
     assert "words +" in cli("search", "which queue?", "--explain").stdout

@@ -1,5 +1,6 @@
 """The `lorebook` command. Hooks and the worker are dispatched before the CLI framework is loaded."""
 
+import atexit
 import gc
 import os
 import sys
@@ -30,6 +31,8 @@ def main() -> None:
     else:
         from lorebook.doors.cli.main import cli
 
+        # What was loaded lives to the end, and need not be searched for cycles on the way out.
+        atexit.register(gc.freeze)
         cli(prog_name="lorebook")
 
 

@@ -23,11 +23,11 @@ from lorebook.memory.projects import Site, resolve_domain
 from lorebook.memory.reading import Reader
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.items import ENTRY_TYPES, KINDS, ROLES, Excerpt, Item, Remembered, Session
+from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.progress import Progress, silent
 from lorebook.model.search import Filters, Request, SearchResult
 from lorebook.model.times import parse_bound
 from lorebook.model.views import PERSONAL, View
-from lorebook.personas.briefing import LIMIT, Briefing, compose
 from lorebook.personas.folders import Personas
 from lorebook.worker import client, searching
 
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from lorebook.hosts.setup import Report
     from lorebook.importers.run import ImportReport
     from lorebook.model.health import Finding
+    from lorebook.personas.briefing import Briefing
 
 PathLike = str | os.PathLike[str]
 P = ParamSpec("P")
@@ -199,7 +200,7 @@ class Lorebook:
         return list(self._reader(all).everything())
 
     @_operation
-    def brief(self, *, limit: int = LIMIT, window: int | None = None) -> Briefing:
+    def brief(self, *, limit: int = BRIEFING_LIMIT, window: int | None = None) -> Briefing:
         """What a host is told at the start of a session, in at most `limit` bytes."""
         core, view, _ = self._settled()
         return core.brief(view, limit=_count(limit), window=self._window(window))
@@ -207,6 +208,8 @@ class Lorebook:
     @_operation
     def prompt(self, *, window: int | None = None) -> str:
         """The persona's files and latest notes, composed whole."""
+        from lorebook.personas.briefing import compose
+
         return compose(self._reader(), self._window(window))
 
     # Capture

@@ -22,9 +22,10 @@ from lorebook.model import times
 from lorebook.model.errors import InvalidInput, LorebookError
 from lorebook.model.health import Finding
 from lorebook.model.ids import new_id
+from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.search import Request
 from lorebook.model.views import PERSONAL, View
-from lorebook.personas.briefing import LIMIT, persona_size
+from lorebook.personas.briefing import persona_size
 
 # No folder can have this name, so no persona's view includes the probe.
 _PROBE = View.of("/doctor", PERSONAL)
@@ -108,8 +109,8 @@ class _Doctor:
             fix = f"To read it, run `lorebook persona create {name}`."
             yield Finding("persona", "warning", f"There is memory of a persona {name!r}, which has no folder.", fix)
         yield Finding("persona", "ok", f"{persona.name} ({persona.id}), working in {view.domain}.")
-        if (size := persona_size(self.core.reader(view))) > LIMIT * 0.8:
-            detail = f"The persona's own text is {size:,} bytes, and crowds memory out of a hook's {LIMIT:,}."
+        if (size := persona_size(self.core.reader(view))) > BRIEFING_LIMIT * 0.8:
+            detail = f"The persona's own text is {size:,} bytes, and crowds memory out of the briefing."
             yield Finding("persona", "warning", detail, f"Shorten SOUL.md and IDENTITY.md in {persona.path}.")
         for file in filter(os.path.isfile, persona.path.rglob("*.md")):
             try:

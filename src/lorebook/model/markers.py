@@ -7,3 +7,6 @@ BRIEFING_START = "[lorebook:briefing]"
 BRIEFING_END = "[/lorebook:briefing]"
 RECALL_START = "[lorebook:recall]"
 RECALL_END = "[/lorebook:recall]"
+
+BRIEFING_LIMIT = 9_800
+"""Bytes. Claude Code and Codex cut what a hook gives them at about 10,000."""

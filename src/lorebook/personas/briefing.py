@@ -12,7 +12,6 @@ from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, Item
 from lorebook.model.quoting import cite, clip, defused, fence
 from lorebook.model.views import View
 
-LIMIT = 9_800
 SMALLEST_LIMIT = 1_000
 
 GUIDANCE = """\
@@ -57,7 +56,7 @@ class _Section:
         return _size(item) + (0 if self.kept else _size(self.render([])))
 
 
-def brief(reader: Reader, view: View, *, window: int, limit: int = LIMIT, session: str | None = None) -> Briefing:
+def brief(reader: Reader, view: View, *, window: int, limit: int, session: str | None = None) -> Briefing:
     """Fit whole items into `limit` bytes: the persona first, then a fair share of each other section."""
     if limit < SMALLEST_LIMIT:
         raise InvalidInput(f"A briefing needs at least {SMALLEST_LIMIT} bytes. Raise the limit.")

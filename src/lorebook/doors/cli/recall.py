@@ -9,9 +9,9 @@ import click
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.model.items import Item, Session
+from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.quoting import label
 from lorebook.model.search import Hit
-from lorebook.personas.briefing import LIMIT
 
 
 @click.command(context_settings=common.FREE_TEXT)
@@ -72,7 +72,7 @@ def timeline(session: str | None, limit: int, everywhere: bool) -> None:
 
 
 @click.command()
-@click.option("--limit", type=int, default=LIMIT, show_default=True, help="The most bytes to use.")
+@click.option("--limit", type=int, default=BRIEFING_LIMIT, show_default=True, help="The most bytes to use.")
 @common.window_option
 @common.view_options
 def brief(limit: int, window: int | None) -> None:

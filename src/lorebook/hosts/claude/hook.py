@@ -4,12 +4,13 @@ import re
 
 from lorebook.hosts.events import HookEvent, text_of
 from lorebook.hosts.history import holds_briefing
+from lorebook.model import markers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-BRIEFING_LIMIT = 9_800
+BRIEFING_LIMIT = markers.BRIEFING_LIMIT
 
 # A launch sets this variable, having put the briefing in the system prompt.
 BRIEFED = "LOREBOOK_CLAUDE_BRIEFED"

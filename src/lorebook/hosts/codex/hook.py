@@ -2,12 +2,13 @@
 
 from lorebook.hosts.events import HookEvent, text_of
 from lorebook.hosts.history import holds_briefing
+from lorebook.model import markers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-BRIEFING_LIMIT = 9_800
+BRIEFING_LIMIT = markers.BRIEFING_LIMIT
 
 
 def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookEvent:

@@ -4,6 +4,7 @@ import json
 
 from lorebook.hosts.events import HookEvent, text_of
 from lorebook.hosts.history import BRIEFING, lines
+from lorebook.model import markers
 from lorebook.model.markers import BRIEFING_START
 from lorebook.model.spans import without_spans
 
@@ -11,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-BRIEFING_LIMIT = 9_800
+BRIEFING_LIMIT = markers.BRIEFING_LIMIT
 
 _NOT_TYPED = ("<session_context>", "- **Workspace Directories:**")
 
