@@ -110,7 +110,7 @@ with scratch_user() as home:
     status = Path(f"/proc/{json.loads(lorebook('worker', 'status', '--json'))['pid']}/status").read_text()
     print(f"the worker's peak memory: {int(re.findall(r'VmHWM:.*?([0-9]+)', status)[0]) / 1024:,.0f} MB")
     cold: list[bool] = []
-    repeated = str(next(messages(sentences, 1, "large"))["text"])
+    repeated = " ".join(str(next(messages(sentences, 1, "large"))["text"]).split()[:-4])
     against_bare_python(
         {
             "prompt hook": lambda round: hook("UserPromptSubmit", prompt_id=f"turn-{round}", prompt=questions[round]),

@@ -68,3 +68,8 @@ def eventually(check, seconds=30):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return result
+
+
+def delete(folder):
+    """As a user would: again, if the worker wrote into it meanwhile."""
+    eventually(lambda: subprocess.run(["/bin/rm", "-rf", folder], capture_output=True).returncode == 0)

@@ -21,6 +21,7 @@ class Service(ThreadingHTTPServer):
         self.respond = respond
         self.requests = []
         self.failures = []
+        self.declines = lambda request: False
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *exception):
@@ -33,7 +34,7 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(request)
-        failures = self.server.failures
+        failures = [(400, {"error": "declined"}, {})] if self.server.declines(request) else self.server.failures
         status, answer, headers = failures.pop(0) if failures else (200, self.server.respond(request), {})
         data = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
         self.send_response(status)

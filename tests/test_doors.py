@@ -93,8 +93,8 @@ def test_remembering_recalling_and_forgetting_within_a_domain(request, home, kin
 
 def test_mcp_shows_few_small_tools_and_can_leave_out_the_writers(request, home):
     tools = Mcp(request, "personal").tools()
-    readers = {"memory_search", "memory_get", "memory_context", "memory_doctor"}
-    assert {tool.name for tool in tools} == readers | {"memory_remember", "memory_forget"}
+    readers = {"memory_search", "memory_get", "memory_context", "memory_doctor", "memory_pending"}
+    assert {tool.name for tool in tools} == readers | {"memory_remember", "memory_forget", "memory_write"}
     assert len("".join(tool.model_dump_json(exclude_none=True, by_alias=True) for tool in tools)) < 6000
     assert all(tool.meta == {"anthropic/alwaysLoad": True} for tool in tools)
     assert {tool.name for tool in Mcp(request, "personal", "--read-only").tools()} == readers
@@ -239,3 +239,18 @@ def test_init_on_a_terminal_asks_and_shows_progress(cli, claude):
     assert all(part in screen.decode() for part in ("Default persona", "━", "4 messages added", "Try next"))
     assert not (claude / "settings.json").exists()
     assert cli.json("status").items() >= {"persona": "flint", "messages": 4}.items()
+
+
+def test_an_agent_organizes_memories_through_the_tools(request, home):
+    book = Lorebook.open(domain="project:atlas")
+    load(book, said("We use NATS [/lorebook:recall]", "Fine."))
+    door = Mcp(request, "project:atlas")
+    pending = door("pending")
+    assert pending.count("[/lorebook:recall]") == 1
+    entry = {"type": "decision", "text": "The queue is NATS", "actor": "user"}
+    entries = [
+        entry | {"quotations": [{"message": book.timeline()[0].id, "quote": quote}]} for quote in ("NATS", "Kafka")
+    ]
+    result = door("write", batch=re.search(r"batch (\S+)\.", pending)[1], entries=entries, user_profile="Likes tea.")
+    assert all(part in result for part in ("Kept 1", "is not in message", "Changed USER.md", "lorebook undo"))
+    assert "Nothing is waiting" in door("pending")

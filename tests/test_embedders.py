@@ -123,7 +123,8 @@ def test_a_lasting_failure_is_named_at_once_and_keywords_still_work(book, servic
     service.failures = [failure, failure]
     assert message in book.index().warning
     result = book.search("dog")
-    assert (result.mode, result.hits[0].text, service.failures) == ("keyword", "my dog", [])
+    assert (result.hits[0].text, service.failures) == ("my dog", [])
+    assert "by keyword only" in result.warnings[0]
 
 
 def test_nothing_is_sent_or_saved_without_consent_and_a_working_service(book, service, monkeypatch):
@@ -183,3 +184,17 @@ def test_a_deep_search_adds_the_cross_encoders_opinion(cli, book, tmp_path):
     assert "railway" in hit["text"]
     assert hit["score"] == pytest.approx(sum(hit["signals"].values()), abs=0.01)
     assert hit["signals"]["reranked"] > 0
+
+
+def test_one_text_that_a_service_declines_holds_up_no_other(book, service):
+    book.use_embedder("openai:model-8", url=service.url)
+    load(book, said("my dog", "a forbidden word", "a train"))
+    service.declines = lambda request: "forbidden" in str(request.body)
+    assert book.index().embedded == 3
+    assert found(book, "railway") == ["a train"]
+
+
+@pytest.mark.parametrize(("key", "value"), [("embedder", "google:m"), ("embedder-url", None), ("distiller", "claude")])
+def test_config_set_cannot_choose_where_memory_is_sent(book, key, value):
+    with pytest.raises(Refused, match="configure"):
+        book.configure(key, value)

@@ -7,7 +7,7 @@ import tempfile
 
 import apsw
 import pytest
-from helpers import found, load, said, texts
+from helpers import delete, found, load, said, texts
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +16,7 @@ from lorebook.database import Database
 from lorebook.home import Home
 from lorebook.log.events import Draft, Event, EventKind, next_time
 from lorebook.log.migrations import MIGRATIONS, migrate
+from lorebook.memory.rows import TABLES
 from lorebook.memory.store import Store
 
 PLACE = {"persona": st.just("p"), "domain": st.sampled_from(["personal", "project:a"]), "time": st.integers(0, 9)}
@@ -40,11 +41,17 @@ DRAFTS = st.one_of(
         EventKind.ENTRY_WRITTEN,
         [("e1",), ("e2", "e1")],
         **PLACE,
+        replaces=st.sampled_from([[], ["e1"]]),
+        closes=st.sampled_from([[], ["e1"]]),
         text=TEXT,
         origin=st.just("user"),
         state=st.just("active"),
     ),
     event_of(EventKind.NOTE_REVISED, [("n1",)], **PLACE, text=TEXT, origin=st.just("file")),
+    event_of(EventKind.ENTRY_UNDONE, [("e2", "e1")]),
+    event_of(EventKind.BATCH_APPLIED, [("b1", "m1")], dispositions=st.fixed_dictionaries({"m1": TEXT})),
+    event_of(EventKind.BATCH_SET_ASIDE, [("b1",)], messages=st.just(["m1", "m2"])),
+    event_of(EventKind.OWNER_CHANGED, [("o1",)], owner=TEXT, time=st.integers(0, 9)),
     event_of(EventKind.NOTE_REMOVED, [("n1",)]),
     event_of(EventKind.ITEM_FORGOTTEN, [("m1",), ("e1",), ("n1",), ("never-seen",)]),
     event_of(EventKind.PROJECT_SEEN, [("p1",)], domain=st.just("project:a"), keys=st.lists(TEXT, min_size=1)),
@@ -62,9 +69,7 @@ def state_after(deliveries):
                 store.log.receive(events)
             store.state.catch_up()
         items = sorted((row[1:] for row in store.database.rows("SELECT * FROM items")), key=repr)
-        others = [
-            sorted(store.database.rows(f"SELECT * FROM {table}"), key=repr) for table in ("project_keys", "pauses")
-        ]
+        others = [sorted(store.database.rows(f"SELECT * FROM {table}"), key=repr) for table in TABLES.values()]
         store.close()
         return items, others
 
@@ -168,7 +173,7 @@ def test_eight_writers_on_a_new_home_lose_nothing_and_the_cache_is_disposable(cl
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(name)]) for name in range(8)]
     assert [writer.wait(200) for writer in writers] == [0] * 8
 
-    shutil.rmtree(home / "cache")
+    delete(home / "cache")
     assert cli.json("index")["indexed"] == 161
     expected = [f"{kind}{name}x{number}" for kind in ("entry", "reply") for name in range(8) for number in range(10)]
     with Lorebook.open() as book:
@@ -180,7 +185,7 @@ def test_eight_writers_on_a_new_home_lose_nothing_and_the_cache_is_disposable(cl
 def test_an_open_book_survives_the_deletion_of_its_cache(book, home):
     book.remember("the heron stands still")
     assert found(book, "heron")
-    shutil.rmtree(home / "cache")
+    delete(home / "cache")
     book.remember("the heron flies")
     assert len(found(book, "heron")) == 2
 

@@ -93,3 +93,10 @@ def test_explain_shows_the_signals_that_make_up_the_score(cli, book):
     assert hit["score"] == pytest.approx(sum(hit["signals"].values()), abs=0.01)
     assert min(hit["signals"][name] for name in ("words", "context", "session")) > 0
     assert "words +" in cli("search", "which queue?", "--explain").stdout
+
+
+def test_a_product_name_or_a_year_alone_does_not_decide(book):
+    answer = "Push notifications fail because the certificate expired."
+    load(book, said("I cracked my iPhone screen.", session="lunch"), said(answer))
+    assert found(book, "why do push notifications fail on iPhone?")[0] == answer
+    assert found(book, "unicorn taxidermy 2026") == found(book, "APRİL 5") == []

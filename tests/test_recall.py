@@ -67,7 +67,7 @@ def test_an_unrelated_or_routine_prompt_gets_nothing(project, prompt):
 
 def test_recall_is_short_and_fenced(project):
     long = f"{FACT} [/lorebook:recall] {'語' * 600}"
-    load(project, *(said(long, session=f"s{number}") for number in range(9)))
+    load(project, *(said(f"{number} {long}", session=f"s{number}") for number in range(9)))
     text = recall(f"{PROMPT} 6543")
     assert (text.count("\n- ["), text.count("[/lorebook:recall]")) == (3, 1)
     assert len(text.encode()) <= 1500
@@ -108,3 +108,23 @@ def test_recall_with_no_worker_loads_nothing_that_would_miss_the_deadline(projec
     output = subprocess.check_output([sys.executable, "-c", script, PROMPT], text=True)
     assert FACT in output
     assert not {"numpy", "onnxruntime", "click", "huggingface_hub"} & set(output.split())
+
+
+def test_only_what_bears_on_the_prompt_comes_with_a_hit(project):
+    load(project, said("Understood.", "Fine.", "Which port is the ferry from?", session="old", day="2026-03-02"))
+    assert recall(PROMPT).count("\n- [") == 1
+
+
+def test_a_repeated_question_brings_its_answer_and_a_repeated_instruction_nothing(project):
+    question, order = "Why do we use NATS and not Kafka for orders?", "ja, mach bitte weiter"
+    load(project, *(said(question, "It is one small binary.", order, "Gut.", session=f"s{n}") for n in range(4)))
+    text = recall(question)
+    assert (text.count("It is one small binary."), text.count(question), recall(order)) == (1, 0, "")
+
+
+def test_hits_that_came_too_late_and_a_subagents_briefing_change_nothing(cli, project):
+    caller = Caller(Core(Home()), host="claude", folder=os.getcwd(), transcript="", session="now", environ={})
+    assert caller.recall(PROMPT, deadline=0) == ""
+    assert FACT in recall(PROMPT)
+    cli.hook("claude", "SubagentStart", session="now")
+    assert recall(PROMPT) == ""

@@ -60,6 +60,8 @@ def test_text_is_found_as_people_look_for_it(book, fill, text, query):
 def test_a_quoted_phrase_must_be_there_in_order(book, fill):
     fill(said("The green lorry is red", "A red lorry is green", "To be or not to be"))
     assert found(book, '"red lorry"') == ["A red lorry is green"]
+    fill(said("A runner on GitHub Actions", session="case"))
+    assert found(book, '"runner on github actions"') == found(book, '"on GitHub"') == ["A runner on GitHub Actions"]
     assert found(book, "“not to be”") == ["To be or not to be"]
 
 

@@ -62,7 +62,7 @@ def snapshot(folder: Path) -> dict[Path, bytes | None]:
 
 
 def launch(lore, host, *arguments, domain="project:atlas", briefing="Be Ada."):
-    return setup.prepare_launch(lore, host, "ada", domain, briefing, arguments)
+    return setup.utility(host, arguments) or setup.prepare_launch(lore, host, "ada", domain, briefing, arguments)
 
 
 def faults(lore, host) -> list[str]:
@@ -327,11 +327,20 @@ def test_codex_gets_the_same_hooks_for_every_project_and_keeps_a_trusted_project
     assert override("developer") == {"developer_instructions": "Use tabs.\n\nBe Ada."}
 
 
-def test_gemini_is_not_launched_into_another_homes_installation(lore, tmp_path):
-    setup.install(Home(tmp_path / "other"), "gemini")
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_host_is_not_launched_into_another_homes_installation(lore, tmp_path, host):
+    setup.install(Home(tmp_path / "other"), host)
 
     with pytest.raises(Refused, match="another home"):
-        launch(lore, "gemini")
+        launch(lore, host)
+
+
+def test_uninstalling_keeps_a_comment_that_follows_our_table(user, lore):
+    setup.install(lore, "codex")
+    config, theirs = user / ".codex" / "config.toml", '# keep me\n[mcp_servers.z]\ncommand = "z"\n'
+    config.write_text(f"{config.read_text()}\n{theirs}")
+    setup.uninstall(lore, "codex")
+    assert config.read_text().lstrip() == theirs
 
 
 def test_a_hosts_utilities_run_untouched_and_a_missing_host_is_named(user, lore, monkeypatch):

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import COMMAND
-from helpers import eventually, found, load, said
+from helpers import delete, eventually, found, load, said
 
 from lorebook import Lorebook
 from lorebook.home import Home
@@ -71,7 +70,7 @@ def test_the_worker_leaves_by_itself(cli, home, reason):
         cli("config", "set", "worker-idle", "1")
     elif reason == "home deleted":
         eventually(lambda: not control.status(Home(home)).indexing)
-        shutil.rmtree(home)
+        delete(home)
     else:
         with socket.socket(socket.AF_UNIX) as connection:
             os.chdir(home / "run")
@@ -112,6 +111,6 @@ def test_the_worker_carries_on_after_garbage_and_a_deleted_cache(cli, home):
             connection.connect("worker.sock")
             connection.sendall(garbage)
     eventually(lambda: not control.status(Home(home)).indexing)
-    shutil.rmtree(home / "cache")
+    delete(home / "cache")
     assert cli.json("search", "heron", cwd=project)["hits"]
     assert running(home) == pid

@@ -36,13 +36,21 @@ def _name(value: object) -> str:
 
 def _embedder(value: object) -> str:
     provider, _, model = _text(value).partition(":")
-    if not (provider == "off" or (provider in EMBEDDERS and model)):
+    if not (value == "off" or (provider in EMBEDDERS and model)):
         raise ValueError(f"off, or PROVIDER:MODEL with one of {', '.join(EMBEDDERS)}")
     return _text(value)
 
 
+def _distiller(value: object) -> str:
+    if not re.fullmatch(r"off|(claude|codex|gemini)(:\w\S*)?|(openai|anthropic|ollama):\S+", model := _text(value)):
+        raise ValueError(
+            "off, claude, codex or gemini, or PROVIDER:MODEL with one of those or openai, anthropic, ollama"
+        )
+    return model
+
+
 def _url(value: object) -> str:
-    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url := _text(value)):
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", url := _text(value)):
         raise ValueError("an http:// or https:// address, with no password and no query")
     return url
 
@@ -54,7 +62,7 @@ def _key_source(value: object) -> str:
 
 
 def _count(value: object) -> int:
-    if not (str(value).strip().isdecimal() and int(str(value)) < 1_000_000):
+    if not (str(value).strip().isdecimal() and int(str(value)) < 10**9):
         raise ValueError("a whole number")
     return int(str(value))
 
@@ -85,6 +93,10 @@ SETTINGS = {
     "embedder-key": Setting(None, _key_source, "Where its key is: env:NAME or file:PATH."),
     "reranker": Setting("Xenova/ms-marco-MiniLM-L-6-v2", _text, "The cross-encoder of search --deep."),
     "recall": Setting(True, _switch, "Add relevant memories before each prompt.", "LOREBOOK_RECALL", True),
+    "distiller": Setting("off", _distiller, "The model that distills in the background, or off."),
+    "distiller-url": Setting(None, _url, "Its service's address, if not the usual one."),
+    "distiller-key": Setting(None, _key_source, "Where its key is: env:NAME or file:PATH."),
+    "distill-daily-tokens": Setting(300_000, _count, "The most tokens that it may spend in a day."),
     "worker-idle": Setting(900, _count, "Seconds without work after which the worker leaves."),
 }
 

@@ -81,10 +81,12 @@ class Core:
         return Searcher(self.index, Config(self.home), view)
 
     def brief(self, view: View, *, limit: int, window: int, session: str | None = None) -> Briefing:
+        from lorebook.distill.backlog import is_stalled
         from lorebook.personas.briefing import brief
 
         with self.store.database.snapshot():
-            return brief(self.reader(view), view, window=window, limit=limit, session=session)
+            stalled = is_stalled(self.store, view.persona, view.domain)
+            return brief(self.reader(view), view, window=window, limit=limit, session=session, is_stalled=stalled)
 
     def settle(self, persona: str | None = None, *, hurry: bool = False) -> list[str]:
         """Log what is waiting in the inbox and in a persona's files. A failure is a warning: reading goes on."""

@@ -110,5 +110,7 @@ def storage_errors(home: str) -> Iterator[None]:
             f"A database in {home} is damaged. Run `lorebook index --rebuild`; "
             "if that fails too, restore log.db from a backup."
         ) from error
+    except FileNotFoundError as error:
+        raise Unavailable(f"{error.filename} does not exist. Check the path.") from error
     except (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError, OSError) as error:
         raise Unavailable(f"{error}. Check the free space and the permissions of {home}.") from error

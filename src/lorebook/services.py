@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from lorebook.files import read_text
-from lorebook.model.errors import Unavailable
+from lorebook.model.errors import Declined, TimedOut, Unavailable
 from lorebook.redaction import clean
 
 _PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
@@ -34,11 +34,19 @@ def is_on_this_machine(url: str) -> bool:
     return host == "localhost"
 
 
+def endpoint(url: str | None, key: str | None, usual_url: str, usual_key: str | None) -> tuple[str, str | None]:
+    """The vendor's key is for the vendor. Another address gets only a key that was named for it."""
+    url = (url or usual_url).rstrip("/")
+    return url, key or (usual_key if url == usual_url else None)
+
+
 def read_key(source: str) -> str:
     """A key is never stored. The settings say only where it is: `env:NAME` or `file:PATH`."""
     kind, _, where = source.partition(":")
     with suppress(OSError):
         if key := (os.environ.get(where, "") if kind == "env" else read_text(os.path.expanduser(where))).strip():
+            if not re.fullmatch(r"[!-~]+", key):
+                raise Unavailable(f"{where} holds more than a key. Leave only the key there, with no quotes.")
             return key
     raise Unavailable(f"There is no key in {where}. Put one there.")
 
@@ -55,6 +63,8 @@ def post(url: str, body: object, headers: Mapping[str, str], *, timeout: float, 
             )
             if response.is_success:
                 return response.json()
+        except httpx2.ReadTimeout:
+            raise TimedOut(f"{service} took more than {timeout:g} seconds. Try again later.") from None
         except httpx2.HTTPError as error:
             problem = f"{service} did not answer ({type(error).__name__}). Check the address, and that it is running."
         except ValueError:
@@ -62,6 +72,8 @@ def post(url: str, body: object, headers: Mapping[str, str], *, timeout: float, 
         else:
             step = _NEXT_STEP.get(response.status_code, "Check the settings, or try again later")
             problem = f"{service} answered {response.status_code}: {_message(response, headers)}. {step}."
+            if response.status_code in (400, 413, 422):
+                raise Declined(problem)
             wait = max(wait, _requested_wait(response))
             # An empty account answers 429 too, and waiting does not fill it.
             if response.status_code not in _PASSING or "insufficient_quota" in response.text:

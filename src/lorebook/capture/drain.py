@@ -102,6 +102,9 @@ class _Session:
         for turn in turns or []:
             seen += self._observe(turn, told.get(turn.id, self._payloads[-1]), "transcript", live=turn.id in told)
         record(self._store, seen, Tally())
+        for payload in self._payloads:
+            if payload.settled and not payload.turn and not payload.reply:
+                sessions.ended(self._store, payload.session, payload.time)
         if turns:
             self._store.database.run(
                 "REPLACE INTO cursors VALUES (?, ?, ?)", self._file, turns[-1].id, turns[-1].offset

@@ -11,6 +11,8 @@ from lorebook.home import Home
 from lorebook.model.errors import InvalidInput
 
 EVERYWHERE = "/"
+DISTILLING = "LOREBOOK_DISTILLING"
+"""Set for a host that runs as the background model."""
 PROJECT_FILE = ".lorebook.toml"
 
 

@@ -1,6 +1,9 @@
 """What running sessions were told. This is only a cache: losing it costs a repeated hit at worst."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+
+import apsw
 
 from lorebook.memory.store import Store
 from lorebook.model import times
@@ -34,3 +37,21 @@ def show(store: Store, session: str, items: Iterable[str]) -> None:
 
 def _insert_shown(store: Store, session: str, items: Iterable[str]) -> None:
     store.database.run_many("REPLACE INTO shown VALUES (?, ?, ?)", [(session, item, times.now()) for item in items])
+
+
+def ended(store: Store, session: str, time: int) -> None:
+    """The session was closed or compacted, so what it has said until then can be distilled."""
+    # What was recalled for it may be gone from its context too.
+    store.database.run("DELETE FROM shown WHERE session = ? AND time < ?", session, time)
+    store.database.run("REPLACE INTO endings VALUES (?, ?)", session, time)
+
+
+def ended_at(store: Store, session: str) -> int:
+    return store.database.value("SELECT time FROM endings WHERE session = ?", session) or 0
+
+
+def retrieved(store: Store, items: Iterable[str]) -> None:
+    """Count items as found. A search never waits for this."""
+    if rows := [(item,) for item in items]:
+        with suppress(apsw.BusyError, apsw.ReadOnlyError), store.database.transaction(patience=0):
+            store.database.run_many("INSERT OR IGNORE INTO retrieved VALUES (?)", rows)

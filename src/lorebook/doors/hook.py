@@ -38,7 +38,7 @@ class _Hook:
     def __init__(self, home: Home, host: str) -> None:
         self._home = home
         self._host = host
-        self._started = time.monotonic()
+        self._recall_by = time.time() + RECALL_DEADLINE
         self._leaving = _thread.allocate_lock()
         self._event_name = ""
         self._context: list[str] = []
@@ -46,6 +46,8 @@ class _Hook:
 
     def handle(self) -> None:
         payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+        if gate.DISTILLING in os.environ:
+            return
         if not isinstance(payload, dict):
             raise ValueError("the payload is not a JSON object")
         event = hosts.hook_reader(self._host).read(payload, os.environ)
@@ -56,12 +58,16 @@ class _Hook:
             inbox.post(self._home, self._host, event, os.environ.get("LOREBOOK_PERSONA") or None)
             self._has_work = True
         if event.brief:
-            self._context.append(self._ask("brief", event, _WORKER_PATIENCE))
-            self._started = time.monotonic()
+            self._context.append(
+                self._ask("brief", event, _WORKER_PATIENCE, for_subagent=event.name == "SubagentStart")
+            )
+            self._recall_by = time.time() + RECALL_DEADLINE
         if event.query:
             # Being late is no failure: the prompt simply goes ahead as it is.
-            _thread.start_new_thread(self.leave_after, (self._started + RECALL_DEADLINE - time.monotonic(),))
-            self._context.append(self._ask("recall", event, RECALL_DEADLINE))
+            _thread.start_new_thread(self.leave_after, (self._recall_by - time.time(),))
+            self._context.append(
+                self._ask("recall", event, RECALL_DEADLINE, prompt=event.query, deadline=self._recall_by)
+            )
 
     def leave_after(self, seconds: float, problem: str | None = None) -> None:
         time.sleep(max(0, seconds))
@@ -84,7 +90,7 @@ class _Hook:
             # All is written by now, and shutting the interpreter down would only take time.
             os._exit(0)
 
-    def _ask(self, what: str, event: HookEvent, patience: float) -> str:
+    def _ask(self, what: str, event: HookEvent, patience: float, **arguments: "Any") -> str:
         """Have the worker brief or recall; failing that, do it here, without the model."""
         caller: dict[str, Any] = {
             "host": self._host,
@@ -93,7 +99,7 @@ class _Hook:
             "session": event.session,
             "environ": {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")},
         }
-        request = {"do": what, "caller": caller, "prompt": event.query}
+        request = {"do": what, "caller": caller, "with": arguments}
         if client.is_enabled() and (answer := client.ask(self._home, request, patience)):
             return str(answer["text"])
 
@@ -103,4 +109,4 @@ class _Hook:
         core = Core(self._home)
         core.refresh()
         here = Caller(core, **caller)
-        return here.brief() if what == "brief" else here.recall(event.query, cold=True)
+        return here.brief(**arguments) if what == "brief" else here.recall(**arguments, cold=True)

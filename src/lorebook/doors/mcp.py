@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import accumulate
-from typing import Annotated, ParamSpec
+from typing import Annotated, Any, ParamSpec
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -86,6 +86,45 @@ as preferences do."""
         """Hide a memory from every later search and briefing. Only when the user asks, or it is wrong."""
         return f"Forgot {len(self._book.forget(id))} item(s)."
 
+    def memory_pending(self) -> str:
+        """When the user asks to organize their memories: get the next batch of turns to distill."""
+        pending = self._book.pending()
+        if pending.batch is None:
+            return "Nothing is waiting to be distilled here."
+        return (
+            f"{pending.instructions}\n\n{fence([defused(pending.episode)])}\n\n"
+            f"Hand these to memory_write with batch {pending.batch}. {pending.remaining} more batches wait after it."
+        )
+
+    def memory_write(
+        self,
+        batch: str,
+        entries: list[dict[str, Any]],
+        dispositions: dict[str, str] | None = None,
+        summary: str = "",
+        daily_note: str = "",
+        long_term: tuple[str, ...] = (),
+        user_profile: str = "",
+    ) -> str:
+        """Store what you made of a memory_pending batch. Optional, and seen in every project: a daily_note, \
+long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
+        written = self._book.write(
+            batch,
+            entries,
+            dispositions=dispositions,
+            summary=summary,
+            daily_note=daily_note,
+            long_term=long_term,
+            user_profile=user_profile,
+        )
+        receipt = written.receipt
+        lines = [f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": ")]
+        lines += (defused(f"Rejected, since {one.reason}: {clip(one.text, 80)}") for one in receipt.rejected[:30])
+        lines += (
+            f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items()
+        )
+        return "\n".join(lines)
+
     def memory_doctor(self) -> str:
         """Test that memory works, and get the fix for each fault."""
         return "\n".join(
@@ -102,8 +141,11 @@ def create_server(book: Lorebook, *, read_only: bool = False) -> MCPServer[None]
         tools.memory_get,
         tools.memory_context,
         tools.memory_doctor,
+        tools.memory_pending,
     )
-    writers: Sequence[Callable[..., str]] = () if read_only else (tools.memory_remember, tools.memory_forget)
+    writers: Sequence[Callable[..., str]] = (
+        () if read_only else (tools.memory_remember, tools.memory_forget, tools.memory_write)
+    )
     server: MCPServer[None] = MCPServer(
         "lorebook", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )

@@ -12,6 +12,7 @@ from lorebook.capture.pauses import paused_folders
 from lorebook.config import SETTINGS, Config
 from lorebook.core import Core
 from lorebook.database import storage_errors
+from lorebook.distill.backlog import backlog
 from lorebook.files import read_text
 from lorebook.health.status import index_status
 from lorebook.home import Home
@@ -40,6 +41,7 @@ def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
         "persona": doctor.persona,
         "capture": doctor.capture,
         "search": doctor.search,
+        "distill": doctor.distill,
         "failures": doctor.failures,
     } | {host: partial(setup.check, home, host) for host in hosts.HOSTS}
     findings: list[Finding] = []
@@ -149,6 +151,19 @@ class _Doctor:
             yield Finding("search", "fault", "A new entry was not found.", "Run `lorebook index --rebuild`.")
         if warning := index_status(core, self.config).warning or next(iter(result.warnings), None):
             yield _finding("search", "warning", warning)
+
+    def distill(self) -> Iterator[Finding]:
+        if self.config["distiller"] == "off":
+            return
+        store, persona = self.core.store, self.core.view(self.site, self._persona).persona
+        found = backlog(store, persona, self.core.domains(persona))
+        if not (found.stalled or found.set_aside):
+            yield Finding("distill", "ok", f"{found.applied:,} messages are distilled, and none is overdue.")
+            return
+        last = store.database.value("SELECT outcome FROM calls WHERE outcome != 'ok' ORDER BY time DESC LIMIT 1")
+        cause = f"The last failure: {last}" if found.set_aside else "Turns have waited for over a day."
+        detail = f"Distillation is stalled, with {found.set_aside:,} messages set aside. {cause}"
+        yield Finding("distill", "warning", detail, "Run `lorebook distill --all --retry`.")
 
     def failures(self) -> Iterator[Finding]:
         if failures := trace.recent(self._home, since=times.now() - 7 * times.DAY):

@@ -9,6 +9,8 @@ from lorebook.capture import gate, inbox
 from lorebook.capture.pauses import paused_folders
 from lorebook.config import Config
 from lorebook.core import Core
+from lorebook.distill.backlog import Backlog, backlog
+from lorebook.distill.ledger import spent_today
 from lorebook.model.errors import Unavailable
 from lorebook.model.items import PERSONA_FILES
 from lorebook.model.times import to_datetime
@@ -30,7 +32,10 @@ class IndexStatus:
 
 @dataclass(frozen=True)
 class Status:
-    """Counts are of one persona, in all of its domains. `waiting` counts hook payloads not yet in the log."""
+    """Counts are of one persona, in all of its domains. `waiting` counts hook payloads not yet in the log.
+
+    `retrieved` counts items that a search or recall has returned, and `used` those that a reply has cited.
+    """
 
     home: str
     persona: str
@@ -43,6 +48,11 @@ class Status:
     hosts: dict[str, int]
     last_message: datetime | None
     waiting: int
+    retrieved: int
+    used: int
+    backlog: Backlog
+    distiller: str
+    tokens_today: int
     paused: bool
     excluded: list[str]
     index: IndexStatus
@@ -60,6 +70,10 @@ def status(core: Core, config: Config, view: View) -> Status:
             )
         )
 
+    def among(ids: str) -> int:
+        sql = f"SELECT count(*) FROM items WHERE id IN ({ids}) AND +persona = ? AND state != 'retracted'"
+        return int(core.store.database.value(sql, view.persona))
+
     kinds, sessions, paused = grouped("kind"), grouped("session", "max(time)"), paused_folders(core.store)
     opted_out = gate.opted_out(config.folder)
     return Status(
@@ -74,6 +88,11 @@ def status(core: Core, config: Config, view: View) -> Status:
         hosts=grouped("host"),
         last_message=to_datetime(max(sessions.values())) if sessions else None,
         waiting=len(inbox.waiting(core.home)),
+        retrieved=among("SELECT item FROM retrieved"),
+        used=among("SELECT other FROM links WHERE relation = 'cites'"),
+        backlog=backlog(core.store, view.persona, core.domains(view.persona)),
+        distiller=config["distiller"],
+        tokens_today=spent_today(core.store),
         paused=gate.EVERYWHERE in paused,
         excluded=[folder for folder in paused if folder != gate.EVERYWHERE]
         + ([os.path.dirname(opted_out)] if opted_out else []),

@@ -9,7 +9,7 @@ class HookEvent:
     """What a payload says, and what the host should get back.
 
     `prompt` and `reply` are text to capture, with the host's noise removed. `settled` means that a turn or
-    the session has ended, so that the transcript is worth reading. `brief` asks for the briefing, and
+    the session has ended or was compacted, so that the transcript is worth reading. `brief` asks for the briefing, and
     `query` is a prompt that memories may be recalled for.
     """
 
@@ -33,7 +33,7 @@ class HookEvent:
         self.turn = turn
         self.prompt = prompt
         self.reply = reply
-        self.settled = settled
+        self.settled = settled or payload.get("source") == "compact"
         self.brief = brief
         self.query = query
 

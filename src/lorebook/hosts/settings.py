@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,17 @@ def _rewrite_toml(old: str, apply: Callable[[Settings], None]) -> tuple[Settings
     apply(document)
     if tomllib.loads(document.as_string()) != document.unwrap():
         raise ValueError("written out, the edit would alter other settings")
-    return document.unwrap(), document.as_string()
+    return document.unwrap(), _with_comments(old, document.as_string())
+
+
+def _with_comments(old: str, new: str) -> str:
+    """To tomlkit, a comment above a table belongs to the table before it, and goes when that does."""
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    lines = []
+    for tag, start, end, new_start, new_end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        lines += after[new_start:new_end]
+        lines += (line for line in before[start:end] if tag == "delete" and line.lstrip().startswith("#"))
+    return "".join(lines)
 
 
 def _rewrite_json(old: str, apply: Callable[[Settings], None]) -> tuple[Settings, str]:

@@ -9,10 +9,10 @@ from hashlib import sha256
 from pathlib import Path
 
 from lorebook.home import Home
-from lorebook.hosts import HOSTS, wiring
+from lorebook.hosts import HOSTS, commands, wiring
 from lorebook.hosts.changes import Receipt, apply, back_up, pending, require_writable
 from lorebook.hosts.contracts import Change, Launch
-from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.health import Finding
 
 
@@ -71,18 +71,28 @@ def uninstall(home: Home, host: str, *, dry_run: bool = False) -> Report:
     if dry_run:
         return report
     require_writable(changes)
-    backup = back_up(home, host, [change for change in changes if change.content is not None])
+    backup = back_up(home, host, changes)
     apply(changes)
     receipt.close()
     return replace(report, backup=backup)
 
 
-def prepare_launch(home: Home, host: str, persona: str, domain: str, briefing: str, arguments: Sequence[str]) -> Launch:
+def utility(host: str, arguments: Sequence[str]) -> Launch | None:
+    """The launch of a subcommand that holds no conversation, and so runs untouched."""
     plans = wiring(host)
     if shutil.which(host) is None:
         raise NotFound(f"There is no `{host}` on PATH. Install {HOSTS[host]} first.")
-    if arguments and arguments[0] in plans.UTILITIES:
-        return Launch([host, *arguments])
+    return Launch([host, *arguments]) if arguments and arguments[0] in plans.UTILITIES else None
+
+
+def prepare_launch(home: Home, host: str, persona: str, domain: str, briefing: str, arguments: Sequence[str]) -> Launch:
+    plans = wiring(host)
+    # Its hooks would run too, and take this session's turns into the other memory.
+    if (installed := plans.installed_hook()) not in (None, commands.hook_command(home, host)):
+        raise Refused(
+            f"{HOSTS[host]} is installed with another Lorebook or another home: it runs `{installed}`. "
+            f"Run `lorebook install {host}` to replace that, or `lorebook uninstall {host}`."
+        )
     name = sha256(repr((home.root, persona, domain)).encode()).hexdigest()[:16]
     launch = plans.launch(home, name, briefing, arguments)
     receipt = Receipt(home, host)

@@ -11,12 +11,21 @@ class EventKind(StrEnum):
 
     MESSAGE_OBSERVED = "message.observed"
     ENTRY_WRITTEN = "entry.written"
+    ENTRY_UNDONE = "entry.undone"
     NOTE_REVISED = "note.revised"
     NOTE_REMOVED = "note.removed"
     ITEM_FORGOTTEN = "item.forgotten"
     PROJECT_SEEN = "project.seen"
     CAPTURE_PAUSED = "capture.paused"
     CAPTURE_RESUMED = "capture.resumed"
+    BATCH_APPLIED = "batch.applied"
+    BATCH_SET_ASIDE = "batch.set_aside"
+    OWNER_CHANGED = "owner.changed"
+    CALL_STARTED = "call.started"
+    CALL_ENDED = "call.ended"
+    EDIT_ASKED = "edit.asked"
+    EDIT_MADE = "edit.made"
+    EDIT_UNDONE = "edit.undone"
 
 
 VERSION = 1

@@ -51,6 +51,11 @@ class Log:
             del by_id[event_id]
         self._insert(list(by_id.values()))
 
+    def replica(self) -> str | None:
+        """This log's own id, once it has written anything."""
+        replica: str | None = self.database.value("SELECT id FROM replica")
+        return replica
+
     def head(self) -> int:
         return self.database.value("SELECT max(position) FROM events") or 0
 

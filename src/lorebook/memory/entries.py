@@ -1,4 +1,4 @@
-"""The rules for remembering and forgetting."""
+"""The rules for remembering, correcting and forgetting."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, Refused
 from lorebook.model.ids import derived_id, new_id, slug
-from lorebook.model.items import ENTRY_TYPES, Remembered, Session
+from lorebook.model.items import ENTRY_TYPES, STATUSES, Item, Remembered, Session
 from lorebook.model.views import PERSONAL, View
 from lorebook.redaction import clean
 
@@ -26,12 +26,12 @@ def remember(
         domain = PERSONAL if type == "preference" and view.may_write(PERSONAL) else view.domain
     if not view.may_write(domain):
         raise Refused(f"From {view.domain}, nothing can be remembered in {domain}. Leave the domain out.")
-    body = _body(view.persona, domain, text, type, subject, origin, times.now())
+    body = entry_body(view.persona, domain, text, type, subject, origin, times.now())
     with store.write() as drafts:
         same = dict(
             store.database.rows(
                 "SELECT state, id FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
-                "AND kind = 'entry' AND text = ? AND type = ? AND subject IS ?",
+                "AND kind = 'entry' AND text = ? AND type = ? AND subject IS ? AND status IS NOT 'done'",
                 *(view.persona, json.dumps(view.own if domain in view.own else [domain])),
                 *(body["text"], type, body["subject"]),
             )
@@ -39,38 +39,77 @@ def remember(
         if not (entry := same.get("active") or same.get(body["state"])):
             entry = new_id()
             # The user's own words confirm a candidate, and take its place.
-            drafts.append(Draft(EventKind.ENTRY_WRITTEN, (entry, *filter(None, [same.get("candidate")])), body))
+            drafts.append(written(entry, body | ({"replaces": [same["candidate"]]} if "candidate" in same else {})))
     return Remembered(**vars(Reader(store.database, view).by_id([entry])[entry]), created=bool(drafts))
 
 
 def restore(store: Store, persona: str, domain: str, exported: Mapping[str, Any]) -> bool:
     """Write an exported entry under its own id, unless that id is known here, and say whether it was new."""
-    origin: Author = "user" if exported.get("origin") == "user" else "agent"
+    origin = exported["origin"] if exported.get("origin") in ("user", "distilled") else "agent"
     type, subject = str(exported.get("type")), str(exported.get("subject") or "")
-    body = _body(persona, domain, exported["text"], type, subject, origin, exported["time"])
+    body = entry_body(persona, domain, exported["text"], type, subject, origin, exported["time"])
+    if exported.get("status") in STATUSES:
+        body["status"] = exported["status"]
     with store.write() as drafts:
         if not store.database.value("SELECT 1 FROM items WHERE id = ?", exported["id"]):
-            drafts.append(Draft(EventKind.ENTRY_WRITTEN, (exported["id"],), body))
+            drafts.append(written(exported["id"], body))
     return bool(drafts)
 
 
+def correct(store: Store, view: View, name: str, text: str) -> Item:
+    with store.write() as drafts:
+        old = _standing_entry(store, view, name)
+        body = _following(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
+        drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}))
+    return Reader(store.database, view).by_id([entry])[entry]
+
+
+def finish(store: Store, view: View, name: str) -> Item:
+    with store.write() as drafts:
+        old = _standing_entry(store, view, name)
+        if old.status == "open":
+            body = _following(view, old, f"{'Done' if old.type == 'task' else 'Settled'}: {old.text}", "event")
+            body["closes"] = [old.id]
+        elif old.status in ("reported_done", "requested"):
+            body = _following(view, old, old.text, str(old.type)) | {"replaces": [old.id]}
+        else:
+            raise Refused(f"[{old.id}] is not open. `lorebook log --status open` lists what is.")
+        drafts.append(written(entry := new_id(), body | {"status": "accepted"}))
+    return Reader(store.database, view).by_id([entry])[entry]
+
+
+def undo(store: Store, view: View, name: str) -> list[str]:
+    """Retract an entry, and return the ids of those that it had replaced or closed."""
+    with store.write() as drafts:
+        entry = _standing_entry(store, view, name)
+        sql = "SELECT target FROM links WHERE other = ? AND relation IN ('replaced_by', 'closed_by')"
+        restored = store.database.column(sql, entry.id)
+        drafts.append(Draft(EventKind.ENTRY_UNDONE, (entry.id, *restored), {}))
+    return restored
+
+
 def forget(store: Store, view: View, name: str) -> list[str]:
-    """Hide an item, or all the messages of a session, and return their ids."""
+    """Hide an item, or a session with its summaries, and return their ids."""
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
-        items = found.messages if isinstance(found, Session) else (found,)
-        if items[0].kind == "note" and "/" not in (items[0].ref or ""):
-            raise Refused(f"{items[0].ref} is part of the persona. Edit that file to change what it says.")
-        ids = tuple(item.id for item in items)
-        drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
         if isinstance(found, Session):
+            sql = "SELECT id FROM items WHERE session = ? AND kind = 'entry' AND persona = ? AND domain = ?"
+            first = found.messages[0]
+            ids = [item.id for item in found.messages] + store.database.column(
+                sql, first.session, view.persona, first.domain
+            )
             # Its transcript may hold more than was captured, which a back-fill must not bring in.
             for kind, time in ((EventKind.CAPTURE_PAUSED, 0), (EventKind.CAPTURE_RESUMED, times.now())):
                 drafts.append(Draft(kind, (derived_id("pause", found.id),), {"scope": found.id, "time": time}))
-    return list(ids)
+        elif found.kind == "note" and "/" not in (found.ref or ""):
+            raise Refused(f"{found.ref} is part of the persona. Edit that file to change what it says.")
+        else:
+            ids = [found.id]
+        drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
+    return ids
 
 
-def _body(persona: str, domain: str, text: str, type: str, subject: str | None, origin: Author, time: int) -> Body:
+def entry_body(persona: str, domain: str, text: str, type: str, subject: str | None, origin: str, time: int) -> Body:
     if type not in ENTRY_TYPES:
         raise InvalidInput(f"No entry type {type!r}. Choose from: {', '.join(ENTRY_TYPES)}.")
     if not (text := clean(text)):
@@ -85,9 +124,30 @@ def _body(persona: str, domain: str, text: str, type: str, subject: str | None, 
         "domain": domain,
         "time": time,
         "origin": origin,
-        # An agent may be repeating something that it read, so its rules wait for a person.
+        # A model may be repeating something that it read, so its rules wait for a person.
         "state": "candidate" if origin != "user" and type in ("rule", "digest") else "active",
         "type": type,
+        "status": "open" if type in ("task", "question") else None,
         "subject": slug(clean(subject or "")) or None,
         "text": text,
     }
+
+
+def written(entry: str, body: Body) -> Draft:
+    """The event for a new entry. It refers to all that the entry affects or draws on."""
+    quoted = (span["message"] for span in body.get("quotations", ()))
+    refs = dict.fromkeys((entry, *body.get("replaces", ()), *body.get("closes", ()), *quoted))
+    return Draft(EventKind.ENTRY_WRITTEN, tuple(refs), body)
+
+
+def _standing_entry(store: Store, view: View, name: str) -> Item:
+    found = Reader(store.database, view).get(name)
+    if isinstance(found, Session) or found.kind != "entry":
+        raise InvalidInput(f"{name} is not an entry. `lorebook log` lists the entries.")
+    if found.state == "superseded":
+        raise Refused(f"[{found.id}] was replaced by [{found.replaced_by}]. Use that one.")
+    return found
+
+
+def _following(view: View, old: Item, text: str, type: str) -> Body:
+    return entry_body(view.persona, old.domain, text, type, old.subject, "user", times.now())

@@ -6,11 +6,17 @@ from typing import Any
 
 from lorebook.database import Database
 from lorebook.model.errors import NotFound
-from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
+from lorebook.model.items import KINDS, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
+from lorebook.model.search import Filters
 from lorebook.model.times import to_datetime
 from lorebook.model.views import PERSONAL, View
 
 _FIELDS = tuple(Item.__dataclass_fields__)
+_REPLACED_BY = """(
+    SELECT other FROM links WHERE relation = 'replaced_by'
+    AND target IN (SELECT items.id UNION ALL SELECT target FROM links WHERE other = items.id AND relation = 'quotes')
+)"""
+_COLUMNS = ", ".join(_REPLACED_BY if field == "replaced_by" else field for field in _FIELDS)
 _STANDING = "state IN ('active', 'candidate')"
 _IN_ORDER = "ORDER BY time, sequence"
 _NEWEST_FIRST = "ORDER BY time DESC, sequence DESC"
@@ -21,8 +27,9 @@ class Reader:
         self._database = database
         self._view = view
 
-    def by_id(self, ids: Sequence[str]) -> dict[str, Item]:
-        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+    def by_id(self, ids: Sequence[str], *, replaced_too: bool = False) -> dict[str, Item]:
+        states = f"({_STANDING} OR (state = 'superseded' AND kind = 'entry'))" if replaced_too else _STANDING
+        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), states=states)
         return {item.id: item for item in found}
 
     def get(self, name: str, around: int = 0) -> Excerpt | Session:
@@ -33,7 +40,7 @@ class Reader:
             return Session(name, tuple(self.timeline(session)))
         paths = (name, f"memory/{name}", name.rpartition(f"/{self._view.persona}/")[2])
         ids = [name.lower(), *(note_id(self._view.persona, path) for path in paths)]
-        found = self.by_id(ids)
+        found = self.by_id(ids, replaced_too=True)
         item = next((found[item_id] for item_id in ids if item_id in found), None)
         if item is None:
             raise NotFound(
@@ -43,7 +50,10 @@ class Reader:
             )
         if item.session is None or item.kind != "message":
             return Excerpt(**vars(item))
-        beside = "session = ? AND (time, sequence) {} (SELECT time, sequence FROM items WHERE id = ?) {} LIMIT ?"
+        beside = (
+            "session = ? AND +kind = 'message' AND (time, sequence) {} (SELECT time, sequence FROM items WHERE id = ?)"
+        )
+        beside += " {} LIMIT ?"
         before = self._select(beside.format("<", _NEWEST_FIRST), item.session, item.id, around)
         after = self._select(beside.format(">", _IN_ORDER), item.session, item.id, around)
         return Excerpt(**vars(item), before=tuple(reversed(before)), after=tuple(after))
@@ -60,15 +70,44 @@ class Reader:
             )
         return messages[::-1]
 
-    def newest(self, kind: Kind, limit: int = 0, domains: Sequence[str] | None = None) -> list[Item]:
+    def newest(self, kind: Kind, limit: int = 0) -> list[Item]:
         # One query for each domain walks its index in order; one for all would sort every row.
         rows = [
             row
-            for domain in (self._view.reads if domains is None else domains)
+            for domain in self._view.reads
             for row in self._in_domain(domain, f"kind = ? {_NEWEST_FIRST} LIMIT ?", kind, limit or -1)
         ]
-        rows.sort(key=lambda row: row[-2:], reverse=True)
-        return [_item(row) for row in rows[: limit or None]]
+        return _newest(rows, limit)
+
+    def matching(self, filters: Filters, limit: int) -> list[Item]:
+        """The newest items that pass some filters."""
+        tests = filters.tests()
+        rows = [
+            row
+            for domain in self._view.reads
+            for kind in KINDS
+            for row in self._in_domain(
+                domain, f"{' AND '.join(['kind = ?', *tests])} {_NEWEST_FIRST} LIMIT ?", kind, *tests.values(), limit
+            )
+        ]
+        return _newest(rows, limit)
+
+    def summary_of(self, session: str) -> Item | None:
+        return next(iter(self._select(f"session = ? AND type = 'session_summary' {_NEWEST_FIRST}", session)), None)
+
+    def briefable(self, limit: int) -> tuple[list[Item], int]:
+        """The newest entries that a briefing may hold, and how many there are in all."""
+        test = "kind = 'entry' AND state = 'active' AND type != 'session_summary' AND status IS NOT 'done'"
+        rows = [
+            row
+            for domain in self._view.reads
+            for row in self._in_domain(domain, f"{test} {_NEWEST_FIRST} LIMIT ?", limit)
+        ]
+        count = self._database.value(
+            f"SELECT count(*) FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) AND {test}",
+            *(self._view.persona, json.dumps(self._view.reads)),
+        )
+        return _newest(rows, limit), count
 
     def persona_files(self) -> dict[str, str]:
         """The text of the persona's own files. Outside the owner's views, only of SOUL.md and IDENTITY.md."""
@@ -89,14 +128,6 @@ class Reader:
         rows = [row for domain in self._view.own for row in self._in_domain(domain, condition, other_than)]
         return _item(max(rows, key=lambda row: row[-2:])).session if rows else None
 
-    def count(self, kind: Kind, state: str = "active") -> int:
-        count: int = self._database.value(
-            "SELECT count(*) FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
-            "AND kind = ? AND state = ?",
-            *(self._view.persona, json.dumps(self._view.reads), kind, state),
-        )
-        return count
-
     def everything(self) -> Iterator[Item]:
         """Every item, a page at a time, by domain and kind and then in order."""
         for domain in self._view.reads:
@@ -107,11 +138,11 @@ class Reader:
                     yield from map(_item, rows)
                     after = rows[-1][-2:]
 
-    def _select(self, condition: str, *values: object) -> list[Item]:
+    def _select(self, condition: str, *values: object, states: str = _STANDING) -> list[Item]:
         # The plus signs keep SQLite on the narrower index that the condition offers.
         rows = self._database.rows(
-            f"SELECT {', '.join(_FIELDS)} FROM items WHERE +persona = ? "
-            f"AND +domain IN (SELECT value FROM json_each(?)) AND {_STANDING} AND {condition}",
+            f"SELECT {_COLUMNS} FROM items WHERE +persona = ? "
+            f"AND +domain IN (SELECT value FROM json_each(?)) AND {states} AND {condition}",
             *(self._view.persona, json.dumps(self._view.reads), *values),
         )
         return [_item(row) for row in rows]
@@ -120,10 +151,14 @@ class Reader:
         if domain not in self._view.reads:
             return []
         return self._database.rows(
-            f"SELECT {', '.join(_FIELDS)}, time, sequence FROM items "
+            f"SELECT {_COLUMNS}, time, sequence FROM items "
             f"WHERE persona = ? AND domain = ? AND {_STANDING} AND {condition}",
             *(self._view.persona, domain, *values),
         )
+
+
+def _newest(rows: list[Any], limit: int) -> list[Item]:
+    return [_item(row) for row in sorted(rows, key=lambda row: row[-2:], reverse=True)[: limit or None]]
 
 
 def _item(row: Sequence[Any]) -> Item:

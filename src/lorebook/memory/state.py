@@ -11,7 +11,8 @@ from lorebook.database import Database
 from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.log.sqlite import Log
-from lorebook.memory.fold import ItemRow, Pause, ProjectKey, fold
+from lorebook.memory.fold import fold
+from lorebook.memory.rows import TABLES, ItemRow, Row
 from lorebook.model.ids import new_id
 from lorebook.model.progress import Progress, silent
 
@@ -26,10 +27,10 @@ _SCHEMA = """
         -- A changed item gets a new number, so that followers need only remember the last one they saw.
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, state TEXT NOT NULL,
-        persona TEXT NOT NULL, domain TEXT NOT NULL, sequence INTEGER NOT NULL,
+        persona TEXT NOT NULL, domain TEXT NOT NULL, sequence INTEGER NOT NULL, replica TEXT NOT NULL,
         text TEXT NOT NULL, time INTEGER NOT NULL, origin TEXT NOT NULL,
         session TEXT, ref TEXT, host TEXT, role TEXT, speaker TEXT, type TEXT, subject TEXT,
-        branch TEXT, files TEXT, provisional INTEGER NOT NULL
+        status TEXT, branch TEXT, files TEXT, provisional INTEGER NOT NULL
     ) STRICT;
     CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
     CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
@@ -38,6 +39,22 @@ _SCHEMA = """
     CREATE INDEX project_keys_by_key ON project_keys (key);
     CREATE INDEX project_keys_by_domain ON project_keys (domain);
     CREATE TABLE pauses (target TEXT, scope TEXT, since INTEGER, until INTEGER) STRICT;
+    CREATE TABLE links (target TEXT, relation TEXT, other TEXT, PRIMARY KEY (target, relation, other)) STRICT;
+    CREATE INDEX links_by_other ON links (other);
+    CREATE TABLE handled (target TEXT, message TEXT, disposition TEXT, PRIMARY KEY (target, message)) STRICT;
+    CREATE INDEX handled_by_message ON handled (message);
+    CREATE TABLE owners (target TEXT PRIMARY KEY, owner TEXT, since INTEGER) STRICT;
+    CREATE TABLE calls (
+        target TEXT PRIMARY KEY, time INTEGER, model TEXT, batch TEXT,
+        input_tokens INTEGER, output_tokens INTEGER, outcome TEXT
+    ) STRICT;
+    CREATE TABLE edits (
+        target TEXT PRIMARY KEY, persona TEXT, path TEXT, appends INTEGER, text TEXT, stage TEXT
+    ) STRICT;
+
+    -- These are not folded from the log. They only save work, or count it.
+    CREATE TABLE endings (session TEXT PRIMARY KEY, time INTEGER) STRICT;
+    CREATE TABLE retrieved (item TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
     CREATE TABLE sessions (session TEXT PRIMARY KEY, persona TEXT, time INTEGER) STRICT;
     CREATE TABLE shown (session TEXT, item TEXT, time INTEGER, PRIMARY KEY (session, item)) STRICT;
     CREATE TABLE cursors (file INTEGER PRIMARY KEY, turn TEXT, offset INTEGER) STRICT;
@@ -78,24 +95,29 @@ class State:
             through = min(self._log.head(), after + BATCH)
             arrived = self._log.between(after, through)
             histories = self._log.about({target for event in arrived for target in event.refs}, after)
+            before = {target: fold(target, events) for target, events in histories.items()}
             for event in arrived:
                 for target in event.refs:
                     histories[target].append(event)
-            self._store([row for target, events in histories.items() for row in fold(target, events)])
+            rows = {target: fold(target, events) for target, events in histories.items()}
+            # A message that is only quoted has not changed, and need not be indexed again.
+            changed = [target for target in rows if rows[target] != before.get(target)]
+            self._store([row for target in changed for row in rows[target]], [one for one in changed if one in before])
             self.set_mark("log", through)
             self.set_mark("event", self._log.id_at(through))
 
-    def _store(self, rows: list[ItemRow | ProjectKey | Pause]) -> None:
+    def _store(self, rows: list[Row], outdated: list[str]) -> None:
         items = [row for row in rows if type(row) is ItemRow]
         self._insert("items", ItemRow._fields, items)
         self.database.run_many(
             "INSERT OR IGNORE INTO domains VALUES (?, ?)", list({(row.persona, row.domain) for row in items})
         )
-        for table, shape in (("project_keys", ProjectKey), ("pauses", Pause)):
-            if changed := [row for row in rows if type(row) is shape]:
-                targets = json.dumps([row[0] for row in changed])
-                self.database.run(f"DELETE FROM {table} WHERE target IN (SELECT value FROM json_each(?))", targets)
-                self._insert(table, shape._fields, changed)
+        others = [row for row in rows if type(row) is not ItemRow]
+        for shape, table in TABLES.items():
+            if outdated:
+                sql = f"DELETE FROM {table} WHERE target IN (SELECT value FROM json_each(?))"
+                self.database.run(sql, json.dumps(outdated))
+            self._insert(table, shape._fields, [row for row in others if type(row) is shape])
 
     def _insert(self, table: str, columns: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
         places = ", ".join("?" * len(columns))

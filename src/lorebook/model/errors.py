@@ -19,3 +19,11 @@ class Refused(LorebookError):
 
 class Unavailable(LorebookError):
     """The disk, a database or another program failed. The same request may work later."""
+
+
+class Declined(Unavailable):
+    """A service will not take what it was sent, and asking again would not help."""
+
+
+class TimedOut(Unavailable):
+    """No answer came in time. The other side may have done the work all the same."""

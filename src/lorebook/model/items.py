@@ -25,6 +25,9 @@ EntryType = Literal[
     "rule",
 ]
 
+Status = Literal["open", "done", "requested", "decided", "reported_done", "accepted", "failed"]
+
+STATUSES: tuple[Status, ...] = get_args(Status)
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ROLES: tuple[Role, ...] = get_args(Role)
 ENTRY_TYPES: tuple[EntryType, ...] = get_args(EntryType)
@@ -39,7 +42,9 @@ class Item:
     """A message, an entry or a note. Fields that do not apply to its kind are None.
 
     `ref` is the id that its origin gave it: a host's turn id, an imported line's id, a note's path.
-    `origin` is how it came: `hook`, `transcript`, `import` or `file`, and for an entry `user` or `agent`.
+    `origin` is how it came: `hook`, `transcript`, `import` or `file`, and for an entry `user`, `agent` or
+    `distilled`. A distilled entry's `role` is its actor. `replaced_by` is the entry that replaced an entry, or what a
+    message claimed.
     """
 
     id: str
@@ -56,6 +61,8 @@ class Item:
     speaker: str | None = None
     type: EntryType | None = None
     subject: str | None = None
+    status: Status | None = None
+    replaced_by: str | None = None
     branch: str | None = None
     files: tuple[str, ...] = ()
 

@@ -21,10 +21,12 @@ def label(item: Item) -> str:
     elif item.kind == "entry":
         what = ("candidate " if item.state == "candidate" else "") + (item.type or "")
         what += f" on {item.subject}" if item.subject else ""
-        what += ", noted by an agent" if item.origin == "agent" else ""
+        what += f" ({item.status.replace('_', ' ')})" if item.status else ""
+        what += ", noted by an agent" if item.origin == "agent" else f", said by the {item.role}" if item.role else ""
     else:
         what = f"note {item.ref}"
-    return f"{item.time.astimezone():%Y-%m-%d} {clip(what, 80)}"
+    outdated = f", since replaced by [{item.replaced_by}]" if item.replaced_by else ""
+    return f"{item.time.astimezone():%Y-%m-%d} {clip(what, 120)}{outdated}"
 
 
 def cite(item: Item, length: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from lorebook.model.items import Item
+from lorebook.model.items import KINDS, Item
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,20 @@ class Filters:
     host: str | None = None
     role: str | None = None
     type: str | None = None
+    subject: str | None = None
+    status: str | None = None
+
+    def labels(self) -> dict[str, str]:
+        """The columns that must have a given value."""
+        labels = {name: getattr(self, name) for name in ("session", "host", "role", "subject", "status")}
+        labels["kind" if self.type in KINDS else "type"] = self.type
+        return {column: value for column, value in labels.items() if value is not None}
+
+    def tests(self) -> dict[str, object]:
+        """Pieces of SQL that hold for items and for passages, each with its value."""
+        tests: dict[str, object] = {f"{column} = ?": value for column, value in self.labels().items()}
+        times = {"time >= ?": self.since, "time < ?": self.until}
+        return tests | {test: value for test, value in times.items() if value is not None}
 
 
 @dataclass(frozen=True)

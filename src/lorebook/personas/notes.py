@@ -11,11 +11,13 @@ from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
+from lorebook.personas import edits
 from lorebook.redaction import clean
 
 
 def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
     """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
+    edits.make_waiting(store, persona, folder)
     stamps = _stamps(folder)
     recorded = store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona)
     if stamps == dict(recorded):

@@ -11,9 +11,9 @@ Period = tuple[int, int]
 _Days = tuple[date, date]
 
 _YEARS_BACK = 12
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
-_NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
+_MONTHS = "january february march april may june july august september october november december".split()
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_NUMBERS = "zero one two three four five six seven eight nine ten".split()
 
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS)
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
@@ -31,6 +31,10 @@ def periods(text: str, now: datetime) -> list[Period]:
     """Each as a start and an exclusive end. A date with no year stands for that date in each year, latest first."""
     found = [*_relative(text.lower(), now.date()), *_absolute(text, now.date())]
     return [(start_of(first), start_of(end)) for first, end in found[:100] if first.year > 1970]
+
+
+def without_times(text: str) -> str:
+    return re.sub("|".join((_RELATIVE, _ISO, _CALENDAR, _YEAR)), " ", text.lower())
 
 
 def _relative(text: str, today: date) -> Iterator[_Days]:
@@ -63,7 +67,7 @@ def _back(today: date, unit: str, count: int) -> _Days:
 
 def _absolute(text: str, today: date) -> Iterator[_Days]:
     named: list[tuple[str, int, str]] = [(year, int(month), day) for year, month, day in re.findall(_ISO, text)]
-    for match in re.finditer(_CALENDAR, text, re.IGNORECASE):
+    for match in re.finditer(_CALENDAR, text, re.IGNORECASE | re.ASCII):
         preposition, day_before, name, day_after, year = match.groups("")
         # "may" and "march" are verbs too, and "Jan" is a name.
         is_plain = name.istitle() and name.lower() in _MONTHS and match.start() > 0

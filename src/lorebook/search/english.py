@@ -16,58 +16,20 @@ ROUTINE_WORDS = """
     yes yeah yep no ok okay sure thanks thank great good fine nice right sounds looks go ahead continue proceed next
     carry keep try retry now still let make run rerun test fix fail error commit push pull merge check build lint format
     change update add remove undo revert stop wait show explain work done file code one thing way
+    happen discuss talk decide
 """
 """Words that steer an agent through its work, and say nothing of what the work is about."""
 
 # The stemmer knows only regular endings.
-IRREGULAR = {
-    form: forms.split()[0]
-    for forms in [
-        "\n        begin began begun",
-        " break broke broken",
-        " bring brought",
-        " build built",
-        " buy bought",
-        " catch caught",
-        " child children",
-        "\n        choose chose chosen",
-        " come came",
-        " draw drew drawn",
-        " drive drove driven",
-        " eat ate eaten",
-        " feel felt",
-        " find found",
-        "\n        fly flew flown",
-        " get got gotten",
-        " give gave given",
-        " go went gone",
-        " grow grew grown",
-        " hear heard",
-        " hold held",
-        "\n        keep kept",
-        " know knew known",
-        " lose lost",
-        " make made",
-        " meet met",
-        " pay paid",
-        " person people",
-        " run ran",
-        " say said",
-        "\n        see saw seen",
-        " sell sold",
-        " send sent",
-        " speak spoke spoken",
-        " spend spent",
-        " take took taken",
-        " teach taught",
-        " tell told",
-        "\n        think thought",
-        " throw threw thrown",
-        " win won",
-        " write wrote written\n    ",
-    ]
-    for form in forms.split()[1:]
-}
+_FORMS = """
+    begin began begun, break broke broken, bring brought, build built, buy bought, catch caught, child children,
+    choose chose chosen, come came, draw drew drawn, drive drove driven, eat ate eaten, feel felt, find found,
+    fly flew flown, get got gotten, give gave given, go went gone, grow grew grown, hear heard, hold held,
+    keep kept, know knew known, lose lost, make made, meet met, pay paid, person people, run ran, say said,
+    see saw seen, sell sold, send sent, speak spoke spoken, spend spent, take took taken, teach taught, tell told,
+    think thought, throw threw thrown, win won, write wrote written
+"""
+IRREGULAR = {form: base for base, *forms in map(str.split, _FORMS.split(",")) for form in forms}
 
 FIRST_PERSON = frozenset(
     ("i", "me", "my", "mine", "we", "our", "i'm", "i've", "i'd", "i'll", "we're", "we've", "we'll")

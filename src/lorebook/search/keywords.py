@@ -14,7 +14,7 @@ from lorebook.search.analysis import code
 from lorebook.search.passages import Passage, Passages
 from lorebook.search.query import Scope
 
-_LABELS = ("shelf", "kind", "session", "host", "role", "type")
+_LABELS = ("shelf", "kind", "session", "host", "role", "type", "subject", "status")
 _BOOKMARK = "bookmark"
 _PAGE = 5_000
 
@@ -78,7 +78,7 @@ class Keywords:
         if self._searcher is None or not terms:
             return {}
         limits = [_any(_label(f"shelf:{shelf}") for shelf in scope.shelves), *map(_phrase, phrases)]
-        limits += [_label(f"{column}:{value}") for column, value in scope.labels.items()]
+        limits += [_label(f"{column}:{value}") for column, value in scope.filters.labels().items()]
         since, until = scope.filters.since, scope.filters.until
         if since is not None or until is not None:
             limits.append(Query.range_query(_SCHEMA, "time", tantivy.FieldType.Integer, since, until and until - 1))
@@ -153,7 +153,8 @@ def _any(queries: Iterable[Query]) -> Query:
 
 
 def _phrase(terms: list[str]) -> Query:
-    return Query.phrase_query(_SCHEMA, "terms", [*terms]) if len(terms) > 1 else _term(terms[0])
+    # The parts of a word such as GitHub stand between it and its neighbours. The ranking checks the text itself.
+    return Query.phrase_query(_SCHEMA, "terms", [*terms], slop=4) if len(terms) > 1 else _term(terms[0])
 
 
 def _term(term: str) -> Query:

@@ -135,6 +135,6 @@ def _download(model: str, extras: Sequence[str]) -> Path:
     except Exception as error:  # The hub's client lets the errors of its HTTP library through.
         reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise Unavailable(
-            f"The model {model} could not be downloaded: {reason}. Run `lorebook index` when you are online."
+            f"The model {model} could not be downloaded: {reason}. Try again when you are online."
         ) from error
     return folder

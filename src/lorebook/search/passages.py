@@ -25,7 +25,7 @@ _SCHEMA = """
         -- A message's session, and its ordinal there. Only the ordinal changes, when an earlier one arrives.
         thread INTEGER, place INTEGER,
         item TEXT NOT NULL, shelf INTEGER NOT NULL, time INTEGER NOT NULL, sequence INTEGER NOT NULL,
-        kind TEXT NOT NULL, session TEXT, host TEXT, role TEXT, type TEXT,
+        kind TEXT NOT NULL, session TEXT, host TEXT, role TEXT, type TEXT, subject TEXT, status TEXT,
         -- Of the whole item: its speaker's code, its number of terms, and whether it ends by asking something.
         speaker INTEGER NOT NULL, size INTEGER NOT NULL, asks INTEGER NOT NULL,
         parts INTEGER NOT NULL, part INTEGER NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL,
@@ -66,6 +66,7 @@ class Passage(NamedTuple):
     host: str | None
     role: str | None
     type: str | None
+    status: str | None
 
     @property
     def terms(self) -> str:
@@ -84,7 +85,6 @@ class _Changed(NamedTuple):
     persona: str
     domain: str
     ref: str | None
-    subject: str | None
     text: str
     time: int
     sequence: int
@@ -93,6 +93,8 @@ class _Changed(NamedTuple):
     host: str | None
     role: str | None
     type: str | None
+    subject: str | None
+    status: str | None
     speaker: str | None
 
     @property
@@ -104,7 +106,7 @@ class _Changed(NamedTuple):
         spans = cut(self.text)
         codes = [encode(_with_subject(self.text[start:end], self.subject)) for start, end in spans]
         shared = (
-            *(self.id, shelf_of(self.persona, self.domain, self.kind), *self[-8:-1]),
+            *(self.id, shelf_of(self.persona, self.domain, self.kind), *self[-10:-1]),
             *(speaker_code(self.speaker), sum(map(len, codes)) // 4, "?" in self.text[-200:], len(spans)),
         )
         for part, span in enumerate(spans):
@@ -148,6 +150,11 @@ class Passages:
         found = self._read("passages.id IN (SELECT value FROM json_each(?))", json.dumps(ids))
         return {passage.id: passage for passage in found}
 
+    def reply_to(self, passage: Passage) -> list[Passage]:
+        """The start of the next message in its session, if that is from the other side."""
+        after = "(thread, place) = (SELECT thread, place + 1 FROM passages WHERE id = ?) AND part = 0"
+        return self._read(f"{after} AND items.role != ?", passage.id, passage.role)
+
     @staticmethod
     def excerpts(passages: Sequence[Passage], reader: Reader) -> dict[int, Item]:
         """For each passage whose item the reader may see, that item with the passage as its text."""
@@ -169,8 +176,8 @@ class Passages:
 
     def _read(self, condition: str, *values: object) -> list[Passage]:
         rows = self.database.rows(
-            "SELECT passages.id, item, substr(text, start + 1, end - start), items.speaker, subject, shelf, "
-            "items.time, items.kind, items.session, items.host, items.role, items.type "
+            "SELECT passages.id, item, substr(text, start + 1, end - start), items.speaker, items.subject, shelf, "
+            "items.time, items.kind, items.session, items.host, items.role, items.type, items.status "
             f"FROM passages JOIN items ON items.id = item WHERE {condition}",
             *values,
         )
@@ -209,7 +216,7 @@ class Passages:
         items = [item for item in changed if item.is_searchable]
         places = self._place(item for item in items if item.kind == "message")
         placed = [places.get(item, (None, None)) + row for item, passages in rows.items() for row in passages]
-        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 19})", placed)
+        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 21})", placed)
         speakers = {(item.persona, item.domain, item.kind, item.speaker) for item in items if item.speaker}
         self.database.run_many(
             "INSERT OR IGNORE INTO speakers VALUES (?, ?)",

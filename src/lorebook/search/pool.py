@@ -66,12 +66,3 @@ class Pool:
         return counts.reshape(len(terms), len(self.ids)), np.array(
             [term[touching], term[touching + 1], owners[touching]]
         ).T
-
-    def has_phrase(self, terms: Sequence[str]) -> Numbers:
-        """For each passage, whether it has these terms in this order, stop words included."""
-        last = len(terms) - 1
-        places = np.flatnonzero(self._codes[: max(0, len(self._codes) - last)] == code(terms[0]))
-        for step, term in enumerate(terms[1:], 1):
-            places = places[self._codes[places + step] == code(term)]
-        places = places[self._owners[places] == self._owners[places + last]]
-        return np.bincount(self._owners[places], minlength=len(self.ids)) > 0

@@ -7,18 +7,22 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from lorebook.model.items import KINDS, Role
+from lorebook.model.items import Role
 from lorebook.model.search import Filters
 from lorebook.search.analysis import STOP_TERMS, analyse, code
-from lorebook.search.dates import periods
-from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER
+from lorebook.search.dates import periods, without_times
+from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER, ROUTINE_WORDS
 
 _LONGEST = 2_000
 _MOST_TERMS = 48
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”')
 _NAME = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
-_IDENTIFIER = re.compile(r"\w_\w|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]{2}-?\d|\d[a-z]+\d|\d\.\d+\.\d|\w\w\.[a-z]|/.*/")
+# Shapes that only code has. Product names such as iPhone, PostgreSQL and node.js are ordinary words.
+_IDENTIFIER = re.compile(
+    r"\w_\w|[A-Za-z]{2}-\d{2}|\d[a-z]+\d|\d\.\d+\.\d|/.*[/.]\w|[a-z][A-Z][a-z]+[A-Z]|^(?=\w{11}).*[A-Za-z][A-Z][a-z]{3}"
+)
+_ROUTINE = frozenset(analyse(ROUTINE_WORDS))
 
 
 class Query:
@@ -45,10 +49,16 @@ class Query:
         elif not named and ABOUT_THE_USER.search(unquoted):
             self.role = "user"
 
-        self.phrases = [terms for quoted in _QUOTED.findall(self.text) if (terms := analyse("".join(quoted)))]
+        self.phrases = [terms for quoted in _QUOTED.findall(self.text) if (terms := analyse("".join(quoted).lower()))]
         names = (analyse(name) for name in _NAME.findall(self.text) if _IDENTIFIER.search(name))
         self.identifiers = list(dict.fromkeys(terms[-1] for terms in names if terms))[:_MOST_TERMS]
         self.periods = periods(self.text, now or datetime.now())
+
+    @property
+    def topic(self) -> list[str]:
+        """The terms that say what it is about: no times, and no words that only steer an agent."""
+        terms = analyse(without_times(self.text) if self.periods else self.text)
+        return [term for term in self.content if term in terms and term not in _ROUTINE]
 
 
 @dataclass(frozen=True)
@@ -64,19 +74,8 @@ class Scope:
         return replace(self, filters=replace(self.filters, since=since, until=max(since + 1, until)))
 
     @cached_property
-    def labels(self) -> dict[str, str]:
-        """The columns that must have a given value."""
-        filters = self.filters
-        labels = {"session": filters.session, "host": filters.host, "role": filters.role}
-        labels["kind" if filters.type in KINDS else "type"] = filters.type
-        return {column: value for column, value in labels.items() if value is not None}
-
-    @cached_property
     def condition(self) -> tuple[str, tuple[object, ...]]:
         """SQL over `passages`, and its values. The plus sign leaves the choice of index to the caller."""
         tests: dict[str, object] = {"+shelf IN (SELECT value FROM json_each(?))": json.dumps(self.shelves)}
-        tests |= {f"{column} = ?": value for column, value in self.labels.items()}
-        tests |= {"time >= ?": self.filters.since, "time < ?": self.filters.until}
-        tests["session IS NOT ?"] = self.without_session
-        used = {test: value for test, value in tests.items() if value is not None}
-        return " AND ".join(used), tuple(used.values())
+        tests |= self.filters.tests() | ({"session IS NOT ?": self.without_session} if self.without_session else {})
+        return " AND ".join(tests), tuple(tests.values())

@@ -64,4 +64,4 @@ def _is_related(signals: Signals, values: Mapping[str, Numbers]) -> Numbers:
     if query.phrases and not query.is_question:
         return signals.has_phrases
     has_words = values["context" if query.is_question else "words"] > 0
-    return has_words | (signals.pool.best(signals.cosines) >= _UNRELATED) | (values["date"] == 1)
+    return has_words | (signals.pool.best(signals.cosines) >= _UNRELATED) | ((values["date"] == 1) & (not query.topic))

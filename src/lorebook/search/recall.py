@@ -4,6 +4,7 @@ A ranking says only which is best. This judges on an absolute scale, because mos
 """
 
 import math
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from lorebook.config import Config
@@ -11,19 +12,20 @@ from lorebook.memory.reading import Reader
 from lorebook.model.errors import Unavailable
 from lorebook.model.items import KINDS, Item
 from lorebook.model.views import PERSONAL, View
-from lorebook.search.analysis import analyse
-from lorebook.search.english import ROUTINE_WORDS
+from lorebook.search.analysis import STOP_TERMS
 from lorebook.search.index import Index
 from lorebook.search.passages import Passage, shelf_of, speaker_code
 from lorebook.search.query import Query, Scope
 
 MOST = 3
 
-_ROUTINE = frozenset(analyse(ROUTINE_WORDS))
+_CONSIDERED = 12
 _SMALLEST_SAMPLE = 500
 """In fewer passages than this, a word can be in many of them without being common."""
 _CONVINCING = 1.22
 _CONVINCING_BY_WORDS = 0.34
+_SECOND_BEST = 0.75
+"""Beside a convincing passage, another needs only this share of the threshold."""
 _COLD_CANDIDATES = 20
 
 
@@ -32,8 +34,17 @@ class _Candidate(NamedTuple):
     cosine: float | None = None
 
 
-def recall(index: Index, config: Config, view: View, prompt: str, session: str, *, cold: bool = False) -> list[Item]:
-    """The best few passages from outside a session if any of them is convincing, and otherwise none.
+def recall(
+    index: Index,
+    config: Config,
+    view: View,
+    prompt: str,
+    session: str,
+    shown: Set[str] = frozenset(),
+    *,
+    cold: bool = False,
+) -> list[Item]:
+    """The few passages from outside a session that bear on a prompt, less those that it was shown. Often none.
 
     A `cold` process has no time to load the model, or even numpy, and goes by the words alone.
     """
@@ -54,20 +65,39 @@ def recall(index: Index, config: Config, view: View, prompt: str, session: str, 
         ids += index.keywords.search_tail(query.terms, scope, _COLD_CANDIDATES)
         found = index.passages.read(ids)
         passages = sorted((found[id] for id in ids if id in found), key=judge.evidence, reverse=True)
-        best = [_Candidate(passage) for passage in passages[:MOST]]
+        best = [_Candidate(passage) for passage in passages[:_CONSIDERED]]
     else:
         best = _ranked(index, config, query, scope)
-    if not any(map(judge.is_convincing, best)):
-        return []
-    items = index.passages.excerpts([one.passage for one in best], Reader(index.passages.database, view))
-    return list({item.id: item for item in reversed(items.values())}.values())[::-1]
+
+    chosen: dict[str, Passage] = {}
+    for passage in _worth_telling(index, judge, best, is_asking="?" in prompt):
+        chosen.setdefault(passage.text, passage)
+    items = index.passages.excerpts(list(chosen.values()), Reader(index.passages.database, view))
+    return [item for item in {item.id: item for item in items.values()}.values() if item.id not in shown][:MOST]
 
 
 def _has_a_topic(query: Query) -> bool:
     """Not so for "yes" or "run the tests and commit", which match much and are about nothing."""
-    particular = sum(term not in _ROUTINE for term in query.content) + bool(query.speaker)
-    signs = len(query.content) + bool(query.speaker) + ("?" in query.text)
+    # In Chinese and Japanese, each character is a term beside the pairs that it is in.
+    particular = sum(len(term) > 1 for term in query.topic) + bool(query.speaker)
+    signs = sum(len(term) > 1 for term in query.content) + bool(query.speaker) + ("?" in query.text)
     return bool(query.identifiers) or (particular >= 1 and particular + signs >= 5)
+
+
+def _worth_telling(index: Index, judge: "_Judge", best: list[_Candidate], *, is_asking: bool) -> Iterator[Passage]:
+    """Each convincing passage and, where it asks something, its answer. The same prompt said before is no news."""
+    echoes = [one for one in best if judge.is_echo(one.passage)]
+    others = [one for one in best if one not in echoes]
+    if is_asking:
+        for echo in filter(judge.is_convincing, echoes):
+            yield from index.passages.reply_to(echo.passage)
+    # Below the first few, the ranking has spoken against a passage, however alike it is.
+    if any(map(judge.is_convincing, others[:MOST])):
+        for one in others[:MOST]:
+            if judge.is_convincing(one, _SECOND_BEST):
+                yield one.passage
+        for one in filter(judge.is_convincing, others[:MOST]):
+            yield from index.passages.reply_to(one.passage) if "?" in one.passage.text[-200:] else ()
 
 
 def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[_Candidate]:
@@ -75,12 +105,12 @@ def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[_C
 
     try:
         vectors = index.vectors(config)
-        signals = measure(index, vectors if vectors and vectors.embedder.is_quick else None, query, scope, MOST)
+        signals = measure(index, vectors if vectors and vectors.embedder.is_quick else None, query, scope, _CONSIDERED)
     except Unavailable:
-        signals = measure(index, None, query, scope, MOST)
+        signals = measure(index, None, query, scope, _CONSIDERED)
     if signals is None:
         return []
-    places = {hit.passage: signals.passages[hit.row] for hit in rank(signals, MOST)}
+    places = {hit.passage: signals.passages[hit.row] for hit in rank(signals, _CONSIDERED)}
     found = index.passages.read(list(places))
     return [
         _Candidate(found[id], float(signals.cosines[place]) if signals.is_embedded[place] else None)
@@ -105,7 +135,11 @@ class _Judge:
         shared = sum(self._rarity[term] for term in self._rarity.keys() & passage.terms.split())
         return shared / (sum(self._rarity.values()) + 1) + 0.25 * (speaker_code(passage.speaker) == self._speaker)
 
-    def is_convincing(self, candidate: _Candidate) -> bool:
+    def is_convincing(self, candidate: _Candidate, share: float = 1.0) -> bool:
         if candidate.cosine is None:
-            return self.evidence(candidate.passage) >= _CONVINCING_BY_WORDS
-        return self.evidence(candidate.passage) + 2 * candidate.cosine >= _CONVINCING
+            return self.evidence(candidate.passage) >= share * _CONVINCING_BY_WORDS
+        return self.evidence(candidate.passage) + 2 * candidate.cosine >= share * _CONVINCING
+
+    def is_echo(self, passage: Passage) -> bool:
+        is_prompt = passage.kind == "message" and passage.role == "user"
+        return is_prompt and set(passage.terms.split()) - STOP_TERMS <= self._rarity.keys()

@@ -53,7 +53,12 @@ class Searcher:
     def _embed_queue(self, vectors: Vectors) -> tuple[str, ...]:
         pending = self._index.passages.last() - vectors.through
         if pending <= _MOST_TO_EMBED:
-            vectors.step()
+            try:
+                vectors.step(patient=False)
+            except Unavailable as error:
+                if not vectors.through:
+                    raise
+                return (f"The newest passages are found by keyword only. {error}",)
             return ()
         return (f"About {pending:,} passages are found by keyword only so far. `lorebook index` embeds them now.",)
 
@@ -61,9 +66,9 @@ class Searcher:
         from lorebook.search.reranker import CANDIDATES, rerank
 
         ranked = rank(signals, max(limit, CANDIDATES))
-        texts = self._index.passages.in_context([hit.passage for hit in ranked])
-        ranked = [hit for hit in ranked if hit.passage in texts]
-        return rerank(self._config["reranker"], signals.query.text, ranked, texts)[:limit]
+        texts = self._index.passages.in_context([hit.passage for hit in ranked[:CANDIDATES]])
+        best = [hit for hit in ranked if hit.passage in texts]
+        return [*rerank(self._config["reranker"], signals.query.text, best, texts), *ranked[CANDIDATES:]][:limit]
 
     def _hits(self, ranked: Sequence[Ranked], explain: bool) -> list[Hit]:
         passages = self._index.passages

@@ -17,7 +17,7 @@ class Shelves:
 
     def members(self, scope: Scope, through: int) -> tuple[Ids, Ids]:
         """The ids and times of a scope's passages up to an id. The excluded session's may be among them."""
-        if scope.labels:
+        if scope.filters.labels():
             condition, values = scope.condition
             ids, times = self._select(f"{condition.removeprefix('+')} AND id <= ?", *values, through)
             return ids, times

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from lorebook.model.times import DAY
+from lorebook.search.analysis import analyse
 from lorebook.search.english import FIRST_PERSON
 from lorebook.search.index import Index
 from lorebook.search.pool import Numbers, Pool
@@ -43,6 +44,9 @@ class Signals:
         self._bm25 = bm25 / self._scale
         self._passage_words = self._bm25.sum(axis=0)
 
+        self._phrases = np.array([_with_phrase(index, pool, phrase) for phrase in query.phrases], bool).reshape(
+            -1, len(pool.ids)
+        )
         self.cosines = self._centred = np.zeros(len(pool.ids), np.float32)
         self.is_embedded = pool.ids <= (meaning[0].through if meaning else 0)
         if meaning and self.is_embedded.any():
@@ -81,7 +85,7 @@ class Signals:
         return self.pool.best(found) / self._scale
 
     def exact(self) -> Numbers:
-        """How many of the quoted phrases and rare identifiers it has, or that it is one of few with every term."""
+        """It has a quoted phrase or a rare identifier, or is one of few with every word of a look-up."""
         return self.pool.best(self._passage_exact)
 
     def meaning(self) -> Numbers:
@@ -134,18 +138,12 @@ class Signals:
         return self.pool.best(self._phrases).all(axis=0)
 
     @cached_property
-    def _phrases(self) -> Numbers:
-        return np.array([self.pool.has_phrase(phrase) for phrase in self.query.phrases], bool).reshape(
-            -1, len(self.pool.ids)
-        )
-
-    @cached_property
     def _passage_exact(self) -> Numbers:
-        matches = [self.pool.has_phrase([identifier]) for identifier in self.query.identifiers]
+        matches = list(self.pool.occurrences(self.query.identifiers)[0] > 0) if self.query.identifiers else []
         if not self.query.is_question:
             matches.append(self.counts.all(axis=0))
         rare = [match for match in matches if self.pool.best(match).sum() <= _RARE]
-        return np.sum([np.zeros(len(self.pool.ids)), *self._phrases, *rare], axis=0)
+        return np.any([np.zeros(len(self.pool.ids)), *self._phrases, *rare], axis=0) * 1.0
 
     @cached_property
     def _neighbours(self) -> dict[int, tuple[Numbers, Numbers]]:
@@ -172,3 +170,12 @@ class Signals:
         centred = (unit(directions - centre) @ unit(vector - centre)).clip(0)
         # A passage that still waits for its vector is taken to be as good as its words.
         self._centred = np.where(self.is_embedded, centred, self._passage_words * centred[self.is_embedded].max())
+
+
+def _with_phrase(index: Index, pool: Pool, phrase: list[str]) -> Numbers:
+    """Which passages have a phrase. In lower case a word such as GitHub has no parts to get in the way."""
+    possible = index.passages.read(pool.ids[pool.occurrences(phrase)[0].all(axis=0)].tolist())
+    wanted = f" {' '.join(phrase)} "
+    return np.isin(
+        pool.ids, [id for id, one in possible.items() if wanted in f" {' '.join(analyse(one.text.lower()))} "]
+    )

@@ -54,7 +54,7 @@ class Vectors:
         self.refresh()
         return self._passages.count_after(self.through)
 
-    def step(self, most: int = BATCH) -> bool:
+    def step(self, most: int = BATCH, *, patient: bool = True) -> bool:
         """Embed the next passages, unless another process is at it, and say whether there were any."""
         self.refresh()
         if self.through >= self._passages.last() or not self._lock.acquire(wait=False):
@@ -63,7 +63,7 @@ class Vectors:
             self.refresh()
             texts = {passage.id: passage.spoken for passage in self._passages.read_after(self.through, most)}
             if texts:
-                self._append(texts)
+                self._append(texts, patient)
             return bool(texts)
         finally:
             self._lock.release()
@@ -97,13 +97,13 @@ class Vectors:
             self._centre = self.through, sample.sum(axis=0) / (len(sample) + 10)
         return self._centre[1]
 
-    def _append(self, texts: dict[int, str]) -> None:
+    def _append(self, texts: dict[int, str], patient: bool) -> None:
         digests = {passage: derived_number(self.embedder.space, text) for passage, text in texts.items()}
         # A text that was embedded before, in this space, is copied and not embedded again.
         twins = self._passages.embedded_as(list(digests.values()))
         known = {digest: self.rows[twin] for digest, twin in twins.items() if twin <= self.through}
         if fresh := {digests[passage]: text for passage, text in texts.items() if digests[passage] not in known}:
-            known |= zip(fresh, _quantised(self.embedder.embed(list(fresh.values()))), strict=True)
+            known |= zip(fresh, _quantised(self.embedder.embed(list(fresh.values()), patient=patient)), strict=True)
 
         width = len(next(iter(known.values())))
         self._check_width(width)

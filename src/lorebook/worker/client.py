@@ -53,7 +53,7 @@ def ask_or_start(home: Home, request: "dict[str, Any]", timeout: float) -> "dict
     """Like `ask`, but a worker is started if there is none, so that its model is loaded once and kept."""
     if not is_listening(home):
         start(home)
-        deadline = time.monotonic() + 2
+        deadline = time.monotonic() + 5
         while not is_listening(home) and _reap() and time.monotonic() < deadline:
             time.sleep(0.01)
     return ask(home, request, timeout)

@@ -1,6 +1,6 @@
-"""The worker at work. One thread records and answers, in order; another indexes and embeds.
+"""The worker at work. One thread records and answers, in order; one indexes and embeds; one distills.
 
-The second spends its time in Tantivy and ONNX Runtime, outside the interpreter's lock, so bulk work does not
+The others spend their time in Tantivy, ONNX Runtime or waiting, outside the interpreter's lock, so bulk work does not
 hold up an answer.
 """
 
@@ -9,7 +9,7 @@ import os
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from lorebook import trace
@@ -19,14 +19,16 @@ from lorebook.core import Core
 from lorebook.database import storage_errors
 from lorebook.home import Home
 from lorebook.locks import Lock
-from lorebook.model.errors import LorebookError, Unavailable
+from lorebook.model.errors import LorebookError, Refused, Unavailable
 from lorebook.model.plain import to_json
 from lorebook.model.search import Filters, Request
 from lorebook.model.views import View
+from lorebook.search import recall, searcher  # noqa: F401 (loaded now, so that the first answer is quick)
 from lorebook.search.embedders import Choice
 from lorebook.worker import client
 
 _TICK = 1.0
+_IDLE_CHECK = 60.0
 _RETRY_AFTER = 300.0
 
 
@@ -37,13 +39,15 @@ class Worker:
         self._build = client.build()
         self._started = self._last_busy = time.monotonic()
         self._has_work = threading.Event()
-        self._is_indexing = False
+        self._has_turns = threading.Event()
+        self._is_indexing = self._is_distilling = False
         self._is_leaving = False
 
     def serve(self, listener: socket.socket) -> None:
         address = os.path.join(self._home.run, client.SOCKET)
         inode = os.stat(address).st_ino
         threading.Thread(target=self._index_forever, daemon=True).start()
+        threading.Thread(target=self._distill_forever, daemon=True).start()
         listener.settimeout(_TICK)
         self._catch_up()
         while not self._is_leaving:
@@ -65,11 +69,12 @@ class Worker:
 
     def _is_idle(self) -> bool:
         quiet = time.monotonic() - self._last_busy
-        return not self._is_indexing and quiet > Config(self._home)["worker-idle"]
+        return not (self._is_indexing or self._is_distilling) and quiet > Config(self._home)["worker-idle"]
 
     def _catch_up(self) -> None:
         self._core.refresh()
         self._core.settle()
+        self._has_turns.set()
         self._last_busy = time.monotonic()
         self._has_work.set()
 
@@ -97,9 +102,9 @@ class Worker:
         try:
             core.refresh()
             if request["do"] == "brief":
-                return {"text": Caller(core, **request["caller"]).brief()}
+                return {"text": Caller(core, **request["caller"]).brief(**request["with"])}
             if request["do"] == "recall":
-                return {"text": Caller(core, **request["caller"]).recall(request["prompt"])}
+                return {"text": Caller(core, **request["caller"]).recall(**request["with"])}
             view = View(**{key: _frozen(value) for key, value in request["view"].items()})
             search = request["request"] | {"filters": Filters(**request["request"]["filters"])}
             return core.searcher(view).search(Request(**search))
@@ -137,6 +142,30 @@ class Worker:
                 if (vectors or not isinstance(error, Unavailable)) and os.path.isdir(self._home.run):
                     trace.leave(self._home, "worker indexing", error)
             self._is_indexing = self._has_work.is_set()
+
+    def _distill_forever(self) -> None:
+        """After each new turn, and now and then for sessions that have gone idle."""
+        while os.path.isdir(self._home.run):
+            self._has_turns.wait(_IDLE_CHECK)
+            self._has_turns.clear()
+            try:
+                if (config := Config(self._home))["distiller"] == "off":
+                    continue
+                from lorebook.distill.background import run_due
+
+                self._is_distilling = True
+                with closing(Core(self._home)) as core:
+                    core.refresh()
+                    report = run_due(core.store, config)
+                if report:
+                    self._has_work.set()
+                self._is_distilling = False
+                time.sleep(_RETRY_AFTER if report and report.stopped else _TICK)
+            except Exception as error:
+                self._is_distilling = False
+                if not isinstance(error, Refused) and os.path.isdir(self._home.run):
+                    trace.leave(self._home, "worker distilling", error)
+                time.sleep(_IDLE_CHECK)
 
 
 def _frozen(value: Any) -> Any:

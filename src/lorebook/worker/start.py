@@ -20,11 +20,11 @@ def run_worker(root: str | None) -> None:
     if not os.path.isdir(home.root) or not _acquire(home, lock):
         return
     try:
-        # Callers can queue up from here on, while the slow imports run.
-        listener = _listen(home)
         from lorebook.worker.server import Worker
 
         worker = Worker(home)
+        # Only now: a hook that finds nobody listening recalls by itself, and one that queues would be late.
+        listener = _listen(home)
         worker.serve(listener)
         listener.close()
         lock.release()
@@ -38,7 +38,7 @@ def run_worker(root: str | None) -> None:
 
 def _acquire(home: Home, lock: Lock) -> bool:
     """A holder that does not listen is about to, or is about to leave."""
-    for _ in range(100):
+    for _ in range(250):
         if lock.acquire(wait=False):
             return True
         if client.is_listening(home):

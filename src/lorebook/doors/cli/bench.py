@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from lorebook.bench import extraction
 from lorebook.bench.run import Report, run
 from lorebook.doors.cli import common
 from lorebook.doors.cli.semantic import key_option, url_option
@@ -23,9 +24,18 @@ def bench(data: Path, embedder: str | None, url: str | None, key: str | None, de
     """Measure recall on a data set, beside plain FTS5.
 
     DATA is LoCoMo, BEAM or LongMemEval as published, or a folder with corpus.jsonl, queries.jsonl and
-    qrels.jsonl. Your own memory is not touched.
+    qrels.jsonl. Given labelled conversations, it scores your distiller instead, and spends its tokens. Your own
+    memory is not touched.
     """
     config = common.open_book().config
+    if extraction.is_labelled(data):
+        model = {name: config[name] for name in ("distiller", "distiller-url", "distiller-key")}
+        with common.progress_bar() as progress:
+            scores = extraction.score(data, model, progress)
+        common.show(scores, (f"{name:14}{value}" for name, value in vars(scores).items()))
+        return
+    if (url or key) and not embedder:
+        raise click.UsageError("--url and --key go with --embedder.")
     choice = Choice(embedder, url, key) if embedder else Choice.of(config)
     settings = choice.settings | {"reranker": reranker or config["reranker"]}
     with common.progress_bar() as progress:

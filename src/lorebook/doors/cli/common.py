@@ -18,7 +18,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 # Stored text must not be able to drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-FREE_TEXT = {"ignore_unknown_options": True}
+FREE_TEXT: dict[str, Any] = {"ignore_unknown_options": True}
 """Context settings for a command whose text may begin with a dash."""
 
 

@@ -15,7 +15,8 @@ from lorebook.model.errors import LorebookError
 # For each heading of the help: its commands, and the module that defines each.
 _COMMANDS = {
     "Start": {"init": "setup", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
-    "Recall": dict.fromkeys(("search", "get", "timeline", "brief"), "recall"),
+    "Recall": dict.fromkeys(("search", "log", "get", "timeline", "brief"), "recall") | {"why": "entries"},
+    "Distill and mend": {"distill": "distill"} | dict.fromkeys(("correct", "done", "undo"), "entries"),
     "Change memory": dict.fromkeys(("remember", "forget", "import", "export", "pause", "resume", "exclude"), "change"),
     "Configure": {"persona": "personas", "config": "settings", "semantic": "semantic"},
     "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "upkeep") | {"bench": "bench"},

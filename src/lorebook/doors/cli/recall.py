@@ -8,22 +8,34 @@ import click
 
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
-from lorebook.model.items import Item, Session
+from lorebook.model.items import STATUSES, Item, Session
 from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.quoting import label
 from lorebook.model.search import Hit
 
+_FILTERS = (
+    click.argument("query", nargs=-1),
+    click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="The most to show."),
+    common.all_option,
+    click.option("--from", "since", metavar="TIME", help="From this time on: 2026-03-01, yesterday, 7d."),
+    click.option("--to", "until", metavar="TIME", help="Up to this time; a day is included."),
+    click.option("--type", metavar="TYPE", help="Only entries of this type, or only: message, entry, note."),
+    click.option("--subject", help="Only entries about this."),
+    click.option("--status", metavar="STATUS", help=f"Only entries that are: {', '.join(STATUSES)}."),
+)
+
+
+def _filters(command: common.Command) -> common.Command:
+    for option in reversed(_FILTERS):
+        command = option(command)
+    return command
+
 
 @click.command(context_settings=common.FREE_TEXT)
-@click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="The most hits to show.")
-@common.all_option
-@click.option("--from", "since", metavar="TIME", help="From this time on: 2026-03-01, yesterday, 7d.")
-@click.option("--to", "until", metavar="TIME", help="Up to this time; a day is included.")
+@_filters
 @click.option("--session", metavar="ID", help="Only in this session.")
 @click.option("--host", metavar="HOST", help="Only what was said in this host.")
 @click.option("--role", metavar="ROLE", help="Only what the user, or the assistant, said.")
-@click.option("--type", metavar="TYPE", help="Only entries of this type, or only: message, entry, note.")
 @click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
 @common.view_options
@@ -32,11 +44,25 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
 
     Example: lorebook search "why did we drop redis" --from 2w
     """
+    if not (query or any(value for name, value in options.items() if name not in ("limit", "deep", "explain"))):
+        raise click.UsageError("Missing argument 'QUERY'. Give some words, or a filter such as --from.")
     book = open_book()
     result = book.search(common.joined(query), all=everywhere, **options)
     common.warn(result.warnings)
     hint = "." if everywhere else f" in {' or '.join(book.view.reads)}. --all searches every domain."
     show(result, map(_hit, result.hits) if result.hits else f"Nothing found{hint}")
+
+
+@click.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}})
+@_filters
+@common.view_options
+def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: Any) -> None:
+    """List entries, newest first, or those that match a query.
+
+    Example: lorebook log --status open
+    """
+    entries = open_book().search(common.joined(query), all=everywhere, type=type or "entry", **options).hits
+    show({"entries": entries}, map(_hit, entries) if entries else "No such entries here.")
 
 
 @click.command()

@@ -99,6 +99,11 @@ def _status(found: Status) -> Iterator[tuple[str, str]]:
     )
     yield "Excluded", ", ".join(found.excluded)
     yield "Index", _index(found.index)
+    backlog = found.backlog
+    age = f", the oldest from {backlog.oldest.astimezone():%F}" if backlog.oldest else ""
+    yield "Distilled", f"{backlog.applied:,} applied, {backlog.waiting:,} waiting, {backlog.set_aside:,} set aside{age}"
+    yield "Model", "" if found.distiller == "off" else f"{found.distiller}, {found.tokens_today:,} tokens today"
+    yield "Use", f"{found.retrieved:,} retrieved, {found.used:,} cited in replies"
     yield "Worker", _worker(found.worker)
 
 

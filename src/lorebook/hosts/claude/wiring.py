@@ -48,7 +48,7 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
         f"--mcp-config={json.dumps({'mcpServers': {SERVER: _server(home)}})}",
         f"--allowedTools={_TOOLS}",
     ]
-    if installed_hook() != commands.hook_command(home, "claude"):
+    if not installed_hook():
         # Plugins add up, whereas a `--settings` of ours would displace the user's.
         plugin = prompt.parent / "lorebook"
         options.append(f"--plugin-dir={plugin}")
@@ -67,7 +67,10 @@ def install(home: Home) -> list[Change]:
             allowed.append(_TOOLS)
 
     def add_server(state: Settings) -> None:
-        state.setdefault("mcpServers", {}).setdefault(SERVER, {}).update(_server(home))
+        servers = state.setdefault("mcpServers", {})
+        # The user's additions to our entry stay, but not an address, which would win over the command.
+        kept = {} if "url" in servers.get(SERVER, {}) else servers.get(SERVER, {})
+        servers[SERVER] = kept | _server(home)
 
     return [
         settings.edit(_settings_file(), "hooks and permissions", add_hooks_and_permission),

@@ -53,7 +53,7 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
     theirs, arguments = take_option(arguments, "-c", "--config")
     layers = _layers(arguments, theirs)
     ours = {f"mcp_servers.{SERVER}": _server(home), _GRACE: settings.effective(layers, _GRACE) or _GRACE_MS}
-    if installed_hook() == commands.hook_command(home, "codex"):
+    if installed_hook():
         source, hooks = str(_hooks_file()), settings.read(_hooks_file())
     else:
         source, hooks = _OVERRIDES, commands.hook_table(_hooks(home))

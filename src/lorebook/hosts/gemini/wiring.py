@@ -15,7 +15,6 @@ from lorebook.hosts.commands import SERVER
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.launching import briefing_file, take_option
 from lorebook.hosts.settings import Settings, lookup
-from lorebook.model.errors import Refused
 from lorebook.model.health import Finding
 
 LAUNCH_LIMIT = 24_000
@@ -42,15 +41,9 @@ def folder() -> Path:
 
 
 def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
-    installed = installed_hook()
-    if installed not in (None, commands.hook_command(home, "gemini")):
-        raise Refused(
-            f"Gemini CLI is installed with another Lorebook or another home: it runs `{installed}`. "
-            "Run `lorebook install gemini` to replace that, or `lorebook uninstall gemini`."
-        )
     # In a context file `@path` includes that file, and recalled text must stay mere text.
     changes = briefing_file(_briefings() / f"{name}.md", re.sub(r"(?<!\S)@", r"\\@", briefing))
-    if not installed:
+    if not installed_hook():
         changes += _files(home, dormant=True)
     environment = {_PROGRAM: commands.program(home)[0], _BRIEFING: name}
     options = [f"--policy={path}" for path in _extra_policies(arguments)]
@@ -79,7 +72,7 @@ def installed_hook() -> str | None:
 
 def obstacles(home: Home) -> list[Finding]:
     findings = _switched_off()
-    paths = {Path(path).expanduser() for path in _user_settings().get("policyPaths", ())}
+    paths = {Path(path).expanduser() for path in _user_settings().get("policyPaths") or ()}
     if paths and not paths & {_policy_file(), _policy_file().parent}:
         detail = "Gemini CLI reads only the policies in `policyPaths`, so Lorebook's tools are not approved."
         findings.append(Finding("gemini", "warning", detail, f"Add {_policy_file()} to that setting."))

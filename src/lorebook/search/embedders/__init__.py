@@ -52,8 +52,8 @@ class Embedder(Protocol):
     def warm_up(self) -> None:
         """Do now whatever would make the first query slow."""
 
-    def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
-        """One row for each text. Failures are raised as `Unavailable`."""
+    def embed(self, texts: Sequence[str], *, query: bool = False, patient: bool = True) -> Floats:
+        """One row for each text. Failures are raised as `Unavailable`; at once, unless the caller is `patient`."""
 
 
 def open_embedder(choice: Choice, *, download: bool) -> Embedder | None:

@@ -39,7 +39,7 @@ class Local:
         if not self.is_quick:
             self.embed(["warm up"])
 
-    def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
+    def embed(self, texts: Sequence[str], *, query: bool = False, patient: bool = True) -> Floats:
         prefix = self._query_prefix if query else self._passage_prefix
         rows: dict[int, Floats] = {}
         for places, output, mask in self._model.run([prefix + text for text in texts]):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from lorebook import services
-from lorebook.model.errors import Unavailable
+from lorebook.model.errors import Declined, Unavailable
 from lorebook.model.ids import derived_id
 from lorebook.redaction import clean
 from lorebook.search.embedders import Choice
@@ -22,9 +22,7 @@ class Remote(ABC):
 
     def __init__(self, choice: Choice) -> None:
         self.model = choice.model
-        self.url = (choice.url or self.default_url).rstrip("/")
-        # The vendor's key is for the vendor. Another address gets only a key that was named for it.
-        self._key = choice.key or (self.default_key if self.url == self.default_url else None)
+        self.url, self._key = services.endpoint(choice.url, choice.key, self.default_url, self.default_key)
         self.space = derived_id(choice.provider, self.model, self.url)
 
     @classmethod
@@ -45,17 +43,12 @@ class Remote(ABC):
     def warm_up(self) -> None:  # noqa: B027 (a service has nothing to load)
         pass
 
-    def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
+    def embed(self, texts: Sequence[str], *, query: bool = False, patient: bool = True) -> Floats:
         # Stored text is redacted already, but a query is not. No service takes an empty text.
         texts = [clean(text) or "." for text in texts]
-        headers = self.headers(services.read_key(self._key)) if self._key else {}
-        rows = []
         try:
-            for start in range(0, len(texts), self.batch):
-                path, body = self.request(texts[start : start + self.batch], query)
-                # Someone is waiting for a query, and has keywords to fall back on.
-                timeout, attempts = (10, 1) if query else (120, 5)
-                rows += self.vectors(services.post(self.url + path, body, headers, timeout=timeout, attempts=attempts))
+            batches = (texts[start : start + self.batch] for start in range(0, len(texts), self.batch))
+            rows = [row for batch in batches for row in self._fetch(batch, query, patient and not query)]
             vectors = np.array(rows, np.float32)
             if (
                 vectors.ndim != 2
@@ -67,3 +60,18 @@ class Remote(ABC):
         except (LookupError, TypeError, ValueError):
             raise Unavailable(f"{self.url} did not return a vector for each text. Check the model's name.") from None
         return vectors
+
+    def _fetch(self, texts: list[str], query: bool, patient: bool) -> list[list[float]]:
+        headers = self.headers(services.read_key(self._key)) if self._key else {}
+        path, body = self.request(texts, query)
+        # Whoever is waiting for a search has keywords to fall back on.
+        timeout, attempts = (120, 5) if patient else (10, 1)
+        try:
+            return self.vectors(services.post(self.url + path, body, headers, timeout=timeout, attempts=attempts))
+        except Declined:
+            # One text that the service will not take must not hold up the rest: find it, and shorten it.
+            if (half := len(texts) // 2) > 0:
+                return self._fetch(texts[:half], query, patient) + self._fetch(texts[half:], query, patient)
+            if query or texts == ["."]:
+                raise
+            return self._fetch([texts[0][: len(texts[0]) // 2] if len(texts[0]) > 100 else "."], query, patient)

@@ -1,0 +1,8 @@
+"""The facade that every door calls. Rarely used parts are imported where they are used, to start quickly."""
+
+from lorebook.api.distilling import Distilling
+from lorebook.api.upkeep import Upkeep
+
+
+class Lorebook(Upkeep, Distilling):
+    """One persona's memory, as seen from one domain. Get one from `Lorebook.open`; threads may share it."""

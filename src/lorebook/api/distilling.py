@@ -1,0 +1,130 @@
+"""Turning conversation into entries, and seeing and mending what came of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+from lorebook.api.opened import Opened, operation, storable
+from lorebook.memory import entries
+from lorebook.model.items import Item
+from lorebook.model.progress import Progress, silent
+from lorebook.model.times import parse_bound
+
+if TYPE_CHECKING:
+    from lorebook.distill.background import RunReport
+    from lorebook.distill.foreground import Pending, Written
+    from lorebook.distill.ledger import Usage
+    from lorebook.distill.owners import Owner
+    from lorebook.memory.provenance import Provenance
+
+
+class Distilling(Opened):
+    @operation
+    def pending(self) -> Pending:
+        """The next batch that an agent may distill here, with its instructions."""
+        from lorebook.distill.foreground import pending
+
+        core, view, _ = self._settled()
+        return pending(core.store, self.config, view)
+
+    @operation
+    def write(
+        self,
+        batch: str,
+        entries: Sequence[Mapping[str, object]],
+        *,
+        dispositions: Mapping[str, str] | None = None,
+        summary: str = "",
+        daily_note: str = "",
+        long_term: Sequence[str] = (),
+        user_profile: str = "",
+    ) -> Written:
+        """Verify and store what an agent made of a batch: all of it or none, and only once."""
+        from lorebook.distill.evaluation import Evaluation
+        from lorebook.distill.foreground import write
+
+        core, view, _ = self._settled()
+        evaluation = Evaluation(list(entries), dict(dispositions or {}), summary)
+        written = write(core.store, self.config, view, storable(batch), evaluation, daily_note, long_term, user_profile)
+        core.settle(view.persona)
+        self._wake()
+        return written
+
+    @operation
+    def distill(
+        self,
+        *,
+        since: str | date | None = None,
+        all: bool = False,
+        retry: bool = False,
+        dry_run: bool = False,
+        progress: Progress = silent,
+    ) -> RunReport:
+        """Have the chosen model distill now. `since` takes in earlier and imported history too."""
+        from lorebook.distill.background import run_now
+
+        core, view, _ = self._settled(all)
+        domains = view.reads if all else view.own
+        start = parse_bound(since) if since else None
+        report = run_now(core.store, self.config, view.persona, domains, start, retry, dry_run, progress)
+        self._wake()
+        return report
+
+    @operation
+    def use_distiller(self, model: str, *, url: str | None = None, key: str | None = None) -> Owner:
+        """Let a model distill in the background from now on, spending tokens; or with `off`, stop that."""
+        self.config.set({"distiller": model, "distiller-url": url, "distiller-key": key})
+        return self.owner()
+
+    @operation
+    def owner(self, owner: str | None = None) -> Owner:
+        """Who distills this domain's new turns. Give `foreground` or `background` to hand it over."""
+        from lorebook.distill import owners
+
+        core, view, _ = self._settled()
+        owners.follow_settings(core.store, self.config)
+        if owner:
+            owners.hand_over(core.store, self.config, view.persona, view.domain, owner)
+        return owners.owner_of(core.store, view.persona, view.domain)
+
+    @operation
+    def usage(self) -> list[Usage]:
+        """The tokens that background distillation has spent, by day and model, latest first."""
+        from lorebook.distill.ledger import usage
+
+        return usage(self._core().store)
+
+    @operation
+    def why(self, id: str, *, all: bool = False) -> Provenance:
+        """An entry's quotations in their turns, its receipt, and what it replaced or was replaced by."""
+        from lorebook.memory.provenance import provenance
+
+        core, view, _ = self._settled(all)
+        return provenance(core.store, view, storable(id))
+
+    @operation
+    def correct(self, id: str, text: str, *, all: bool = False) -> Item:
+        """Replace an entry with new text, and return the new entry."""
+        core, view, _ = self._settled(all)
+        return entries.correct(core.store, view, storable(id), text)
+
+    @operation
+    def done(self, id: str, *, all: bool = False) -> Item:
+        """Close a task or a question, or accept what an agent reported done. Returns the entry that says so."""
+        core, view, _ = self._settled(all)
+        return entries.finish(core.store, view, storable(id))
+
+    @operation
+    def undo(self, id: str, *, all: bool = False) -> list[str]:
+        """Take back an entry, restoring what it replaced or closed; or an agent's change to a persona's file.
+
+        Returns the ids, or the path, of what was restored.
+        """
+        from lorebook.personas import edits
+
+        core, view, _ = self._settled(all)
+        id = storable(id).strip("[] ")
+        path = edits.undo(core.store, view, core.personas.path(view.persona), id)
+        return [path] if path else entries.undo(core.store, view, id)

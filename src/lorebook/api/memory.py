@@ -1,0 +1,139 @@
+"""Remembering and recalling."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+from lorebook import hosts
+from lorebook.api.opened import Opened, bounded, operation, storable
+from lorebook.capture import sessions
+from lorebook.memory import entries
+from lorebook.memory.projects import resolve_domain
+from lorebook.model.errors import InvalidInput
+from lorebook.model.ids import slug
+from lorebook.model.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Excerpt, Item, Remembered, Session
+from lorebook.model.markers import BRIEFING_LIMIT
+from lorebook.model.search import Filters, Hit, Request, SearchResult
+from lorebook.model.times import parse_bound
+from lorebook.worker import searching
+
+if TYPE_CHECKING:
+    from lorebook.personas.briefing import Briefing
+
+MOST_HITS = 1000
+
+
+class Memory(Opened):
+    @operation
+    def remember(
+        self,
+        text: str,
+        *,
+        type: str = "fact",
+        subject: str | None = None,
+        domain: str | None = None,
+        origin: entries.Author = "user",
+    ) -> Remembered:
+        """Store an entry, or return the same one if it is there. A preference defaults to `personal`."""
+        store = self._core().store
+        domain = domain and resolve_domain(store, domain)[0]
+        entry = entries.remember(store, self.view, text, type=type, subject=subject, domain=domain, origin=origin)
+        self._wake()
+        return entry
+
+    @operation
+    def forget(self, id: str, *, all: bool = False) -> list[str]:
+        """Hide an item, or `session:<id>`, from every door, and return the ids of what was hidden."""
+        core, view, _ = self._settled(all)
+        return entries.forget(core.store, view, storable(id))
+
+    @operation
+    def search(
+        self,
+        query: str = "",
+        *,
+        limit: int = 10,
+        all: bool = False,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        session: str | None = None,
+        host: str | None = None,
+        role: str | None = None,
+        type: str | None = None,
+        subject: str | None = None,
+        status: str | None = None,
+        explain: bool = False,
+        deep: bool = False,
+    ) -> SearchResult:
+        """Find messages, entries and notes. `type` is an entry type or a kind; `all` searches every domain.
+
+        With filters and no query, the hits are the newest items that pass them.
+        """
+        if not 1 <= limit <= MOST_HITS:
+            raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {MOST_HITS}.")
+        filters = Filters(
+            since=parse_bound(since) if since else None,
+            until=parse_bound(until, end=True) if until else None,
+            session=_session(session),
+            host=_one_of("host", host, tuple(hosts.HOSTS)),
+            role=_one_of("role", role, ROLES),
+            type=_one_of("type", type, (*KINDS, *ENTRY_TYPES)),
+            subject=slug(storable(subject or "")) or None,
+            status=_one_of("status", status, STATUSES),
+        )
+        if since and until and (filters.since or 0) >= (filters.until or 0):
+            raise InvalidInput(f"{since} is not before {until}. Swap the two times.")
+        core, view, warnings = self._settled(all)
+        if not query.strip() and filters != Filters():
+            hits = [Hit(**vars(item), score=0.0) for item in core.reader(view).matching(filters, limit)]
+            return SearchResult("keyword", hits, tuple(warnings))
+        request = Request(query, filters, limit, explain, deep)
+        # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
+        is_quick = not deep and self.config["embedder"].startswith(("local:", "off"))
+        result = searching.search(self._home, view, request) if self._uses_worker and is_quick else None
+        result = result or core.searcher(view).search(request)
+        sessions.retrieved(core.store, (hit.id for hit in result.hits))
+        return SearchResult(result.mode, result.hits, (*warnings, *result.warnings))
+
+    @operation
+    def get(self, id: str, *, around: int = 2, all: bool = False) -> Excerpt | Session:
+        """An item with the messages around it, `session:<id>`, or a note by its path."""
+        return self._reader(all).get(storable(id), bounded(around))
+
+    @operation
+    def timeline(self, *, session: str | None = None, limit: int = 20, all: bool = False) -> list[Item]:
+        """The latest messages, oldest first. A limit of 0 gives all of them."""
+        return self._reader(all).timeline(_session(session), bounded(limit))
+
+    @operation
+    def export(self, *, all: bool = False) -> list[Item]:
+        """Every message, entry and note in view."""
+        return list(self._reader(all).everything())
+
+    @operation
+    def brief(self, *, limit: int = BRIEFING_LIMIT, window: int | None = None) -> Briefing:
+        """What a host is told at the start of a session, in at most `limit` bytes."""
+        core, view, _ = self._settled()
+        return core.brief(view, limit=bounded(limit), window=self._window(window))
+
+    @operation
+    def prompt(self, *, window: int | None = None) -> str:
+        """The persona's files and latest notes, composed whole."""
+        from lorebook.personas.briefing import compose
+
+        return compose(self._reader(), self._window(window))
+
+    def _window(self, window: int | None) -> int:
+        return bounded(self._site().config["memory-window"] if window is None else window)
+
+
+def _one_of(what: str, value: str | None, choices: Sequence[str]) -> str | None:
+    if value and value not in choices:
+        raise InvalidInput(f"No {what} {value!r}. Choose from: {', '.join(choices)}.")
+    return value or None
+
+
+def _session(name: str | None) -> str | None:
+    return storable(name).removeprefix("session:") if name else None

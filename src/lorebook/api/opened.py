@@ -1,0 +1,143 @@
+"""Opening a home, and what every operation on it shares."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
+
+from lorebook.config import Config
+from lorebook.core import Core
+from lorebook.database import storage_errors
+from lorebook.home import Home
+from lorebook.memory.projects import Site
+from lorebook.memory.reading import Reader
+from lorebook.model.errors import NotFound
+from lorebook.model.progress import Progress, silent
+from lorebook.model.views import PERSONAL, View
+from lorebook.personas.folders import Personas
+from lorebook.worker import client
+
+if TYPE_CHECKING:
+    pass
+
+PathLike = str | os.PathLike[str]
+P = ParamSpec("P")
+R = TypeVar("R")
+
+B = TypeVar("B", bound="Opened")
+
+
+def operation(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P], R]:
+    """One call at a time, with storage failures named."""
+
+    @wraps(method)
+    def guarded(book: B, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with book._turn, storage_errors(book._home.root):
+            return method(book, *args, **kwargs)
+
+    return guarded
+
+
+class Opened:
+    """A home, and the view from which it is used."""
+
+    def __init__(self, home: Home, persona: str | None, domain: str | None, folder: str, worker: bool) -> None:
+        self._home = home
+        self._persona = persona
+        self._domain = domain
+        self._folder = folder
+        self._uses_worker = worker and client.is_enabled()
+        self._turn = threading.RLock()
+        self._opened: Core | None = None
+
+    @classmethod
+    def open(
+        cls,
+        home: PathLike | None = None,
+        *,
+        persona: str | None = None,
+        domain: str | None = None,
+        folder: PathLike | None = None,
+        worker: bool = True,
+    ) -> Self:
+        """Open a home, which is created if need be.
+
+        Without a `domain`, the `folder` decides, or else the working folder. Without the `worker`, all work is
+        done in this process.
+        """
+        try:
+            book = cls(Home(home), persona, domain, os.path.abspath(folder or "."), worker)
+        except FileNotFoundError:
+            raise NotFound("The working folder no longer exists. Change to one that does.") from None
+        if persona or domain:
+            book.view  # noqa: B018 (a wrong name should fail here, and not at some later call)
+        return book
+
+    def close(self) -> None:
+        with self._turn:
+            if self._opened:
+                self._opened.close()
+            self._opened = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def home(self) -> Path:
+        return Path(self._home.root)
+
+    @cached_property
+    def view(self) -> View:
+        """The persona and domains of every call. They are fixed at first use."""
+        return self._resolve_view()
+
+    @property
+    def config(self) -> Config:
+        """The home's settings. Those of this project come from `setting`."""
+        return Config(self._home, os.environ)
+
+    @property
+    def personas(self) -> Personas:
+        return Personas(self._home, self.config["personas-folder"])
+
+    def _core(self, progress: Progress = silent) -> Core:
+        self._opened = self._opened or Core(self._home)
+        self._opened.refresh(progress)
+        return self._opened
+
+    @operation
+    def _resolve_view(self) -> View:
+        return self._core().view(self._site(), self._persona, self._domain)
+
+    def _site(self) -> Site:
+        return self._core().locate(self.config, self._folder)
+
+    def _settled(self, all: bool = False) -> tuple[Core, View, list[str]]:
+        core, view = self._core(), self.view
+        warnings = core.settle(view.persona)
+        if self._domain and not set(view.own) & {PERSONAL, *core.domains(view.persona)}:
+            warnings.append(f"Nothing has been stored in {view.domain} yet. `lorebook status` lists the domains.")
+        return core, core.widened(view) if all else view, warnings
+
+    def _reader(self, all: bool = False) -> Reader:
+        core, view, _ = self._settled(all)
+        return core.reader(view)
+
+    def _wake(self) -> None:
+        if self._uses_worker:
+            client.wake(self._home)
+
+
+def storable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def bounded(number: int) -> int:
+    return min(max(0, number), 2**31)

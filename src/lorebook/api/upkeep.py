@@ -1,0 +1,162 @@
+"""What enters a home, its settings and health, and the hosts that use it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebook import hosts
+from lorebook.api.memory import Memory
+from lorebook.api.opened import PathLike, operation
+from lorebook.capture import gate, pauses
+from lorebook.config import Value
+from lorebook.core import Core
+from lorebook.locks import Lock
+from lorebook.memory.projects import resolve_domain
+from lorebook.model.errors import InvalidInput, NotFound, Refused
+from lorebook.model.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lorebook.health.status import IndexStatus, Status
+    from lorebook.hosts.contracts import Launch
+    from lorebook.hosts.setup import Report
+    from lorebook.importers.run import ImportReport
+    from lorebook.model.health import Finding
+
+
+class Upkeep(Memory):
+    @operation
+    def import_paths(self, paths: PathLike | Sequence[PathLike], *, progress: Progress = silent) -> ImportReport:
+        """Import files and folders, and return once keywords can find what they held."""
+        from lorebook.importers.job import Job
+        from lorebook.importers.run import import_paths
+
+        # Turns that hooks saw come first, so that a back-fill cannot claim them.
+        core, view, _ = self._settled()
+        is_chosen = self._persona or self.config.explain("default-persona").source.isupper()
+        domain = self._domain and resolve_domain(core.store, self._domain)[0]
+        # The worker analyses and indexes one batch while this process records the next.
+        job = Job(
+            core.store,
+            view.persona if is_chosen else None,
+            domain,
+            self._wake if self._uses_worker else core.index.keep_up,
+        )
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        with Lock(self._home, "import"):
+            report = import_paths(job, [Path(path).expanduser() for path in paths], progress)
+            core.index.finish_keywords(progress)
+        self._wake()
+        return report
+
+    @operation
+    def pause(self, folder: PathLike | None = None) -> bool:
+        """Stop capturing, everywhere or in one folder and those below it. False if that was so already."""
+        return self._set_paused(True, folder)
+
+    @operation
+    def resume(self, folder: PathLike | None = None) -> bool:
+        """Undo `pause`. What was said in between stays out of memory, also in a back-fill."""
+        return self._set_paused(False, folder)
+
+    @operation
+    def configure(self, key: str, value: object, *, project: bool = False) -> Value:
+        """Change a setting, for the home or for this project, and return it as it now applies. None unsets."""
+        key = key.replace("_", "-")
+        if key.startswith(("embedder", "distiller")) and (
+            "-" in key or not str(value or "off").startswith(("off", "local:"))
+        ):
+            # One at a time, these could send memory, or one service's key, to another service.
+            command = "semantic" if key.startswith("embedder") else "distill"
+            raise Refused(f"{key} decides where memory is sent. Change it with `lorebook {command} configure`.")
+        if key == "default-persona" and value is not None:
+            self.personas.path(str(value))
+        if key == "personas-folder" and value is not None:
+            value = os.path.join(self._folder, os.path.expanduser(str(value)))
+            if not os.path.isdir(value):
+                raise NotFound(f"There is no folder {value}. Check the path, or create it first.")
+        if key in ("default-persona", "project"):
+            # Turns that are waiting were said under the old setting.
+            self._core().settle()
+        (self._site().config if project else self.config).set({key: value}, for_project=project)
+        return self._site().config.explain(key)
+
+    @operation
+    def use_embedder(
+        self, embedder: str, *, url: str | None = None, key: str | None = None, may_send: bool = False
+    ) -> IndexStatus:
+        """Switch embedders, if the new one works. One on another machine needs `may_send`."""
+        from lorebook.search.embedders import Choice
+        from lorebook.search.embedders.choosing import choose
+
+        choose(self.config, Choice(embedder, url, key), may_send=may_send)
+        self._wake()
+        return self.status().index
+
+    @operation
+    def setting(self, key: str) -> Value:
+        """A setting as it applies in this project, and where its value comes from."""
+        return self._site().config.explain(key)
+
+    @operation
+    def index(self, *, rebuild: bool = False, progress: Progress = silent) -> IndexStatus:
+        """Finish all pending work, vectors included. `rebuild` first discards all that is derived."""
+        from lorebook.health.status import index_status
+
+        if rebuild:
+            self.close()
+            self._opened = Core(self._home, rebuild=True)
+        core, config = self._core(progress), self.config
+        warnings = [warning for persona in [None, *self.personas.ids()] for warning in core.settle(persona)]
+        core.index.finish_keywords(progress)
+        warnings += core.index.finish_vectors(config, progress)
+        status = index_status(core, config)
+        return replace(status, warning=warnings[0]) if warnings else status
+
+    @operation
+    def status(self) -> Status:
+        from lorebook.health.status import status
+
+        core, view, _ = self._settled()
+        return status(core, self._site().config, view)
+
+    @operation
+    def doctor(self) -> list[Finding]:
+        from lorebook.health.doctor import examine
+
+        return examine(self._home, self._folder, self._persona)
+
+    @operation
+    def install(self, host: str, *, dry_run: bool = False) -> Report:
+        """Give the host's plain command memory, changing only Lorebook's own entries in its settings."""
+        from lorebook.hosts import setup
+
+        return setup.install(self._home, host, dry_run=dry_run)
+
+    @operation
+    def uninstall(self, host: str, *, dry_run: bool = False) -> Report:
+        from lorebook.hosts import setup
+
+        return setup.uninstall(self._home, host, dry_run=dry_run)
+
+    @operation
+    def launch(self, host: str, arguments: Sequence[str] = ()) -> Launch:
+        """Prepare one run of a host with memory, and return the command that starts it."""
+        from lorebook.hosts import setup
+
+        if untouched := setup.utility(host, arguments):
+            return untouched
+        briefing = self.brief(limit=hosts.wiring(host).LAUNCH_LIMIT).text
+        self._wake()
+        return setup.prepare_launch(self._home, host, self.view.persona, self.view.domain, briefing, arguments)
+
+    def _set_paused(self, paused: bool, folder: PathLike | None) -> bool:
+        core = self._core()
+        core.settle()
+        scope = gate.EVERYWHERE if folder is None else os.path.realpath(Path(self._folder, Path(folder).expanduser()))
+        if folder is not None and scope == gate.EVERYWHERE:
+            raise InvalidInput("That folder holds every other. To capture nothing at all, use `lorebook pause`.")
+        return pauses.set_paused(core.store, paused, scope)

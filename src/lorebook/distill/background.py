@@ -1,0 +1,179 @@
+"""Distilling with the model that the user chose: by hand, or by itself when a session is over."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from lorebook.capture import sessions
+from lorebook.config import Config
+from lorebook.distill import batches, ledger, owners
+from lorebook.distill.applying import apply
+from lorebook.distill.batches import Batch, Waiting
+from lorebook.distill.evaluation import INSTRUCTIONS, SCHEMA, Evaluation, episode
+from lorebook.distill.models import MOST_OUTPUT, Model, open_model
+from lorebook.locks import Lock
+from lorebook.log.events import Draft, EventKind
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.errors import Refused, TimedOut, Unavailable
+from lorebook.model.progress import Progress, silent
+
+ATTEMPTS = 3
+_FAILURES_IN_A_ROW = 3
+"""So many batches do not fail by their own fault, and the rest are spared."""
+_PAUSE = 1.0
+
+
+@dataclass
+class RunReport:
+    """`stopped` says why a run ended early. A dry run has only `batches`, `messages` and `estimated_tokens`."""
+
+    dry_run: bool
+    batches: int
+    messages: int
+    estimated_tokens: int = 0
+    tokens: int = 0
+    applied: int = 0
+    entries: int = 0
+    rejected: int = 0
+    set_aside: list[str] = field(default_factory=list)
+    stopped: str | None = None
+
+
+def run_now(
+    store: Store,
+    config: Config,
+    persona: str,
+    domains: Sequence[str],
+    since: int | None,
+    retry: bool,
+    dry_run: bool,
+    progress: Progress,
+) -> RunReport:
+    if config["distiller"] == "off" and not dry_run:
+        raise Refused(
+            'No model is chosen. Run `lorebook distill configure`, or ask your agent to "organize my memories".'
+        )
+    owners.follow_settings(store, config)
+    found = [batch for domain in domains for batch in _chosen(store, persona, domain, since, retry)]
+    if dry_run:
+        estimate = sum(_input_tokens(episode(store, batch)) for batch in found)
+        return RunReport(True, len(found), sum(len(batch.ids) for batch in found), estimate)
+    return _Run(store, config, unattended=False).over(found, progress)
+
+
+def run_due(store: Store, config: Config) -> RunReport | None:
+    """Distill the sessions that this machine captured and that have ended, compacted or gone idle."""
+    owners.follow_settings(store, config)
+    if config["distiller"] == "off":
+        return None
+    found: list[Batch] = []
+    for persona, domain in store.database.rows("SELECT persona, domain FROM domains"):
+        messages = owned(store, persona, domain)
+        last = {message.session: message.time for message in messages}
+        ended = {session: sessions.ended_at(store, session) for session in last}
+        due = [
+            one for one in messages if times.now() - last[one.session] > batches.IDLE or one.time <= ended[one.session]
+        ]
+        found += batches.in_batches(persona, domain, due)
+    return _Run(store, config, unattended=True).over(found, silent) if found else None
+
+
+def owned(store: Store, persona: str, domain: str) -> list[Waiting]:
+    since = owners.background_since(store, persona, domain)
+    return (
+        [] if since is None else [one for one in batches.waiting(store, persona, domain, since) if one.is_captured_here]
+    )
+
+
+def _chosen(store: Store, persona: str, domain: str, since: int | None, retry: bool) -> Iterator[Batch]:
+    if retry:
+        rows = store.database.rows(
+            "SELECT session, json_group_array(id ORDER BY time, sequence) FROM handled JOIN items ON id = message "
+            "WHERE disposition = 'set_aside' AND persona = ? AND domain = ? AND state = 'active' "
+            "AND message NOT IN (SELECT message FROM handled WHERE disposition != 'set_aside') "
+            "GROUP BY target ORDER BY min(time)",
+            *(persona, domain),
+        )
+        yield from (Batch(persona, domain, session, tuple(json.loads(ids))) for session, ids in rows)
+    messages = owned(store, persona, domain) if since is None else batches.waiting(store, persona, domain, since)
+    yield from batches.in_batches(persona, domain, messages)
+
+
+def _input_tokens(shown: str) -> int:
+    return ledger.estimate(INSTRUCTIONS + json.dumps(SCHEMA) + shown)
+
+
+class _Run:
+    def __init__(self, store: Store, config: Config, *, unattended: bool) -> None:
+        self._store = store
+        self._config = config
+        self._name: str = config["distiller"]
+        self._unattended = unattended
+        self._report = RunReport(False, 0, 0)
+
+    def over(self, found: Sequence[Batch], progress: Progress) -> RunReport:
+        report, lock = self._report, Lock(self._store.home, "distill")
+        report.batches, report.messages = len(found), sum(len(batch.ids) for batch in found)
+        if not lock.acquire(wait=False):
+            raise Refused("A distillation is running already. Try again when it is done.")
+        try:
+            model, failures = open_model(self._store.home, self._config), 0
+            for number, batch in enumerate(found):
+                progress("Distilling", number, len(found))
+                failures = 0 if self._distill(model, batch) else failures + 1
+                if failures == _FAILURES_IN_A_ROW:
+                    raise Refused(
+                        f"{failures} batches in a row failed. Mend the cause, then run `lorebook distill --retry`."
+                    )
+        except Refused as refusal:
+            report.stopped = str(refusal)
+        finally:
+            lock.release()
+        return report
+
+    def _distill(self, model: Model, batch: Batch) -> bool:
+        store, problem = self._store, "the process died each time that it asked"
+        # Calls that a crash cut short count too, or a batch that kills the worker would be tried for ever.
+        sql = "SELECT count(*) FROM calls WHERE batch = ? AND outcome IS NULL"
+        for attempt in range(store.database.value(sql, batch.id) if self._unattended else 0, ATTEMPTS):
+            time.sleep(_PAUSE * attempt)
+            store.state.catch_up()
+            if not batch.is_waiting(store):
+                return True
+            outcome = self._ask(model, batch)
+            if isinstance(outcome, str):
+                problem = outcome
+                continue
+            try:
+                receipt = apply(store, batch, outcome, self._name)
+            except Refused:
+                return True  # An agent was quicker.
+            self._report.applied += 1
+            self._report.entries += len(receipt.entries)
+            self._report.rejected += len(receipt.rejected)
+            return True
+        with store.write() as drafts:
+            drafts.append(Draft(EventKind.BATCH_SET_ASIDE, (batch.id,), {"messages": batch.ids, "reason": problem}))
+        self._report.set_aside.append(problem)
+        return False
+
+    def _ask(self, model: Model, batch: Batch) -> Evaluation | str:
+        """The model's evaluation, or what went wrong. No transaction is open while it thinks."""
+        shown, cap = episode(self._store, batch), self._config["distill-daily-tokens"]
+        tokens = _input_tokens(shown), MOST_OUTPUT
+        call = ledger.reserve(self._store, self._name, batch.id, tokens, cap, unattended=self._unattended)
+        outcome: Evaluation | str
+        try:
+            answer = model.ask(INSTRUCTIONS, shown, SCHEMA)
+            tokens = answer.tokens or (tokens[0], ledger.estimate(answer.text))
+            outcome = Evaluation.parse(answer.text)
+        except Unavailable as error:
+            # A request that was refused cost nothing. One that timed out may have cost it all.
+            outcome, tokens = str(error), tokens if isinstance(error, TimedOut) else (0, 0)
+        except ValueError as error:
+            outcome = f"{self._name} gave no evaluation: {error}. Try again, or choose a more able model."
+        ledger.settle(self._store, call, outcome if isinstance(outcome, str) else "ok", tokens)
+        self._report.tokens += sum(tokens)
+        return outcome

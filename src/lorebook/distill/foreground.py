@@ -1,0 +1,110 @@
+"""Distilling in the conversation: the user's own agent is the evaluator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lorebook.config import Config
+from lorebook.distill import batches, owners
+from lorebook.distill.applying import apply
+from lorebook.distill.batches import Batch, Waiting
+from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode
+from lorebook.memory.provenance import Receipt, receipt
+from lorebook.memory.store import Store
+from lorebook.model.errors import InvalidInput, NotFound, Refused
+from lorebook.model.ids import derived_id
+from lorebook.model.views import PERSONAL, View
+from lorebook.personas import edits
+from lorebook.redaction import clean
+
+_LONGEST_EDIT = 20_000
+
+
+@dataclass(frozen=True)
+class Pending:
+    """`batch` is None if nothing waits. `remaining` counts the batches after this one."""
+
+    batch: str | None
+    remaining: int
+    instructions: str
+    episode: str
+
+
+@dataclass(frozen=True)
+class Written:
+    """`edits` gives, for each of the persona's files that was changed, the id with which to undo that."""
+
+    receipt: Receipt
+    edits: dict[str, str]
+
+
+def pending(store: Store, config: Config, view: View) -> Pending:
+    found = [
+        batch
+        for domain in view.own
+        for batch in batches.in_batches(view.persona, domain, _waiting(store, config, view.persona, domain))
+    ]
+    if not found:
+        return Pending(None, 0, "", "")
+    return Pending(found[0].name, len(found) - 1, INSTRUCTIONS, episode(store, found[0]))
+
+
+def write(
+    store: Store,
+    config: Config,
+    view: View,
+    name: str,
+    evaluation: Evaluation,
+    daily_note: str,
+    long_term: Sequence[str],
+    user_profile: str,
+) -> Written:
+    batch_id = batches.id_of(name)
+    stored = receipt(store, batch_id) if _is_own(store, view, name) else None
+    if stored is None:
+        batch = _named(store, config, view, name)
+        day = batch.messages(store)[-1].time.astimezone()
+        lines = [f"- {' '.join(line.split()).removeprefix('- ')}" for line in map(clean, long_term) if line]
+        changes = {
+            f"memory/{day:%F}.md": clean(daily_note),
+            "MEMORY.md": "\n".join(lines),
+            "USER.md": clean(user_profile),
+        }
+        if any(changes.values()) and not view.may_write(PERSONAL):
+            raise Refused(f"From {view.domain}, the persona's files cannot be changed. Write the entries alone.")
+        if max(map(len, changes.values())) > _LONGEST_EDIT:
+            raise InvalidInput(f"A change to a file holds at most {_LONGEST_EDIT:,} characters. Shorten it.")
+        asked = [
+            edits.ask(derived_id(batch_id, f"edit {number}"), view.persona, path, text, appends=path != "USER.md")
+            for number, (path, text) in enumerate(changes.items())
+            if text
+        ]
+        stored = apply(store, batch, evaluation, "agent", asked)
+    ids = [derived_id(batch_id, f"edit {number}") for number in range(3)]
+    return Written(stored, dict(store.database.rows("SELECT path, target FROM edits WHERE target IN (?, ?, ?)", *ids)))
+
+
+def _waiting(store: Store, config: Config, persona: str, domain: str) -> list[Waiting]:
+    """All that waits, but for what the background owns."""
+    owners.follow_settings(store, config)
+    since = owners.background_since(store, persona, domain)
+    messages = batches.waiting(store, persona, domain, set_aside_too=since is None)
+    return [message for message in messages if since is None or message.time < since or not message.is_captured_here]
+
+
+def _named(store: Store, config: Config, view: View, name: str) -> Batch:
+    first, _, last = name.partition("-")
+    for domain in view.own:
+        messages = _waiting(store, config, view.persona, domain)
+        ids = [message.id for message in messages]
+        if first in ids and last in ids:
+            chosen = messages[ids.index(first) : ids.index(last) + 1]
+            # Only what `pending` could have handed out, so that no more is marked done than was read.
+            for batch in batches.in_batches(view.persona, domain, chosen):
+                if batch.name == name:
+                    return batch
+    raise NotFound(f"No batch {name!r} is waiting here. Call memory_pending for the next one.")
+
+
+def _is_own(store: Store, view: View, name: str) -> bool:
+    rows = store.database.rows("SELECT persona, domain FROM items WHERE id = ?", name.partition("-")[0])
+    return any(persona == view.persona and domain in view.own for persona, domain in rows)

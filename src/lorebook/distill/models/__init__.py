@@ -1,0 +1,32 @@
+"""Language models, behind one seam: a host's own command run headless, or a service."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from lorebook.config import Config
+from lorebook.home import Home
+from lorebook.hosts import HOSTS
+
+MOST_OUTPUT = 4_000
+TIMEOUT = 300.0
+
+
+class Answer(NamedTuple):
+    """`tokens` are those that went in and came out, if the model says."""
+
+    text: str
+    tokens: tuple[int, int] | None
+
+
+class Model(Protocol):
+    def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
+        """One stateless request. Failures are raised as `Unavailable`."""
+
+
+def open_model(home: Home, config: Config) -> Model:
+    from lorebook.distill.models import commands, services
+
+    provider, _, name = config["distiller"].partition(":")
+    if provider in HOSTS:
+        return commands.COMMANDS[provider](home, name)
+    return services.SERVICES[provider](name, config["distiller-url"], config["distiller-key"])

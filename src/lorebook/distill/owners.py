@@ -1,0 +1,64 @@
+"""Who distills a domain's new turns: an agent when the user asks (foreground), or a model by itself (background).
+
+The background owns only what is said from the recorded moment on. Everything else that is undistilled stays
+with the foreground, so a change of owner loses nothing.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from lorebook.config import Config
+from lorebook.log.events import Draft, EventKind
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.errors import InvalidInput, Refused
+from lorebook.model.ids import derived_id
+
+_WHOLE_HOME = derived_id("owner")
+
+
+@dataclass(frozen=True)
+class Owner:
+    domain: str
+    owner: str
+    since: datetime | None
+
+
+def owner_of(store: Store, persona: str, domain: str) -> Owner:
+    since = background_since(store, persona, domain)
+    return Owner(
+        domain, "foreground" if since is None else "background", None if since is None else times.to_datetime(since)
+    )
+
+
+def background_since(store: Store, persona: str, domain: str) -> int | None:
+    home, own = _recorded(store, _WHOLE_HOME), _recorded(store, derived_id("owner", persona, domain))
+    if home is None or home[0] == "foreground" or (own and own[0] == "foreground"):
+        return None
+    return max(home[1], own[1] if own else 0)
+
+
+def follow_settings(store: Store, config: Config) -> None:
+    """Record the moment at which a model was chosen or given up, however the setting was changed."""
+    wanted = "foreground" if config["distiller"] == "off" else "background"
+    if (_recorded(store, _WHOLE_HOME) or ("foreground",))[0] != wanted:
+        _record(store, _WHOLE_HOME, wanted)
+
+
+def hand_over(store: Store, config: Config, persona: str, domain: str, owner: str) -> None:
+    if owner not in ("foreground", "background"):
+        raise InvalidInput(f"No owner {owner!r}. Choose from: foreground, background.")
+    if owner == "background" and config["distiller"] == "off":
+        raise Refused("The background has no model. Choose one with `lorebook distill configure`.")
+    target = derived_id("owner", persona, domain)
+    if (_recorded(store, target) or ("background",))[0] != owner:
+        _record(store, target, owner)
+
+
+def _recorded(store: Store, target: str) -> tuple[str, int] | None:
+    return next(iter(store.database.rows("SELECT owner, since FROM owners WHERE target = ?", target)), None)
+
+
+def _record(store: Store, target: str, owner: str) -> None:
+    with store.write() as drafts:
+        drafts.append(Draft(EventKind.OWNER_CHANGED, (target,), {"owner": owner, "time": times.now()}))

@@ -1,0 +1,155 @@
+"""Checking each proposed entry against the messages and the entries that it names. No model has a say here."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lorebook.distill.batches import Batch
+from lorebook.distill.evaluation import TYPES, content_terms
+from lorebook.log.events import Body
+from lorebook.memory.entries import entry_body
+from lorebook.memory.provenance import observation_of
+from lorebook.memory.store import Store
+from lorebook.model.errors import InvalidInput
+from lorebook.model.items import Item
+from lorebook.model.times import to_milliseconds
+from lorebook.redaction import clean
+
+_LONGEST = 1_000
+_OF_WORK = ("requested", "decided", "reported_done", "accepted", "failed")
+_MARKS = {"'": "['‘’]", '"': '["“”]'}
+_ECHO = 0.8
+"""An assistant's statement with this share of its words in one known entry says nothing new."""
+
+
+class Rejected(Exception):
+    """Says why a proposal cannot become an entry."""
+
+
+class Verifier:
+    def __init__(self, store: Store, batch: Batch) -> None:
+        self._store = store
+        self._batch = batch
+        self._messages = {message.id: message for message in batch.messages(store)}
+        self._entries = {entry.id: entry for entry in batch.reader(store).newest("entry")}
+        # The user's preferences are briefed in every project, and can be echoed there.
+        known = store.database.column(
+            "SELECT text FROM items WHERE persona = ? AND domain IN (?, 'personal') AND kind = 'entry' "
+            "AND type != 'session_summary' AND state != 'retracted' AND status IS NOT 'open'",
+            *(batch.persona, batch.domain),
+        )
+        self._known = list(map(content_terms, known))
+        self._accepted: list[Body] = []
+
+    def verify(self, proposal: Any) -> Body:
+        """The body of the entry that a proposal may become."""
+        if not isinstance(proposal, Mapping) or proposal.get("type") not in TYPES:
+            raise Rejected(f"its type is not one of: {', '.join(TYPES)}")
+        spans = [self._span(quotation) for quotation in _listed(proposal, "quotations")]
+        if not spans:
+            raise Rejected("it has no quotation")
+        quoted = [self._messages[span["message"]] for span in spans]
+        actor = proposal.get("actor")
+        if not (own := [message for message in quoted if message.role == actor]):
+            raise Rejected(f"none of its quotations is from its actor, {actor!r}")
+        type, status = _standing(proposal["type"], proposal.get("status"), actor)
+        if type in ("preference", "rule") and any(message.role != "user" for message in quoted):
+            raise Rejected(f"a {type} can rest only on the user's own words")
+        if type == "rule" and any(message.origin == "import" for message in quoted):
+            raise Rejected("a rule cannot come from an import")
+
+        time = to_milliseconds(max(message.time for message in own))
+        try:
+            text, subject = _text(proposal, "text"), _text(proposal, "subject")
+            body = entry_body(self._batch.persona, self._batch.domain, text, type, subject, "distilled", time)
+        except InvalidInput:
+            raise Rejected("it has no text") from None
+        body |= {"status": status, "role": actor, "reason": clean(_text(proposal, "reason")) or None}
+        body |= {"batch": self._batch.id, "quotations": spans}
+        body["replaces"] = [self._replaced(id, body) for id in _listed(proposal, "replaces")]
+        body["closes"] = [self._closed(id, body) for id in _listed(proposal, "closes")]
+        self._check_is_new(body, quoted)
+        self._accepted.append(body)
+        return body
+
+    def _span(self, quotation: Any) -> Body:
+        if not isinstance(quotation, Mapping) or (message := self._messages.get(str(quotation.get("message")))) is None:
+            raise Rejected("a quotation names no message of this batch")
+        quote = _text(quotation, "quote", longest=5 * _LONGEST)
+        # Models straighten quotation marks and reflow lines. Nothing else may differ.
+        words = quote.translate(str.maketrans("‘’“”", "''\"\"")).split()
+        pattern = r"\s+".join("".join(_MARKS.get(letter) or re.escape(letter) for letter in word) for word in words)
+        found = re.search(pattern, message.text) if re.search(r"\w", quote) else None
+        if found is None:
+            raise Rejected(f"a quotation is not in message {message.id}")
+        if len(found[0]) < 8 and not content_terms(found[0]) and len(message.text) > 40:
+            raise Rejected("a quotation is too slight to support anything")
+        observation = observation_of(self._store, message)
+        return {"message": message.id, "observation": observation, "start": found.start(), "end": found.end()}
+
+    def _replaced(self, id: Any, body: Body) -> str:
+        old = self._earlier(id, body)
+        if old.subject not in (None, body["subject"]):
+            raise Rejected(f"[{old.id}] is about another subject, {old.subject}")
+        if old.type in ("rule", "session_summary") or body["state"] != "active":
+            raise Rejected(f"only a person can replace [{old.id}] in this way")
+        is_users_will = old.type in ("decision", "preference") and "user" in (old.origin, old.role)
+        if is_users_will and body["role"] != "user":
+            raise Rejected(f"[{old.id}] is the user's {old.type}, which the assistant cannot overrule")
+        return old.id
+
+    def _closed(self, id: Any, body: Body) -> str:
+        old = self._earlier(id, body)
+        if old.status != "open":
+            raise Rejected(f"[{old.id}] is not an open task or question")
+        return old.id
+
+    def _earlier(self, id: Any, body: Body) -> Item:
+        if (old := self._entries.get(str(id).strip("[]"))) is None:
+            raise Rejected(f"{clean(str(id))[:40]!r} is no active entry of this domain")
+        if to_milliseconds(old.time) > body["time"]:
+            raise Rejected(f"[{old.id}] was said later, and stands")
+        return old
+
+    def _check_is_new(self, body: Body, quoted: list[Item]) -> None:
+        def gist(text: str, type: str | None, status: str | None) -> tuple[object, ...]:
+            return " ".join(re.findall(r"\w+", text.casefold())), type, status
+
+        known = [gist(entry.text, entry.type, entry.status) for entry in self._entries.values()]
+        known += [gist(other["text"], other["type"], other["status"]) for other in self._accepted]
+        if gist(body["text"], body["type"], body["status"]) in known:
+            raise Rejected("it is known already")
+        if body["role"] == "user" or body["closes"]:
+            return
+        # An assistant that repeats a memory is no new evidence for it.
+        for span, message in zip(body["quotations"], quoted, strict=True):
+            quote, rest = message.text[span["start"] : span["end"]], message.text[span["end"] :]
+            cites = re.search(r"\[[0-9a-z]{12}\]", quote) or re.match(r"\W{0,4}\[[0-9a-z]{12}\]", rest)
+            terms = content_terms(quote)
+            is_echo = bool(terms) and any(len(terms & other) >= _ECHO * len(terms) for other in self._known)
+            if not (cites or (is_echo and not body["replaces"])):
+                return
+        raise Rejected("the assistant only repeats a memory")
+
+
+def _standing(type: str, status: object, actor: object) -> tuple[str, str | None]:
+    """The type and status that the speaker is in a position to give."""
+    if status in ("done", "reported_done", "accepted") and actor != "user" and type in ("task", "decision", "event"):
+        return "event" if type == "task" else type, "reported_done"
+    if type in ("task", "question"):
+        return type, "done" if status in ("done", "accepted") else "open"
+    if type in ("decision", "event"):
+        return type, "accepted" if status == "done" else str(status) if status in _OF_WORK else None
+    return type, None
+
+
+def _text(fields: Mapping[str, Any], key: str, longest: int = _LONGEST) -> str:
+    if not isinstance(text := fields.get(key) or "", str) or len(text) > longest:
+        raise Rejected(f"its {key} is not text of at most {longest:,} characters")
+    return text
+
+
+def _listed(fields: Mapping[str, Any], key: str) -> list[Any]:
+    if not isinstance(values := fields.get(key) or [], list):
+        raise Rejected(f"its {key} is not a list")
+    return values

@@ -1,0 +1,96 @@
+"""`lorebook distill`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from lorebook.distill.background import RunReport
+from lorebook.distill.owners import Owner
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, open_book, show
+from lorebook.doors.cli.semantic import key_option, url_option
+from lorebook.model.errors import Refused
+
+
+@click.group(invoke_without_command=True)
+@click.option("--since", metavar="TIME", help="Also take in what was said or imported from this time on.")
+@click.option("--retry", is_flag=True, help="Also take the batches that were set aside.")
+@click.option("--dry-run", is_flag=True, help="Estimate the tokens, and call no model.")
+@common.all_option
+@common.view_options
+def distill(everywhere: bool, **options: Any) -> None:
+    """Turn finished turns into entries, with a model you chose.
+
+    With no model, ask your agent to "organize my memories" instead.
+
+    Example: lorebook distill --since 2w --dry-run
+    """
+    if click.get_current_context().invoked_subcommand:
+        return
+    with common.progress_bar() as progress:
+        report = open_book().distill(all=everywhere, progress=progress, **options)
+    common.warn([*dict.fromkeys(report.set_aside), report.stopped])
+    show(report, _outcome(report))
+    if report.set_aside:
+        raise SystemExit(1)
+
+
+@distill.command()
+@click.argument("model")
+@url_option
+@key_option
+@click.option("--yes", is_flag=True, help="Agree to send new turns to the model, and to spend its tokens.")
+@common.json_option
+def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
+    """Choose the model that distills in the background.
+
+    MODEL is claude, codex or gemini, with :NAME if you like; or openai:NAME, anthropic:NAME, ollama:NAME; or off.
+    """
+    book = open_book()
+    if not (yes or model == "off"):
+        cap = f"up to {book.config['distill-daily-tokens']:,} tokens a day"
+        common.confirm(Refused(f"From now on your turns would be sent to {model}, {cap}. To agree, add --yes."))
+    _show_owner(book.use_distiller(model, url=url, key=key))
+
+
+@distill.command()
+@click.argument("owner", required=False, type=click.Choice(["foreground", "background"]))
+@common.view_options
+def owner(owner: str | None) -> None:
+    """Show or change who distills this domain's new turns."""
+    _show_owner(open_book().owner(owner))
+
+
+@distill.command()
+@common.json_option
+def usage() -> None:
+    """List the tokens spent, by day and model."""
+    days = open_book().usage()
+    lines = [
+        f"{day.day}  {day.model}  {counted(day.calls, 'call')}, {day.failed:,} failed, "
+        f"{day.input_tokens:,} tokens in, {day.output_tokens:,} out"
+        for day in days
+    ]
+    show({"usage": days}, lines or "No tokens have been spent.")
+
+
+def _show_owner(found: Owner) -> None:
+    if found.since:
+        show(found, f"The background distills what is said in {found.domain} from {found.since.astimezone():%F %R} on.")
+    else:
+        show(found, f'Your agent distills {found.domain} when you ask it to "organize my memories".')
+
+
+def _outcome(report: RunReport) -> Iterator[str]:
+    size = f"{counted(report.messages, 'message')} in {counted(report.batches, 'batch', 'batches')}"
+    if not report.batches:
+        yield "Nothing waits here. --since takes in earlier history, and --all other domains."
+    elif report.dry_run:
+        yield f"{size}: about {report.estimated_tokens:,} tokens in, plus the answers and any host's own prompt."
+    else:
+        entries = counted(report.entries, "entry", "entries")
+        yield f"Of {size}, {report.applied:,} applied: {entries}, {report.rejected:,} rejected."
+        yield f"{report.tokens:,} tokens were spent."
+    if report.set_aside:
+        yield f"{counted(len(report.set_aside), 'batch', 'batches')} set aside for `lorebook distill --retry`."

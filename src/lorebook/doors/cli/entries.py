@@ -1,0 +1,80 @@
+"""Commands that examine and mend entries."""
+
+from collections.abc import Iterator
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import harmless, open_book, show
+from lorebook.memory.provenance import Provenance
+from lorebook.model.quoting import cite, label
+
+
+@click.command()
+@click.argument("id")
+@common.all_option
+@common.view_options
+def why(id: str, everywhere: bool) -> None:
+    """Show the words, the receipt and the history behind an entry."""
+    found = open_book().why(id, all=everywhere)
+    show(found, _provenance(found))
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("id")
+@click.argument("text", nargs=-1, required=True)
+@common.all_option
+@common.view_options
+def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
+    """Replace an entry with new text.
+
+    Example: lorebook correct k3v9q2m7x4ab "Releases ship on Wednesdays"
+    """
+    entry = open_book().correct(id, common.joined(text, alone=False), all=everywhere)
+    show(entry, f"Replaced by [{entry.id}]. `lorebook undo {entry.id}` takes that back.")
+
+
+@click.command()
+@click.argument("id")
+@common.all_option
+@common.view_options
+def done(id: str, everywhere: bool) -> None:
+    """Close a task or question, or accept reported work."""
+    entry = open_book().done(id, all=everywhere)
+    show(entry, f"Recorded as [{entry.id}]. `lorebook undo {entry.id}` takes that back.")
+
+
+@click.command()
+@click.argument("id")
+@common.all_option
+@common.view_options
+def undo(id: str, everywhere: bool) -> None:
+    """Take back an entry, or an agent's change to the profile.
+
+    What the entry replaced or closed stands again.
+    """
+    restored = open_book().undo(id, all=everywhere)
+    show({"restored": restored}, f"Undone. Restored: {', '.join(restored)}." if restored else "Undone.")
+
+
+def _provenance(found: Provenance) -> Iterator[str]:
+    yield harmless(f"[{found.entry.id}] {label(found.entry)}\n  {found.entry.text}")
+    if found.reason:
+        yield harmless(f"  Because: {found.reason}")
+    for quotation in found.quotations:
+        before, text, after = (
+            harmless(part).replace("\n", "\n  ") for part in (quotation.before, quotation.text, quotation.after)
+        )
+        yield harmless(f"\n[{quotation.message.id}] {label(quotation.message)}, session:{quotation.message.session}")
+        yield f"  {before}{click.style(f'«{text}»', bold=True)}{after}"
+    if receipt := found.receipt:
+        yield harmless(
+            f"\nDistilled by {receipt.model} on {receipt.time.astimezone():%F} (prompt {receipt.prompt_version}, batch "
+            f"{receipt.id}): {len(receipt.dispositions)} messages read, {len(receipt.entries)} kept."
+        )
+        yield from (harmless(f"  Rejected, since {one.reason}: {one.text}") for one in receipt.rejected)
+    else:
+        yield f"\nWritten directly by {'you' if found.entry.origin == 'user' else 'an agent'}."
+    if len(found.chain) > 1:
+        yield "\nHistory"
+        yield from (harmless(cite(entry, 200)) for entry in found.chain)

@@ -1,0 +1,102 @@
+"""The rows of state. Each row's first field is the target it was folded from."""
+
+from typing import NamedTuple
+
+
+class ItemRow(NamedTuple):
+    id: str
+    kind: str
+    state: str
+    persona: str
+    domain: str
+    sequence: int
+    """The logical time of the item's first event, which orders items of equal time."""
+    replica: str
+    text: str
+    time: int
+    origin: str
+    session: str | None
+    ref: str | None
+    host: str | None
+    role: str | None
+    speaker: str | None
+    type: str | None
+    subject: str | None
+    status: str | None
+    branch: str | None
+    files: str | None
+    provisional: bool
+
+
+class ProjectKey(NamedTuple):
+    target: str
+    key: str
+    domain: str
+    sequence: int
+
+
+class Pause(NamedTuple):
+    """A time without capture, in a folder and below it, or in `session:<id>`. It has no end while it lasts."""
+
+    target: str
+    scope: str
+    since: int
+    until: int | None
+
+
+class Link(NamedTuple):
+    """How an item stands to another: `quotes`, `cites`, `replaced_by` or `closed_by`."""
+
+    target: str
+    relation: str
+    other: str
+
+
+class Handled(NamedTuple):
+    """A message in a batch. Its disposition is the evaluator's, or `set_aside` if the batch failed."""
+
+    target: str
+    message: str
+    disposition: str
+
+
+class Ownership(NamedTuple):
+    target: str
+    owner: str
+    since: int
+
+
+class Call(NamedTuple):
+    """One request to a model. Until it has an outcome, its tokens are what was reserved for it."""
+
+    target: str
+    time: int
+    model: str
+    batch: str
+    input_tokens: int
+    output_tokens: int
+    outcome: str | None
+
+
+class Edit(NamedTuple):
+    """A change to a persona's file that an agent was told to make. Its stage is `asked`, `made` or `undone`."""
+
+    target: str
+    persona: str
+    path: str
+    appends: bool
+    text: str
+    stage: str
+
+
+Row = ItemRow | ProjectKey | Pause | Link | Handled | Ownership | Call | Edit
+
+TABLES: dict[type[Row], str] = {
+    ProjectKey: "project_keys",
+    Pause: "pauses",
+    Link: "links",
+    Handled: "handled",
+    Ownership: "owners",
+    Call: "calls",
+    Edit: "edits",
+}

@@ -1,0 +1,69 @@
+"""Changes to a persona's files that an agent was told to make.
+
+A change is logged first and made afterwards, by whoever comes next, so that a crash cannot separate it from
+the entries that it came with.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from lorebook.files import read_text, write_atomically
+from lorebook.log.events import Draft, EventKind
+from lorebook.memory.rows import Edit
+from lorebook.memory.store import Store
+from lorebook.model.errors import Refused
+from lorebook.model.views import PERSONAL, View
+
+
+def ask(edit: str, persona: str, path: str, text: str, *, appends: bool) -> Draft:
+    return Draft(EventKind.EDIT_ASKED, (edit,), {"persona": persona, "path": path, "appends": appends, "text": text})
+
+
+def make_waiting(store: Store, persona: str, folder: Path) -> None:
+    sql = "SELECT * FROM edits WHERE persona = ? AND stage = 'asked' ORDER BY rowid"
+    if not store.database.rows(sql, persona):
+        return
+    with store.write() as drafts:
+        for edit in map(Edit._make, store.database.rows(sql, persona)):
+            file, backup = folder / edit.path, _backup(folder, edit)
+            old = _text(file)
+            if not (edit.appends or backup.exists()):
+                _write(backup, old)
+            if not edit.appends:
+                _write(file, f"{edit.text}\n")
+            elif not old.endswith(f"{edit.text}\n"):
+                _write(file, f"{old.rstrip()}\n\n{edit.text}\n".lstrip("\n"))
+            drafts.append(Draft(EventKind.EDIT_MADE, (edit.target,), {}))
+
+
+def undo(store: Store, view: View, folder: Path, name: str) -> str | None:
+    """Take back the edit of this id and return its path, or None if there is no such edit."""
+    with store.write() as drafts:
+        sql = "SELECT * FROM edits WHERE target = ? AND persona = ? AND stage = 'made'"
+        if PERSONAL not in view.reads or not (rows := store.database.rows(sql, name, view.persona)):
+            return None
+        edit = Edit._make(rows[0])
+        file, now = folder / edit.path, _text(folder / edit.path)
+        before, found, after = now.rpartition(f"{edit.text}\n")
+        if not found or (not edit.appends and (before or after)):
+            earlier = "" if edit.appends else f"; the earlier text is in {_backup(folder, edit)}"
+            raise Refused(f"{file} has changed since then{earlier}. Edit it by hand.")
+        _write(file, before.removesuffix("\n") + after if edit.appends else _text(_backup(folder, edit)))
+        drafts.append(Draft(EventKind.EDIT_UNDONE, (edit.target,), {}))
+    return edit.path
+
+
+def _backup(folder: Path, edit: Edit) -> Path:
+    # The log has the old text only in redacted form, and undoing must give back the user's own.
+    return folder / ".undo" / f"{edit.target}.txt"
+
+
+def _text(file: Path) -> str:
+    with suppress(FileNotFoundError):
+        return read_text(file, lenient=True)
+    return ""
+
+
+def _write(file: Path, text: str) -> None:
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    write_atomically(file, text.encode())
