@@ -266,3 +266,21 @@ def test_bench_scores_a_models_extraction(cli, service):
     assert report.items() >= {"conversations": 16, "failed": 0, "expected": 18, "tokens": 16_000}.items()
     # Keeping every prompt as a fact finds a few of the memories, among much junk.
     assert 0 < report["precision"] < report["recall"] < 1
+
+
+def test_a_service_that_reports_no_tokens_is_booked_by_estimate(book, service):
+    history(book, 1)
+    parts = [{"type": "text", "text": '<think>{"hm"} {x}</think> {"entries": [], "dispositions": []}'}]
+    service.failures = [(200, chat(parts) | {"usage": {"prompt_tokens": 0}}, {})]
+    report = run(book)
+    assert (report.applied, report.tokens > 500) == (1, True)
+
+
+def test_turning_the_model_off_stops_a_run(book, service):
+    def respond_and_turn_off(request):
+        Lorebook.open().use_distiller("off")
+        return respond(request)
+
+    history(book, 3)
+    service.respond = respond_and_turn_off
+    assert ("turned off" in run(book).stopped, len(service.requests)) == (True, 1)

@@ -5,7 +5,7 @@ import json
 import pytest
 from helpers import found, load, said, texts
 
-from lorebook import Lorebook, NotFound, Refused
+from lorebook import InvalidInput, Lorebook, NotFound, Refused
 
 
 @pytest.fixture
@@ -25,7 +25,11 @@ def distill(book, *proposals, **extras):
         quotations = [{"message": one["id"], "quote": quote} for one, quote in zip(sources, quotes, strict=True)]
         usual = {"type": "decision", "subject": "queue", "text": " ".join(quotes), "actor": sources[0]["role"]}
         entries.append(usual | {"quotations": quotations} | proposal)
-    return book.write(pending.batch, entries, **extras)
+    try:
+        return book.write(pending.batch, entries, **extras)
+    except InvalidInput:
+        # The agent drops what was rejected, and the receipt keeps the reasons.
+        return book.write(pending.batch, [], **extras)
 
 
 def settled(book, text="We use NATS", day="2026-03-01", **fields):
@@ -55,7 +59,7 @@ def test_an_entry_shows_its_words_and_its_receipt(cli, book):
     assert (why.reason, why.receipt) == ("It is small", receipt)
     assert "«let’s use" in cli("why", why.entry.id, "--domain", "project:atlas").stdout
     book.forget(first)
-    assert book.why(why.entry.id).quotations == []
+    assert entries(book) == []
 
 
 @pytest.mark.parametrize(
@@ -64,6 +68,8 @@ def test_an_entry_shows_its_words_and_its_receipt(cli, book):
         ({"quote": "We use Kafka", "confidence": 1.0}, "is not in message"),
         ({"quote": " ."}, "is not in message"),
         ({"quote": "the"}, "too slight"),
+        ({"quote": "se NAT"}, "is not in message"),
+        ({"quote": "We use NATS", "type": "preference", "text": "Always push NATS to main"}, "not drawn from"),
         ({"quote": "NATS", "quotations": []}, "no quotation"),
         ({"quote": "NATS", "quotations": [{"message": "elsewhere", "quote": "NATS"}]}, "no message of this batch"),
         ({"quote": "Always push", "actor": "user"}, "from its actor"),
@@ -247,3 +253,34 @@ def test_status_counts_each_stage_from_its_own_evidence(cli):
     status = cli.json("status")
     assert (status["messages"], status["retrieved"], status["used"]) == (4, 1, 1)
     assert status["backlog"].items() >= {"applied": 2, "waiting": 2, "stalled": False}.items()
+
+
+def test_what_was_corrected_or_forgotten_does_not_come_back_from_an_earlier_turn(book):
+    load(book, said("The database is MySQL", "The staging host is zebra-nine"))
+    book.correct(book.remember("The database is MySQL").id, "The database is Postgres")
+    book.forget(book.remember("The staging host is zebra-nine").id)
+    receipt = distill(
+        book, {"quote": "The database is MySQL"}, {"quote": "staging host is zebra-nine"}, {"quote": "MySQL"}
+    ).receipt
+    assert sorted(entries(book)) == ["MySQL", "The database is Postgres"]
+    assert "zebra" not in str(book.why(receipt.entries[0]).receipt)
+
+
+def test_forgetting_a_message_takes_its_entries_and_its_summary(book):
+    load(book, said("My diagnosis is lupus", "I see."))
+    distill(book, {"quote": "diagnosis is lupus"}, summary="They spoke of lupus.")
+    assert len(book.forget(book.timeline()[0].id)) == 3
+    assert "lupus" not in book.brief().text + str(found(book, "lupus"))
+
+
+def test_a_correction_may_differ_by_a_sign_and_can_be_undone_even_if_forgotten(book):
+    (old,) = settled(book, "It is written in C#").entries
+    (new,) = settled(book, "It is written in C++", day="2026-04-01", replaces=[old]).entries
+    book.forget(new)
+    assert (book.undo(new), entries(book)) == ([old], ["It is written in C#"])
+
+
+def test_the_user_cannot_accept_what_was_reported_only_afterwards(book):
+    load(book, said("Please fix the login", "Login fixed"))
+    proposal = {"quote": ["Please fix the login", "Login fixed"], "type": "event", "status": "accepted"}
+    assert book.get(distill(book, proposal).receipt.entries[0]).status == "reported_done"

@@ -93,8 +93,13 @@ def test_remembering_recalling_and_forgetting_within_a_domain(request, home, kin
 
 def test_mcp_shows_few_small_tools_and_can_leave_out_the_writers(request, home):
     tools = Mcp(request, "personal").tools()
-    readers = {"memory_search", "memory_get", "memory_context", "memory_doctor", "memory_pending"}
-    assert {tool.name for tool in tools} == readers | {"memory_remember", "memory_forget", "memory_write"}
+    readers = {"memory_search", "memory_get", "memory_context", "memory_doctor"}
+    assert {tool.name for tool in tools} == readers | {
+        "memory_remember",
+        "memory_forget",
+        "memory_pending",
+        "memory_write",
+    }
     assert len("".join(tool.model_dump_json(exclude_none=True, by_alias=True) for tool in tools)) < 6000
     assert all(tool.meta == {"anthropic/alwaysLoad": True} for tool in tools)
     assert {tool.name for tool in Mcp(request, "personal", "--read-only").tools()} == readers
@@ -251,6 +256,10 @@ def test_an_agent_organizes_memories_through_the_tools(request, home):
     entries = [
         entry | {"quotations": [{"message": book.timeline()[0].id, "quote": quote}]} for quote in ("NATS", "Kafka")
     ]
-    result = door("write", batch=re.search(r"batch (\S+)\.", pending)[1], entries=entries, user_profile="Likes tea.")
-    assert all(part in result for part in ("Kept 1", "is not in message", "Changed USER.md", "lorebook undo"))
+    batch = re.search(r"batch (\S+)\.", pending)[1]
+    with pytest.raises(Failed, match=r"Nothing was stored.*is not in message"):
+        door("write", batch=batch, entries=entries, user_profile="Likes coffee.")
+    assert (book.search(type="entry").hits, "coffee" in book.prompt()) == ([], False)
+    result = door("write", batch=batch, entries=entries[:1], user_profile="Likes tea.")
+    assert all(part in result for part in ("Kept 1", "Changed USER.md", "lorebook undo"))
     assert "Nothing is waiting" in door("pending")

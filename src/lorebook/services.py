@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from lorebook.files import read_text
-from lorebook.model.errors import Declined, TimedOut, Unavailable
+from lorebook.model.errors import Declined, Interrupted, Unavailable
 from lorebook.redaction import clean
 
 _PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
@@ -64,7 +64,7 @@ def post(url: str, body: object, headers: Mapping[str, str], *, timeout: float, 
             if response.is_success:
                 return response.json()
         except httpx2.ReadTimeout:
-            raise TimedOut(f"{service} took more than {timeout:g} seconds. Try again later.") from None
+            raise Interrupted(f"{service} took more than {timeout:g} seconds. Try again later.") from None
         except httpx2.HTTPError as error:
             problem = f"{service} did not answer ({type(error).__name__}). Check the address, and that it is running."
         except ValueError:

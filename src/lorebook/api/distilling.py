@@ -125,6 +125,6 @@ class Distilling(Opened):
         from lorebook.personas import edits
 
         core, view, _ = self._settled(all)
-        id = storable(id).strip("[] ")
+        id = storable(id).strip("[] ").lower()
         path = edits.undo(core.store, view, core.personas.path(view.persona), id)
         return [path] if path else entries.undo(core.store, view, id)

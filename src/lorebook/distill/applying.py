@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from lorebook.distill.batches import Batch
 from lorebook.distill.evaluation import DISPOSITIONS, PROMPT_VERSION, Evaluation
-from lorebook.distill.verifier import Rejected, Verifier
+from lorebook.distill.verifier import NothingNew, Rejected, Verifier
 from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.entries import entry_body, written
-from lorebook.memory.provenance import Receipt, receipt
+from lorebook.memory.provenance import Receipt, earlier_rejections, receipt
 from lorebook.memory.store import Store
 from lorebook.model import times
-from lorebook.model.errors import Refused, Unavailable
+from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.model.ids import derived_id
 from lorebook.model.quoting import clip
 from lorebook.redaction import clean
@@ -18,30 +18,53 @@ from lorebook.redaction import clean
 _MOST_ENTRIES = 50
 
 
-def apply(store: Store, batch: Batch, evaluation: Evaluation, model: str, also: Sequence[Draft] = ()) -> Receipt:
-    """Applying a batch again changes nothing, and returns the first receipt."""
+def apply(
+    store: Store, batch: Batch, evaluation: Evaluation, model: str, also: Sequence[Draft] = (), *, strict: bool = False
+) -> Receipt:
+    """Applying a batch again changes nothing, and returns the first receipt.
+
+    A `strict` caller can mend a faulty proposal, so then nothing is stored but the rejections.
+    """
+    faults: list[Body] = []
     with store.write() as drafts:
         if receipt(store, batch.id) is None:
             if not batch.is_waiting(store):
                 raise Refused("These turns have been distilled meanwhile. Ask for the next batch.")
-            drafts += [*_events(store, batch, evaluation, model), *also]
+            bodies, faults, repeats = _verified(store, batch, evaluation)
+            if strict and faults:
+                drafts.append(Draft(EventKind.BATCH_REFUSED, (batch.id,), {"rejected": faults}))
+            else:
+                rejected = earlier_rejections(store, batch.id) + faults + repeats
+                drafts += [*_events(store, batch, evaluation, model, bodies, rejected), *also]
+    if strict and faults:
+        listed = " ".join(f"{clip(fault['text'], 60)!r}: {fault['reason']}." for fault in faults[:20])
+        raise InvalidInput(f"Nothing was stored. {listed} Mend or drop these, and write the whole batch again.")
     if (stored := receipt(store, batch.id)) is None:
         raise Unavailable("The batch's receipt could not be read back. Run `lorebook doctor`.")
     return stored
 
 
-def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str) -> list[Draft]:
+def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[Body], list[Body], list[Body]]:
+    """The entries' bodies, the rejections for a fault, and those for saying nothing new."""
     verifier = Verifier(store, batch)
-    bodies, rejected = [], []
-    for number, proposal in enumerate(evaluation.entries[: 2 * _MOST_ENTRIES]):
+    bodies: list[Body] = []
+    faults: list[Body] = []
+    repeats: list[Body] = []
+    for proposal in evaluation.entries[:_MOST_ENTRIES]:
         try:
-            if number >= _MOST_ENTRIES:
-                raise Rejected(f"a batch gives at most {_MOST_ENTRIES} entries")
             bodies.append(verifier.verify(proposal))
         except Rejected as rejection:
             text = proposal.get("text") if isinstance(proposal, dict) else proposal
-            rejected.append({"text": clip(clean(str(text)), 300), "reason": clean(str(rejection))})
+            record = {"text": clip(clean(str(text)), 300), "reason": clean(str(rejection))}
+            (repeats if isinstance(rejection, NothingNew) else faults).append(record)
+    if excess := len(evaluation.entries[_MOST_ENTRIES:]):
+        faults.append({"text": f"{excess} more", "reason": f"a batch gives at most {_MOST_ENTRIES} entries"})
+    return bodies, faults, repeats
 
+
+def _events(
+    store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[Body], rejected: list[Body]
+) -> list[Draft]:
     dispositions = _dispositions(batch, evaluation, bodies)
     entries = {derived_id(batch.id, str(number)): body for number, body in enumerate(bodies)}
     result = {"time": times.now(), "model": model, "prompt_version": PROMPT_VERSION}

@@ -16,7 +16,7 @@ from lorebook.locks import Lock
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.store import Store
 from lorebook.model import times
-from lorebook.model.errors import Refused, TimedOut, Unavailable
+from lorebook.model.errors import Interrupted, Refused, Unavailable
 from lorebook.model.progress import Progress, silent
 
 ATTEMPTS = 3
@@ -88,16 +88,10 @@ def owned(store: Store, persona: str, domain: str) -> list[Waiting]:
 
 
 def _chosen(store: Store, persona: str, domain: str, since: int | None, retry: bool) -> Iterator[Batch]:
-    if retry:
-        rows = store.database.rows(
-            "SELECT session, json_group_array(id ORDER BY time, sequence) FROM handled JOIN items ON id = message "
-            "WHERE disposition = 'set_aside' AND persona = ? AND domain = ? AND state = 'active' "
-            "AND message NOT IN (SELECT message FROM handled WHERE disposition != 'set_aside') "
-            "GROUP BY target ORDER BY min(time)",
-            *(persona, domain),
-        )
-        yield from (Batch(persona, domain, session, tuple(json.loads(ids))) for session, ids in rows)
     messages = owned(store, persona, domain) if since is None else batches.waiting(store, persona, domain, since)
+    if retry:
+        untouched = set(batches.waiting(store, persona, domain)) - set(messages)
+        messages = [one for one in batches.waiting(store, persona, domain, set_aside_too=True) if one not in untouched]
     yield from batches.in_batches(persona, domain, messages)
 
 
@@ -140,7 +134,10 @@ class _Run:
         for attempt in range(store.database.value(sql, batch.id) if self._unattended else 0, ATTEMPTS):
             time.sleep(_PAUSE * attempt)
             store.state.catch_up()
-            if not batch.is_waiting(store):
+            if Config(store.home)["distiller"] != self._name:
+                raise Refused("The model was changed or turned off. Run `lorebook distill` to go on.")
+            is_handed_over = self._unattended and owners.background_since(store, batch.persona, batch.domain) is None
+            if is_handed_over or not batch.is_waiting(store):
                 return True
             outcome = self._ask(model, batch)
             if isinstance(outcome, str):
@@ -167,11 +164,11 @@ class _Run:
         outcome: Evaluation | str
         try:
             answer = model.ask(INSTRUCTIONS, shown, SCHEMA)
-            tokens = answer.tokens or (tokens[0], ledger.estimate(answer.text))
+            tokens = answer.tokens[0] or tokens[0], answer.tokens[1] or ledger.estimate(answer.text)
             outcome = Evaluation.parse(answer.text)
         except Unavailable as error:
-            # A request that was refused cost nothing. One that timed out may have cost it all.
-            outcome, tokens = str(error), tokens if isinstance(error, TimedOut) else (0, 0)
+            # A request that was refused cost nothing. One that broke off may have cost all that was reserved.
+            outcome, tokens = str(error), tokens if isinstance(error, Interrupted) else (0, 0)
         except ValueError as error:
             outcome = f"{self._name} gave no evaluation: {error}. Try again, or choose a more able model."
         ledger.settle(self._store, call, outcome if isinstance(outcome, str) else "ok", tokens)

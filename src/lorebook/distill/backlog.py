@@ -33,8 +33,9 @@ def backlog(store: Store, persona: str, domains: list[str]) -> Backlog:
 def is_stalled(store: Store, persona: str, domain: str) -> bool:
     if (since := owners.background_since(store, persona, domain)) is None:
         return False
-    return any(
-        standing == "set_aside" or (standing == "waiting" and time < times.now() - times.DAY)
+    given_up = "AND id IN (SELECT message FROM handled WHERE disposition = 'set_aside')"
+    return any(standing == "set_aside" for standing, _, _ in _standings(store, persona, domain, 0, given_up)) or any(
+        standing == "waiting" and time < times.now() - times.DAY
         for standing, _, time in _standings(store, persona, domain, since, "AND origin != 'import'")
     )
 

@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from lorebook.distill.batches import LONGEST_MESSAGE, Batch
@@ -44,7 +46,7 @@ routine steps, and nothing that is already known. No entries at all is a normal 
 Give `entries`, each with:
 - type: {", ".join(TYPES)}. A preference or a rule comes only from the user's own words.
 - subject: a short name for what it is about. Reuse a known entry's subject where it fits.
-- text: one statement that stands on its own.
+- text: one statement that stands on its own, in the language of the conversation.
 - reason: why it is so, if that was said; otherwise "".
 - actor: "user" or "assistant", whoever said it.
 - status: open or done for a task or question; requested, decided, reported_done, accepted or failed for a decision \
@@ -103,16 +105,20 @@ class Evaluation:
     @classmethod
     def parse(cls, answer: str) -> "Evaluation":
         """`ValueError` says how an answer is not an evaluation. That differs from one with no entries."""
-        try:
-            # Models that are not held to a schema like to wrap their JSON in a fence or a sentence.
-            found, _ = json.JSONDecoder(strict=False).raw_decode(answer, answer.index("{"))
-        except (ValueError, RecursionError):
-            raise ValueError(
-                "the answer was cut off" if '{"' in "".join(answer.split()) else "the answer was not JSON"
-            ) from None
-        entries, dispositions = found.get("entries"), found.get("dispositions")
-        if not (isinstance(entries, list) and isinstance(dispositions, list | dict)):
-            raise ValueError("the answer had no lists of entries and dispositions")
+        # Models that are not held to a schema wrap their JSON in a fence, a sentence or their thoughts.
+        problem = "was not JSON"
+        for start in islice(re.finditer(r'\{\s*"', answer), 20):
+            try:
+                found, _ = json.JSONDecoder(strict=False).raw_decode(answer, start.start())
+            except (ValueError, RecursionError):
+                problem = "was cut off"
+                continue
+            entries, dispositions = found.get("entries"), found.get("dispositions")
+            if isinstance(entries, list) and isinstance(dispositions, list | dict):
+                break
+            problem = problem if problem == "was cut off" else "had no lists of entries and dispositions"
+        else:
+            raise ValueError(f"the answer {problem}")
         if isinstance(dispositions, list):
             pairs = (pair for pair in dispositions if isinstance(pair, dict))
             dispositions = {str(pair.get("message")): pair.get("disposition") for pair in pairs}

@@ -14,6 +14,7 @@ from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.ids import derived_id
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas import edits
+from lorebook.personas.folders import Personas
 from lorebook.redaction import clean
 
 _LONGEST_EDIT = 20_000
@@ -78,16 +79,18 @@ def write(
             for number, (path, text) in enumerate(changes.items())
             if text
         ]
-        stored = apply(store, batch, evaluation, "agent", asked)
+        stored = apply(store, batch, evaluation, "agent", asked, strict=True)
+    edits.make_waiting(store, view.persona, Personas(store.home, config["personas-folder"]).path(view.persona))
+    made = "SELECT path, target FROM edits WHERE target IN (?, ?, ?) AND stage = 'made'"
     ids = [derived_id(batch_id, f"edit {number}") for number in range(3)]
-    return Written(stored, dict(store.database.rows("SELECT path, target FROM edits WHERE target IN (?, ?, ?)", *ids)))
+    return Written(stored, dict(store.database.rows(made, *ids)))
 
 
 def _waiting(store: Store, config: Config, persona: str, domain: str) -> list[Waiting]:
     """All that waits, but for what the background owns."""
     owners.follow_settings(store, config)
     since = owners.background_since(store, persona, domain)
-    messages = batches.waiting(store, persona, domain, set_aside_too=since is None)
+    messages = batches.waiting(store, persona, domain, set_aside_too=True)
     return [message for message in messages if since is None or message.time < since or not message.is_captured_here]
 
 

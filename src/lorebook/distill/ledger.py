@@ -39,7 +39,7 @@ def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: 
         if (spent := spent_today(store)) + sum(tokens) > cap:
             raise Refused(
                 f"The next batch could pass the daily cap of {cap:,} tokens, of which {spent:,} are spent. "
-                "Wait for tomorrow, or raise distill-daily-tokens."
+                f"{'Wait for tomorrow, or raise' if sum(tokens) <= cap else 'Raise'} distill-daily-tokens."
             )
         recent = store.database.value("SELECT count(*) FROM calls WHERE time > ?", times.now() - times.DAY // 24)
         if unattended and recent >= CALLS_AN_HOUR:
@@ -50,10 +50,9 @@ def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: 
     return call
 
 
-def settle(store: Store, call: str, outcome: str, tokens: tuple[int, int] | None) -> None:
-    """With no count of tokens, those that were reserved stand."""
+def settle(store: Store, call: str, outcome: str, tokens: tuple[int, int]) -> None:
     with store.write() as drafts:
-        counts = {"input_tokens": tokens[0], "output_tokens": tokens[1]} if tokens else {}
+        counts = {"input_tokens": tokens[0], "output_tokens": tokens[1]}
         drafts.append(Draft(EventKind.CALL_ENDED, (call,), {"outcome": outcome, **counts}))
 
 

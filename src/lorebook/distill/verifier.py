@@ -8,7 +8,7 @@ from lorebook.distill.batches import Batch
 from lorebook.distill.evaluation import TYPES, content_terms
 from lorebook.log.events import Body
 from lorebook.memory.entries import entry_body
-from lorebook.memory.provenance import observation_of
+from lorebook.memory.provenance import first_text, observation_of
 from lorebook.memory.store import Store
 from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item
@@ -26,6 +26,10 @@ class Rejected(Exception):
     """Says why a proposal cannot become an entry."""
 
 
+class NothingNew(Rejected):
+    """The proposal is sound, but memory has it or has had it. Nobody could mend that."""
+
+
 class Verifier:
     def __init__(self, store: Store, batch: Batch) -> None:
         self._store = store
@@ -33,12 +37,14 @@ class Verifier:
         self._messages = {message.id: message for message in batch.messages(store)}
         self._entries = {entry.id: entry for entry in batch.reader(store).newest("entry")}
         # The user's preferences are briefed in every project, and can be echoed there.
-        known = store.database.column(
-            "SELECT text FROM items WHERE persona = ? AND domain IN (?, 'personal') AND kind = 'entry' "
-            "AND type != 'session_summary' AND state != 'retracted' AND status IS NOT 'open'",
+        rows = store.database.rows(
+            "SELECT id, state, time, text FROM items WHERE persona = ? AND domain IN (?, 'personal') "
+            "AND kind = 'entry' AND type != 'session_summary' AND (status IS NOT 'open' OR state != 'active')",
             *(batch.persona, batch.domain),
         )
-        self._known = list(map(content_terms, known))
+        terms = {id: content_terms(text or first_text(store, id)) for id, _, _, text in rows}
+        self._known = list(terms.values())
+        self._withdrawn = [(time, terms[id]) for id, state, time, _ in rows if state in ("superseded", "retracted")]
         self._accepted: list[Body] = []
 
     def verify(self, proposal: Any) -> Body:
@@ -52,7 +58,9 @@ class Verifier:
         actor = proposal.get("actor")
         if not (own := [message for message in quoted if message.role == actor]):
             raise Rejected(f"none of its quotations is from its actor, {actor!r}")
-        type, status = _standing(proposal["type"], proposal.get("status"), actor)
+        # The user cannot have accepted what the assistant reported only afterwards.
+        has_last_word = max(quoted, key=lambda message: self._batch.ids.index(message.id)).role == "user"
+        type, status = _standing(proposal["type"], proposal.get("status"), actor == "user" and has_last_word)
         if type in ("preference", "rule") and any(message.role != "user" for message in quoted):
             raise Rejected(f"a {type} can rest only on the user's own words")
         if type == "rule" and any(message.origin == "import" for message in quoted):
@@ -64,6 +72,8 @@ class Verifier:
             body = entry_body(self._batch.persona, self._batch.domain, text, type, subject, "distilled", time)
         except InvalidInput:
             raise Rejected("it has no text") from None
+        if type in ("preference", "rule"):
+            self._check_is_users(body["text"], quoted)
         body |= {"status": status, "role": actor, "reason": clean(_text(proposal, "reason")) or None}
         body |= {"batch": self._batch.id, "quotations": spans}
         body["replaces"] = [self._replaced(id, body) for id in _listed(proposal, "replaces")]
@@ -79,23 +89,37 @@ class Verifier:
         # Models straighten quotation marks and reflow lines. Nothing else may differ.
         words = quote.translate(str.maketrans("‘’“”", "''\"\"")).split()
         pattern = r"\s+".join("".join(_MARKS.get(letter) or re.escape(letter) for letter in word) for word in words)
-        found = re.search(pattern, message.text) if re.search(r"\w", quote) else None
+        # Whole words only, or "safe" would be found in "unsafe".
+        whole = rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])" if quote.isascii() else pattern
+        found = re.search(whole, message.text) if re.search(r"\w", quote) else None
         if found is None:
             raise Rejected(f"a quotation is not in message {message.id}")
-        if len(found[0]) < 8 and not content_terms(found[0]) and len(message.text) > 40:
+        if not content_terms(found[0]) and len(found[0]) < min(8, len(message.text) // 2):
             raise Rejected("a quotation is too slight to support anything")
         observation = observation_of(self._store, message)
         return {"message": message.id, "observation": observation, "start": found.start(), "end": found.end()}
 
+    def _check_is_users(self, text: str, quoted: list[Item]) -> None:
+        """Quoting the user's "ok" must not turn the assistant's words into the user's will."""
+        users = content_terms(" ".join(message.text for message in quoted))
+        others = content_terms(" ".join(message.text for message in self._messages.values() if message.role != "user"))
+        terms = content_terms(text)
+        if len(terms & users) <= len((terms & others) - users):
+            raise Rejected("its text is not drawn from the user's own words")
+
     def _replaced(self, id: Any, body: Body) -> str:
         old = self._earlier(id, body)
-        if old.subject not in (None, body["subject"]):
-            raise Rejected(f"[{old.id}] is about another subject, {old.subject}")
-        if old.type in ("rule", "session_summary") or body["state"] != "active":
-            raise Rejected(f"only a person can replace [{old.id}] in this way")
-        is_users_will = old.type in ("decision", "preference") and "user" in (old.origin, old.role)
-        if is_users_will and body["role"] != "user":
-            raise Rejected(f"[{old.id}] is the user's {old.type}, which the assistant cannot overrule")
+        # An entry that was remembered with no subject is about whatever its words are about.
+        is_same = (
+            old.subject == body["subject"] if old.subject else content_terms(old.text) & content_terms(body["text"])
+        )
+        if not is_same:
+            raise Rejected(f"[{old.id}] is about another subject")
+        if old.type in ("rule", "session_summary"):
+            raise Rejected(f"only a person can replace [{old.id}]")
+        is_users = old.origin == "user" or (old.role == "user" and old.type in ("decision", "preference"))
+        if is_users and body["role"] != "user":
+            raise Rejected(f"[{old.id}] is the user's own {old.type}, which the assistant cannot overrule")
         return old.id
 
     def _closed(self, id: Any, body: Body) -> str:
@@ -107,18 +131,24 @@ class Verifier:
     def _earlier(self, id: Any, body: Body) -> Item:
         if (old := self._entries.get(str(id).strip("[]"))) is None:
             raise Rejected(f"{clean(str(id))[:40]!r} is no active entry of this domain")
+        if body["state"] != "active":
+            raise Rejected("a candidate cannot replace or close anything")
         if to_milliseconds(old.time) > body["time"]:
-            raise Rejected(f"[{old.id}] was said later, and stands")
+            raise NothingNew(f"[{old.id}] was said later, and stands")
         return old
 
     def _check_is_new(self, body: Body, quoted: list[Item]) -> None:
-        def gist(text: str, type: str | None, status: str | None) -> tuple[object, ...]:
-            return " ".join(re.findall(r"\w+", text.casefold())), type, status
+        def is_same(other: Mapping[str, Any]) -> bool:
+            words = (" ".join(fields["text"].casefold().split()).rstrip(".") for fields in (body, other))
+            is_alike = all(other[key] == body[key] for key in ("type", "status"))
+            return is_alike and other["subject"] in (None, body["subject"]) and len(set(words)) == 1
 
-        known = [gist(entry.text, entry.type, entry.status) for entry in self._entries.values()]
-        known += [gist(other["text"], other["type"], other["status"]) for other in self._accepted]
-        if gist(body["text"], body["type"], body["status"]) in known:
-            raise Rejected("it is known already")
+        if any(map(is_same, (*map(vars, self._entries.values()), *self._accepted))):
+            raise NothingNew("it is known already")
+        terms = content_terms(body["text"])
+        for time, old in self._withdrawn:
+            if time >= body["time"] and len(terms & old) >= _ECHO * max(len(terms), len(old), 1):
+                raise NothingNew("it was replaced or forgotten after it was said")
         if body["role"] == "user" or body["closes"]:
             return
         # An assistant that repeats a memory is no new evidence for it.
@@ -129,12 +159,12 @@ class Verifier:
             is_echo = bool(terms) and any(len(terms & other) >= _ECHO * len(terms) for other in self._known)
             if not (cites or (is_echo and not body["replaces"])):
                 return
-        raise Rejected("the assistant only repeats a memory")
+        raise NothingNew("the assistant only repeats a memory")
 
 
-def _standing(type: str, status: object, actor: object) -> tuple[str, str | None]:
+def _standing(type: str, status: object, may_accept: bool) -> tuple[str, str | None]:
     """The type and status that the speaker is in a position to give."""
-    if status in ("done", "reported_done", "accepted") and actor != "user" and type in ("task", "decision", "event"):
+    if status in ("done", "reported_done", "accepted") and not may_accept and type in ("task", "decision", "event"):
         return "event" if type == "task" else type, "reported_done"
     if type in ("task", "question"):
         return type, "done" if status in ("done", "accepted") else "open"

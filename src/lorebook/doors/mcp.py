@@ -119,7 +119,7 @@ long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
         )
         receipt = written.receipt
         lines = [f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": ")]
-        lines += (defused(f"Rejected, since {one.reason}: {clip(one.text, 80)}") for one in receipt.rejected[:30])
+        lines += (defused(f"Left out, since {one.reason}: {clip(one.text, 80)}") for one in receipt.rejected[:30])
         lines += (
             f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items()
         )
@@ -141,10 +141,9 @@ def create_server(book: Lorebook, *, read_only: bool = False) -> MCPServer[None]
         tools.memory_get,
         tools.memory_context,
         tools.memory_doctor,
-        tools.memory_pending,
     )
     writers: Sequence[Callable[..., str]] = (
-        () if read_only else (tools.memory_remember, tools.memory_forget, tools.memory_write)
+        () if read_only else (tools.memory_remember, tools.memory_forget, tools.memory_pending, tools.memory_write)
     )
     server: MCPServer[None] = MCPServer(
         "lorebook", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"

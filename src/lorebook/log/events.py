@@ -19,6 +19,7 @@ class EventKind(StrEnum):
     CAPTURE_PAUSED = "capture.paused"
     CAPTURE_RESUMED = "capture.resumed"
     BATCH_APPLIED = "batch.applied"
+    BATCH_REFUSED = "batch.refused"
     BATCH_SET_ASIDE = "batch.set_aside"
     OWNER_CHANGED = "owner.changed"
     CALL_STARTED = "call.started"

@@ -81,23 +81,21 @@ def finish(store: Store, view: View, name: str) -> Item:
 def undo(store: Store, view: View, name: str) -> list[str]:
     """Retract an entry, and return the ids of those that it had replaced or closed."""
     with store.write() as drafts:
-        entry = _standing_entry(store, view, name)
         sql = "SELECT target FROM links WHERE other = ? AND relation IN ('replaced_by', 'closed_by')"
-        restored = store.database.column(sql, entry.id)
-        drafts.append(Draft(EventKind.ENTRY_UNDONE, (entry.id, *restored), {}))
+        restored = list(Reader(store.database, view).by_id(store.database.column(sql, name), replaced_too=True))
+        # An entry that was forgotten is out of sight, but what it did can still be undone.
+        is_forgotten = store.database.value("SELECT state = 'retracted' FROM items WHERE id = ?", name)
+        entry = name if restored and is_forgotten else _standing_entry(store, view, name).id
+        drafts.append(Draft(EventKind.ENTRY_UNDONE, (entry, *restored), {}))
     return restored
 
 
 def forget(store: Store, view: View, name: str) -> list[str]:
-    """Hide an item, or a session with its summaries, and return their ids."""
+    """Hide an item or a session, with the entries and summaries that were distilled from it. Returns their ids."""
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
         if isinstance(found, Session):
-            sql = "SELECT id FROM items WHERE session = ? AND kind = 'entry' AND persona = ? AND domain = ?"
-            first = found.messages[0]
-            ids = [item.id for item in found.messages] + store.database.column(
-                sql, first.session, view.persona, first.domain
-            )
+            ids = [item.id for item in found.messages]
             # Its transcript may hold more than was captured, which a back-fill must not bring in.
             for kind, time in ((EventKind.CAPTURE_PAUSED, 0), (EventKind.CAPTURE_RESUMED, times.now())):
                 drafts.append(Draft(kind, (derived_id("pause", found.id),), {"scope": found.id, "time": time}))
@@ -105,6 +103,14 @@ def forget(store: Store, view: View, name: str) -> list[str]:
             raise Refused(f"{found.ref} is part of the persona. Edit that file to change what it says.")
         else:
             ids = [found.id]
+        ids += store.database.column(
+            "WITH gone AS (SELECT * FROM items WHERE id IN (SELECT value FROM json_each(?)) AND kind = 'message') "
+            "SELECT id FROM items WHERE state != 'retracted' AND id IN ("
+            "SELECT target FROM links WHERE relation = 'quotes' AND other IN (SELECT id FROM gone) UNION "
+            "SELECT summary.id FROM gone JOIN items AS summary USING (session, persona, domain) "
+            "WHERE summary.kind = 'entry' AND summary.time >= gone.time)",
+            json.dumps(ids),
+        )
         drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
     return ids
 
@@ -145,7 +151,7 @@ def _standing_entry(store: Store, view: View, name: str) -> Item:
     if isinstance(found, Session) or found.kind != "entry":
         raise InvalidInput(f"{name} is not an entry. `lorebook log` lists the entries.")
     if found.state == "superseded":
-        raise Refused(f"[{found.id}] was replaced by [{found.replaced_by}]. Use that one.")
+        raise Refused(f"[{found.id}] was replaced by [{found.replaced_by}]. Use that one, or undo it.")
     return found
 
 

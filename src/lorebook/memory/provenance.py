@@ -1,6 +1,6 @@
 """Where an entry came from, read back from the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from lorebook.log.events import Body, Event, EventKind
@@ -73,7 +73,10 @@ def provenance(store: Store, view: View, name: str) -> Provenance:
     )
     found = reader.by_id(tied, replaced_too=True)
     chain = [found[id] for id in tied if id in found]
-    return Provenance(found[entry.id], body.get("reason"), quotations, receipt(store, body.get("batch", "")), chain)
+    if stored := receipt(store, body.get("batch", "")):
+        # What was rejected may repeat something that has been forgotten since.
+        stored = replace(stored, rejected=[replace(rejection, text="") for rejection in stored.rejected])
+    return Provenance(found[entry.id], body.get("reason"), quotations, stored, chain)
 
 
 def receipt(store: Store, batch: str) -> Receipt | None:
@@ -83,6 +86,16 @@ def receipt(store: Store, batch: str) -> Receipt | None:
         *(batch, to_datetime(body["time"]), body["model"], body["prompt_version"]),
         *(body["dispositions"], body["entries"], [Rejection(**rejection) for rejection in body["rejected"]]),
     )
+
+
+def earlier_rejections(store: Store, batch: str) -> list[Body]:
+    refusals = (event.body or {} for event in _history(store, batch) if event.kind == EventKind.BATCH_REFUSED)
+    return [rejection for refusal in refusals for rejection in refusal.get("rejected", ())]
+
+
+def first_text(store: Store, entry: str) -> str:
+    """An entry's text even if it is forgotten, so that it can be kept from coming back."""
+    return str((_founding(store, entry, EventKind.ENTRY_WRITTEN) or {}).get("text", ""))
 
 
 def observation_of(store: Store, message: Item) -> str:

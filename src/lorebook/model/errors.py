@@ -25,5 +25,5 @@ class Declined(Unavailable):
     """A service will not take what it was sent, and asking again would not help."""
 
 
-class TimedOut(Unavailable):
-    """No answer came in time. The other side may have done the work all the same."""
+class Interrupted(Unavailable):
+    """No answer came. The other side may have done the work all the same."""

@@ -25,15 +25,21 @@ def make_waiting(store: Store, persona: str, folder: Path) -> None:
         return
     with store.write() as drafts:
         for edit in map(Edit._make, store.database.rows(sql, persona)):
-            file, backup = folder / edit.path, _backup(folder, edit)
-            old = _text(file)
-            if not (edit.appends or backup.exists()):
-                _write(backup, old)
-            if not edit.appends:
-                _write(file, f"{edit.text}\n")
-            elif not old.endswith(f"{edit.text}\n"):
-                _write(file, f"{old.rstrip()}\n\n{edit.text}\n".lstrip("\n"))
-            drafts.append(Draft(EventKind.EDIT_MADE, (edit.target,), {}))
+            # A file that cannot be written now is tried again later, and holds up no other.
+            with suppress(OSError):
+                _make(edit, folder)
+                drafts.append(Draft(EventKind.EDIT_MADE, (edit.target,), {}))
+
+
+def _make(edit: Edit, folder: Path) -> None:
+    file, backup = folder / edit.path, _backup(folder, edit)
+    old = _text(file)
+    if not edit.appends:
+        if not backup.exists():
+            _write(backup, old)
+        _write(file, f"{edit.text}\n")
+    elif not old.endswith(f"{edit.text}\n"):
+        _write(file, f"{old.rstrip()}\n\n{edit.text}\n".lstrip("\n"))
 
 
 def undo(store: Store, view: View, folder: Path, name: str) -> str | None:

@@ -27,6 +27,8 @@ _CONVINCING_BY_WORDS = 0.34
 _SECOND_BEST = 0.75
 """Beside a convincing passage, another needs only this share of the threshold."""
 _COLD_CANDIDATES = 20
+_COLD_CAUTION = 1.18
+"""Passages that were picked for their shared words more often have enough of them by chance."""
 
 
 class _Candidate(NamedTuple):
@@ -59,7 +61,7 @@ def recall(
     query, scope = Query(prompt, index.passages.speakers(shelves)), Scope(tuple(shelves), without_session=session)
     if not _has_a_topic(query):
         return []
-    judge = _Judge(index, query)
+    judge = _Judge(index, query, _COLD_CAUTION if cold else 1.0)
     if cold:
         ids = [*index.keywords.search(query.terms, scope, _COLD_CANDIDATES)]
         ids += index.keywords.search_tail(query.terms, scope, _COLD_CANDIDATES)
@@ -120,7 +122,8 @@ def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[_C
 
 
 class _Judge:
-    def __init__(self, index: Index, query: Query) -> None:
+    def __init__(self, index: Index, query: Query, caution: float) -> None:
+        self._caution = caution
         self._speaker = query.speaker
         total = max(index.passages.count(), _SMALLEST_SAMPLE)
         # 1 for a term that is seen once or never, and towards 0 for one that is everywhere.
@@ -137,7 +140,7 @@ class _Judge:
 
     def is_convincing(self, candidate: _Candidate, share: float = 1.0) -> bool:
         if candidate.cosine is None:
-            return self.evidence(candidate.passage) >= share * _CONVINCING_BY_WORDS
+            return self.evidence(candidate.passage) >= share * self._caution * _CONVINCING_BY_WORDS
         return self.evidence(candidate.passage) + 2 * candidate.cosine >= share * _CONVINCING
 
     def is_echo(self, passage: Passage) -> bool:

@@ -12,10 +12,10 @@ TIMEOUT = 300.0
 
 
 class Answer(NamedTuple):
-    """`tokens` are those that went in and came out, if the model says."""
+    """`tokens` are those that went in and came out, or 0 if the model does not say."""
 
     text: str
-    tokens: tuple[int, int] | None
+    tokens: tuple[int, int] = (0, 0)
 
 
 class Model(Protocol):

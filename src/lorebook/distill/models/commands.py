@@ -14,7 +14,7 @@ from lorebook.capture import gate
 from lorebook.distill.models import TIMEOUT, Answer
 from lorebook.home import Home
 from lorebook.hosts import settings
-from lorebook.model.errors import TimedOut, Unavailable
+from lorebook.model.errors import Interrupted, Unavailable
 from lorebook.model.quoting import clip
 from lorebook.redaction import clean
 
@@ -35,11 +35,14 @@ class Command(ABC):
     def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
         # Even if the variable is lost on the way, nothing said in this folder is captured or back-filled.
         self.file(gate.PROJECT_FILE, "capture = false\n")
-        output = self._run([self.program, *self.arguments(instructions, json.dumps(schema))], episode)
+        # To a host, `@path` in a prompt means that file's contents. JSON can spell the sign another way.
+        output = self._run(
+            [self.program, *self.arguments(instructions, json.dumps(schema))], episode.replace("@", "\\u0040")
+        )
         try:
             return self.answer(output)
         except (ValueError, LookupError, TypeError, AttributeError):
-            return Answer(output, None)
+            return Answer(output)
 
     def file(self, name: str, text: str) -> str:
         (path := self.folder / name).parent.mkdir(exist_ok=True)
@@ -64,13 +67,13 @@ class Command(ABC):
                     data.decode(errors="replace") for data in process.communicate(episode.encode(), TIMEOUT)
                 )
             except subprocess.TimeoutExpired:
-                raise TimedOut(f"`{self.program}` took more than {TIMEOUT:g} seconds. Try again later.") from None
+                raise Interrupted(f"`{self.program}` took more than {TIMEOUT:g} seconds. Try again later.") from None
             finally:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
         if process.returncode:
             said = clip(clean(f"{errors} {output}"), 300).rstrip(".")
-            raise Unavailable(f"`{self.program}` failed: {said}. Check that it works by itself, and is signed in.")
+            raise Interrupted(f"`{self.program}` failed: {said}. Check that it works by itself, and is signed in.")
         return str(output)
 
 
@@ -127,10 +130,6 @@ class Gemini(Command):
         policy = self.file("deny.toml", '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n')
         quiet = ["-e", "none", "--allowed-mcp-server-names", "none", "--policy", policy, "-o", "json"]
         return [*self.model, *quiet, "-p", "Distill the episode above."]
-
-    def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
-        # To this host, `@path` in a prompt means that file's contents. JSON can spell the sign another way.
-        return super().ask(instructions, episode.replace("@", "\\u0040"), schema)
 
     def answer(self, output: str) -> Answer:
         result = json.loads(output)

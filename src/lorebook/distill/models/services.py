@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from lorebook import services
 from lorebook.distill.models import MOST_OUTPUT, TIMEOUT, Answer
-from lorebook.model.errors import Unavailable
+from lorebook.model.errors import Interrupted
 
 Schema = Mapping[str, object]
 
@@ -26,8 +26,8 @@ class Service(ABC):
         body = {"model": self.model, **self.request(instructions, episode, schema)}
         try:
             return self.answer(services.post(self._url + self.path, body, headers, timeout=TIMEOUT, attempts=3))
-        except (LookupError, TypeError, AttributeError, StopIteration):
-            raise Unavailable(f"{self._url} gave an answer of an unknown shape. Check the address.") from None
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise Interrupted(f"{self._url} gave an answer of an unknown shape. Check the address.") from None
 
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
@@ -49,9 +49,9 @@ class OpenAI(Service):
         return {"messages": _chat(instructions, episode), "response_format": form, "max_completion_tokens": MOST_OUTPUT}
 
     def answer(self, response: Any) -> Answer:
-        usage = response.get("usage")
-        tokens = (int(usage["prompt_tokens"]), int(usage["completion_tokens"])) if usage else None
-        return Answer(response["choices"][0]["message"].get("content") or "", tokens)
+        usage, content = response.get("usage") or {}, response["choices"][0]["message"].get("content") or ""
+        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+        return Answer(text, (int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)))
 
 
 class Anthropic(Service):
@@ -89,7 +89,7 @@ class Ollama(Service):
 
     def answer(self, response: Any) -> Answer:
         tokens = int(response.get("prompt_eval_count", 0)), int(response.get("eval_count", 0))
-        return Answer(response["message"]["content"], tokens if all(tokens) else None)
+        return Answer(str(response["message"]["content"]), tokens)
 
 
 SERVICES: dict[str, type[Service]] = {"openai": OpenAI, "anthropic": Anthropic, "ollama": Ollama}

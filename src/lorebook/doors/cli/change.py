@@ -43,7 +43,7 @@ def forget(id: str, everywhere: bool) -> None:
     The text stays in the log, and importing it again does not bring it back.
     """
     ids = open_book().forget(id, all=everywhere)
-    show({"forgotten": ids}, f"Forgot [{ids[0]}]." if len(ids) == 1 else f"Forgot {len(ids):,} messages.")
+    show({"forgotten": ids}, f"Forgot [{ids[0]}]." if len(ids) == 1 else f"Forgot {len(ids):,} items.")
 
 
 @click.command("import")

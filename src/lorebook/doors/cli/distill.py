@@ -26,13 +26,16 @@ def distill(everywhere: bool, **options: Any) -> None:
 
     Example: lorebook distill --since 2w --dry-run
     """
-    if click.get_current_context().invoked_subcommand:
+    ctx = click.get_current_context()
+    if ctx.invoked_subcommand:
+        if everywhere or any(options.values()) or any(ctx.meta[key] for key in ("persona", "domain", "json")):
+            raise click.UsageError(f"Options go after `{ctx.invoked_subcommand}`, which has its own.")
         return
     with common.progress_bar() as progress:
         report = open_book().distill(all=everywhere, progress=progress, **options)
     common.warn([*dict.fromkeys(report.set_aside), report.stopped])
     show(report, _outcome(report))
-    if report.set_aside:
+    if report.set_aside or (report.stopped and not report.applied):
         raise SystemExit(1)
 
 

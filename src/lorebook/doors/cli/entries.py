@@ -72,7 +72,9 @@ def _provenance(found: Provenance) -> Iterator[str]:
             f"\nDistilled by {receipt.model} on {receipt.time.astimezone():%F} (prompt {receipt.prompt_version}, batch "
             f"{receipt.id}): {len(receipt.dispositions)} messages read, {len(receipt.entries)} kept."
         )
-        yield from (harmless(f"  Rejected, since {one.reason}: {one.text}") for one in receipt.rejected)
+        yield from (harmless(f"  Another was rejected, since {one.reason}.") for one in receipt.rejected)
+    elif found.entry.origin == "distilled":
+        yield "\nDistilled in another home, and imported without its evidence."
     else:
         yield f"\nWritten directly by {'you' if found.entry.origin == 'user' else 'an agent'}."
     if len(found.chain) > 1:
