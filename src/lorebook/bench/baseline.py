@@ -17,6 +17,6 @@ class Fts5:
             self._connection.executemany("INSERT INTO messages VALUES (?, ?)", messages)
 
     def search(self, query: str, limit: int) -> list[str]:
-        words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", query))
+        words = " OR ".join(f'"{word}"' for word in dict.fromkeys(re.findall(r"\w+", query.lower())))
         sql = "SELECT id FROM messages WHERE messages MATCH ? ORDER BY rank LIMIT ?"
         return [str(row[0]) for row in self._connection.execute(sql, (words, limit))] if words else []

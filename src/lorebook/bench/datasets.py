@@ -85,7 +85,11 @@ def _locomo(sample: Row) -> Chat:
         for turn in conversation[session]
     ]
     questions = [
-        Question(qa["question"], frozenset(re.findall(r"D\d+:\d+", " ".join(qa["evidence"]))), str(qa["category"]))
+        Question(
+            qa["question"],
+            frozenset(re.findall(r"D\d+:\d+", " ".join(qa["evidence"]).replace(":0", ":"))),
+            str(qa["category"]),
+        )
         for qa in sample["qa"]
     ]
     return Chat(messages, questions)

@@ -58,7 +58,8 @@ def run(path: Path, settings: Mapping[str, object], *, deep: bool = False, progr
     by_category = defaultdict(list)
     for number, chat in enumerate(chats):
         progress(name, number, len(chats))
-        fts5 = Fts5((message["id"], message["text"]) for message in chat.messages)
+        # Lorebook is told who spoke, and so is the baseline.
+        fts5 = Fts5((message["id"], f"{message.get('speaker', '')} {message['text']}") for message in chat.messages)
         with home_of(chat, settings) as book:
             mode, embedder = book.search(chat.questions[0].text, deep=deep).mode, book.config["embedder"]
             answers = list(_ask(chat, partial(_search, book, deep)))
