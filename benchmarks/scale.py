@@ -76,7 +76,9 @@ def without_worker(round: int) -> bool:
     """The prompt repeats stored text, so it has hits unless they come too late."""
     os.environ["LOREBOOK_WORKER"] = "off"
     try:
-        return bool(hook("UserPromptSubmit", session_id=f"cold-{round}", prompt_id=f"cold-{round}", prompt=repeated))
+        return bool(
+            hook("UserPromptSubmit", session_id=f"cold-{round}", prompt_id=f"cold-{round}", prompt=repeated[round])
+        )
     finally:
         del os.environ["LOREBOOK_WORKER"]
 
@@ -110,7 +112,7 @@ with scratch_user() as home:
     status = Path(f"/proc/{json.loads(lorebook('worker', 'status', '--json'))['pid']}/status").read_text()
     print(f"the worker's peak memory: {int(re.findall(r'VmHWM:.*?([0-9]+)', status)[0]) / 1024:,.0f} MB")
     cold: list[bool] = []
-    repeated = " ".join(str(next(messages(sentences, 1, "large"))["text"]).split()[:-4])
+    repeated = [" ".join(str(row["text"]).split()[:-4]) for row in messages(sentences, 100, "large")]
     against_bare_python(
         {
             "prompt hook": lambda round: hook("UserPromptSubmit", prompt_id=f"turn-{round}", prompt=questions[round]),
