@@ -1,5 +1,6 @@
 """Every test gets a scratch HOME, a clean environment, and a project folder to work in."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -22,6 +23,7 @@ MODELS = ROOT / ".models"
 OUTER_ENVIRONMENT = dict(os.environ)
 # The hub's client reads these once, when it is imported.
 os.environ.update(HF_HUB_CACHE=str(MODELS), HF_HUB_OFFLINE="1")
+importlib.import_module("huggingface_hub.constants")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)

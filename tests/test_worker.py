@@ -114,3 +114,8 @@ def test_the_worker_carries_on_after_garbage_and_a_deleted_cache(cli, home):
     delete(home / "cache")
     assert cli.json("search", "heron", cwd=project)["hits"]
     assert running(home) == pid
+
+
+def test_what_was_just_remembered_is_found_by_meaning_while_the_worker_embeds_it(semantic, book):
+    book.remember("My dog has a broken leg")
+    assert found(book, "injured pet") == ["My dog has a broken leg"]

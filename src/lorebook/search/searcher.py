@@ -54,7 +54,8 @@ class Searcher:
         pending = self._index.passages.last() - vectors.through
         if pending <= _MOST_TO_EMBED:
             try:
-                vectors.step(patient=False)
+                # The worker may be embedding these very passages, which a local model soon has done.
+                vectors.step(patient=False, wait=vectors.embedder.url is None)
             except Unavailable as error:
                 if not vectors.through:
                     raise

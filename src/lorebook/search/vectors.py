@@ -54,10 +54,10 @@ class Vectors:
         self.refresh()
         return self._passages.count_after(self.through)
 
-    def step(self, most: int = BATCH, *, patient: bool = True) -> bool:
-        """Embed the next passages, unless another process is at it, and say whether there were any."""
+    def step(self, most: int = BATCH, *, patient: bool = True, wait: bool = False) -> bool:
+        """Embed the next passages, and say whether there were any. Without `wait`, leave them to whoever is at it."""
         self.refresh()
-        if self.through >= self._passages.last() or not self._lock.acquire(wait=False):
+        if self.through >= self._passages.last() or not self._lock.acquire(wait=wait):
             return False
         try:
             self.refresh()
