@@ -13,7 +13,7 @@ from mock_services import Service
 
 from lorebook import Lorebook, Refused
 from lorebook.distill import background, ledger
-from lorebook.distill.evaluation import SCHEMA
+from lorebook.distill.evaluation import schema
 from lorebook.distill.models import commands
 
 
@@ -35,14 +35,15 @@ def chat(content):
 
 def respond(request):
     evaluation = evaluate(request.body["messages"][-1]["content"])
+    forms = schema(), schema([one["message"] for one in evaluation["dispositions"]])
     if request.path == "/messages":
-        assert request.body["tools"][0]["input_schema"] == SCHEMA
+        assert request.body["tools"][0]["input_schema"] in forms
         usage = {"input_tokens": 900, "output_tokens": 100}
         return {"content": [{"type": "tool_use", "input": evaluation}], "usage": usage}
     if request.path == "/api/chat":
-        assert request.body["format"] == SCHEMA
+        assert request.body["format"] in forms
         return {"message": {"content": json.dumps(evaluation)}, "prompt_eval_count": 900, "eval_count": 100}
-    assert request.body["response_format"]["json_schema"]["schema"] == SCHEMA
+    assert request.body["response_format"]["json_schema"]["schema"] in forms
     return chat(f"```json\n{json.dumps(evaluation)}\n```")
 
 
@@ -102,7 +103,7 @@ def test_nothing_is_spent_without_consent_and_a_dry_run_only_estimates(cli, book
     [
         ((200, chat("Here is what I found: nothing much."), {}), "not JSON"),
         ((200, chat('{"entries": [{"type": "fa'), {}), "cut off"),
-        ((200, chat(json.dumps(SCHEMA)), {}), "no lists"),
+        ((200, chat(json.dumps(schema())), {}), "no lists"),
         ((429, {"error": {"message": "Slow down"}}, {"Retry-After": "3600"}), "429"),
         ((200, {"unexpected": True}, {}), "unknown shape"),
     ],
@@ -284,3 +285,12 @@ def test_turning_the_model_off_stops_a_run(book, service):
     history(book, 3)
     service.respond = respond_and_turn_off
     assert ("turned off" in run(book).stopped, len(service.requests)) == (True, 1)
+
+
+def test_the_schema_is_bounded_until_a_server_refuses_that(book, service):
+    service.failures = [(400, {"error": {"message": "Invalid schema: maxLength is not permitted"}}, {})]
+    load(book, said("We use NATS", "Noted"))
+    assert book.distill(since="2026-01-01", all=True).entries == 1
+    first, second = (json.dumps(request.body["response_format"]) for request in service.requests)
+    assert all(word in first for word in ("maxLength", "maxItems", book.timeline()[0].id))
+    assert "max" not in second

@@ -83,6 +83,8 @@ def test_the_worker_embeds_again_in_the_background(cli, worker, service):
     cli("remember", "my dog")
     cli("semantic", "configure", "ollama:model-8", "--url", service.url)
     eventually(lambda: "my dog" in texts_sent(service))
+    # The service has the text a moment before the worker has stored its vector.
+    eventually(lambda: cli.json("status")["index"]["embedded"] == 1)
     assert found(Lorebook.open(), "puppy") == ["my dog"]
 
 

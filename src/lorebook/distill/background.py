@@ -10,13 +10,13 @@ from lorebook.config import Config
 from lorebook.distill import batches, ledger, owners
 from lorebook.distill.applying import apply
 from lorebook.distill.batches import Batch, Waiting
-from lorebook.distill.evaluation import INSTRUCTIONS, SCHEMA, Evaluation, episode
+from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode, schema
 from lorebook.distill.models import MOST_OUTPUT, Model, open_model
 from lorebook.locks import Lock
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.store import Store
 from lorebook.model import times
-from lorebook.model.errors import Interrupted, Refused, Unavailable
+from lorebook.model.errors import Declined, Interrupted, Refused, Unavailable
 from lorebook.model.progress import Progress, silent
 
 ATTEMPTS = 3
@@ -96,7 +96,7 @@ def _chosen(store: Store, persona: str, domain: str, since: int | None, retry: b
 
 
 def _input_tokens(shown: str) -> int:
-    return ledger.estimate(INSTRUCTIONS + json.dumps(SCHEMA) + shown)
+    return ledger.estimate(INSTRUCTIONS + json.dumps(schema()) + shown)
 
 
 class _Run:
@@ -163,10 +163,12 @@ class _Run:
         call = ledger.reserve(self._store, self._name, batch.id, tokens, cap, unattended=self._unattended)
         outcome: Evaluation | str
         try:
-            answer = model.ask(INSTRUCTIONS, shown, SCHEMA)
+            answer = model.ask(INSTRUCTIONS, shown, schema(batch.ids if model.takes_bounds else ()))
             tokens = answer.tokens[0] or tokens[0], answer.tokens[1] or ledger.estimate(answer.text)
             outcome = Evaluation.parse(answer.text)
         except Unavailable as error:
+            if isinstance(error, Declined) and "schema" in str(error).lower():
+                model.takes_bounds = False
             # A request that was refused cost nothing. One that broke off may have cost all that was reserved.
             outcome, tokens = str(error), tokens if isinstance(error, Interrupted) else (0, 0)
         except ValueError as error:

@@ -4,31 +4,20 @@ import json
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from lorebook.distill.batches import LONGEST_MESSAGE, Batch
 from lorebook.memory.store import Store
-from lorebook.model.items import STATUSES, Item
+from lorebook.model.items import ENTRY_TYPES, STATUSES, Item
 from lorebook.model.quoting import clip
 from lorebook.search.analysis import STOP_TERMS, analyse
 
 PROMPT_VERSION = 1
 
-TYPES = (
-    "fact",
-    "preference",
-    "decision",
-    "event",
-    "task",
-    "question",
-    "discovery",
-    "failure",
-    "solution",
-    "handoff",
-    "rule",
-)
+TYPES = tuple(type for type in ENTRY_TYPES if type not in ("session_summary", "digest"))
 DISPOSITIONS = ("asserted", "supports", "duplicate", "skip", "unresolved")
 
 _MOST_KNOWN = 20
@@ -61,37 +50,43 @@ Give `dispositions`: for each message, "asserted" (an entry states it), "support
 Give `summary`: the whole session so far in at most four sentences, ending with where the work stands."""
 
 
+def schema(messages: Sequence[str] = ()) -> dict[str, object]:
+    """The form of an answer. Given a batch's messages, it allows only their ids, and bounds every text and list.
+
+    Small models repeat themselves wherever a schema lets them go on, but vendors' strict modes may refuse bounds.
+    """
+
+    def text(longest: int) -> dict[str, object]:
+        return {"type": "string"} | ({"maxLength": longest} if messages else {})
+
+    def several(item: object, most: int, least: int = 0) -> dict[str, object]:
+        return {"type": "array", "items": item} | ({"minItems": least, "maxItems": most} if messages else {})
+
+    message = _one_of(*messages) if messages else text(12)
+    entry = _object(
+        type=_one_of(*TYPES),
+        subject=text(60),
+        text=text(500),
+        reason=text(300),
+        actor=_one_of("user", "assistant"),
+        status=_one_of("", *STATUSES),
+        quotations=several(_object(message=message, quote=text(300)), 3, least=1),
+        replaces=several(text(12), 3),
+        closes=several(text(12), 3),
+    )
+    disposition = _object(message=message, disposition=_one_of(*DISPOSITIONS))
+    return _object(
+        entries=several(entry, len(messages) + 2), dispositions=several(disposition, len(messages)), summary=text(800)
+    )
+
+
 def _object(**properties: object) -> dict[str, object]:
     # Strict structured output wants every property required, and no others allowed.
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _list(items: object) -> dict[str, object]:
-    return {"type": "array", "items": items}
-
-
 def _one_of(*values: str) -> dict[str, object]:
     return {"type": "string", "enum": list(values)}
-
-
-_TEXT = {"type": "string"}
-SCHEMA = _object(
-    entries=_list(
-        _object(
-            type=_one_of(*TYPES),
-            subject=_TEXT,
-            text=_TEXT,
-            reason=_TEXT,
-            actor=_one_of("user", "assistant"),
-            status=_one_of("", *STATUSES),
-            quotations=_list(_object(message=_TEXT, quote=_TEXT)),
-            replaces=_list(_TEXT),
-            closes=_list(_TEXT),
-        )
-    ),
-    dispositions=_list(_object(message=_TEXT, disposition=_one_of(*DISPOSITIONS))),
-    summary=_TEXT,
-)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,9 @@ class Answer(NamedTuple):
 
 
 class Model(Protocol):
+    takes_bounds: bool
+    """Whether its schema may limit lengths."""
+
     def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
         """One stateless request. Failures are raised as `Unavailable`."""
 

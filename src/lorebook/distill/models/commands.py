@@ -21,6 +21,7 @@ from lorebook.redaction import clean
 
 class Command(ABC):
     program: ClassVar[str]
+    takes_bounds = False
 
     def __init__(self, home: Home, model: str) -> None:
         self.folder = Path(home.folder("run", "distill"))

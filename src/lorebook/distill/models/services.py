@@ -20,6 +20,7 @@ class Service(ABC):
     def __init__(self, model: str, url: str | None, key: str | None) -> None:
         self.model = model
         self._url, self._key = services.endpoint(url, key, self.default_url, self.default_key)
+        self.takes_bounds = self._url != self.default_url or self.default_key is None
 
     def ask(self, instructions: str, episode: str, schema: Schema) -> Answer:
         headers = self.headers(services.read_key(self._key)) if self._key else {}
