@@ -14,7 +14,6 @@ from mock_services import Service
 from lorebook import Lorebook, Refused
 from lorebook.distill import background, ledger
 from lorebook.distill.evaluation import schema
-from lorebook.distill.models import commands
 
 
 def evaluate(episode):
@@ -252,9 +251,9 @@ print(json.dumps({{"entries": [], "dispositions": [], "summary": again.stderr}})
     assert (book.usage()[0].calls, book.status().messages) == (1, 2)
 
 
-def test_a_command_that_hangs_is_ended_and_its_tokens_count(book, service, monkeypatch):
+def test_a_command_that_hangs_is_ended_and_its_tokens_count(book, service):
     stand_in("import time; time.sleep(600)")
-    monkeypatch.setattr(commands, "TIMEOUT", 0.2)
+    book.configure("distill-timeout", 1)
     history(book, 1)
     book.use_distiller("claude")
     report = run(book)

@@ -97,6 +97,7 @@ SETTINGS = {
     "distiller-url": Setting(None, _url, "Its service's address, if not the usual one."),
     "distiller-key": Setting(None, _key_source, "Where its key is: env:NAME or file:PATH."),
     "distill-daily-tokens": Setting(300_000, _count, "The most tokens that it may spend in a day."),
+    "distill-timeout": Setting(300, _count, "Seconds that it may take for one batch."),
     "worker-idle": Setting(900, _count, "Seconds without work after which the worker leaves."),
 }
 

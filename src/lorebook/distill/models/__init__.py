@@ -8,7 +8,6 @@ from lorebook.home import Home
 from lorebook.hosts import HOSTS
 
 MOST_OUTPUT = 4_000
-TIMEOUT = 300.0
 
 
 class Answer(NamedTuple):
@@ -31,5 +30,7 @@ def open_model(home: Home, config: Config) -> Model:
 
     provider, _, name = config["distiller"].partition(":")
     if provider in HOSTS:
-        return commands.COMMANDS[provider](home, name)
-    return services.SERVICES[provider](name, config["distiller-url"], config["distiller-key"])
+        return commands.COMMANDS[provider](home, name, config["distill-timeout"])
+    return services.SERVICES[provider](
+        name, config["distiller-url"], config["distiller-key"], config["distill-timeout"]
+    )

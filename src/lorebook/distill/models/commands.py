@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from lorebook import hosts
 from lorebook.capture import gate
-from lorebook.distill.models import TIMEOUT, Answer
+from lorebook.distill.models import Answer
 from lorebook.home import Home
 from lorebook.hosts import settings
 from lorebook.model.errors import Interrupted, Unavailable
@@ -23,7 +23,8 @@ class Command(ABC):
     program: ClassVar[str]
     takes_bounds = False
 
-    def __init__(self, home: Home, model: str) -> None:
+    def __init__(self, home: Home, model: str, timeout: float) -> None:
+        self._timeout = timeout
         self.folder = Path(home.folder("run", "distill"))
         self.model = ["--model", model] if model else []
         self.environment = {
@@ -65,10 +66,12 @@ class Command(ABC):
         with process:
             try:
                 output, errors = (
-                    data.decode(errors="replace") for data in process.communicate(episode.encode(), TIMEOUT)
+                    data.decode(errors="replace") for data in process.communicate(episode.encode(), self._timeout)
                 )
             except subprocess.TimeoutExpired:
-                raise Interrupted(f"`{self.program}` took more than {TIMEOUT:g} seconds. Try again later.") from None
+                raise Interrupted(
+                    f"`{self.program}` took more than {self._timeout:g} seconds. Raise distill-timeout."
+                ) from None
             finally:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from lorebook import services
-from lorebook.distill.models import MOST_OUTPUT, TIMEOUT, Answer
+from lorebook.distill.models import MOST_OUTPUT, Answer
 from lorebook.model.errors import Interrupted
 
 Schema = Mapping[str, object]
@@ -17,7 +17,8 @@ class Service(ABC):
     default_key: ClassVar[str | None] = None
     path: ClassVar[str]
 
-    def __init__(self, model: str, url: str | None, key: str | None) -> None:
+    def __init__(self, model: str, url: str | None, key: str | None, timeout: float) -> None:
+        self._timeout = timeout
         self.model = model
         self._url, self._key = services.endpoint(url, key, self.default_url, self.default_key)
         self.takes_bounds = self._url != self.default_url or self.default_key is None
@@ -26,7 +27,7 @@ class Service(ABC):
         headers = self.headers(services.read_key(self._key)) if self._key else {}
         body = {"model": self.model, **self.request(instructions, episode, schema)}
         try:
-            return self.answer(services.post(self._url + self.path, body, headers, timeout=TIMEOUT, attempts=3))
+            return self.answer(services.post(self._url + self.path, body, headers, timeout=self._timeout, attempts=3))
         except (LookupError, TypeError, AttributeError, ValueError):
             raise Interrupted(f"{self._url} gave an answer of an unknown shape. Check the address.") from None
 

@@ -29,7 +29,7 @@ def bench(data: Path, embedder: str | None, url: str | None, key: str | None, de
     """
     config = common.open_book().config
     if extraction.is_labelled(data):
-        model = {name: config[name] for name in ("distiller", "distiller-url", "distiller-key")}
+        model = {name: config[name] for name in ("distiller", "distiller-url", "distiller-key", "distill-timeout")}
         with common.progress_bar() as progress:
             scores = extraction.score(data, model, progress)
         common.show(scores, (f"{name:14}{value}" for name, value in vars(scores).items()))
