@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, settings
 
 from lorebook import Lorebook
 from lorebook.home import Home
+from lorebook.model import times
 from lorebook.worker import control
 
 ROOT = Path(__file__).parent.parent
@@ -84,6 +85,17 @@ def semantic(home, model):
 @pytest.fixture
 def worker(home, monkeypatch):
     monkeypatch.delenv("LOREBOOK_WORKER")
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Call it with a number of days to move this process's clock on."""
+
+    def advance(days):
+        before = times.now
+        monkeypatch.setattr(times, "now", lambda: before() + round(days * times.DAY))
+
+    return advance
 
 
 class Cli:

@@ -1,7 +1,11 @@
 import json
+import os
 import subprocess
 import time
 from datetime import UTC, datetime
+from pathlib import Path
+
+from lorebook import InvalidInput
 
 
 def write_lines(path, rows):
@@ -44,7 +48,9 @@ def found(book, query, **options):
 
 
 def files_holding(folder, text):
-    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+    """In another process: closing any file of a database would drop the locks that this one holds on it."""
+    search = ["/usr/bin/grep", "-rliF", "--devices=skip", "-e", text, folder]
+    return [Path(line) for line in subprocess.run(search, capture_output=True, text=True).stdout.splitlines()]
 
 
 def git(folder, *arguments):
@@ -73,3 +79,37 @@ def eventually(check, seconds=30):
 def delete(folder):
     """As a user would: again, if the worker wrote into it meanwhile."""
     eventually(lambda: subprocess.run(["/bin/rm", "-rf", folder], capture_output=True).returncode == 0)
+
+
+def distill(book, *proposals, **extras):
+    """Hand in the next batch. Each proposal's `quote` is looked up in the episode, or given to its first message."""
+    pending = book.pending()
+    messages = json.loads(pending.episode)["messages"]
+    entries = []
+    for proposal in proposals:
+        quotes = proposal["quote"] if isinstance(proposal["quote"], list) else [proposal["quote"]]
+        sources = [next((one for one in messages if quote in one["text"]), messages[0]) for quote in quotes]
+        quotations = [{"message": one["id"], "quote": quote} for one, quote in zip(sources, quotes, strict=True)]
+        usual = {"type": "decision", "subject": "queue", "text": " ".join(quotes), "actor": sources[0]["role"]}
+        entries.append(usual | {"quotations": quotations} | proposal)
+    try:
+        return book.write(pending.batch, entries, **extras)
+    except InvalidInput:
+        # The agent drops what was rejected, and the receipt keeps the reasons.
+        return book.write(pending.batch, [], **extras)
+
+
+def converse(book, *prompts, session="s1", at=None):
+    """Back-fill a Claude Code session of the working folder, with one turn for each prompt."""
+    turns = [
+        claude_turn(f"{session}-{number}", prompt, "Fine.", cwd=os.getcwd(), session=session, at=at)
+        for number, prompt in enumerate(prompts)
+    ]
+    file = book.home.parent / ".claude" / "projects" / "project" / f"{session}.jsonl"
+    book.import_paths(write_lines(file, [row for turn in turns for row in turn]))
+    return file
+
+
+def pages(home):
+    folder = home / "projections"
+    return {str(file.relative_to(folder)): file.read_text() for file in folder.rglob("*.md")}

@@ -3,33 +3,15 @@
 import json
 
 import pytest
-from helpers import found, load, said, texts
+from helpers import distill, found, load, said, texts
 
-from lorebook import InvalidInput, Lorebook, NotFound, Refused
+from lorebook import Lorebook, NotFound, Refused
 
 
 @pytest.fixture
 def book(home):
     with Lorebook.open(domain="project:atlas") as book:
         yield book
-
-
-def distill(book, *proposals, **extras):
-    """Hand in the next batch. Each proposal's `quote` is looked up in the episode, or given to its first message."""
-    pending = book.pending()
-    messages = json.loads(pending.episode)["messages"]
-    entries = []
-    for proposal in proposals:
-        quotes = proposal["quote"] if isinstance(proposal["quote"], list) else [proposal["quote"]]
-        sources = [next((one for one in messages if quote in one["text"]), messages[0]) for quote in quotes]
-        quotations = [{"message": one["id"], "quote": quote} for one, quote in zip(sources, quotes, strict=True)]
-        usual = {"type": "decision", "subject": "queue", "text": " ".join(quotes), "actor": sources[0]["role"]}
-        entries.append(usual | {"quotations": quotations} | proposal)
-    try:
-        return book.write(pending.batch, entries, **extras)
-    except InvalidInput:
-        # The agent drops what was rejected, and the receipt keeps the reasons.
-        return book.write(pending.batch, [], **extras)
 
 
 def settled(book, text="We use NATS", day="2026-03-01", **fields):

@@ -263,3 +263,26 @@ def test_an_agent_organizes_memories_through_the_tools(request, home):
     result = door("write", batch=batch, entries=entries[:1], user_profile="Likes tea.")
     assert all(part in result for part in ("Kept 1", "Changed USER.md", "lorebook undo"))
     assert "Nothing is waiting" in door("pending")
+
+
+def test_all_tools_add_the_graph_and_the_layers(request, home, clock):
+    book = Lorebook.open(domain="project:atlas")
+    load(book, said("We use NATS", "Agreed"))
+    clock(-60)
+    old, other = (book.remember(text, subject="queue").id for text in ("The queue is small", "It is fast"))
+    clock(60)
+    door = Mcp(request, "project:atlas", "--tools", "all")
+    with pytest.raises(Failed, match="nearest: uses"):
+        door("save", subject="queue", predicate="use", value="NATS")
+    (id,) = re.findall(ID, door("save", subject="queue", predicate="uses", value="NATS"))
+    with pytest.raises(Failed, match="one change a turn"):
+        door("retract", id=id)
+    door("access", ids=[old])
+    assert "Agreed" in door("timeline", session_id="chat")
+    assert "We use NATS (waiting)" in door("observe")
+    assert "candidate digest" in door("reflect")
+
+    reader = Mcp(request, "project:atlas", "--tools", "all", "--read-only")
+    reader("get", other)
+    assert [book.why(one).use.tier for one in (old, other)] == ["hot", "cold"]
+    assert not {"memory_save", "memory_access", "memory_reflect"} & {tool.name for tool in reader.tools()}

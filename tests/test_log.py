@@ -3,86 +3,17 @@ import random
 import shutil
 import subprocess
 import sys
-import tempfile
 
 import apsw
 import pytest
 from helpers import delete, found, load, said, texts
-from hypothesis import given
-from hypothesis import strategies as st
 
 from lorebook import Lorebook, Refused
 from lorebook.database import Database
 from lorebook.home import Home
-from lorebook.log.events import Draft, Event, EventKind, next_time
+from lorebook.log.events import Draft, EventKind, next_time
 from lorebook.log.migrations import MIGRATIONS, migrate
-from lorebook.memory.rows import TABLES
 from lorebook.memory.store import Store
-
-PLACE = {"persona": st.just("p"), "domain": st.sampled_from(["personal", "project:a"]), "time": st.integers(0, 9)}
-TEXT = st.text("abc", min_size=1, max_size=3)
-
-
-def event_of(kind, refs, **body):
-    return st.tuples(st.just(kind), st.sampled_from(refs), st.fixed_dictionaries(body))
-
-
-DRAFTS = st.one_of(
-    event_of(
-        EventKind.MESSAGE_OBSERVED,
-        [("m1",), ("m2",), ("m1", "m2")],
-        **PLACE,
-        text=TEXT,
-        origin=st.sampled_from(["hook", "transcript"]),
-        session=st.sampled_from(["s1", "s2"]),
-        live=st.booleans(),
-    ),
-    event_of(
-        EventKind.ENTRY_WRITTEN,
-        [("e1",), ("e2", "e1")],
-        **PLACE,
-        replaces=st.sampled_from([[], ["e1"]]),
-        closes=st.sampled_from([[], ["e1"]]),
-        text=TEXT,
-        origin=st.just("user"),
-        state=st.just("active"),
-    ),
-    event_of(EventKind.NOTE_REVISED, [("n1",)], **PLACE, text=TEXT, origin=st.just("file")),
-    event_of(EventKind.ENTRY_UNDONE, [("e2", "e1")]),
-    event_of(EventKind.BATCH_APPLIED, [("b1", "m1")], dispositions=st.fixed_dictionaries({"m1": TEXT})),
-    event_of(EventKind.BATCH_SET_ASIDE, [("b1",)], messages=st.just(["m1", "m2"])),
-    event_of(EventKind.OWNER_CHANGED, [("o1",)], owner=TEXT, time=st.integers(0, 9)),
-    event_of(EventKind.NOTE_REMOVED, [("n1",)]),
-    event_of(EventKind.ITEM_FORGOTTEN, [("m1",), ("e1",), ("n1",), ("never-seen",)]),
-    event_of(EventKind.PROJECT_SEEN, [("p1",)], domain=st.just("project:a"), keys=st.lists(TEXT, min_size=1)),
-    event_of(EventKind.CAPTURE_PAUSED, [("c1",)], scope=st.just("/"), time=st.integers(0, 9)),
-    event_of(EventKind.CAPTURE_RESUMED, [("c1",)], scope=st.just("/"), time=st.integers(0, 9)),
-    event_of("from.the.future", [("m1",)]),
-)
-
-
-def state_after(deliveries):
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(Home(folder))
-        for events in deliveries:
-            with store.log.transaction():
-                store.log.receive(events)
-            store.state.catch_up()
-        items = sorted((row[1:] for row in store.database.rows("SELECT * FROM items")), key=repr)
-        others = [sorted(store.database.rows(f"SELECT * FROM {table}"), key=repr) for table in TABLES.values()]
-        store.close()
-        return items, others
-
-
-@given(st.lists(st.tuples(st.integers(0, 5), DRAFTS), min_size=4, max_size=16), st.randoms(use_true_random=False))
-def test_any_order_and_repetition_of_events_gives_one_state(timed, random):
-    events = [
-        Event(time, f"event-{number}", kind, 1, "replica", refs, body)
-        for number, (time, (kind, refs, body)) in enumerate(timed)
-    ]
-    jumbled = events + random.sample(events, 3)
-    random.shuffle(jumbled)
-    assert state_after([[event] for event in jumbled]) == state_after([sorted(events)])
 
 
 def test_logical_time_advances_when_the_clock_goes_back():

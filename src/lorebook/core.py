@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook import trace
@@ -11,10 +12,11 @@ from lorebook.capture.pauses import refresh_gate
 from lorebook.config import Config
 from lorebook.database import storage_errors
 from lorebook.home import Home
+from lorebook.memory.names import Names
 from lorebook.memory.projects import Site, locate, resolve_domain
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
-from lorebook.model.errors import Unavailable
+from lorebook.model.errors import InvalidInput, Unavailable
 from lorebook.model.progress import Progress, silent
 from lorebook.model.views import View
 from lorebook.personas.folders import Personas
@@ -22,6 +24,7 @@ from lorebook.personas.notes import record_notes
 
 if TYPE_CHECKING:
     from lorebook.personas.briefing import Briefing
+    from lorebook.projections.folder import Refreshed
     from lorebook.search.index import Index
     from lorebook.search.searcher import Searcher
 
@@ -60,9 +63,16 @@ class Core:
         return locate(self.store, config, folder)
 
     def view(self, site: Site, persona: str | None = None, domain: str | None = None) -> View:
+        return self.current(self.first_view(site, persona, domain))
+
+    def first_view(self, site: Site, persona: str | None, domain: str | None) -> View:
         persona = persona or site.config["default-persona"]
         self.personas.path(persona)
         return View.of(persona, *(resolve_domain(self.store, domain) if domain else site.domains))
+
+    def current(self, view: View) -> View:
+        """A view with each merged domain under its present name."""
+        return view.renamed(partial(Names(self.store.database).domain, view.persona))
 
     def widened(self, view: View) -> View:
         """The owner's view of every domain of a persona."""
@@ -72,8 +82,8 @@ class Core:
         """The domains in which a persona has ever had anything."""
         return self.store.database.column("SELECT domain FROM domains WHERE persona = ?", persona)
 
-    def reader(self, view: View) -> Reader:
-        return Reader(self.store.database, view)
+    def reader(self, view: View, as_of: int | None = None) -> Reader:
+        return Reader(self.store.database, view, as_of)
 
     def searcher(self, view: View) -> Searcher:
         from lorebook.search.searcher import Searcher
@@ -83,10 +93,30 @@ class Core:
     def brief(self, view: View, *, limit: int, window: int, session: str | None = None) -> Briefing:
         from lorebook.distill.backlog import is_stalled
         from lorebook.personas.briefing import brief
+        from lorebook.personas.snapshot import Snapshot
 
         with self.store.database.snapshot():
             stalled = is_stalled(self.store, view.persona, view.domain)
-            return brief(self.reader(view), view, window=window, limit=limit, session=session, is_stalled=stalled)
+            snapshot = Snapshot(self.store.database, view)
+            return brief(
+                self.reader(view), view, snapshot, window=window, limit=limit, session=session, is_stalled=stalled
+            )
+
+    def settle_everything(self) -> list[str]:
+        return [warning for persona in (None, *self.personas.ids()) for warning in self.settle(persona)]
+
+    def project(self, *, thorough: bool = False, progress: Progress = silent) -> tuple[Refreshed, list[str]]:
+        """Bring the projections up to date. A MEMORY.md that cannot be written is a warning."""
+        from lorebook.projections import folder, memory_file
+
+        personas, warnings = self.personas, []
+        refreshed = folder.refresh(self.store, thorough=thorough, progress=progress)
+        for persona in personas.ids():
+            try:
+                memory_file.refresh(self.store, persona, personas.path(persona))
+            except (InvalidInput, OSError) as error:
+                warnings.append(f"{persona}: {error}")
+        return refreshed, warnings
 
     def settle(self, persona: str | None = None, *, hurry: bool = False) -> list[str]:
         """Log what is waiting in the inbox and in a persona's files. A failure is a warning: reading goes on."""

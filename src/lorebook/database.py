@@ -8,6 +8,7 @@ from typing import Any
 
 import apsw
 
+from lorebook.model import times
 from lorebook.model.errors import Unavailable
 
 PATIENCE = 30.0
@@ -25,6 +26,7 @@ class Database:
         self._connection = apsw.Connection(path)
         self._inode = os.stat(path).st_ino
         self._connection.set_busy_handler(self._keep_waiting)
+        self._connection.create_scalar_function("now", lambda *_: times.now(), 0)
         self._use_write_ahead_log()
         self.run(
             f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
@@ -69,6 +71,12 @@ class Database:
         with self._connection:
             yield
 
+    def purge(self) -> None:
+        """Leave nothing that was deleted in the file or in its journal."""
+        # `secure_delete` misses the copies that a row leaves behind when it moves between pages.
+        self.run("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
+        self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
     def was_replaced(self) -> bool:
         """Whether the file was deleted or swapped since it was opened."""
         try:
@@ -107,8 +115,7 @@ def storage_errors(home: str) -> Iterator[None]:
         raise Unavailable(f"Another program is holding a database in {home} locked. Close it and try again.") from error
     except (apsw.CorruptError, apsw.NotADBError) as error:
         raise Unavailable(
-            f"A database in {home} is damaged. Run `lorebook index --rebuild`; "
-            "if that fails too, restore log.db from a backup."
+            f"A database in {home} is damaged. Run `lorebook index --rebuild`; if that fails too, `lorebook restore`."
         ) from error
     except FileNotFoundError as error:
         raise Unavailable(f"{error.filename} does not exist. Check the path.") from error

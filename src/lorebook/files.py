@@ -6,6 +6,10 @@ import os
 
 from lorebook.model.errors import InvalidInput
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -65,3 +69,20 @@ def write_atomically(path: "str | os.PathLike[str]", data: bytes) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def rewrite(path: "str | os.PathLike[str]", change: "Callable[[str], str]") -> bool:
+    """Change a file's text, and say whether that changed anything. Its encoding and line ends stay as they are."""
+    with open(path, "rb") as file:
+        data = file.read()
+    encoding = {"utf-8-sig": "utf-8"}.get(found := encoding_of(data[:4]), found)
+    if encoding in ("utf-16", "utf-32"):
+        # Named with its byte order, an encoding keeps the mark as a character.
+        encoding += "-le" if data[0] == 0xFF else "-be"
+    try:
+        text, errors = data.decode(encoding), "strict"
+    except UnicodeDecodeError:
+        text, encoding, errors = data.decode("latin-1"), "latin-1", "replace"
+    if (changed := change(text)) != text:
+        write_atomically(path, changed.encode(encoding, errors))
+    return changed != text

@@ -10,6 +10,7 @@ class Home:
         self.config = self.path("config.toml")
         self.log = self.path("log.db")
         self.inbox = self.path("inbox")
+        self.projections = self.path("projections")
         self.cache = self.path("cache")
         # Locks stay outside the cache, which may be deleted while they are held.
         self.run = self.path("run")

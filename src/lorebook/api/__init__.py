@@ -1,8 +1,11 @@
 """The facade that every door calls. Rarely used parts are imported where they are used, to start quickly."""
 
 from lorebook.api.distilling import Distilling
+from lorebook.api.knowledge import Knowledge
+from lorebook.api.maintaining import Maintaining
+from lorebook.api.reviewing import Reviewing
 from lorebook.api.upkeep import Upkeep
 
 
-class Lorebook(Upkeep, Distilling):
+class Lorebook(Upkeep, Reviewing, Distilling, Knowledge, Maintaining):
     """One persona's memory, as seen from one domain. Get one from `Lorebook.open`; threads may share it."""

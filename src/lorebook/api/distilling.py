@@ -107,24 +107,25 @@ class Distilling(Opened):
     @operation
     def correct(self, id: str, text: str, *, all: bool = False) -> Item:
         """Replace an entry with new text, and return the new entry."""
-        core, view, _ = self._settled(all)
-        return entries.correct(core.store, view, storable(id), text)
+        with self._changing(all) as (core, view):
+            return entries.correct(core.store, view, storable(id), text)
 
     @operation
     def done(self, id: str, *, all: bool = False) -> Item:
         """Close a task or a question, or accept what an agent reported done. Returns the entry that says so."""
-        core, view, _ = self._settled(all)
-        return entries.finish(core.store, view, storable(id))
+        with self._changing(all) as (core, view):
+            return entries.finish(core.store, view, storable(id))
 
     @operation
     def undo(self, id: str, *, all: bool = False) -> list[str]:
-        """Take back an entry, restoring what it replaced or closed; or an agent's change to a persona's file.
-
-        Returns the ids, or the path, of what was restored.
+        """Take back an entry, restoring what it replaced or closed; or a retraction, a renaming or a merge; or a
+        change to a persona's file. Returns the ids, the name or the path of what was restored.
         """
+        from lorebook.memory import declarations
         from lorebook.personas import edits
 
-        core, view, _ = self._settled(all)
         id = storable(id).strip("[] ").lower()
-        path = edits.undo(core.store, view, core.personas.path(view.persona), id)
-        return [path] if path else entries.undo(core.store, view, id)
+        with self._changing(all) as (core, view):
+            name = edits.undo(core.store, view, core.personas.path(view.persona), id)
+            name = name or declarations.undo(core.store, view, id)
+            return [name] if name else entries.undo(core.store, view, id)

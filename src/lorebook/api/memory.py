@@ -10,13 +10,14 @@ from lorebook import hosts
 from lorebook.api.opened import Opened, bounded, operation, storable
 from lorebook.capture import sessions
 from lorebook.memory import entries
-from lorebook.memory.projects import resolve_domain
+from lorebook.memory.names import Names
+from lorebook.memory.use import count_use
 from lorebook.model.errors import InvalidInput
 from lorebook.model.ids import slug
 from lorebook.model.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Excerpt, Item, Remembered, Session
 from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.search import Filters, Hit, Request, SearchResult
-from lorebook.model.times import parse_bound
+from lorebook.model.times import parse_bound, parse_moment
 from lorebook.worker import searching
 
 if TYPE_CHECKING:
@@ -37,17 +38,15 @@ class Memory(Opened):
         origin: entries.Author = "user",
     ) -> Remembered:
         """Store an entry, or return the same one if it is there. A preference defaults to `personal`."""
-        store = self._core().store
-        domain = domain and resolve_domain(store, domain)[0]
-        entry = entries.remember(store, self.view, text, type=type, subject=subject, domain=domain, origin=origin)
-        self._wake()
-        return entry
+        with self._changing() as (core, view):
+            domain = domain and core.view(self._site(), view.persona, domain).domain
+            return entries.remember(core.store, view, text, type=type, subject=subject, domain=domain, origin=origin)
 
     @operation
     def forget(self, id: str, *, all: bool = False) -> list[str]:
         """Hide an item, or `session:<id>`, from every door, and return the ids of what was hidden."""
-        core, view, _ = self._settled(all)
-        return entries.forget(core.store, view, storable(id))
+        with self._changing(all) as (core, view):
+            return entries.forget(core.store, view, storable(id))
 
     @operation
     def search(
@@ -64,15 +63,18 @@ class Memory(Opened):
         type: str | None = None,
         subject: str | None = None,
         status: str | None = None,
+        as_of: str | date | None = None,
         explain: bool = False,
         deep: bool = False,
     ) -> SearchResult:
         """Find messages, entries and notes. `type` is an entry type or a kind; `all` searches every domain.
 
-        With filters and no query, the hits are the newest items that pass them.
+        With filters and no query, the hits are the newest items that pass them. `as_of` searches what was held true
+        at that time.
         """
         if not 1 <= limit <= MOST_HITS:
             raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {MOST_HITS}.")
+        core, view, warnings = self._settled(all)
         filters = Filters(
             since=parse_bound(since) if since else None,
             until=parse_bound(until, end=True) if until else None,
@@ -80,14 +82,14 @@ class Memory(Opened):
             host=_one_of("host", host, tuple(hosts.HOSTS)),
             role=_one_of("role", role, ROLES),
             type=_one_of("type", type, (*KINDS, *ENTRY_TYPES)),
-            subject=slug(storable(subject or "")) or None,
+            subject=Names(core.store.database).present(view, slug(storable(subject))) if subject else None,
             status=_one_of("status", status, STATUSES),
+            as_of=parse_moment(as_of) if as_of else None,
         )
         if since and until and (filters.since or 0) >= (filters.until or 0):
             raise InvalidInput(f"{since} is not before {until}. Swap the two times.")
-        core, view, warnings = self._settled(all)
         if not query.strip() and filters != Filters():
-            hits = [Hit(**vars(item), score=0.0) for item in core.reader(view).matching(filters, limit)]
+            hits = [Hit(**vars(item), score=0.0) for item in core.reader(view, filters.as_of).matching(filters, limit)]
             return SearchResult("keyword", hits, tuple(warnings))
         request = Request(query, filters, limit, explain, deep)
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
@@ -98,9 +100,12 @@ class Memory(Opened):
         return SearchResult(result.mode, result.hits, (*warnings, *result.warnings))
 
     @operation
-    def get(self, id: str, *, around: int = 2, all: bool = False) -> Excerpt | Session:
-        """An item with the messages around it, `session:<id>`, or a note by its path."""
-        return self._reader(all).get(storable(id), bounded(around))
+    def get(self, id: str, *, around: int = 2, all: bool = False, counts: bool = True) -> Excerpt | Session:
+        """An item with the messages around it, `session:<id>`, or a note by its path. It `counts` as use."""
+        found = self._reader(all).get(storable(id), bounded(around))
+        if counts and isinstance(found, Excerpt):
+            count_use(self._core().store, [found])
+        return found
 
     @operation
     def timeline(self, *, session: str | None = None, limit: int = 20, all: bool = False) -> list[Item]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
-from functools import cached_property, wraps
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from lorebook.config import Config
 from lorebook.core import Core
@@ -20,9 +21,6 @@ from lorebook.model.progress import Progress, silent
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas.folders import Personas
 from lorebook.worker import client
-
-if TYPE_CHECKING:
-    pass
 
 PathLike = str | os.PathLike[str]
 P = ParamSpec("P")
@@ -53,6 +51,7 @@ class Opened:
         self._uses_worker = worker and client.is_enabled()
         self._turn = threading.RLock()
         self._opened: Core | None = None
+        self._first_view: View | None = None
 
     @classmethod
     def open(
@@ -93,10 +92,13 @@ class Opened:
     def home(self) -> Path:
         return Path(self._home.root)
 
-    @cached_property
+    @property
+    @operation
     def view(self) -> View:
-        """The persona and domains of every call. They are fixed at first use."""
-        return self._resolve_view()
+        """The persona and domains of every call. They are fixed at first use, and follow only a merge."""
+        core = self._core()
+        self._first_view = self._first_view or core.first_view(self._site(), self._persona, self._domain)
+        return core.current(self._first_view)
 
     @property
     def config(self) -> Config:
@@ -112,10 +114,6 @@ class Opened:
         self._opened.refresh(progress)
         return self._opened
 
-    @operation
-    def _resolve_view(self) -> View:
-        return self._core().view(self._site(), self._persona, self._domain)
-
     def _site(self) -> Site:
         return self._core().locate(self.config, self._folder)
 
@@ -129,6 +127,18 @@ class Opened:
     def _reader(self, all: bool = False) -> Reader:
         core, view, _ = self._settled(all)
         return core.reader(view)
+
+    @contextmanager
+    def _changing(self, all: bool = False) -> Iterator[tuple[Core, View]]:
+        """For a change that the projections have to show. With no worker, those that exist are refreshed here."""
+        core, view, _ = self._settled(all)
+        yield core, view
+        self._wake()
+        if not self._uses_worker and os.path.isdir(self._home.projections):
+            core.project()
+
+    def _path(self, path: PathLike) -> Path:
+        return Path(self._folder, Path(path).expanduser())
 
     def _wake(self) -> None:
         if self._uses_worker:

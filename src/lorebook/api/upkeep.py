@@ -110,9 +110,10 @@ class Upkeep(Memory):
             self.close()
             self._opened = Core(self._home, rebuild=True)
         core, config = self._core(progress), self.config
-        warnings = [warning for persona in [None, *self.personas.ids()] for warning in core.settle(persona)]
+        warnings = core.settle_everything()
         core.index.finish_keywords(progress)
         warnings += core.index.finish_vectors(config, progress)
+        warnings += core.project(progress=progress)[1]
         status = index_status(core, config)
         return replace(status, warning=warnings[0]) if warnings else status
 
@@ -156,7 +157,7 @@ class Upkeep(Memory):
     def _set_paused(self, paused: bool, folder: PathLike | None) -> bool:
         core = self._core()
         core.settle()
-        scope = gate.EVERYWHERE if folder is None else os.path.realpath(Path(self._folder, Path(folder).expanduser()))
+        scope = gate.EVERYWHERE if folder is None else os.path.realpath(self._path(folder))
         if folder is not None and scope == gate.EVERYWHERE:
             raise InvalidInput("That folder holds every other. To capture nothing at all, use `lorebook pause`.")
         return pauses.set_paused(core.store, paused, scope)

@@ -7,7 +7,7 @@ from lorebook.distill.evaluation import DISPOSITIONS, PROMPT_VERSION, Evaluation
 from lorebook.distill.verifier import NothingNew, Rejected, Verifier
 from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.entries import entry_body, written
-from lorebook.memory.provenance import Receipt, earlier_rejections, receipt
+from lorebook.memory.provenance import Receipt, receipt
 from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, Refused, Unavailable
@@ -32,10 +32,10 @@ def apply(
                 raise Refused("These turns have been distilled meanwhile. Ask for the next batch.")
             bodies, faults, repeats = _verified(store, batch, evaluation)
             if strict and faults:
-                drafts.append(Draft(EventKind.BATCH_REFUSED, (batch.id,), {"rejected": faults}))
+                drafts.append(_refusal(batch, faults))
             else:
-                rejected = earlier_rejections(store, batch.id) + faults + repeats
-                drafts += [*_events(store, batch, evaluation, model, bodies, rejected), *also]
+                drafts += [_refusal(batch, faults + repeats)] if faults or repeats else []
+                drafts += [*_events(store, batch, evaluation, model, bodies), *also]
     if strict and faults:
         listed = " ".join(f"{clip(fault['text'], 60)!r}: {fault['reason']}." for fault in faults[:20])
         raise InvalidInput(f"Nothing was stored. {listed} Mend or drop these, and write the whole batch again.")
@@ -62,16 +62,18 @@ def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[
     return bodies, faults, repeats
 
 
-def _events(
-    store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[Body], rejected: list[Body]
-) -> list[Draft]:
-    dispositions = _dispositions(batch, evaluation, bodies)
-    entries = {derived_id(batch.id, str(number)): body for number, body in enumerate(bodies)}
+def _refusal(batch: Batch, rejected: list[Body]) -> Draft:
+    """Kept apart from the receipt, which so holds no text and can outlive its messages."""
+    return Draft(EventKind.BATCH_REFUSED, (batch.id,), {"rejected": rejected}, batch.ids)
+
+
+def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[Body]) -> list[Draft]:
+    entries = [written(derived_id(batch.id, str(number)), body) for number, body in enumerate(bodies)]
     result = {"time": times.now(), "model": model, "prompt_version": PROMPT_VERSION}
-    result |= {"dispositions": dispositions, "entries": list(entries), "rejected": rejected}
+    result |= {"dispositions": _dispositions(batch, evaluation, bodies), "entries": [one.refs[0] for one in entries]}
     if summary := _summary(store, batch, evaluation):
-        entries[derived_id(batch.id, "summary")] = summary
-    return [*map(written, entries, entries.values()), Draft(EventKind.BATCH_APPLIED, (batch.id, *batch.ids), result)]
+        entries.append(written(derived_id(batch.id, "summary"), summary, [*batch.ids, *summary["replaces"]]))
+    return [*entries, Draft(EventKind.BATCH_APPLIED, (batch.id,), result)]
 
 
 def _dispositions(batch: Batch, evaluation: Evaluation, bodies: list[Body]) -> dict[str, str]:

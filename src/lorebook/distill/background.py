@@ -152,7 +152,7 @@ class _Run:
             self._report.rejected += len(receipt.rejected)
             return True
         with store.write() as drafts:
-            drafts.append(Draft(EventKind.BATCH_SET_ASIDE, (batch.id,), {"messages": batch.ids, "reason": problem}))
+            drafts.append(Draft(EventKind.BATCH_SET_ASIDE, (batch.id,), {"messages": batch.ids}))
         self._report.set_aside.append(problem)
         return False
 
@@ -173,6 +173,6 @@ class _Run:
             outcome, tokens = str(error), tokens if isinstance(error, Interrupted) else (0, 0)
         except ValueError as error:
             outcome = f"{self._name} gave no evaluation: {error}. Try again, or choose a more able model."
-        ledger.settle(self._store, call, outcome if isinstance(outcome, str) else "ok", tokens)
+        ledger.settle(self._store, call, outcome if isinstance(outcome, str) else "ok", tokens, batch.ids)
         self._report.tokens += sum(tokens)
         return outcome

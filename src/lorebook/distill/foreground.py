@@ -75,7 +75,9 @@ def write(
         if max(map(len, changes.values())) > _LONGEST_EDIT:
             raise InvalidInput(f"A change to a file holds at most {_LONGEST_EDIT:,} characters. Shorten it.")
         asked = [
-            edits.ask(derived_id(batch_id, f"edit {number}"), view.persona, path, text, appends=path != "USER.md")
+            edits.ask(
+                derived_id(batch_id, f"edit {number}"), view.persona, path, text, batch.ids, appends=path != "USER.md"
+            )
             for number, (path, text) in enumerate(changes.items())
             if text
         ]

@@ -50,10 +50,12 @@ def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: 
     return call
 
 
-def settle(store: Store, call: str, outcome: str, tokens: tuple[int, int]) -> None:
+def settle(store: Store, call: str, outcome: str, tokens: tuple[int, int], messages: tuple[str, ...]) -> None:
     with store.write() as drafts:
         counts = {"input_tokens": tokens[0], "output_tokens": tokens[1]}
-        drafts.append(Draft(EventKind.CALL_ENDED, (call,), {"outcome": outcome, **counts}))
+        # A service's complaint may quote what it was sent.
+        sources = () if outcome == "ok" else messages
+        drafts.append(Draft(EventKind.CALL_ENDED, (call,), {"outcome": outcome, **counts}, sources))
 
 
 def usage(store: Store) -> list[Usage]:

@@ -8,7 +8,8 @@ from lorebook.distill.batches import Batch
 from lorebook.distill.evaluation import TYPES, content_terms
 from lorebook.log.events import Body
 from lorebook.memory.entries import entry_body
-from lorebook.memory.provenance import first_text, observation_of
+from lorebook.memory.names import Names
+from lorebook.memory.provenance import first_text, span_of
 from lorebook.memory.store import Store
 from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item
@@ -46,6 +47,7 @@ class Verifier:
         self._known = list(terms.values())
         self._withdrawn = [(time, terms[id]) for id, state, time, _ in rows if state in ("superseded", "retracted")]
         self._accepted: list[Body] = []
+        self._aliases = Names(store.database).aliases(batch.persona, batch.domain)
 
     def verify(self, proposal: Any) -> Body:
         """The body of the entry that a proposal may become."""
@@ -75,7 +77,8 @@ class Verifier:
         if type in ("preference", "rule"):
             self._check_is_users(body["text"], quoted)
         body |= {"status": status, "role": actor, "reason": clean(_text(proposal, "reason")) or None}
-        body |= {"batch": self._batch.id, "quotations": spans}
+        body["subject"] = body["subject"] and self._aliases.get(body["subject"], body["subject"])
+        body |= {"batch": self._batch.id, "session": self._batch.session, "quotations": spans}
         body["replaces"] = [self._replaced(id, body) for id in _listed(proposal, "replaces")]
         body["closes"] = [self._closed(id, body) for id in _listed(proposal, "closes")]
         self._check_is_new(body, quoted)
@@ -96,8 +99,7 @@ class Verifier:
             raise Rejected(f"a quotation is not in message {message.id}")
         if not content_terms(found[0]) and len(found[0]) < min(8, len(message.text) // 2):
             raise Rejected("a quotation is too slight to support anything")
-        observation = observation_of(self._store, message)
-        return {"message": message.id, "observation": observation, "start": found.start(), "end": found.end()}
+        return span_of(self._store, message, *found.span())
 
     def _check_is_users(self, text: str, quoted: list[Item]) -> None:
         """Quoting the user's "ok" must not turn the assistant's words into the user's will."""
@@ -115,7 +117,7 @@ class Verifier:
         )
         if not is_same:
             raise Rejected(f"[{old.id}] is about another subject")
-        if old.type in ("rule", "session_summary"):
+        if old.type in ("rule", "session_summary") or old.predicate:
             raise Rejected(f"only a person can replace [{old.id}]")
         is_users = old.origin == "user" or (old.role == "user" and old.type in ("decision", "preference"))
         if is_users and body["role"] != "user":

@@ -13,7 +13,9 @@ from lorebook.config import SETTINGS, Config
 from lorebook.core import Core
 from lorebook.database import storage_errors
 from lorebook.distill.backlog import backlog
+from lorebook.erasure import scrubbing
 from lorebook.files import read_text
+from lorebook.health.layers import layers
 from lorebook.health.status import index_status
 from lorebook.home import Home
 from lorebook.hosts import setup
@@ -42,6 +44,7 @@ def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
         "capture": doctor.capture,
         "search": doctor.search,
         "distill": doctor.distill,
+        "layers": doctor.layers,
         "failures": doctor.failures,
     } | {host: partial(setup.check, home, host) for host in hosts.HOSTS}
     findings: list[Finding] = []
@@ -96,8 +99,10 @@ class _Doctor:
 
     def log(self) -> Iterator[Finding]:
         log = self.core.store.log
-        if (problem := log.database.value("PRAGMA quick_check(1)")) != "ok":
-            yield Finding("log", "fault", f"{self._home.log} is damaged: {problem}", "Restore it from a backup.")
+        if problem := log.fault():
+            yield Finding("log", "fault", f"{self._home.log} is damaged: {problem}", "Run `lorebook restore`.")
+        elif scrubbing.is_due(self.core):
+            yield Finding("log", "warning", "Erased text may still lie in some files.", "Run `lorebook maintain`.")
         else:
             yield Finding("log", "ok", f"{log.head():,} events, intact.")
 
@@ -164,6 +169,9 @@ class _Doctor:
         cause = f"The last failure: {last}" if found.set_aside else "Turns have waited for over a day."
         detail = f"Distillation is stalled, with {found.set_aside:,} messages set aside. {cause}"
         yield Finding("distill", "warning", detail, "Run `lorebook distill --all --retry`.")
+
+    def layers(self) -> Iterator[Finding]:
+        return layers(self.core, self.site.config, self.core.view(self.site, self._persona))
 
     def failures(self) -> Iterator[Finding]:
         if failures := trace.recent(self._home, since=times.now() - 7 * times.DAY):

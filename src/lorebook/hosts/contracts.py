@@ -56,6 +56,9 @@ class Wiring(Protocol):
     def launch(self, home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
         """`name` is the same for all launches that may share a briefing, and fit for a file."""
 
+    def briefings(self, home: Home) -> list[Path]:
+        """The files in which launches have left their briefings."""
+
     def install(self, home: Home) -> list[Change]: ...
 
     def uninstall(self, home: Home) -> list[Change]: ...

@@ -12,9 +12,20 @@ class EventKind(StrEnum):
     MESSAGE_OBSERVED = "message.observed"
     ENTRY_WRITTEN = "entry.written"
     ENTRY_UNDONE = "entry.undone"
+    ENTRY_JUDGED = "entry.judged"
+    ENTRY_USED = "entry.used"
+    ENTRY_PINNED = "entry.pinned"
     NOTE_REVISED = "note.revised"
     NOTE_REMOVED = "note.removed"
     ITEM_FORGOTTEN = "item.forgotten"
+    ITEM_MOVED = "item.moved"
+    ITEMS_ERASED = "items.erased"
+    ITEMS_EXPIRED = "items.expired"
+    SUBJECT_DESCRIBED = "subject.described"
+    SUBJECT_RENAMED = "subject.renamed"
+    PREDICATE_REGISTERED = "predicate.registered"
+    DOMAIN_MERGED = "domain.merged"
+    RETENTION_SET = "retention.set"
     PROJECT_SEEN = "project.seen"
     CAPTURE_PAUSED = "capture.paused"
     CAPTURE_RESUMED = "capture.resumed"
@@ -39,6 +50,7 @@ class Draft(NamedTuple):
     kind: EventKind
     refs: tuple[str, ...]
     body: Body
+    sources: tuple[str, ...] = ()
 
 
 class Event(NamedTuple):
@@ -51,6 +63,12 @@ class Event(NamedTuple):
     replica: str
     refs: tuple[str, ...]
     body: Body | None
+    sources: tuple[str, ...] = ()
+    """The items whose words the body may repeat. Erasing any of them removes it."""
+
+    @property
+    def wall_time(self) -> int:
+        return self.time >> 16
 
 
 def next_time(latest: int, wall_clock: int) -> int:

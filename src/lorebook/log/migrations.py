@@ -15,12 +15,25 @@ MIGRATIONS = (
         version INTEGER NOT NULL,
         replica TEXT NOT NULL,
         refs TEXT NOT NULL,
-        body TEXT
+        body TEXT,
+        sources TEXT NOT NULL
     ) STRICT;
+    CREATE INDEX erasures ON events (position) WHERE kind IN ('items.erased', 'items.expired');
     CREATE TABLE refs (
         target TEXT NOT NULL,
         position INTEGER NOT NULL,
         PRIMARY KEY (target, position)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE sources (
+        source TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        PRIMARY KEY (source, position)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE erased (id TEXT PRIMARY KEY, only_expired INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+    CREATE TABLE stripped (
+        cause INTEGER NOT NULL,
+        position INTEGER NOT NULL,
+        PRIMARY KEY (cause, position)
     ) STRICT, WITHOUT ROWID;
     CREATE TABLE replica (id TEXT NOT NULL, clock INTEGER NOT NULL) STRICT;
     """,

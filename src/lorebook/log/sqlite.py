@@ -2,17 +2,18 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 from lorebook.database import PATIENCE, Database
+from lorebook.log import stripping
 from lorebook.log.events import VERSION, Draft, Event, next_time
 from lorebook.log.migrations import migrate
 from lorebook.model import times
 from lorebook.model.ids import new_id
 
-_COLUMNS = "time, id, kind, version, replica, refs, body"
+_COLUMNS = "time, id, kind, version, replica, refs, body, sources"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -36,8 +37,8 @@ class Log:
         start = next_time(latest, times.now())
         self._insert(
             [
-                Event(time, new_id(), kind, VERSION, replica, refs, body)
-                for time, (kind, refs, body) in enumerate(drafts, start)
+                Event(time, new_id(), kind, VERSION, replica, refs, body, sources)
+                for time, (kind, refs, body, sources) in enumerate(drafts, start)
             ]
         )
 
@@ -83,6 +84,40 @@ class Log:
             events[target].append(_event(*row))
         return events
 
+    def pages(self, size: int = 4000) -> Iterator[Sequence[Event]]:
+        """Every event, in the order of arrival."""
+        head = self.head()
+        return (self.between(after, min(head, after + size)) for after in range(0, head, size))
+
+    def drawn_from(self, ids: Collection[str]) -> list[str]:
+        return stripping.drawn_from(self.database, ids)
+
+    def erased(self, ids: Collection[str]) -> set[str]:
+        """Which of some items and events are erased."""
+        sql = "SELECT id FROM erased WHERE id IN (SELECT value FROM json_each(?))"
+        return set(self.database.column(sql, json.dumps(list(ids))))
+
+    def stripped_by(self, after: int, through: int) -> set[str]:
+        """What the events refer to that lost their bodies when those between two positions arrived."""
+        sql = "SELECT refs FROM stripped JOIN events USING (position) WHERE cause > ? AND cause <= ?"
+        return {id for refs in self.database.column(sql, after, through) for id in refs.split()}
+
+    def erasures(self) -> list[Event]:
+        sql = f"SELECT {_COLUMNS} FROM events WHERE kind IN ('items.erased', 'items.expired') ORDER BY position"
+        return [_event(*row) for row in self.database.rows(sql)]
+
+    def fault(self) -> str | None:
+        """What is wrong with the file, if anything."""
+        found: str = self.database.value("PRAGMA quick_check(1)")
+        return None if found == "ok" else found
+
+    def close(self) -> None:
+        self.database.close()
+
+    def last_stripping(self) -> int:
+        """The position at which a body was last removed."""
+        return self.database.value("SELECT max(cause) FROM stripped") or 0
+
     def _replica(self) -> tuple[str, int]:
         if not (rows := self.database.rows("SELECT id, clock FROM replica")):
             rows = self.database.rows("INSERT INTO replica VALUES (?, 0) RETURNING id, clock", new_id())
@@ -94,13 +129,14 @@ class Log:
         self._latest = self.head(), events
         placed = list(enumerate(events, self._latest[0] + 1))
         self.database.run_many(
-            f"INSERT INTO events (position, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO events (position, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 (
                     position,
                     *event[:5],
                     " ".join(event.refs),
                     None if event.body is None else _encode(event.body),
+                    " ".join(event.sources),
                 )
                 for position, event in placed
             ],
@@ -109,9 +145,17 @@ class Log:
             "INSERT OR IGNORE INTO refs VALUES (?, ?)",
             [(target, position) for position, event in placed for target in event.refs],
         )
+        self.database.run_many(
+            "INSERT OR IGNORE INTO sources VALUES (?, ?)",
+            [(source, position) for position, event in placed for source in event.sources],
+        )
+        if stripping.strip(self.database, events, cause=placed[-1][0]):
+            self._latest = 0, ()
         latest = max(self._replica()[1], max(event.time for event in events))
         self.database.run("UPDATE replica SET clock = ?", latest)
 
 
-def _event(time: int, id: str, kind: str, version: int, replica: str, refs: str, body: Any) -> Event:
-    return Event(time, id, kind, version, replica, tuple(refs.split()), body and json.loads(body))
+def _event(time: int, id: str, kind: str, version: int, replica: str, refs: str, body: Any, sources: str) -> Event:
+    return Event(
+        time, id, kind, version, replica, tuple(refs.split()), body and json.loads(body), tuple(sources.split())
+    )

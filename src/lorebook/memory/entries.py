@@ -1,22 +1,24 @@
 """The rules for remembering, correcting and forgetting."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from lorebook.log.events import Body, Draft, EventKind
-from lorebook.memory.reading import Reader
+from lorebook.memory.names import Names
+from lorebook.memory.reading import STANDING, Reader
 from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, Refused
-from lorebook.model.ids import derived_id, new_id, slug
-from lorebook.model.items import ENTRY_TYPES, STATUSES, Item, Remembered, Session
+from lorebook.model.ids import new_id, slug
+from lorebook.model.items import ENTRY_TYPES, STATUSES, Item, Remembered, Session, State
 from lorebook.model.views import PERSONAL, View
 from lorebook.redaction import clean
 
 Author = Literal["user", "agent"]
 
 LONGEST_ENTRY = 20_000
+_REVIEWED = ("rule", "digest")
 
 
 def remember(
@@ -28,10 +30,12 @@ def remember(
         raise Refused(f"From {view.domain}, nothing can be remembered in {domain}. Leave the domain out.")
     body = entry_body(view.persona, domain, text, type, subject, origin, times.now())
     with store.write() as drafts:
+        body["subject"] = body["subject"] and Names(store.database).subject(view.persona, domain, body["subject"])
         same = dict(
             store.database.rows(
                 "SELECT state, id FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
-                "AND kind = 'entry' AND text = ? AND type = ? AND subject IS ? AND status IS NOT 'done'",
+                f"AND {STANDING} AND kind = 'entry' AND text = ? AND type = ? AND subject IS ? "
+                "AND status IS NOT 'done'",
                 *(view.persona, json.dumps(view.own if domain in view.own else [domain])),
                 *(body["text"], type, body["subject"]),
             )
@@ -58,7 +62,9 @@ def restore(store: Store, persona: str, domain: str, exported: Mapping[str, Any]
 
 def correct(store: Store, view: View, name: str, text: str) -> Item:
     with store.write() as drafts:
-        old = _standing_entry(store, view, name)
+        old = standing_entry(store, view, name)
+        if old.predicate:
+            raise Refused(f"[{old.id}] is an assertion. Change it with `lorebook graph save` or `graph retract`.")
         body = _following(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
         drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}))
     return Reader(store.database, view).by_id([entry])[entry]
@@ -66,7 +72,7 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
 
 def finish(store: Store, view: View, name: str) -> Item:
     with store.write() as drafts:
-        old = _standing_entry(store, view, name)
+        old = standing_entry(store, view, name)
         if old.status == "open":
             body = _following(view, old, f"{'Done' if old.type == 'task' else 'Settled'}: {old.text}", "event")
             body["closes"] = [old.id]
@@ -74,45 +80,47 @@ def finish(store: Store, view: View, name: str) -> Item:
             body = _following(view, old, old.text, str(old.type)) | {"replaces": [old.id]}
         else:
             raise Refused(f"[{old.id}] is not open. `lorebook log --status open` lists what is.")
-        drafts.append(written(entry := new_id(), body | {"status": "accepted"}))
+        drafts.append(written(entry := new_id(), body | {"status": "accepted"}, [old.id]))
     return Reader(store.database, view).by_id([entry])[entry]
 
 
 def undo(store: Store, view: View, name: str) -> list[str]:
-    """Retract an entry, and return the ids of those that it had replaced or closed."""
+    """Retract an entry, and return the ids of those that it had replaced or closed; or undo its retraction."""
+    reader = Reader(store.database, view)
     with store.write() as drafts:
+        if (found := reader.by_id([name], past_too=True).get(name)) and found.state in ("retracted", "stale"):
+            drafts.append(judged(name, "candidate" if found.type in _REVIEWED else "active"))
+            return [name]
         sql = "SELECT target FROM links WHERE other = ? AND relation IN ('replaced_by', 'closed_by')"
-        restored = list(Reader(store.database, view).by_id(store.database.column(sql, name), replaced_too=True))
+        restored = list(reader.by_id(store.database.column(sql, name), past_too=True))
         # An entry that was forgotten is out of sight, but what it did can still be undone.
-        is_forgotten = store.database.value("SELECT state = 'retracted' FROM items WHERE id = ?", name)
-        entry = name if restored and is_forgotten else _standing_entry(store, view, name).id
+        is_forgotten = store.database.value("SELECT text = '' FROM items WHERE id = ?", name)
+        entry = name if restored and is_forgotten else standing_entry(store, view, name).id
         drafts.append(Draft(EventKind.ENTRY_UNDONE, (entry, *restored), {}))
     return restored
 
 
 def forget(store: Store, view: View, name: str) -> list[str]:
-    """Hide an item or a session, with the entries and summaries that were distilled from it. Returns their ids."""
+    """Hide an item or a session, with the entries that were drawn from it. Returns their ids."""
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
         if isinstance(found, Session):
             ids = [item.id for item in found.messages]
-            # Its transcript may hold more than was captured, which a back-fill must not bring in.
-            for kind, time in ((EventKind.CAPTURE_PAUSED, 0), (EventKind.CAPTURE_RESUMED, times.now())):
-                drafts.append(Draft(kind, (derived_id("pause", found.id),), {"scope": found.id, "time": time}))
+            drafts += barred(found.id)
         elif found.kind == "note" and "/" not in (found.ref or ""):
             raise Refused(f"{found.ref} is part of the persona. Edit that file to change what it says.")
         else:
             ids = [found.id]
-        ids += store.database.column(
-            "WITH gone AS (SELECT * FROM items WHERE id IN (SELECT value FROM json_each(?)) AND kind = 'message') "
-            "SELECT id FROM items WHERE state != 'retracted' AND id IN ("
-            "SELECT target FROM links WHERE relation = 'quotes' AND other IN (SELECT id FROM gone) UNION "
-            "SELECT summary.id FROM gone JOIN items AS summary USING (session, persona, domain) "
-            "WHERE summary.kind = 'entry' AND summary.time >= gone.time)",
-            json.dumps(ids),
-        )
+        sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND text != ''"
+        ids += store.database.column(sql, json.dumps(store.log.drawn_from(ids)))
         drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
     return ids
+
+
+def barred(session: str, since: int = 0, until: int | None = None) -> list[Draft]:
+    """Events that keep a back-fill from bringing in what `session:<id>` said: its transcript may hold more."""
+    pause, times_of = new_id(), {EventKind.CAPTURE_PAUSED: since, EventKind.CAPTURE_RESUMED: until or times.now()}
+    return [Draft(kind, (pause,), {"scope": session, "time": time}) for kind, time in times_of.items()]
 
 
 def entry_body(persona: str, domain: str, text: str, type: str, subject: str | None, origin: str, time: int) -> Body:
@@ -131,7 +139,7 @@ def entry_body(persona: str, domain: str, text: str, type: str, subject: str | N
         "time": time,
         "origin": origin,
         # A model may be repeating something that it read, so its rules wait for a person.
-        "state": "candidate" if origin != "user" and type in ("rule", "digest") else "active",
+        "state": "candidate" if origin != "user" and type in _REVIEWED else "active",
         "type": type,
         "status": "open" if type in ("task", "question") else None,
         "subject": slug(clean(subject or "")) or None,
@@ -139,19 +147,23 @@ def entry_body(persona: str, domain: str, text: str, type: str, subject: str | N
     }
 
 
-def written(entry: str, body: Body) -> Draft:
-    """The event for a new entry. It refers to all that the entry affects or draws on."""
+def written(entry: str, body: Body, sources: Sequence[str] = ()) -> Draft:
+    """The event for a new entry. What it quotes is among its sources."""
+    refs = dict.fromkeys((entry, *body.get("replaces", ()), *body.get("closes", ())))
     quoted = (span["message"] for span in body.get("quotations", ()))
-    refs = dict.fromkeys((entry, *body.get("replaces", ()), *body.get("closes", ()), *quoted))
-    return Draft(EventKind.ENTRY_WRITTEN, tuple(refs), body)
+    return Draft(EventKind.ENTRY_WRITTEN, tuple(refs), body, tuple(dict.fromkeys((*quoted, *sources))))
 
 
-def _standing_entry(store: Store, view: View, name: str) -> Item:
-    found = Reader(store.database, view).get(name)
-    if isinstance(found, Session) or found.kind != "entry":
-        raise InvalidInput(f"{name} is not an entry. `lorebook log` lists the entries.")
+def judged(entry: str, state: State, time: int | None = None) -> Draft:
+    return Draft(EventKind.ENTRY_JUDGED, (entry,), {"state": state, "time": times.now() if time is None else time})
+
+
+def standing_entry(store: Store, view: View, name: str) -> Item:
+    found = Reader(store.database, view).entry(name)
     if found.state == "superseded":
         raise Refused(f"[{found.id}] was replaced by [{found.replaced_by}]. Use that one, or undo it.")
+    if found.state in ("retracted", "stale"):
+        raise Refused(f"[{found.id}] is {found.state}. `lorebook undo {found.id}` brings it back.")
     return found
 
 

@@ -1,7 +1,8 @@
 """What a set of events means. Pure: it reads no clock and no settings, and it rejects nothing.
 
 Every event names what it is about, and each such target is folded from its own events alone. A late arrival
-therefore costs one refold of its targets, and the order of arrival cannot matter.
+therefore costs one refold of its targets, and the order of arrival cannot matter. An event whose body was erased
+counts only where its envelope is enough.
 """
 
 import json
@@ -10,20 +11,30 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from lorebook.log.events import VERSION, Body, Event, EventKind
-from lorebook.memory.rows import Call, Edit, Handled, ItemRow, Link, Ownership, Pause, ProjectKey, Row
+from lorebook.memory.rows import Call, Declaration, Edit, Handled, ItemRow, Link, Ownership, Pause, ProjectKey, Row, Use
 
 # The hook's payload holds only the last part of a reply; the transcript holds all of it.
 _AUTHORITY = {"hook": 0, "import": 1, "transcript": 1}
+_ITEM_KINDS: dict[str, str] = {
+    EventKind.MESSAGE_OBSERVED: "message",
+    EventKind.ENTRY_WRITTEN: "entry",
+    EventKind.NOTE_REVISED: "note",
+}
+_NOTHING = {"persona": "", "domain": "", "text": "", "time": 0, "origin": ""}
 _CITATION = re.compile(r"\[([0-9a-z]{12})\]")
 
 
 def fold(target: str, events: Iterable[Event]) -> list[Row]:
     """The rows of state that one target's events amount to. The first that can found something says what it is."""
-    history = sorted(event for event in events if event.version <= VERSION and event.body is not None)
+    history = sorted(event for event in events if event.version <= VERSION)
+    stripped = None
     for event in history:
         if event.refs[0] == target and event.kind in _FOLDS:
-            return list(_FOLDS[event.kind](target, history))
-    return []
+            if event.body is not None:
+                return list(_FOLDS[event.kind](target, history))
+            stripped = stripped or _ITEM_KINDS.get(event.kind)
+    # An erased item keeps a row, which tells the indexes that it is gone, and imports that it has been seen.
+    return [_item(target, stripped, "retracted", history[0], _NOTHING)] if stripped else []
 
 
 def merit(origin: str, text: str) -> tuple[int, int]:
@@ -32,8 +43,7 @@ def merit(origin: str, text: str) -> tuple[int, int]:
 
 
 def _message(target: str, history: list[Event]) -> Iterator[Row]:
-    observed = _of_kind(history, EventKind.MESSAGE_OBSERVED)
-    own = [event for event in observed if event.refs[0] == target]
+    own = [event for event in _of_kind(history, EventKind.MESSAGE_OBSERVED) if event.refs[0] == target]
     fields = _body(own[0])
     if len(own) > 1:
         bodies = list(map(_body, own))
@@ -41,29 +51,61 @@ def _message(target: str, history: list[Event]) -> Iterator[Row]:
         # A turn stays where it was captured, whatever a back-fill or a fork says later.
         placed = next((body for body in bodies if body.get("live")), bodies[0])
         fields = best | {key: placed[key] for key in ("persona", "domain", "session")}
-    state = "retracted" if _forgotten(history) else "superseded" if len(own) < len(observed) else "active"
-    yield _item(target, "message", state, own[0], fields)
+    is_replaced = any(event.refs[0] != target and event.kind == EventKind.MESSAGE_OBSERVED for event in history)
+    state = "retracted" if _forgotten(history) else "superseded" if is_replaced else "active"
+    yield _item(target, "message", state, own[0], _amended(fields, history))
     if state == "active" and fields.get("role") == "assistant":
         yield from (Link(target, "cites", cited) for cited in dict.fromkeys(_CITATION.findall(fields["text"])))
 
 
 def _entry(target: str, history: list[Event]) -> Iterator[Row]:
-    written = _of_kind(history, EventKind.ENTRY_WRITTEN)
-    first = next(event for event in written if event.refs[0] == target)
+    first = next(event for event in _of_kind(history, EventKind.ENTRY_WRITTEN) if event.refs[0] == target)
     fields = _body(first)
     undone = {event.refs[0] for event in _of_kind(history, EventKind.ENTRY_UNDONE)}
-    links = [
-        Link(target, relation, event.refs[0])
-        for event in written
-        for key, relation in (("replaces", "replaced_by"), ("closes", "closed_by"))
-        if target in _body(event).get(key, ()) and event.refs[0] not in undone
-    ]
-    relations = {link.relation for link in links}
-    is_gone = target in undone or _forgotten(history)
-    state = "retracted" if is_gone else "superseded" if "replaced_by" in relations else fields["state"]
-    yield _item(target, "entry", state, first, fields | ({"status": "done"} if "closed_by" in relations else {}))
-    yield from links
-    yield from {Link(target, "quotes", span["message"]): None for span in fields.get("quotations", ())}
+    successors = {
+        link: time for link, time in _successors(target, fields, history) if link.other not in (target, *undone)
+    }
+    replaced, closed = (
+        [time for link, time in successors.items() if link.relation == relation]
+        for relation in ("replaced_by", "closed_by")
+    )
+    verdict = [fields, *map(_body, _of_kind(history, EventKind.ENTRY_JUDGED))][-1]
+    is_withdrawn = verdict is not fields and verdict["state"] in ("retracted", "stale")
+    state = "superseded" if replaced and not is_withdrawn else verdict["state"]
+    ends = [*replaced, *([verdict["time"]] if is_withdrawn else []), *filter(None, [fields.get("until")])]
+    fields = _amended(fields, history) | {"until": min(ends, default=None)}
+    if closed:
+        fields |= {"status": "done", "closed": min(closed)}
+    if target in undone or _forgotten(history):
+        state, fields = "retracted", fields | {"text": "", "value": None}
+    yield _item(target, "entry", state, first, fields)
+    yield from successors
+    quoted = dict.fromkeys(span["message"] for span in fields.get("quotations", ()))
+    yield from (Link(target, "quotes" if source in quoted else "draws_on", source) for source in first.sources)
+    used, pins = (_of_kind(history, kind) for kind in (EventKind.ENTRY_USED, EventKind.ENTRY_PINNED))
+    if used or pins:
+        last = max((_body(event)["time"] for event in used), default=0)
+        yield Use(target, len(used), last, bool(pins and _body(pins[-1])["pinned"]))
+
+
+def _successors(target: str, fields: Body, history: list[Event]) -> Iterator[tuple[Link, int]]:
+    """The entries that replace or close one, each with the time from which it does."""
+    for event in history:
+        if event.kind != EventKind.ENTRY_WRITTEN:
+            continue
+        # Erasing a correction must not bring back what it corrected.
+        erased = {"closes" if fields.get("status") == "open" else "replaces": [target], "time": event.wall_time}
+        body: Body = event.body or erased
+        for key, relation in (("replaces", "replaced_by"), ("closes", "closed_by")):
+            if target in body.get(key, ()):
+                yield Link(target, relation, event.refs[0]), body["time"]
+
+
+def _declaration(target: str, history: list[Event]) -> Iterator[Row]:
+    event = next(event for event in history if event.body)
+    if not _forgotten(history):
+        said = (_body(event)[name] for name in Declaration._fields[2:-1])
+        yield Declaration._make((target, event.kind, *said, event.time))
 
 
 def _note(target: str, history: list[Event]) -> Iterator[Row]:
@@ -71,6 +113,8 @@ def _note(target: str, history: list[Event]) -> Iterator[Row]:
     exists = forgotten = False
     for event in history:
         match event.kind:
+            case EventKind.NOTE_REVISED if event.body is None:
+                exists = False
             case EventKind.NOTE_REVISED:
                 fields, exists = _body(event), True
             case EventKind.ITEM_FORGOTTEN:
@@ -78,7 +122,8 @@ def _note(target: str, history: list[Event]) -> Iterator[Row]:
                 forgotten = True
             case EventKind.NOTE_REMOVED:
                 exists = forgotten = False
-    yield _item(target, "note", "retracted" if forgotten else "active" if exists else "superseded", history[0], fields)
+    state = "retracted" if forgotten else "active" if exists else "superseded"
+    yield _item(target, "note", state, history[0], fields | ({"text": ""} if forgotten else {}))
 
 
 def _project(target: str, history: list[Event]) -> Iterable[Row]:
@@ -90,7 +135,7 @@ def _project(target: str, history: list[Event]) -> Iterable[Row]:
 
 def _pauses(target: str, history: list[Event]) -> Iterable[Row]:
     pauses: list[Pause] = []
-    for event in history:
+    for event in (event for event in history if event.body):
         body = _body(event)
         paused = bool(pauses) and pauses[-1].until is None
         if event.kind == EventKind.CAPTURE_PAUSED and not paused:
@@ -137,15 +182,28 @@ _FOLDS: dict[str, Callable[[str, list[Event]], Iterable[Row]]] = {
     EventKind.OWNER_CHANGED: _ownership,
     EventKind.CALL_STARTED: _call,
     EventKind.EDIT_ASKED: _edit,
+    EventKind.SUBJECT_DESCRIBED: _declaration,
+    EventKind.SUBJECT_RENAMED: _declaration,
+    EventKind.PREDICATE_REGISTERED: _declaration,
+    EventKind.DOMAIN_MERGED: _declaration,
+    EventKind.RETENTION_SET: _declaration,
 }
 
 
 def _of_kind(history: list[Event], kind: EventKind) -> list[Event]:
-    return [event for event in history if event.kind == kind]
+    return [event for event in history if event.kind == kind and event.body is not None]
 
 
 def _forgotten(history: list[Event]) -> bool:
     return bool(_of_kind(history, EventKind.ITEM_FORGOTTEN))
+
+
+def _amended(fields: Body, history: list[Event]) -> Body:
+    """An item's fields after it was moved or forgotten."""
+    for event in history:
+        if event.kind == EventKind.ITEM_MOVED and event.body:
+            fields = fields | {"domain": event.body["domain"]}
+    return fields | {"text": ""} if _forgotten(history) else fields
 
 
 def _body(event: Event) -> Body:
@@ -156,9 +214,10 @@ def _item(target: str, kind: str, state: str, first: Event, fields: Mapping[str,
     get = fields.get
     return ItemRow(
         *(target, kind, state, fields["persona"], fields["domain"], first.time, first.replica),
-        *("" if state == "retracted" else fields["text"], fields["time"], fields["origin"]),
+        *(fields["text"], fields["time"], fields["origin"]),
         *(get("session"), get("ref"), get("host"), get("role"), get("speaker")),
         *(get("type"), get("subject"), get("status"), get("branch")),
         json.dumps(fields["files"]) if get("files") else None,
         get("provisional", False),
+        *(get("predicate"), get("value"), get("until"), get("closed")),
     )

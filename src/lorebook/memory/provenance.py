@@ -6,8 +6,8 @@ from datetime import datetime
 from lorebook.log.events import Body, Event, EventKind
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
-from lorebook.model.errors import InvalidInput
-from lorebook.model.items import Item, Session
+from lorebook.memory.use import Standing, standing_of
+from lorebook.model.items import Item
 from lorebook.model.times import to_datetime
 from lorebook.model.views import View
 
@@ -45,52 +45,80 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Provenance:
-    """`chain` has every entry tied to this one by replacing or closing, itself included, oldest first."""
+    """`chain` has every entry tied to this one by replacing or closing, itself included, oldest first.
+
+    `sources` are what it draws on without quoting: an assertion's turn, a digest's entries. `missing` counts the
+    quotations whose messages have expired or are out of view.
+    """
 
     entry: Item
     reason: str | None
     quotations: list[Quotation]
+    missing: int
+    sources: list[Item]
     receipt: Receipt | None
     chain: list[Item]
+    use: Standing
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A message that has not been distilled has no `disposition`. `entries` are those that quote it."""
+
+    message: Item
+    disposition: str | None
+    entries: list[Item]
+
+
+def observed(store: Store, view: View, messages: list[Item]) -> list[Observed]:
+    def one(message: Item) -> Observed:
+        sql = "SELECT disposition FROM handled WHERE message = ? ORDER BY disposition = 'set_aside'"
+        quoting = store.database.column("SELECT target FROM links WHERE other = ? AND relation = 'quotes'", message.id)
+        entries = Reader(store.database, view).by_id(quoting).values()
+        return Observed(message, store.database.value(sql, message.id), list(entries))
+
+    return list(map(one, messages))
 
 
 def provenance(store: Store, view: View, name: str) -> Provenance:
     reader = Reader(store.database, view)
-    entry = reader.get(name)
-    if isinstance(entry, Session) or entry.kind != "entry":
-        raise InvalidInput(f"{name} is not an entry, and so is its own evidence. `lorebook get` shows it.")
+    entry = reader.entry(name)
     body = _founding(store, entry.id, EventKind.ENTRY_WRITTEN) or {}
     spans = body.get("quotations", ())
-    # A forgotten message is not shown here either.
     messages = reader.by_id([span["message"] for span in spans])
     quotations = [_quotation(store, messages[span["message"]], span) for span in spans if span["message"] in messages]
+    drawn_on = store.database.column("SELECT other FROM links WHERE target = ? AND relation = 'draws_on'", entry.id)
+    sources = sorted(reader.by_id(drawn_on, past_too=True).values(), key=lambda item: (item.time, item.id))
+    if stored := receipt(store, body.get("batch", "")):
+        # What was rejected may repeat something that has been forgotten since.
+        stored = replace(stored, rejected=[replace(rejection, text="") for rejection in stored.rejected])
+    return Provenance(
+        *(entry, body.get("reason"), quotations, len(spans) - len(quotations), sources, stored),
+        *(chain_of(store, view, entry.id), standing_of(store.database, entry)),
+    )
+
+
+def chain_of(store: Store, view: View, entry: str) -> list[Item]:
     tied = store.database.column(
         "WITH RECURSIVE ties AS NOT MATERIALIZED (SELECT * FROM links WHERE relation IN ('replaced_by', 'closed_by')), "
         "chain(id) AS (VALUES (?) UNION SELECT other FROM ties JOIN chain ON target = id "
         "UNION SELECT target FROM ties JOIN chain ON other = id) "
         "SELECT id FROM chain JOIN items USING (id) ORDER BY time, sequence",
-        entry.id,
+        entry,
     )
-    found = reader.by_id(tied, replaced_too=True)
-    chain = [found[id] for id in tied if id in found]
-    if stored := receipt(store, body.get("batch", "")):
-        # What was rejected may repeat something that has been forgotten since.
-        stored = replace(stored, rejected=[replace(rejection, text="") for rejection in stored.rejected])
-    return Provenance(found[entry.id], body.get("reason"), quotations, stored, chain)
+    found = Reader(store.database, view).by_id(tied, past_too=True)
+    return [found[id] for id in tied if id in found]
 
 
 def receipt(store: Store, batch: str) -> Receipt | None:
     if (body := _founding(store, batch, EventKind.BATCH_APPLIED)) is None:
         return None
+    refusals = (event.body or {} for event in _history(store, batch) if event.kind == EventKind.BATCH_REFUSED)
+    rejected = [Rejection(**rejection) for refusal in refusals for rejection in refusal.get("rejected", ())]
     return Receipt(
         *(batch, to_datetime(body["time"]), body["model"], body["prompt_version"]),
-        *(body["dispositions"], body["entries"], [Rejection(**rejection) for rejection in body["rejected"]]),
+        *(body["dispositions"], body["entries"], rejected),
     )
-
-
-def earlier_rejections(store: Store, batch: str) -> list[Body]:
-    refusals = (event.body or {} for event in _history(store, batch) if event.kind == EventKind.BATCH_REFUSED)
-    return [rejection for refusal in refusals for rejection in refusal.get("rejected", ())]
 
 
 def first_text(store: Store, entry: str) -> str:
@@ -98,9 +126,10 @@ def first_text(store: Store, entry: str) -> str:
     return str((_founding(store, entry, EventKind.ENTRY_WRITTEN) or {}).get("text", ""))
 
 
-def observation_of(store: Store, message: Item) -> str:
-    """The id of the event that gave a message its present text, to which a quotation's span is tied."""
-    return next(event.id for event in _history(store, message.id) if (event.body or {}).get("text") == message.text)
+def span_of(store: Store, message: Item, start: int, end: int) -> Body:
+    """A quotation as it is stored: tied to the event that gave the message its present text."""
+    events = (event for event in _history(store, message.id) if (event.body or {}).get("text") == message.text)
+    return {"message": message.id, "observation": next(events).id, "start": start, "end": end}
 
 
 def _quotation(store: Store, message: Item, span: Body) -> Quotation:

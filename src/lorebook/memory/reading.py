@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lorebook.database import Database
-from lorebook.model.errors import NotFound
+from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.items import KINDS, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
-from lorebook.model.search import Filters
+from lorebook.model.search import Filters, status_at
 from lorebook.model.times import to_datetime
 from lorebook.model.views import PERSONAL, View
 
@@ -16,21 +16,45 @@ _REPLACED_BY = """(
     SELECT other FROM links WHERE relation = 'replaced_by'
     AND target IN (SELECT items.id UNION ALL SELECT target FROM links WHERE other = items.id AND relation = 'quotes')
 )"""
-_COLUMNS = ", ".join(_REPLACED_BY if field == "replaced_by" else field for field in _FIELDS)
-_STANDING = "state IN ('active', 'candidate')"
+STANDING = "state IN ('active', 'candidate') AND (until IS NULL OR until > now())"
+_OR_PAST = "text != '' AND (state = 'active' OR kind = 'entry')"
 _IN_ORDER = "ORDER BY time, sequence"
 _NEWEST_FIRST = "ORDER BY time DESC, sequence DESC"
 
 
 class Reader:
-    def __init__(self, database: Database, view: View) -> None:
+    """With `as_of`, what stood at that moment takes the place of what stands now."""
+
+    def __init__(self, database: Database, view: View, as_of: int | None = None) -> None:
         self._database = database
         self._view = view
+        self._standing, computed = STANDING, {"replaced_by": _REPLACED_BY}
+        if as_of is not None:
+            self._standing = f"{_OR_PAST} AND time <= {as_of:d} AND ifnull(until, 1e18) > {as_of:d}"
+            computed["status"] = status_at(as_of)
+        self._columns = ", ".join(computed.get(field, field) for field in _FIELDS)
 
-    def by_id(self, ids: Sequence[str], *, replaced_too: bool = False) -> dict[str, Item]:
-        states = f"({_STANDING} OR (state = 'superseded' AND kind = 'entry'))" if replaced_too else _STANDING
-        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), states=states)
+    def by_id(self, ids: Sequence[str], *, past_too: bool = False) -> dict[str, Item]:
+        """`past_too` adds the entries that no longer hold, but were not forgotten."""
+        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), past_too=past_too)
         return {item.id: item for item in found}
+
+    def entries(self, condition: str = "1", *values: object, past_too: bool = False) -> list[Item]:
+        """The entries for which some SQL holds, oldest first."""
+        rows = [
+            row
+            for domain in self._view.reads
+            for row in self._in_domain(domain, f"kind = 'entry' AND {condition}", *values, past_too=past_too)
+        ]
+        return _newest(rows, 0)[::-1]
+
+    def entry(self, name: str) -> Item:
+        found = self.get(name)
+        if isinstance(found, Session) or found.kind != "entry":
+            raise InvalidInput(
+                f"{name} is not an entry. `lorebook get` shows it, and `lorebook log` lists the entries."
+            )
+        return Item(**{field: getattr(found, field) for field in _FIELDS})
 
     def get(self, name: str, around: int = 0) -> Excerpt | Session:
         """Look up an id, `session:<id>`, or the path of a note."""
@@ -40,7 +64,7 @@ class Reader:
             return Session(name, tuple(self.timeline(session)))
         paths = (name, f"memory/{name}", name.rpartition(f"/{self._view.persona}/")[2])
         ids = [name.lower(), *(note_id(self._view.persona, path) for path in paths)]
-        found = self.by_id(ids, replaced_too=True)
+        found = self.by_id(ids, past_too=True)
         item = next((found[item_id] for item_id in ids if item_id in found), None)
         if item is None:
             raise NotFound(
@@ -95,20 +119,6 @@ class Reader:
     def summary_of(self, session: str) -> Item | None:
         return next(iter(self._select(f"session = ? AND type = 'session_summary' {_NEWEST_FIRST}", session)), None)
 
-    def briefable(self, limit: int) -> tuple[list[Item], int]:
-        """The newest entries that a briefing may hold, and how many there are in all."""
-        test = "kind = 'entry' AND state = 'active' AND type != 'session_summary' AND status IS NOT 'done'"
-        rows = [
-            row
-            for domain in self._view.reads
-            for row in self._in_domain(domain, f"{test} {_NEWEST_FIRST} LIMIT ?", limit)
-        ]
-        count = self._database.value(
-            f"SELECT count(*) FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) AND {test}",
-            *(self._view.persona, json.dumps(self._view.reads)),
-        )
-        return _newest(rows, limit), count
-
     def persona_files(self) -> dict[str, str]:
         """The text of the persona's own files. Outside the owner's views, only of SOUL.md and IDENTITY.md."""
         names = (*PERSONA_FILES, *PROFILE_FILES) if PERSONAL in self._view.reads else PERSONA_FILES[:2]
@@ -138,21 +148,21 @@ class Reader:
                     yield from map(_item, rows)
                     after = rows[-1][-2:]
 
-    def _select(self, condition: str, *values: object, states: str = _STANDING) -> list[Item]:
+    def _select(self, condition: str, *values: object, past_too: bool = False) -> list[Item]:
         # The plus signs keep SQLite on the narrower index that the condition offers.
         rows = self._database.rows(
-            f"SELECT {_COLUMNS} FROM items WHERE +persona = ? "
-            f"AND +domain IN (SELECT value FROM json_each(?)) AND {states} AND {condition}",
+            f"SELECT {self._columns} FROM items WHERE +persona = ? AND +domain IN (SELECT value FROM json_each(?)) "
+            f"AND {_OR_PAST if past_too else self._standing} AND {condition}",
             *(self._view.persona, json.dumps(self._view.reads), *values),
         )
         return [_item(row) for row in rows]
 
-    def _in_domain(self, domain: str, condition: str, *values: object) -> list[Any]:
+    def _in_domain(self, domain: str, condition: str, *values: object, past_too: bool = False) -> list[Any]:
         if domain not in self._view.reads:
             return []
         return self._database.rows(
-            f"SELECT {_COLUMNS}, time, sequence FROM items "
-            f"WHERE persona = ? AND domain = ? AND {_STANDING} AND {condition}",
+            f"SELECT {self._columns}, time, sequence FROM items "
+            f"WHERE persona = ? AND domain = ? AND {_OR_PAST if past_too else self._standing} AND {condition}",
             *(self._view.persona, domain, *values),
         )
 
@@ -164,5 +174,6 @@ def _newest(rows: list[Any], limit: int) -> list[Item]:
 def _item(row: Sequence[Any]) -> Item:
     fields = dict(zip(_FIELDS, row, strict=False))
     fields["time"] = to_datetime(fields["time"])
+    fields["until"] = None if fields["until"] is None else to_datetime(fields["until"])
     fields["files"] = tuple(json.loads(fields["files"])) if fields["files"] else ()
     return Item(**fields)

@@ -26,6 +26,11 @@ class ItemRow(NamedTuple):
     branch: str | None
     files: str | None
     provisional: bool
+    predicate: str | None = None
+    value: str | None = None
+    until: int | None = None
+    """When an entry ceased to hold, or will."""
+    closed: int | None = None
 
 
 class ProjectKey(NamedTuple):
@@ -45,7 +50,7 @@ class Pause(NamedTuple):
 
 
 class Link(NamedTuple):
-    """How an item stands to another: `quotes`, `cites`, `replaced_by` or `closed_by`."""
+    """How an item stands to another: `quotes`, `draws_on`, `cites`, `replaced_by` or `closed_by`."""
 
     target: str
     relation: str
@@ -89,9 +94,34 @@ class Edit(NamedTuple):
     stage: str
 
 
-Row = ItemRow | ProjectKey | Pause | Link | Handled | Ownership | Call | Edit
+class Use(NamedTuple):
+    """On how many days an entry was looked up, and when last. Citations are links."""
+
+    target: str
+    days: int
+    last: int
+    pinned: bool
+
+
+class Declaration(NamedTuple):
+    """Something said of a name in a domain. `kind` is that of its event, which docs/formats.md explains."""
+
+    target: str
+    kind: str
+    persona: str
+    domain: str
+    name: str
+    value: str
+    detail: str
+    time: int
+    sequence: int
+
+
+Row = ItemRow | Use | Declaration | ProjectKey | Pause | Link | Handled | Ownership | Call | Edit
 
 TABLES: dict[type[Row], str] = {
+    Use: "uses",
+    Declaration: "declarations",
     ProjectKey: "project_keys",
     Pause: "pauses",
     Link: "links",

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import apsw
 
@@ -12,7 +12,8 @@ from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.log.sqlite import Log
 from lorebook.memory.fold import fold
-from lorebook.memory.rows import TABLES, ItemRow, Row
+from lorebook.memory.names import Names
+from lorebook.memory.rows import TABLES, ItemRow, Row, Use
 from lorebook.model.ids import new_id
 from lorebook.model.progress import Progress, silent
 
@@ -30,10 +31,19 @@ _SCHEMA = """
         persona TEXT NOT NULL, domain TEXT NOT NULL, sequence INTEGER NOT NULL, replica TEXT NOT NULL,
         text TEXT NOT NULL, time INTEGER NOT NULL, origin TEXT NOT NULL,
         session TEXT, ref TEXT, host TEXT, role TEXT, speaker TEXT, type TEXT, subject TEXT,
-        status TEXT, branch TEXT, files TEXT, provisional INTEGER NOT NULL
+        status TEXT, branch TEXT, files TEXT, provisional INTEGER NOT NULL,
+        predicate TEXT, value TEXT, until INTEGER, closed INTEGER
     ) STRICT;
     CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
     CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
+    CREATE INDEX entries_by_subject ON items (persona, domain, subject, time, state, type, status, until)
+        WHERE kind = 'entry';
+    CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
+    CREATE TABLE uses (target TEXT PRIMARY KEY, days INTEGER, last INTEGER, pinned INTEGER) STRICT;
+    CREATE TABLE declarations (
+        target TEXT PRIMARY KEY, kind TEXT, persona TEXT, domain TEXT, name TEXT, value TEXT, detail TEXT,
+        time INTEGER, sequence INTEGER
+    ) STRICT;
     CREATE TABLE domains (persona TEXT, domain TEXT, PRIMARY KEY (persona, domain)) STRICT, WITHOUT ROWID;
     CREATE TABLE project_keys (target TEXT, key TEXT, domain TEXT, sequence INTEGER) STRICT;
     CREATE INDEX project_keys_by_key ON project_keys (key);
@@ -41,6 +51,7 @@ _SCHEMA = """
     CREATE TABLE pauses (target TEXT, scope TEXT, since INTEGER, until INTEGER) STRICT;
     CREATE TABLE links (target TEXT, relation TEXT, other TEXT, PRIMARY KEY (target, relation, other)) STRICT;
     CREATE INDEX links_by_other ON links (other);
+    CREATE INDEX citations ON links (other, target) WHERE relation = 'cites';
     CREATE TABLE handled (target TEXT, message TEXT, disposition TEXT, PRIMARY KEY (target, message)) STRICT;
     CREATE INDEX handled_by_message ON handled (message);
     CREATE TABLE owners (target TEXT PRIMARY KEY, owner TEXT, since INTEGER) STRICT;
@@ -53,6 +64,12 @@ _SCHEMA = """
     ) STRICT;
 
     -- These are not folded from the log. They only save work, or count it.
+    CREATE TABLE projected (
+        persona TEXT, domain TEXT, page TEXT, item TEXT, PRIMARY KEY (persona, domain, page, item)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX projected_by_item ON projected (item);
+    CREATE TABLE stale_pages (persona TEXT, domain TEXT, page TEXT, PRIMARY KEY (persona, domain, page)) STRICT;
+    CREATE TABLE spent_turns (turn TEXT PRIMARY KEY, time INTEGER) STRICT;
     CREATE TABLE endings (session TEXT PRIMARY KEY, time INTEGER) STRICT;
     CREATE TABLE retrieved (item TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
     CREATE TABLE sessions (session TEXT PRIMARY KEY, persona TEXT, time INTEGER) STRICT;
@@ -94,30 +111,62 @@ class State:
             after = self.mark("log")
             through = min(self._log.head(), after + BATCH)
             arrived = self._log.between(after, through)
-            histories = self._log.about({target for event in arrived for target in event.refs}, after)
-            before = {target: fold(target, events) for target, events in histories.items()}
+            stripped = self._log.stripped_by(after, through)
+            histories = self._log.about({target for event in arrived for target in event.refs} | stripped, after)
+            # What was folded from a body that is now gone cannot be known, and is taken to have changed.
+            before = {target: [] if target in stripped else fold(target, one) for target, one in histories.items()}
             for event in arrived:
                 for target in event.refs:
                     histories[target].append(event)
             rows = {target: fold(target, events) for target, events in histories.items()}
-            # A message that is only quoted has not changed, and need not be indexed again.
-            changed = [target for target in rows if rows[target] != before.get(target)]
-            self._store([row for target in changed for row in rows[target]], [one for one in changed if one in before])
+            changed = [target for target in rows if target in stripped or rows[target] != before.get(target)]
+            old_names = Names(self.database)
+            self._store_others(
+                [row for target in changed for row in rows[target]], [one for one in changed if one in before]
+            )
+            names = Names(self.database)
+            # An entry that was only used need not be indexed again.
+            changed = [one for one in changed if one not in before or _unused(rows[one]) != _unused(before[one])]
+            self._store_items([row for target in changed for row in rows[target] if type(row) is ItemRow], names)
+            if renamed := set(names.renamings) != set(old_names.renamings):
+                involved = {name for one in names.renamings + old_names.renamings for name in (one.name, one.value)}
+                self._rename(involved, names, through)
+            if renamed or before:
+                self.database.run(
+                    "DELETE FROM domains WHERE NOT EXISTS "
+                    "(SELECT 1 FROM items WHERE (persona, domain) = (domains.persona, domains.domain))"
+                )
             self.set_mark("log", through)
             self.set_mark("event", self._log.id_at(through))
 
-    def _store(self, rows: list[Row], outdated: list[str]) -> None:
-        items = [row for row in rows if type(row) is ItemRow]
+    def _store_items(self, items: list[ItemRow], names: Names) -> None:
+        items = list(map(names.applied, items)) if names.renamings else items
         self._insert("items", ItemRow._fields, items)
         self.database.run_many(
-            "INSERT OR IGNORE INTO domains VALUES (?, ?)", list({(row.persona, row.domain) for row in items})
+            "INSERT OR IGNORE INTO domains VALUES (?, ?)",
+            list({(row.persona, row.domain) for row in items if row.domain}),
         )
+
+    def _store_others(self, rows: list[Row], outdated: list[str]) -> None:
         others = [row for row in rows if type(row) is not ItemRow]
         for shape, table in TABLES.items():
             if outdated:
                 sql = f"DELETE FROM {table} WHERE target IN (SELECT value FROM json_each(?))"
                 self.database.run(sql, json.dumps(outdated))
             self._insert(table, shape._fields, [row for row in others if type(row) is shape])
+
+    def _rename(self, involved: Collection[str], names: Names, through: int) -> None:
+        """File anew the items that go by some names."""
+        stored = self.database.rows(
+            "WITH named AS (SELECT value FROM json_each(?)) "
+            "SELECT id, domain, subject FROM items WHERE domain IN named OR subject IN named",
+            json.dumps(list(involved)),
+        )
+        for start in range(0, len(stored), BATCH):
+            filed = {id: (domain, subject) for id, domain, subject in stored[start : start + BATCH]}
+            rows = (row for target, events in self._log.about(filed, through).items() for row in fold(target, events))
+            items = (names.applied(row) for row in rows if type(row) is ItemRow)
+            self._store_items([row for row in items if (row.domain, row.subject) != filed[row.id]], names)
 
     def _insert(self, table: str, columns: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
         places = ", ".join("?" * len(columns))
@@ -143,3 +192,7 @@ class State:
             database.run(_SCHEMA)
             database.run("INSERT INTO marks VALUES ('generation', ?)", new_id())
         return database
+
+
+def _unused(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if type(row) is not Use]

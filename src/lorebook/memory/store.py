@@ -52,4 +52,4 @@ class Store:
 
     def close(self) -> None:
         self.database.close()
-        self.log.database.close()
+        self.log.close()

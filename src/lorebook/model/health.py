@@ -1,14 +1,16 @@
 """What `doctor` finds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The result of one check. Whatever is not `ok` names its fix."""
+    """The result of one check. Whatever is not `ok` names its fix. `facets` are parts that were tested apart."""
 
     check: str
     level: Literal["ok", "warning", "fault"]
     detail: str
     fix: str | None = None
+    facets: Mapping[str, object] | None = None

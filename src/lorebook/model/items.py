@@ -32,6 +32,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 ROLES: tuple[Role, ...] = get_args(Role)
 ENTRY_TYPES: tuple[EntryType, ...] = get_args(EntryType)
 
+SUBJECT_TYPES = ("project", "person", "system", "topic")
+
 PERSONA_FILES = ("SOUL.md", "IDENTITY.md", "AGENTS.md")
 """Notes that say who the agent is. They are always briefed, and never searched."""
 PROFILE_FILES = ("USER.md", "MEMORY.md")
@@ -44,7 +46,8 @@ class Item:
     `ref` is the id that its origin gave it: a host's turn id, an imported line's id, a note's path.
     `origin` is how it came: `hook`, `transcript`, `import` or `file`, and for an entry `user`, `agent` or
     `distilled`. A distilled entry's `role` is its actor. `replaced_by` is the entry that replaced an entry, or what a
-    message claimed.
+    message claimed. An assertion has a `predicate` and a `value`. An entry holds from its `time`, and `until` it is
+    replaced, is retracted or runs out.
     """
 
     id: str
@@ -63,6 +66,9 @@ class Item:
     subject: str | None = None
     status: Status | None = None
     replaced_by: str | None = None
+    predicate: str | None = None
+    value: str | None = None
+    until: datetime | None = None
     branch: str | None = None
     files: tuple[str, ...] = ()
 

@@ -19,13 +19,15 @@ def label(item: Item) -> str:
     if item.kind == "message":
         what = (item.speaker or item.role or "") + (f" in {item.host}" if item.host else "")
     elif item.kind == "entry":
-        what = ("candidate " if item.state == "candidate" else "") + (item.type or "")
+        what = "" if item.state in ("active", "superseded") else f"{item.state} "
+        what += "assertion" if item.predicate else item.type or ""
         what += f" on {item.subject}" if item.subject else ""
         what += f" ({item.status.replace('_', ' ')})" if item.status else ""
         what += ", noted by an agent" if item.origin == "agent" else f", said by the {item.role}" if item.role else ""
     else:
         what = f"note {item.ref}"
     outdated = f", since replaced by [{item.replaced_by}]" if item.replaced_by else ""
+    outdated = outdated or (f", until {item.until.astimezone():%F}" if item.until else "")
     return f"{item.time.astimezone():%Y-%m-%d} {clip(what, 120)}{outdated}"
 
 

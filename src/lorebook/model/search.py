@@ -9,7 +9,10 @@ from lorebook.model.items import KINDS, Item
 
 @dataclass(frozen=True)
 class Filters:
-    """Limits on a search. `type` is an entry type or a kind; `until` is exclusive."""
+    """Limits on a search. `type` is an entry type or a kind; `until` is exclusive.
+
+    With `as_of`, memory is taken as it stood at that moment.
+    """
 
     since: int | None = None
     until: int | None = None
@@ -19,18 +22,34 @@ class Filters:
     type: str | None = None
     subject: str | None = None
     status: str | None = None
+    as_of: int | None = None
 
     def labels(self) -> dict[str, str]:
         """The columns that must have a given value."""
-        labels = {name: getattr(self, name) for name in ("session", "host", "role", "subject", "status")}
+        labels = {name: getattr(self, name) for name in ("session", "host", "role", "subject")}
+        labels["status"] = self.status if self.as_of is None else None
         labels["kind" if self.type in KINDS else "type"] = self.type
         return {column: value for column, value in labels.items() if value is not None}
 
     def tests(self) -> dict[str, object]:
         """Pieces of SQL that hold for items and for passages, each with its value."""
         tests: dict[str, object] = {f"{column} = ?": value for column, value in self.labels().items()}
-        times = {"time >= ?": self.since, "time < ?": self.until}
+        times = {
+            "time >= ?": self.since,
+            "time < ?": self.until,
+            "time <= ?": self.as_of,
+            "ifnull(until, 1e18) > ?": self.as_of,
+        }
+        if self.as_of is None:
+            tests["(until IS NULL OR until > now()) = ?"] = True
+        elif self.status:
+            tests[f"{status_at(self.as_of)} = ?"] = self.status
         return tests | {test: value for test, value in times.items() if value is not None}
+
+
+def status_at(moment: int) -> str:
+    """SQL for the status that an entry had."""
+    return f"iif(closed > {moment:d}, 'open', status)"
 
 
 @dataclass(frozen=True)

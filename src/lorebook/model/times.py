@@ -62,6 +62,12 @@ def parse_bound(value: str | date, *, end: bool = False) -> int:
         ) from None
 
 
+def parse_moment(value: str | date) -> int:
+    """Like `parse_bound`, for "as of": a day stands for its last moment."""
+    start, end = parse_bound(value), parse_bound(value, end=True)
+    return start if end - start < DAY // 2 else end - 1
+
+
 def start_of(day: date) -> int:
     """When a day begins in local time."""
     return to_milliseconds(datetime(day.year, day.month, day.day))

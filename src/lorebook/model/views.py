@@ -1,6 +1,7 @@
 """Domains, and the views that confine a caller to some of them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from lorebook.model.errors import InvalidInput
@@ -37,6 +38,11 @@ class View:
         own = (domain, *aliases)
         is_owner = domain.startswith(("project:", "cron:"))
         return cls(persona, domain, own, (*own, PERSONAL) if is_owner else own)
+
+    def renamed(self, present_name: Callable[[str], str]) -> "View":
+        """The same view, after some of its domains were merged into others."""
+        own, reads = (tuple(dict.fromkeys(map(present_name, domains))) for domains in (self.own, self.reads))
+        return View(self.persona, own[0], own, reads)
 
     def may_write(self, domain: str) -> bool:
         return domain in self.own or (domain == PERSONAL and PERSONAL in self.reads)

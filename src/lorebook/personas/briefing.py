@@ -11,6 +11,7 @@ from lorebook.model.errors import InvalidInput
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, Item
 from lorebook.model.quoting import cite, clip, defused, fence
 from lorebook.model.views import View
+from lorebook.personas.snapshot import OLDER, RULES, Pick, Snapshot
 
 SMALLEST_LIMIT = 1_000
 
@@ -26,7 +27,7 @@ Lorebook records each turn by itself, in every agent program that the user works
 _STALLED = "Distillation is stalled, so recent entries are missing. The user can run `lorebook doctor`.\n\n"
 _WHOLE_ITEM = re.compile(r"^- \[(\w{12})\](?!.* … )", re.MULTILINE)
 _LAST_MESSAGES = 6
-_SHORTEST_LINE = 32
+_SHORT_LINE = 64
 _BLOCK = re.compile(r"(?:^```.*?^```[^\n]*$|[^\n]|\n(?!\n|[-*+] |\d+\. ))+\n*", re.MULTILINE | re.DOTALL)
 
 
@@ -37,6 +38,8 @@ class Briefing:
     domain: str
     bytes: int
     left_out: int
+    reasons: dict[str, str]
+    """Why each entry is there."""
 
     @property
     def ids(self) -> list[str]:
@@ -46,13 +49,12 @@ class Briefing:
 
 @dataclass
 class _Section:
-    """Items in the order in which they deserve room. `unread` more exist, which could never have fitted."""
+    """Items in the order in which they deserve room."""
 
     heading: str
     items: list[str]
     fenced: bool = False
     last_first: bool = False
-    unread: int = 0
     kept: list[str] = field(default_factory=list)
 
     def render(self, items: Sequence[str]) -> str:
@@ -64,9 +66,16 @@ class _Section:
 
 
 def brief(
-    reader: Reader, view: View, *, window: int, limit: int, session: str | None = None, is_stalled: bool = False
+    reader: Reader,
+    view: View,
+    snapshot: Snapshot,
+    *,
+    window: int,
+    limit: int,
+    session: str | None = None,
+    is_stalled: bool = False,
 ) -> Briefing:
-    """Fit whole items into `limit` bytes: the persona first, then a fair share of each other section."""
+    """Fit whole items into `limit` bytes: persona, rules, a fair share of each other section, then cold entries."""
     if limit < SMALLEST_LIMIT:
         raise InvalidInput(f"A briefing needs at least {SMALLEST_LIMIT} bytes. Raise the limit.")
     files = reader.persona_files()
@@ -76,22 +85,35 @@ def brief(
         _Section(f"## Note {note.ref}\n\n", _blocks(note.text)[::-1], fenced=True, last_first=True)
         for note in reader.daily_notes(window)
     ]
-    memory = [*profile, _last_session(reader, session), _entries(reader, limit), *notes]
+    entries = {heading: _entries(reader, heading, picks, limit) for heading, picks in snapshot.sections.items()}
+    unread = snapshot.total - sum(len(section.items) for section in entries.values())
+    rules, older = entries.pop(RULES), entries.pop(OLDER)
+    last_session = _last_session(reader, session)
+    memory = [*profile, last_session, *entries.values(), *notes]
 
     head = f"{markers.BRIEFING_START}\nYou are the persona {view.persona!r}, working in {view.domain}.\n\n"
     head += _STALLED * is_stalled
-    room = limit - _size(head + _foot(10**9))
-    for group in (*([section] for section in persona), memory):
-        for items in zip_longest(*(section.items for section in group)):
-            for section, item in zip(group, items, strict=True):
-                if item is not None and (cost := section.cost(item)) <= room:
-                    section.kept.append(item)
-                    room -= cost
+    _fit([*([section] for section in persona), [rules], memory, [older]], limit - _size(head + _foot(10**9)))
+    sections = [*persona, rules, *profile, last_session, *entries.values(), older, *notes]
+    left_out = unread + sum(len(section.items) - len(section.kept) for section in sections)
+    text = head + _rendered(sections) + _foot(left_out)
+    kept = {line[3:15] for section in (rules, *entries.values(), older) for line in section.kept}
+    reasons = {
+        pick.id: f"{heading}; {pick.reason}"
+        for heading, picks in snapshot.sections.items()
+        for pick in picks
+        if pick.id in kept
+    }
+    return Briefing(text, view.persona, view.domain, _size(text), left_out, reasons)
 
-    sections = [*persona, *memory]
-    left_out = sum(len(section.items) - len(section.kept) + section.unread for section in sections)
-    text = head + "".join(section.render(section.kept) for section in sections if section.kept) + _foot(left_out)
-    return Briefing(text, view.persona, view.domain, _size(text), left_out)
+
+def excerpts(reader: Reader, snapshot: Snapshot, limit: int) -> tuple[str, str]:
+    """A briefing's entries, and its last session, each within `limit` bytes."""
+    entries = [_entries(reader, heading, picks, limit) for heading, picks in snapshot.sections.items()]
+    last_session = [_last_session(reader, None)]
+    _fit([entries[:1], entries[1:-1], entries[-1:]], limit)
+    _fit([last_session], limit)
+    return _rendered(entries), _rendered(last_session)
 
 
 def compose(reader: Reader, window: int) -> str:
@@ -105,6 +127,20 @@ def compose(reader: Reader, window: int) -> str:
 
 def persona_size(reader: Reader) -> int:
     return sum(_size(text) for name, text in reader.persona_files().items() if name in PERSONA_FILES)
+
+
+def _fit(groups: list[list[_Section]], room: int) -> None:
+    """Each group takes what it can before the next. Within one, the sections take turns."""
+    for group in groups:
+        for items in zip_longest(*(section.items for section in group)):
+            for section, item in zip(group, items, strict=True):
+                if item is not None and (cost := section.cost(item)) <= room:
+                    section.kept.append(item)
+                    room -= cost
+
+
+def _rendered(sections: list[_Section]) -> str:
+    return "".join(section.render(section.kept) for section in sections if section.kept)
 
 
 def _last_session(reader: Reader, current: str | None) -> _Section:
@@ -126,10 +162,13 @@ def _last_session(reader: Reader, current: str | None) -> _Section:
     return _Section(f"## How the last session ended\n\n{', '.join(details)}\n", lines, fenced=True, last_first=True)
 
 
-def _entries(reader: Reader, limit: int) -> _Section:
-    entries, count = reader.briefable(limit // _SHORTEST_LINE)
-    lines = [cite(entry, len(entry.text)) + "\n" for entry in entries]
-    return _Section("## Remembered\n\n", lines, fenced=True, unread=count - len(entries))
+def _entries(reader: Reader, heading: str, picks: list[Pick], limit: int) -> _Section:
+    found = reader.by_id([pick.id for pick in picks[: limit // _SHORT_LINE]])
+    entries = [found[pick.id] for pick in picks if pick.id in found]
+    if heading == RULES:
+        # The user has approved each of these, so they alone are instructions, and stand outside a fence.
+        return _Section("## Rules\n\n", [defused(f"- [{one.id}] {' '.join(one.text.split())}\n") for one in entries])
+    return _Section(f"## {heading}\n\n", [cite(entry, len(entry.text)) + "\n" for entry in entries], fenced=True)
 
 
 def _blocks(markdown: str) -> list[str]:

@@ -7,7 +7,7 @@ the entries that it came with.
 from contextlib import suppress
 from pathlib import Path
 
-from lorebook.files import read_text, write_atomically
+from lorebook.files import read_text, rewrite, write_atomically
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.rows import Edit
 from lorebook.memory.store import Store
@@ -15,8 +15,9 @@ from lorebook.model.errors import Refused
 from lorebook.model.views import PERSONAL, View
 
 
-def ask(edit: str, persona: str, path: str, text: str, *, appends: bool) -> Draft:
-    return Draft(EventKind.EDIT_ASKED, (edit,), {"persona": persona, "path": path, "appends": appends, "text": text})
+def ask(edit: str, persona: str, path: str, text: str, sources: tuple[str, ...], *, appends: bool) -> Draft:
+    body = {"persona": persona, "path": path, "appends": appends, "text": text}
+    return Draft(EventKind.EDIT_ASKED, (edit,), body, sources)
 
 
 def make_waiting(store: Store, persona: str, folder: Path) -> None:
@@ -38,8 +39,14 @@ def _make(edit: Edit, folder: Path) -> None:
         if not backup.exists():
             _write(backup, old)
         _write(file, f"{edit.text}\n")
+    elif not old:
+        _write(file, f"{edit.text}\n")
     elif not old.endswith(f"{edit.text}\n"):
-        _write(file, f"{old.rstrip()}\n\n{edit.text}\n".lstrip("\n"))
+        rewrite(file, lambda text: text.rstrip() + _as_in(text, f"\n\n{edit.text}\n"))
+
+
+def _as_in(text: str, addition: str) -> str:
+    return addition.replace("\n", "\r\n") if "\r\n" in text else addition
 
 
 def undo(store: Store, view: View, folder: Path, name: str) -> str | None:

@@ -14,6 +14,7 @@ from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.plain import to_json
 
 DEFAULT = "default"
+METADATA = ("engram.json", "manifest.json")
 SAMPLES = Path(__file__).with_name("samples")
 
 

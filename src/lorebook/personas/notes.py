@@ -11,7 +11,7 @@ from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
-from lorebook.personas import edits
+from lorebook.personas import blocks, edits
 from lorebook.redaction import clean
 
 
@@ -27,7 +27,7 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
         notes = _notes(store, persona)
         for path, _ in sorted(stamps.items() - set(recorded)):
             try:
-                text = clean(read_text(folder / path, lenient=True))
+                text = recorded_text(folder / path)
             except OSError as error:
                 warnings.append(f"{folder / path} cannot be read: {error.strerror}. Correct or remove it.")
                 stamps[path] = ""
@@ -42,6 +42,17 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
         store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
         store.database.run_many("INSERT INTO file_stamps VALUES (?, ?, ?)", [(persona, *row) for row in stamps.items()])
     return warnings
+
+
+def recorded_text(file: Path) -> str:
+    """A file's text as the log would hold it."""
+    text = read_text(file, lenient=True)
+    return clean(blocks.users_own(text) if file.name == blocks.FILE else text)
+
+
+def distrust_stamps(store: Store) -> None:
+    """Have every file read again, after the log has changed behind their backs."""
+    store.database.run("UPDATE file_stamps SET stamp = ''")
 
 
 def _notes(store: Store, persona: str) -> dict[str, str]:

@@ -61,6 +61,14 @@ class Index:
         self.passages.catch_up(progress)
         self.keywords.catch_up(wait=True, progress=progress)
 
+    def purge(self) -> None:
+        """Leave nothing that was derived from an item that is gone."""
+        from lorebook.search.vectors import blank
+
+        self.passages.catch_up()
+        self.keywords.rebuild()
+        blank(self._store.home, self._folder, self.passages)
+
     def finish_vectors(self, config: Config, progress: Progress = silent) -> list[str]:
         """Embed every passage, fetching the model if need be. Returns the reason if that was not possible."""
         try:

@@ -71,6 +71,14 @@ class Keywords:
         finally:
             self._lock.release()
 
+    def rebuild(self) -> None:
+        """Tantivy keeps the terms of a deleted document until it happens to merge their segment."""
+        with self._lock:
+            self._searcher = self._version = None
+            self.through = self._dropped = 0
+            self._write(None, silent)
+        self.refresh()
+
     def search(
         self, terms: Sequence[str], scope: Scope, limit: int, phrases: Sequence[list[str]] = ()
     ) -> dict[int, float]:

@@ -26,6 +26,7 @@ _SCHEMA = """
         thread INTEGER, place INTEGER,
         item TEXT NOT NULL, shelf INTEGER NOT NULL, time INTEGER NOT NULL, sequence INTEGER NOT NULL,
         kind TEXT NOT NULL, session TEXT, host TEXT, role TEXT, type TEXT, subject TEXT, status TEXT,
+        until INTEGER, closed INTEGER,
         -- Of the whole item: its speaker's code, its number of terms, and whether it ends by asking something.
         speaker INTEGER NOT NULL, size INTEGER NOT NULL, asks INTEGER NOT NULL,
         parts INTEGER NOT NULL, part INTEGER NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL,
@@ -38,6 +39,10 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS dropped (number INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;
     CREATE TABLE IF NOT EXISTS embedded (digest INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;
 """
+
+
+PAST = "past"
+"""Stands for a kind in the shelf of entries that no longer hold, which only a search of the past is given."""
 
 
 @lru_cache(maxsize=4096)
@@ -95,18 +100,25 @@ class _Changed(NamedTuple):
     type: str | None
     subject: str | None
     status: str | None
+    until: int | None
+    closed: int | None
     speaker: str | None
+
+    @property
+    def is_past(self) -> bool:
+        return self.state not in ("active", "candidate")
 
     @property
     def is_searchable(self) -> bool:
         is_persona = self.kind == "note" and self.ref in PERSONA_FILES
-        return self.state in ("active", "candidate") and bool(self.text) and not is_persona
+        is_history = self.kind == "entry" and self.type != "session_summary"
+        return bool(self.text) and not is_persona and (is_history or not self.is_past)
 
     def passages(self) -> Iterator[tuple[object, ...]]:
         spans = cut(self.text)
         codes = [encode(_with_subject(self.text[start:end], self.subject)) for start, end in spans]
         shared = (
-            *(self.id, shelf_of(self.persona, self.domain, self.kind), *self[-10:-1]),
+            *(self.id, shelf_of(self.persona, self.domain, PAST if self.is_past else self.kind), *self[-12:-1]),
             *(speaker_code(self.speaker), sum(map(len, codes)) // 4, "?" in self.text[-200:], len(spans)),
         )
         for part, span in enumerate(spans):
@@ -192,6 +204,15 @@ class Passages:
         with self.database.transaction():
             self.database.run_many("REPLACE INTO embedded VALUES (?, ?)", list(passages.items()))
 
+    def purge(self) -> list[int]:
+        """Forget the hashes that dropped passages left behind, and return those passages."""
+        with self.database.transaction():
+            self.database.run(
+                "DELETE FROM embedded WHERE passage NOT IN (SELECT id FROM passages);"
+                "DELETE FROM speakers WHERE (shelf, code) NOT IN (SELECT DISTINCT shelf, speaker FROM passages)"
+            )
+            return self.database.column("SELECT passage FROM dropped")
+
     def catch_up(self, progress: Progress = silent) -> None:
         last = self.database.value("SELECT max(number) FROM items") or 0
         first = self._state.mark("passages")
@@ -216,7 +237,7 @@ class Passages:
         items = [item for item in changed if item.is_searchable]
         places = self._place(item for item in items if item.kind == "message")
         placed = [places.get(item, (None, None)) + row for item, passages in rows.items() for row in passages]
-        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 21})", placed)
+        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 23})", placed)
         speakers = {(item.persona, item.domain, item.kind, item.speaker) for item in items if item.speaker}
         self.database.run_many(
             "INSERT OR IGNORE INTO speakers VALUES (?, ?)",

@@ -75,7 +75,11 @@ def recall(
     for passage in _worth_telling(index, judge, best, is_asking="?" in prompt):
         chosen.setdefault(passage.text, passage)
     items = index.passages.excerpts(list(chosen.values()), Reader(index.passages.database, view))
-    return [item for item in {item.id: item for item in items.values()}.values() if item.id not in shown][:MOST]
+    return [
+        item
+        for item in {item.id: item for item in items.values()}.values()
+        if item.id not in shown and item.state == "active"
+    ][:MOST]
 
 
 def _has_a_topic(query: Query) -> bool:

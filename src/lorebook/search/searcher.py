@@ -9,7 +9,7 @@ from lorebook.model.items import KINDS
 from lorebook.model.search import Hit, Request, SearchResult
 from lorebook.model.views import View
 from lorebook.search.index import Index
-from lorebook.search.passages import shelf_of
+from lorebook.search.passages import PAST, shelf_of
 from lorebook.search.query import Query, Scope
 from lorebook.search.ranking import Ranked, measure, rank
 from lorebook.search.signals import Signals
@@ -34,14 +34,15 @@ class Searcher:
         if signals is None:
             return SearchResult("hybrid" if is_hybrid else "keyword", [], warnings)
         ranked = self._deeply(signals, request.limit) if request.deep else rank(signals, request.limit)
-        return SearchResult("hybrid" if is_hybrid else "keyword", self._hits(ranked, request.explain), warnings)
+        return SearchResult("hybrid" if is_hybrid else "keyword", self._hits(ranked, request), warnings)
 
     def measure(self, request: Request) -> tuple[Signals | None, bool, tuple[str, ...]]:
         """The candidates' signals, whether vectors took part, and any warning."""
         index = self._index
         if index.passages.last() - index.keywords.through > _LONGEST_TAIL:
             index.keywords.catch_up(wait=False, most=_MOST_TO_INDEX)
-        shelves = [shelf_of(self._view.persona, domain, kind) for domain in self._view.reads for kind in KINDS]
+        kinds = KINDS if request.filters.as_of is None else (*KINDS, PAST)
+        shelves = [shelf_of(self._view.persona, domain, kind) for domain in self._view.reads for kind in kinds]
         query, scope = Query(request.text, index.passages.speakers(shelves)), Scope(tuple(shelves), request.filters)
         try:
             vectors = index.vectors(self._config)
@@ -71,12 +72,12 @@ class Searcher:
         best = [hit for hit in ranked if hit.passage in texts]
         return [*rerank(self._config["reranker"], signals.query.text, best, texts), *ranked[CANDIDATES:]][:limit]
 
-    def _hits(self, ranked: Sequence[Ranked], explain: bool) -> list[Hit]:
+    def _hits(self, ranked: Sequence[Ranked], request: Request) -> list[Hit]:
         passages = self._index.passages
         found = passages.read([hit.passage for hit in ranked])
-        items = passages.excerpts(list(found.values()), Reader(passages.database, self._view))
+        items = passages.excerpts(list(found.values()), Reader(passages.database, self._view, request.filters.as_of))
         return [
-            Hit(**vars(items[hit.passage]), score=hit.score, signals=hit.signals if explain else None)
+            Hit(**vars(items[hit.passage]), score=hit.score, signals=hit.signals if request.explain else None)
             for hit in ranked
             if hit.passage in items
         ]

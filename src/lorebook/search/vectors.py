@@ -4,6 +4,8 @@ Row 0 belongs to no passage, and begins with the width of a row.
 """
 
 import os
+from pathlib import Path
+from typing import Any, Literal
 
 import numkong
 import numpy as np
@@ -44,11 +46,8 @@ class Vectors:
         if size < self._size or not self.through:
             self._shrinkage = self._shrinkage[:0]
         if size != self._size:
-            self._size, self.rows = size, np.zeros((1, 0), np.int8)
-            width = int(np.fromfile(self._path, "<u4", 1)[0]) if size >= 4 else 0
-            # A crash may have left part of a row, which the next writer overwrites.
-            if 0 < width <= size:
-                self.rows = np.asarray(np.memmap(self._path, np.int8, "r", shape=(size // width, width)))
+            rows = _mapped(self._path, size, "r")
+            self._size, self.rows = size, np.zeros((1, 0), np.int8) if rows is None else np.asarray(rows)
 
     def pending(self) -> int:
         self.refresh()
@@ -127,6 +126,22 @@ class Vectors:
                 f"The embedder now returns {width} dimensions, but the stored vectors have {self.rows.shape[1]}. "
                 "Run `lorebook index --rebuild`."
             )
+
+
+def blank(home: Home, folder: str, passages: Passages) -> None:
+    """Zero the rows of dropped passages, for every embedder: much of a text can be worked out from its vector."""
+    with Lock(home, "vectors"):
+        dropped = np.array(passages.purge(), np.int64)
+        for file in Path(folder).glob("*.vectors"):
+            if (rows := _mapped(str(file), file.stat().st_size, "r+")) is not None:
+                rows[dropped[dropped < len(rows)]] = 0
+                rows.flush()
+
+
+def _mapped(path: str, size: int, mode: Literal["r", "r+"]) -> np.memmap[Any, np.dtype[np.int8]] | None:
+    width = int(np.fromfile(path, "<u4", 1)[0]) if size >= 4 else 0
+    # A crash may have left part of a row, which the next writer overwrites.
+    return np.memmap(path, np.int8, mode, shape=(size // width, width)) if 0 < width <= size else None
 
 
 def unit(vectors: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from datetime import datetime
+from typing import Any
 
 from lorebook.home import Home
 from lorebook.model.search import Hit, Request, SearchResult
@@ -16,8 +17,10 @@ def search(home: Home, view: View, request: Request) -> SearchResult | None:
     message = {"do": "search", "view": asdict(view), "request": asdict(request)}
     if (answer := client.ask_or_start(home, message, _PATIENCE)) is None:
         return None
-    hits = [
-        Hit(**hit | {"time": datetime.fromisoformat(hit["time"]), "files": tuple(hit["files"])})
-        for hit in answer["hits"]
-    ]
-    return SearchResult(answer["mode"], hits, tuple(answer["warnings"]))
+    return SearchResult(answer["mode"], list(map(_hit, answer["hits"])), tuple(answer["warnings"]))
+
+
+def _hit(fields: dict[str, Any]) -> Hit:
+    times = {name: datetime.fromisoformat(fields[name]) for name in ("time", "until") if fields[name]}
+    fields.update(times, files=tuple(fields["files"]))
+    return Hit(**fields)

@@ -1,7 +1,7 @@
-"""The worker at work. One thread records and answers, in order; one indexes and embeds; one distills.
+"""The worker at work. One thread records and answers, in order; others index and embed, distill, and maintain.
 
-The others spend their time in Tantivy, ONNX Runtime or waiting, outside the interpreter's lock, so bulk work does not
-hold up an answer.
+Those spend most of their time in Tantivy, ONNX Runtime, SQLite or waiting, outside the interpreter's lock, so bulk work
+does not hold up an answer.
 """
 
 import json
@@ -28,6 +28,7 @@ from lorebook.search.embedders import Choice
 from lorebook.worker import client
 
 _TICK = 1.0
+_QUIET = 3.0
 _IDLE_CHECK = 60.0
 _RETRY_AFTER = 300.0
 
@@ -40,7 +41,8 @@ class Worker:
         self._started = self._last_busy = time.monotonic()
         self._has_work = threading.Event()
         self._has_turns = threading.Event()
-        self._is_indexing = self._is_distilling = False
+        self._has_changes = threading.Event()
+        self._is_indexing = self._is_distilling = self._is_maintaining = False
         self._is_leaving = False
 
     def serve(self, listener: socket.socket) -> None:
@@ -48,6 +50,7 @@ class Worker:
         inode = os.stat(address).st_ino
         threading.Thread(target=self._index_forever, daemon=True).start()
         threading.Thread(target=self._distill_forever, daemon=True).start()
+        threading.Thread(target=self._maintain_forever, daemon=True).start()
         listener.settimeout(_TICK)
         self._catch_up()
         while not self._is_leaving:
@@ -69,12 +72,16 @@ class Worker:
 
     def _is_idle(self) -> bool:
         quiet = time.monotonic() - self._last_busy
-        return not (self._is_indexing or self._is_distilling) and quiet > Config(self._home)["worker-idle"]
+        return (
+            not (self._is_indexing or self._is_distilling or self._is_maintaining)
+            and quiet > Config(self._home)["worker-idle"]
+        )
 
     def _catch_up(self) -> None:
         self._core.refresh()
         self._core.settle()
         self._has_turns.set()
+        self._has_changes.set()
         self._last_busy = time.monotonic()
         self._has_work.set()
 
@@ -158,6 +165,7 @@ class Worker:
                     core.refresh()
                     report = run_due(core.store, config)
                 if report:
+                    self._has_changes.set()
                     self._has_work.set()
                 self._is_distilling = False
                 time.sleep(_RETRY_AFTER if report and report.stopped else _TICK)
@@ -166,6 +174,31 @@ class Worker:
                 if not isinstance(error, Refused) and os.path.isdir(self._home.run):
                     trace.leave(self._home, "worker distilling", error)
                 time.sleep(_IDLE_CHECK)
+
+    def _maintain_forever(self) -> None:
+        """The projections a little after each change, and the whole round once a day."""
+        while self._has_changes.wait():
+            time.sleep(_QUIET)
+            from lorebook.erasure.scrubbing import scrub
+            from lorebook.maintenance.round import is_due, maintain
+
+            self._is_maintaining = True
+            try:
+                if os.path.isdir(self._home.run) and not Lock(self._home, "import").is_held():
+                    self._has_changes.clear()
+                    with closing(Core(self._home)) as core:
+                        core.refresh()
+                        if not is_due(self._home):
+                            scrub(core)
+                            core.project()
+                        elif failures := maintain(core).all_failures():
+                            trace.leave(self._home, "worker maintaining", failures[0])
+            except Exception as error:
+                if os.path.isdir(self._home.run):
+                    trace.leave(self._home, "worker maintaining", error)
+                self._is_maintaining = False
+                time.sleep(_RETRY_AFTER)
+            self._is_maintaining = False
 
 
 def _frozen(value: Any) -> Any:

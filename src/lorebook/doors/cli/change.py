@@ -33,19 +33,6 @@ def remember(text: tuple[str, ...], type: str, subject: str | None) -> None:
     show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].")
 
 
-@click.command()
-@click.argument("id")
-@common.all_option
-@common.view_options
-def forget(id: str, everywhere: bool) -> None:
-    """Hide an id, or session:ID, from search and briefings.
-
-    The text stays in the log, and importing it again does not bring it back.
-    """
-    ids = open_book().forget(id, all=everywhere)
-    show({"forgotten": ids}, f"Forgot [{ids[0]}]." if len(ids) == 1 else f"Forgot {len(ids):,} items.")
-
-
 @click.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
 @common.view_options

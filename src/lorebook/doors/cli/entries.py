@@ -17,7 +17,7 @@ from lorebook.model.quoting import cite, label
 def why(id: str, everywhere: bool) -> None:
     """Show the words, the receipt and the history behind an entry."""
     found = open_book().why(id, all=everywhere)
-    show(found, _provenance(found))
+    show(found, describe(found))
 
 
 @click.command(context_settings=common.FREE_TEXT)
@@ -49,15 +49,26 @@ def done(id: str, everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def undo(id: str, everywhere: bool) -> None:
-    """Take back an entry, or an agent's change to the profile.
+    """Take back an entry, or another change that gave you an id.
 
-    What the entry replaced or closed stands again.
+    What the entry replaced or closed stands again. A retracted entry comes back.
     """
     restored = open_book().undo(id, all=everywhere)
     show({"restored": restored}, f"Undone. Restored: {', '.join(restored)}." if restored else "Undone.")
 
 
-def _provenance(found: Provenance) -> Iterator[str]:
+@click.command()
+@click.argument("id")
+@click.option("--remove", is_flag=True, help="Let it fade again.")
+@common.all_option
+@common.view_options
+def pin(id: str, remove: bool, everywhere: bool) -> None:
+    """Keep an entry in the briefing, however long it goes unused."""
+    standing = open_book().pin(id, pinned=not remove, all=everywhere)
+    show(standing, f"Unpinned. It is {standing.tier} now." if remove else "Pinned.")
+
+
+def describe(found: Provenance) -> Iterator[str]:
     yield harmless(f"[{found.entry.id}] {label(found.entry)}\n  {found.entry.text}")
     if found.reason:
         yield harmless(f"  Because: {found.reason}")
@@ -67,6 +78,11 @@ def _provenance(found: Provenance) -> Iterator[str]:
         )
         yield harmless(f"\n[{quotation.message.id}] {label(quotation.message)}, session:{quotation.message.session}")
         yield f"  {before}{click.style(f'«{text}»', bold=True)}{after}"
+    if found.missing:
+        yield f"\n{common.counted(found.missing, 'quotation')} cannot be shown: its message expired or moved."
+    if found.sources:
+        yield "\nDrawn from"
+        yield from (harmless(cite(source, 200)) for source in found.sources[-12:])
     if receipt := found.receipt:
         yield harmless(
             f"\nDistilled by {receipt.model} on {receipt.time.astimezone():%F} (prompt {receipt.prompt_version}, batch "
@@ -75,8 +91,13 @@ def _provenance(found: Provenance) -> Iterator[str]:
         yield from (harmless(f"  Another was rejected, since {one.reason}.") for one in receipt.rejected)
     elif found.entry.origin == "distilled":
         yield "\nDistilled in another home, and imported without its evidence."
+    elif found.entry.origin in ("learned", "derived"):
+        yield "\nMade by Lorebook, without a model."
     else:
         yield f"\nWritten directly by {'you' if found.entry.origin == 'user' else 'an agent'}."
+    use = found.use
+    last = f", last on {use.last_used.astimezone():%F}" if use.last_used else ""
+    yield f"It is {'pinned' if use.pinned else use.tier}: used {common.counted(use.uses, 'time')}{last}."
     if len(found.chain) > 1:
         yield "\nHistory"
         yield from (harmless(cite(entry, 200)) for entry in found.chain)

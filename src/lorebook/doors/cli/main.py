@@ -16,8 +16,14 @@ from lorebook.model.errors import LorebookError
 _COMMANDS = {
     "Start": {"init": "setup", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
     "Recall": dict.fromkeys(("search", "log", "get", "timeline", "brief"), "recall") | {"why": "entries"},
-    "Distill and mend": {"distill": "distill"} | dict.fromkeys(("correct", "done", "undo"), "entries"),
-    "Change memory": dict.fromkeys(("remember", "forget", "import", "export", "pause", "resume", "exclude"), "change"),
+    "Change memory": {"remember": "change", "forget": "forgetting"}
+    | dict.fromkeys(("correct", "done", "undo", "pin"), "entries")
+    | dict.fromkeys(("import", "export", "pause", "resume", "exclude"), "change"),
+    "Distill and review": {"distill": "distill"} | dict.fromkeys(("reflect", "review", "rules", "promote"), "review"),
+    "Organise": dict.fromkeys(("subjects", "trace"), "subjects")
+    | {"graph": "graph", "domains": "domains", "move": "domains"},
+    "Keep in order": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain")
+    | {"retention": "forgetting"},
     "Configure": {"persona": "personas", "config": "settings", "semantic": "semantic"},
     "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "upkeep") | {"bench": "bench"},
     "Run by hosts": {"mcp": "plumbing", "hook": "plumbing"},
@@ -40,7 +46,7 @@ class _Root(click.Group):
             commands = {name: self.get_command(ctx, name) for name in section}
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(f"{name:9}", command.get_short_help_str(66)) for name, command in commands.items() if command]
+                    [(f"{name:10}", command.get_short_help_str(66)) for name, command in commands.items() if command]
                 )
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -67,7 +67,7 @@ def create(id: str, name: str | None, description: str | None, like: str | None)
 
 @persona.command()
 @click.argument("id")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@common.yes_option
 @common.json_option
 def delete(id: str, yes: bool) -> None:
     """Move a persona's folder to the home's trash. Its messages and entries stay in the log."""

@@ -7,13 +7,14 @@ from lorebook.doors.cli import common
 
 @click.command()
 @click.option("--read-only", is_flag=True, help="Leave out the tools that change memory.")
+@click.option("--tools", type=click.Choice(["default", "all"]), default="default", help="Which tools to offer.")
 @common.persona_option
 @common.domain_option
-def mcp(read_only: bool) -> None:
+def mcp(read_only: bool, tools: str) -> None:
     """Serve the memory tools over standard input and output."""
     from lorebook.doors.mcp import create_server
 
-    create_server(common.open_book(), read_only=read_only).run()
+    create_server(common.open_book(), read_only=read_only, all_tools=tools == "all").run()
 
 
 @click.command()

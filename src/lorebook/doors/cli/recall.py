@@ -22,6 +22,7 @@ _FILTERS = (
     click.option("--type", metavar="TYPE", help="Only entries of this type, or only: message, entry, note."),
     click.option("--subject", help="Only entries about this."),
     click.option("--status", metavar="STATUS", help=f"Only entries that are: {', '.join(STATUSES)}."),
+    common.as_of_option,
 )
 
 
@@ -79,7 +80,10 @@ def get(id: str, around: int, everywhere: bool) -> None:
     if isinstance(found, Session):
         show({"id": found.id, "text": found.text, "messages": found.messages}, _conversation(found.messages))
     else:
-        show(found, _conversation((*found.before, found, *found.after), marked=found.session and found.id))
+        show(
+            found,
+            _conversation((*found.before, found, *found.after), marked=found.id if found.kind == "message" else None),
+        )
 
 
 @click.command()
@@ -99,12 +103,21 @@ def timeline(session: str | None, limit: int, everywhere: bool) -> None:
 
 @click.command()
 @click.option("--limit", type=int, default=BRIEFING_LIMIT, show_default=True, help="The most bytes to use.")
+@click.option("--explain", is_flag=True, help="Say why each entry is there.")
 @common.window_option
 @common.view_options
-def brief(limit: int, window: int | None) -> None:
+def brief(limit: int, window: int | None, explain: bool) -> None:
     """Print what a host is told at the start of a session."""
     briefing = open_book().brief(limit=limit, window=window)
-    show(briefing, harmless(briefing.text))
+    lines = harmless(briefing.text).split("\n")
+    reasons = [briefing.reasons.get(line[3:15]) if explain and line.startswith("- [") else None for line in lines]
+    show(
+        briefing,
+        (
+            line + (click.style(f"\n    ({why})", dim=True) if why else "")
+            for line, why in zip(lines, reasons, strict=True)
+        ),
+    )
 
 
 def _hit(hit: Hit) -> str:
@@ -116,10 +129,10 @@ def _hit(hit: Hit) -> str:
 def _conversation(items: Iterable[Item], marked: str | None = None) -> Iterator[str]:
     session = None
     for item in items:
-        if item.session != session:
+        if item.kind == "message" and item.session != session:
             session = item.session
             yield click.style(harmless(f"session:{session}  {item.domain}\n"), bold=True)
-        details = [item.branch or "", *item.files] if item.session else [item.domain]
+        details = [item.branch or "", *item.files] if item.kind == "message" else [item.domain]
         yield _item(item, *details, "◀" if item.id == marked else "")
 
 

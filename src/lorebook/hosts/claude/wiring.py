@@ -59,6 +59,10 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
     return Launch(["claude", *options, *arguments], {BRIEFED: "1"}, changes)
 
 
+def briefings(home: Home) -> list[Path]:
+    return list(Path(home.cache, "launches").glob("*.md"))
+
+
 def install(home: Home) -> list[Change]:
     def add_hooks_and_permission(user: Settings) -> None:
         commands.add_hooks(user, _hooks(home))

@@ -69,6 +69,10 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
     return Launch(["codex", *(part for it in overrides for part in ("-c", it)), *arguments], notices=notices)
 
 
+def briefings(home: Home) -> list[Path]:
+    return []
+
+
 def install(home: Home) -> list[Change]:
     def add_server(config: Settings) -> None:
         servers = config.get("mcp_servers", {})

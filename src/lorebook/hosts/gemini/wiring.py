@@ -54,6 +54,10 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
     return Launch(["gemini", *options, *arguments], environment, changes, notices)
 
 
+def briefings(home: Home) -> list[Path]:
+    return list(_briefings().glob("*.md"))
+
+
 def install(home: Home) -> list[Change]:
     return [*_files(home, dormant=False), skill.add(_extension())]
 
@@ -61,7 +65,7 @@ def install(home: Home) -> list[Change]:
 def uninstall(home: Home) -> list[Change]:
     return [
         *(Change(change.path, None, change.summary) for change in install(home)),
-        *(Change(path, None, "a briefing") for path in _briefings().glob("*.md")),
+        *(Change(path, None, "a briefing") for path in briefings(home)),
     ]
 
 

@@ -1,0 +1,117 @@
+"""Keeping a home in order over the years: erasure, retention, projections and backups."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebook.api.opened import Opened, PathLike, operation, storable
+from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lorebook.backups.restoring import Restored
+    from lorebook.backups.saving import Backup
+    from lorebook.erasure.erasing import Erasure
+    from lorebook.erasure.retention import Retention
+    from lorebook.maintenance.round import Report
+    from lorebook.maintenance.schedule import Schedule
+    from lorebook.projections.folder import Refreshed
+
+
+class Maintaining(Opened):
+    @operation
+    def erase(self, name: str, *, repeats: bool = False, dry_run: bool = False, all: bool = False) -> Erasure:
+        """Remove an id, a note, `session:ID`, `subject:NAME` or `domain:NAME` for good, with what was drawn from it.
+
+        `repeats` takes what says the same too. Nothing undoes this, so look at a `dry_run` first.
+        """
+        from lorebook.erasure.erasing import erase
+
+        core, view, _ = self._settled(all)
+        return erase(core, view, storable(name).strip(), with_repeats=repeats, dry_run=dry_run)
+
+    @operation
+    def retention(self) -> Retention:
+        """How long this domain keeps its raw messages."""
+        from lorebook.erasure import retention
+
+        core, view, _ = self._settled()
+        return retention.preview(core.store, view, retention.days(core.store.database, view.persona, view.domain))
+
+    @operation
+    def set_retention(self, days: int | None, *, dry_run: bool = False) -> Retention:
+        """Have `maintain` erase this domain's messages once they are so old. None keeps them for ever."""
+        from lorebook.erasure import retention
+
+        core, view, _ = self._settled()
+        found = retention.preview(core.store, view, days)
+        if not dry_run:
+            retention.set_days(core.store, view.persona, view.domain, days)
+        return found
+
+    @operation
+    def refresh_projections(self, *, memory_blocks: bool | None = None, progress: Progress = silent) -> Refreshed:
+        """Write the pages that have changed. `memory_blocks` adds generated blocks to MEMORY.md, or removes them."""
+        from lorebook.projections import memory_file
+
+        core, view, _ = self._settled()
+        if memory_blocks:
+            memory_file.refresh(core.store, view.persona, core.personas.path(view.persona), add=True)
+        elif memory_blocks is not None:
+            memory_file.remove(core.personas.path(view.persona))
+        refreshed, failures = core.project(thorough=True, progress=progress)
+        if failures:
+            raise InvalidInput(failures[0])
+        return refreshed
+
+    @operation
+    def projections(self, *, all: bool = False) -> list[Path]:
+        """The pages of the domains in view, brought up to date."""
+        from lorebook.projections import folder
+
+        core, view, _ = self._settled(all)
+        core.project(thorough=True)
+        return folder.listed(core.store, view)
+
+    @operation
+    def maintain(self, *, progress: Progress = silent) -> Report:
+        """The daily round, over every persona and domain."""
+        from lorebook.maintenance.round import maintain
+
+        return maintain(self._core(progress), progress)
+
+    @operation
+    def schedule(self, scheduler: str | None = None, *, active: bool = True, dry_run: bool = False) -> Schedule:
+        """Have `systemd`, `launchd` or `cron` run the daily round, or no longer."""
+        from lorebook.maintenance.schedule import schedule
+
+        return schedule(self._home, scheduler, active=active, dry_run=dry_run)
+
+    @operation
+    def backup(self, path: PathLike | None = None) -> Backup:
+        """Save the whole home to a file or into a folder, or else among the home's own backups."""
+        from lorebook.backups.saving import back_up
+
+        core, target = self._core(), self._path(path) if path else None
+        if target and not target.parent.is_dir():
+            raise NotFound(f"There is no folder {target.parent}. Check the path, or create it first.")
+        core.settle_everything()
+        return back_up(core.store, core.personas, target)
+
+    @operation
+    def restore(
+        self, path: PathLike | None = None, *, replace_files: bool = False, progress: Progress = silent
+    ) -> Restored:
+        """Add all that a backup holds, by default the home's latest. What is newer stays, and so does every erasure."""
+        from lorebook.backups.restoring import restore
+        from lorebook.erasure.scrubbing import scrub
+
+        self.close()
+        restored = restore(self._home, self._path(path) if path else None, replace_files, progress)
+        core = self._core(progress)
+        core.settle_everything()
+        scrub(core)
+        core.index.finish_keywords(progress)
+        self._wake()
+        return restored

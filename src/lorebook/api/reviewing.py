@@ -1,0 +1,78 @@
+"""The upper layers of memory: digests, rules and the profile, and the review that guards them."""
+
+from __future__ import annotations
+
+from datetime import date
+from typing import TYPE_CHECKING
+
+from lorebook.api.memory import Memory
+from lorebook.api.opened import operation, storable
+from lorebook.model.items import Item, Remembered
+
+if TYPE_CHECKING:
+    from lorebook.memory.provenance import Observed
+    from lorebook.personas.profile import Promoted
+
+
+class Reviewing(Memory):
+    @operation
+    def observe(self, *, session: str | None = None, limit: int = 20) -> list[Observed]:
+        """The latest messages, each with what distillation has made of it."""
+        from lorebook.memory.provenance import observed
+
+        return observed(self._core().store, self.view, self.timeline(session=session, limit=limit))
+
+    @operation
+    def reflect(
+        self,
+        query: str = "",
+        *,
+        subject: str | None = None,
+        session: str | None = None,
+        since: str | date | None = None,
+    ) -> Remembered:
+        """Make a candidate digest of what a query, a subject, a session or else the last week brings up."""
+        from lorebook.memory.digests import reflect
+
+        since = since or (None if query or subject or session else "7d")
+        material = [
+            hit
+            for kind in ("entry", "message")
+            for hit in self.search(query, limit=100, type=kind, subject=subject, session=session, since=since).hits
+        ]
+        with self._changing() as (core, view):
+            return reflect(core.store, view, material, subject)
+
+    @operation
+    def candidates(self, *, all: bool = False) -> list[Item]:
+        """The entries that wait for review, oldest first."""
+        return self._reader(all).entries("state = 'candidate'")
+
+    @operation
+    def review(self, id: str, verdict: str, text: str | None = None, *, all: bool = False) -> Item:
+        """`accept` or `reject` a candidate, or `edit` it: accept it with new text. Returns the resulting entry."""
+        from lorebook.memory.review import review
+
+        with self._changing(all) as (core, view):
+            return review(core.store, view, storable(id), verdict, text)
+
+    @operation
+    def rules(self, *, history: bool = False, all: bool = False) -> list[Item]:
+        """The active rules and the candidates. `history` adds those that were rejected, replaced or rolled back."""
+        return self._reader(all).entries("type = 'rule'", past_too=history)
+
+    @operation
+    def roll_back(self, id: str, *, all: bool = False) -> Item:
+        """Stop briefing a rule. It is not proposed again."""
+        from lorebook.memory.review import roll_back
+
+        with self._changing(all) as (core, view):
+            return roll_back(core.store, view, storable(id))
+
+    @operation
+    def promote(self, id: str, *, file: str = "MEMORY.md", all: bool = False) -> Promoted:
+        """Add an entry to the profile, which every project is briefed with, and read it back from there."""
+        from lorebook.personas.profile import promote
+
+        with self._changing(all) as (core, view):
+            return promote(core.store, view, core.personas.path(view.persona), storable(id), file)

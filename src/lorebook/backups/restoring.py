@@ -1,0 +1,137 @@
+"""Restoring is adding a backup's events to the log, so nothing newer is lost and nothing erased comes back."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import apsw
+
+from lorebook.backups.saving import ERASURES, own
+from lorebook.config import Config
+from lorebook.files import read_text, write_atomically
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.log.events import Event, EventKind
+from lorebook.log.sqlite import Log
+from lorebook.memory.fold import fold
+from lorebook.memory.rows import ItemRow
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.progress import Progress
+from lorebook.personas.folders import METADATA, SAMPLES, Personas
+from lorebook.personas.notes import distrust_stamps, recorded_text
+
+
+@dataclass
+class Restored:
+    """`kept` are files that differ from the backup's and were left. `set_aside` is where a damaged log went."""
+
+    backup: Path
+    events: int = 0
+    files: list[Path] = field(default_factory=list)
+    kept: list[Path] = field(default_factory=list)
+    set_aside: Path | None = None
+
+
+def restore(home: Home, file: Path | None, replace_files: bool, progress: Progress) -> Restored:
+    if file is None and not own(home):
+        raise NotFound(f"There is no backup in {home.path('backups')}. Give the path of one.")
+    report = Restored(file or own(home)[-1])
+    # Opening a log may migrate it, and the backup is not ours to change.
+    draft = Path(home.folder("backups"), ".restoring.part")
+    with Lock(home, "backups"):
+        try:
+            with closing(_opened(report.backup, draft)) as backup:
+                report.set_aside = _set_aside_if_damaged(home)
+                with closing(Store(home)) as store:
+                    notes = _take_events(store, backup, report, progress)
+                    _take_files(store, backup, notes, replace_files, report)
+        finally:
+            draft.unlink(missing_ok=True)
+    return report
+
+
+def _opened(file: Path, draft: Path) -> Log:
+    if not file.is_file():
+        raise NotFound(f"There is no file {file}. Check the path.")
+    draft.touch(0o600)
+    shutil.copyfile(file, draft)
+    with suppress(apsw.CorruptError, apsw.NotADBError, apsw.SQLError):
+        backup = Log(str(draft))
+        if not backup.fault() and backup.database.value("SELECT 1 FROM sqlite_schema WHERE name = 'files'"):
+            return backup
+        backup.close()
+    raise InvalidInput(f"{file} is damaged, or was not made by `lorebook backup`. Choose another backup.")
+
+
+def _set_aside_if_damaged(home: Home) -> Path | None:
+    with suppress(apsw.CorruptError, apsw.NotADBError), closing(Log(home.log)) as log:
+        if not log.fault():
+            return None
+    aside = Path(home.folder("trash"), f"damaged-log-{times.now()}.db")
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.rename(home.log + suffix, f"{aside}{suffix}")
+    return aside
+
+
+def _take_events(store: Store, backup: Log, report: Restored, progress: Progress) -> set[str]:
+    """Returns the ids of the backup's notes."""
+
+    def take(events: list[Event]) -> int:
+        with store.log.transaction():
+            head = store.log.head()
+            store.log.receive(events)
+            return store.log.head() - head
+
+    with closing(Log(store.home.path("backups", ERASURES))) as ledger:
+        take(ledger.erasures())
+    notes: set[str] = set()
+    done = 0
+    for page in backup.pages():
+        progress("Restoring", done := done + len(page), backup.head())
+        report.events += take(list(page))
+        notes.update(event.refs[0] for event in page if event.kind == EventKind.NOTE_REVISED)
+    store.state.catch_up(progress)
+    return notes
+
+
+def _take_files(store: Store, backup: Log, notes: set[str], replace_files: bool, report: Restored) -> None:
+    def put(file: Path, data: bytes, is_same: bool, is_disposable: bool) -> None:
+        if file.exists() and not (is_same or is_disposable or replace_files):
+            report.kept.append(file)
+        elif not is_same:
+            if file.exists() and not is_disposable:
+                shutil.copy(file, Path(store.home.folder("trash"), f"{times.now()}-{len(report.files)}-{file.name}"))
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(file, data)
+            report.files.append(file)
+
+    # The settings come first, since they say where the personas are.
+    for persona, name, data in backup.database.rows("SELECT * FROM files ORDER BY persona"):
+        file = _inside(store.home, persona, name) if name in METADATA else Path(store.home.config)
+        put(file, data, file.is_file() and file.read_bytes() == data, is_disposable=name == "manifest.json")
+    for note in _notes(store, backup, notes):
+        file, sample = _inside(store.home, note.persona, note.ref or ""), SAMPLES / note.persona / (note.ref or "")
+        now = recorded_text(file) if file.is_file() else None
+        put(file, f"{note.text}\n".encode(), now == note.text, sample.is_file() and now == read_text(sample).strip())
+    distrust_stamps(store)
+
+
+def _notes(store: Store, backup: Log, ids: set[str]) -> Iterator[ItemRow]:
+    """The persona files as the backup has them, but for those erased since."""
+    for id, events in backup.about(ids, backup.head()).items():
+        latest = max(event for event in events if event.kind == EventKind.NOTE_REVISED)
+        for row in [] if store.log.erased([latest.id]) else fold(id, events):
+            if type(row) is ItemRow and (row.state, row.origin) == ("active", "file"):
+                yield row
+
+
+def _inside(home: Home, persona: str, path: str) -> Path:
+    if {"", ".", ".."} & {*persona.split("/"), *path.split("/")}:
+        raise InvalidInput(f"The backup names a file outside the personas' folder: {path!r}. Choose another backup.")
+    return Personas(home, Config(home)["personas-folder"]).folder / persona / path

@@ -1,0 +1,106 @@
+"""Making backups, rotating them, and keeping erased text out of them."""
+
+import os
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import apsw
+
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.log.sqlite import Log
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.errors import Refused
+from lorebook.personas.folders import METADATA, Personas
+
+KEPT = 7
+ERASURES = "erasures.db"
+"""A log of nothing but erasures, so that they hold even if the log is lost and a backup from elsewhere restored."""
+_ELSEWHERE = "elsewhere.txt"
+
+
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    events: int
+    bytes: int
+
+
+def own(home: Home) -> list[Path]:
+    """The backups in the home, oldest first."""
+    folder = Path(home.path("backups"))
+    return sorted([*folder.glob("*-daily.db"), *folder.glob("*-manual.db")])
+
+
+def elsewhere(home: Home) -> list[str]:
+    """Where the user has saved backups, which are theirs."""
+    with suppress(FileNotFoundError):
+        return list(dict.fromkeys(os.fsdecode(Path(home.path("backups", _ELSEWHERE)).read_bytes()).splitlines()))
+    return []
+
+
+def back_up(store: Store, personas: Personas, target: Path | None, kind: str = "manual") -> Backup:
+    """The copy is of one moment, and holds up no writer."""
+    folder = Path(store.home.folder("backups"))
+    name = f"{times.to_datetime(times.now()):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{kind}.db"
+    file = folder / name if target is None else target / f"lorebook-{name}" if target.is_dir() else target
+    if file.exists():
+        raise Refused(f"{file} exists already. Choose another name.")
+    draft = file.with_name(f".{file.name}.part")
+    with Lock(store.home, "backups"):
+        try:
+            draft.unlink(missing_ok=True)
+            draft.touch(0o600)
+            store.log.database.run("VACUUM INTO ?", str(draft))
+            with closing(Log(str(draft))) as copy:
+                events = copy.head()
+                copy.database.run("CREATE TABLE files (persona TEXT, name TEXT, data BLOB) STRICT")
+                copy.database.run_many("INSERT INTO files VALUES (?, ?, ?)", _small_files(store.home, personas))
+                copy.database.run("PRAGMA journal_mode = DELETE")
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+        if target is not None:
+            with open(folder / _ELSEWHERE, "ab") as listing:
+                listing.write(os.fsencode(file) + b"\n")
+    return Backup(file, events, file.stat().st_size)
+
+
+def rotate(store: Store, personas: Personas) -> Backup | None:
+    """Make the day's backup, unless there is one or nothing has changed, and keep the latest few."""
+    daily = [file for file in own(store.home) if file.name.endswith("-daily.db")]
+    today = f"{times.to_datetime(times.now()):%Y%m%d}"
+    if daily and (daily[-1].name.startswith(today) or store.state.mark("backed up") == store.log.head()):
+        return None
+    made = back_up(store, personas, None, "daily")
+    store.state.set_mark("backed up", made.events)
+    for file in daily[: max(0, len(daily) + 1 - KEPT)]:
+        file.unlink(missing_ok=True)
+    return made
+
+
+def pass_on_erasures(store: Store) -> None:
+    folder, erasures = Path(store.home.folder("backups")), store.log.erasures()
+    with Lock(store.home, "backups"):
+        for leftover in folder.glob(".*.part*"):
+            leftover.unlink()
+        for file in (folder / ERASURES, *own(store.home)):
+            try:
+                with closing(Log(str(file))) as copy:
+                    with copy.transaction():
+                        copy.receive(erasures)
+                    copy.database.purge()
+                    copy.database.run("PRAGMA journal_mode = DELETE")
+            except (apsw.CorruptError, apsw.NotADBError):
+                file.unlink()  # It could not be restored, and cannot be cleaned.
+
+
+def _small_files(home: Home, personas: Personas) -> list[tuple[str, str, bytes]]:
+    """A persona's Markdown is in the log already, and there it is redacted."""
+    files = [
+        ("", Path(home.config)),
+        *((one, personas.path(one) / name) for one in personas.ids() for name in METADATA),
+    ]
+    return [(persona, file.name, file.read_bytes()) for persona, file in files if file.is_file()]

@@ -1,0 +1,130 @@
+"""Candidate rules, learned without a model from what the user keeps telling their agents.
+
+A rule is one of the user's own sentences, word for word. It is proposed when the user states it as lasting, says it
+with impatience, or makes the same correction in two turns. The patterns are English.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from typing import NamedTuple
+
+from lorebook.distill.evaluation import content_terms
+from lorebook.memory.entries import entry_body, written
+from lorebook.memory.provenance import first_text, span_of
+from lorebook.memory.reading import Reader
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.ids import derived_id
+from lorebook.model.items import Item
+from lorebook.model.views import PERSONAL, View
+
+MOST_A_DAY = 3
+_LOOKS_BACK = 30 * times.DAY
+_LONGEST_PROMPT = 1_500
+"""A longer one is mostly pasted, and so not the user's own words."""
+_ALIKE = 0.6
+
+_NOT_SAID = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|^(?: {4}|\t)[^\n]*|\"[^\"]{20,}\"|“[^”]{20,}”", re.S | re.M)
+_SENTENCE = re.compile(r"[^\s\0.!?](?:[^\n\0.!?]|[.!?](?=[^\s\0.!?]))*[.!?]*")
+_OPENING = r"(?:(?:no|nope|ok|okay|and|also|but|please|remember|again)\W+)*"
+_LASTING = re.compile(
+    rf"{_OPENING}(?:always|never(?! ?mind)|don['’]?t ever|i (?:always )?prefer|we (?:always|never) use"
+    r"|you (?:should|must) (?:always|never))\b|.*\b(?:from now on|going forward|in (?:the )?future,)",
+    re.IGNORECASE,
+)
+_CORRECTION = re.compile(
+    rf"{_OPENING}(?:don['’]?t|do not|stop \w+ing|you forgot)\b|{_OPENING}use .*\b(?:not|instead)\b"
+    r"|no[,!] (?:use|run|put|keep)\b",
+    re.IGNORECASE,
+)
+_FRICTION = re.compile(
+    r"\b(?:i (?:already|just) (?:told you|said)|i told you|i(?:['’]ve| have) told you|how many times|you keep \w+ing"
+    r"|for the \w+ time)\b",
+    re.IGNORECASE,
+)
+_FILLER = content_terms("no nope ok okay please remember always never stop use instead told said already times")
+
+
+class _Remark(NamedTuple):
+    message: Item
+    span: tuple[int, int]
+    terms: frozenset[str]
+    reason: str | None
+    """Why it is enough by itself, if it is."""
+
+    @property
+    def text(self) -> str:
+        return self.message.text[slice(*self.span)]
+
+
+def propose(store: Store, persona: str, domain: str) -> list[str]:
+    """Write the candidates that a domain's recent prompts call for, within the day's allowance. Returns their ids."""
+    if PERSONAL not in View.of(persona, domain).reads:
+        return []  # Here "the user" may be anybody.
+    groups: list[list[_Remark]] = []
+    for remark in (remark for prompt in _prompts(store, persona, domain) for remark in _remarks(prompt)):
+        if group := next((group for group in groups if _are_alike(group[0].terms, remark.terms)), None):
+            group += [remark] if remark.message.id != group[-1].message.id else []
+        else:
+            groups.append([remark])
+    groups = [group for group in groups if len(group) > 1 or group[0].reason]
+    if not groups:
+        return []
+    with store.write() as drafts:
+        rules = store.database.rows(
+            "SELECT id, text, domain, origin = 'learned' AND sequence >> 16 >= ? FROM items "
+            "WHERE persona = ? AND kind = 'entry' AND type = 'rule'",
+            *(times.start_of(date.fromtimestamp(times.now() / 1000)), persona),
+        )
+        # Also those that were rejected or forgotten: the user has answered them.
+        known = [_terms(text or first_text(store, id)) for id, text, where, _ in rules if where == domain]
+        for group in sorted(groups, key=len, reverse=True):
+            ids = [derived_id("rule", remark.message.id, str(remark.span[0])) for remark in group]
+            is_known = any(_are_alike(remark.terms, terms) for remark in group for terms in known)
+            if not (is_known or store.log.erased(ids)) and len(drafts) + sum(row[3] for row in rules) < MOST_A_DAY:
+                best = next((remark for remark in group if remark.reason), group[-1])
+                body = entry_body(persona, domain, best.text, "rule", None, "learned", times.now())
+                body |= {"role": "user", "reason": best.reason or f"The user said this in {len(group)} turns."}
+                body["quotations"] = [span_of(store, remark.message, *remark.span) for remark in {best, *group[-4:]}]
+                body["quotations"].sort(key=lambda span: span["message"])
+                drafts.append(written(ids[0], body))
+    return [draft.refs[0] for draft in drafts]
+
+
+def _prompts(store: Store, persona: str, domain: str) -> list[Item]:
+    """An imported file could put any words in the user's mouth."""
+    rows = store.database.rows(
+        "SELECT id, text FROM items WHERE persona = ? AND domain = ? AND kind = 'message' AND time >= ? "
+        "AND role = 'user' AND origin != 'import' AND state = 'active' AND length(text) <= ? ORDER BY time, sequence",
+        *(persona, domain, times.now() - _LOOKS_BACK, _LONGEST_PROMPT),
+    )
+    ids = [id for id, text in rows if any(_telling_sentences(text))]
+    found = Reader(store.database, View.of(persona, domain)).by_id(ids)
+    return [found[id] for id in ids]
+
+
+def _telling_sentences(text: str) -> Iterator[tuple[re.Match[str], str | None]]:
+    own_words = _NOT_SAID.sub(lambda match: "\0" * len(match[0]), text)
+    for sentence in _SENTENCE.finditer(own_words):
+        if _LASTING.match(said := sentence[0]) and not said.endswith("?"):
+            yield sentence, "The user stated this as lasting."
+        elif _FRICTION.search(said):
+            yield sentence, "The user had to say this again."
+        elif _CORRECTION.match(said) and not said.endswith("?"):
+            yield sentence, None
+
+
+def _remarks(prompt: Item) -> Iterator[_Remark]:
+    for sentence, reason in _telling_sentences(prompt.text):
+        terms = _terms(_FRICTION.sub("", sentence[0]))
+        if len(terms) >= (2 if reason else 1) and len(sentence[0]) <= 300:
+            yield _Remark(prompt, sentence.span(), terms, reason)
+
+
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(content_terms(text) - _FILLER)
+
+
+def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
+    return len(one & other) >= _ALIKE * max(len(one), len(other), 1)

@@ -1,0 +1,95 @@
+"""`lorebook graph`."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import harmless, open_book, show
+from lorebook.memory.graph import Graph
+
+
+@click.group()
+def graph() -> None:
+    """Assert facts about subjects, and see what held when."""
+
+
+@graph.command()
+@click.argument("subject")
+@click.argument("predicate")
+@click.argument("value", nargs=-1, required=True)
+@click.option("--from", "since", metavar="TIME", help="When it began to hold, if not now.")
+@click.option("--to", "until", metavar="TIME", help="When it ends; a day is included.")
+@click.option("--turn", metavar="ID", help="The message that it came from.")
+@common.view_options
+def save(subject: str, predicate: str, value: tuple[str, ...], **options: Any) -> None:
+    """Make an assertion. A value that names a subject links to it.
+
+    Example: lorebook graph save billing owner ana --from 2026-03-01
+    """
+    entry = open_book().save(subject, predicate, " ".join(value), **options)
+    show(
+        entry,
+        harmless(f"{'Saved' if entry.created else 'Already held'} in {entry.domain} as [{entry.id}]: {entry.text}"),
+    )
+
+
+@graph.command()
+@click.argument("id")
+@click.option("--at", metavar="TIME", help="When it ceased to hold, if not now.")
+@common.all_option
+@common.view_options
+def retract(id: str, at: str | None, everywhere: bool) -> None:
+    """End an assertion. It stays in the history."""
+    entry = open_book().retract(id, at=at, all=everywhere)
+    show(entry, f"Retracted. `lorebook undo {entry.id}` takes that back.")
+
+
+@graph.command("show")
+@click.argument("subject", required=False)
+@click.option("--depth", type=click.IntRange(0), default=1, show_default=True, help="How many links to follow.")
+@click.option("--history", is_flag=True, help="Also show what no longer holds.")
+@common.as_of_option
+@common.all_option
+@common.view_options
+def show_(subject: str | None, everywhere: bool, **options: Any) -> None:
+    """Show the assertions around a subject, or all of them.
+
+    Example: lorebook graph show billing --as-of 2026-01-01
+    """
+    found = open_book().graph(subject, all=everywhere, **options)
+    show(found, _lines(found) if found.assertions else "No assertions. `lorebook graph save` makes one.")
+
+
+@graph.command()
+@common.view_options
+def predicates() -> None:
+    """List the predicates."""
+    found = open_book().predicates()
+    headings = {True: "One value at a time", False: "Many values"}
+    lines = (
+        f"{text}: {', '.join(one.name for one in found if one.one_valued == key)}" for key, text in headings.items()
+    )
+    show({"predicates": found}, lines)
+
+
+@graph.command()
+@click.argument("predicate")
+@click.option("--one-valued", is_flag=True, help="A new value replaces the old.")
+@common.view_options
+def register(predicate: str, one_valued: bool) -> None:
+    """Add a predicate here; with --domain personal, for every project."""
+    found = open_book().register_predicate(predicate, one_valued=one_valued)
+    show(found, f"{found.name} takes {'one value at a time' if found.one_valued else 'many values'}.")
+
+
+def _lines(found: Graph) -> Iterator[str]:
+    types = {subject.name: subject.type for subject in found.subjects}
+    for subject, assertions in groupby(found.assertions, lambda one: one.subject or ""):
+        yield click.style(f"{subject} ({types[subject]})", bold=True)
+        for one in assertions:
+            dates = f"from {one.time.astimezone():%F}" + (f" to {one.until.astimezone():%F}" if one.until else "")
+            value = f"→ {one.links_to}" if one.links_to else one.value
+            yield harmless(f"  {one.predicate} {value}  ") + click.style(f"[{one.id}] {dates}", dim=True)

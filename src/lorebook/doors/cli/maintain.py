@@ -1,0 +1,118 @@
+"""Commands that keep a home in order."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+
+if TYPE_CHECKING:
+    from lorebook.backups.restoring import Restored
+    from lorebook.maintenance.round import Report
+
+
+@click.command()
+@click.option(
+    "--schedule",
+    type=click.Choice(["auto", "systemd", "launchd", "cron"]),
+    is_flag=False,
+    flag_value="auto",
+    help="Have the system run this daily, and do not run it now.",
+)
+@click.option("--remove", is_flag=True, help="With --schedule: take that entry out again.")
+@click.option("--dry-run", is_flag=True, help="With --schedule: only show the entry.")
+@common.json_option
+def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
+    """Do the daily round, over every persona and domain.
+
+    It proposes rules, applies retention, refreshes the projections, checks the log and rotates the backups. The
+    worker does this by itself. Exits with 1 if any step failed.
+    """
+    book = open_book()
+    if schedule:
+        found = book.schedule(None if schedule == "auto" else schedule, active=not remove, dry_run=dry_run)
+        heading = f"{found.scheduler}: {'would be ' * dry_run}{'removed' if remove else 'scheduled daily'}."
+        return show(found, [heading, *(f"{name}\n{text}" if dry_run else name for name, text in found.entries.items())])
+    if remove or dry_run:
+        raise click.UsageError("--remove and --dry-run go with --schedule.")
+    with common.progress_bar() as progress:
+        report = book.maintain(progress=progress)
+    show(report, map(harmless, _round(report)))
+    if not report.ok:
+        raise SystemExit(1)
+    return None
+
+
+@click.group()
+def projection() -> None:
+    """Refresh and list the Markdown made from memory."""
+
+
+@projection.command()
+@click.option("--memory-blocks/--no-memory-blocks", default=None, help="Keep generated blocks in MEMORY.md, or stop.")
+@common.view_options
+def refresh(memory_blocks: bool | None) -> None:
+    """Write the pages that have changed."""
+    book = open_book()
+    with common.progress_bar() as progress:
+        done = book.refresh_projections(memory_blocks=memory_blocks, progress=progress)
+    show(done, f"{counted(done.written, 'page')} written and {done.removed:,} removed in {book.home / 'projections'}.")
+
+
+@projection.command("list")
+@common.all_option
+@common.view_options
+def list_(everywhere: bool) -> None:
+    """List the pages of the domains in view."""
+    pages = open_book().projections(all=everywhere)
+    show({"pages": pages}, list(map(str, pages)) or "No pages yet, since nothing is remembered here.")
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(path_type=Path, readable=False))
+@common.json_option
+def backup(path: Path | None) -> None:
+    """Save the whole home in one file, also while hosts run.
+
+    PATH is a new file or a folder. Without it, the backup stays in the home, where an erasure reaches it.
+    """
+    made = open_book().backup(path)
+    show(made, f"Saved {counted(made.events, 'event')} to {made.path} ({made.bytes / 1e6:.1f} MB).")
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(path_type=Path))
+@click.option("--replace-files", is_flag=True, help="Take the backup's persona files and settings where they differ.")
+@common.json_option
+def restore(path: Path | None, replace_files: bool) -> None:
+    """Bring back what a backup holds; by default the latest.
+
+    Nothing newer is lost, and nothing forgotten or erased since comes back. A damaged log is set aside.
+    """
+    with common.progress_bar() as progress:
+        done = open_book().restore(path, replace_files=replace_files, progress=progress)
+    show(done, _restored(done))
+
+
+def _restored(done: "Restored") -> Iterator[str]:
+    yield f"Restored {counted(done.events, 'event')} and {counted(len(done.files), 'file')} from {done.backup}."
+    if done.set_aside:
+        yield f"The damaged log is now {done.set_aside}. `lorebook import` of the hosts' folders recovers later turns."
+    if done.kept:
+        yield "These differ from the backup, and were kept. --replace-files takes the backup's:"
+        yield from (f"  {file}" for file in done.kept)
+
+
+def _round(report: "Report") -> Iterator[str]:
+    for one in report.domains:
+        facts = [", ".join(f"{count:,} {tier}" for tier, count in one.tiers.items())]
+        facts += [f"{counted(one.expired, 'message')} expired"] if one.expired else []
+        facts += [f"{counted(len(one.rule_candidates), 'rule')} to review"] if one.rule_candidates else []
+        yield f"{one.persona} in {one.domain}: {'; '.join(facts)}"
+        yield from (f"  {problem}" for problem in (*one.warnings, *(f"Failed, {text}" for text in one.failures)))
+    yield f"Projections: {counted(report.projections, 'page')} changed."
+    yield f"Backup: {report.backup or 'none was made'}."
+    yield from (f"Failed, {failure}" for failure in report.failures)

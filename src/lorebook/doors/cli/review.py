@@ -1,0 +1,122 @@
+"""Commands for digests, rules and the profile."""
+
+from typing import Any
+
+import click
+
+from lorebook.api import Lorebook
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import harmless, open_book, show
+from lorebook.doors.cli.entries import describe
+from lorebook.memory.review import VERDICTS
+from lorebook.model.items import PROFILE_FILES, Item
+from lorebook.model.quoting import cite, label
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("query", nargs=-1)
+@click.option("--subject", help="On this subject.")
+@click.option("--session", metavar="ID", help="On this session.")
+@click.option("--since", metavar="TIME", help="From this time on. With nothing else given, 7d.")
+@common.view_options
+def reflect(query: tuple[str, ...], **options: Any) -> None:
+    """Draw recent memory together in a digest, for review.
+
+    Example: lorebook reflect --subject releases
+    """
+    digest = open_book().reflect(common.joined(query), **options)
+    waits = "\n\nIt is a candidate until you accept it in `lorebook review`." * (digest.state == "candidate")
+    show(digest, harmless(f"[{digest.id}] {label(digest)}\n{digest.text}{waits}"))
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("verdict", required=False, type=click.Choice(["list", *VERDICTS]))
+@click.argument("id", required=False)
+@click.argument("text", nargs=-1)
+@common.all_option
+@common.view_options
+def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywhere: bool) -> None:
+    """Accept, edit or reject what waits for you.
+
+    By itself on a terminal, it walks through each candidate with its evidence.
+
+    Example: lorebook review edit k3v9q2m7x4ab "Use pnpm, never npm"
+    """
+    book = open_book()
+    if verdict and verdict != "list":
+        if not id:
+            raise click.UsageError(f"Give the id to {verdict}. `lorebook review list` shows them.")
+        entry = book.review(id, verdict, common.joined(text, alone=False), all=everywhere)
+        return show(entry, _outcome(entry))
+    candidates = book.candidates(all=everywhere)
+    if candidates and common.can_ask() and not (verdict or common.wants_json()):
+        return _walk(book, candidates, everywhere)
+    lines = [
+        *map(_line, candidates),
+        "Answer with `lorebook review accept|reject|edit ID`; `lorebook why ID` shows why.",
+    ]
+    return show(
+        {"candidates": candidates}, lines if candidates else "Nothing waits for review here. --all looks further."
+    )
+
+
+@click.group()
+def rules() -> None:
+    """List the rules, and roll one back."""
+
+
+@rules.command("list")
+@click.option("--history", is_flag=True, help="Also those that were rejected, replaced or rolled back.")
+@common.all_option
+@common.view_options
+def list_(history: bool, everywhere: bool) -> None:
+    """List the active rules and the candidates."""
+    found = open_book().rules(history=history, all=everywhere)
+    show(
+        {"rules": found},
+        list(map(_line, found)) or "No rules here. `lorebook maintain` proposes them from what you say.",
+    )
+
+
+@rules.command()
+@click.argument("id")
+@common.all_option
+@common.view_options
+def rollback(id: str, everywhere: bool) -> None:
+    """Stop briefing a rule. It is not proposed again."""
+    rule = open_book().roll_back(id, all=everywhere)
+    show(rule, f"Rolled back. `lorebook undo {rule.id}` returns it to review.")
+
+
+@click.command()
+@click.argument("id")
+@click.option("--to", "file", type=click.Choice(PROFILE_FILES), default="MEMORY.md", show_default=True)
+@common.all_option
+@common.view_options
+def promote(id: str, file: str, everywhere: bool) -> None:
+    """Add an entry to the profile, which every project is told."""
+    done = open_book().promote(id, file=file, all=everywhere)
+    undo = f"\n`lorebook undo {done.edit}` takes it out again." if done.edit else ""
+    show(done, harmless(f"{done.file} {'now' if done.edit else 'already'} has:\n{done.line}{undo}"))
+
+
+def _walk(book: Lorebook, candidates: list[Item], everywhere: bool) -> None:
+    choices = {verdict[0]: verdict for verdict in (*VERDICTS, "skip", "quit")}
+    for number, candidate in enumerate(candidates, 1):
+        click.secho(f"\n{number} of {len(candidates)}, in {candidate.domain}", bold=True)
+        click.echo("\n".join(describe(book.why(candidate.id, all=everywhere))))
+        question = ", ".join(f"[{word[0]}]{word[1:]}" for word in choices.values())
+        verdict = choices[click.prompt(question, "s", type=click.Choice(choices, False), show_choices=False)]
+        if verdict == "quit":
+            break
+        if verdict != "skip":
+            text = click.prompt("New text", candidate.text, show_default=False) if verdict == "edit" else None
+            click.echo(_outcome(book.review(candidate.id, verdict, text, all=everywhere)))
+
+
+def _outcome(entry: Item) -> str:
+    return f"[{entry.id}] is {'active in ' + entry.domain if entry.state == 'active' else 'rejected'}."
+
+
+def _line(entry: Item) -> str:
+    return harmless(f"{cite(entry, 300)} ({entry.domain})")

@@ -1,0 +1,93 @@
+"""`lorebook subjects` and `lorebook trace`."""
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+from lorebook.memory.subjects import Renamed, Subject
+from lorebook.model.items import SUBJECT_TYPES
+from lorebook.model.quoting import cite
+
+
+@click.group()
+def subjects() -> None:
+    """List, add, rename and merge what entries are about."""
+
+
+@subjects.command("list")
+@common.all_option
+@common.view_options
+def list_(everywhere: bool) -> None:
+    """List the subjects in view."""
+    found = open_book().subjects(all=everywhere)
+    show(
+        {"subjects": found}, list(map(_line, found)) or "No subjects yet. `lorebook remember --subject NAME` makes one."
+    )
+
+
+@subjects.command()
+@click.argument("name")
+@click.option("--type", type=click.Choice(SUBJECT_TYPES), help="What kind of thing it is. A new one is a topic.")
+@click.option("--display", metavar="TEXT", help="How to write its name.")
+@click.option("--alias", "aliases", metavar="NAME", multiple=True, help="Another name for it. Can be repeated.")
+@common.view_options
+def add(name: str, type: str | None, display: str | None, aliases: tuple[str, ...]) -> None:
+    """Register a subject, or say more about one.
+
+    Example: lorebook subjects add ana --type person --display "Ana Ruiz" --alias ruiz
+    """
+    subject = open_book().add_subject(name, type=type, display=display, aliases=aliases)
+    show(subject, _line(subject))
+
+
+@subjects.command()
+@click.argument("old")
+@click.argument("new")
+@common.all_option
+@common.view_options
+def rename(old: str, new: str, everywhere: bool) -> None:
+    """Give a subject a new name. The old one stays as an alias."""
+    _show_renamed(open_book().rename_subject(old, new, all=everywhere))
+
+
+@subjects.command()
+@click.argument("subject")
+@click.argument("into")
+@common.all_option
+@common.view_options
+def merge(subject: str, into: str, everywhere: bool) -> None:
+    """Make one subject part of another."""
+    _show_renamed(open_book().rename_subject(subject, into, merge=True, all=everywhere))
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--subject", help="Follow this subject.")
+@click.option("--limit", type=click.IntRange(0), default=100, show_default=True, help="The last N steps; 0 is all.")
+@common.all_option
+@common.view_options
+def trace(id: str | None, subject: str | None, limit: int, everywhere: bool) -> None:
+    """Tell the history of an entry or a subject, in order.
+
+    Example: lorebook trace --subject releases
+    """
+    steps = open_book().trace(id, subject=subject, all=everywhere)[-limit:]
+    lines = [
+        harmless(
+            f"{step.time.astimezone():%F %R}  {step.what}\n  {cite(step.entry, 300) if step.entry else f'[{step.id}]'}"
+        )
+        for step in steps
+    ]
+    show({"steps": steps}, lines or "Nothing has happened here yet.")
+
+
+def _show_renamed(renamed: Renamed) -> None:
+    undo = " and ".join(f"`lorebook undo {id}`" for id in renamed.events)
+    show(renamed, f"{renamed.old} is now {renamed.subject.name}. To take that back: {undo}.")
+
+
+def _line(subject: Subject) -> str:
+    details = [subject.type, counted(subject.entries, "entry", "entries")]
+    details += [f"last on {subject.last.astimezone():%F}"] if subject.last else []
+    details += [f"also {', '.join(subject.aliases)}"] if subject.aliases else []
+    return harmless(f"{subject.name}{f' ({subject.display})' if subject.display else ''}: {'; '.join(details)}")

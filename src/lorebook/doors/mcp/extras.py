@@ -1,0 +1,55 @@
+"""The tools that only `--tools all` adds, since each costs the user tokens in every request."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from lorebook.doors.mcp.tools import RESULT_LIMIT, Tools, fitted
+from lorebook.model.quoting import cite, fence, quote
+
+Limit = Annotated[int, Field(ge=1, le=100)]
+
+
+class AllTools(Tools):
+    def memory_save(
+        self, subject: str, predicate: str, value: str, since: str | None = None, until: str | None = None
+    ) -> str:
+        """Assert one lasting fact in the knowledge graph, at most once a turn. The subject must be known from an \
+entry, and the predicate registered (uses, depends_on, owner, status, version, works_at, prefers, …). A predicate with \
+one value drops its old one. since/until: dates between which it holds."""
+        entry = self._book.save(subject, predicate, value, since=since, until=until, origin="agent")
+        return f"{'Saved' if entry.created else 'Already held'} in {entry.domain} as [{entry.id}]."
+
+    def memory_retract(self, id: str) -> str:
+        """End an assertion that no longer holds. It stays in the history."""
+        return f"Retracted [{self._book.retract(id, origin='agent').id}]."
+
+    def memory_access(self, ids: Annotated[list[str], Field(max_length=20)]) -> str:
+        """Report the entries that you relied on without getting or citing them, so that they do not fade."""
+        for id in ids:
+            self._book.access(id)
+        return f"Counted {len(ids)} as used."
+
+    def memory_timeline(self, session_id: str | None = None, limit: Limit = 20) -> str:
+        """Read the latest messages in order, here or of one session."""
+        lines = [cite(message, 300) for message in self._book.timeline(session=session_id, limit=limit)]
+        return fitted(lines, RESULT_LIMIT - 100, last_first=True) if lines else "No messages here yet."
+
+    def memory_observe(self, session_id: str | None = None, limit: Limit = 20) -> str:
+        """See the latest messages with what each has become: the entries that quote it, or that it still waits."""
+        lines = [
+            "\n  ".join(
+                (
+                    f"{cite(one.message, 160)} ({one.disposition or 'waiting'})",
+                    *(cite(entry, 200) for entry in one.entries),
+                )
+            )
+            for one in self._book.observe(session=session_id, limit=limit)
+        ]
+        return fitted(lines, RESULT_LIMIT - 100, last_first=True) if lines else "No messages here yet."
+
+    def memory_reflect(self, query: str = "", session_id: str | None = None, subject: str | None = None) -> str:
+        """Draw a topic, a session, a subject or else the last week together in a digest, for the user to review."""
+        digest = self._book.reflect(query, session=session_id, subject=subject)
+        waits = "\nIt is only a candidate until the user runs `lorebook review`." * (digest.state == "candidate")
+        return fence([quote(digest).encode()[: RESULT_LIMIT - 200].decode(errors="ignore")]) + waits

@@ -1,0 +1,57 @@
+"""Letting a domain's raw messages expire. Its entries and receipts stay."""
+
+from dataclasses import dataclass
+
+from lorebook.core import Core
+from lorebook.database import Database
+from lorebook.erasure.erasing import barring_stand_ins, erasures
+from lorebook.log.events import EventKind
+from lorebook.memory.declarations import declare, declared
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.errors import InvalidInput
+from lorebook.model.views import View
+
+
+@dataclass(frozen=True)
+class Retention:
+    """With no `days`, messages are kept for ever. `overdue` counts those that the next round would erase."""
+
+    domain: str
+    days: int | None
+    overdue: int
+
+
+def preview(store: Store, view: View, count: int | None) -> Retention:
+    if count is not None and not 0 < count <= 36_500:
+        raise InvalidInput(f"Messages cannot be kept for {count} days. Give a number from 1 to 36,500, or off.")
+    return Retention(view.domain, count, len(overdue(store.database, view.persona, view.domain, count)))
+
+
+def days(database: Database, persona: str, domain: str) -> int | None:
+    """How long messages are kept. None is for ever."""
+    # A domain that is merged into another does not bring its limit along.
+    said = [one for one in declared(database, persona, [domain], EventKind.RETENTION_SET) if one.domain == domain]
+    return int(said[-1].value) if said and said[-1].value else None
+
+
+def set_days(store: Store, persona: str, domain: str, count: int | None) -> None:
+    with store.write() as drafts:
+        if days(store.database, persona, domain) != count:
+            drafts.append(declare(EventKind.RETENTION_SET, persona, domain, domain, str(count or "")))
+
+
+def overdue(database: Database, persona: str, domain: str, count: int | None) -> list[str]:
+    sql = "SELECT id FROM items WHERE persona = ? AND domain = ? AND kind = 'message' AND time < ?"
+    return database.column(sql, persona, domain, times.now() - count * times.DAY) if count else []
+
+
+def expire(core: Core, persona: str, domain: str) -> int:
+    """Strip the messages that are too old, and count them. `scrub` then cleans the disk."""
+    store = core.store
+    if not (count := days(store.database, persona, domain)):
+        return 0
+    with store.write() as drafts:
+        ids = overdue(store.database, persona, domain, count)
+        drafts += [*barring_stand_ins(core, ids), *erasures(EventKind.ITEMS_EXPIRED, ids)]
+    return len(ids)

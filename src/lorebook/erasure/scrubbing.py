@@ -1,0 +1,30 @@
+"""Removing from the disk what the log no longer holds. This needs no text, so any process can finish it later."""
+
+from lorebook import hosts
+from lorebook.backups import saving
+from lorebook.core import Core
+from lorebook.locks import Lock
+
+
+def is_due(core: Core) -> bool:
+    return core.store.state.mark("scrubbed") < core.store.log.last_stripping()
+
+
+def scrub(core: Core) -> bool:
+    """Clean every derived store and backup, unless that has been done since the last erasure."""
+    store = core.store
+    with Lock(core.home, "scrub"):
+        if not is_due(core):
+            return False
+        through = store.log.last_stripping()
+        store.state.catch_up()
+        saving.pass_on_erasures(store)
+        core.index.purge()
+        core.project()
+        # The next launch writes its briefing anew.
+        for briefing in [file for host in hosts.HOSTS for file in hosts.wiring(host).briefings(core.home)]:
+            briefing.unlink(missing_ok=True)
+        store.log.database.purge()
+        store.database.purge()
+        store.state.set_mark("scrubbed", through)
+    return True

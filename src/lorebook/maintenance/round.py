@@ -1,0 +1,124 @@
+"""`maintain`: every step is safe to repeat, calls no model, and fails by itself."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lorebook.backups import saving
+from lorebook.core import Core
+from lorebook.database import Database, storage_errors
+from lorebook.distill import rules
+from lorebook.erasure import retention
+from lorebook.erasure.scrubbing import scrub
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.memory import use
+from lorebook.memory.predicates import predicates
+from lorebook.model import times
+from lorebook.model.errors import LorebookError, Unavailable
+from lorebook.model.progress import Progress, silent
+from lorebook.model.views import View
+
+
+@dataclass
+class DomainReport:
+    persona: str
+    domain: str
+    tiers: dict[use.Tier, int] = field(default_factory=dict)
+    expired: int = 0
+    rule_candidates: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    """`projections` counts the pages written or removed. `failures` are those of the home as a whole."""
+
+    ok: bool = True
+    domains: list[DomainReport] = field(default_factory=list)
+    projections: int = 0
+    scrubbed: bool = False
+    backup: Path | None = None
+    failures: list[str] = field(default_factory=list)
+
+    def all_failures(self) -> list[str]:
+        return [*self.failures, *(failure for one in self.domains for failure in one.failures)]
+
+
+def maintain(core: Core, progress: Progress = silent) -> Report:
+    report, store = Report(), core.store
+    with Lock(core.home, "maintain"):
+        with _step(core, "recording", report.failures):
+            report.failures += core.settle_everything()
+        is_intact = False
+        with _step(core, "validation", report.failures):
+            if fault := store.log.fault():
+                raise Unavailable(f"{core.home.log} is damaged: {fault}. Run `lorebook restore`.")
+            is_intact = True
+        for persona, domain in store.database.rows("SELECT persona, domain FROM domains WHERE persona NOT LIKE '/%'"):
+            report.domains.append(one := DomainReport(persona, domain))
+            with _step(core, "rules", one.failures):
+                one.rule_candidates = rules.propose(store, persona, domain)
+            with _step(core, "retention", one.failures):
+                one.expired = retention.expire(core, persona, domain)
+            with _step(core, "tiers", one.failures):
+                one.tiers = use.tiers(store.database, persona, domain)
+            with _step(core, "validation", one.failures):
+                one.warnings += _inconsistencies(store.database, persona, domain)
+        with _step(core, "projections", report.failures):
+            refreshed, warnings = core.project(thorough=True, progress=progress)
+            report.projections = refreshed.written + refreshed.removed
+            report.failures += warnings
+        with _step(core, "erasure", report.failures):
+            report.scrubbed = scrub(core)
+        # A damaged log must not push the last good backups out.
+        with _step(core, "backup", report.failures):
+            if is_intact and (made := saving.rotate(store, core.personas)):
+                report.backup = made.path
+        _stamp(core.home).touch()
+    report.ok = not report.all_failures()
+    return report
+
+
+def is_due(home: Home) -> bool:
+    """A day after the last round; or in a new home, a day after this was first asked."""
+    if not _stamp(home).exists():
+        _stamp(home).touch()
+    return abs(times.now() - os.stat(_stamp(home)).st_mtime_ns // 1_000_000) > times.DAY
+
+
+def _stamp(home: Home) -> Path:
+    return Path(home.run, "maintained")
+
+
+@contextmanager
+def _step(core: Core, name: str, failures: list[str]) -> Iterator[None]:
+    try:
+        with storage_errors(core.home.root):
+            yield
+    except LorebookError as error:
+        failures.append(f"{name}: {error}")
+    except Exception as error:
+        failures.append(f"{name}: unexpected {type(error).__name__}: {error}. Please report it.")
+
+
+def _inconsistencies(database: Database, persona: str, domain: str) -> Iterator[str]:
+    """What the rules for writing prevent on one machine, but a restore, a merge or a move can bring about."""
+    here = "persona = ? AND domain = ? AND kind = 'entry'"
+    known = predicates(database, View.of(persona, domain))
+    for subject, predicate in database.rows(
+        f"SELECT subject, predicate FROM items WHERE {here} AND predicate IS NOT NULL AND state = 'active' "
+        "AND (until IS NULL OR until > now()) GROUP BY 1, 2 HAVING count(*) > 1",
+        *(persona, domain),
+    ):
+        if predicate in known and known[predicate].one_valued:
+            yield f"{subject} has several values for {predicate}. Save the right one with `lorebook graph save`."
+    for entry in database.column(
+        f"SELECT DISTINCT id FROM items JOIN links ON target = id WHERE {here} AND relation = 'quotes' AND text != '' "
+        "AND NOT EXISTS (SELECT 1 FROM items AS message WHERE message.id = other)",
+        *(persona, domain),
+    ):
+        yield f"[{entry}] quotes a message that is not in the log. Restore a backup that has it."

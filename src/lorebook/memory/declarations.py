@@ -1,0 +1,39 @@
+"""What the user has said of names: of subjects, predicates and domains. Each statement can be undone by its id."""
+
+import json
+from collections.abc import Sequence
+
+from lorebook.database import Database
+from lorebook.log.events import Draft, EventKind
+from lorebook.memory.names import Names
+from lorebook.memory.rows import Declaration
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.ids import new_id
+from lorebook.model.views import View
+
+
+def declare(kind: EventKind, persona: str, domain: str, name: str, value: str = "", detail: str = "") -> Draft:
+    body = {"persona": persona, "domain": domain, "name": name, "value": value, "detail": detail, "time": times.now()}
+    return Draft(kind, (new_id(),), body)
+
+
+def declared(database: Database, persona: str, domains: Sequence[str], *kinds: EventKind) -> list[Declaration]:
+    """The declarations that hold in some domains, oldest first."""
+    names = Names(database)
+    rows = database.rows(
+        "SELECT * FROM declarations WHERE persona = ? AND kind IN (SELECT value FROM json_each(?)) "
+        "ORDER BY sequence, target",
+        *(persona, json.dumps(kinds or list(EventKind))),
+    )
+    return [one for one in map(Declaration._make, rows) if names.domain(persona, one.domain) in domains]
+
+
+def undo(store: Store, view: View, id: str) -> str | None:
+    """Take back a declaration and return the name that it was about, or None if there is no such declaration."""
+    with store.write() as drafts:
+        for one in declared(store.database, view.persona, view.reads):
+            if one.target == id:
+                drafts.append(Draft(EventKind.ITEM_FORGOTTEN, (id,), {}))
+                return one.name
+    return None

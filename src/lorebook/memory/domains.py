@@ -1,0 +1,68 @@
+"""Mending where things belong: merging two domains, and moving items. Both are events, and change no other."""
+
+import json
+from dataclasses import dataclass
+
+from lorebook.log.events import Draft, EventKind
+from lorebook.memory.declarations import declare
+from lorebook.memory.names import Names
+from lorebook.memory.reading import Reader
+from lorebook.memory.store import Store
+from lorebook.model.errors import NotFound, Refused
+from lorebook.model.items import Session
+from lorebook.model.views import PERSONAL, View
+
+
+@dataclass(frozen=True)
+class Domain:
+    name: str
+    messages: int
+    entries: int
+
+
+def domains(store: Store, persona: str) -> list[Domain]:
+    rows = store.database.rows(
+        "SELECT domain, sum(kind = 'message'), sum(kind = 'entry') FROM items "
+        "WHERE persona = ? AND state IN ('active', 'candidate') GROUP BY 1",
+        persona,
+    )
+    return [Domain(*row) for row in rows]
+
+
+def existing(store: Store, persona: str, domain: str) -> str:
+    """A domain's present name, if it holds anything or is a project that has been seen."""
+    domain = Names(store.database).domain(persona, domain)
+    sql = "SELECT 1 FROM domains WHERE persona = ?1 AND domain = ?2 UNION SELECT 1 FROM project_keys WHERE domain = ?2"
+    if domain != PERSONAL and not store.database.value(sql, persona, domain):
+        raise NotFound(f"There is no domain {domain}. `lorebook domains list` shows those that there are.")
+    return domain
+
+
+def merge(store: Store, persona: str, source: str, into: str) -> str:
+    """From now on one domain is part of another, with what still arrives for it. Returns the id that undoes it."""
+    with store.write() as drafts:
+        source, into = existing(store, persona, source), existing(store, persona, into)
+        if source in (into, PERSONAL):
+            cause = f"Both names stand for {into}" if source == into else "Every project reads personal"
+            raise Refused(f"{cause}. To carry single items over, use `lorebook move`.")
+        # Whoever speaks in the source will read all that the other domain reads.
+        if len({PERSONAL in View.of(persona, domain).reads for domain in (source, into)}) > 1:
+            raise Refused(f"{source} and {into} have different readers. To carry items over, use `lorebook move`.")
+        drafts.append(declare(EventKind.DOMAIN_MERGED, persona, into, source, into))
+    return drafts[0].refs[0]
+
+
+def move(store: Store, view: View, name: str, to: str) -> list[str]:
+    """Move an item or a session, with the entries that were drawn from it. Returns the ids of what moved."""
+    with store.write() as drafts:
+        found = Reader(store.database, view).get(name)
+        if not isinstance(found, Session) and found.kind == "note":
+            raise Refused(f"{found.ref} is one of the persona's files, which belong to personal. Remember it instead.")
+        ids = [item.id for item in found.messages] if isinstance(found, Session) else [found.id]
+        moving = store.database.column(
+            "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND domain != ? "
+            "AND domain IN (SELECT value FROM json_each(?))",
+            *(json.dumps([*ids, *store.log.drawn_from(ids)]), to, json.dumps(view.reads)),
+        )
+        drafts += (Draft(EventKind.ITEM_MOVED, (id,), {"domain": to}) for id in moving)
+    return moving

@@ -1,0 +1,47 @@
+"""Promoting an entry to the profile, which every briefing holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.memory.entries import standing_entry
+from lorebook.memory.reading import Reader
+from lorebook.memory.store import Store
+from lorebook.model.errors import InvalidInput, Refused, Unavailable
+from lorebook.model.ids import new_id
+from lorebook.model.items import PROFILE_FILES
+from lorebook.model.quoting import defused
+from lorebook.model.views import PERSONAL, View
+from lorebook.personas import edits
+from lorebook.personas.notes import record_notes
+
+
+@dataclass(frozen=True)
+class Promoted:
+    """`line` is as it was read back. `edit` is the id that undoes it, or None if the line was there already."""
+
+    file: Path
+    line: str
+    edit: str | None
+
+
+def promote(store: Store, view: View, folder: Path, name: str, file: str) -> Promoted:
+    if file not in PROFILE_FILES:
+        raise InvalidInput(f"{file!r} is not part of the profile. Choose from: {', '.join(PROFILE_FILES)}.")
+    if not view.may_write(PERSONAL):
+        raise Refused(f"From {view.domain}, the profile cannot be changed. Leave out --domain, and add --all.")
+
+    def read_back() -> str | None:
+        lines = Reader(store.database, view).persona_files().get(file, "").splitlines()
+        return next((line for line in lines if line.endswith(f"[{entry.id}]")), None)
+
+    with store.write() as drafts:
+        entry = standing_entry(store, view, name)
+        if entry.state == "candidate":
+            raise Refused(f"[{entry.id}] is only a candidate. Run `lorebook review accept {entry.id}` first.")
+        if read_back() is None:
+            line = defused(f"- {' '.join(entry.text.split())} [{entry.id}]")
+            drafts.append(edits.ask(new_id(), view.persona, file, line, (entry.id,), appends=True))
+    record_notes(store, view.persona, folder)
+    if (found := read_back()) is None:
+        raise Unavailable(f"The line could not be read back from {folder / file}. Check that the file can be written.")
+    return Promoted(folder / file, found, drafts[0].refs[0] if drafts else None)

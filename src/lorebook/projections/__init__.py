@@ -1,0 +1,1 @@
+"""Markdown made from the log, for people and hosts to read. Lorebook is its only writer."""
