@@ -135,7 +135,7 @@ def test_a_note_goes_with_its_file_and_its_revisions_and_its_path_can_be_used_ag
     for text in (SECRET, "Edited"):
         file.write_text(text)
         book.backup()
-    assert book.erase("memory/2026-03-01.md").files == [file]
+    book.erase("memory/2026-03-01.md")
     book.restore()
     assert (file.exists(), traces(home)) == (False, [])
     file.write_text("A new day")
@@ -147,8 +147,13 @@ def test_a_users_own_file_is_only_reported_unless_they_ask(book, home):
     file = home / "personas/default/USER.md"
     file.write_text(f"Likes tea.\n{SECRET}.\n")
     assert [one.ref for one in book.erase(id, dry_run=True).repeats] == ["USER.md"]
-    book.erase(id, repeats=True)
+    (note := file.parent / "memory" / "hidden.md").write_text(SECRET)
+    book.forget("memory/hidden.md")
+    book.backup()
+    assert book.erase(id, repeats=True).lines == {str(file): [f"{SECRET}."], str(note): [SECRET]}
     assert (file.read_text(), traces(home), "Likes tea" in book.brief().text) == ("Likes tea.\n", [], True)
+    file.unlink()
+    assert book.restore().files == [file]
 
 
 def test_erasing_a_correction_does_not_revive_what_it_corrected(book):
@@ -169,6 +174,7 @@ def test_an_erasure_keeps_to_the_view(book):
     id = Lorebook.open(domain="project:other").remember(SECRET).id
     with pytest.raises(NotFound, match="--all"):
         book.erase(id)
+    assert [one.id for one in book.erase(book.remember(SECRET).id, repeats=True).repeats] == [id]
     assert len(book.erase(id, all=True).items) == 1
 
 

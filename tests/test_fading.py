@@ -52,6 +52,7 @@ def test_the_briefing_sorts_entries_into_sections_and_says_why(cli, book, clock)
     for step in ("began", "went on", "stalled"):
         book.remember(f"The rewrite {step}", subject="rewrite")
     book.remember("Never force-push", type="rule")
+    book.remember("Short answers", type="preference")
     clock(90)
     book.remember("Ten days old", type="decision")
     clock(10)
@@ -61,6 +62,7 @@ def test_the_briefing_sorts_entries_into_sections_and_says_why(cli, book, clock)
     assert {name: lines for name, lines in sections(book).items() if lines} == {
         "Rules": ["Never force-push"],
         "Pinned": ["The VPN is needed"],
+        "Preferences": ["Short answers"],
         "Open tasks and questions": ["Write the migration"],
         "Recent decisions": ["We use NATS", "Ten days old"],
         "Much used": ["Staging is on Fly"],
@@ -68,7 +70,7 @@ def test_the_briefing_sorts_entries_into_sections_and_says_why(cli, book, clock)
         "Stale threads": ["The rewrite stalled"],
         "Older": ["The rewrite went on", "The rewrite began"],
     }
-    assert len(book.brief().reasons) == 10
+    assert len(book.brief().reasons) == 11
     assert (
         "Staging is on Fly\n    (Much used; hot: said 100 day(s) ago, used 1 time(s)"
         in cli("brief", "--explain").stdout

@@ -185,3 +185,31 @@ def test_a_moved_session_takes_its_entries_along_and_a_back_fill_leaves_it_there
     book.import_paths(transcript)
     assert found(book, "nats") == []
     assert Lorebook.open(domain="project:other").why(entry).quotations[0].text == "We use NATS"
+
+
+def test_a_move_takes_no_other_items_words_along_and_brings_no_early_end(book):
+    book.remember("The contract is worth a million")
+    standup = book.remember("Standup is at ten")
+    book.review(book.reflect().id, "accept")
+    assert book.move(standup.id, "group:chat:1") == [standup.id]
+    converse(book, "Keep this")
+    other = Lorebook.open(domain="project:other")
+    other.remember("Something")
+    other.set_retention(30)
+    for change in (
+        lambda: book.move("session:s1", "project:other"),
+        lambda: book.merge_domains(book.view.domain, "project:other"),
+    ):
+        with pytest.raises(Refused, match="after 30 days"):
+            change()
+
+
+def test_a_change_dated_today_is_the_latest_and_undoing_one_uncovers_the_one_before(book, people):
+    book.save("billing", "version", "14", since="2026-01-01")
+    sixteen = book.save("billing", "version", "16")
+    fifteen = book.save("billing", "version", "15", since="2026-03-01")
+    seventeen = book.save("billing", "version", "17", since="today")
+    assert claims(book) == [("billing", "version", "17")]
+    assert (book.undo(seventeen.id), book.undo(sixteen.id)) == ([sixteen.id], [fifteen.id])
+    book.retract(book.save("billing", "uses", "Redis").id, at="today")
+    assert claims(book) == [("billing", "version", "15")]

@@ -26,6 +26,11 @@ def learned(book):
             "I already told you to keep fixtures in conftest.py!",
         ),
         (["No, use pnpm, not npm.", "Now the tests", "use pnpm instead of npm"], "use pnpm instead of npm"),
+        (["Never use eval."], "Never use eval."),
+        (["Notes:\n- When you write tests, always use fixtures"], "- When you write tests, always use fixtures"),
+        (["Never seen this error before.", "Always fails on CI.", "I prefer option B for the migration."], None),
+        (["How many times does the loop retry?", "For the first time the suite passes!"], None),
+        (["Going forward with Postgres sounds good.", "Don't worry about it.", "Don't worry about it."], None),
         (["No, use pnpm, not npm."], None),
         (["Don't worry about it", "Don't touch the lock file"], None),
         (["Never mind the lint errors", "I never said that", "Always the same error in CI?", "I told you so"], None),
@@ -132,3 +137,23 @@ def test_doctor_reports_capability_population_and_read_back_apart(cli, book):
     assert layers() == {"L0": (2, "ok"), "L1": (1, "ok"), "L2": (1, "ok"), "L3": (1, "ok")}
     book._core().store.database.run("UPDATE items SET text = 'rot' WHERE id = ?", entry.id)
     assert layers()["L1"] == (1, "failed")
+
+
+def test_a_change_of_mind_is_proposed_and_an_edit_keeps_a_rule_where_it_was(home, monkeypatch):
+    monkeypatch.chdir(home.parent)
+    book = Lorebook.open()
+    converse(book, "Always indent with tabs.", "Never indent with tabs.", "Always indent with spaces.")
+    assert len(learned(book)) == 3
+    book.review(book.candidates()[0].id, "edit", "Indent well.")
+    assert ("## Rules" in book.brief().text, "## Rules" in Lorebook.open(domain="project:a").brief().text) == (
+        True,
+        False,
+    )
+
+
+def test_an_edited_digest_and_a_promoted_line_go_with_their_source(book):
+    entry = book.remember("The heron project is cancelled")
+    book.review(book.reflect().id, "edit", "Heron: cancelled")
+    book.promote(entry.id)
+    book.forget(entry.id)
+    assert "cancelled" not in book.brief().text

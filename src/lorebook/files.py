@@ -47,6 +47,13 @@ def read_text(path: "str | os.PathLike[str]", *, lenient: bool = False) -> str:
     return io.StringIO(text, newline=None).read()
 
 
+def text_if_any(path: "str | os.PathLike[str]") -> str:
+    try:
+        return read_text(path, lenient=True)
+    except FileNotFoundError:
+        return ""
+
+
 def write_atomically(path: "str | os.PathLike[str]", data: bytes) -> None:
     """Replace a file whole. A new file is owner-only; an existing one keeps its mode and any symlink."""
     path = os.path.realpath(path)
@@ -72,7 +79,10 @@ def write_atomically(path: "str | os.PathLike[str]", data: bytes) -> None:
 
 
 def rewrite(path: "str | os.PathLike[str]", change: "Callable[[str], str]") -> bool:
-    """Change a file's text, and say whether that changed anything. Its encoding and line ends stay as they are."""
+    """Change a file's text, and say whether that changed anything. Its encoding and line ends stay as they are.
+
+    A character that an old encoding lacks is written as Markdown's reference to it.
+    """
     with open(path, "rb") as file:
         data = file.read()
     encoding = {"utf-8-sig": "utf-8"}.get(found := encoding_of(data[:4]), found)
@@ -82,7 +92,7 @@ def rewrite(path: "str | os.PathLike[str]", change: "Callable[[str], str]") -> b
     try:
         text, errors = data.decode(encoding), "strict"
     except UnicodeDecodeError:
-        text, encoding, errors = data.decode("latin-1"), "latin-1", "replace"
+        text, encoding, errors = data.decode("latin-1"), "latin-1", "xmlcharrefreplace"
     if (changed := change(text)) != text:
         write_atomically(path, changed.encode(encoding, errors))
     return changed != text

@@ -12,7 +12,7 @@ from lorebook.memory.entries import Author, standing_entry
 from lorebook.memory.projects import resolve_domain
 from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item, Remembered
-from lorebook.model.times import parse_bound, parse_moment
+from lorebook.model.times import parse_moment, parse_period
 
 if TYPE_CHECKING:
     from lorebook.memory.domains import Domain
@@ -73,7 +73,7 @@ class Knowledge(Opened):
         """Make an assertion, valid `since` and `until` some times. `turn` is the message that it came from."""
         from lorebook.memory import graph
 
-        start, end = parse_bound(since) if since else None, parse_moment(until) if until else None
+        start, end = parse_period(since) if since else None, parse_moment(until) if until else None
         with self._changing() as (core, view):
             claim, turn = (subject, predicate, value), turn and storable(turn)
             return graph.save(core.store, view, claim, since=start, until=end, turn=turn, origin=origin)
@@ -84,7 +84,7 @@ class Knowledge(Opened):
         from lorebook.memory import graph
 
         with self._changing(all) as (core, view):
-            return graph.retract(core.store, view, storable(id), at=parse_bound(at) if at else None, origin=origin)
+            return graph.retract(core.store, view, storable(id), at=parse_period(at) if at else None, origin=origin)
 
     @operation
     def graph(

@@ -35,9 +35,10 @@ class Maintaining(Opened):
     def retention(self) -> Retention:
         """How long this domain keeps its raw messages."""
         from lorebook.erasure import retention
+        from lorebook.memory.domains import kept_days
 
         core, view, _ = self._settled()
-        return retention.preview(core.store, view, retention.days(core.store.database, view.persona, view.domain))
+        return retention.preview(core.store, view, kept_days(core.store.database, view.persona, view.domain))
 
     @operation
     def set_retention(self, days: int | None, *, dry_run: bool = False) -> Retention:

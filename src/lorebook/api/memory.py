@@ -45,8 +45,12 @@ class Memory(Opened):
     @operation
     def forget(self, id: str, *, all: bool = False) -> list[str]:
         """Hide an item, or `session:<id>`, from every door, and return the ids of what was hidden."""
+        from lorebook.personas.profile import demote
+
         with self._changing(all) as (core, view):
-            return entries.forget(core.store, view, storable(id))
+            ids = entries.forget(core.store, view, storable(id))
+            demote(core.personas.path(view.persona), set(ids))
+            return ids
 
     @operation
     def search(

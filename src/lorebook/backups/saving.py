@@ -9,6 +9,7 @@ import apsw
 
 from lorebook.home import Home
 from lorebook.locks import Lock
+from lorebook.log.events import EventKind
 from lorebook.log.sqlite import Log
 from lorebook.memory.store import Store
 from lorebook.model import times
@@ -19,6 +20,7 @@ KEPT = 7
 ERASURES = "erasures.db"
 """A log of nothing but erasures, so that they hold even if the log is lost and a backup from elsewhere restored."""
 _ELSEWHERE = "elsewhere.txt"
+_ERASED_NOTES = f"SELECT DISTINCT refs FROM events WHERE kind = '{EventKind.NOTE_REVISED}' AND body IS NULL"
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,9 @@ def pass_on_erasures(store: Store) -> None:
                 with closing(Log(str(file))) as copy:
                     with copy.transaction():
                         copy.receive(erasures)
+                        # A file that lost one line must not go missing from the backup.
+                        notes = store.log.about(copy.database.column(_ERASED_NOTES), store.log.head())
+                        copy.receive([event for history in notes.values() for event in history])
                     copy.database.purge()
                     copy.database.run("PRAGMA journal_mode = DELETE")
             except (apsw.CorruptError, apsw.NotADBError):

@@ -23,27 +23,33 @@ MOST_A_DAY = 3
 _LOOKS_BACK = 30 * times.DAY
 _LONGEST_PROMPT = 1_500
 """A longer one is mostly pasted, and so not the user's own words."""
-_ALIKE = 0.6
 
 _NOT_SAID = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|^(?: {4}|\t)[^\n]*|\"[^\"]{20,}\"|“[^”]{20,}”", re.S | re.M)
 _SENTENCE = re.compile(r"[^\s\0.!?](?:[^\n\0.!?]|[.!?](?=[^\s\0.!?]))*[.!?]*")
-_OPENING = r"(?:(?:no|nope|ok|okay|and|also|but|please|remember|again)\W+)*"
+_OPENING = r"(?:[-*]\W*)?(?:(?:no|nope|ok|okay|and|also|but|please|remember(?: to)?|again)\W+)*"
+# An order begins with a bare verb. "Never seen this" and "always fails" are reports.
+_VERB = r"(?!(?:\w+[^e]ed|\w+[^s]s|seen|been|gotten|had|heard|thought|got|mind|again|the|an?|this|that|so|too)\b)\w"
 _LASTING = re.compile(
-    rf"{_OPENING}(?:always|never(?! ?mind)|don['’]?t ever|i (?:always )?prefer|we (?:always|never) use"
-    r"|you (?:should|must) (?:always|never))\b|.*\b(?:from now on|going forward|in (?:the )?future,)",
+    rf"{_OPENING}(?:(?:when|if|before|after|for|in) [^,]+, |make sure (?:you|to) |i want you to "
+    r"|we |you (?:should|must) )?"
+    rf"(?:always|never|don['’]?t ever) {_VERB}"
+    rf"|{_OPENING}i(?:['’]d| would| always)? prefer (?!.*\b(?:this|that|here|option|now|one)\b)"
+    r"|.*\b(?:from now on|going forward(?=[,.!]|$)|in (?:the )?future,)",
     re.IGNORECASE,
 )
 _CORRECTION = re.compile(
-    rf"{_OPENING}(?:don['’]?t|do not|stop \w+ing|you forgot)\b|{_OPENING}use .*\b(?:not|instead)\b"
-    r"|no[,!] (?:use|run|put|keep)\b",
+    rf"{_OPENING}(?:(?:don['’]?t|do not) (?!worry|bother|know|think|care|mind|see)|stop \w+ing|you forgot)"
+    rf"|{_OPENING}use .*\b(?:not|instead)\b|no[,!] (?:use|run|put|keep)\b",
     re.IGNORECASE,
 )
 _FRICTION = re.compile(
-    r"\b(?:i (?:already|just) (?:told you|said)|i told you|i(?:['’]ve| have) told you|how many times|you keep \w+ing"
-    r"|for the \w+ time)\b",
+    r"\b(?:i (?:already|just) (?:told you|said)|i(?:['’]ve| have)? told you|how many times (?:do|have|must) i\b"
+    r"|you keep \w+ing|for the (?:second|third|last|\w+th) time[,:])",
     re.IGNORECASE,
 )
-_FILLER = content_terms("no nope ok okay please remember always never stop use instead told said already times")
+_FORBIDDING = re.compile(r"\b(?:never|don['’]?t|do not|stop)\b", re.IGNORECASE)
+_NOT = "¬"
+_FILLER = content_terms("no nope ok okay please remember always never stop use instead told said already times now")
 
 
 class _Remark(NamedTuple):
@@ -118,13 +124,15 @@ def _telling_sentences(text: str) -> Iterator[tuple[re.Match[str], str | None]]:
 def _remarks(prompt: Item) -> Iterator[_Remark]:
     for sentence, reason in _telling_sentences(prompt.text):
         terms = _terms(_FRICTION.sub("", sentence[0]))
-        if len(terms) >= (2 if reason else 1) and len(sentence[0]) <= 300:
+        if len(terms - {_NOT}) >= (2 if _FRICTION.search(sentence[0]) else 1) and len(sentence[0]) <= 300:
             yield _Remark(prompt, sentence.span(), terms, reason)
 
 
 def _terms(text: str) -> frozenset[str]:
-    return frozenset(content_terms(text) - _FILLER)
+    return frozenset((content_terms(text) - _FILLER) | ({_NOT} if _FORBIDDING.search(text) else set()))
 
 
 def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
-    return len(one & other) >= _ALIKE * max(len(one), len(other), 1)
+    """One says nothing that the other does not. A changed word or a negation makes a new rule."""
+    shorter, longer = sorted((one, other), key=len)
+    return shorter <= longer and 2 * len(shorter) >= len(longer) and _NOT not in longer - shorter

@@ -12,6 +12,7 @@ from lorebook.memory.names import Names
 from lorebook.memory.provenance import first_text, span_of
 from lorebook.memory.store import Store
 from lorebook.model.errors import InvalidInput
+from lorebook.model.ids import CITED
 from lorebook.model.items import Item
 from lorebook.model.times import to_milliseconds
 from lorebook.redaction import clean
@@ -156,7 +157,7 @@ class Verifier:
         # An assistant that repeats a memory is no new evidence for it.
         for span, message in zip(body["quotations"], quoted, strict=True):
             quote, rest = message.text[span["start"] : span["end"]], message.text[span["end"] :]
-            cites = re.search(r"\[[0-9a-z]{12}\]", quote) or re.match(r"\W{0,4}\[[0-9a-z]{12}\]", rest)
+            cites = CITED.search(quote) or re.match(rf"\W{{0,4}}{CITED.pattern}", rest)
             terms = content_terms(quote)
             is_echo = bool(terms) and any(len(terms & other) >= _ECHO * len(terms) for other in self._known)
             if not (cites or (is_echo and not body["replaces"])):

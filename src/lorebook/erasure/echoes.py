@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from lorebook.model.ids import CITED
 from lorebook.search.analysis import STOP_TERMS, analyse
 from lorebook.search.english import ROUTINE_WORDS
 
@@ -11,7 +12,6 @@ _RUN = 5
 _SHORTEST_SENTENCE = 3
 _SMALL = STOP_TERMS | frozenset(analyse(ROUTINE_WORDS))
 _SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
-_CITATION = re.compile(r"\[([0-9a-z]{12})\]")
 
 
 class Echoes:
@@ -29,7 +29,7 @@ class Echoes:
     def are_in(self, text: str) -> bool:
         terms = _telling(text)
         is_repeated = any(not runs.isdisjoint(_windows(terms, size)) for size, runs in self._runs.items())
-        return is_repeated or not self._ids.isdisjoint(_CITATION.findall(text))
+        return is_repeated or not self._ids.isdisjoint(CITED.findall(text))
 
     def _add(self, terms: list[str], least: int) -> None:
         if (size := min(len(terms), _RUN)) >= least:

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from lorebook import hosts
@@ -13,11 +14,15 @@ from lorebook.capture import inbox
 from lorebook.core import Core
 from lorebook.erasure.planning import Mention, Plan, plan
 from lorebook.erasure.scrubbing import scrub
-from lorebook.files import read_text, rewrite
+from lorebook.files import rewrite, text_if_any
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.entries import barred
+from lorebook.model.quoting import clip
 from lorebook.model.views import View
-from lorebook.personas.notes import distrust_stamps
+from lorebook.personas import blocks
+from lorebook.personas.notes import distrust_stamps, recorded_text
+from lorebook.personas.profile import is_promotion
+from lorebook.redaction import clean
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-f]{4}|\\[nrt"\\])+')
 _A_TURN = 10_000
@@ -28,44 +33,48 @@ _MOST_IN_AN_EVENT = 1_000
 class Erasure:
     """What an erasure takes, or would take.
 
-    `repeats` say the same and stay. `files` are the persona's files that it shortens or deletes. `copies` are
-    places that are not Lorebook's to clean.
+    `lines` are those that it takes from each of the persona's files; a note that is among the `items` loses its
+    file. `hidden` counts what no door shows, and goes too. `repeats` say the same and stay. `copies` are not
+    Lorebook's to clean.
     """
 
     done: bool
     items: list[Mention]
+    lines: dict[str, list[str]]
+    hidden: dict[str, int]
     repeats: list[Mention]
-    files: list[Path]
     copies: list[str]
 
 
 def erase(core: Core, view: View, name: str, *, with_repeats: bool, dry_run: bool) -> Erasure:
     core.settle_everything()
     found = plan(core.store, view, name, with_repeats=with_repeats)
-    promoted = tuple(f"[{one.id}]" for one in found.items if one.kind == "entry")
-
-    def must_go(line: str) -> bool:
-        # A line that ends with an entry's id was written by `promote`, and is that entry's text.
-        return found.echoes.are_in(line) if with_repeats else line.rstrip().endswith(promoted)
+    ids = {one.id for one in found.items}
 
     def file_of(note: Mention) -> Path:
         return core.personas.folder / note.persona / (note.ref or "")
 
-    deleted = {one.id: file_of(one) for one in found.items if one.kind == "note"}
-    notes = {one.id: file_of(one) for one in found.repeats if one.kind == "note"}
-    shortened = {id: file for id, file in notes.items() if any(map(must_go, _text(file).splitlines()))}
-    cleaned = {id for id, file in shortened.items() if not found.echoes.are_in(_without(must_go)(_text(file)))}
-    repeats = [one for one in found.repeats if one.id not in cleaned]
-    report = Erasure(
-        not dry_run, found.items, repeats, [*deleted.values(), *shortened.values()], [*_copies(core, found)]
-    )
+    def cut_from(note: Mention) -> list[str]:
+        may_cut, lines = with_repeats and note.is_in(view), blocks.users_own(text_if_any(file_of(note))).splitlines()
+        return [line for line in lines if is_promotion(line, ids) or (may_cut and found.echoes.are_in(line))]
+
+    notes = {one: lines for one in found.repeats if one.kind == "note" and (lines := cut_from(one))}
+    rest = {one: _without(lines, recorded_text(file_of(one))) for one, lines in notes.items()}
+    repeats = [one for one in found.repeats if one not in notes or found.echoes.are_in(rest[one])]
+    cuts = {file_of(one): lines for one, lines in notes.items()}
+    for file in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
+        if lines := [line for line in text_if_any(file).splitlines() if found.echoes.are_in(_unescaped(line))]:
+            cuts[file] = lines
+    rejected = [Path(path) for path in inbox.rejected(core.home) if found.echoes.are_in(_unescaped(text_if_any(path)))]
+    hidden = dict(found.hidden + Counter({"unreadable record of a hook": len(rejected)}))
+    shown = {str(file): [clip(clean(line), 200) for line in lines] for file, lines in cuts.items()}
+    report = Erasure(not dry_run, found.items, shown, hidden, repeats, [*_copies(core, found)])
     if not dry_run:
-        for file in shortened.values():
-            rewrite(file, _without(must_go))
-        for file in deleted.values():
+        for file, lines in cuts.items():
+            rewrite(file, partial(_without, lines))
+        for file in (*rejected, *(file_of(one) for one in found.items if one.kind == "note")):
             file.unlink(missing_ok=True)
-        _clean_by_words(core, found)
-        _log(core, found, shortened=list(shortened))
+        _log(core, found, shortened=[one.id for one in notes])
         distrust_stamps(core.store)
         core.settle_everything()
         scrub(core)
@@ -103,42 +112,29 @@ def _log(core: Core, found: Plan, shortened: list[str]) -> None:
         drafts += erasures(EventKind.ITEMS_ERASED, sorted({*items, *events, *found.events}))
 
 
-def _clean_by_words(core: Core, found: Plan) -> None:
-    for path in map(Path, inbox.rejected(core.home)):
-        if found.echoes.are_in(_unescaped(_text(path))):
-            path.unlink(missing_ok=True)
-    for path in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
-        with suppress(FileNotFoundError):
-            rewrite(path, _without(lambda line: found.echoes.are_in(_unescaped(line))))
-
-
 def _copies(core: Core, found: Plan) -> Iterator[str]:
     messages = [one for one in found.items if one.kind == "message"]
     for host, title in hosts.HOSTS.items():
         # Gemini CLI names a transcript after the start of its session's id.
-        if sessions := {one.session[:8] for one in messages if one.host == host and one.session}:
+        if sessions := {one.session[:8] for one in found.items if one.session and one.host in (host, None)}:
             folder = hosts.transcript_folder(host)
             files = [file for file in sorted(folder.rglob("*.json*")) if any(one in file.name for one in sessions)]
-            yield from [f"{title}'s transcript {file}" for file in files] or [f"{title}'s transcript, if it has one"]
+            yield from [f"{title}'s transcript {file}" for file in files] or (
+                [f"{title}'s transcript, if it has one"] * any(one.host == host for one in messages)
+            )
     if any(one.host is None for one in messages):
         yield "the file that the messages were imported from"
     yield from (f"the backup {path}" for path in saving.elsewhere(core.home) if Path(path).exists())
     for file in sorted(Path(core.home.path("trash")).rglob("*")):
-        if file.is_file() and (file.name.startswith("damaged-log") or found.echoes.are_in(_text(file))):
+        if file.is_file() and (file.name.startswith("damaged-log") or found.echoes.are_in(text_if_any(file))):
             yield f"{file}, in the trash"
     yield "any export that you saved, and whatever a model's vendor keeps"
 
 
-def _without(must_go: Callable[[str], bool]) -> Callable[[str], str]:
-    return lambda text: "".join(line for line in text.splitlines(keepends=True) if not must_go(line))
+def _without(lines: list[str], text: str) -> str:
+    return "".join(line for line in text.splitlines(keepends=True) if line.strip("\ufeff\r\n") not in lines)
 
 
 def _unescaped(text: str) -> str:
     """JSON that may be broken, with its escapes read."""
     return _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"').encode(errors="replace").decode(), text)
-
-
-def _text(file: Path) -> str:
-    with suppress(OSError):
-        return read_text(file, lenient=True)
-    return ""

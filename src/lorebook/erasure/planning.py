@@ -1,6 +1,7 @@
 """Working out what an erasure takes, and what it would leave. Nothing here changes anything."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -37,6 +38,9 @@ class Mention:
     host: str | None
     ref: str | None
 
+    def is_in(self, view: View) -> bool:
+        return self.persona == view.persona and self.domain in view.reads
+
 
 @dataclass
 class Plan:
@@ -47,6 +51,7 @@ class Plan:
     repeats: list[Mention] = field(default_factory=list)
     events: set[str] = field(default_factory=set)
     sessions: set[str] = field(default_factory=set)
+    hidden: Counter[str] = field(default_factory=Counter)
     revisions: dict[str, list[str]] = field(default_factory=dict)
     """For each note that repeats the text, its revisions that do so."""
 
@@ -62,7 +67,7 @@ def plan(store: Store, view: View, name: str, *, with_repeats: bool) -> Plan:
     chosen = _chosen(store, view, name)
     brief = [*chosen.names, *(_texts(store, chosen.items) if len(chosen.items) == 1 else ())]
     found = _around(store, chosen.items, brief)
-    if repeating := [one.id for one in found.repeats if with_repeats and one.kind != "note"]:
+    if repeating := [one.id for one in found.repeats if with_repeats and one.kind != "note" and one.is_in(view)]:
         # These say more than they repeat, and the rest of their words has to be looked for too.
         found = _around(store, [*chosen.items, *repeating], brief)
     found.events.update(chosen.events)
@@ -84,11 +89,14 @@ def _around(store: Store, items: list[str], brief: list[str]) -> Plan:
         target = event.refs[0]
         rows = store.database.rows("SELECT kind, state, text FROM items WHERE id = ?", target)
         kind, state, text = rows[0] if rows else ("", "", "")
-        if kind == "note" and state == "active" and found.echoes.are_in(text):
+        if kind == "note" and state != "superseded" and found.echoes.are_in(_texts(store, [target])[-1]):
             repeats.add(target)
             found.revisions.setdefault(target, []).append(event.id)
         elif kind in ("", "note"):
             found.events.add(event.id)
+            found.hidden[
+                "old revision of a note" if kind else "record of a rejected proposal, a failure or an edit"
+            ] += 1
         elif text and (kind == "entry" or state == "active"):
             repeats.add(target)
         else:
@@ -150,7 +158,7 @@ def _with_derived(store: Store, items: Collection[str]) -> set[str]:
 def _texts(store: Store, items: Collection[str]) -> list[str]:
     """Every wording that some items have had. State has only the latest, and none of what is forgotten."""
     histories = store.log.about(items, store.log.head())
-    own = (event for id, history in histories.items() for event in history if event.refs[0] == id)
+    own = (event for id, history in histories.items() for event in sorted(history) if event.refs[0] == id)
     return [event.body["text"] for event in own if event.body and "text" in event.body]
 
 

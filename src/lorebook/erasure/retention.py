@@ -6,7 +6,8 @@ from lorebook.core import Core
 from lorebook.database import Database
 from lorebook.erasure.erasing import barring_stand_ins, erasures
 from lorebook.log.events import EventKind
-from lorebook.memory.declarations import declare, declared
+from lorebook.memory.declarations import declare
+from lorebook.memory.domains import kept_days
 from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput
@@ -28,16 +29,9 @@ def preview(store: Store, view: View, count: int | None) -> Retention:
     return Retention(view.domain, count, len(overdue(store.database, view.persona, view.domain, count)))
 
 
-def days(database: Database, persona: str, domain: str) -> int | None:
-    """How long messages are kept. None is for ever."""
-    # A domain that is merged into another does not bring its limit along.
-    said = [one for one in declared(database, persona, [domain], EventKind.RETENTION_SET) if one.domain == domain]
-    return int(said[-1].value) if said and said[-1].value else None
-
-
 def set_days(store: Store, persona: str, domain: str, count: int | None) -> None:
     with store.write() as drafts:
-        if days(store.database, persona, domain) != count:
+        if kept_days(store.database, persona, domain) != count:
             drafts.append(declare(EventKind.RETENTION_SET, persona, domain, domain, str(count or "")))
 
 
@@ -49,7 +43,7 @@ def overdue(database: Database, persona: str, domain: str, count: int | None) ->
 def expire(core: Core, persona: str, domain: str) -> int:
     """Strip the messages that are too old, and count them. `scrub` then cleans the disk."""
     store = core.store
-    if not (count := days(store.database, persona, domain)):
+    if not (count := kept_days(store.database, persona, domain)):
         return 0
     with store.write() as drafts:
         ids = overdue(store.database, persona, domain, count)

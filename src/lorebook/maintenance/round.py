@@ -19,6 +19,7 @@ from lorebook.memory.predicates import predicates
 from lorebook.model import times
 from lorebook.model.errors import LorebookError, Unavailable
 from lorebook.model.progress import Progress, silent
+from lorebook.model.search import UNEXPIRED
 from lorebook.model.views import View
 
 
@@ -111,7 +112,7 @@ def _inconsistencies(database: Database, persona: str, domain: str) -> Iterator[
     known = predicates(database, View.of(persona, domain))
     for subject, predicate in database.rows(
         f"SELECT subject, predicate FROM items WHERE {here} AND predicate IS NOT NULL AND state = 'active' "
-        "AND (until IS NULL OR until > now()) GROUP BY 1, 2 HAVING count(*) > 1",
+        f"AND {UNEXPIRED} GROUP BY 1, 2 HAVING count(*) > 1",
         *(persona, domain),
     ):
         if predicate in known and known[predicate].one_valued:

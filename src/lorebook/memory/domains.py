@@ -3,8 +3,9 @@
 import json
 from dataclasses import dataclass
 
+from lorebook.database import Database
 from lorebook.log.events import Draft, EventKind
-from lorebook.memory.declarations import declare
+from lorebook.memory.declarations import declare, declared
 from lorebook.memory.names import Names
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
@@ -38,6 +39,13 @@ def existing(store: Store, persona: str, domain: str) -> str:
     return domain
 
 
+def kept_days(database: Database, persona: str, domain: str) -> int | None:
+    """How long messages are kept. None is for ever."""
+    # A domain that is merged into another does not bring its limit along.
+    said = [one for one in declared(database, persona, [domain], EventKind.RETENTION_SET) if one.domain == domain]
+    return int(said[-1].value) if said and said[-1].value else None
+
+
 def merge(store: Store, persona: str, source: str, into: str) -> str:
     """From now on one domain is part of another, with what still arrives for it. Returns the id that undoes it."""
     with store.write() as drafts:
@@ -48,21 +56,42 @@ def merge(store: Store, persona: str, source: str, into: str) -> str:
         # Whoever speaks in the source will read all that the other domain reads.
         if len({PERSONAL in View.of(persona, domain).reads for domain in (source, into)}) > 1:
             raise Refused(f"{source} and {into} have different readers. To carry items over, use `lorebook move`.")
+        _check_retention(store, persona, source, into)
         drafts.append(declare(EventKind.DOMAIN_MERGED, persona, into, source, into))
     return drafts[0].refs[0]
 
 
 def move(store: Store, view: View, name: str, to: str) -> list[str]:
-    """Move an item or a session, with the entries that were drawn from it. Returns the ids of what moved."""
+    """Move an item or a session, with the entries drawn from it alone. Returns the ids of what moved."""
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
         if not isinstance(found, Session) and found.kind == "note":
             raise Refused(f"{found.ref} is one of the persona's files, which belong to personal. Remember it instead.")
         ids = [item.id for item in found.messages] if isinstance(found, Session) else [found.id]
-        moving = store.database.column(
-            "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND domain != ? "
+        moving = store.database.rows(
+            "SELECT id, domain, kind FROM items WHERE id IN (SELECT value FROM json_each(?)) AND domain != ? "
             "AND domain IN (SELECT value FROM json_each(?))",
-            *(json.dumps([*ids, *store.log.drawn_from(ids)]), to, json.dumps(view.reads)),
+            *(json.dumps(_with_own_entries(store, ids)), to, json.dumps(view.reads)),
         )
-        drafts += (Draft(EventKind.ITEM_MOVED, (id,), {"domain": to}) for id in moving)
-    return moving
+        for source in {domain for _, domain, kind in moving if kind == "message"}:
+            _check_retention(store, view.persona, source, to)
+        drafts += (Draft(EventKind.ITEM_MOVED, (id,), {"domain": to}) for id, _, _ in moving)
+    return [id for id, _, _ in moving]
+
+
+def _with_own_entries(store: Store, ids: list[str]) -> list[str]:
+    """An entry that also draws on other items would carry their words along, and so stays."""
+    sql = "SELECT other FROM links WHERE target = ? AND relation IN ('quotes', 'draws_on')"
+    drawn = {entry: set(store.database.column(sql, entry)) for entry in store.log.drawn_from(ids)}
+    while following := [entry for entry, sources in drawn.items() if sources <= {*ids} and entry not in ids]:
+        ids = [*ids, *following]
+    return ids
+
+
+def _check_retention(store: Store, persona: str, source: str, target: str) -> None:
+    there, here = kept_days(store.database, persona, target), kept_days(store.database, persona, source)
+    if there and not (here and here <= there):
+        raise Refused(
+            f"{target} erases its messages after {there} days, and {source} keeps them longer. "
+            "First give both the same limit with `lorebook retention`."
+        )

@@ -66,7 +66,13 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
         if old.predicate:
             raise Refused(f"[{old.id}] is an assertion. Change it with `lorebook graph save` or `graph retract`.")
         body = _following(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
-        drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}))
+        if old.type == "rule" and old.origin != "user":
+            body["origin"] = "edited"  # Rewording a proposed rule does not make it hold in more places.
+        sql = "SELECT other FROM links WHERE target = ? AND relation = 'draws_on'"
+        sources = store.database.column(sql, old.id) if old.type == "digest" else []
+        drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}, sources))
+        if store.database.value("SELECT pinned FROM uses WHERE target = ?", old.id):
+            drafts.append(Draft(EventKind.ENTRY_PINNED, (entry,), {"pinned": True}))
     return Reader(store.database, view).by_id([entry])[entry]
 
 
@@ -97,7 +103,7 @@ def undo(store: Store, view: View, name: str) -> list[str]:
         is_forgotten = store.database.value("SELECT text = '' FROM items WHERE id = ?", name)
         entry = name if restored and is_forgotten else standing_entry(store, view, name).id
         drafts.append(Draft(EventKind.ENTRY_UNDONE, (entry, *restored), {}))
-    return restored
+    return list(reader.by_id(restored))
 
 
 def forget(store: Store, view: View, name: str) -> list[str]:

@@ -6,12 +6,12 @@ counts only where its envelope is enough.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from lorebook.log.events import VERSION, Body, Event, EventKind
 from lorebook.memory.rows import Call, Declaration, Edit, Handled, ItemRow, Link, Ownership, Pause, ProjectKey, Row, Use
+from lorebook.model.ids import CITED
 
 # The hook's payload holds only the last part of a reply; the transcript holds all of it.
 _AUTHORITY = {"hook": 0, "import": 1, "transcript": 1}
@@ -21,7 +21,6 @@ _ITEM_KINDS: dict[str, str] = {
     EventKind.NOTE_REVISED: "note",
 }
 _NOTHING = {"persona": "", "domain": "", "text": "", "time": 0, "origin": ""}
-_CITATION = re.compile(r"\[([0-9a-z]{12})\]")
 
 
 def fold(target: str, events: Iterable[Event]) -> list[Row]:
@@ -55,7 +54,7 @@ def _message(target: str, history: list[Event]) -> Iterator[Row]:
     state = "retracted" if _forgotten(history) else "superseded" if is_replaced else "active"
     yield _item(target, "message", state, own[0], _amended(fields, history))
     if state == "active" and fields.get("role") == "assistant":
-        yield from (Link(target, "cites", cited) for cited in dict.fromkeys(_CITATION.findall(fields["text"])))
+        yield from (Link(target, "cites", cited) for cited in dict.fromkeys(CITED.findall(fields["text"])))
 
 
 def _entry(target: str, history: list[Event]) -> Iterator[Row]:
@@ -90,6 +89,8 @@ def _entry(target: str, history: list[Event]) -> Iterator[Row]:
 
 def _successors(target: str, fields: Body, history: list[Event]) -> Iterator[tuple[Link, int]]:
     """The entries that replace or close one, each with the time from which it does."""
+    if follower := fields.get("followed_by"):
+        yield Link(target, "replaced_by", follower["id"]), follower["time"]
     for event in history:
         if event.kind != EventKind.ENTRY_WRITTEN:
             continue

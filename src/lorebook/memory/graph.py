@@ -18,6 +18,8 @@ from lorebook.model.times import to_milliseconds
 from lorebook.model.views import View
 from lorebook.redaction import clean
 
+Period = tuple[int, int]
+
 _LONGEST_VALUE = 500
 _LONGEST_TURN = times.DAY // 4
 _UNSEEN_TURN = 60_000
@@ -42,13 +44,13 @@ def save(
     view: View,
     claim: tuple[str, str, str],
     *,
-    since: int | None,
+    since: Period | None,
     until: int | None,
     turn: str | None,
     origin: Author,
 ) -> Remembered:
     """Assert a subject's predicate and value. If that already holds, return the assertion that says so."""
-    start, value = times.now() if since is None else since, " ".join(clean(claim[2]).split())
+    start, value = since[0] if since else times.now(), " ".join(clean(claim[2]).split())
     if not 0 < len(value) <= _LONGEST_VALUE:
         raise InvalidInput(f"A value has 1 to {_LONGEST_VALUE} characters. Remember anything longer as an entry.")
     if start > times.now():
@@ -63,6 +65,8 @@ def save(
         )
         history = reader.entries("subject = ? AND predicate = ?", subject.name, predicate.name, past_too=True)
         rivals = [one for one in history if predicate.one_valued or _is_same(one, value)]
+        # A change on a given day comes after those that are known of that day.
+        start = max([start, *(time for one in rivals if since and (time := to_milliseconds(one.time)) <= since[1])])
         held = [one for one in rivals if to_milliseconds(one.time) <= start < _end(one)]
         same = [one for one in held if _is_same(one, value) and (until is None or until == _end(one))]
         if same and same == held:
@@ -70,31 +74,28 @@ def save(
         else:
             # A new value belongs with the one that it replaces, or the two would both hold.
             domain = held[0].domain if held and view.may_write(held[0].domain) else view.domain
-            later = [to_milliseconds(one.time) for one in rivals if to_milliseconds(one.time) > start]
             text = f"{subject.display or subject.name} {predicate.name.replace('_', ' ')}: {value}"
             body = entry_body(view.persona, domain, text, "fact", subject.name, origin, start)
-            body |= {
-                "predicate": predicate.name,
-                "value": value,
-                "until": min(filter(None, [until, *later]), default=None),
-            }
+            body |= {"predicate": predicate.name, "value": value, "until": until}
+            if later := next((one for one in rivals if to_milliseconds(one.time) > start), None):
+                body["followed_by"] = {"id": later.id, "time": to_milliseconds(later.time)}
             body["replaces"] = [one.id for one in held if one.domain == domain]
             prompt = _spend_turn(store, view, text) if origin == "agent" else turn and _message(reader, turn)
             drafts.append(written(entry := new_id(), body, [prompt] if prompt else []))
     return Remembered(**vars(reader.entry(entry)), created=bool(drafts))
 
 
-def retract(store: Store, view: View, name: str, *, at: int | None, origin: Author) -> Item:
+def retract(store: Store, view: View, name: str, *, at: Period | None, origin: Author) -> Item:
     """End an assertion. It stays in the history, as having held until then."""
     with store.write() as drafts:
         entry = standing_entry(store, view, name)
         if not entry.predicate:
             raise InvalidInput(f"[{entry.id}] is no assertion. Use `lorebook correct` or `lorebook forget` on it.")
-        if at is not None and not to_milliseconds(entry.time) <= at <= times.now():
+        if at and (at[1] < to_milliseconds(entry.time) or at[0] > times.now()):
             raise InvalidInput(f"[{entry.id}] began on {entry.time.astimezone():%F}. Give a time between then and now.")
         if origin == "agent":
             _spend_turn(store, view, entry.text)
-        drafts.append(judged(entry.id, "retracted", at))
+        drafts.append(judged(entry.id, "retracted", at and max(at[0], to_milliseconds(entry.time))))
     return Reader(store.database, view).entry(entry.id)
 
 

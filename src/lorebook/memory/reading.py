@@ -7,7 +7,7 @@ from typing import Any
 from lorebook.database import Database
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.items import KINDS, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
-from lorebook.model.search import Filters, status_at
+from lorebook.model.search import UNEXPIRED, Filters, status_at
 from lorebook.model.times import to_datetime
 from lorebook.model.views import PERSONAL, View
 
@@ -16,7 +16,7 @@ _REPLACED_BY = """(
     SELECT other FROM links WHERE relation = 'replaced_by'
     AND target IN (SELECT items.id UNION ALL SELECT target FROM links WHERE other = items.id AND relation = 'quotes')
 )"""
-STANDING = "state IN ('active', 'candidate') AND (until IS NULL OR until > now())"
+STANDING = f"state IN ('active', 'candidate') AND {UNEXPIRED}"
 _OR_PAST = "text != '' AND (state = 'active' OR kind = 'entry')"
 _IN_ORDER = "ORDER BY time, sequence"
 _NEWEST_FIRST = "ORDER BY time DESC, sequence DESC"

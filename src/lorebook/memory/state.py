@@ -93,6 +93,11 @@ class State:
         self.generation: str = database.value("SELECT value FROM marks WHERE name = 'generation'")
         """Differs after every rebuild. Files that follow this state carry it in their names."""
 
+    def derived_folder(self, *parts: str) -> str:
+        """A folder for files that a rebuild discards."""
+        os.makedirs(folder := os.path.join(self.folder, self.generation, *parts), mode=0o700, exist_ok=True)
+        return folder
+
     def mark(self, name: str) -> int:
         return self.database.value("SELECT value FROM marks WHERE name = ?", name) or 0
 

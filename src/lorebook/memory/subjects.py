@@ -10,6 +10,7 @@ from lorebook.database import Database
 from lorebook.log.events import EventKind
 from lorebook.memory.declarations import declare, declared
 from lorebook.memory.names import Names
+from lorebook.memory.reading import STANDING
 from lorebook.memory.store import Store
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.ids import slug
@@ -54,7 +55,7 @@ def subjects(database: Database, view: View) -> dict[str, Subject]:
         )
 
     for domain, name, count, time in database.rows(
-        "SELECT domain, subject, sum(state = 'active'), max(time) FROM items WHERE persona = ? AND kind = 'entry' "
+        f"SELECT domain, subject, sum({STANDING}), max(time) FROM items WHERE persona = ? AND kind = 'entry' "
         "AND domain IN (SELECT value FROM json_each(?)) AND subject IS NOT NULL AND text != '' "
         "GROUP BY 1, 2 ORDER BY 4",
         *(view.persona, json.dumps(view.reads)),

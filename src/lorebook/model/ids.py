@@ -7,6 +7,7 @@ from os import urandom
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 # The top five bits of each of twelve bytes pick a character.
 _CHARACTERS = bytes(ord(_ALPHABET[byte >> 3]) for byte in range(256))
+CITED = re.compile(f"\\[([{_ALPHABET}]{{12}})\\]")
 _ID = re.compile(f"[{_ALPHABET}]{{12}}")
 
 

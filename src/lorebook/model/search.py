@@ -6,6 +6,8 @@ from typing import Literal
 
 from lorebook.model.items import KINDS, Item
 
+UNEXPIRED = "(until IS NULL OR until > now())"
+
 
 @dataclass(frozen=True)
 class Filters:
@@ -41,7 +43,7 @@ class Filters:
             "ifnull(until, 1e18) > ?": self.as_of,
         }
         if self.as_of is None:
-            tests["(until IS NULL OR until > now()) = ?"] = True
+            tests[f"{UNEXPIRED} = ?"] = True
         elif self.status:
             tests[f"{status_at(self.as_of)} = ?"] = self.status
         return tests | {test: value for test, value in times.items() if value is not None}

@@ -62,10 +62,15 @@ def parse_bound(value: str | date, *, end: bool = False) -> int:
         ) from None
 
 
-def parse_moment(value: str | date) -> int:
-    """Like `parse_bound`, for "as of": a day stands for its last moment."""
+def parse_period(value: str | date) -> tuple[int, int]:
+    """The first and the last moment of a day; or one moment, twice."""
     start, end = parse_bound(value), parse_bound(value, end=True)
-    return start if end - start < DAY // 2 else end - 1
+    return start, start if end - start < DAY // 2 else end - 1
+
+
+def parse_moment(value: str | date) -> int:
+    """For "as of" and "until", a day stands for its last moment."""
+    return parse_period(value)[1]
 
 
 def start_of(day: date) -> int:

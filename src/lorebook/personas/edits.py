@@ -7,7 +7,7 @@ the entries that it came with.
 from contextlib import suppress
 from pathlib import Path
 
-from lorebook.files import read_text, rewrite, write_atomically
+from lorebook.files import rewrite, text_if_any, write_atomically
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.rows import Edit
 from lorebook.memory.store import Store
@@ -34,7 +34,7 @@ def make_waiting(store: Store, persona: str, folder: Path) -> None:
 
 def _make(edit: Edit, folder: Path) -> None:
     file, backup = folder / edit.path, _backup(folder, edit)
-    old = _text(file)
+    old = text_if_any(file)
     if not edit.appends:
         if not backup.exists():
             _write(backup, old)
@@ -56,25 +56,26 @@ def undo(store: Store, view: View, folder: Path, name: str) -> str | None:
         if PERSONAL not in view.reads or not (rows := store.database.rows(sql, name, view.persona)):
             return None
         edit = Edit._make(rows[0])
-        file, now = folder / edit.path, _text(folder / edit.path)
-        before, found, after = now.rpartition(f"{edit.text}\n")
-        if not found or (not edit.appends and (before or after)):
+        file, now = folder / edit.path, text_if_any(folder / edit.path)
+        if not (f"{edit.text}\n" in now if edit.appends else now == f"{edit.text}\n"):
             earlier = "" if edit.appends else f"; the earlier text is in {_backup(folder, edit)}"
             raise Refused(f"{file} has changed since then{earlier}. Edit it by hand.")
-        _write(file, before.removesuffix("\n") + after if edit.appends else _text(_backup(folder, edit)))
+        if edit.appends:
+            rewrite(file, lambda text: _without_last(text, f"{edit.text}\n"))
+        else:
+            _write(file, text_if_any(_backup(folder, edit)))
         drafts.append(Draft(EventKind.EDIT_UNDONE, (edit.target,), {}))
     return edit.path
+
+
+def _without_last(text: str, addition: str) -> str:
+    before, found, after = text.rpartition(_as_in(text, addition))
+    return before.removesuffix(_as_in(text, "\n")) + after if found else text
 
 
 def _backup(folder: Path, edit: Edit) -> Path:
     # The log has the old text only in redacted form, and undoing must give back the user's own.
     return folder / ".undo" / f"{edit.target}.txt"
-
-
-def _text(file: Path) -> str:
-    with suppress(FileNotFoundError):
-        return read_text(file, lenient=True)
-    return ""
 
 
 def _write(file: Path, text: str) -> None:

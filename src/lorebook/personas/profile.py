@@ -1,13 +1,15 @@
 """Promoting an entry to the profile, which every briefing holds."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from lorebook.files import rewrite
 from lorebook.memory.entries import standing_entry
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.model.errors import InvalidInput, Refused, Unavailable
-from lorebook.model.ids import new_id
+from lorebook.model.ids import CITED, new_id
 from lorebook.model.items import PROFILE_FILES
 from lorebook.model.quoting import defused
 from lorebook.model.views import PERSONAL, View
@@ -45,3 +47,13 @@ def promote(store: Store, view: View, folder: Path, name: str, file: str) -> Pro
     if (found := read_back()) is None:
         raise Unavailable(f"The line could not be read back from {folder / file}. Check that the file can be written.")
     return Promoted(folder / file, found, drafts[0].refs[0] if drafts else None)
+
+
+def is_promotion(line: str, entries: Collection[str]) -> bool:
+    """Whether `promote` wrote a line for one of some entries."""
+    return line.startswith("- ") and (found := CITED.fullmatch(line.rstrip()[-14:])) is not None and found[1] in entries
+
+
+def demote(folder: Path, entries: Collection[str]) -> None:
+    for file in (folder / name for name in PROFILE_FILES if (folder / name).is_file()):
+        rewrite(file, lambda text: "".join(line for line in text.splitlines(True) if not is_promotion(line, entries)))

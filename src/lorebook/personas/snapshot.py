@@ -8,16 +8,16 @@ from typing import NamedTuple
 from lorebook.database import Database
 from lorebook.memory.use import TIERS, USES, WARM, Tier, tier
 from lorebook.model import times
+from lorebook.model.search import UNEXPIRED
 from lorebook.model.views import View
 
-RULES, PINNED, OPEN, DECISIONS, USED, RECENT, STALE, OLDER = SECTIONS = (
-    *("Rules", "Pinned", "Open tasks and questions", "Recent decisions"),
+RULES, PINNED, PREFERENCES, OPEN, DECISIONS, USED, RECENT, STALE, OLDER = SECTIONS = (
+    *("Rules", "Pinned", "Preferences", "Open tasks and questions", "Recent decisions"),
     *("Much used", "Recently remembered", "Stale threads", "Older"),
 )
 
 _BRIEFABLE = (
-    "kind = 'entry' AND state = 'active' AND type != 'session_summary' AND status IS NOT 'done' "
-    "AND (until IS NULL OR until > now())"
+    f"kind = 'entry' AND state = 'active' AND type != 'session_summary' AND status IS NOT 'done' AND {UNEXPIRED}"
 )
 _HERE = f"persona = ?1 AND domain = ?2 AND {_BRIEFABLE}"
 _ENOUGH = 150
@@ -54,6 +54,7 @@ class Snapshot:
 
     def __init__(self, database: Database, view: View) -> None:
         self._database, self._view, self._now = database, view, times.now()
+        # Beside `max`, SQLite takes a bare column from the same row: `number` is that of the latest entry.
         self._threads = [
             row
             for domain in view.reads
@@ -108,6 +109,8 @@ class Snapshot:
             return RULES
         if entry.pinned or entry.status == "open":
             return PINNED if entry.pinned else OPEN
+        if entry.type == "preference":
+            return PREFERENCES  # One that is followed is seldom cited, so its age says little.
         if self._tier(entry) == "cold":
             return OLDER
         if entry.type == "decision" and self._now - entry.time <= WARM:
@@ -131,9 +134,7 @@ class Snapshot:
         """Hot before warm; and within a tier, each subject has a turn before any has a second."""
         seen = Counter[str]()
         turns: list[tuple[int, int, int, _Entry]] = []
-        for entry in sorted(
-            entries, key=lambda one: (one.type != "preference", -one.uses, -one.touched, -one.sequence)
-        ):
+        for entry in sorted(entries, key=lambda one: (-one.uses, -one.touched, -one.sequence)):
             level = TIERS.index(self._tier(entry))
             seen[key := f"{level} {entry.subject or entry.id}"] += 1
             turns.append((level, seen[key], len(turns), entry))

@@ -67,7 +67,7 @@ def _daily(entries: Sequence[Item]) -> Iterator[str]:
 def _subject(entries: Sequence[Item]) -> Iterator[str]:
     yield entries[0].subject or ""
     standing = [entry for entry in entries if entry.state == "active"]
-    yield from _section("Assertions", [entry for entry in standing if entry.predicate], "../")
+    yield from _section("Assertions", [entry for entry in standing if entry.predicate and not entry.until], "../")
     yield from _section("Open", [entry for entry in standing if entry.status == "open"], "../")
     yield from _section("Timeline", entries, "../")
 

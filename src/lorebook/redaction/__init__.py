@@ -73,19 +73,23 @@ def clean(text: str) -> str:
     if "[lorebook:" in text:
         text = without_spans(text, markers.BRIEFING_START, markers.BRIEFING_END)
         text = without_spans(text, markers.RECALL_START, markers.RECALL_END)
-    lowered = text.lower()
-    if "<private" in lowered:
+    if "<private" in text.lower():
         text = _without_private(text)
-        lowered = text.lower()
+    return without_secrets(text).replace("\0", "").strip()
+
+
+def without_secrets(text: str, *, keep_lines: bool = False) -> str:
+    """With `keep_lines`, a secret that spans lines leaves a mark on each, so that no line changes its number."""
+    lowered = text.lower()
     has_long_run = max(map(len, text.split()), default=0) >= _LONG
     for label, words, pattern in _LONG_TOKENS + _IN_CONTEXT if has_long_run else _IN_CONTEXT:
         for word in words:
             if word in lowered:
-                text = _without_shape(text, label, pattern)
+                text = _without_shape(text, label, pattern, keep_lines)
                 break
     if any(map(lowered.__contains__, assignments.TELLTALES)):
         text = assignments.redact(text)
-    return text.replace("\0", "").strip()
+    return text
 
 
 def _without_private(text: str) -> str:
@@ -104,9 +108,10 @@ def _without_private(text: str) -> str:
     return "".join(kept) + ("" if depth else text[position:])
 
 
-def _without_shape(text: str, label: str, pattern: str) -> str:
+def _without_shape(text: str, label: str, pattern: str, keep_lines: bool) -> str:
     def replace(match: re.Match[str]) -> str:
         start, end = match.span(match.lastindex or 0)
-        return f"{text[match.start() : start]}[redacted {label}]{text[end : match.end()]}"
+        marks = "\n".join([f"[redacted {label}]"] * (1 + keep_lines * text.count("\n", start, end)))
+        return f"{text[match.start() : start]}{marks}{text[end : match.end()]}"
 
     return re.sub(pattern, replace, text)

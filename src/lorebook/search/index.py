@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lorebook.config import Config
+from lorebook.home import Home
 from lorebook.memory.store import Store
 from lorebook.model.errors import Unavailable
 from lorebook.model.progress import Progress, silent
+from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Choice, open_embedder
 from lorebook.search.keywords import Keywords
 from lorebook.search.passages import Passages
@@ -20,22 +22,13 @@ if TYPE_CHECKING:
     from lorebook.search.vectors import Vectors
 
 
-class Index:
-    """Keywords load without numpy, which a hook with no worker could not wait for."""
+class Indexes:
+    """The keywords and vectors of a corpus. Keywords load without numpy, which a hook could not wait for."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._folder = os.path.join(store.state.folder, store.state.generation)
-        os.makedirs(self._folder, mode=0o700, exist_ok=True)
-        self.passages = Passages(store.state)
-        self.keywords = Keywords(store.home, os.path.join(self._folder, "keywords"), self.passages)
+    def __init__(self, home: Home, folder: str, corpus: Corpus) -> None:
+        self._home, self._folder, self._corpus = home, folder, corpus
+        self.keywords = Keywords(home, os.path.join(folder, "keywords"), corpus)
         self._vectors: tuple[Choice, Vectors] | None = None
-
-    @cached_property
-    def shelves(self) -> Shelves:
-        from lorebook.search.shelves import Shelves
-
-        return Shelves(self.passages)
 
     def vectors(self, config: Config, *, download: bool = False) -> Vectors | None:
         """The configured embedder's vectors, or None if it is off. `Unavailable` says why there are none."""
@@ -45,9 +38,37 @@ class Index:
         if self._vectors is None or self._vectors[0] != choice:
             if (embedder := open_embedder(choice, download=download)) is None:
                 return None
-            self._vectors = choice, Vectors(self._store.home, self._folder, self.passages, embedder)
+            self._vectors = choice, Vectors(self._home, self._folder, self._corpus, embedder)
         self._vectors[1].refresh()
         return self._vectors[1]
+
+    def finish_vectors(self, config: Config, progress: Progress = silent) -> list[str]:
+        """Embed every passage, fetching the model if need be. Returns the reason if that was not possible."""
+        try:
+            if vectors := self.vectors(config, download=True):
+                first, last = vectors.through, self._corpus.last()
+                while vectors.through < last and self._corpus.read_after(vectors.through, 1):
+                    progress("Embedding", vectors.through - first, last - first)
+                    if not vectors.step():
+                        time.sleep(0.1)  # The worker has this batch.
+        except Unavailable as error:
+            return [f"Search uses keywords only. {error}"]
+        return []
+
+
+class Index(Indexes):
+    """Those of the messages, entries and notes."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.passages = Passages(store.state)
+        super().__init__(store.home, store.state.derived_folder(), self.passages)
+
+    @cached_property
+    def shelves(self) -> Shelves:
+        from lorebook.search.shelves import Shelves
+
+        return Shelves(self.passages)
 
     def keep_up(self) -> None:
         """During bulk writing, keep the tail short enough for searches to read."""
@@ -68,16 +89,3 @@ class Index:
         self.passages.catch_up()
         self.keywords.rebuild()
         blank(self._store.home, self._folder, self.passages)
-
-    def finish_vectors(self, config: Config, progress: Progress = silent) -> list[str]:
-        """Embed every passage, fetching the model if need be. Returns the reason if that was not possible."""
-        try:
-            if vectors := self.vectors(config, download=True):
-                first, last = vectors.through, self.passages.last()
-                while vectors.through < last and self.passages.read_after(vectors.through, 1):
-                    progress("Embedding", vectors.through - first, last - first)
-                    if not vectors.step():
-                        time.sleep(0.1)  # The worker has this batch.
-        except Unavailable as error:
-            return [f"Search uses keywords only. {error}"]
-        return []

@@ -11,7 +11,7 @@ from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.model.progress import Progress, silent
 from lorebook.search.analysis import code
-from lorebook.search.passages import Passage, Passages
+from lorebook.search.corpus import Corpus, Passage
 from lorebook.search.query import Scope
 
 _LABELS = ("shelf", "kind", "session", "host", "role", "type", "subject", "status")
@@ -35,10 +35,10 @@ _SCHEMA = _schema()
 class Keywords:
     """`through` is the last passage in the index as `refresh` last saw it. Later ones are the tail."""
 
-    def __init__(self, home: Home, folder: str, passages: Passages) -> None:
+    def __init__(self, home: Home, folder: str, passages: Corpus) -> None:
         self._folder = folder
         self._passages = passages
-        self._lock = Lock(home, "keywords")
+        self._lock = Lock(home, f"{passages.name}-keywords")
         self._version: tuple[int, int] | None = None
         self._searcher: tantivy.Searcher | None = None
         self.through = self._dropped = 0

@@ -1,7 +1,6 @@
 """Passages: what is searched. They follow the state, in its database, and any process may catch them up.
 
-A passage never changes. When its item does, it is dropped and a new one is added under a higher id, so the
-keyword index and the vectors need only remember how far they have got.
+A passage never changes. When its item does, it is dropped and a new one is added.
 """
 
 import json
@@ -16,7 +15,8 @@ from lorebook.memory.state import BATCH, State
 from lorebook.model.ids import derived_number
 from lorebook.model.items import PERSONA_FILES, ROLES, Item
 from lorebook.model.progress import Progress, silent
-from lorebook.search.analysis import STOP_TERMS, analyse, code, encode, spaced_terms
+from lorebook.search.analysis import STOP_TERMS, analyse, code, encode
+from lorebook.search.corpus import SCHEMA, Corpus, Passage, with_subject
 from lorebook.search.cutting import cut
 
 _SCHEMA = """
@@ -36,8 +36,6 @@ _SCHEMA = """
     CREATE INDEX IF NOT EXISTS passages_by_shelf ON passages (shelf, time);
     CREATE INDEX IF NOT EXISTS passages_by_thread ON passages (thread, place) WHERE thread IS NOT NULL;
     CREATE TABLE IF NOT EXISTS speakers (shelf INTEGER, code INTEGER, PRIMARY KEY (shelf, code)) STRICT;
-    CREATE TABLE IF NOT EXISTS dropped (number INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;
-    CREATE TABLE IF NOT EXISTS embedded (digest INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;
 """
 
 
@@ -56,31 +54,6 @@ def speaker_code(speaker: str | None) -> int:
     """The code of the name by which a query would call a speaker, or 0."""
     names = [term for term in analyse(speaker or "") if term not in STOP_TERMS]
     return code(names[0]) if names and speaker and speaker.lower() not in ROLES else 0
-
-
-class Passage(NamedTuple):
-    id: int
-    item: str
-    text: str
-    speaker: str | None
-    subject: str | None
-    shelf: int
-    time: int
-    kind: str
-    session: str | None
-    host: str | None
-    role: str | None
-    type: str | None
-    status: str | None
-
-    @property
-    def terms(self) -> str:
-        return spaced_terms(_with_subject(self.text, self.subject))
-
-    @property
-    def spoken(self) -> str:
-        """The text as a model should read it: "I" means little without a name."""
-        return f"{self.speaker}: {self.text}" if self.speaker else self.text
 
 
 class _Changed(NamedTuple):
@@ -116,7 +89,7 @@ class _Changed(NamedTuple):
 
     def passages(self) -> Iterator[tuple[object, ...]]:
         spans = cut(self.text)
-        codes = [encode(_with_subject(self.text[start:end], self.subject)) for start, end in spans]
+        codes = [encode(with_subject(self.text[start:end], self.subject)) for start, end in spans]
         shared = (
             *(self.id, shelf_of(self.persona, self.domain, PAST if self.is_past else self.kind), *self[-12:-1]),
             *(speaker_code(self.speaker), sum(map(len, codes)) // 4, "?" in self.text[-200:], len(spans)),
@@ -125,31 +98,15 @@ class _Changed(NamedTuple):
             yield (*shared, part, *span, codes[part])
 
 
-def _with_subject(text: str, subject: str | None) -> str:
-    return f"{text} {subject}" if subject else text
+class Passages(Corpus):
+    name = "memory"
 
-
-class Passages:
     def __init__(self, state: State) -> None:
         self._state = state
         self.database = state.database
         if not self.database.value("SELECT 1 FROM sqlite_schema WHERE name = 'embedded'"):
             with self.database.transaction():
-                self.database.run(_SCHEMA)
-
-    def last(self) -> int:
-        """The highest id that was ever given out."""
-        return self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'passages'") or 0
-
-    def count_after(self, passage: int) -> int:
-        count: int = self.database.value("SELECT count(*) FROM passages WHERE id > ?", passage)
-        return count
-
-    def dropped_after(self, number: int) -> list[tuple[int, int]]:
-        return self.database.rows("SELECT number, passage FROM dropped WHERE number > ? ORDER BY number", number)
-
-    def count(self) -> int:
-        return self.last() - (self.database.value("SELECT max(number) FROM dropped") or 0)
+                self.database.run(_SCHEMA + SCHEMA)
 
     def speakers(self, shelves: Sequence[int]) -> set[int]:
         sql = "SELECT code FROM speakers WHERE shelf IN (SELECT value FROM json_each(?))"
@@ -194,15 +151,6 @@ class Passages:
             *values,
         )
         return list(map(Passage._make, rows))
-
-    def embedded_as(self, digests: list[int]) -> dict[int, int]:
-        """For each digest of an embedder and a text, a passage that has that vector."""
-        sql = "SELECT digest, passage FROM embedded WHERE digest IN (SELECT value FROM json_each(?))"
-        return dict(self.database.rows(sql, json.dumps(digests)))
-
-    def note_embedded(self, passages: dict[int, int]) -> None:
-        with self.database.transaction():
-            self.database.run_many("REPLACE INTO embedded VALUES (?, ?)", list(passages.items()))
 
     def purge(self) -> list[int]:
         """Forget the hashes that dropped passages left behind, and return those passages."""

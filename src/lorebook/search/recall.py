@@ -13,8 +13,9 @@ from lorebook.model.errors import Unavailable
 from lorebook.model.items import KINDS, Item
 from lorebook.model.views import PERSONAL, View
 from lorebook.search.analysis import STOP_TERMS
+from lorebook.search.corpus import Passage
 from lorebook.search.index import Index
-from lorebook.search.passages import Passage, shelf_of, speaker_code
+from lorebook.search.passages import shelf_of, speaker_code
 from lorebook.search.query import Query, Scope
 
 MOST = 3

@@ -15,6 +15,7 @@ from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.model.errors import Unavailable
 from lorebook.model.ids import derived_number
+from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Embedder
 from lorebook.search.passages import Passages
 
@@ -26,11 +27,11 @@ _SAMPLE = 2048
 
 
 class Vectors:
-    def __init__(self, home: Home, folder: str, passages: Passages, embedder: Embedder) -> None:
+    def __init__(self, home: Home, folder: str, passages: Corpus, embedder: Embedder) -> None:
         self.embedder = embedder
         self._path = os.path.join(folder, f"{embedder.space}.vectors")
         self._passages = passages
-        self._lock = Lock(home, "vectors")
+        self._lock = Lock(home, f"{passages.name}-vectors")
         self._size = 0
         self._shrinkage: Floats = np.zeros(0, np.float32)
         self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
@@ -130,7 +131,7 @@ class Vectors:
 
 def blank(home: Home, folder: str, passages: Passages) -> None:
     """Zero the rows of dropped passages, for every embedder: much of a text can be worked out from its vector."""
-    with Lock(home, "vectors"):
+    with Lock(home, f"{passages.name}-vectors"):
         dropped = np.array(passages.purge(), np.int64)
         for file in Path(folder).glob("*.vectors"):
             if (rows := _mapped(str(file), file.stat().st_size, "r+")) is not None:

@@ -88,9 +88,12 @@ def retention(days: str | None, yes: bool) -> None:
 def _erasure(erasure: "Erasure") -> Iterator[str]:
     yield f"{'Erased' if erasure.done else 'This erases'} {counted(len(erasure.items), 'item')}:"
     yield from _listed(erasure.items, with_text=not erasure.done)
-    yield from (harmless(f"  and text in {file}") for file in erasure.files)
+    for file, lines in erasure.lines.items():
+        yield harmless(f"  and {counted(len(lines), 'line')} of {file}")
+        yield from () if erasure.done else (harmless(f"    {line}") for line in lines[:_SHOWN])
+    yield from (f"  and, out of sight: {what} ({count:,})" for what, count in erasure.hidden.items())
     if erasure.repeats:
-        yield "These say the same, and stay. Erase them by their ids, or with --repeats:"
+        yield "These say the same, and stay. Erase them by their ids, or with --repeats (and --all):"
         yield from _listed(erasure.repeats, with_text=True)
     yield "Not Lorebook's to remove:"
     yield from (harmless(f"  {copy}") for copy in erasure.copies)
@@ -100,6 +103,6 @@ def _listed(items: "list[Mention]", *, with_text: bool) -> Iterator[str]:
     for one in items[:_SHOWN]:
         what = f"note {one.ref}" if one.kind == "note" else one.kind
         text = f": {one.text or '(forgotten)'}" if with_text else ""
-        yield harmless(f"  [{one.id}] {one.time.astimezone():%F} {what} in {one.domain}{text}")
+        yield harmless(f"  [{one.id}] {one.time.astimezone():%F} {what} in {one.persona}'s {one.domain}{text}")
     if len(items) > _SHOWN:
         yield f"  and {len(items) - _SHOWN:,} more, which --json lists"

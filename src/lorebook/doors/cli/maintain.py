@@ -90,7 +90,7 @@ def backup(path: Path | None) -> None:
 def restore(path: Path | None, replace_files: bool) -> None:
     """Bring back what a backup holds; by default the latest.
 
-    Nothing newer is lost, and nothing forgotten or erased since comes back. A damaged log is set aside.
+    Nothing newer is lost, and nothing erased since comes back. A damaged log is set aside.
     """
     with common.progress_bar() as progress:
         done = open_book().restore(path, replace_files=replace_files, progress=progress)
@@ -99,6 +99,7 @@ def restore(path: Path | None, replace_files: bool) -> None:
 
 def _restored(done: "Restored") -> Iterator[str]:
     yield f"Restored {counted(done.events, 'event')} and {counted(len(done.files), 'file')} from {done.backup}."
+    yield from (f"  {file}" for file in done.files[:20])
     if done.set_aside:
         yield f"The damaged log is now {done.set_aside}. `lorebook import` of the hosts' folders recovers later turns."
     if done.kept:

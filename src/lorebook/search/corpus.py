@@ -1,0 +1,79 @@
+"""What a keyword index and vectors can follow: conversation, or the text of a repository."""
+
+import json
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from lorebook.database import Database
+from lorebook.search.analysis import spaced_terms
+
+SCHEMA = """
+    CREATE TABLE IF NOT EXISTS dropped (number INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;
+    CREATE TABLE IF NOT EXISTS embedded (digest INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;
+"""
+
+
+class Passage(NamedTuple):
+    id: int
+    item: str
+    text: str
+    speaker: str | None
+    subject: str | None
+    shelf: int = 0
+    time: int = 0
+    kind: str | None = None
+    session: str | None = None
+    host: str | None = None
+    role: str | None = None
+    type: str | None = None
+    status: str | None = None
+
+    @property
+    def terms(self) -> str:
+        return spaced_terms(with_subject(self.text, self.subject))
+
+    @property
+    def spoken(self) -> str:
+        """The text as a model should read it: "I" means little without a name."""
+        return f"{self.speaker}: {self.text}" if self.speaker else self.text
+
+
+def with_subject(text: str, subject: str | None) -> str:
+    return f"{text} {subject}" if subject else text
+
+
+class Corpus(ABC):
+    """A table `passages` whose rows never change, and are added under ever higher ids.
+
+    So the keyword index and the vectors need only remember how far they have got.
+    """
+
+    database: Database
+    name: str
+    """Sets the locks of its indexes apart from those of other corpora."""
+
+    @abstractmethod
+    def read_after(self, passage: int, most: int) -> list[Passage]: ...
+
+    def last(self) -> int:
+        """The highest id that was ever given out."""
+        return self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'passages'") or 0
+
+    def count_after(self, passage: int) -> int:
+        count: int = self.database.value("SELECT count(*) FROM passages WHERE id > ?", passage)
+        return count
+
+    def dropped_after(self, number: int) -> list[tuple[int, int]]:
+        return self.database.rows("SELECT number, passage FROM dropped WHERE number > ? ORDER BY number", number)
+
+    def count(self) -> int:
+        return self.last() - (self.database.value("SELECT max(number) FROM dropped") or 0)
+
+    def embedded_as(self, digests: list[int]) -> dict[int, int]:
+        """For each digest of an embedder and a text, a passage that has that vector."""
+        sql = "SELECT digest, passage FROM embedded WHERE digest IN (SELECT value FROM json_each(?))"
+        return dict(self.database.rows(sql, json.dumps(digests)))
+
+    def note_embedded(self, passages: dict[int, int]) -> None:
+        with self.database.transaction():
+            self.database.run_many("REPLACE INTO embedded VALUES (?, ?)", list(passages.items()))
