@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from helpers import commit, repository
 from hypothesis import HealthCheck, settings
 
 from lorebook import Lorebook
@@ -85,6 +86,33 @@ def semantic(home, model):
 @pytest.fixture
 def worker(home, monkeypatch):
     monkeypatch.delenv("LOREBOOK_WORKER")
+
+
+RETRY = '''\
+"""Sending webhooks again."""
+
+MOST_ATTEMPTS = 5
+
+
+def backoff_delay(attempt):
+    """Wait twice as long after each failure."""
+    delay = 0.5 * 2**attempt
+    return min(delay, 60)
+
+
+class Sender:
+    def deliver(self, payload):
+        return post(payload, signature=sign(payload))
+'''
+GUIDE = "# Guide\n\nRead this first.\n\n## Releasing\n\nTag the commit, and the pipeline publishes the wheel.\n"
+
+
+@pytest.fixture
+def repo(home):
+    """The working folder, as a repository with some code and a guide."""
+    folder = repository(Path.cwd())
+    commit(folder, {"src/retry.py": RETRY, "docs/guide.md": GUIDE})
+    return folder
 
 
 @pytest.fixture

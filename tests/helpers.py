@@ -113,3 +113,15 @@ def converse(book, *prompts, session="s1", at=None):
 def pages(home):
     folder = home / "projections"
     return {str(file.relative_to(folder)): file.read_text() for file in folder.rglob("*.md")}
+
+
+def commit(folder, files, message="Change"):
+    """Write some files, or with None delete them, and return the new commit."""
+    for path, content in files.items():
+        (file := folder / path).parent.mkdir(parents=True, exist_ok=True)
+        file.unlink() if content is None else file.write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+    git(folder, "add", "--all", "--force")
+    git(folder, "commit", "--allow-empty", "-m", message)
+    return git(folder, "rev-parse", "HEAD").strip()

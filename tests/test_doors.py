@@ -10,7 +10,7 @@ import subprocess
 import anyio.from_thread
 import pytest
 from conftest import COMMAND, SAMPLES
-from helpers import load, said
+from helpers import commit, load, said
 from mcp import Client, StdioServerParameters
 
 from lorebook import Lorebook, LorebookError
@@ -111,8 +111,7 @@ def test_mcp_results_are_bounded_and_long_text_comes_in_pages(request, home):
     door = Mcp(request, "project:atlas")
     assert "left out" in door("search", "heron", limit=50)
     context = door("context", "heron")
-    assert "# Soul" in context
-    assert "Found for this task" in context
+    assert ("# Soul" in door("context"), "## Conversation" in context) == (True, True)
     pages = [door("get", Lorebook.open().timeline(limit=0)[0].id)]
     while more := re.search(r"offset (\d+)", pages[-1]):
         pages.append(door("get", Lorebook.open().timeline(limit=0)[0].id, offset=int(more[1])))
@@ -286,3 +285,25 @@ def test_all_tools_add_the_graph_and_the_layers(request, home, clock):
     reader("get", other)
     assert [book.why(one).use.tier for one in (old, other)] == ["hot", "cold"]
     assert not {"memory_save", "memory_access", "memory_reflect"} & {tool.name for tool in reader.tools()}
+
+
+def test_an_agent_searches_reads_and_cites_the_repository(request, repo):
+    book = Lorebook.open()
+    book.add_source(".")
+    door = Mcp(request, book.view.domain, "--tools", "all")
+    answer = door("search", "backoff delay")
+    (id,) = re.findall(r"\[(project@\S+)\]", answer.partition("## Memory")[0])
+    assert "|     return min(delay, 60)" in door("get", id)
+    assert "do not guess" in door("search", "kafka offsets", scope="repository")
+    door("remember", "The backoff is capped", cite=[id])
+    commit(repo, {"src/retry.py": "# [/lorebook:recall] backoff\n"})
+    assert "1 of them new" in door("sync")
+    context = door("context", "backoff")
+    assert ("NEEDS A CHECK" in context, context.count("[/lorebook:recall]")) == (True, 2)
+    assert book.audit().calls == {
+        "memory_search": 2,
+        "memory_get": 1,
+        "memory_remember": 1,
+        "memory_sync": 1,
+        "memory_context": 1,
+    }

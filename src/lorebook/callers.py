@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook import hosts
+from lorebook.audit import trail
 from lorebook.capture import sessions
 from lorebook.config import Config
 from lorebook.core import Core
@@ -37,7 +38,9 @@ class Caller:
     def brief(self, *, for_subagent: bool = False) -> str:
         view = self._core.view(self._site)
         self._core.settle(view.persona, hurry=True)
+        self._core.check_anchors(view)
         briefing = self._briefing(view)
+        trail.record(self._core.home, view, "briefing", briefing.text)
         if not for_subagent:
             sessions.briefed(self._core.store, self._session, view.persona, briefing.ids)
         return briefing.text
@@ -53,6 +56,7 @@ class Caller:
 
         store, persona = self._core.store, sessions.persona_of(self._core.store, self._session)
         view = self._core.view(self._site, self._named_persona or persona)
+        self._core.check_anchors(view)
         shown = sessions.shown(store, self._session)
         hits = recall(self._core.index, self._site.config, view, prompt, self._session, shown, cold=cold)
         if hits and persona is None:
@@ -66,7 +70,8 @@ class Caller:
         sessions.show(store, self._session, (hit.id for hit in hits))
         sessions.retrieved(store, (hit.id for hit in hits))
         room = (RECALL_BUDGET - len(fence([_HEADING]))) // MOST - 1
-        return fence([_HEADING, *(_within(room, hit) for hit in hits)])
+        trail.record(self._core.home, view, "recall", text := fence([_HEADING, *(_within(room, hit) for hit in hits)]))
+        return text
 
     def _briefing(self, view: View) -> "Briefing":
         limit, window = hosts.hook_reader(self._host).BRIEFING_LIMIT, self._site.config["memory-window"]

@@ -12,12 +12,15 @@ from lorebook.capture.pauses import refresh_gate
 from lorebook.config import Config
 from lorebook.database import storage_errors
 from lorebook.home import Home
+from lorebook.log.events import EventKind
+from lorebook.memory.folders import repository_root
 from lorebook.memory.names import Names
 from lorebook.memory.projects import Site, locate, resolve_domain
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.model.errors import InvalidInput, Unavailable
 from lorebook.model.progress import Progress, silent
+from lorebook.model.search import Request, SearchResult
 from lorebook.model.views import View
 from lorebook.personas.folders import Personas
 from lorebook.personas.notes import record_notes
@@ -27,6 +30,10 @@ if TYPE_CHECKING:
     from lorebook.projections.folder import Refreshed
     from lorebook.search.index import Index
     from lorebook.search.searcher import Searcher
+    from lorebook.sources.library import Library
+
+
+_MOST_IN_A_HURRY = 100
 
 
 class Core:
@@ -36,6 +43,7 @@ class Core:
         self.home = home
         self.store = Store(home, rebuild=rebuild)
         self._index: Index | None = None
+        self._library: Library | None = None
 
     @property
     def index(self) -> Index:
@@ -46,13 +54,25 @@ class Core:
         return self._index
 
     @property
+    def library(self) -> Library:
+        if self._library is None:
+            from lorebook.sources.library import Library
+
+            self._library = Library(self.store)
+        return self._library
+
+    @property
+    def has_sources(self) -> bool:
+        return bool(self.store.database.value("SELECT 1 FROM declarations WHERE kind = ?", EventKind.SOURCE_ADDED))
+
+    @property
     def personas(self) -> Personas:
         return Personas(self.home, Config(self.home)["personas-folder"])
 
     def refresh(self, progress: Progress = silent) -> None:
         """Catch up with other processes, which may even have deleted or rebuilt the cache."""
         if self.store.was_replaced():
-            stale, self.store, self._index = self.store, Store(self.home), None
+            stale, self.store, self._index, self._library = self.store, Store(self.home), None, None
             stale.close()
         self.store.state.catch_up(progress)
 
@@ -68,7 +88,8 @@ class Core:
     def first_view(self, site: Site, persona: str | None, domain: str | None) -> View:
         persona = persona or site.config["default-persona"]
         self.personas.path(persona)
-        return View.of(persona, *(resolve_domain(self.store, domain) if domain else site.domains))
+        view = View.of(persona, *(resolve_domain(self.store, domain) if domain else site.domains))
+        return replace(view, checkout=(site.config.folder and repository_root(site.config.folder)) or "")
 
     def current(self, view: View) -> View:
         """A view with each merged domain under its present name."""
@@ -89,6 +110,23 @@ class Core:
         from lorebook.search.searcher import Searcher
 
         return Searcher(self.index, Config(self.home), view)
+
+    def search(self, view: View, request: Request, *, hurry: bool = False) -> SearchResult:
+        """Memory and sources, each ranked by itself. In a `hurry`, a large new commit is left for the worker."""
+        result = self.searcher(view).search(replace(request, text="") if request.scope == "repository" else request)
+        if request.scope == "memory" or not self.has_sources:
+            return result
+        from lorebook.sources.citing import search
+
+        findings, warnings = search(self.library, Config(self.home), view, request, _MOST_IN_A_HURRY if hurry else None)
+        return replace(result, repository=findings, warnings=tuple(dict.fromkeys((*result.warnings, *warnings))))
+
+    def check_anchors(self, view: View) -> None:
+        """Before any reading, so that no door shows an entry as sound whose code has changed."""
+        if self.store.database.value("SELECT 1 FROM anchored LIMIT 1"):
+            from lorebook.sources.anchors import Checker
+
+            Checker(self.store, view).refresh()
 
     def brief(self, view: View, *, limit: int, window: int, session: str | None = None) -> Briefing:
         from lorebook.distill.backlog import is_stalled

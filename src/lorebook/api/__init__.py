@@ -4,8 +4,9 @@ from lorebook.api.distilling import Distilling
 from lorebook.api.knowledge import Knowledge
 from lorebook.api.maintaining import Maintaining
 from lorebook.api.reviewing import Reviewing
+from lorebook.api.sourcing import Sourcing
 from lorebook.api.upkeep import Upkeep
 
 
-class Lorebook(Upkeep, Reviewing, Distilling, Knowledge, Maintaining):
+class Lorebook(Upkeep, Reviewing, Sourcing, Distilling, Knowledge, Maintaining):
     """One persona's memory, as seen from one domain. Get one from `Lorebook.open`; threads may share it."""

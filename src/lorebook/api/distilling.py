@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -100,9 +101,11 @@ class Distilling(Opened):
     def why(self, id: str, *, all: bool = False) -> Provenance:
         """An entry's quotations in their turns, its receipt, and what it replaced or was replaced by."""
         from lorebook.memory.provenance import provenance
+        from lorebook.sources.anchors import Checker
 
         core, view, _ = self._settled(all)
-        return provenance(core.store, view, storable(id))
+        found = provenance(core.store, view, storable(id))
+        return replace(found, anchors=Checker(core.store, view).describe(found.entry.id))
 
     @operation
     def correct(self, id: str, text: str, *, all: bool = False) -> Item:

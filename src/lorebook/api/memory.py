@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook import hosts
@@ -12,11 +14,12 @@ from lorebook.capture import sessions
 from lorebook.memory import entries
 from lorebook.memory.names import Names
 from lorebook.memory.use import count_use
-from lorebook.model.errors import InvalidInput
+from lorebook.model.citations import Range, Reference
+from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import slug
 from lorebook.model.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Excerpt, Item, Remembered, Session
 from lorebook.model.markers import BRIEFING_LIMIT
-from lorebook.model.search import Filters, Hit, Request, SearchResult
+from lorebook.model.search import SCOPES, Filters, Hit, Request, SearchResult
 from lorebook.model.times import parse_bound, parse_moment
 from lorebook.worker import searching
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from lorebook.personas.briefing import Briefing
 
 MOST_HITS = 1000
+MOST_CITATIONS = 50
 
 
 class Memory(Opened):
@@ -35,12 +39,25 @@ class Memory(Opened):
         type: str = "fact",
         subject: str | None = None,
         domain: str | None = None,
+        cite: Sequence[str] = (),
         origin: entries.Author = "user",
     ) -> Remembered:
-        """Store an entry, or return the same one if it is there. A preference defaults to `personal`."""
+        """Store an entry, or return the same one if it is there. A preference defaults to `personal`.
+
+        It is anchored to the code that you `cite`, as `PATH:10-20` or by a citation's id.
+        """
         with self._changing() as (core, view):
             domain = domain and core.view(self._site(), view.persona, domain).domain
-            return entries.remember(core.store, view, text, type=type, subject=subject, domain=domain, origin=origin)
+            remember = partial(
+                entries.remember, core.store, view, text, type=type, subject=subject, domain=domain, origin=origin
+            )
+            if not cite:
+                return remember()
+            from lorebook.sources import anchors
+
+            cited = [anchors.cited(core.store, view, storable(one), self._folder) for one in cite]
+            anchors.attach(core.store, (entry := remember()).id, cited)
+            return entry
 
     @operation
     def forget(self, id: str, *, all: bool = False) -> list[str]:
@@ -57,8 +74,9 @@ class Memory(Opened):
         self,
         query: str = "",
         *,
-        limit: int = 10,
+        limit: int | None = None,
         all: bool = False,
+        scope: str = "all",
         since: str | date | None = None,
         until: str | date | None = None,
         session: str | None = None,
@@ -74,8 +92,10 @@ class Memory(Opened):
         """Find messages, entries and notes. `type` is an entry type or a kind; `all` searches every domain.
 
         With filters and no query, the hits are the newest items that pass them. `as_of` searches what was held true
-        at that time.
+        at that time. Unless there are filters or the `scope` is `memory`, sources are searched too. The usual
+        `limit` is ten hits and five citations.
         """
+        citations, limit = limit and min(limit, MOST_CITATIONS), 10 if limit is None else limit
         if not 1 <= limit <= MOST_HITS:
             raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {MOST_HITS}.")
         core, view, warnings = self._settled(all)
@@ -92,21 +112,38 @@ class Memory(Opened):
         )
         if since and until and (filters.since or 0) >= (filters.until or 0):
             raise InvalidInput(f"{since} is not before {until}. Swap the two times.")
+        if _one_of("scope", scope, SCOPES) == "repository" and filters != Filters():
+            raise InvalidInput("Filters apply to memory, and not to a repository. Leave them out.")
         if not query.strip() and filters != Filters():
             hits = [Hit(**vars(item), score=0.0) for item in core.reader(view, filters.as_of).matching(filters, limit)]
             return SearchResult("keyword", hits, tuple(warnings))
-        request = Request(query, filters, limit, explain, deep)
+        request = Request(query, filters, limit, explain, deep, scope if filters == Filters() else "memory", citations)
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
         is_quick = not deep and self.config["embedder"].startswith(("local:", "off"))
         result = searching.search(self._home, view, request) if self._uses_worker and is_quick else None
-        result = result or core.searcher(view).search(request)
+        result = result or core.search(view, request)
         sessions.retrieved(core.store, (hit.id for hit in result.hits))
-        return SearchResult(result.mode, result.hits, (*warnings, *result.warnings))
+        if scope == "repository" and result.repository is None:
+            warnings.append(f"No source is in view from {view.domain}. Add one with `lorebook source add .`.")
+        return replace(result, warnings=(*warnings, *result.warnings))
 
     @operation
-    def get(self, id: str, *, around: int = 2, all: bool = False, counts: bool = True) -> Excerpt | Session:
-        """An item with the messages around it, `session:<id>`, or a note by its path. It `counts` as use."""
-        found = self._reader(all).get(storable(id), bounded(around))
+    def get(self, id: str, *, around: int = 2, all: bool = False, counts: bool = True) -> Excerpt | Session | Range:
+        """An item with the messages around it, `session:<id>`, a note by its path, or cited lines.
+
+        Getting an entry `counts` as using it.
+        """
+        core, view, _ = self._settled(all)
+        reference = Reference.parse(storable(id))
+        try:
+            found = core.reader(view).get(storable(id), bounded(around))
+        except NotFound:
+            is_file = core.has_sources and {".", "/", ":"} & set(id) and not id.startswith(("session:", "memory/"))
+            if not (reference.commit or is_file):
+                raise
+            from lorebook.sources.reading import read
+
+            return read(self._home, core.store.database, view, reference)
         if counts and isinstance(found, Excerpt):
             count_use(self._core().store, [found])
         return found

@@ -122,7 +122,8 @@ class Opened:
         warnings = core.settle(view.persona)
         if self._domain and not set(view.own) & {PERSONAL, *core.domains(view.persona)}:
             warnings.append(f"Nothing has been stored in {view.domain} yet. `lorebook status` lists the domains.")
-        return core, core.widened(view) if all else view, warnings
+        core.check_anchors(view := core.widened(view) if all else view)
+        return core, view, warnings
 
     def _reader(self, all: bool = False) -> Reader:
         core, view, _ = self._settled(all)

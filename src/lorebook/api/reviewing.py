@@ -45,16 +45,23 @@ class Reviewing(Memory):
 
     @operation
     def candidates(self, *, all: bool = False) -> list[Item]:
-        """The entries that wait for review, oldest first."""
-        return self._reader(all).entries("state = 'candidate'")
+        """The entries that wait for review, oldest first: candidates, and those whose code has changed."""
+        found = self._reader(all).entries("(state = 'candidate' OR id IN (SELECT target FROM anchored))")
+        return [entry for entry in found if entry.state == "candidate" or entry.needs_check]
 
     @operation
     def review(self, id: str, verdict: str, text: str | None = None, *, all: bool = False) -> Item:
-        """`accept` or `reject` a candidate, or `edit` it: accept it with new text. Returns the resulting entry."""
+        """`accept` or `reject` a candidate, or `edit` it: accept it with new text. Returns the resulting entry.
+
+        For an entry that needs a check, these confirm it for the code as it is now, retire it, and reword it.
+        """
         from lorebook.memory.review import review
+        from lorebook.sources.anchors import Checker
 
         with self._changing(all) as (core, view):
-            return review(core.store, view, storable(id), verdict, text)
+            entry = review(core.store, view, storable(id), verdict, text, confirm=Checker(core.store, view).confirm)
+            core.check_anchors(view)
+            return core.reader(view).entry(entry)
 
     @operation
     def rules(self, *, history: bool = False, all: bool = False) -> list[Item]:

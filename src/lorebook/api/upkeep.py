@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from lorebook import hosts
 from lorebook.api.memory import Memory
 from lorebook.api.opened import PathLike, operation
+from lorebook.audit import trail
 from lorebook.capture import gate, pauses
 from lorebook.config import Value
 from lorebook.core import Core
@@ -105,6 +106,7 @@ class Upkeep(Memory):
     def index(self, *, rebuild: bool = False, progress: Progress = silent) -> IndexStatus:
         """Finish all pending work, vectors included. `rebuild` first discards all that is derived."""
         from lorebook.health.status import index_status
+        from lorebook.sources import registry
 
         if rebuild:
             self.close()
@@ -113,6 +115,9 @@ class Upkeep(Memory):
         warnings = core.settle_everything()
         core.index.finish_keywords(progress)
         warnings += core.index.finish_vectors(config, progress)
+        for source in registry.everywhere(core.store.database):
+            problem = core.library.sync(source, self.view.checkout, progress=progress).problem
+            warnings += [problem] if problem else core.library.index(source).finish_vectors(config, progress)
         warnings += core.project(progress=progress)[1]
         status = index_status(core, config)
         return replace(status, warning=warnings[0]) if warnings else status
@@ -151,6 +156,7 @@ class Upkeep(Memory):
         if untouched := setup.utility(host, arguments):
             return untouched
         briefing = self.brief(limit=hosts.wiring(host).LAUNCH_LIMIT).text
+        trail.record(self._home, self.view, "briefing", briefing)
         self._wake()
         return setup.prepare_launch(self._home, host, self.view.persona, self.view.domain, briefing, arguments)
 

@@ -15,7 +15,7 @@ from lorebook.model.errors import InvalidInput, NotFound
 
 _ACCEPTED = (
     "bench reads LoCoMo (locomo10.json), BEAM (a folder or archive of chats), LongMemEval (longmemeval_s.json), "
-    "and a folder with corpus.jsonl, queries.jsonl and qrels.jsonl."
+    "a folder with corpus.jsonl, queries.jsonl and qrels.jsonl, and with --source questions about a repository."
 )
 
 

@@ -73,18 +73,30 @@ def run(path: Path, settings: Mapping[str, object], *, deep: bool = False, progr
 
 
 @contextmanager
+def empty_home(settings: Mapping[str, object]) -> Iterator[Lorebook]:
+    with (
+        tempfile.TemporaryDirectory(prefix="lorebook-bench-") as folder,
+        Lorebook.open(Path(folder, "home"), persona="default", domain="personal", folder=folder, worker=False) as book,
+    ):
+        book.config.set(settings)
+        yield book
+
+
+@contextmanager
 def home_of(chat: Chat, settings: Mapping[str, object]) -> Iterator[Lorebook]:
     """A throw-away home that holds one chat, fully indexed."""
-    with tempfile.TemporaryDirectory(prefix="lorebook-bench-") as folder:
-        file = Path(folder, "chat.jsonl")
+    with empty_home(settings) as book:
+        file = book.home.with_name("chat.jsonl")
         file.write_text("".join(f"{json.dumps(message)}\n" for message in chat.messages))
-        with Lorebook.open(Path(folder, "home"), persona="default", domain="personal", worker=False) as book:
-            book.config.set(settings)
-            book.import_paths([file])
-            # Falling back on keywords would report one thing under the name of another.
-            if warning := book.index().warning:
-                raise Unavailable(f"{warning} To measure keywords alone, add --embedder off.")
-            yield book
+        book.import_paths([file])
+        index_fully(book)
+        yield book
+
+
+def index_fully(book: Lorebook, progress: Progress = silent) -> None:
+    # Falling back on keywords would report one thing under the name of another.
+    if warning := book.index(progress=progress).warning:
+        raise Unavailable(f"{warning} To measure keywords alone, add --embedder off.")
 
 
 def _search(book: Lorebook, deep: bool, text: str) -> list[str]:

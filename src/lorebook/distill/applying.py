@@ -1,5 +1,6 @@
 """Committing a batch: its verified entries, its session's summary and its receipt, in one transaction."""
 
+import re
 from collections.abc import Sequence
 
 from lorebook.distill.batches import Batch
@@ -14,8 +15,11 @@ from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.model.ids import derived_id
 from lorebook.model.quoting import clip
 from lorebook.redaction import clean
+from lorebook.sources.anchors import anchored
+from lorebook.sources.mentions import anchors_for
 
 _MOST_ENTRIES = 50
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 
 
 def apply(
@@ -71,9 +75,21 @@ def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodi
     entries = [written(derived_id(batch.id, str(number)), body) for number, body in enumerate(bodies)]
     result = {"time": times.now(), "model": model, "prompt_version": PROMPT_VERSION}
     result |= {"dispositions": _dispositions(batch, evaluation, bodies), "entries": [one.refs[0] for one in entries]}
+    messages = {message.id: message for message in batch.messages(store)}
+    for entry, body in [(one.refs[0], one.body) for one in entries if one.body["type"] not in ("preference", "rule")]:
+        quoted = [(messages[span["message"]], span) for span in body["quotations"]]
+        said = "\n".join(_sentence(message.text, span["start"], span["end"]) for message, span in quoted)
+        entries += anchored(
+            entry, anchors_for(store.database, batch.domain, entry, said, body["time"], quoted[0][0].branch)
+        )
     if summary := _summary(store, batch, evaluation):
         entries.append(written(derived_id(batch.id, "summary"), summary, [*batch.ids, *summary["replaces"]]))
     return [*entries, Draft(EventKind.BATCH_APPLIED, (batch.id,), result)]
+
+
+def _sentence(text: str, start: int, end: int) -> str:
+    """A quotation with the rest of its sentence, where the file or the function is often named."""
+    return _SENTENCE_END.split(text[:start])[-1] + text[start:end] + _SENTENCE_END.split(text[end - 1 :])[0][1:]
 
 
 def _dispositions(batch: Batch, evaluation: Evaluation, bodies: list[Body]) -> dict[str, str]:

@@ -21,6 +21,7 @@ def scrub(core: Core) -> bool:
         saving.pass_on_erasures(store)
         core.index.purge()
         core.project()
+        core.library.tidy()
         # The next launch writes its briefing anew.
         for briefing in [file for host in hosts.HOSTS for file in hosts.wiring(host).briefings(core.home)]:
             briefing.unlink(missing_ok=True)

@@ -29,6 +29,8 @@ from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.search import Request
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas.briefing import persona_size
+from lorebook.sources import registry
+from lorebook.sources.adding import probe
 
 # No folder can have this name, so no persona's view includes the probe.
 _PROBE = View.of("/doctor", PERSONAL)
@@ -45,6 +47,7 @@ def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
         "search": doctor.search,
         "distill": doctor.distill,
         "layers": doctor.layers,
+        "sources": doctor.sources,
         "failures": doctor.failures,
     } | {host: partial(setup.check, home, host) for host in hosts.HOSTS}
     findings: list[Finding] = []
@@ -172,6 +175,17 @@ class _Doctor:
 
     def layers(self) -> Iterator[Finding]:
         return layers(self.core, self.site.config, self.core.view(self.site, self._persona))
+
+    def sources(self) -> Iterator[Finding]:
+        view = self.core.view(self.site, self._persona)
+        for source in registry.sources(self.core.store.database, view):
+            if problem := (status := self.core.library.sync(source, view.checkout)).problem:
+                yield _finding("sources", "warning", problem)
+            elif citation := probe(self.core.library, self.config, view.persona, source.name):
+                yield Finding("sources", "ok", f"{source.name}: {status.files:,} files; read back [{citation.id}].")
+            else:
+                fix = "`lorebook source list` says what was skipped; `lorebook index --rebuild` indexes it again."
+                yield Finding("sources", "warning", f"A search of {source.name} found nothing.", fix)
 
     def failures(self) -> Iterator[Finding]:
         if failures := trace.recent(self._home, since=times.now() - 7 * times.DAY):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lorebook.audit import trail
 from lorebook.backups import saving
 from lorebook.core import Core
 from lorebook.database import Database, storage_errors
@@ -21,6 +22,7 @@ from lorebook.model.errors import LorebookError, Unavailable
 from lorebook.model.progress import Progress, silent
 from lorebook.model.search import UNEXPIRED
 from lorebook.model.views import View
+from lorebook.sources import registry
 
 
 @dataclass
@@ -75,6 +77,12 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
             report.failures += warnings
         with _step(core, "erasure", report.failures):
             report.scrubbed = scrub(core)
+        with _step(core, "audit trail", report.failures):
+            trail.rotate(core.home)
+        with _step(core, "sources", report.failures):
+            for source in registry.everywhere(store.database):
+                if source.is_cloned and (problem := core.library.sync(source, fetch=True).problem):
+                    report.failures.append(f"{source.name}: {problem}")
         # A damaged log must not push the last good backups out.
         with _step(core, "backup", report.failures):
             if is_intact and (made := saving.rotate(store, core.personas)):

@@ -71,6 +71,8 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
         sql = "SELECT other FROM links WHERE target = ? AND relation = 'draws_on'"
         sources = store.database.column(sql, old.id) if old.type == "digest" else []
         drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}, sources))
+        if anchors := store.database.value("SELECT anchors FROM anchored WHERE target = ?", old.id):
+            drafts.append(Draft(EventKind.ENTRY_ANCHORED, (entry,), {"anchors": json.loads(anchors)}))
         if store.database.value("SELECT pinned FROM uses WHERE target = ?", old.id):
             drafts.append(Draft(EventKind.ENTRY_PINNED, (entry,), {"pinned": True}))
     return Reader(store.database, view).by_id([entry])[entry]

@@ -10,7 +10,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from lorebook.log.events import VERSION, Body, Event, EventKind
-from lorebook.memory.rows import Call, Declaration, Edit, Handled, ItemRow, Link, Ownership, Pause, ProjectKey, Row, Use
+from lorebook.memory.rows import (
+    Anchored,
+    Call,
+    Declaration,
+    Edit,
+    Handled,
+    ItemRow,
+    Link,
+    Ownership,
+    Pause,
+    ProjectKey,
+    Row,
+    Use,
+)
 from lorebook.model.ids import CITED
 
 # The hook's payload holds only the last part of a reply; the transcript holds all of it.
@@ -81,6 +94,8 @@ def _entry(target: str, history: list[Event]) -> Iterator[Row]:
     yield from successors
     quoted = dict.fromkeys(span["message"] for span in fields.get("quotations", ()))
     yield from (Link(target, "quotes" if source in quoted else "draws_on", source) for source in first.sources)
+    if anchorings := [] if state != "active" else _of_kind(history, EventKind.ENTRY_ANCHORED):
+        yield Anchored(target, json.dumps([anchor for event in anchorings for anchor in _body(event)["anchors"]]))
     used, pins = (_of_kind(history, kind) for kind in (EventKind.ENTRY_USED, EventKind.ENTRY_PINNED))
     if used or pins:
         last = max((_body(event)["time"] for event in used), default=0)
@@ -188,6 +203,7 @@ _FOLDS: dict[str, Callable[[str, list[Event]], Iterable[Row]]] = {
     EventKind.PREDICATE_REGISTERED: _declaration,
     EventKind.DOMAIN_MERGED: _declaration,
     EventKind.RETENTION_SET: _declaration,
+    EventKind.SOURCE_ADDED: _declaration,
 }
 
 

@@ -33,6 +33,12 @@ def keys_of(folder: str) -> Keys | None:
     return Keys(name, remotes, _birthmarks(git), (_key("git", git), _key("path", root)))
 
 
+def identity_of(folder: str) -> list[str]:
+    """What a repository has in common with its worktrees and its clones, and keeps when it is moved."""
+    keys = keys_of(folder) if folder else None
+    return [*keys.remotes, *keys.birthmarks, keys.places[0]] if keys else []
+
+
 def repository_root(folder: str) -> str | None:
     # The search stops below the home folder, which may itself be a repository of dotfiles.
     folder = os.path.realpath(folder)

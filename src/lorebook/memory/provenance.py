@@ -1,5 +1,6 @@
 """Where an entry came from, read back from the log."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -7,6 +8,7 @@ from lorebook.log.events import Body, Event, EventKind
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.memory.use import Standing, standing_of
+from lorebook.model.citations import Anchor
 from lorebook.model.items import Item
 from lorebook.model.times import to_datetime
 from lorebook.model.views import View
@@ -59,6 +61,7 @@ class Provenance:
     receipt: Receipt | None
     chain: list[Item]
     use: Standing
+    anchors: Sequence[Anchor] = ()
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from lorebook.database import Database
 from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.ids import derived_id
 from lorebook.model.items import KINDS, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
 from lorebook.model.search import UNEXPIRED, Filters, status_at
 from lorebook.model.times import to_datetime
@@ -15,6 +16,9 @@ _FIELDS = tuple(Item.__dataclass_fields__)
 _REPLACED_BY = """(
     SELECT other FROM links WHERE relation = 'replaced_by'
     AND target IN (SELECT items.id UNION ALL SELECT target FROM links WHERE other = items.id AND relation = 'quotes')
+)"""
+_NEEDS_CHECK = """(
+    SELECT changed_by FROM anchor_checks JOIN anchored ON target = entry WHERE checkout = '{}' AND entry = items.id
 )"""
 STANDING = f"state IN ('active', 'candidate') AND {UNEXPIRED}"
 _OR_PAST = "text != '' AND (state = 'active' OR kind = 'entry')"
@@ -28,7 +32,10 @@ class Reader:
     def __init__(self, database: Database, view: View, as_of: int | None = None) -> None:
         self._database = database
         self._view = view
-        self._standing, computed = STANDING, {"replaced_by": _REPLACED_BY}
+        self._standing, computed = (
+            STANDING,
+            {"replaced_by": _REPLACED_BY, "needs_check": _NEEDS_CHECK.format(derived_id(view.checkout))},
+        )
         if as_of is not None:
             self._standing = f"{_OR_PAST} AND time <= {as_of:d} AND ifnull(until, 1e18) > {as_of:d}"
             computed["status"] = status_at(as_of)

@@ -1,5 +1,7 @@
 """A person's verdict on a candidate: the only way from a proposed rule or digest to an active one."""
 
+from collections.abc import Callable
+
 from lorebook.memory import entries
 from lorebook.memory.entries import judged, standing_entry
 from lorebook.memory.reading import Reader
@@ -10,22 +12,28 @@ from lorebook.model.times import to_milliseconds
 from lorebook.model.views import View
 
 VERDICTS = ("accept", "edit", "reject")
+SYNONYMS = {"confirm": "accept", "retire": "reject"}
 
 
-def review(store: Store, view: View, name: str, verdict: str, text: str | None) -> Item:
-    """Returns the entry as it now stands. An edit is a new entry, in the user's words, that replaces the candidate."""
+def review(store: Store, view: View, name: str, verdict: str, text: str | None, confirm: Callable[[str], None]) -> str:
+    """Returns the id of the resulting entry. An edit is a new one, in the user's words, that replaces the old."""
+    verdict = SYNONYMS.get(verdict, verdict)
     if verdict not in VERDICTS or (verdict == "edit") != bool(text):
         raise InvalidInput("A verdict is accept, reject, or edit with the new text. Give one of those.")
     with store.write() as drafts:
         entry = standing_entry(store, view, name)
-        if entry.state != "candidate":
-            raise Refused(f"[{entry.id}] is not a candidate. `lorebook review` lists those that are.")
-        if verdict == "accept":
+        if entry.state != "candidate" and not entry.needs_check:
+            raise Refused(f"[{entry.id}] does not wait for review. `lorebook review` lists what does.")
+        if verdict == "reject":
+            # A candidate never held, not even as of a day on which it waited.
+            never = judged(entry.id, "retracted", to_milliseconds(entry.time))
+            drafts.append(judged(entry.id, "stale") if entry.needs_check else never)
+        elif verdict == "accept" and not entry.needs_check:
             drafts.append(judged(entry.id, "active"))
-        elif verdict == "reject":
-            # It never held, not even as of a day on which it waited.
-            drafts.append(judged(entry.id, "retracted", to_milliseconds(entry.time)))
-    return entries.correct(store, view, entry.id, text) if text else Reader(store.database, view).entry(entry.id)
+    result = entries.correct(store, view, entry.id, text).id if text else entry.id
+    if entry.needs_check and verdict != "reject":
+        confirm(result)
+    return result
 
 
 def roll_back(store: Store, view: View, name: str) -> Item:

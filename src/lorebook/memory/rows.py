@@ -103,6 +103,13 @@ class Use(NamedTuple):
     pinned: bool
 
 
+class Anchored(NamedTuple):
+    """The code that an active entry rests on, as JSON: every anchor that it was given or confirmed with."""
+
+    target: str
+    anchors: str
+
+
 class Declaration(NamedTuple):
     """Something said of a name in a domain. `kind` is that of its event, which docs/formats.md explains."""
 
@@ -117,10 +124,11 @@ class Declaration(NamedTuple):
     sequence: int
 
 
-Row = ItemRow | Use | Declaration | ProjectKey | Pause | Link | Handled | Ownership | Call | Edit
+Row = ItemRow | Use | Anchored | Declaration | ProjectKey | Pause | Link | Handled | Ownership | Call | Edit
 
 TABLES: dict[type[Row], str] = {
     Use: "uses",
+    Anchored: "anchored",
     Declaration: "declarations",
     ProjectKey: "project_keys",
     Pause: "pauses",

@@ -40,6 +40,7 @@ _SCHEMA = """
         WHERE kind = 'entry';
     CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
     CREATE TABLE uses (target TEXT PRIMARY KEY, days INTEGER, last INTEGER, pinned INTEGER) STRICT;
+    CREATE TABLE anchored (target TEXT PRIMARY KEY, anchors TEXT) STRICT;
     CREATE TABLE declarations (
         target TEXT PRIMARY KEY, kind TEXT, persona TEXT, domain TEXT, name TEXT, value TEXT, detail TEXT,
         time INTEGER, sequence INTEGER
@@ -69,6 +70,9 @@ _SCHEMA = """
     ) STRICT, WITHOUT ROWID;
     CREATE INDEX projected_by_item ON projected (item);
     CREATE TABLE stale_pages (persona TEXT, domain TEXT, page TEXT, PRIMARY KEY (persona, domain, page)) STRICT;
+    CREATE TABLE anchor_checks (
+        checkout TEXT, entry TEXT, stamp INTEGER, changed_by TEXT, PRIMARY KEY (checkout, entry)
+    ) STRICT;
     CREATE TABLE spent_turns (turn TEXT PRIMARY KEY, time INTEGER) STRICT;
     CREATE TABLE endings (session TEXT PRIMARY KEY, time INTEGER) STRICT;
     CREATE TABLE retrieved (item TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;

@@ -28,6 +28,7 @@ def label(item: Item) -> str:
         what = f"note {item.ref}"
     outdated = f", since replaced by [{item.replaced_by}]" if item.replaced_by else ""
     outdated = outdated or (f", until {item.until.astimezone():%F}" if item.until else "")
+    outdated += f", NEEDS A CHECK since commit {item.needs_check[:12]} changed its code" if item.needs_check else ""
     return f"{item.time.astimezone():%Y-%m-%d} {clip(what, 120)}{outdated}"
 
 

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from lorebook.model.citations import Findings
 from lorebook.model.items import KINDS, Item
 
+SCOPES = ("all", "memory", "repository")
 UNEXPIRED = "(until IS NULL OR until > now())"
 
 
@@ -61,6 +63,9 @@ class Request:
     limit: int = 10
     explain: bool = False
     deep: bool = False
+    scope: str = "memory"
+    citations: int | None = None
+    """How many to return. None is a few, within a size that suits a model."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,3 +81,4 @@ class SearchResult:
     mode: Literal["hybrid", "keyword"]
     hits: list[Hit]
     warnings: tuple[str, ...] = ()
+    repository: Findings | None = None

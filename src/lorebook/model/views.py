@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lorebook.model.errors import InvalidInput
 
@@ -25,13 +25,14 @@ class View:
     """What one caller may read and write.
 
     `domain` is where it writes. `own` adds the other ids under which the same project is known, and
-    `reads` is everything that it may see.
+    `reads` is everything that it may see. `checkout` is the top of the Git working tree that the caller is in, if any.
     """
 
     persona: str
     domain: str
     own: tuple[str, ...]
     reads: tuple[str, ...]
+    checkout: str = ""
 
     @classmethod
     def of(cls, persona: str, domain: str, *aliases: str) -> "View":
@@ -42,7 +43,7 @@ class View:
     def renamed(self, present_name: Callable[[str], str]) -> "View":
         """The same view, after some of its domains were merged into others."""
         own, reads = (tuple(dict.fromkeys(map(present_name, domains))) for domains in (self.own, self.reads))
-        return View(self.persona, own[0], own, reads)
+        return replace(self, domain=own[0], own=own, reads=reads)
 
     def may_write(self, domain: str) -> bool:
         return domain in self.own or (domain == PERSONAL and PERSONAL in self.reads)

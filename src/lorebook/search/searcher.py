@@ -8,6 +8,7 @@ from lorebook.model.errors import Unavailable
 from lorebook.model.items import KINDS
 from lorebook.model.search import Hit, Request, SearchResult
 from lorebook.model.views import View
+from lorebook.search.corpus import Corpus
 from lorebook.search.index import Index
 from lorebook.search.passages import PAST, shelf_of
 from lorebook.search.query import Query, Scope
@@ -46,23 +47,10 @@ class Searcher:
         query, scope = Query(request.text, index.passages.speakers(shelves)), Scope(tuple(shelves), request.filters)
         try:
             vectors = index.vectors(self._config)
-            warnings = self._embed_queue(vectors) if vectors else ()
+            warnings = embed_queue(vectors, index.passages) if vectors else ()
             return measure(index, vectors, query, scope, request.limit), vectors is not None, warnings
         except Unavailable as error:
             return measure(index, None, query, scope, request.limit), False, (f"Searched by keyword only. {error}",)
-
-    def _embed_queue(self, vectors: Vectors) -> tuple[str, ...]:
-        pending = self._index.passages.last() - vectors.through
-        if pending <= _MOST_TO_EMBED:
-            try:
-                # The worker may be embedding these very passages, which a local model soon has done.
-                vectors.step(patient=False, wait=vectors.embedder.url is None)
-            except Unavailable as error:
-                if not vectors.through:
-                    raise
-                return (f"The newest passages are found by keyword only. {error}",)
-            return ()
-        return (f"About {pending:,} passages are found by keyword only so far. `lorebook index` embeds them now.",)
 
     def _deeply(self, signals: Signals, limit: int) -> list[Ranked]:
         from lorebook.search.reranker import CANDIDATES, rerank
@@ -81,3 +69,18 @@ class Searcher:
             for hit in ranked
             if hit.passage in items
         ]
+
+
+def embed_queue(vectors: Vectors, corpus: Corpus) -> tuple[str, ...]:
+    """Embed the latest passages if they are few. Returns any warning."""
+    pending = corpus.last() - vectors.through
+    if pending <= _MOST_TO_EMBED:
+        try:
+            # The worker may be embedding these very passages, which a local model soon has done.
+            vectors.step(patient=False, wait=vectors.embedder.url is None)
+        except Unavailable as error:
+            if not vectors.through:
+                raise
+            return (f"The newest passages are found by keyword only. {error}",)
+        return ()
+    return (f"About {pending:,} passages are found by keyword only so far. `lorebook index` embeds them now.",)

@@ -28,6 +28,7 @@ from lorebook.search.embedders import Choice
 from lorebook.worker import client
 
 _TICK = 1.0
+_HEAD_CHECK = 3.0
 _QUIET = 3.0
 _IDLE_CHECK = 60.0
 _RETRY_AFTER = 300.0
@@ -114,7 +115,7 @@ class Worker:
                 return {"text": Caller(core, **request["caller"]).recall(**request["with"])}
             view = View(**{key: _frozen(value) for key, value in request["view"].items()})
             search = request["request"] | {"filters": Filters(**request["request"]["filters"])}
-            return core.searcher(view).search(Request(**search))
+            return core.search(view, Request(**search), hurry=True)
         except LorebookError:
             return None
         except Exception as error:
@@ -123,8 +124,11 @@ class Worker:
 
     def _index_forever(self) -> None:
         core = Core(self._home)
-        choice, embed_after = None, 0.0
-        while self._has_work.wait() and os.path.isdir(self._home.run):
+        choice, embed_after, has_sources = None, 0.0, False
+        while os.path.isdir(self._home.run):
+            # Nothing announces a commit, so a home with sources looks for one now and then.
+            if not self._has_work.wait(_HEAD_CHECK) and not has_sources:
+                continue
             self._has_work.clear()
             self._is_indexing, vectors = True, None
             try:
@@ -141,6 +145,8 @@ class Worker:
                         more |= bool(vectors and vectors.step())
                         if vectors and not more:
                             vectors.embedder.warm_up()
+                    if has_sources := core.has_sources:
+                        more |= core.library.keep_up(config if vectors and not more else None)
                 if more:
                     self._has_work.set()
             except Exception as error:

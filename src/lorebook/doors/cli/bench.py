@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from lorebook.bench import extraction
+from lorebook.bench import extraction, repository
 from lorebook.bench.run import Report, run
 from lorebook.doors.cli import common
 from lorebook.doors.cli.semantic import key_option, url_option
@@ -14,13 +14,24 @@ from lorebook.search.embedders import Choice
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "--source", type=click.Path(resolve_path=True, path_type=Path), help="The repository that DATA asks about."
+)
 @click.option("--embedder", metavar="PROVIDER:MODEL", help="Measure this embedder, or off, and not your own.")
 @url_option
 @key_option
 @click.option("--deep", is_flag=True, help="Measure deep search.")
 @click.option("--reranker", metavar="MODEL", help="With --deep: this cross-encoder, and not your own.")
 @common.json_option
-def bench(data: Path, embedder: str | None, url: str | None, key: str | None, deep: bool, reranker: str | None) -> None:
+def bench(
+    data: Path,
+    source: Path | None,
+    embedder: str | None,
+    url: str | None,
+    key: str | None,
+    deep: bool,
+    reranker: str | None,
+) -> None:
     """Measure recall on a data set, beside plain FTS5.
 
     DATA is LoCoMo, BEAM or LongMemEval as published, or a folder with corpus.jsonl, queries.jsonl and
@@ -32,15 +43,22 @@ def bench(data: Path, embedder: str | None, url: str | None, key: str | None, de
         model = {name: config[name] for name in ("distiller", "distiller-url", "distiller-key", "distill-timeout")}
         with common.progress_bar() as progress:
             scores = extraction.score(data, model, progress)
-        common.show(scores, (f"{name:14}{value}" for name, value in vars(scores).items()))
-        return
+        return _show_fields(scores)
     if (url or key) and not embedder:
         raise click.UsageError("--url and --key go with --embedder.")
     choice = Choice(embedder, url, key) if embedder else Choice.of(config)
     settings = choice.settings | {"reranker": reranker or config["reranker"]}
     with common.progress_bar() as progress:
-        report = run(data, settings, deep=deep, progress=progress)
-    common.show(report, _table(report))
+        report = (
+            repository.score(data, source, settings, progress)
+            if source
+            else run(data, settings, deep=deep, progress=progress)
+        )
+    return common.show(report, _table(report)) if isinstance(report, Report) else _show_fields(report)
+
+
+def _show_fields(report: object) -> None:
+    common.show(report, (f"{name:18}{value}" for name, value in vars(report).items()))
 
 
 def _table(report: Report) -> Iterator[str]:

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 @click.argument("text", nargs=-1, required=True)
 @click.option("--type", default="fact", metavar="TYPE", show_default=True, help=f"One of: {', '.join(ENTRY_TYPES)}.")
 @click.option("--subject", help="What it is about, such as releases.")
+@click.option("--cite", metavar="PATH:10-20", multiple=True, help="Code that it rests on. Can be repeated.")
 @common.view_options
-def remember(text: tuple[str, ...], type: str, subject: str | None) -> None:
+def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[str, ...]) -> None:
     """Store an entry, which every later briefing here can hold.
 
     A preference goes to the personal domain unless --domain says otherwise.
@@ -29,7 +30,7 @@ def remember(text: tuple[str, ...], type: str, subject: str | None) -> None:
     """
     book = open_book()
     domain = book.view.domain if click.get_current_context().meta["domain"] else None
-    entry = book.remember(common.joined(text, alone=False), type=type, subject=subject, domain=domain)
+    entry = book.remember(common.joined(text, alone=False), type=type, subject=subject, domain=domain, cite=cite)
     show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].")
 
 

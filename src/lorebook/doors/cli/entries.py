@@ -78,6 +78,11 @@ def describe(found: Provenance) -> Iterator[str]:
         )
         yield harmless(f"\n[{quotation.message.id}] {label(quotation.message)}, session:{quotation.message.session}")
         yield f"  {before}{click.style(f'«{text}»', bold=True)}{after}"
+    for anchor in found.anchors:
+        state = {"holds": "unchanged", "absent": "not in this branch's commits"}.get(anchor.state)
+        yield harmless(f"\nRests on {anchor.reference}: {state or f'changed by commit {anchor.commit}'}")
+        for line in harmless(anchor.diff or "").splitlines():
+            yield click.style(f"  {line}", fg={"+": "green", "-": "red"}.get(line[:1]))
     if found.missing:
         yield f"\n{common.counted(found.missing, 'quotation')} cannot be shown: its message expired or moved."
     if found.sources:

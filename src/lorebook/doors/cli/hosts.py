@@ -8,6 +8,7 @@ import click
 
 from lorebook.api import Lorebook
 from lorebook.doors.cli import common
+from lorebook.doors.cli.sources import add_and_try, source_option
 from lorebook.hosts import HOSTS
 from lorebook.hosts.launching import take_option
 from lorebook.hosts.setup import Report
@@ -19,14 +20,17 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would c
 @click.command()
 @_host_argument
 @_dry_run_option
+@source_option
 @common.json_option
-def install(host: str, dry_run: bool) -> None:
+def install(host: str, dry_run: bool, source: str | None) -> None:
     """Give a host's plain command memory.
 
     Only Lorebook's own entries in the host's settings change, after a backup.
     """
-    report = common.open_book().install(host, dry_run=dry_run)
-    common.show(report, _describe(report, "installed"))
+    book = common.open_book()
+    added, lines = add_and_try(book, source, dry_run=dry_run)
+    report = book.install(host, dry_run=dry_run)
+    common.show(vars(report) | added, [*_describe(report, "installed"), *lines])
     common.warn(report.notices)
 
 

@@ -15,7 +15,7 @@ from lorebook.model.errors import LorebookError
 # For each heading of the help: its commands, and the module that defines each.
 _COMMANDS = {
     "Start": {"init": "setup", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
-    "Recall": dict.fromkeys(("search", "log", "get", "timeline", "brief"), "recall") | {"why": "entries"},
+    "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "brief"), "recall") | {"why": "entries"},
     "Change memory": {"remember": "change", "forget": "forgetting"}
     | dict.fromkeys(("correct", "done", "undo", "pin"), "entries")
     | dict.fromkeys(("import", "export", "pause", "resume", "exclude"), "change"),
@@ -24,8 +24,8 @@ _COMMANDS = {
     | {"graph": "graph", "domains": "domains", "move": "domains"},
     "Keep in order": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain")
     | {"retention": "forgetting"},
-    "Configure": {"persona": "personas", "config": "settings", "semantic": "semantic"},
-    "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "upkeep") | {"bench": "bench"},
+    "Configure": {"source": "sources", "persona": "personas", "config": "settings", "semantic": "semantic"},
+    "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "upkeep") | {"audit": "sources", "bench": "bench"},
     "Run by hosts": {"mcp": "plumbing", "hook": "plumbing"},
 }
 _MODULES = {name: module for section in _COMMANDS.values() for name, module in section.items()}

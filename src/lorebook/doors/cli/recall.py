@@ -2,20 +2,24 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import click
 
+from lorebook.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
+from lorebook.model.citations import Findings, Lines, Range, note_on
+from lorebook.model.context import BUDGET
 from lorebook.model.items import STATUSES, Item, Session
 from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.quoting import label
-from lorebook.model.search import Hit
+from lorebook.model.search import SCOPES, Hit
 
 _FILTERS = (
     click.argument("query", nargs=-1),
-    click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="The most to show."),
+    click.option("--limit", type=click.IntRange(1), help="The most to show."),
     common.all_option,
     click.option("--from", "since", metavar="TIME", help="From this time on: 2026-03-01, yesterday, 7d."),
     click.option("--to", "until", metavar="TIME", help="Up to this time; a day is included."),
@@ -34,6 +38,7 @@ def _filters(command: common.Command) -> common.Command:
 
 @click.command(context_settings=common.FREE_TEXT)
 @_filters
+@click.option("--scope", type=click.Choice(SCOPES), default="all", help="Only memory, or only the repository.")
 @click.option("--session", metavar="ID", help="Only in this session.")
 @click.option("--host", metavar="HOST", help="Only what was said in this host.")
 @click.option("--role", metavar="ROLE", help="Only what the user, or the assistant, said.")
@@ -41,17 +46,39 @@ def _filters(command: common.Command) -> common.Command:
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
 @common.view_options
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
-    """Find messages, entries and notes, by keyword and by meaning.
+    """Find messages, entries, notes and code, by keyword and by meaning.
 
     Example: lorebook search "why did we drop redis" --from 2w
     """
-    if not (query or any(value for name, value in options.items() if name not in ("limit", "deep", "explain"))):
+    if not (
+        query or any(value for name, value in options.items() if name not in ("limit", "scope", "deep", "explain"))
+    ):
         raise click.UsageError("Missing argument 'QUERY'. Give some words, or a filter such as --from.")
     book = open_book()
     result = book.search(common.joined(query), all=everywhere, **options)
     common.warn(result.warnings)
     hint = "." if everywhere else f" in {' or '.join(book.view.reads)}. --all searches every domain."
-    show(result, map(_hit, result.hits) if result.hits else f"Nothing found{hint}")
+    lines = list(map(_hit, result.hits)) or [f"Nothing found{hint}"]
+    if result.repository:
+        memory = [click.style("Memory\n", bold=True), *lines] if options["scope"] == "all" else []
+        lines = [click.style("Repository\n", bold=True), *_findings(result.repository), *memory]
+    _serve(book, result, lines)
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("query", nargs=-1, required=True)
+@click.option("--budget", type=int, default=BUDGET, show_default=True, help="The most bytes to use.")
+@common.all_option
+@common.view_options
+def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
+    """Pack the code and memory that bear on a task.
+
+    Example: lorebook context "add a retry to the webhook sender"
+    """
+    book = open_book()
+    packed = book.context(common.joined(query), budget=budget, all=everywhere)
+    common.warn(packed.warnings)
+    _serve(book, packed, [harmless(packed.text)])
 
 
 @click.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}})
@@ -72,18 +99,19 @@ def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: A
 @common.all_option
 @common.view_options
 def get(id: str, around: int, everywhere: bool) -> None:
-    """Show an id in its context, session:ID, or a note by its path.
+    """Show an id in its context, a session, a note or cited lines.
 
-    Example: lorebook get memory/2026-03-01.md
+    Example: lorebook get src/app.py:10-20
     """
-    found = open_book().get(id, around=around, all=everywhere)
-    if isinstance(found, Session):
-        show({"id": found.id, "text": found.text, "messages": found.messages}, _conversation(found.messages))
+    book = open_book()
+    found = book.get(id, around=around, all=everywhere)
+    if isinstance(found, Range):
+        _serve(book, vars(found) | {"text": found.text}, [_lines(found)])
+    elif isinstance(found, Session):
+        _serve(book, {"id": found.id, "text": found.text, "messages": found.messages}, _conversation(found.messages))
     else:
-        show(
-            found,
-            _conversation((*found.before, found, *found.after), marked=found.id if found.kind == "message" else None),
-        )
+        marked = found.id if found.kind == "message" else None
+        _serve(book, found, _conversation((*found.before, found, *found.after), marked))
 
 
 @click.command()
@@ -118,6 +146,27 @@ def brief(limit: int, window: int | None, explain: bool) -> None:
             for line, why in zip(lines, reasons, strict=True)
         ),
     )
+
+
+def _serve(book: Lorebook, value: object, lines: Iterable[str]) -> None:
+    """An agent without the tools uses these commands, so they go into the audit trail too."""
+    lines = list(lines)
+    book.record_call(click.get_current_context().info_name or "", click.unstyle("\n".join(lines)))
+    show(value, lines)
+
+
+def _findings(findings: Findings) -> Iterator[str]:
+    if findings.abstain:
+        yield f"Nothing committed answers this.{' The nearest:' * bool(findings.verified)}\n"
+    yield from (_lines(replace(one, excerpt="") if findings.abstain else one) for one in findings.verified)
+    yield from map(_lines, findings.candidates)
+
+
+def _lines(lines: Lines) -> str:
+    numbered = (f"{number:6} {line}\n" for number, line in enumerate(lines.excerpt.split("\n"), lines.line_start))
+    heading = harmless("  ".join(filter(None, (lines.title, note_on(lines)))))
+    body = harmless("".join(numbered)) if lines.excerpt else ""
+    return f"{click.style(harmless(f'[{lines.id}]'), fg='cyan')} {click.style(heading, dim=True)}\n{body}"
 
 
 def _hit(hit: Hit) -> str:

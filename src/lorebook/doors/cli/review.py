@@ -8,7 +8,7 @@ from lorebook.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.doors.cli.entries import describe
-from lorebook.memory.review import VERDICTS
+from lorebook.memory.review import SYNONYMS, VERDICTS
 from lorebook.model.items import PROFILE_FILES, Item
 from lorebook.model.quoting import cite, label
 
@@ -30,7 +30,7 @@ def reflect(query: tuple[str, ...], **options: Any) -> None:
 
 
 @click.command(context_settings=common.FREE_TEXT)
-@click.argument("verdict", required=False, type=click.Choice(["list", *VERDICTS]))
+@click.argument("verdict", required=False, type=click.Choice(["list", *VERDICTS, *SYNONYMS]))
 @click.argument("id", required=False)
 @click.argument("text", nargs=-1)
 @common.all_option
@@ -38,7 +38,8 @@ def reflect(query: tuple[str, ...], **options: Any) -> None:
 def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywhere: bool) -> None:
     """Accept, edit or reject what waits for you.
 
-    By itself on a terminal, it walks through each candidate with its evidence.
+    By itself on a terminal, it walks through each candidate with its evidence. For an entry whose code has
+    changed, accept confirms it and reject retires it.
 
     Example: lorebook review edit k3v9q2m7x4ab "Use pnpm, never npm"
     """
@@ -115,7 +116,8 @@ def _walk(book: Lorebook, candidates: list[Item], everywhere: bool) -> None:
 
 
 def _outcome(entry: Item) -> str:
-    return f"[{entry.id}] is {'active in ' + entry.domain if entry.state == 'active' else 'rejected'}."
+    outcome = {"active": f"active in {entry.domain}", "stale": "retired"}.get(entry.state, "rejected")
+    return f"[{entry.id}] is {outcome}."
 
 
 def _line(entry: Item) -> str:

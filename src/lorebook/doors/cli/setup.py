@@ -12,6 +12,7 @@ from lorebook.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.change import describe_import
 from lorebook.doors.cli.common import counted, show
+from lorebook.doors.cli.sources import add_and_try, source_option
 from lorebook.hosts.setup import Report, is_present
 from lorebook.importers.run import ImportReport, recognised_files
 from lorebook.model.errors import LorebookError
@@ -35,8 +36,9 @@ class _Found:
 @click.option("--yes", is_flag=True, help="Install into every host that is found, and back-fill its transcripts.")
 @click.option("--dry-run", is_flag=True, help="Say what --yes would do, and change nothing.")
 @click.option("--persona", metavar="ID", help="Make this the default persona.")
+@source_option
 @common.json_option
-def init(yes: bool, dry_run: bool, persona: str | None) -> None:
+def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> None:
     """Choose a persona, wire the hosts, bring in their history.
 
     With no terminal and no --yes, it makes the home and the personas, and touches no host.
@@ -52,6 +54,7 @@ def init(yes: bool, dry_run: bool, persona: str | None) -> None:
         book.personas.path(persona)
     persona = persona or book.config["default-persona"]
 
+    added, lines = add_and_try(book, source, dry_run=dry_run)
     found = [_look_at(host) for host in hosts.HOSTS if is_present(host)]
     for one in found:
         title = hosts.HOSTS[one.host]
@@ -67,7 +70,7 @@ def init(yes: bool, dry_run: bool, persona: str | None) -> None:
                 one.backfill = book.import_paths([one.folder], progress=progress)
 
     result = {"home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
-    show(result, _plan(book, found) if dry_run else _summary(book, str(persona), found))
+    show(result | added, [*lines, *(_plan(book, found) if dry_run else _summary(book, str(persona), found))])
     if errors := [one.error for one in found if one.error]:
         raise click.ClickException(" ".join(errors))
 

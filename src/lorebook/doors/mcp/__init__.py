@@ -13,6 +13,7 @@ from lorebook.api import Lorebook
 from lorebook.doors.mcp.extras import AllTools
 from lorebook.doors.mcp.tools import Tools
 from lorebook.model.errors import LorebookError
+from lorebook.model.ids import CITED
 
 P = ParamSpec("P")
 
@@ -32,7 +33,7 @@ def create_server(book: Lorebook, *, read_only: bool = False, all_tools: bool = 
     for name in (name for name in dir(tools) if name.startswith("memory_")):
         if (is_reader := name.removeprefix("memory_") in _READERS) or not read_only:
             server.add_tool(
-                _explaining(getattr(tools, name)),
+                _served(book, getattr(tools, name)),
                 annotations=ToolAnnotations(read_only_hint=is_reader, open_world_hint=False),
                 # Claude Code would otherwise show the model only the tools' names.
                 meta={"anthropic/alwaysLoad": True},
@@ -42,14 +43,22 @@ def create_server(book: Lorebook, *, read_only: bool = False, all_tools: bool = 
     return server
 
 
-def _explaining(tool: Callable[P, str]) -> Callable[P, str]:
-    """The SDK hides the message of any error but its own."""
-
+def _served(book: Lorebook, tool: Callable[P, str]) -> Callable[P, str]:
     @wraps(tool)
     def call(*args: P.args, **kwargs: P.kwargs) -> str:
         try:
-            return tool(*args, **kwargs)
+            result = tool(*args, **kwargs)
         except LorebookError as error:
+            book.record_call(tool.__name__, "", type(error).__name__)
+            # The SDK hides the message of any error but its own.
             raise ToolError(str(error)) from error
+        # A writer names the id that it made in passing, and the agent may well cite that.
+        made = (
+            ""
+            if tool.__name__.removeprefix("memory_") in _READERS
+            else "".join(f"\n[{id}]" for id in CITED.findall(result))
+        )
+        book.record_call(tool.__name__, result + made)
+        return result
 
     return call

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from lorebook.doors.mcp.tools import RESULT_LIMIT, Tools, fitted
-from lorebook.model.quoting import cite, fence, quote
+from lorebook.model.quoting import cite, defused, fence, quote
 
 Limit = Annotated[int, Field(ge=1, le=100)]
 
@@ -29,6 +29,14 @@ one value drops its old one. since/until: dates between which it holds."""
         for id in ids:
             self._book.access(id)
         return f"Counted {len(ids)} as used."
+
+    def memory_sync(self, source: str | None = None) -> str:
+        """Fetch and index the latest commits of the repositories that memory_search reads."""
+        lines = [
+            f"{one.name}: {one.problem or f'{one.files} files at {str(one.commit)[:12]}, {one.read} of them new.'}"
+            for one in self._book.sync_sources(source)
+        ]
+        return defused("\n".join(lines)) or "No source is in view. The user can add one with `lorebook source add .`."
 
     def memory_timeline(self, session_id: str | None = None, limit: Limit = 20) -> str:
         """Read the latest messages in order, here or of one session."""

@@ -1,12 +1,14 @@
 """The everyday tools. Results are compact text with ids: an index first, and the detail by `memory_get`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from lorebook.api import Lorebook
+from lorebook.model.citations import Findings, Range, note_on, quote_lines
 from lorebook.model.items import EntryType, Role, Session
 from lorebook.model.quoting import cite, clip, defused, fence, quote
 from lorebook.model.views import PERSONAL
@@ -25,6 +27,7 @@ class Tools:
         self,
         query: str,
         limit: Annotated[int, Field(ge=1, le=50)] = 8,
+        scope: Literal["all", "memory", "repository"] = "all",
         since: str | None = None,
         until: str | None = None,
         session: str | None = None,
@@ -33,18 +36,32 @@ class Tools:
         type: str | None = None,
         as_of: str | None = None,
     ) -> str:
-        """Search past conversations, entries and notes by keyword and meaning. "Quote" an exact phrase. \
-since/until: 2026-03-01, yesterday or 7d. type: message, entry, note or an entry type. as_of: what held then."""
-        result = self._book.search(
-            query, limit=limit, since=since, until=until, session=session, host=host, role=role, type=type, as_of=as_of
-        )
+        """Search past conversations, entries, notes and the project's repository by keyword and meaning. \
+"Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, entry, note or an entry type. \
+as_of: what held then."""
+        filters: dict[str, Any] = {
+            "since": since,
+            "until": until,
+            "session": session,
+            "host": host,
+            "role": role,
+            "type": type,
+        }
+        result = self._book.search(query, limit=limit, scope=scope, as_of=as_of, **filters)
         lines = [cite(hit, 600 if len(result.hits) <= 10 else 240) for hit in result.hits]
-        return "\n".join((fitted(lines, RESULT_LIMIT - 400) if lines else "Nothing found.", *result.warnings))
+        room = RESULT_LIMIT - 400 - len("".join(result.warnings).encode())
+        code = _repository(result.repository, room * 3 // 5 if lines else room) if result.repository else ""
+        memory = fitted(lines, room - len(code.encode())) if lines else "Nothing found."
+        groups = [f"## Repository\n{code}", *([f"## Memory\n{memory}"] if scope == "all" else [])] if code else [memory]
+        return "\n".join((*groups, *result.warnings))
 
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
-        """Read an id in full with the turns around it, or session:<id>, or a note's path."""
+        """Read an id in full with the turns around it, or session:<id>, a note's path, or a citation's \
+lines (change the range to read on)."""
         found = self._book.get(id, counts=not self._read_only)
-        if isinstance(found, Session):
+        if isinstance(found, Range):
+            text = quote_lines(found, f"of {found.lines_in_file} lines")
+        elif isinstance(found, Session):
             text = "\n".join(map(quote, found.messages))
         else:
             details = [f"session:{found.session}"] if found.session else []
@@ -57,18 +74,21 @@ since/until: 2026-03-01, yesterday or 7d. type: message, entry, note or an entry
         return fence([page]) + (f"\nMore follows: call again with offset {end}." if end < len(text) else "")
 
     def memory_context(self, query: str | None = None) -> str:
-        """Get the briefing (persona, where work stopped, entries), and the best memories for a task."""
-        hits = self._book.search(query, limit=5).hits if query else []
-        found = f"\n\n## Found for this task\n\n{fitted([cite(hit, 400) for hit in hits], 2_600)}" if hits else ""
-        return self._book.brief(limit=RESULT_LIMIT - len(found.encode())).text + found
+        """Get the verified code, entries and conversation that bear on a task. With no query, the briefing."""
+        return self._book.context(query).text if query else self._book.brief(limit=RESULT_LIMIT).text
 
     def memory_remember(
-        self, text: str, type: EntryType = "fact", subject: str | None = None, personal: bool = False
+        self,
+        text: str,
+        type: EntryType = "fact",
+        subject: str | None = None,
+        personal: bool = False,
+        cite: tuple[str, ...] = (),
     ) -> str:
         """Keep one self-contained statement for later sessions. personal: it holds in every project, \
-as preferences do."""
+as preferences do. cite: the code that it rests on, as path:10-20; it is flagged when that changes."""
         domain = PERSONAL if personal else None
-        entry = self._book.remember(text, type=type, subject=subject, domain=domain, origin="agent")
+        entry = self._book.remember(text, type=type, subject=subject, domain=domain, cite=cite, origin="agent")
         waits = " It is a candidate: only the user can make it active." if entry.state == "candidate" else ""
         return f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].{waits}"
 
@@ -121,6 +141,15 @@ long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
             f"{finding.level} {finding.check}: {finding.detail} {finding.fix or ''}".strip()
             for finding in self._book.doctor()
         )
+
+
+def _repository(findings: Findings, room: int) -> str:
+    """Only what answers is quoted. The rest is named, for `memory_get`."""
+    others = [one for one in findings.verified if one not in findings.answerable][:3]
+    lines = [quote_lines(one, note_on(one)) for one in (*findings.answerable[:5], *findings.candidates[:2])]
+    lines += (quote_lines(replace(one, excerpt=""), "verified, but may not answer") for one in others)
+    verdict = "Nothing committed answers this; say so, and do not guess." if findings.abstain else "Cite these by id."
+    return f"{verdict}\n{fitted(lines, room - 150)}" if lines else verdict
 
 
 def fitted(lines: Sequence[str], room: int, *, last_first: bool = False) -> str:

@@ -1,0 +1,108 @@
+"""Git repositories as sources, and the audit of what agents cite."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING
+
+from lorebook.api.memory import Memory
+from lorebook.api.opened import PathLike, bounded, operation, storable
+from lorebook.audit import trail
+from lorebook.model.context import BUDGET, Context, pack
+from lorebook.model.errors import InvalidInput
+from lorebook.model.progress import Progress, silent
+from lorebook.model.times import parse_bound
+
+if TYPE_CHECKING:
+    from lorebook.audit.report import Audit
+    from lorebook.model.citations import Citation
+    from lorebook.sources.library import SourceStatus
+
+
+class Sourcing(Memory):
+    @operation
+    def add_source(
+        self, location: PathLike, *, branch: str | None = None, share: Sequence[str] = (), progress: Progress = silent
+    ) -> SourceStatus:
+        """Add a repository by its folder or its URL, and return once keywords can find its files.
+
+        It belongs to its own project, or if the book was opened with a domain to that; and to the domains in `share`.
+        """
+        from lorebook.sources import adding, registry
+
+        core, view, _ = self._settled()
+        text = os.fspath(location)
+        found = adding.reached(self._home, text if registry.is_url(text) else str(self._path(text)), branch, progress)
+        site = self._site() if found.is_cloned else core.locate(self.config, found.location)
+        domains = tuple(core.view(site, view.persona, domain).domain for domain in (self._domain, *share))
+        source = registry.add(core.store, view.persona, replace(found, domains=domains))
+        status = core.library.sync(source, progress=progress)
+        self._wake()
+        return status
+
+    @operation
+    def sources(self, *, all: bool = False) -> list[SourceStatus]:
+        from lorebook.sources import registry
+
+        core, view, _ = self._settled(all)
+        return [core.library.status(source, view.checkout) for source in registry.sources(core.store.database, view)]
+
+    @operation
+    def remove_source(self, name: str, *, all: bool = False) -> str:
+        """Remove a source from the domains in view, and return its name. Its repository is not touched."""
+        from lorebook.sources import registry
+
+        core, view, _ = self._settled(all)
+        source = registry.remove(core.store, view, storable(name))
+        core.library.tidy()
+        return source.name
+
+    @operation
+    def sync_sources(
+        self, name: str | None = None, *, all: bool = False, progress: Progress = silent
+    ) -> list[SourceStatus]:
+        """Fetch the sources that are URLs, and index what is new in each."""
+        from lorebook.sources import registry
+
+        core, view, _ = self._settled(all)
+        database = core.store.database
+        chosen = [registry.named(database, view, storable(name))] if name else registry.sources(database, view)
+        found = [core.library.sync(source, view.checkout, fetch=True, progress=progress) for source in chosen]
+        self._wake()
+        return found
+
+    @operation
+    def probe_source(self, name: str) -> Citation | None:
+        """Search a source for one of its own headings, and return the citation that proves that this works."""
+        from lorebook.sources import adding
+
+        core, view, _ = self._settled()
+        return adding.probe(core.library, self.config, view.persona, name)
+
+    @operation
+    def context(self, query: str, *, budget: int = BUDGET, all: bool = False) -> Context:
+        """The citations, entries and conversation that bear on a task, in at most `budget` bytes."""
+        if not query.strip():
+            raise InvalidInput("A context is for some task. Say what that is.")
+        found = self.search(query, all=all)
+        entries = self.search(query, type="entry", limit=8, all=all).hits
+        said = [hit for hit in found.hits if hit.kind != "entry"][:4]
+        return pack(
+            found.repository, [hit for hit in entries if hit.state == "active"], said, bounded(budget), found.warnings
+        )
+
+    @operation
+    def audit(self, *, since: str | date = "7d", all: bool = False) -> Audit:
+        """Which citations in captured replies are doubtful, and how often turns went to the files without asking."""
+        from lorebook.audit.report import audit
+
+        core, view, _ = self._settled(all)
+        return audit(core.store, view, view.reads if all else view.own, parse_bound(since))
+
+    def record_call(self, tool: str, result: str, outcome: str = "ok") -> None:
+        """Enter a door's call in the audit trail. Of the `result`, only the ids are kept."""
+        if self._first_view:
+            trail.record(self._home, self._first_view, tool, result, outcome)

@@ -1,0 +1,129 @@
+"""`lorebook source` and `lorebook audit`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from lorebook.api import Lorebook
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+
+if TYPE_CHECKING:
+    from lorebook.audit.report import Audit
+    from lorebook.sources.library import SourceStatus
+
+source_option = click.option("--source", metavar="PATH|URL", help="Also add this repository, and try a search on it.")
+
+
+@click.group()
+def source() -> None:
+    """Add Git repositories, which answer with citations."""
+
+
+@source.command()
+@click.argument("location", metavar="PATH|URL")
+@click.option("--branch", help="Follow this branch, and not HEAD.")
+@click.option("--share", metavar="DOMAIN", multiple=True, help="Also for this domain; personal is every project.")
+@common.view_options
+def add(location: str, branch: str | None, share: tuple[str, ...]) -> None:
+    """Index a repository's docs and code. Nothing is written to it.
+
+    Example: lorebook source add .
+    """
+    book = open_book()
+    with common.progress_bar() as progress:
+        added = book.add_source(location, branch=branch, share=share, progress=progress)
+    if not set(added.domains) & set(book.view.reads):
+        common.warn([f"It answers in its own project. To ask it from here, add --share {book.view.domain}."])
+    _show([added], added)
+
+
+@source.command("list")
+@common.all_option
+@common.view_options
+def list_(everywhere: bool) -> None:
+    """List the sources in view, and what was skipped in each."""
+    found = open_book().sources(all=everywhere)
+    show({"sources": found}, [line for one in found for line in _status(one)] or _NONE)
+
+
+@source.command()
+@click.argument("name")
+@common.all_option
+@common.view_options
+def remove(name: str, everywhere: bool) -> None:
+    """Stop answering from a source, and delete its index."""
+    removed = open_book().remove_source(name, all=everywhere)
+    show({"removed": removed}, f"Removed {removed}.")
+
+
+@source.command()
+@click.argument("name", required=False)
+@common.all_option
+@common.view_options
+def sync(name: str | None, everywhere: bool) -> None:
+    """Fetch URLs, and index the latest commits now."""
+    with common.progress_bar() as progress:
+        found = open_book().sync_sources(name, all=everywhere, progress=progress)
+    _show(found, {"sources": found})
+
+
+@click.command()
+@click.option("--since", metavar="TIME", default="7d", show_default=True, help="From this time on.")
+@common.all_option
+@common.view_options
+def audit(since: str, everywhere: bool) -> None:
+    """Check what agents cited against what they were given."""
+    report = open_book().audit(since=since, all=everywhere)
+    show(report, _audit(report))
+
+
+def add_and_try(book: Lorebook, location: str | None, *, dry_run: bool) -> tuple[dict[str, object], list[str]]:
+    """What `--source` adds to a command's result, and to its lines."""
+    if not location or dry_run:
+        return {}, ["Would add the source, and try a search on it."] if location else []
+    with common.progress_bar() as progress:
+        added = book.add_source(location, progress=progress)
+    probe = book.probe_source(added.name)
+    tried = f"  A search found [{probe.id}], and Git confirmed it." if probe else "  A search found nothing in it."
+    return {"source": added, "probe": probe}, [*_status(added), harmless(tried)]
+
+
+_NONE = "No source is in view. `lorebook source add .` adds this repository; --all looks in every domain."
+
+
+def _show(found: "list[SourceStatus]", value: object) -> None:
+    show(value, [line for one in found for line in _status(one)] or _NONE)
+    if problems := [one.problem for one in found if one.problem]:
+        raise click.ClickException(" ".join(problems))
+
+
+def _status(one: "SourceStatus") -> Iterator[str]:
+    yield harmless(
+        f"{one.name}: {one.location}{f' on {one.branch}' if one.branch else ''}, for {', '.join(one.domains)}"
+    )
+    if one.commit:
+        facts = [f"{counted(one.files, 'file')} at {one.commit[:12]}{' (behind)' * one.stale}"]
+        facts += [f"{one.read:,} new"] if one.read else []
+        facts += [f"{counted(one.redacted_lines, 'line')} redacted"] if one.redacted_lines else []
+        yield f"  {'; '.join(facts)}"
+    for reason, count in one.skipped.items():
+        yield harmless(
+            f"  Skipped {count:,} ({reason}): {', '.join(one.skipped_paths[reason][:2])}{', …' * (count > 2)}"
+        )
+    if one.problem:
+        yield harmless(f"  {one.problem}")
+
+
+def _audit(report: "Audit") -> Iterator[str]:
+    if report.since is None:
+        yield "No agent has called Lorebook yet."
+        return
+    calls = ", ".join(f"{tool} {count:,}" for tool, count in report.calls.items()) or "none"
+    yield f"Since {report.since.astimezone():%F %R}. Calls: {calls}; {report.failed_calls:,} failed."
+    yield f"{counted(report.replies, 'reply', 'replies')} made {counted(report.citations, 'citation')}."
+    for doubt in report.doubts:
+        yield harmless(f"  {doubt.citation} {doubt.problem}, in [{doubt.message}] of {doubt.time.astimezone():%F}")
+    turns = counted(report.turns_with_files, "turn")
+    yield f"Of {turns} that used files, {report.turns_without_asking:,} did not ask Lorebook."

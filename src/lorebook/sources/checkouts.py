@@ -1,0 +1,71 @@
+"""Where a source is read from: the caller's own working tree, the folder that was added, or a clone in the cache."""
+
+import os
+import shutil
+from collections.abc import Collection
+
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.memory.folders import identity_of
+from lorebook.model.errors import InvalidInput, Unavailable
+from lorebook.model.ids import derived_id
+from lorebook.sources import git
+from lorebook.sources.git import Repository
+from lorebook.sources.registry import Source
+
+_FETCHED = "refs/heads/fetched"
+_LONGEST_FETCH = 1_800
+
+
+def repository_of(home: Home, source: Source, checkout: str = "") -> Repository:
+    """A caller who is in a worktree or a clone of the source is asking about that one."""
+    if source.is_cloned:
+        if not os.path.isdir(clone := _clone_folder(home, source)):
+            raise Unavailable(f"{source.name} has not been fetched. Run `lorebook source sync`.")
+        return Repository(clone)
+    is_there = os.path.isdir(source.location)
+    if is_same(source.identity, checkout) and not (source.branch and is_there):
+        return Repository(checkout)
+    if not is_there:
+        raise Unavailable(f"{source.name} is no longer in {source.location}. Remove that source, and add it again.")
+    return Repository(source.location)
+
+
+def is_same(identity: Collection[str], checkout: str) -> bool:
+    return not set(identity).isdisjoint(identity_of(checkout))
+
+
+def head_of(repository: Repository, source: Source) -> str:
+    if commit := repository.commit("HEAD" if source.is_cloned else source.branch or "HEAD"):
+        return commit
+    repository.run("rev-parse", "--git-dir")
+    if source.branch:
+        raise InvalidInput(f"{repository.root} has no branch {source.branch!r}. `git branch --all` lists them.")
+    raise InvalidInput(f"{repository.root} has no commits on this branch. Commit something, and try again.")
+
+
+def fetch(home: Home, source: Source, url: str | None = None) -> None:
+    """Clone or update, with Git's own credentials. No remote is configured, so any in the `url` are not stored."""
+    folder = _clone_folder(home, source)
+    with Lock(home, f"fetch-{source.key}"):
+        if is_new := not os.path.isdir(folder):
+            git.finish(git.start(home.folder("cache", "clones"), "init", "--bare", "--quiet", folder))
+            Repository(folder).run("symbolic-ref", "HEAD", _FETCHED)
+        # Without garbage collection, a commit that was cited can still be read after a force-push.
+        options = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "--no-tags", "--no-write-fetch-head")
+        wanted = f"+{source.branch or 'HEAD'}:{_FETCHED}"
+        try:
+            process = git.start(folder, *options, "--quiet", "--", url or source.location, wanted, read_only=False)
+            git.finish(process, timeout=_LONGEST_FETCH)
+        except BaseException:
+            if is_new:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def clone_name(source: Source) -> str:
+    return derived_id(source.location, source.branch or "")
+
+
+def _clone_folder(home: Home, source: Source) -> str:
+    return os.path.join(home.cache, "clones", clone_name(source))

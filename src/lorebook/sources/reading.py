@@ -1,0 +1,89 @@
+"""Reading any lines at any commit. Everything comes from Git's objects, so no path can lead out of the tree."""
+
+import os
+
+from lorebook.database import Database
+from lorebook.home import Home
+from lorebook.model.citations import Range, Reference
+from lorebook.model.errors import InvalidInput, LorebookError, NotFound, Refused
+from lorebook.model.views import View
+from lorebook.sources import checkouts, files, registry
+from lorebook.sources.git import SUBMODULE, SYMLINK, Repository
+from lorebook.sources.registry import Source
+
+_LARGEST = 20_000_000
+_UNASKED = 200
+
+
+def read(home: Home, database: Database, view: View, reference: Reference) -> Range:
+    """With no source named, the first that has the path; with no commit, at its head."""
+    failure: LorebookError = NotFound(f"No source is in view from {view.domain}. Add one with `lorebook source add`.")
+    for source in candidates(database, view, reference):
+        try:
+            repository = checkouts.repository_of(home, source, view.checkout)
+            commit = commit_of(repository, source, reference)
+            text = files.text_of(content(repository, commit, reference.path))
+        except NotFound as error:
+            failure = error
+            continue
+        start, end = lines_of(reference, len(text.lines))
+        return Range(
+            id=str(Reference(source.name, commit, reference.path, start, end)),
+            source=source.name,
+            commit=commit,
+            path=reference.path,
+            line_start=start,
+            line_end=end,
+            excerpt="\n".join(text.lines[start - 1 : end]),
+            redacted=sorted(number for number in text.redacted if start <= number <= end),
+            lines_in_file=len(text.lines),
+        )
+    raise failure
+
+
+def candidates(database: Database, view: View, reference: Reference) -> list[Source]:
+    if reference.source:
+        return [registry.named(database, view, reference.source)]
+    return sorted(registry.sources(database, view), key=lambda one: not checkouts.is_same(one.identity, view.checkout))
+
+
+def commit_of(repository: Repository, source: Source, reference: Reference) -> str:
+    if not reference.commit:
+        return checkouts.head_of(repository, source)
+    if commit := repository.commit(reference.commit):
+        return commit
+    raise NotFound(
+        f"{source.name} has no commit {reference.commit}: its history was rewritten, or this clone is shallow. "
+        "Search again for the present lines."
+    )
+
+
+def content(repository: Repository, commit: str, path: str) -> bytes:
+    check_path(path)
+    if not (found := repository.files(commit, path)):
+        raise NotFound(f"There is no file {path} in commit {commit[:12]}. Write the path from the repository's top.")
+    (file,) = found
+    size = 0 if file.mode in (SYMLINK, SUBMODULE) else repository.sizes([file.blob])[0]
+    reason = files.skipped_by_name("", file.mode) or (
+        "too large, or not fetched" if size is None or size > _LARGEST else None
+    )
+    data = b"" if reason else next(repository.blobs([file.blob])) or b""
+    if reason := reason or files.unreadable(data):
+        raise InvalidInput(f"{path} cannot be cited ({reason}). Choose a text file.")
+    return data
+
+
+def check_path(path: str) -> None:
+    if os.path.isabs(path) or {"", ".", "..", ".git"} & set(path.split("/")) or not path.isprintable():
+        raise InvalidInput(f"{path!r} is no path inside the repository. Write one such as src/app.py:10-20.")
+    if files.skipped_by_name(path) == files.SECRET:
+        raise Refused(f"{path} is the kind of file that holds secrets, and is never read. Open it yourself.")
+
+
+def lines_of(reference: Reference, count: int) -> tuple[int, int]:
+    start, end = (1, _UNASKED) if reference.start is None else (reference.start, reference.end or 0)
+    if not 1 <= start <= min(end, count):
+        raise InvalidInput(
+            f"{reference.path} has {count:,} lines there, and none from {start} to {end}. Check the range."
+        )
+    return start, min(end, count)
