@@ -52,7 +52,7 @@ def repository_root(folder: str) -> str | None:
 def branch_of(folder: str) -> str:
     """The branch that is checked out now, if any."""
     root = repository_root(folder)
-    head = _read(_worktree_directory(root), "HEAD") if root else ""
+    head = _read(worktree_directory(root), "HEAD") if root else ""
     return head.partition("ref: refs/heads/")[2].strip()
 
 
@@ -87,13 +87,13 @@ def _birthmarks(git: str) -> tuple[str, ...]:
 
 def _git_directory(folder: str) -> str | None:
     """The directory that all worktrees of the repository rooted here have in common."""
-    git = _worktree_directory(folder)
+    git = worktree_directory(folder)
     if not os.path.isfile(os.path.join(git, "HEAD")):
         return None
     return os.path.realpath(os.path.join(git, _read(git, "commondir").strip()))
 
 
-def _worktree_directory(folder: str) -> str:
+def worktree_directory(folder: str) -> str:
     git = os.path.join(folder, ".git")
     return os.path.join(folder, _read(git).removeprefix("gitdir:").strip()) if os.path.isfile(git) else git
 

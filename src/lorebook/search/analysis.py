@@ -76,7 +76,7 @@ def _analyse_run(run: str) -> list[str]:
         run = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", run))).replace("’", "'")
     terms = []
     for unspaced, word in _TOKEN.findall(run):
-        terms += _pairs(unspaced) if unspaced else _word(word)
+        terms += _pairs(unspaced) if unspaced else _terms_of_word[word]
     return [term for term in terms if len(term) <= _LONGEST_TERM]
 
 
@@ -88,11 +88,11 @@ def _pairs(characters: str) -> list[str]:
 def _word(word: str) -> list[str]:
     pieces = _JOINT.split(word)
     parts = [part for piece in pieces for part in _HUMP.split(piece)]
-    terms = [_stem(IRREGULAR.get(folded, folded))[0] for folded in map(_folded, parts)]
+    terms = list(map(_term_of_part.__getitem__, parts))
     if len(parts) > 1:
         # A path or a dotted name is also found by each name in it, and by its file name.
         names = [*re.split(r"[/\\]", word), *re.split(r"[./\\@:]+", word), *pieces, word]
-        terms += dict.fromkeys(_whole(name) for name in names if name not in parts)
+        terms += dict.fromkeys(_term_of_name[name] for name in names if name not in parts)
     return terms
 
 
@@ -102,7 +102,12 @@ def _whole(name: str) -> str:
 
 
 def _folded(word: str) -> str:
-    return word.casefold().translate(_PLAIN_LETTERS)
+    return word.lower() if word.isascii() else word.casefold().translate(_PLAIN_LETTERS)
 
+
+# In code most runs are new, but the names in them are not.
+_terms_of_word = _ByRun(_word)
+_term_of_part = _ByRun(lambda part: _stem(IRREGULAR.get(folded := _folded(part), folded))[0])
+_term_of_name = _ByRun(_whole)
 
 STOP_TERMS = frozenset(analyse(STOP_WORDS))

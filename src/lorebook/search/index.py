@@ -26,7 +26,7 @@ class Indexes:
     """The keywords and vectors of a corpus. Keywords load without numpy, which a hook could not wait for."""
 
     def __init__(self, home: Home, folder: str, corpus: Corpus) -> None:
-        self._home, self._folder, self._corpus = home, folder, corpus
+        self._home, self.folder, self._corpus = home, folder, corpus
         self.keywords = Keywords(home, os.path.join(folder, "keywords"), corpus)
         self._vectors: tuple[Choice, Vectors] | None = None
 
@@ -38,7 +38,7 @@ class Indexes:
         if self._vectors is None or self._vectors[0] != choice:
             if (embedder := open_embedder(choice, download=download)) is None:
                 return None
-            self._vectors = choice, Vectors(self._home, self._folder, self._corpus, embedder)
+            self._vectors = choice, Vectors(self._home, self.folder, self._corpus, embedder)
         self._vectors[1].refresh()
         return self._vectors[1]
 
@@ -88,4 +88,4 @@ class Index(Indexes):
 
         self.passages.catch_up()
         self.keywords.rebuild()
-        blank(self._store.home, self._folder, self.passages)
+        blank(self._store.home, self.folder, self.passages)

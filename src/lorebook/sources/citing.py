@@ -1,9 +1,11 @@
 """From ranked passages to citations. What the index says counts for nothing until the commit has said the same."""
 
+import os
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -17,17 +19,17 @@ from lorebook.search.analysis import analyse
 from lorebook.search.query import Query
 from lorebook.search.searcher import embed_queue
 from lorebook.sources import checkouts, files, registry
-from lorebook.sources.contents import Chunk, chunks_of
+from lorebook.sources.contents import Chunk
 from lorebook.sources.git import Repository
 from lorebook.sources.library import Library, SourceIndex
 from lorebook.sources.ranking import Ranker, Scored
 from lorebook.sources.registry import Source
+from lorebook.sources.uncommitted import changed_paths, new_chunks
 
 _FEW, _FEWER = 5, 3
 _BUDGET = 7_000
 _ROOMS = (1_600, 1_100, 800, 600, 450, 300, 150)
 """Characters for an excerpt. The first that keeps a default result within its budget is taken."""
-_MOST_UNCOMMITTED = 200
 
 Reason = Literal["uncommitted", "stale index", "generated", "redacted"]
 
@@ -97,11 +99,12 @@ def search(
         except LorebookError as error:
             warnings.append(str(error))
     found.sort(key=lambda one: -one.scored.score)
-    for room in _ROOMS:
-        findings = _findings(found, count, request.citations or _FEWER, room)
-        if request.citations or len(to_json(findings, indent=4).encode()) <= _BUDGET:
-            break
-    return findings, warnings
+    within = cache(lambda room: _findings(found, count, request.citations or _FEWER, room))
+
+    def fits(room: int) -> bool:
+        return bool(request.citations) or len(to_json(within(room), indent=4).encode()) <= _BUDGET
+
+    return within(_ROOMS[bisect_left(_ROOMS[:-1], True, key=fits)]), warnings
 
 
 def _findings(found: Sequence[_Found], count: int, fewer: int, room: int) -> Findings:
@@ -124,8 +127,8 @@ class _Search:
 
     def find(self, config: Config, query: Query, count: int, warnings: list[str]) -> list[_Found]:
         source, repository, index = self._source, self._repository, self._index
-        has_working_tree = not (source.is_cloned or source.branch)
-        with repository.changes() if has_working_tree else nullcontext(list) as changes:
+        has_working_tree = not source.branch and os.path.exists(os.path.join(repository.root, ".git"))
+        with changed_paths(repository, index.folder) if has_working_tree else nullcontext(list) as changes:
             head = checkouts.head_of(repository, source)
             index.follow(repository, head, most=self._most)
             indexed = head if index.contents.has(head) else index.contents.latest() or head
@@ -147,7 +150,8 @@ class _Search:
         found = [self._read_back(one, blobs[one.chunk.path], ranker, head, indexed, changed) for one in best]
         found += (_Found(one, source, indexed, ranker, "generated") for one in ranker.ranked(generated))
         return found + [
-            _Found(one, source, head, ranker, "uncommitted") for one in ranker.ranked(self._uncommitted(head, changed))
+            _Found(one, source, head, ranker, "uncommitted")
+            for one in ranker.ranked(list(new_chunks(repository, head, changed)))
         ]
 
     def _read_back(
@@ -171,24 +175,6 @@ class _Search:
         if differing and (matching <= differing if matching else found.window(0) is None):
             return _Found(one, self._source, head, ranker, "redacted")
         return found
-
-    def _uncommitted(self, head: str, changed: Sequence[str]) -> list[Chunk]:
-        """The passages of the working tree that have a line which the commit lacks."""
-        paths = [path for path in changed if not files.skipped_by_name(path)][:_MOST_UNCOMMITTED]
-        chunks: list[Chunk] = []
-        for path, blob in zip(paths, self._repository.blobs([f"{head}:{path}" for path in paths]), strict=True):
-            chunks += _new_chunks(path, self._repository.working_copy(path, files.LARGEST) or b"", blob or b"")
-        return chunks
-
-
-@lru_cache(maxsize=_MOST_UNCOMMITTED)
-def _new_chunks(path: str, now: bytes, committed: bytes) -> list[Chunk]:
-    if files.skipped_by_content(path, now):
-        return []
-    old, lines = set(files.lines_of(committed)), files.lines_of(now)
-    return [
-        one for one in chunks_of(path, files.text_of(now).lines) if not old.issuperset(lines[one.start - 1 : one.end])
-    ]
 
 
 def _generated(index: SourceIndex, commit: str, terms: tuple[str, ...]) -> list[str]:

@@ -3,8 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lorebook.model.errors import InvalidInput, Unavailable
@@ -13,7 +12,7 @@ from lorebook.redaction import clean
 
 SYMLINK, SUBMODULE = "120000", "160000"
 
-_READ_ONLY = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
+_READ_ONLY = ("--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
 # Inside a Git hook these are set, and would point every command at that hook's repository.
 _OF_ANOTHER = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|(ALTERNATE_)?OBJECT_DIRECTOR\w+)")
 _BATCH = 500
@@ -25,9 +24,12 @@ class File(NamedTuple):
     blob: str
 
 
-def start(folder: str, *arguments: str, read_only: bool = True) -> subprocess.Popen[bytes]:
+def start(folder: str, *arguments: str, read_only: bool = True, **variables: str) -> subprocess.Popen[bytes]:
     environment = {name: value for name, value in os.environ.items() if not _OF_ANOTHER.fullmatch(name)}
-    environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"} | ({"GIT_NO_LAZY_FETCH": "1"} if read_only else {})
+    environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"} | (
+        {"GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"} if read_only else {}
+    )
+    environment |= variables
     command = ["git", "-C", folder, *(_READ_ONLY if read_only else ()), *arguments]
     try:
         return subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, env=environment)
@@ -106,17 +108,6 @@ class Repository:
                 if header[-1].isdigit():
                     data = output[position : (position := position + int(header[-1]) + 1) - 1]
                 yield data if header[-1].isdigit() and header[-2] == b"blob" else None
-
-    @contextmanager
-    def changes(self) -> Iterator[Callable[[], list[str]]]:
-        """Git looks for uncommitted files while the caller does something else."""
-        process = start(self.root, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
-        try:
-            yield lambda: [one[3:] for one in os.fsdecode(finish(process, check=False)).split("\0")[:-1]]
-        finally:
-            if process.returncode is None:
-                with process:
-                    process.kill()
 
     def working_copy(self, path: str, most: int) -> bytes | None:
         """A file as it lies in the working tree, unless it is too large or is reached through a link."""
