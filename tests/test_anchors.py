@@ -160,8 +160,13 @@ def test_the_audit_finds_doubtful_citations_and_turns_that_did_not_ask(cli, book
         "k3v9q2m7x4ab": "does not resolve",
         "src/retry.py:500-500": "does not resolve",
     }
-    now = datetime.now(UTC)
-    rows = claude_turn("t1", "Why?", read, f"See [{given}] and docs/guide.md:5, at example.com:8080.", cwd=repo, at=now)
+    now, elsewhere = (
+        datetime.now(UTC),
+        f"/usr/lib/os.py:12 docker.io/library/redis.io:7 {repo}/docs/guide.md:5 guide.md:5",
+    )
+    rows = claude_turn(
+        "t1", "Why?", read, f"See [{given}] and ./docs/guide.md:5, at example.com:8080 {elsewhere}.", cwd=repo, at=now
+    )
     rows[0]["timestamp"] = (now - timedelta(minutes=5)).isoformat()
     later = now + timedelta(minutes=1)
     rows += claude_turn("t2", "And?", read, " ".join(f"[{one}]" for one in doubtful), cwd=repo, at=later)
@@ -171,3 +176,31 @@ def test_the_audit_finds_doubtful_citations_and_turns_that_did_not_ask(cli, book
     counts = {"calls": {"search": 1}, "citations": 7, "turns_with_files": 2, "turns_without_asking": 1}
     assert report.items() >= counts.items()
     assert "backoff" not in next((home / "audit").iterdir()).read_text()
+
+
+@pytest.mark.parametrize("was_committed", [True, False])
+def test_lines_that_are_changed_by_an_amend_or_before_their_commit_are_flagged(book, repo, was_committed):
+    commit(repo, {"src/retry.py": CHANGED if was_committed else RETRY})
+    (repo / "src/retry.py").write_text(CHANGED)
+    entry = book.remember("They wait 90 seconds", cite=["src/retry.py:9"]).id
+    if was_committed:
+        git(repo, "reset", "--soft", "HEAD~")
+    assert commit(repo, {"src/retry.py": RETRY.replace("60", "45")}) == book.get(entry).needs_check
+    assert ("+    return min(delay, 45)" in book.why(entry).anchors[0].diff) == was_committed
+    assert book.review(entry, "accept").needs_check is None
+
+
+def test_a_revert_and_a_change_of_nesting_are_changes(book, repo, entry):
+    commit(repo, {"src/retry.py": CHANGED})
+    reworded = book.review(entry, "edit", "They wait 90 seconds").id
+    assert commit(repo, {"src/retry.py": RETRY}) == book.get(reworded).needs_check
+    commit(repo, {"a.py": "if admin:\n    log()\n    wipe()\n"})
+    guarded = book.remember("Only admins wipe", cite=["a.py:1-3"]).id
+    assert commit(repo, {"a.py": "if admin:\n    log()\nwipe()\n"}) == book.get(guarded).needs_check
+
+
+def test_another_project_sees_the_mark_and_not_the_code(book, repo):
+    entry = book.remember("I like capped waits", type="preference", cite=["src/retry.py:9"]).id
+    culprit = commit(repo, {"src/retry.py": CHANGED})
+    (anchor,) = Lorebook.open(folder=repo.parent).why(entry).anchors
+    assert (anchor.commit, anchor.diff) == (culprit, None)

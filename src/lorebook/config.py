@@ -67,6 +67,18 @@ def _count(value: object) -> int:
     return int(str(value))
 
 
+def _pairs(sign: str, example: str) -> Callable[[object], list[str]]:
+    def parse(value: object) -> list[str]:
+        pairs = (
+            [str(pair).strip() for pair in value] if isinstance(value, list) else str(value).replace(",", " ").split()
+        )
+        if not all(re.fullmatch(rf"[^\s{sign}]+{sign}\S+", pair) for pair in pairs):
+            raise ValueError(f"a list such as {example}")
+        return pairs
+
+    return parse
+
+
 def _switch(value: object) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
@@ -98,6 +110,9 @@ SETTINGS = {
     "distiller-key": Setting(None, _key_source, "Where its key is: env:NAME or file:PATH."),
     "distill-daily-tokens": Setting(300_000, _count, "The most tokens that it may spend in a day."),
     "distill-timeout": Setting(300, _count, "Seconds that it may take for one batch."),
+    "owners": Setting([], _pairs(":", "telegram:1001,slack:U42"), "The channels and senders whose DMs read personal."),
+    "claw-agents": Setting([], _pairs("=", "main=ada,work=flint"), "OpenClaw agents whose persona has another id."),
+    "claw-path": Setting(None, _text, "OpenClaw's folder, if it is not the usual one."),
     "worker-idle": Setting(900, _count, "Seconds without work after which the worker leaves."),
 }
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook import trace
@@ -13,8 +13,9 @@ from lorebook.config import Config
 from lorebook.database import storage_errors
 from lorebook.home import Home
 from lorebook.log.events import EventKind
+from lorebook.memory import access
+from lorebook.memory.declarations import known_domains
 from lorebook.memory.folders import repository_root
-from lorebook.memory.names import Names
 from lorebook.memory.projects import Site, locate, resolve_domain
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
@@ -92,16 +93,15 @@ class Core:
         return replace(view, checkout=(site.config.folder and repository_root(site.config.folder)) or "")
 
     def current(self, view: View) -> View:
-        """A view with each merged domain under its present name."""
-        return view.renamed(partial(Names(self.store.database).domain, view.persona))
+        return access.current(self.store.database, view)
 
     def widened(self, view: View) -> View:
         """The owner's view of every domain of a persona."""
-        return replace(view, reads=tuple(dict.fromkeys((*view.reads, *self.domains(view.persona)))))
+        return replace(view, reads=tuple(dict.fromkeys((*view.reads, *self.domains(view.persona)))), granted=())
 
     def domains(self, persona: str) -> list[str]:
-        """The domains in which a persona has ever had anything."""
-        return self.store.database.column("SELECT domain FROM domains WHERE persona = ?", persona)
+        """The domains in which a persona has anything."""
+        return known_domains(self.store.database, persona)
 
     def reader(self, view: View, as_of: int | None = None) -> Reader:
         return Reader(self.store.database, view, as_of)
@@ -128,7 +128,9 @@ class Core:
 
             Checker(self.store, view).refresh()
 
-    def brief(self, view: View, *, limit: int, window: int, session: str | None = None) -> Briefing:
+    def brief(
+        self, view: View, *, limit: int, window: int, session: str | None = None, without: Collection[str] = ()
+    ) -> Briefing:
         from lorebook.distill.backlog import is_stalled
         from lorebook.personas.briefing import brief
         from lorebook.personas.snapshot import Snapshot
@@ -137,7 +139,14 @@ class Core:
             stalled = is_stalled(self.store, view.persona, view.domain)
             snapshot = Snapshot(self.store.database, view)
             return brief(
-                self.reader(view), view, snapshot, window=window, limit=limit, session=session, is_stalled=stalled
+                self.reader(view),
+                view,
+                snapshot,
+                window=window,
+                limit=limit,
+                session=session,
+                is_stalled=stalled,
+                without=without,
             )
 
     def settle_everything(self) -> list[str]:

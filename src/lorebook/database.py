@@ -2,14 +2,15 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import apsw
 
 from lorebook.model import times
-from lorebook.model.errors import Unavailable
+from lorebook.model.errors import InvalidInput, Unavailable
 
 PATIENCE = 30.0
 """Seconds that a writer waits for another."""
@@ -104,6 +105,28 @@ class Database:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
+
+
+@contextmanager
+def foreign_database(path: "str | os.PathLike[str]", tables: Collection[str]) -> Iterator[apsw.Connection]:
+    """Another program's database, of which only some tables can be read. Nothing is written, not even beside it."""
+
+    def authorise(action: int, table: str | None, *_: str | None) -> int:
+        is_open = table in tables or str(table).startswith(("sqlite_", "pragma_"))
+        return apsw.SQLITE_DENY if action == apsw.SQLITE_READ and not is_open else apsw.SQLITE_OK
+
+    # With no journal nobody is writing, and opening it in the usual way would create one.
+    mode = "mode=ro" if any(os.path.exists(f"{path}-{journal}") for journal in ("wal", "journal")) else "immutable=1"
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    try:
+        with closing(apsw.Connection(f"{Path(path).absolute().as_uri()}?{mode}", flags)) as connection:
+            connection.set_busy_timeout(int(PATIENCE * 1000))
+            connection.authorizer = authorise
+            yield connection
+    except apsw.Error as error:
+        raise InvalidInput(
+            f"{path} cannot be read: {error}. Try a copy that was made while its program was closed."
+        ) from None
 
 
 @contextmanager

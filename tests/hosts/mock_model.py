@@ -49,6 +49,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self._stream(_anthropic(self.server.answer(request), tokens, body["model"]))
             case "responses":
                 self._stream(_openai(self.server.answer(request), tokens))
+            case "completions":
+                self._stream(_chat(self.server.answer(request)))
             case "streamGenerateContent":
                 self._stream([_google(self.server.answer(request), tokens)])
             case "generateContent":
@@ -120,6 +122,18 @@ def _openai(answer, tokens):
         {"type": "response.output_item.done", "item": item},
         {"type": "response.completed", "response": {"id": f"resp_{id}", "usage": usage}},
     ]
+
+
+def _chat(answer):
+    if isinstance(answer, Call):
+        function = {"name": answer.tool, "arguments": json.dumps(answer.arguments)}
+        delta = {
+            "tool_calls": [{"index": 0, "id": f"call_{uuid4().hex[:8]}", "type": "function", "function": function}]
+        }
+    else:
+        delta = {"content": answer}
+    choices = [{"delta": delta}, {"delta": {}, "finish_reason": "stop" if "content" in delta else "tool_calls"}]
+    return [{"id": "chat", "object": "chat.completion.chunk", "choices": [{"index": 0} | one]} for one in choices]
 
 
 def _google(answer, tokens):

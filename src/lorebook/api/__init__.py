@@ -1,5 +1,6 @@
 """The facade that every door calls. Rarely used parts are imported where they are used, to start quickly."""
 
+from lorebook.api.claw import Claw
 from lorebook.api.distilling import Distilling
 from lorebook.api.knowledge import Knowledge
 from lorebook.api.maintaining import Maintaining
@@ -8,5 +9,5 @@ from lorebook.api.sourcing import Sourcing
 from lorebook.api.upkeep import Upkeep
 
 
-class Lorebook(Upkeep, Reviewing, Sourcing, Distilling, Knowledge, Maintaining):
+class Lorebook(Upkeep, Reviewing, Sourcing, Distilling, Knowledge, Maintaining, Claw):
     """One persona's memory, as seen from one domain. Get one from `Lorebook.open`; threads may share it."""

@@ -13,8 +13,10 @@ from lorebook.memory.projects import resolve_domain
 from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item, Remembered
 from lorebook.model.times import parse_moment, parse_period
+from lorebook.model.views import View
 
 if TYPE_CHECKING:
+    from lorebook.memory.access import Access
     from lorebook.memory.domains import Domain
     from lorebook.memory.graph import Graph
     from lorebook.memory.history import Step
@@ -137,6 +139,39 @@ class Knowledge(Opened):
 
         core, view, _ = self._settled()
         return domains(core.store, view.persona)
+
+    @operation
+    def domain(self, name: str) -> Access:
+        """What a domain reads, and where it writes."""
+        from lorebook.memory.access import describe
+
+        core, view, _ = self._settled()
+        return describe(core.store, view.persona, resolve_domain(core.store, name)[0])
+
+    @operation
+    def add_domain(self, name: str, *, grant: Sequence[str] = (), bind: str | None = None) -> Access:
+        """Register a chat or a cron job, open other domains to it, and prove that it works. Safe to repeat."""
+        from lorebook.health.probing import prove
+        from lorebook.memory import access
+
+        core, view, _ = self._settled()
+        name = resolve_domain(core.store, name)[0]
+        access.add(core.store, view.persona, name)
+        if bind:
+            access.bind(core.store, view.persona, name, resolve_domain(core.store, bind)[0])
+        for domain in grant:
+            access.grant(core.store, view.persona, name, resolve_domain(core.store, domain)[0])
+        prove(core, core.current(View.of(view.persona, name)))
+        return self.domain(name)
+
+    @operation
+    def revoke(self, name: str, domain: str) -> Access:
+        """Close to one domain another that it was granted or bound to."""
+        from lorebook.memory import access
+
+        core, view, _ = self._settled()
+        access.revoke(core.store, view.persona, *(resolve_domain(core.store, one)[0] for one in (name, domain)))
+        return self.domain(name)
 
     @operation
     def merge_domains(self, source: str, into: str) -> str:

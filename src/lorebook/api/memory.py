@@ -103,7 +103,7 @@ class Memory(Opened):
             since=parse_bound(since) if since else None,
             until=parse_bound(until, end=True) if until else None,
             session=_session(session),
-            host=_one_of("host", host, tuple(hosts.HOSTS)),
+            host=_one_of("host", host, tuple(hosts.EVERY_HOST)),
             role=_one_of("role", role, ROLES),
             type=_one_of("type", type, (*KINDS, *ENTRY_TYPES)),
             subject=Names(core.store.database).present(view, slug(storable(subject))) if subject else None,

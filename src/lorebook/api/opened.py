@@ -52,6 +52,7 @@ class Opened:
         self._turn = threading.RLock()
         self._opened: Core | None = None
         self._first_view: View | None = None
+        self._is_final = False
 
     @classmethod
     def open(
@@ -95,10 +96,10 @@ class Opened:
     @property
     @operation
     def view(self) -> View:
-        """The persona and domains of every call. They are fixed at first use, and follow only a merge."""
+        """The persona and domains of every call. They are fixed at first use, and follow only the owner's changes."""
         core = self._core()
         self._first_view = self._first_view or core.first_view(self._site(), self._persona, self._domain)
-        return core.current(self._first_view)
+        return self._first_view if self._is_final else core.current(self._first_view)
 
     @property
     def config(self) -> Config:

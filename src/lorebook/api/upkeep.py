@@ -50,6 +50,8 @@ class Upkeep(Memory):
         with Lock(self._home, "import"):
             report = import_paths(job, [Path(path).expanduser() for path in paths], progress)
             core.index.finish_keywords(progress)
+        for persona in job.personas:
+            core.personas.ensure(persona)
         self._wake()
         return report
 
@@ -75,11 +77,11 @@ class Upkeep(Memory):
             raise Refused(f"{key} decides where memory is sent. Change it with `lorebook {command} configure`.")
         if key == "default-persona" and value is not None:
             self.personas.path(str(value))
-        if key == "personas-folder" and value is not None:
+        if key in ("personas-folder", "claw-path") and value is not None:
             value = os.path.join(self._folder, os.path.expanduser(str(value)))
             if not os.path.isdir(value):
                 raise NotFound(f"There is no folder {value}. Check the path, or create it first.")
-        if key in ("default-persona", "project"):
+        if key in ("default-persona", "project", "owners", "claw-agents"):
             # Turns that are waiting were said under the old setting.
             self._core().settle()
         (self._site().config if project else self.config).set({key: value}, for_project=project)

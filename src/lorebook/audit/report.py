@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 from lorebook.audit import trail
@@ -18,7 +18,7 @@ from lorebook.model.ids import CITED
 from lorebook.model.items import Item
 from lorebook.model.times import to_datetime, to_milliseconds
 from lorebook.model.views import View
-from lorebook.sources import files, reading, registry
+from lorebook.sources import files, reading
 from lorebook.sources.git import Repository
 
 _UNASKED = ("briefing", "recall")
@@ -94,7 +94,7 @@ class _Judge:
                 if self._given.setdefault(id, call.time) == call.time and ":" in id:
                     self._ranges.setdefault((one := Reference.parse(id)).path, []).append((one, call.time))
         self._resolves = cache(self._look_up)
-        self._has_code = bool(view.checkout or registry.sources(store.database, view))
+        self._opened = cache(self._files_of)
 
     def verdicts(self, reply: Item) -> Iterator[Doubt | None]:
         """One for each citation. Lines that the agent read with its own tools need not have come from Lorebook."""
@@ -111,17 +111,37 @@ class _Judge:
         for id in dict.fromkeys(CITED.findall(reply.text)):
             if (exists := bool(self._store.database.value("SELECT 1 FROM items WHERE id = ?", id))) or not id.isalpha():
                 yield verdict(id, exists, self._given.get(id, time + 1) <= time)
-        for cited in dict.fromkeys(references_in(reply.text)):
-            if cited.commit or (self._has_code and "/" in cited.path.strip("./")):
-                was_read = not cited.commit and cited.path in reply.files
-                given = (one for one, when in self._ranges.get(cited.path, ()) if when <= time)
-                yield verdict(str(cited), self._resolves(cited), was_read or any(_overlap(cited, one) for one in given))
+        for cited in dict.fromkeys(filter(None, map(self._completed, references_in(reply.text)))):
+            was_read = not cited.commit and cited.path in self._opened(reply.session)
+            given = (one for one, when in self._ranges.get(cited.path, ()) if when <= time)
+            resolves = self._resolves(cited) or (was_read and cited.path not in self._paths)
+            yield verdict(str(cited), resolves, was_read or any(_overlap(cited, one) for one in given))
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        listed = self._view.checkout and Repository(self._view.checkout).ask(
+            "ls-files", "-z", "-co", "--exclude-standard"
+        )
+        return set(filter(None, listed.split("\0")))
+
+    def _completed(self, cited: Reference) -> Reference | None:
+        """With its path from the repository's top. None for what only looks like a citation, or is about other code."""
+        path = cited.path.removeprefix(f"{self._view.checkout}/") if self._view.checkout else cited.path
+        if cited.commit or path in self._paths or path in self._ranges:
+            return cited._replace(path=path)
+        if endings := [known for known in self._paths if known.endswith(f"/{path.lstrip('/')}")]:
+            return cited._replace(path=endings[0]) if len(endings) == 1 else None
+        top = path.partition("/")[0]
+        return cited._replace(path=path) if any(known.startswith(f"{top}/") for known in self._paths) else None
+
+    def _files_of(self, session: str | None) -> set[str]:
+        listed = self._store.database.column("SELECT files FROM items WHERE session = ? AND files IS NOT NULL", session)
+        return {path for paths in listed for path in json.loads(paths)}
 
     def _look_up(self, cited: Reference) -> bool:
-        if self._view.checkout and not cited.commit:
+        if not cited.commit and cited.path in self._paths:
             data = Repository(self._view.checkout).working_copy(cited.path, files.LARGEST)
-            if data is not None:
-                return (cited.end or 0) <= len(files.lines_of(data))
+            return data is None or (cited.end or 0) <= len(files.lines_of(data))
         try:
             return reading.read(self._store.home, self._store.database, self._view, cited).line_end == cited.end
         except LorebookError:

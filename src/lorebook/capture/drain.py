@@ -10,6 +10,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lorebook import hosts, trace
 from lorebook.capture import inbox, sessions
@@ -18,6 +19,7 @@ from lorebook.capture.recording import observe, record, same_words
 from lorebook.memory.folders import branch_of
 from lorebook.memory.store import Store
 from lorebook.model import times
+from lorebook.model.chats import Chat
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import derived_number
 from lorebook.model.turns import Observation, Origin, Tally, Turn
@@ -42,6 +44,7 @@ class Payload:
     prompt: str
     reply: str
     settled: bool
+    chat: dict[str, Any] | None = None
 
 
 def drain(store: Store, *, hurry: bool = False) -> None:
@@ -58,7 +61,12 @@ def drain(store: Store, *, hurry: bool = False) -> None:
     placer = Placer(store)
     for payloads in waiting.values():
         try:
-            if _Session(store, placer, list(payloads.values())).record(hurry):
+            records = list(payloads.values())
+            if (
+                _record_chat(store, placer, records)
+                if records[0].chat
+                else _Session(store, placer, records).record(hurry)
+            ):
                 for path in payloads:
                     Path(path).unlink(missing_ok=True)
         except InvalidInput as error:
@@ -74,6 +82,18 @@ def _reject(store: Store, paths: list[str], error: Exception) -> None:
     for path in paths:
         with suppress(FileNotFoundError):
             os.rename(path, f"{path}.rejected")
+
+
+def _record_chat(store: Store, placer: Placer, payloads: list[Payload]) -> bool:
+    """Such a payload is the whole turn. One session can hold several chats."""
+    seen: list[tuple[Observation, Place]] = []
+    for payload in payloads:
+        chat, turn = Chat.of(payload.chat or {}), _turn_from(payload)
+        turn.speaker = chat.speaker or (chat.sender if chat.kind in ("group", "topic") else "")
+        if (place := placer.place_chat(chat)) and not placer.objection(turn):
+            seen += ((one, place._replace(live=True)) for one in observe(payload.host, turn, "hook"))
+    record(store, seen, Tally())
+    return True
 
 
 class _Session:

@@ -24,6 +24,7 @@ def post(home: Home, host: str, event: HookEvent, persona: str | None) -> None:
         "prompt": clean(event.prompt),
         "reply": clean(event.reply),
         "settled": event.settled,
+        "chat": event.chat,
     }
     path = os.path.join(home.folder("inbox"), f"{now:020}-{os.getpid()}.json")
     write_atomically(path, json.dumps(record).encode())

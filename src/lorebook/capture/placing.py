@@ -4,10 +4,13 @@ import os
 from typing import NamedTuple
 
 from lorebook.capture import gate
+from lorebook.capture.chats import view_of
 from lorebook.config import Config
 from lorebook.memory.projects import Site, known_folders, locate
 from lorebook.memory.store import Store
+from lorebook.model.chats import Chat
 from lorebook.model.turns import Turn
+from lorebook.model.views import View
 
 
 class Place(NamedTuple):
@@ -27,12 +30,18 @@ class Placer:
         self._pauses = store.database.rows("SELECT scope, since, until FROM pauses")
         self._folders: dict[str, tuple[str, bool]] = {}
         self._sites: dict[str, Site] = {}
+        self._chats: dict[tuple[Chat, str | None], View | None] = {}
 
     def place(self, folder: str, persona: str | None = None) -> Place:
         if folder not in self._sites:
             self._sites[folder] = locate(self._store, self._config, folder)
         domains, config = self._sites[folder]
         return Place(persona or config["default-persona"], domains[0])
+
+    def place_chat(self, chat: Chat, persona: str | None = None) -> Place | None:
+        if (chat, persona) not in self._chats:
+            self._chats[chat, persona] = view_of(self._store, self._config, chat, persona)
+        return Place(view.persona, view.domain) if (view := self._chats[chat, persona]) else None
 
     def objection(self, turn: Turn) -> str | None:
         """Why a turn has to stay out of the log, if it does."""

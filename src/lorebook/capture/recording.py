@@ -37,6 +37,7 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
                 session=turn.session,
                 ref=None if provisional else turn.id,
                 host=host,
+                speaker=clean(turn.speaker) or None if role == "user" else None,
                 branch=turn.branch or None,
                 files=tuple(turn.files[:_MOST_FILES]) if role == "assistant" or not turn.replies else (),
                 provisional=provisional,

@@ -40,8 +40,8 @@ class _Hook:
         self._host = host
         self._recall_by = time.time() + RECALL_DEADLINE
         self._leaving = _thread.allocate_lock()
-        self._event_name = ""
-        self._context: list[str] = []
+        self._event: HookEvent | None = None
+        self._briefing = self._recall = ""
         self._has_work = False
 
     def handle(self) -> None:
@@ -51,23 +51,19 @@ class _Hook:
         if not isinstance(payload, dict):
             raise ValueError("the payload is not a JSON object")
         event = hosts.hook_reader(self._host).read(payload, os.environ)
-        self._event_name = event.name
+        self._event = event
         self._has_work = bool(event.brief or event.query)
 
         if (event.prompt or event.reply or event.settled) and gate.is_open(self._home, event.folder):
             inbox.post(self._home, self._host, event, os.environ.get("LOREBOOK_PERSONA") or None)
             self._has_work = True
         if event.brief:
-            self._context.append(
-                self._ask("brief", event, _WORKER_PATIENCE, for_subagent=event.name == "SubagentStart")
-            )
+            self._briefing = self._ask("brief", event, _WORKER_PATIENCE, for_subagent=event.name == "SubagentStart")
             self._recall_by = time.time() + RECALL_DEADLINE
         if event.query:
             # Being late is no failure: the prompt simply goes ahead as it is.
             _thread.start_new_thread(self.leave_after, (self._recall_by - time.time(),))
-            self._context.append(
-                self._ask("recall", event, RECALL_DEADLINE, prompt=event.query, deadline=self._recall_by)
-            )
+            self._recall = self._ask("recall", event, RECALL_DEADLINE, prompt=event.query, deadline=self._recall_by)
 
     def leave_after(self, seconds: float, problem: str | None = None) -> None:
         time.sleep(max(0, seconds))
@@ -79,9 +75,8 @@ class _Hook:
         try:
             if problem:
                 trace.leave(self._home, f"{self._host} hook", problem)
-            if context := "\n\n".join(filter(None, self._context)):
-                output = {"hookSpecificOutput": {"hookEventName": self._event_name, "additionalContext": context}}
-                print(json.dumps(output), flush=True)
+            if self._event and (self._briefing or self._recall):
+                print(json.dumps(self._event.answer(self._briefing, self._recall)), flush=True)
             if self._has_work and client.is_enabled():
                 client.wake(self._home)
         except OSError as error:
@@ -97,16 +92,17 @@ class _Hook:
             "folder": event.folder,
             "transcript": event.transcript,
             "session": event.session,
+            "chat": event.chat,
             "environ": {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")},
         }
         request = {"do": what, "caller": caller, "with": arguments}
         if client.is_enabled() and (answer := client.ask(self._home, request, patience)):
             return str(answer["text"])
 
-        from lorebook.callers import Caller
+        from lorebook.callers import caller_for
         from lorebook.core import Core
 
         core = Core(self._home)
         core.refresh()
-        here = Caller(core, **caller)
+        here = caller_for(core, **caller)
         return here.brief(**arguments) if what == "brief" else here.recall(**arguments, cold=True)

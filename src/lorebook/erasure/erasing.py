@@ -122,6 +122,8 @@ def _copies(core: Core, found: Plan) -> Iterator[str]:
             yield from [f"{title}'s transcript {file}" for file in files] or (
                 [f"{title}'s transcript, if it has one"] * any(one.host == host for one in messages)
             )
+    if any(one.host == hosts.OPENCLAW for one in messages):
+        yield "OpenClaw's own sessions, and whatever was synced to its workspace"
     if any(one.host is None for one in messages):
         yield "the file that the messages were imported from"
     yield from (f"the backup {path}" for path in saving.elsewhere(core.home) if Path(path).exists())

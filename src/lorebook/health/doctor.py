@@ -16,17 +16,17 @@ from lorebook.distill.backlog import backlog
 from lorebook.erasure import scrubbing
 from lorebook.files import read_text
 from lorebook.health.layers import layers
+from lorebook.health.probing import prove
 from lorebook.health.status import index_status
 from lorebook.home import Home
 from lorebook.hosts import setup
-from lorebook.memory.entries import forget, remember
+from lorebook.hosts.openclaw import setup as openclaw
+from lorebook.hosts.openclaw.program import OpenClaw
 from lorebook.memory.projects import Site
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, LorebookError
 from lorebook.model.health import Finding
-from lorebook.model.ids import new_id
 from lorebook.model.markers import BRIEFING_LIMIT
-from lorebook.model.search import Request
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas.briefing import persona_size
 from lorebook.sources import registry
@@ -49,6 +49,7 @@ def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
         "layers": doctor.layers,
         "sources": doctor.sources,
         "failures": doctor.failures,
+        hosts.OPENCLAW: lambda: openclaw.check(home, OpenClaw(doctor.config)),
     } | {host: partial(setup.check, home, host) for host in hosts.HOSTS}
     findings: list[Finding] = []
     for name, check in checks.items():
@@ -146,17 +147,8 @@ class _Doctor:
         yield from findings or [Finding("capture", "ok", "The inbox takes records, and all are in the log.")]
 
     def search(self) -> Iterator[Finding]:
-        core, word = self.core, new_id()
-        entry = remember(core.store, _PROBE, f"probe {word}", type="fact", subject=None, domain=None, origin="user")
-        try:
-            core.index.finish_keywords()
-            result = core.searcher(_PROBE).search(Request(word, limit=1))
-        finally:
-            forget(core.store, _PROBE, entry.id)
-        if [hit.id for hit in result.hits] == [entry.id]:
-            yield Finding("search", "ok", f"An entry was written, found by {result.mode} search, and forgotten.")
-        else:
-            yield Finding("search", "fault", "A new entry was not found.", "Run `lorebook index --rebuild`.")
+        core, result = self.core, prove(self.core, _PROBE)
+        yield Finding("search", "ok", f"An entry was written, found by {result.mode} search, and forgotten.")
         if warning := index_status(core, self.config).warning or next(iter(result.warnings), None):
             yield _finding("search", "warning", warning)
 

@@ -18,6 +18,10 @@ HOSTS = {
     "codex": "Codex",
     "gemini": "Gemini CLI",
 }
+OPENCLAW = "openclaw"
+"""It serves chats and not folders, is never launched, and is wired through its own command. It has only `hook`
+in common with the others."""
+EVERY_HOST = HOSTS | {OPENCLAW: "OpenClaw"}
 
 
 def hook_reader(host: str) -> "HookReader":
@@ -37,10 +41,10 @@ def transcript_folder(host: str) -> "Path":
 
 
 def _load(host: str, part: str) -> object:
-    if host not in HOSTS:
+    if host not in (choices := EVERY_HOST if part == "hook" else HOSTS):
         from lorebook.model.errors import NotFound
 
-        raise NotFound(f"No host {host!r}. Choose from: {', '.join(HOSTS)}.")
+        raise NotFound(f"No host {host!r}. Choose from: {', '.join(choices)}.")
     name = f"{__name__}.{host}.{part}"
     __import__(name)
     return sys.modules[name]

@@ -3,6 +3,7 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
+    from typing import Any
 
 
 class HookEvent:
@@ -12,6 +13,9 @@ class HookEvent:
     the session has ended or was compacted, so that the transcript is worth reading. `brief` asks for the briefing, and
     `query` is a prompt that memories may be recalled for.
     """
+
+    chat: "dict[str, Any] | None" = None
+    """Where a host serves chats, the fields of a `Chat`. That then decides the view, and not the folder."""
 
     def __init__(
         self,
@@ -36,6 +40,10 @@ class HookEvent:
         self.settled = settled or payload.get("source") == "compact"
         self.brief = brief
         self.query = query
+
+    def answer(self, briefing: str, recall: str) -> "dict[str, Any]":
+        context = "\n\n".join(filter(None, (briefing, recall)))
+        return {"hookSpecificOutput": {"hookEventName": self.name, "additionalContext": context}}
 
 
 def text_of(fields: "Mapping[str, object]", key: str) -> str:

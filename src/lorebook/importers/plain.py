@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
-from lorebook.importers.job import Job
+from lorebook.importers.job import Job, Sniffed
 from lorebook.jsonl import JsonLines, Row
 from lorebook.memory.entries import restore
 from lorebook.model.errors import InvalidInput
@@ -21,10 +22,11 @@ _NOT_CONVERSATION = ("system", "developer", "tool", "function")
 class Plain:
     name = "plain"
 
-    def recognises(self, row: Row) -> bool:
-        return len(row.keys() & {"id", "session", "role", "text", "time"}) >= 3
+    def recognises(self, file: Sniffed) -> bool:
+        return any(len(row.keys() & {"id", "session", "role", "text", "time"}) >= 3 for row in file.rows)
 
-    def read(self, lines: JsonLines, job: Job) -> Iterator[int]:
+    def read(self, path: Path, job: Job) -> Iterator[int]:
+        lines = JsonLines(path)
         for row in lines:
             try:
                 self.take(row, job)
@@ -46,8 +48,8 @@ class Exported(Plain):
 
     name = "export"
 
-    def recognises(self, row: Row) -> bool:
-        return {"id", "kind", "domain", "origin"} <= row.keys()
+    def recognises(self, file: Sniffed) -> bool:
+        return any({"id", "kind", "domain", "origin"} <= row.keys() for row in file.rows)
 
     def take(self, row: Row, job: Job) -> None:
         if not is_id(item := _label(row, "id")):

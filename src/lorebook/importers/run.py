@@ -1,35 +1,27 @@
 """Finding the files that an import was pointed at, and reading each with the importer that knows it."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Protocol
 
 from lorebook import hosts
-from lorebook.importers.job import Job
+from lorebook.hosts.openclaw import history
+from lorebook.importers.job import Importer, Job, Sniffed
+from lorebook.importers.openclaw import OpenClaw
 from lorebook.importers.plain import Exported, Plain
 from lorebook.importers.transcripts import Transcripts
-from lorebook.jsonl import JsonLines, Row
+from lorebook.jsonl import JsonLines
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.progress import Progress
 from lorebook.model.turns import Tally
 
+IMPORTERS: tuple[Importer, ...] = (Exported(), Plain(), *map(Transcripts, hosts.HOSTS), OpenClaw())
 
-class Importer(Protocol):
-    name: str
-
-    def recognises(self, row: Row) -> bool: ...
-
-    def read(self, lines: JsonLines, job: Job) -> Iterator[int]:
-        """Pass a file's contents to the job, yielding now and then how many bytes are done."""
-
-
-IMPORTERS: tuple[Importer, ...] = (Exported(), Plain(), *map(Transcripts, hosts.HOSTS))
-
+_SUFFIXES = re.compile(r"\.(ndjson|json|jsonl(\.(reset|deleted)\..+)?|sqlite)$", re.IGNORECASE)
 _ACCEPTED = (
-    "Lorebook imports the transcripts of Claude Code, Codex and Gemini CLI, its own exports, and JSON Lines "
+    "Lorebook imports the transcripts of Claude Code, Codex, Gemini CLI and OpenClaw, its own exports, and JSON Lines "
     'of {"id", "session", "role", "text", "time"}.'
 )
 
@@ -52,7 +44,7 @@ def import_paths(job: Job, paths: Sequence[Path], progress: Progress) -> ImportR
     sizes = {file: file.stat().st_size for file in files}
     done, total = 0, sum(sizes.values())
     for file, importer in files.items():
-        for count, offset in enumerate(importer.read(JsonLines(file), job)):
+        for count, offset in enumerate(importer.read(file, job)):
             if count % 1000 == 0:
                 progress("Reading", done + offset, total)
         done += sizes[file]
@@ -75,12 +67,12 @@ def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
         if transcripts.parent.resolve() == folder.resolve():
             folder = transcripts
     files = {}
-    for file in sorted(folder.rglob("*")):
-        if file.suffix.lower() in (".jsonl", ".ndjson", ".json") and file.is_file():
+    for file in history.files_in(folder) or sorted(folder.rglob("*")):
+        if _SUFFIXES.search(file.name) and file.is_file():
             try:
                 if importer := _importer_of(file):
                     files[file] = importer
-                elif file.suffix.lower() != ".json":
+                elif file.suffix.lower() in (".jsonl", ".ndjson"):
                     tally.skip("file in no known format", f"{file} is in no known format.")
             except OSError as error:
                 tally.skip("unreadable file", f"{file} cannot be read: {error.strerror}.")
@@ -109,8 +101,5 @@ def _importable(path: Path, tally: Tally) -> dict[Path, Importer]:
 
 
 def _importer_of(file: Path) -> Importer | None:
-    for row in islice(JsonLines(file), 20):
-        for importer in IMPORTERS:
-            if importer.recognises(row):
-                return importer
-    return None
+    sniffed = Sniffed(file)
+    return next((importer for importer in IMPORTERS if importer.recognises(sniffed)), None)

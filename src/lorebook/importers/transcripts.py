@@ -1,11 +1,11 @@
 """Back-fill from the hosts' own transcripts."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from lorebook import hosts
 from lorebook.capture.recording import observe
-from lorebook.importers.job import Job
-from lorebook.jsonl import JsonLines, Row
+from lorebook.importers.job import Job, Sniffed
 
 
 class Transcripts:
@@ -13,11 +13,11 @@ class Transcripts:
         self.name = host
         self._reader = hosts.transcript_reader(host).Transcript
 
-    def recognises(self, row: Row) -> bool:
-        return self._reader.recognises(row)
+    def recognises(self, file: Sniffed) -> bool:
+        return any(map(self._reader.recognises, file.rows))
 
-    def read(self, lines: JsonLines, job: Job) -> Iterator[int]:
-        reader = self._reader(lines.path, job.placer.known_folders())
+    def read(self, path: Path, job: Job) -> Iterator[int]:
+        reader = self._reader(path, job.placer.known_folders())
         for turn in reader.read():
             observations = list(observe(self.name, turn, "transcript"))
             if objection := job.placer.objection(turn):

@@ -29,6 +29,12 @@ def declared(database: Database, persona: str, domains: Sequence[str], *kinds: E
     return [one for one in map(Declaration._make, rows) if names.domain(persona, one.domain) in domains]
 
 
+def known_domains(database: Database, persona: str) -> list[str]:
+    sql = "SELECT domain FROM domains WHERE persona = ?1 UNION SELECT domain FROM declarations WHERE persona = ?1"
+    names = Names(database)
+    return list(dict.fromkeys(names.domain(persona, domain) for domain in database.column(sql, persona)))
+
+
 def undo(store: Store, view: View, id: str) -> str | None:
     """Take back a declaration and return the name that it was about, or None if there is no such declaration."""
     with store.write() as drafts:

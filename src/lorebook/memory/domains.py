@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lorebook.database import Database
 from lorebook.log.events import Draft, EventKind
-from lorebook.memory.declarations import declare, declared
+from lorebook.memory.declarations import declare, declared, known_domains
 from lorebook.memory.names import Names
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
@@ -27,14 +27,16 @@ def domains(store: Store, persona: str) -> list[Domain]:
         "WHERE persona = ? AND state IN ('active', 'candidate') GROUP BY 1",
         persona,
     )
-    return [Domain(*row) for row in rows]
+    counts = dict.fromkeys(known_domains(store.database, persona), (0, 0))
+    counts |= {name: (messages, entries) for name, messages, entries in rows}
+    return [Domain(name, *counts[name]) for name in sorted(counts)]
 
 
 def existing(store: Store, persona: str, domain: str) -> str:
     """A domain's present name, if it holds anything or is a project that has been seen."""
     domain = Names(store.database).domain(persona, domain)
-    sql = "SELECT 1 FROM domains WHERE persona = ?1 AND domain = ?2 UNION SELECT 1 FROM project_keys WHERE domain = ?2"
-    if domain != PERSONAL and not store.database.value(sql, persona, domain):
+    is_project = store.database.value("SELECT 1 FROM project_keys WHERE domain = ?", domain)
+    if not (is_project or domain in (PERSONAL, *known_domains(store.database, persona))):
         raise NotFound(f"There is no domain {domain}. `lorebook domains list` shows those that there are.")
     return domain
 

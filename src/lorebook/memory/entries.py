@@ -112,6 +112,7 @@ def forget(store: Store, view: View, name: str) -> list[str]:
     """Hide an item or a session, with the entries that were drawn from it. Returns their ids."""
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
+        _check_is_changeable(view, found.messages if isinstance(found, Session) else [found])
         if isinstance(found, Session):
             ids = [item.id for item in found.messages]
             drafts += barred(found.id)
@@ -168,11 +169,18 @@ def judged(entry: str, state: State, time: int | None = None) -> Draft:
 
 def standing_entry(store: Store, view: View, name: str) -> Item:
     found = Reader(store.database, view).entry(name)
+    _check_is_changeable(view, [found])
     if found.state == "superseded":
         raise Refused(f"[{found.id}] was replaced by [{found.replaced_by}]. Use that one, or undo it.")
     if found.state in ("retracted", "stale"):
         raise Refused(f"[{found.id}] is {found.state}. `lorebook undo {found.id}` brings it back.")
     return found
+
+
+def _check_is_changeable(view: View, items: Sequence[Item]) -> None:
+    for item in items:
+        if item.domain in view.granted:
+            raise Refused(f"[{item.id}] is in {item.domain}, which {view.domain} may only read. Change it from there.")
 
 
 def _following(view: View, old: Item, text: str, type: str) -> Body:

@@ -71,7 +71,8 @@ _SCHEMA = """
     CREATE INDEX projected_by_item ON projected (item);
     CREATE TABLE stale_pages (persona TEXT, domain TEXT, page TEXT, PRIMARY KEY (persona, domain, page)) STRICT;
     CREATE TABLE anchor_checks (
-        checkout TEXT, entry TEXT, stamp INTEGER, changed_by TEXT, PRIMARY KEY (checkout, entry)
+        checkout TEXT, entry TEXT, stamp INTEGER, basis INTEGER, paths TEXT, changed_by TEXT,
+        PRIMARY KEY (checkout, entry)
     ) STRICT;
     CREATE TABLE spent_turns (turn TEXT PRIMARY KEY, time INTEGER) STRICT;
     CREATE TABLE endings (session TEXT PRIMARY KEY, time INTEGER) STRICT;

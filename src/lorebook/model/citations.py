@@ -35,7 +35,13 @@ class Reference(NamedTuple):
         if found is None:
             return cls(None, None, text, None, None)
         start = int(found["start"]) if found["start"] else None
-        return cls(found["source"], found["commit"], found["path"], start, int(found["end"]) if found["end"] else start)
+        return cls(
+            found["source"],
+            found["commit"],
+            found["path"].removeprefix("./"),
+            start,
+            int(found["end"]) if found["end"] else start,
+        )
 
     def __str__(self) -> str:
         pinned = f"{self.source}@{self.commit[:12]}:" if self.commit else ""

@@ -24,6 +24,8 @@ class Turn:
     prompts: list[str] = field(default_factory=list)
     replies: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
+    speaker: str = ""
+    """Who gave the prompt, where that may be one of several people."""
     offset: int = 0
     """Where the turn begins in its transcript, so that the next reading can start there."""
 

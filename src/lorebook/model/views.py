@@ -25,7 +25,8 @@ class View:
     """What one caller may read and write.
 
     `domain` is where it writes. `own` adds the other ids under which the same project is known, and
-    `reads` is everything that it may see. `checkout` is the top of the Git working tree that the caller is in, if any.
+    `reads` is everything that it may see. Of that, it cannot change what is only `granted`. `checkout` is the top of
+    the Git working tree that the caller is in, if any.
     """
 
     persona: str
@@ -33,6 +34,7 @@ class View:
     own: tuple[str, ...]
     reads: tuple[str, ...]
     checkout: str = ""
+    granted: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, persona: str, domain: str, *aliases: str) -> "View":

@@ -37,6 +37,10 @@ def removed(text: str) -> str:
     return text
 
 
+def only(text: str) -> str:
+    return "".join(text[start:end] for start, end in _spans(text).values())
+
+
 def users_own(text: str) -> str:
     """Where the markers are damaged, nobody can tell whose text is whose, and all of it counts as the user's."""
     with suppress(InvalidInput):

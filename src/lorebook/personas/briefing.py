@@ -1,7 +1,7 @@
 """The text that a host gets at the start of a session, made without a model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -74,11 +74,12 @@ def brief(
     limit: int,
     session: str | None = None,
     is_stalled: bool = False,
+    without: Collection[str] = (),
 ) -> Briefing:
     """Fit whole items into `limit` bytes: persona, rules, a fair share of each other section, then cold entries."""
     if limit < SMALLEST_LIMIT:
         raise InvalidInput(f"A briefing needs at least {SMALLEST_LIMIT} bytes. Raise the limit.")
-    files = reader.persona_files()
+    files = {name: text for name, text in reader.persona_files().items() if name not in without}
     persona = [_Section("", _blocks(files[name])) for name in PERSONA_FILES if name in files]
     profile = [_Section(f"## Profile: {name}\n\n", _blocks(files[name])) for name in PROFILE_FILES if name in files]
     notes = [

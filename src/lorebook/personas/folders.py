@@ -7,7 +7,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from lorebook.files import read_text
+from lorebook.files import read_text, text_if_any
 from lorebook.home import Home
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, NotFound, Refused
@@ -46,6 +46,11 @@ class Personas:
         known = ", ".join(self.ids() or [DEFAULT])
         raise NotFound(f"No persona {persona!r}. Choose from: {known}; or make it with `lorebook persona create`.")
 
+    def ensure(self, persona: str) -> None:
+        """An agent's persona is made when it is first needed, with no voice of its own."""
+        if re.fullmatch(r"\w[\w.-]{0,63}", persona) and not (self.folder / persona).exists():
+            self._make(persona, SAMPLES / DEFAULT, {"name": persona})
+
     def describe(self, persona: str) -> Persona:
         path = self.path(persona)
         fields = _metadata(path)
@@ -72,6 +77,10 @@ class Personas:
         self._make(persona, model, {"name": name, "description": description or "", "tags": []}, identity)
         return self.describe(persona)
 
+    def create_bare(self, persona: str, name: str | None) -> None:
+        """With no SOUL.md and no IDENTITY.md yet."""
+        self._make(persona, None, {"name": name or persona, "description": "", "tags": []})
+
     def add_samples(self) -> None:
         for sample in SAMPLES.iterdir():
             self._make(sample.name, sample, {})
@@ -81,7 +90,7 @@ class Personas:
         source = self.path(persona)
         return Path(shutil.move(source, Path(self._home.folder("trash"), f"{persona}-{times.now()}")))
 
-    def _make(self, persona: str, model: Path, fields: dict[str, object], identity: str | None = None) -> None:
+    def _make(self, persona: str, model: Path | None, fields: dict[str, object], identity: str | None = None) -> None:
         """Build the folder aside and rename it, so that nobody sees half a persona."""
         self._home.folder()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -90,8 +99,8 @@ class Personas:
         try:
             (draft / "memory").mkdir()
             now = times.to_datetime(times.now())
-            files = {name: read_text(model / name) for name in ("SOUL.md", "IDENTITY.md") if (model / name).exists()}
-            files["engram.json"] = to_json({"name": persona} | (fields or _metadata(model)), indent=2) + "\n"
+            files = {name: text for name in ("SOUL.md", "IDENTITY.md") if model and (text := text_if_any(model / name))}
+            files["engram.json"] = to_json({"name": persona} | (fields or _metadata(model or draft)), indent=2) + "\n"
             files["manifest.json"] = to_json({"id": persona, "createdAt": now, "updatedAt": now}, indent=2) + "\n"
             for name, text in (files | ({"IDENTITY.md": identity} if identity else {})).items():
                 (draft / name).write_text(text, encoding="utf-8", errors="replace")

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import apsw
 
 from lorebook.log.events import Body, Draft, EventKind
-from lorebook.memory.folders import identity_of
+from lorebook.memory.folders import branch_of, identity_of
 from lorebook.memory.store import Store
 from lorebook.model.citations import Anchor, Reference
-from lorebook.model.errors import InvalidInput, LorebookError, NotFound
+from lorebook.model.errors import InvalidInput, LorebookError
 from lorebook.model.ids import derived_id, derived_number, new_id
 from lorebook.model.views import View
 from lorebook.sources import checkouts, files, reading
@@ -44,18 +44,11 @@ def cited(store: Store, view: View, text: str, folder: str) -> Body:
             path = os.path.relpath(os.path.join(os.path.realpath(base), reference.path), view.checkout)
             if not path.startswith("../") and (data := repository.working_copy(path, files.LARGEST)) is not None:
                 reading.check_path(path)
-                return anchor(source, checkouts.head_of(repository, source), reference._replace(path=path), data)
-    failure: LorebookError = NotFound(
-        f"There is no file {reference.path} in this repository or a source. Check the path."
-    )
-    for source in reading.candidates(store.database, view, reference):
-        try:
-            repository = checkouts.repository_of(store.home, source, view.checkout)
-            commit = reading.commit_of(repository, source, reference)
-            return anchor(source, commit, reference, reading.content(repository, commit, reference.path))
-        except NotFound as error:
-            failure = error
-    raise failure
+                return anchor(source, checkouts.head_of(repository, source), reference._replace(path=path), data) | {
+                    "domain": view.domain
+                }
+    source, commit, data = reading.located(store.home, store.database, view, reference)
+    return anchor(source, commit, reference, data) | {"domain": view.domain}
 
 
 def here(checkout: str) -> Source:
@@ -65,14 +58,20 @@ def here(checkout: str) -> Source:
 
 def anchor(source: Source, commit: str, reference: Reference, data: bytes, id: str | None = None) -> Body:
     lines = [] if files.unreadable(data) else files.lines_of(data)
-    start, end = reading.lines_of(reference, len(lines))
+    start, end = reading.checked_range(reference, len(lines))
     if end - start >= LONGEST or not "".join(lines[start - 1 : end]).strip():
         raise InvalidInput(f"An anchor is 1 to {LONGEST} lines of text, and {reference} is not. Cite other lines.")
     if not files.text_of(data).redacted.isdisjoint(range(start, end + 1)):
         # A checksum of a line would let a weak password in it be guessed.
         raise InvalidInput(f"{reference} holds what looks like a secret. Cite the lines around it.")
     repository = {"location": source.location, "branch": source.branch, "identity": source.identity}
-    place = {"commit": commit, "path": reference.path, "start": start, "end": end}
+    place = {
+        "commit": commit,
+        "on": "" if source.is_cloned else branch_of(source.location),
+        "path": reference.path,
+        "start": start,
+        "end": end,
+    }
     return {"id": id or new_id(), **repository, **place, "mark": Mark.of(lines, start, end)}
 
 
@@ -96,34 +95,42 @@ class Checker:
         """Bring up to date what every reader in this working tree is told."""
         database, checkout = self._store.database, derived_id(self._view.checkout)
         rows = database.rows(
-            "SELECT id, anchors, stamp FROM anchored CROSS JOIN items ON id = target "
+            "SELECT id, anchors, stamp, basis, paths FROM anchored CROSS JOIN items ON id = target "
             "LEFT JOIN anchor_checks ON checkout = ? AND entry = id "
             "WHERE persona = ? AND domain IN (SELECT value FROM json_each(?))",
             *(checkout, self._view.persona, json.dumps(self._view.reads)),
         )
         due = []
-        for entry, anchors, old in rows:
+        for entry, anchors, old, basis, paths in rows:
             stored = json.loads(anchors)
             heads = (follower.head if (follower := self._follower(one)) else "" for one in stored)
             if (stamp := derived_number(anchors, *heads)) != old:
-                due.append((entry, stamp, stored))
+                due.append((entry, stamp, stored, basis, json.loads(paths or "[]") or [one["path"] for one in stored]))
         for follower in filter(None, self._followers.values()):
-            paths = (one["path"] for *_, stored in due for one in stored if self._follower(one) is follower)
-            follower.read_ahead([f"{follower.head}:{path}" for path in paths])
-        for entry, stamp, stored in due:
-            changes = (one.whereabouts.commit for one in self._trace(stored))
-            # Each is kept at once, so that a hook which runs out of time has still got somewhere.
-            with suppress(apsw.ReadOnlyError):
-                sql = "REPLACE INTO anchor_checks VALUES (?, ?, ?, ?)"
-                database.run(sql, checkout, entry, stamp, next(filter(None, changes), None))
+            follower.read_ahead([f"{follower.head}:{path}" for *_, paths in due for path in paths])
+        # Each is kept at once, so that a hook which runs out of time has still got somewhere.
+        with suppress(apsw.ReadOnlyError):
+            for entry, stamp, stored, basis, paths in due:
+                if basis == self._basis(stored, paths):
+                    database.run(
+                        "UPDATE anchor_checks SET stamp = ? WHERE checkout = ? AND entry = ?", stamp, checkout, entry
+                    )
+                    continue
+                found = [one.whereabouts for one in self._trace(stored)]
+                paths = sorted({one["path"] for one in stored} | {at.path for at in found})
+                basis = None if any(at.state == "absent" for at in found) else self._basis(stored, paths)
+                changed_by = next((at.commit for at in found if at.commit), None)
+                sql = "REPLACE INTO anchor_checks VALUES (?, ?, ?, ?, ?, ?)"
+                database.run(sql, checkout, entry, stamp, basis, json.dumps(paths), changed_by)
 
     def describe(self, entry: str) -> list[Anchor]:
         found = []
         for stored, follower, at in self._trace(_stored(self._store, entry)):
             reference = Reference(None, None, at.path, at.start or stored["start"], at.end or stored["end"])
-            found.append(
-                Anchor(str(reference), at.state, at.commit, follower.diff(at) if follower and at.commit else None)
-            )
+            # A preference is read in every project. The code that it cites is not.
+            is_open = stored["domain"] in self._view.reads or checkouts.is_same(stored["identity"], self._view.checkout)
+            diff = follower.diff(at) if follower and at.commit and is_open else None
+            found.append(Anchor(str(reference), at.state, at.commit, diff))
         return found
 
     def confirm(self, entry: str) -> None:
@@ -135,29 +142,34 @@ class Checker:
                 if place := follower.successor(at, follower.head):
                     data = "\n".join(follower.lines(follower.head, place[0])).encode()
                     with suppress(InvalidInput):
-                        renewed.append(
-                            anchor(_source(stored), follower.head, Reference(None, None, *place), data, stored["id"])
-                        )
+                        new = anchor(_source(stored), follower.head, Reference(None, None, *place), data, stored["id"])
+                        renewed.append(stored | new | {"on": branch_of(follower.repository.root)})
         with self._store.write() as drafts:
             drafts += anchored(entry, renewed)
 
+    def _basis(self, stored: list[Body], paths: list[str]) -> int:
+        """A verdict stands for as long as this does: commits to other files have no bearing on it."""
+        followers = filter(None, dict.fromkeys(map(self._follower, stored)))
+        return derived_number(
+            json.dumps(stored), *("\n".join(one.lines(one.head, path)) for one in followers for path in paths)
+        )
+
     def _trace(self, stored: list[Body]) -> Iterator[_Traced]:
-        """For each anchor, the version that holds here; or else the latest whose change nobody has confirmed."""
+        """For each anchor, its latest version that this branch has had, unless somebody has confirmed its change."""
         for id in dict.fromkeys(one["id"] for one in stored):
             confirmed = {one["confirmed"] for one in stored if one["id"] == id and "confirmed" in one}
             traced = [self._follow(one) for one in stored[::-1] if one["id"] == id and "confirmed" not in one]
-            open_ones = [one for one in traced if one.whereabouts.commit not in confirmed]
-            yield from sorted(open_ones, key=lambda one: ("holds", "changed", "absent").index(one.whereabouts.state))[
-                :1
-            ]
+            if open_ones := [one for one in traced if one.whereabouts.commit not in confirmed]:
+                yield min(open_ones, key=lambda one: one.whereabouts.state == "absent")
 
     def _follow(self, stored: Body) -> _Traced:
+        mark, path, since = Mark(*stored["mark"]), stored["path"], stored["commit"]
         with suppress(LorebookError):
             if follower := self._follower(stored):
-                return _Traced(
-                    stored, follower, follower.follow(Mark(*stored["mark"]), stored["path"], stored["commit"])
-                )
-        return _Traced(stored, None, Whereabouts("absent", stored["path"]))
+                if (at := follower.follow(mark, path, since)).state == "absent":
+                    at = follower.rewritten(mark, path, since, stored["on"], (stored["start"], stored["end"])) or at
+                return _Traced(stored, follower, at)
+        return _Traced(stored, None, Whereabouts("absent", path))
 
     def _follower(self, stored: Body) -> Follower | None:
         if (key := (stored["location"], stored["branch"])) not in self._followers:

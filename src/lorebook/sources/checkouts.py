@@ -55,7 +55,9 @@ def fetch(home: Home, source: Source, url: str | None = None) -> None:
         options = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "--no-tags", "--no-write-fetch-head")
         wanted = f"+{source.branch or 'HEAD'}:{_FETCHED}"
         try:
-            process = git.start(folder, *options, "--quiet", "--", url or source.location, wanted, read_only=False)
+            process = git.start(
+                folder, *options, "--update-shallow", "--quiet", "--", url or source.location, wanted, read_only=False
+            )
             git.finish(process, timeout=_LONGEST_FETCH)
         except BaseException:
             if is_new:

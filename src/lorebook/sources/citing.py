@@ -98,7 +98,9 @@ def search(
             found += _Search(library, source, view, most).find(config, query, count, warnings)
         except LorebookError as error:
             warnings.append(str(error))
-    found.sort(key=lambda one: -one.scored.score)
+    # Two sources may be two branches of one repository.
+    distinct = {(one.scored.chunk.path, one.scored.chunk.text, one.doubt): one for one in reversed(found)}
+    found = sorted(distinct.values(), key=lambda one: -one.scored.score)
     within = cache(lambda room: _findings(found, count, request.citations or _FEWER, room))
 
     def fits(room: int) -> bool:
@@ -158,21 +160,15 @@ class _Search:
         self, one: Scored, blob: bytes | None, ranker: Ranker, head: str, indexed: str, changed: Collection[str]
     ) -> _Found:
         chunk = one.chunk
-        actual, claimed = files.lines_of(blob or b"")[chunk.start - 1 : chunk.end], chunk.text.split("\n")
-        differing = {
-            number for number, pair in enumerate(zip(actual, claimed, strict=False), chunk.start) if len(set(pair)) > 1
-        }
-        if len(actual) != len(claimed) or any(
-            "[redacted " not in claimed[number - chunk.start] for number in differing
-        ):
+        claimed = dict(enumerate(chunk.text.split("\n"), chunk.start))
+        actual = dict(enumerate(files.lines_of(blob or b"")[chunk.start - 1 : chunk.end], chunk.start))
+        differing = {number for number, line in claimed.items() if actual.get(number) != line}
+        if differing and not differing <= files.text_of(blob or b"").redacted:
             return _Found(one, self._source, indexed, ranker, "stale index")
         found = _Found(one, self._source, head, ranker, None, chunk.path in changed, differing)
-        matching = (
-            {number for number, line in enumerate(claimed, chunk.start) if ranker.shares.keys() & analyse(line)}
-            if differing
-            else ()
-        )
-        if differing and (matching <= differing if matching else found.window(0) is None):
+        # No verified excerpt has a redacted line, so it cannot answer for one.
+        matching = {number for number, line in claimed.items() if differing and ranker.support(line) != "unknown"}
+        if (matching and matching <= differing) or (differing and found.window(0) is None):
             return _Found(one, self._source, head, ranker, "redacted")
         return found
 

@@ -4,15 +4,18 @@ import re
 from typing import NamedTuple
 
 from lorebook.redaction import without_secrets
-from lorebook.sources.git import SUBMODULE, SYMLINK
 
 LARGEST = 1_000_000
 GENERATED, SECRET = "generated", "secret"
 
+NOT_FILES = {"120000": "symbolic link", "160000": "submodule"}
+"""By their mode in a tree."""
+
 _BY_PATH = {
     SECRET: r"(^|/)(\.env(\.(?!example|sample|template|dist)[\w.-]+)?|id_(rsa|dsa|ecdsa|ed25519)"
     r"|\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)|(credentials|secrets?)(\.(json|ya?ml|toml|ini))?)$"
-    r"|\.(pem|key|p12|pfx|jks|keystore|tfstate)$",
+    r"|\.(pem|key|p12|pfx|jks|keystore|tfstate|env|envrc)$|(^|/)\.(docker|aws|kube|ssh|gnupg)/"
+    r"|(^|/)\.?secrets?/([^.]*|.*\.(txt|json|ya?ml|toml|ini))$",
     "vendored": r"(^|/)(node_modules|_?vendor(ed)?|third[_-]?party|bower_components|site-packages|\.venv)/",
     GENERATED: r"(^|/)(dist|__generated__|[\w.-]+\.egg-info)/"
     r"|(^|/)(package-lock\.json|pnpm-lock\.yaml|go\.sum|pkg-info)$"
@@ -43,8 +46,7 @@ def is_prose(path: str) -> bool:
 def skipped_by_name(path: str, mode: str = "") -> str | None:
     if not path.isprintable():
         return "name that is not printable text"
-    by_mode = {SYMLINK: "symbolic link", SUBMODULE: "submodule"}.get(mode)
-    return by_mode or next((reason for reason, pattern in _PATTERNS.items() if pattern.search(path)), None)
+    return NOT_FILES.get(mode) or next((why for why, pattern in _PATTERNS.items() if pattern.search(path)), None)
 
 
 def unreadable(data: bytes) -> str | None:
@@ -59,11 +61,11 @@ def skipped_by_content(path: str, data: bytes) -> str | None:
 
 
 def lines_of(data: bytes) -> list[str]:
-    """Numbered as Git numbers them. A file that is not UTF-8 is taken for Windows-1252."""
+    """Numbered as Git numbers them. A line that is not UTF-8 is taken for Windows-1252."""
     try:
         text = data.decode()
     except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+        text = "\n".join(map(_decoded, data.split(b"\n")))
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
@@ -73,3 +75,10 @@ def text_of(data: bytes) -> Text:
         return Text(lines, frozenset())
     pairs = enumerate(zip(lines, safe := shown.split("\n"), strict=True), 1)
     return Text(safe, frozenset(number for number, (line, other) in pairs if line != other))
+
+
+def _decoded(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode("cp1252", errors="replace")

@@ -3,9 +3,10 @@
 import difflib
 import zlib
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
+from lorebook.memory.folders import branch_of
 from lorebook.sources import files
 from lorebook.sources.git import Repository
 
@@ -14,39 +15,59 @@ _MOST_FILES = 400
 _MOST_CONTEXT = 30
 
 
+class Sums:
+    """A file's lines that are not blank, as checksums. The last two bits say whether a line goes in, or out."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.numbers = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
+        texts = [lines[number - 1] for number in self.numbers]
+        depths = [len(text) - len(text.lstrip()) for text in texts]
+        self.values = [
+            zlib.crc32(text.strip().encode()) << 2 | (depth > before) | (depth < before) << 1
+            for text, depth, before in zip(texts, depths, [0, *depths], strict=False)
+        ]
+
+    @cached_property
+    def starts(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for at, value in enumerate(self.values):
+            found.setdefault(value >> 2, []).append(at)
+        return found
+
+
 class Mark(NamedTuple):
-    """Some lines as checksums, which hold no code and ignore indentation and blank lines.
+    """Some lines as checksums, which hold no code, and ignore blank lines and how far the whole is indented.
 
     Lines that stand twice in their file are told apart by their neighbours, of which `lead` come before them.
     """
 
-    sums: Sequence[int]
+    sums: list[int]
     lead: int
     length: int
 
     @classmethod
     def of(cls, lines: Sequence[str], start: int, end: int) -> "Mark":
-        numbers, sums = _sums(lines)
-        inside = [place for place, number in enumerate(numbers) if start <= number <= end]
+        file = Sums(lines)
+        inside = [place for place, number in enumerate(file.numbers) if start <= number <= end]
         first, last = inside[0], inside[-1] + 1
         for reach in range(_MOST_CONTEXT):
             begin = max(0, first - (reach + 1) // 2)
-            mark = cls(sums[begin : last + reach // 2], first - begin, last - first)
-            if len(list(mark.places(lines))) == 1:
+            mark = cls(file.values[begin : last + reach // 2], first - begin, last - first)
+            if len(list(mark.places(file))) == 1:
                 break
         return mark
 
-    def places(self, lines: Sequence[str]) -> Iterator[tuple[int, int]]:
-        numbers, sums = _sums(lines)
-        for at, value in enumerate(sums):
-            if value == self.sums[0] and sums[at : at + len(self.sums)] == list(self.sums):
-                yield numbers[at + self.lead], numbers[at + self.lead + self.length - 1]
+    def places(self, file: Sums) -> Iterator[tuple[int, int]]:
+        for at in file.starts.get(self.sums[0] >> 2, ()):
+            if file.values[at + 1 : at + len(self.sums)] == self.sums[1:]:
+                yield file.numbers[at + self.lead], file.numbers[at + self.lead + self.length - 1]
 
 
 class Whereabouts(NamedTuple):
     """Where the lines are; or if they `changed`, where they were in `parent`, just before `commit`.
 
-    Lines are `absent` from a branch whose history never had them.
+    Lines are `absent` from a branch whose history never had them. With no `parent`, they were changed before they
+    were ever committed as they were cited.
     """
 
     state: Literal["holds", "changed", "absent"]
@@ -64,6 +85,9 @@ class Follower:
         self.repository, self.head = repository, head
         self._files: dict[str, list[str]] = {}
         self._is_known = cache(repository.commit)
+        self._sums = cache(lambda commit, path: Sums(self.lines(commit, path)))
+        self._history = cache(self._commits_since)
+        self._working = cache(lambda path: Sums(files.lines_of(repository.working_copy(path, files.LARGEST) or b"")))
 
     def lines(self, commit: str, path: str) -> list[str]:
         self.read_ahead([f"{commit}:{path}"])
@@ -80,23 +104,7 @@ class Follower:
     def follow(self, mark: Mark, path: str, since: str) -> Whereabouts:
         if place := self._place(mark, self.head, path):
             return Whereabouts("holds", path, *place)
-        # After a squash or a force-push `since` is no ancestor, or is gone, but the lines came along all the same.
-        bounds = [self.head, *([f"^{since}"] if self._is_known(since) else [])]
-        listed = self.repository.ask(
-            "log",
-            f"-{_MOST_COMMITS}",
-            "--full-history",
-            "--topo-order",
-            "--no-show-signature",
-            "--format=%H %P",
-            *bounds,
-            "--",
-            path,
-        )
-        # A merge only passes on what one of the commits behind it did.
-        history = sorted(map(str.split, listed.splitlines()), key=len)
-        self.read_ahead([f"{commit}:{path}" for commits in history for commit in commits])
-        for commit, *parents in history:
+        for commit, *parents in self._history(path, since):
             for parent in parents:
                 if (place := self._place(mark, parent, path)) and not self._place(mark, commit, path):
                     if moved := self._destination(mark, parent, commit):
@@ -104,9 +112,20 @@ class Follower:
                     return Whereabouts("changed", path, *place, commit, parent)
         return Whereabouts("absent", path)
 
+    def rewritten(self, mark: Mark, path: str, since: str, branch: str, lines: tuple[int, int]) -> Whereabouts | None:
+        """For lines that are absent from the very branch on which they were cited: they were amended away."""
+        history = self._history(path, since)
+        if not (history and branch and branch == branch_of(self.repository.root)) or any(
+            mark.places(self._working(path))
+        ):
+            return None
+        place = self._place(mark, since, path) if self._is_known(since) else None
+        return Whereabouts("changed", path, *(place or lines), history[0][0], since if place else None)
+
     def successor(self, change: Whereabouts, at: str) -> tuple[str, int, int] | None:
         """What has taken the place of some changed lines at a commit, if anything has."""
-        parent = change.parent or ""
+        if (parent := change.parent) is None:
+            return change.path, change.start, change.end
         names = self.repository.ask(
             "diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", parent, at
         ).split("\0")
@@ -131,7 +150,9 @@ class Follower:
         def shown(commit: str, path: str, start: int, end: int) -> list[str]:
             return files.text_of("\n".join(self.lines(commit, path)).encode()).lines[start - 1 : end]
 
-        commit, parent = change.commit or "", change.parent or ""
+        if (parent := change.parent) is None:
+            return "The lines were changed before they were committed, so Git does not have them as they were cited."
+        commit = change.commit or ""
         after = self.successor(change, commit)
         old, new = shown(parent, change.path, change.start, change.end), shown(commit, *after) if after else []
         heads = f"{change.path}:{change.start}-{change.end}", "{}:{}-{}".format(*after) if after else "(removed)"
@@ -140,8 +161,18 @@ class Follower:
         ]
         return "\n".join(lines) or "The lines stand twice in their file, and those around them changed."
 
+    def _commits_since(self, path: str, since: str) -> list[list[str]]:
+        """Those that touched a file, each with its parents, latest first. Merges, as mere carriers, come last."""
+        # After a squash or a force-push `since` is no ancestor, or is gone, but the lines came along all the same.
+        bounds = [self.head, *([f"^{since}"] if self._is_known(since) else [])]
+        options = (f"-{_MOST_COMMITS}", "--full-history", "--topo-order", "--no-show-signature", "--format=%H %P")
+        listed = self.repository.ask("log", *options, *bounds, "--", path)
+        history = sorted(map(str.split, listed.splitlines()), key=lambda commits: len(commits) > 2)
+        self.read_ahead([f"{commit}:{path}" for commits in history for commit in commits])
+        return history
+
     def _place(self, mark: Mark, commit: str, path: str) -> tuple[int, int] | None:
-        return next(mark.places(self.lines(commit, path)), None)
+        return next(mark.places(self._sums(commit, path)), None)
 
     def _destination(self, mark: Mark, parent: str, commit: str) -> str | None:
         """The file to which a commit took the lines, by renaming theirs or by moving them."""
@@ -155,9 +186,3 @@ class Follower:
                 if self._place(mark, commit, path) and not self._place(mark, parent, path):
                     return path
         return None
-
-
-def _sums(lines: Sequence[str]) -> tuple[list[int], list[int]]:
-    """The numbers and the checksums of the lines that are not blank."""
-    numbers = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
-    return numbers, [zlib.crc32(lines[number - 1].strip().encode()) for number in numbers]

@@ -10,8 +10,6 @@ from lorebook.model.errors import InvalidInput, Unavailable
 from lorebook.model.quoting import clip
 from lorebook.redaction import clean
 
-SYMLINK, SUBMODULE = "120000", "160000"
-
 _READ_ONLY = ("--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
 # Inside a Git hook these are set, and would point every command at that hook's repository.
 _OF_ANOTHER = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|(ALTERNATE_)?OBJECT_DIRECTOR\w+)")
@@ -111,7 +109,7 @@ class Repository:
 
     def working_copy(self, path: str, most: int) -> bytes | None:
         """A file as it lies in the working tree, unless it is too large or is reached through a link."""
-        file = os.path.join(os.path.realpath(self.root), path)
+        file = f"{os.path.realpath(self.root)}/{path}"
         try:
             if os.path.realpath(file) == file and os.path.isfile(file) and os.path.getsize(file) <= most:
                 with open(file, "rb") as opened:

@@ -40,7 +40,9 @@ def anchors_for(database: Database, domain: str, entry: str, text: str, time: in
             for reference in lines or [place for symbol in symbols for place in code.definition(symbol)]:
                 with suppress(LorebookError):
                     data, id = code.content(reference.path), derived_id(entry, str(reference))
-                    found[reference] = anchors.anchor(anchors.here(root), code.commit, reference, data, id)
+                    found[reference] = anchors.anchor(anchors.here(root), code.commit, reference, data, id) | {
+                        "domain": domain
+                    }
     return list(found.values())[:_MOST]
 
 

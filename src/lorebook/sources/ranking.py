@@ -46,7 +46,9 @@ class Ranker:
         self._index, self._query = index, query
         self._live = np.frombuffer(index.contents.passages_at(commit), np.int64)
         frequency = np.array([index.keywords.frequency(term) for term in query.terms])
-        rarity = idf(frequency, max(index.contents.count(), _SMALLEST_SAMPLE))
+        total = max(1, index.contents.count())
+        # In a small repository no word is common by its count, but one that is in most passages still tells nothing.
+        rarity = idf(frequency, max(total, _SMALLEST_SAMPLE)) * (1 - (frequency - 1).clip(0, total - 1) / total)
         self.shares: dict[str, float] = dict(zip(query.terms, (rarity / rarity.sum()).tolist(), strict=True))
         """Each term's part of the query, by its rarity."""
 

@@ -5,10 +5,10 @@ import os
 from lorebook.database import Database
 from lorebook.home import Home
 from lorebook.model.citations import Range, Reference
-from lorebook.model.errors import InvalidInput, LorebookError, NotFound, Refused
+from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.views import View
 from lorebook.sources import checkouts, files, registry
-from lorebook.sources.git import SUBMODULE, SYMLINK, Repository
+from lorebook.sources.git import Repository
 from lorebook.sources.registry import Source
 
 _LARGEST = 20_000_000
@@ -16,38 +16,39 @@ _UNASKED = 200
 
 
 def read(home: Home, database: Database, view: View, reference: Reference) -> Range:
-    """With no source named, the first that has the path; with no commit, at its head."""
-    failure: LorebookError = NotFound(f"No source is in view from {view.domain}. Add one with `lorebook source add`.")
-    for source in candidates(database, view, reference):
+    source, commit, data = located(home, database, view, reference)
+    text = files.text_of(data)
+    start, end = checked_range(reference, len(text.lines))
+    return Range(
+        id=str(Reference(source.name, commit, reference.path, start, end)),
+        source=source.name,
+        commit=commit,
+        path=reference.path,
+        line_start=start,
+        line_end=end,
+        excerpt="\n".join(text.lines[start - 1 : end]),
+        redacted=sorted(number for number in text.redacted if start <= number <= end),
+        lines_in_file=len(text.lines),
+    )
+
+
+def located(home: Home, database: Database, view: View, reference: Reference) -> tuple[Source, str, bytes]:
+    """A file with its source and commit. With no source named, the first that has it; with no commit, at its head."""
+    failure = NotFound(f"There is no file {reference.path} here, and no source in view. Check the path.")
+    sources = (
+        [registry.named(database, view, reference.source)] if reference.source else registry.sources(database, view)
+    )
+    for source in sorted(sources, key=lambda one: not checkouts.is_same(one.identity, view.checkout)):
+        repository = checkouts.repository_of(home, source, view.checkout)
         try:
-            repository = checkouts.repository_of(home, source, view.checkout)
-            commit = commit_of(repository, source, reference)
-            text = files.text_of(content(repository, commit, reference.path))
+            commit = _commit_of(repository, source, reference)
+            return source, commit, content(repository, commit, reference.path)
         except NotFound as error:
             failure = error
-            continue
-        start, end = lines_of(reference, len(text.lines))
-        return Range(
-            id=str(Reference(source.name, commit, reference.path, start, end)),
-            source=source.name,
-            commit=commit,
-            path=reference.path,
-            line_start=start,
-            line_end=end,
-            excerpt="\n".join(text.lines[start - 1 : end]),
-            redacted=sorted(number for number in text.redacted if start <= number <= end),
-            lines_in_file=len(text.lines),
-        )
     raise failure
 
 
-def candidates(database: Database, view: View, reference: Reference) -> list[Source]:
-    if reference.source:
-        return [registry.named(database, view, reference.source)]
-    return sorted(registry.sources(database, view), key=lambda one: not checkouts.is_same(one.identity, view.checkout))
-
-
-def commit_of(repository: Repository, source: Source, reference: Reference) -> str:
+def _commit_of(repository: Repository, source: Source, reference: Reference) -> str:
     if not reference.commit:
         return checkouts.head_of(repository, source)
     if commit := repository.commit(reference.commit):
@@ -63,10 +64,8 @@ def content(repository: Repository, commit: str, path: str) -> bytes:
     if not (found := repository.files(commit, path)):
         raise NotFound(f"There is no file {path} in commit {commit[:12]}. Write the path from the repository's top.")
     (file,) = found
-    size = 0 if file.mode in (SYMLINK, SUBMODULE) else repository.sizes([file.blob])[0]
-    reason = files.skipped_by_name("", file.mode) or (
-        "too large, or not fetched" if size is None or size > _LARGEST else None
-    )
+    size = 0 if file.mode in files.NOT_FILES else repository.sizes([file.blob])[0]
+    reason = "too large, or not fetched" if size is None or size > _LARGEST else files.NOT_FILES.get(file.mode)
     data = b"" if reason else next(repository.blobs([file.blob])) or b""
     if reason := reason or files.unreadable(data):
         raise InvalidInput(f"{path} cannot be cited ({reason}). Choose a text file.")
@@ -80,7 +79,7 @@ def check_path(path: str) -> None:
         raise Refused(f"{path} is the kind of file that holds secrets, and is never read. Open it yourself.")
 
 
-def lines_of(reference: Reference, count: int) -> tuple[int, int]:
+def checked_range(reference: Reference, count: int) -> tuple[int, int]:
     start, end = (1, _UNASKED) if reference.start is None else (reference.start, reference.end or 0)
     if not 1 <= start <= min(end, count):
         raise InvalidInput(

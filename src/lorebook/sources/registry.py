@@ -3,12 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lorebook.database import Database
 from lorebook.log.events import Draft, EventKind
-from lorebook.memory.declarations import declare, declared
+from lorebook.memory.declarations import declare, declared, known_domains
 from lorebook.memory.folders import normalise_remote
 from lorebook.memory.names import Names
 from lorebook.memory.store import Store
@@ -37,12 +36,12 @@ class Source:
 
 
 def is_url(text: str) -> bool:
-    return not os.path.exists(text) and (text.startswith("file://") or normalise_remote(text) is not None)
+    return not os.path.exists(text) and ("://" in text or normalise_remote(text) is not None)
 
 
 def without_credentials(url: str) -> str:
     """The user of an SSH address is no secret, and is needed."""
-    url = re.sub(r"(?i)^(https?://)[^/]*@", r"\1", url).partition("?")[0]
+    url = re.sub(r"(?i)^(https?://)(?:[^/]*|[^/:]*:(?!\d+/)[^@]*)@", r"\1", url).partition("?")[0]
     return re.sub(r"^([a-z+]+://[^/:@]*):[^/]*@", r"\1@", url)
 
 
@@ -95,6 +94,4 @@ def remove(store: Store, view: View, name: str) -> Source:
 
 
 def whole_view(database: Database, persona: str) -> View:
-    names = Names(database)
-    domains: Sequence[str] = database.column("SELECT DISTINCT domain FROM declarations WHERE persona = ?", persona)
-    return View(persona, "every domain", (), tuple(names.domain(persona, domain) for domain in domains))
+    return View(persona, "every domain", (), tuple(known_domains(database, persona)))

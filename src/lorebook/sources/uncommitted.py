@@ -28,9 +28,9 @@ def changed_paths(repository: Repository, folder: str) -> Iterator[Callable[[], 
 
     It takes half the time if it may keep notes in the index. The user's is not ours to write, so it gets a copy.
     """
-    options = (part for setting in _SETTINGS for part in ("-c", setting))
-    status = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
     copy = _copy_of_index(repository, folder)
+    options = (part for setting in (*_SETTINGS, *_without_filters(repository.root, copy)) for part in ("-c", setting))
+    status = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
     process = git.start(repository.root, *options, *status, read_only=True, GIT_INDEX_FILE=copy, GIT_OPTIONAL_LOCKS="1")
     try:
         yield lambda: [one[3:] for one in os.fsdecode(git.finish(process, check=False)).split("\0")[:-1]]
@@ -48,11 +48,20 @@ def new_chunks(repository: Repository, head: str, changed: Sequence[str]) -> Ite
 
 @lru_cache(maxsize=_MOST_FILES)
 def _new_in(path: str, now: bytes, committed: bytes) -> list[Chunk]:
-    if files.skipped_by_content(path, now):
+    # What is committed encrypted, or as a pointer, is not for showing as it lies on disk.
+    if files.skipped_by_content(path, now) or files.unreadable(committed):
         return []
     old, lines = set(files.lines_of(committed)), files.lines_of(now)
     chunks = chunks_of(path, files.text_of(now).lines)
     return [one for one in chunks if not old.issuperset(lines[one.start - 1 : one.end])]
+
+
+@lru_cache(maxsize=16)
+def _without_filters(root: str, index: str) -> list[str]:
+    """A filter is a program, and that of Git LFS writes to the repository. They are looked up again for each index."""
+    names = Repository(root).ask("config", "--name-only", "--get-regexp", r"^filter\.").splitlines()
+    filters = {name.rpartition(".")[0] for name in names}
+    return [f"{name}.{setting}" for name in filters for setting in ("clean=", "process=", "required=false")]
 
 
 def _copy_of_index(repository: Repository, folder: str) -> str:

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from lorebook import trace
-from lorebook.callers import Caller
+from lorebook.callers import caller_for
 from lorebook.config import Config
 from lorebook.core import Core
 from lorebook.database import storage_errors
@@ -110,9 +110,9 @@ class Worker:
         try:
             core.refresh()
             if request["do"] == "brief":
-                return {"text": Caller(core, **request["caller"]).brief(**request["with"])}
+                return {"text": caller_for(core, **request["caller"]).brief(**request["with"])}
             if request["do"] == "recall":
-                return {"text": Caller(core, **request["caller"]).recall(**request["with"])}
+                return {"text": caller_for(core, **request["caller"]).recall(**request["with"])}
             view = View(**{key: _frozen(value) for key, value in request["view"].items()})
             search = request["request"] | {"filters": Filters(**request["request"]["filters"])}
             return core.search(view, Request(**search), hurry=True)

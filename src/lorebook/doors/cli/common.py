@@ -35,7 +35,8 @@ json_option = _kept("--json", "json", is_flag=True, help="Print one JSON documen
 persona_option = _kept("--persona", "persona", metavar="ID", help="Use this persona.")
 domain_option = _kept("--domain", "domain", metavar="DOMAIN", help="Use this domain, and not the working folder's.")
 all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
-yes_option = click.option("--yes", is_flag=True, help="Do not ask.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 as_of_option = click.option("--as-of", metavar="TIME", help="What was held true at this time.")
 window_option = click.option("--window", type=click.IntRange(0), help="How many daily notes to include.")
 

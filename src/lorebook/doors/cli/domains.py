@@ -4,11 +4,12 @@ import click
 
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
+from lorebook.memory.access import Access
 
 
 @click.group()
 def domains() -> None:
-    """List domains, and merge two that should be one."""
+    """List domains, open one to a chat, and merge two."""
 
 
 @domains.command("list")
@@ -23,6 +24,59 @@ def list_() -> None:
         for one in found
     ]
     show({"here": book.view.domain, "domains": found}, lines)
+
+
+@domains.command("show")
+@click.argument("domain")
+@common.view_options
+def show_(domain: str) -> None:
+    """Say what a domain holds, reads and writes."""
+    _show(open_book().domain(domain))
+
+
+@domains.command()
+@click.argument("domain")
+@click.option("--grant", metavar="DOMAIN", multiple=True, help="Let it read this one too. Can be repeated.")
+@click.option("--bind", metavar="DOMAIN", help="Let it read and write this one in place of its own.")
+@common.view_options
+def add(domain: str, grant: tuple[str, ...], bind: str | None) -> None:
+    """Set up a chat or a cron job, and test it. Safe to repeat.
+
+    A chat has a domain from its first message on. A cron job has none until it is added.
+
+    Example: lorebook domains add topic:telegram:-100123:42 --bind project:api
+    """
+    _show(
+        open_book().add_domain(domain, grant=grant, bind=bind),
+        "Tested: an entry was written and found there, and nowhere else.",
+    )
+
+
+@domains.command()
+@click.argument("reader")
+@click.argument("domain")
+@common.view_options
+def grant(reader: str, domain: str) -> None:
+    """Let READER read all of DOMAIN, and change none of it."""
+    _show(open_book().add_domain(reader, grant=[domain]))
+
+
+@domains.command()
+@click.argument("chat")
+@click.argument("domain")
+@common.view_options
+def bind(chat: str, domain: str) -> None:
+    """Let a chat or a cron job read and write DOMAIN as its own."""
+    _show(open_book().add_domain(chat, bind=domain))
+
+
+@domains.command()
+@click.argument("reader")
+@click.argument("domain")
+@common.view_options
+def revoke(reader: str, domain: str) -> None:
+    """Take back a grant or a binding."""
+    _show(open_book().revoke(reader, domain))
 
 
 @domains.command()
@@ -52,6 +106,11 @@ def move(id: str, to: str, everywhere: bool) -> None:
     """
     ids = open_book().move(id, to, all=everywhere)
     show({"moved": ids}, f"Moved {counted(len(ids), 'item')} to {to}.")
+
+
+def _show(found: Access, *more: str) -> None:
+    size = f"{counted(found.messages, 'message')}, {counted(found.entries, 'entry', 'entries')}"
+    show(found, [f"{found.name}: {size}", f"  Writes: {found.writes}", f"  Reads:  {', '.join(found.reads)}", *more])
 
 
 domains.add_command(move)

@@ -9,39 +9,85 @@ import click
 from lorebook.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.sources import add_and_try, source_option
-from lorebook.hosts import HOSTS
+from lorebook.hosts import EVERY_HOST, HOSTS, OPENCLAW
 from lorebook.hosts.launching import take_option
+from lorebook.hosts.openclaw import setup as openclaw
 from lorebook.hosts.setup import Report
 
-_host_argument = click.argument("host", type=click.Choice(list(HOSTS)))
-_dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+_host_argument = click.argument("host", type=click.Choice(list(EVERY_HOST)))
 
 
 @click.command()
 @_host_argument
-@_dry_run_option
+@click.option(
+    "--agent", "agents", metavar="ID", multiple=True, help="For OpenClaw: this agent, or auto. Can be repeated."
+)
+@click.option("--all-agents", is_flag=True, help="For OpenClaw: every agent.")
+@click.option("--owner", "owners", metavar="CHANNEL:SENDER", multiple=True, help="For OpenClaw: you, in a DM.")
+@click.option("--persona", metavar="ID", help="For OpenClaw: give the agents this persona, and not one of their own.")
+@common.dry_run_option
 @source_option
 @common.json_option
-def install(host: str, dry_run: bool, source: str | None) -> None:
+def install(
+    host: str,
+    agents: tuple[str, ...],
+    all_agents: bool,
+    owners: tuple[str, ...],
+    persona: str | None,
+    dry_run: bool,
+    source: str | None,
+) -> None:
     """Give a host's plain command memory.
 
     Only Lorebook's own entries in the host's settings change, after a backup.
+
+    Example: lorebook install openclaw --agent main --persona default --owner telegram:1001
     """
-    book = common.open_book()
+    if host != OPENCLAW and (agents or all_agents or owners or persona):
+        raise click.UsageError("--agent, --all-agents, --owner and --persona are for OpenClaw.")
+    book = common.open_book(persona)
     added, lines = add_and_try(book, source, dry_run=dry_run)
+    if host == OPENCLAW:
+        from lorebook.doors.openclaw import definitions
+
+        if not dry_run:
+            _name_owners(book, owners)
+        done = book.install_openclaw(definitions(book), agents, all_agents=all_agents, dry_run=dry_run)
+        common.show(vars(done) | added, [*_describe_openclaw(done, "installed"), *lines])
+        return common.warn(done.notices)
     report = book.install(host, dry_run=dry_run)
     common.show(vars(report) | added, [*_describe(report, "installed"), *lines])
-    common.warn(report.notices)
+    return common.warn(report.notices)
 
 
 @click.command()
 @_host_argument
-@_dry_run_option
+@common.dry_run_option
 @common.json_option
 def uninstall(host: str, dry_run: bool) -> None:
     """Take Lorebook out of a host's settings. Memories stay."""
+    if host == OPENCLAW:
+        done = common.open_book().uninstall_openclaw(dry_run=dry_run)
+        return common.show(done, _describe_openclaw(done, "uninstalled"))
     report = common.open_book().uninstall(host, dry_run=dry_run)
-    common.show(report, _describe(report, "uninstalled"))
+    return common.show(report, _describe(report, "uninstalled"))
+
+
+def _name_owners(book: Lorebook, owners: tuple[str, ...]) -> None:
+    known = book.config["owners"]
+    if not (owners or known) and common.can_ask():
+        question = "Whose DMs may read your personal memory? Write CHANNEL:SENDER, such as telegram:1001, or nothing"
+        owners = tuple(click.prompt(question, "", show_default=False, err=True).replace(",", " ").split())
+    if owners:
+        book.configure("owners", list(dict.fromkeys((*known, *owners))))
+
+
+def _describe_openclaw(report: "openclaw.Report", state: str) -> Iterator[str]:
+    yield f"OpenClaw: {'already ' if not report.steps else 'would be ' if report.dry_run else ''}{state}."
+    yield from (f"  {step}" for step in report.steps)
+    yield from (f"The agent {agent} has the persona {persona}." for agent, persona in report.agents.items())
+    if report.backup:
+        yield f"The settings as they were: {report.backup}"
 
 
 def _describe(report: Report, state: str) -> Iterator[str]:

@@ -24,7 +24,13 @@ _COMMANDS = {
     | {"graph": "graph", "domains": "domains", "move": "domains"},
     "Keep in order": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain")
     | {"retention": "forgetting"},
-    "Configure": {"source": "sources", "persona": "personas", "config": "settings", "semantic": "semantic"},
+    "Configure": {
+        "source": "sources",
+        "persona": "personas",
+        "claw": "claw",
+        "config": "settings",
+        "semantic": "semantic",
+    },
     "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "upkeep") | {"audit": "sources", "bench": "bench"},
     "Run by hosts": {"mcp": "plumbing", "hook": "plumbing"},
 }
@@ -73,7 +79,7 @@ def _explained(error: Exception) -> str:
 @click.option("--debug", is_flag=True, help="Show a traceback on failure.")
 @click.version_option(__version__)
 def cli(home: str | None, debug: bool) -> None:
-    """One persona and one memory across Claude Code, Codex and Gemini CLI."""
+    """One persona and one memory across Claude Code, Codex, Gemini CLI and OpenClaw."""
     if home:
         os.environ["LOREBOOK_HOME"] = os.path.abspath(os.path.expanduser(home))
     for stream in (sys.stdout, sys.stderr):

@@ -1,6 +1,7 @@
 """`lorebook source` and `lorebook audit`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -94,7 +95,7 @@ _NONE = "No source is in view. `lorebook source add .` adds this repository; --a
 
 
 def _show(found: "list[SourceStatus]", value: object) -> None:
-    show(value, [line for one in found for line in _status(one)] or _NONE)
+    show(value, [line for one in found for line in _status(replace(one, problem=None))] or _NONE)
     if problems := [one.problem for one in found if one.problem]:
         raise click.ClickException(" ".join(problems))
 

@@ -1,0 +1,37 @@
+"""Whose memory a chat has, and which part of it."""
+
+from dataclasses import replace
+
+from lorebook.config import Config
+from lorebook.memory import access
+from lorebook.memory.projects import resolve_domain
+from lorebook.memory.store import Store
+from lorebook.model.chats import Chat
+from lorebook.model.errors import InvalidInput
+from lorebook.model.views import PERSONAL, View
+
+
+def persona_of(config: Config, agent: str) -> str:
+    return str(dict(pair.split("=", 1) for pair in config["claw-agents"]).get(agent, agent))
+
+
+def view_of(store: Store, config: Config, chat: Chat, persona: str | None = None) -> View | None:
+    """None for a cron job or a subagent that was given no domain: it is told nothing, and nothing of it is kept."""
+    persona = persona or persona_of(config, chat.agent)
+    if chat.parent:
+        parent = view_of(store, config, chat.parent, persona)
+        return parent and _narrowed(store, parent, chat.id)
+    is_owner = chat.kind == "local" or (chat.kind == "dm" and f"{chat.channel}:{chat.id}" in config["owners"])
+    if chat.kind == "cron" and not access.is_registered(store.database, persona, chat.domain):
+        return None
+    return access.current(store.database, View.of(persona, PERSONAL if is_owner else chat.domain))
+
+
+def _narrowed(store: Store, parent: View, name: str) -> View | None:
+    """A model writes a subagent's task, so the domain that it names has to be one that its chat has already."""
+    try:
+        domain = parent.domain if name == "here" else resolve_domain(store, name)[0]
+    except InvalidInput:
+        return None
+    is_allowed = parent.may_write(domain) or (PERSONAL in parent.reads and domain in parent.reads)
+    return replace(parent, domain=domain, own=(domain,), reads=(domain,), granted=()) if is_allowed else None

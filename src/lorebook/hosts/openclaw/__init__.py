@@ -1,0 +1,1 @@
+"""OpenClaw: its plugin, its payloads, its stored sessions and its command."""

@@ -1,0 +1,197 @@
+"""OpenClaw's stored sessions: the SQLite store, its archives, and the JSON Lines of older versions."""
+
+import io
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from hashlib import sha256
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import zstandard
+
+from lorebook.database import foreign_database
+from lorebook.files import read_text
+from lorebook.hosts.openclaw import messages
+from lorebook.jsonl import JsonLines, Row
+from lorebook.model.chats import Chat
+from lorebook.model.errors import InvalidInput
+from lorebook.model.times import parse_time
+from lorebook.model.turns import Tally, Turn
+
+STORE = "openclaw-agent.sqlite"
+_TABLES = ("transcript_events", "session_windows", "session_transcript_archives", "session_transcript_cold_archives")
+"""The store holds credentials too, in other tables."""
+
+
+class _Session(NamedTuple):
+    """`key` is empty where it was not kept. `channel` is a guess, for messages that do not name theirs."""
+
+    id: str
+    key: str
+    agent: str
+    channel: str = ""
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The session files of OpenClaw's whole folder, which has credentials too. For any other folder, nothing."""
+    return sorted([*folder.glob(f"agents/*/agent/{STORE}"), *folder.glob("agents/*/sessions/*.jsonl*")])
+
+
+def is_store(path: Path) -> bool:
+    with suppress(InvalidInput):
+        return {"transcript_events", "session_windows"} <= _columns(path).keys()
+    return False
+
+
+def session_keys(folder: Path, agent: str) -> list[str]:
+    keys = list(_index(folder / "agents" / agent / "sessions"))
+    if is_store(store := folder / "agents" / agent / "agent" / STORE):
+        with foreign_database(store, _TABLES) as database:
+            keys += (key for (key,) in database.execute("SELECT DISTINCT session_key FROM session_windows"))
+    return keys
+
+
+def turns(path: Path, tally: Tally) -> Iterator[tuple[Chat, Turn]]:
+    """What people said and were answered. Heartbeats, cron jobs and subagents are counted and left."""
+    for session, events in _stored(path, tally) if is_store(path) else [_filed(path, tally)]:
+        for prompt, run in _runs(events):
+            try:
+                if found := _turn(session, prompt, run):
+                    yield found
+                else:
+                    tally.skip("said by OpenClaw itself, a cron job or a subagent")
+            except (AttributeError, LookupError, TypeError, ValueError):
+                tally.skip("torn or unknown line")
+
+
+def _stored(path: Path, tally: Tally) -> Iterator[tuple[_Session, Iterable[Row]]]:
+    columns = _columns(path)
+    packed = "event_zstd" if "event_zstd" in columns["transcript_events"] else "NULL"
+    with foreign_database(path, _TABLES) as database:
+        rows: Iterable[Any] = database.execute(
+            f"SELECT session_id, session_key, event_json, {packed} FROM transcript_events "
+            "JOIN session_windows USING (session_id) ORDER BY session_id, seq"
+        )
+        for (session, key), events in groupby(rows, lambda row: row[:2]):
+            yield (
+                _session(session, key, path),
+                (event for *_, text, data in events for event in _events(text or data, tally)),
+            )
+        if "session_transcript_archives" in columns:
+            rows = database.execute("SELECT session_id, session_key, archive_blob FROM session_transcript_archives")
+            yield from ((_session(session, key, path), _events(data, tally)) for session, key, data in rows)
+        if _TABLES[-1] in columns and database.execute(f"SELECT count(*) FROM {_TABLES[-1]}").get:
+            tally.warn("OpenClaw has moved some sessions to cold storage, which is not read. Restore them there first.")
+
+
+def _filed(path: Path, tally: Tally) -> tuple[_Session, Iterable[Row]]:
+    lines = JsonLines(path)
+    events = list(_events(path.read_bytes(), tally) if path.suffix == ".zst" else lines)
+    if lines.broken:
+        tally.skip("torn or unknown line", count=len(lines.broken))
+    id, index = str(events[0].get("id")) if events else "", _index(path.parent)
+    key = next((key for key, entry in index.items() if entry.get("sessionId") == id), "")
+    # A session that was reset is no longer listed, but its group may be.
+    places = (messages.older_place(messages.unwrapped(_text(event))[1]) for event in events if not key)
+    place = next(filter(None, places), None)
+    key = key or next((key for key in index if key.endswith(f":group:{place}")), "")
+    surfaces = {(entry.get("origin") or {}).get("surface") for name, entry in index.items() if not key or name == key}
+    channel = str(next(iter(surfaces))) if len(surfaces := surfaces - {None, messages.WEB}) == 1 else ""
+    return _session(id, key, path)._replace(channel=channel), events
+
+
+def _runs(events: Iterable[Row]) -> Iterator[tuple[Row, list[Row]]]:
+    """Each user's event, with the messages of the run that answered it."""
+    prompt: Row | None = None
+    run: list[Row] = []
+    for event in events:
+        if isinstance(message := event.get("message"), dict):
+            if message.get("role") == "user":
+                if prompt:
+                    yield prompt, run
+                prompt, run = event, []
+            elif not str((message.get("__openclaw") or {}).get("runId")).startswith("announce:"):
+                run.append(message)
+    if prompt:
+        yield prompt, run
+
+
+def _turn(session: _Session, event: Row, run: list[Row]) -> tuple[Chat, Turn] | None:
+    message = event["message"]
+    words, facts = messages.unwrapped(messages.text_of(message))
+    about = message.get("__openclaw") or {}
+    if transport := about.get("transport"):
+        channel, sender, speaker = transport["channel"], str(about.get("senderId") or ""), about.get("senderName")
+        place = sender if _is_direct(about) else transport.get("conversationRef") or "unknown"
+    else:
+        sender, speaker, place = str(facts.get("sender_id") or ""), facts.get("sender"), messages.older_place(facts)
+        # A stranger whose channel is unknown must not pass for the owner at the command line.
+        channel = (
+            session.channel or "unknown" if facts or (about.get("senderId") and not about.get("senderIsOwner")) else ""
+        )
+        place = place or "unknown"
+    chat = messages.chat_of(session.key or f"agent:{session.agent}:main", session.agent, channel, sender, place)
+    if not chat or chat["kind"] in ("cron", "subagent") or not messages.is_from_a_person(message, words):
+        return None
+    started = parse_time(event.get("timestamp") or message["timestamp"])
+    ended = max([started, *(parse_time(one["timestamp"]) for one in run if one.get("timestamp"))])
+    turn = Turn(
+        messages.turn_id(session.agent, session.id, message, run),
+        session.id,
+        started,
+        ended,
+        speaker=str(speaker or ""),
+    )
+    turn.prompts, turn.replies = list(filter(None, [words])), list(filter(None, [messages.reply_in(run)]))
+    return Chat.of(chat), turn
+
+
+def _is_direct(about: Row) -> bool:
+    """The store names a chat only by a hash, which for a DM can be worked out from its sender."""
+    transport, account = about["transport"], (about.get("senderIdentity") or {}).get("accountId", "default")
+    parts = [transport["channel"], account, "direct", about.get("senderId"), "", transport.get("threadId", "")]
+    digest = sha256(json.dumps(parts, separators=(",", ":"), ensure_ascii=False).encode()).hexdigest()
+    return bool(transport.get("conversationRef") == f"conv_{digest[:32]}")
+
+
+def _session(id: str, key: str, path: Path) -> _Session:
+    folder = path.absolute().parent.parent
+    in_path = folder.name if folder.parent.name == "agents" else "main"
+    return _Session(id, key, key.split(":")[1] if key.startswith("agent:") else in_path)
+
+
+def _events(data: str | bytes | None, tally: Tally) -> Iterator[Row]:
+    try:
+        if isinstance(data, bytes) and data.startswith(zstandard.FRAME_HEADER):
+            data = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data), read_across_frames=True).readall()
+    except zstandard.ZstdError:
+        data = b"torn"
+    for line in filter(None, (data.encode() if isinstance(data, str) else data or b"").split(b"\n")):
+        try:
+            yield dict(json.loads(line))
+        except (ValueError, TypeError):
+            tally.skip("torn or unknown line")
+
+
+def _text(event: Row) -> str:
+    with suppress(AttributeError, LookupError, TypeError):
+        return messages.text_of(event["message"])
+    return ""
+
+
+def _index(folder: Path) -> dict[str, Row]:
+    with suppress(OSError, ValueError, AttributeError, InvalidInput):
+        return {
+            key: entry
+            for key, entry in json.loads(read_text(folder / "sessions.json")).items()
+            if isinstance(entry, dict)
+        }
+    return {}
+
+
+def _columns(path: Path) -> dict[str, set[str]]:
+    with foreign_database(path, _TABLES) as database:
+        columns = {table: {row[1] for row in database.execute(f"PRAGMA table_info({table})")} for table in _TABLES}
+    return {table: names for table, names in columns.items() if names}

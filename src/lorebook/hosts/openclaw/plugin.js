@@ -1,0 +1,96 @@
+// Lorebook's OpenClaw plugin. It passes payloads to the `lorebook` command, which makes every decision.
+import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
+
+const { command, agents, tools } = JSON.parse(readFileSync(new URL("./lorebook.json", import.meta.url), "utf8"));
+
+// OpenClaw says who is speaking only as a run begins, and may load this file more than once.
+const noted = (globalThis[Symbol.for("lorebook.noted")] ??= new Map());
+
+function note(key, value) {
+  noted.delete(key);
+  noted.set(key, value);
+  if (noted.size > 3000) noted.delete(noted.keys().next().value);
+}
+
+function runOf(session) {
+  const run = noted.get(`run ${session}`);
+  return run && { ...run, parent: noted.get(`parent ${session}`), speaker: noted.get(`name ${run.ctx.senderId}`) };
+}
+
+// Resolves to the command's JSON, or to nothing: a failure here must never fail a turn.
+function call(words, payload, timeout) {
+  return new Promise((resolve) => {
+    const child = spawn(command[0], [...command.slice(1), ...words], { stdio: ["pipe", "pipe", "ignore"], timeout });
+    const chunks = [];
+    child.stdout.on("data", (chunk) => chunks.push(chunk));
+    child.stdin.on("error", () => {});
+    child.on("error", () => resolve());
+    child.on("close", () => {
+      try {
+        resolve(JSON.parse(Buffer.concat(chunks).toString()));
+      } catch {
+        resolve();
+      }
+    });
+    child.stdin.end(JSON.stringify(payload));
+  });
+}
+
+function hook(name, event, ctx) {
+  return call(["hook", "openclaw"], { hook: name, event, ctx, run: runOf(ctx.sessionKey) }, 10_000);
+}
+
+export default {
+  id: "lorebook",
+  name: "Lorebook",
+  register(api) {
+    api.on("message_received", (event) => note(`name ${event.senderId}`, event.metadata?.senderName));
+    api.on("subagent_spawned", (event, ctx) => note(`parent ${event.childSessionKey}`, runOf(ctx.requesterSessionKey)));
+    api.on("before_prompt_build", (event, ctx) => {
+      if (!agents.includes(ctx.agentId)) return;
+      note(`run ${ctx.sessionKey}`, { ctx: { ...ctx }, prompt: event.prompt });
+      return hook("before_prompt_build", { ...event, messages: event.messages?.length }, ctx);
+    });
+    api.on("agent_end", async (event, ctx) => {
+      if (!agents.includes(ctx.agentId)) return;
+      const last = event.messages.findLastIndex((message) => message.role === "user");
+      const messages = event.messages.slice(Math.max(last, 0)).filter((message) => message.role !== "toolResult");
+      await hook("agent_end", { ...event, messages }, ctx);
+    });
+
+    for (const tool of tools) {
+      const bound = (ctx) => ({
+        ...tool,
+        label: tool.name,
+        catalogMode: "direct-only",
+        async execute(_id, params) {
+          const payload = { tool: tool.name, params, run: runOf(ctx.sessionKey), sender: ctx.requesterSenderId };
+          const result = await call(["claw", "tool"], payload, 120_000);
+          const text = result?.text ?? "Lorebook did not answer. The user can run `lorebook doctor`.";
+          return { content: [{ type: "text", text }], details: {}, isError: result?.is_error ?? true };
+        },
+      });
+      api.registerTool((ctx) => (agents.includes(ctx.agentId) ? bound(ctx) : null), { name: tool.name });
+    }
+
+    const description = "Run a Lorebook command";
+    api.registerCli(
+      ({ program }) =>
+        program
+          .command("lorebook")
+          .description(description)
+          .helpOption(false)
+          .allowUnknownOption()
+          .argument("[words...]")
+          .action(() => {
+            const words = process.argv.slice(process.argv.indexOf("lorebook", 2) + 1);
+            const child = spawn(command[0], [...command.slice(1), ...words], { stdio: "inherit" });
+            return new Promise((resolve, reject) => {
+              child.on("error", reject).on("close", (status) => resolve((process.exitCode = status ?? 1)));
+            });
+          }),
+      { descriptors: [{ name: "lorebook", description, hasSubcommands: true }] },
+    );
+  },
+};

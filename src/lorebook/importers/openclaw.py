@@ -1,0 +1,29 @@
+"""Back-fill from OpenClaw's stored sessions, each turn into the domain of its chat."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lorebook.capture.recording import observe
+from lorebook.hosts import OPENCLAW
+from lorebook.hosts.openclaw import history
+from lorebook.importers.job import SQLITE, ZSTANDARD, Job, Sniffed
+
+
+class OpenClaw:
+    name = OPENCLAW
+
+    def recognises(self, file: Sniffed) -> bool:
+        if file.head.startswith(SQLITE):
+            return history.is_store(file.path)
+        is_archive = file.head.startswith(ZSTANDARD) and ".jsonl." in file.path.name
+        return is_archive or any(row.get("type") == "session" and {"id", "cwd"} <= row.keys() for row in file.rows[:1])
+
+    def read(self, path: Path, job: Job) -> Iterator[int]:
+        for chat, turn in history.turns(path, job.tally):
+            observations = list(observe(self.name, turn, "transcript"))
+            if objection := job.placer.objection(turn):
+                job.tally.skip(objection, count=len(observations))
+            elif place := job.placer.place_chat(chat, job.persona):
+                for observation in observations:
+                    job.add(observation, place._replace(domain=job.domain or place.domain))
+            yield 0

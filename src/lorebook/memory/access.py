@@ -1,0 +1,96 @@
+"""What the owner has opened to a domain beyond itself: others that it may read, or one that it is bound to."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from lorebook.database import Database
+from lorebook.log.events import Draft, EventKind
+from lorebook.memory.declarations import declare, declared
+from lorebook.memory.domains import Domain, domains, existing
+from lorebook.memory.names import Names
+from lorebook.memory.store import Store
+from lorebook.model.errors import NotFound, Refused
+from lorebook.model.views import PERSONAL, View
+
+
+@dataclass(frozen=True)
+class Access:
+    """`writes` differs from `name` if the domain is bound to another. `messages` and `entries` are its own."""
+
+    name: str
+    writes: str
+    reads: tuple[str, ...]
+    granted: tuple[str, ...]
+    messages: int
+    entries: int
+
+
+def describe(store: Store, persona: str, name: str) -> Access:
+    view = current(store.database, View.of(persona, name := existing(store, persona, name)))
+    own = next((one for one in domains(store, persona) if one.name == name), Domain(name, 0, 0))
+    return Access(name, view.domain, view.reads, view.granted, own.messages, own.entries)
+
+
+def current(database: Database, view: View) -> View:
+    """A view as merges, a binding and grants make it now."""
+    present = partial(Names(database).domain, view.persona)
+    view = view.renamed(present)
+    said = declared(database, view.persona, [view.domain], EventKind.DOMAIN_BOUND, EventKind.DOMAIN_GRANTED)
+    targets = [(one.kind, present(one.name)) for one in said]
+    # A project that was merged into `personal` is no way into it.
+    targets = [(kind, name) for kind, name in targets if name != PERSONAL or PERSONAL in view.reads]
+    if bound := [name for kind, name in targets if kind == EventKind.DOMAIN_BOUND][-1:]:
+        # A job that reports to a group must not know more than the group does.
+        shared = view.reads if PERSONAL not in view.reads or PERSONAL in View.of(view.persona, bound[0]).reads else ()
+        view = replace(view, domain=bound[0], own=(bound[0],), reads=tuple(dict.fromkeys((*bound, *shared))))
+    granted = tuple(
+        dict.fromkeys(name for kind, name in targets if kind == EventKind.DOMAIN_GRANTED and name not in view.reads)
+    )
+    return replace(view, reads=(*view.reads, *granted), granted=granted)
+
+
+def is_registered(database: Database, persona: str, domain: str) -> bool:
+    return bool(declared(database, persona, [domain], EventKind.DOMAIN_ADDED, EventKind.DOMAIN_BOUND))
+
+
+def add(store: Store, persona: str, domain: str) -> None:
+    with store.write() as drafts:
+        if not declared(store.database, persona, [domain], EventKind.DOMAIN_ADDED):
+            drafts.append(declare(EventKind.DOMAIN_ADDED, persona, domain, domain))
+
+
+def grant(store: Store, persona: str, reader: str, domain: str) -> None:
+    with store.write() as drafts:
+        if (domain := existing(store, persona, domain)) == PERSONAL:
+            raise Refused(
+                "Only the owner reads personal. Add yourself to the `owners` setting, or move single entries."
+            )
+        if domain not in current(store.database, View.of(persona, reader)).reads:
+            drafts.append(declare(EventKind.DOMAIN_GRANTED, persona, reader, domain))
+
+
+def bind(store: Store, persona: str, chat: str, domain: str) -> None:
+    with store.write() as drafts:
+        if not chat.startswith(("dm:", "group:", "topic:", "cron:")):
+            raise Refused(f"{chat} is no chat or cron job. To join two projects, use `lorebook domains merge`.")
+        if (domain := existing(store, persona, domain)) == PERSONAL and not chat.startswith("cron:"):
+            raise Refused("Only the owner reads personal. Bind the chat to a project.")
+        if current(store.database, View.of(persona, chat)).domain != domain:
+            drafts.append(declare(EventKind.DOMAIN_BOUND, persona, chat, domain))
+
+
+def revoke(store: Store, persona: str, reader: str, domain: str) -> None:
+    """Take back a grant or a binding."""
+    with store.write() as drafts:
+        present = partial(Names(store.database).domain, persona)
+        said = declared(store.database, persona, [reader], EventKind.DOMAIN_GRANTED, EventKind.DOMAIN_BOUND)
+        is_bound = current(store.database, View.of(persona, reader)).domain == present(domain) != reader
+        # Earlier bindings go too, or one of them would hold again.
+        going = [
+            one
+            for one in said
+            if present(one.name) == present(domain) or (is_bound and one.kind == EventKind.DOMAIN_BOUND)
+        ]
+        if not going:
+            raise NotFound(f"{domain} was not opened to {reader}. `lorebook domains show {reader}` lists what was.")
+        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in going)

@@ -1,0 +1,1 @@
+"""An agent's workspace folder, kept in step with a persona's."""

@@ -1,0 +1,51 @@
+"""A persona and an agent's workspace, and the record of what was done to their files."""
+
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lorebook.files import rewrite, write_atomically
+from lorebook.home import Home
+from lorebook.model import times
+from lorebook.model.ids import new_id
+
+
+@dataclass
+class Pair:
+    """`changed` and `deleted` are files on either side; in a dry run, those that would be."""
+
+    persona: str
+    agent: str
+    folder: Path
+    workspace: Path
+    dry_run: bool
+    changed: list[Path] = field(default_factory=list)
+    deleted: list[Path] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def write(self, file: Path, text: str) -> None:
+        """A file that exists keeps its encoding and its line ends."""
+        self.changed.append(file)
+        if self.dry_run:
+            return
+        if file.exists():
+            rewrite(
+                file,
+                lambda old: (
+                    "\ufeff" * old.startswith("\ufeff") + (text.replace("\n", "\r\n") if "\r\n" in old else text)
+                ),
+            )
+        else:
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+            write_atomically(file, text.encode())
+
+    def keep_copy(self, home: Home, file: Path) -> None:
+        if not self.dry_run and file.is_file():
+            shutil.copy(file, Path(home.folder("trash"), f"{times.now()}-{new_id()[:4]}-{file.name}"))
+
+    def delete(self, home: Home, file: Path) -> None:
+        self.deleted.append(file)
+        self.keep_copy(home, file)
+        if not self.dry_run:
+            file.unlink()

@@ -1,0 +1,109 @@
+"""Merging USER.md, MEMORY.md and memory/*.md both ways, against what the two sides held after the last sync."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lorebook.files import text_if_any, write_atomically
+from lorebook.locks import Lock
+from lorebook.memory.store import Store
+from lorebook.model.errors import InvalidInput, Unavailable
+from lorebook.model.ids import derived_id
+from lorebook.model.items import PROFILE_FILES
+from lorebook.personas import blocks
+from lorebook.personas.merging import merge, outline
+from lorebook.projections import memory_file
+from lorebook.workspaces.pairs import Pair
+
+_ATTEMPTS = 5
+
+Outlines = dict[str, list[str]]
+
+
+def is_first(store: Store, pair: Pair) -> bool:
+    return not _record(store, pair).exists()
+
+
+def sync(store: Store, pair: Pair, *, generated: bool) -> None:
+    """With `generated`, the workspace's MEMORY.md gets the generated blocks, which from then on stay current."""
+    with Lock(store.home, "workspaces"):
+        outlines = _last_outlines(store, pair)
+        for name in sorted(
+            {*PROFILE_FILES, *_notes(pair.folder), *_notes(pair.workspace), *outlines} - {f"memory/{blocks.FILE}"}
+        ):
+            try:
+                _sync_file(store, pair, name, outlines)
+            except (OSError, InvalidInput, Unavailable) as error:
+                pair.warnings.append(f"{name} was left as it is: {error}")
+        if not pair.dry_run:
+            write_atomically(_record(store, pair), json.dumps(outlines).encode())
+            file = _in_workspace(pair, blocks.FILE)
+            with suppress(InvalidInput):  # Damaged markers have been reported above.
+                if memory_file.refresh(store, pair.persona, file.parent, add=generated) and file not in pair.changed:
+                    pair.changed.append(file)
+
+
+def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
+    files = pair.folder / name, _in_workspace(pair, name)
+    for _ in range(_ATTEMPTS):
+        texts, exist = [text_if_any(file) for file in files], [file.exists() for file in files]
+        ours, theirs = (blocks.removed(text) if name == blocks.FILE else text for text in texts)
+        merged = merge(outlines.get(name), ours, theirs)
+        # OpenClaw writes these files too, and at any time.
+        if texts == [text_if_any(file) for file in files]:
+            break
+    else:
+        raise Unavailable("it keeps changing. Sync again in a moment.")
+    is_deleted = name in outlines and not all(exist) and not merged.text.strip()
+    for file, whole, own, exists in zip(files, texts, (ours, theirs), exist, strict=True):
+        if is_deleted and exists and whole == own:
+            pair.delete(store.home, file)
+        elif outline(own) != outline(merged.text):
+            pair.write(file, merged.text + blocks.only(whole) * (name == blocks.FILE))
+    if merged.conflicts:
+        pair.conflicts.append(name)
+    if merged.text.strip():
+        outlines[name] = outline(merged.text)
+    else:
+        outlines.pop(name, None)
+
+
+def _last_outlines(store: Store, pair: Pair) -> Outlines:
+    with suppress(FileNotFoundError, ValueError):
+        outlines: Outlines = json.loads(_record(store, pair).read_bytes())
+        # A folder that was made anew has lost its files. Nobody deleted them.
+        sides = ([pair.folder / name for name in outlines], [_in_workspace(pair, name) for name in outlines])
+        if len(outlines) < 3 or all(sum(map(Path.exists, files)) > 1 for files in sides):
+            return outlines
+        pair.warnings.append(
+            "Nearly every file is gone from one side. That is taken for a new folder, and not for deletions."
+        )
+    return {}
+
+
+def _notes(folder: Path) -> Iterator[str]:
+    """What OpenClaw generates lies in folders below these, or is hidden."""
+    return (
+        f"memory/{file.name}" for file in folder.glob("memory/[!.]*.md") if file.is_file() and file.name != "DREAMS.md"
+    )
+
+
+def _in_workspace(pair: Pair, name: str) -> Path:
+    """Nanobot keeps MEMORY.md among the notes."""
+    among_notes = pair.workspace / "memory" / name
+    return (
+        among_notes
+        if name == blocks.FILE and among_notes.is_file() and not (pair.workspace / name).exists()
+        else pair.workspace / name
+    )
+
+
+def _record(store: Store, pair: Pair) -> Path:
+    """A folder that is deleted and made again is another one, and starts afresh."""
+    sides = (
+        str(part)
+        for folder in (pair.folder, pair.workspace)
+        for part in (folder.resolve(), folder.exists() and folder.stat().st_ino)
+    )
+    return Path(store.home.folder("workspaces"), f"{derived_id(*sides)}.json")
