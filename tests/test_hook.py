@@ -82,7 +82,9 @@ def test_injected_text_and_file_contents_never_reach_the_disk(cli, book, home):
 
 
 @pytest.mark.parametrize(
-    "payload", sorted(SAMPLES.glob("*/hooks/*.json")), ids=lambda path: "-".join(path.parts[-3::2])
+    "payload",
+    sorted(path for host in hosts.HOSTS for path in SAMPLES.glob(f"{host}/hooks/*.json")),
+    ids=lambda path: "-".join(path.parts[-3::2]),
 )
 def test_every_recorded_payload_is_understood(cli, home, payload):
     output = cli("hook", payload.parts[-3], input=payload.read_text()).stdout

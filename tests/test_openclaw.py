@@ -111,7 +111,7 @@ def test_history_goes_to_its_chats_and_doubles_nothing_that_was_captured(cli, bo
 
     count = len(book.timeline(all=True, limit=0))
     for name, turn in EXPECTED["agent_end"].items():
-        if turn and name.startswith(hooks) and turn["user"][:12] in domains:
+        if turn and name.startswith(hooks) and turn["user"] in texts(book.timeline(all=True, limit=0)):
             send(cli, sample(name))
     assert len(book.timeline(all=True, limit=0)) == count
 
