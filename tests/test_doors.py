@@ -7,19 +7,14 @@ import re
 import shutil
 import subprocess
 
-import anyio.from_thread
 import pytest
 from conftest import COMMAND, SAMPLES
 from helpers import commit, load, said
-from mcp import Client, StdioServerParameters
+from mcp_client import Failed, Mcp
 
 from lorebook import Lorebook, LorebookError
 
 ID = r"\[(\w{12})\]"
-
-
-class Failed(Exception):
-    pass
 
 
 class Api:
@@ -45,32 +40,6 @@ class CommandLine:
             raise Failed(done.stderr)
         assert done.returncode == 0
         return done.stdout
-
-
-class Mcp:
-    def __init__(self, request, domain, *flags):
-        server = StdioServerParameters(command=COMMAND, args=["mcp", "--domain", domain, *flags], env=dict(os.environ))
-        stack = request.getfixturevalue("stack")
-        self.portal = stack.enter_context(anyio.from_thread.start_blocking_portal())
-        self.client = stack.enter_context(self.portal.wrap_async_context_manager(Client(server)))
-
-    def __call__(self, name, text=None, **arguments):
-        if text is not None:
-            arguments[{"remember": "text", "get": "id", "forget": "id"}.get(name, "query")] = text
-        result = self.portal.call(self.client.call_tool, f"memory_{name}", arguments)
-        assert result.structured_content is None
-        if result.is_error:
-            raise Failed(result.content[0].text)
-        return result.content[0].text
-
-    def tools(self):
-        return self.portal.call(self.client.list_tools).tools
-
-
-@pytest.fixture
-def stack(home):
-    with contextlib.ExitStack() as stack:
-        yield stack
 
 
 @pytest.mark.parametrize("kind", [Api, CommandLine, Mcp])

@@ -110,5 +110,6 @@ def test_an_export_moves_a_memory_to_another_home_and_adds_nothing_to_its_own(cl
         return [vars(item) | {"origin": None} for item in items]
 
     with Lorebook.open(tmp_path / "other") as other:
-        assert other.import_paths([tmp_path / "export.jsonl"]).added == 3
+        report = other.import_paths([tmp_path / "export.jsonl"])
+        assert (report.added, report.entries) == (2, 1)
         assert contents(other) == contents(book)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from lorebook import Lorebook
 from lorebook.home import Home
-from lorebook.importers.job import Job
-from lorebook.importers.run import import_paths
+from lorebook.importers.job import Job, Request
+from lorebook.importers.run import run
 from lorebook.locks import Lock
 from lorebook.memory.store import Store
 from lorebook.model.progress import silent
@@ -27,7 +27,7 @@ def fill(request, book, home):
             load(book, *rows)
         else:
             path = write_lines(home.parent / "tail.jsonl", [row for part in rows for row in part])
-            import_paths(Job(Store(Home(home)), None, None, after_batch=list), [path], silent)
+            run(Job(Store(Home(home)), "job", Request([str(path)]), after_batch=list, dry_run=False), silent)
 
     return fill
 

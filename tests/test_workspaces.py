@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorebook import Lorebook
+from lorebook.model.errors import Refused
 from lorebook.personas.merging import CONFLICT, merge, outline
 from lorebook.workspaces import syncing
 
@@ -138,7 +139,30 @@ def test_a_workspace_that_was_emptied_deletes_nothing(wren, workspace):
     sync()
     for file in workspace.rglob("*.md"):
         file.unlink()
-    assert (sync().deleted, len(contents(workspace))) == ([], 3)
+    with pytest.raises(Refused, match="Nearly every file is gone"):
+        sync()
+    assert (sync(afresh=True).deleted, len(contents(workspace))) == ([], 3)
+    for name in ("MEMORY.md", "memory/one.md"):
+        (workspace / name).unlink()
+    assert len(sync(may_delete=True).deleted) == 2
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs", "merged"),
+    [
+        ("A open B done", "A blocked B done", "A open B done C open", "A blocked B done C open"),
+        ("a b c", "a B c", "A B c", "A B c"),
+        ("a", "a same x", "a same y", "a same x y"),
+        ("a", "a Ann tea", "a Bob tea", "a Ann tea Bob tea"),
+        ("a b c d", "b c d a", "b c a d", "b c d a"),
+        ("A a1 B b1 b2", "B b1 b2 A a1", "A a1 a2 B b1 b2", "B b1 b2 A a1 a2"),
+        ("A todo B todo k", "A B todo k", "B todo k A todo", "B todo k A"),
+    ],
+)
+def test_common_lines_and_moved_ones_merge_as_a_reader_would_expect(base, ours, theirs, merged):
+    base, ours, theirs = (text.replace(" ", "\n") for text in (base, ours, theirs))
+    result = merge(outline(base), ours, theirs)
+    assert (result.text.split(), result.conflicts) == (merged.split(), 0)
 
 
 def test_generated_text_stays_on_its_own_side_unless_it_is_asked_for(wren, workspace):

@@ -158,9 +158,22 @@ class Config:
                 return Value(key, _parse(key, value, source if source.isupper() else self._home.config), source)
         return Value(key, setting.default, "default")
 
+    def providers(self) -> dict[str, dict[str, Any]]:
+        tables = self._file.get("providers", {})
+        return (
+            {name: table for name, table in tables.items() if isinstance(table, dict)}
+            if isinstance(tables, dict)
+            else {}
+        )
+
     def unknown_keys(self) -> list[str]:
         tables = [self._file, *self._file.get("projects", {}).values()]
-        return [key for table in tables for key in table if key.replace("_", "-") not in (*SETTINGS, "projects")]
+        return [
+            key
+            for table in tables
+            for key in table
+            if key.replace("_", "-") not in (*SETTINGS, "projects", "providers")
+        ]
 
     def set(self, values: Mapping[str, object], *, for_project: bool = False) -> None:
         """Change the file in one write, keeping its comments. A value of None removes a setting."""

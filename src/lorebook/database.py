@@ -129,6 +129,13 @@ def foreign_database(path: "str | os.PathLike[str]", tables: Collection[str]) ->
         ) from None
 
 
+def foreign_columns(path: Path, tables: Collection[str]) -> dict[str, set[str]]:
+    """Of those of some tables that exist."""
+    with foreign_database(path, tables) as database:
+        columns = {table: {row[1] for row in database.execute(f"PRAGMA table_info({table})")} for table in tables}
+    return {table: names for table, names in columns.items() if names}
+
+
 @contextmanager
 def storage_errors(home: str) -> Iterator[None]:
     """Turn a failure of the disk or of SQLite into one that names the next step."""

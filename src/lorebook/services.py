@@ -43,6 +43,8 @@ def endpoint(url: str | None, key: str | None, usual_url: str, usual_key: str | 
 def read_key(source: str) -> str:
     """A key is never stored. The settings say only where it is: `env:NAME` or `file:PATH`."""
     kind, _, where = source.partition(":")
+    if kind not in ("env", "file"):
+        raise Unavailable("A key is given as env:NAME or file:PATH, and never as itself. Correct that setting.")
     with suppress(OSError):
         if key := (os.environ.get(where, "") if kind == "env" else read_text(os.path.expanduser(where))).strip():
             if not re.fullmatch(r"[!-~]+", key):

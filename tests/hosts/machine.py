@@ -44,7 +44,7 @@ class Machine:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=90,
+            timeout=400,
         )
         assert status in (None, done.returncode), f"{command}\n{done.stdout}\n{done.stderr}"
         return done

@@ -25,8 +25,8 @@ class MockModel(ThreadingHTTPServer):
         self.input_tokens = 100
         self._script: list[tuple[str, Call | str]] = []
 
-    def on(self, cue: str, answer: Call | str) -> None:
-        """Give this answer once, to the next request that holds the cue."""
+    def on(self, cue: str, answer) -> None:
+        """Give this answer once, to the next request that holds the cue. A function is called for it then."""
         self._script.append((cue, answer))
 
     def answer(self, request: str) -> Call | str:
@@ -34,7 +34,7 @@ class MockModel(ThreadingHTTPServer):
         for step in self._script:
             if step[0] in request:
                 self._script.remove(step)
-                return step[1]
+                return step[1]() if callable(step[1]) else step[1]
         return REPLY
 
 

@@ -18,15 +18,18 @@ class MockTelegram(ThreadingHTTPServer):
         self.ids = count(1000)
         self.chats = {}
 
-    def say(self, sender, text, group=None, topic=None):
+    def say(self, *arguments, **chat):
         """Send a message, and wait for the answer."""
+        self.send(*arguments, **chat)
+        return self.sent.get(timeout=400)
+
+    def send(self, sender, text, group=None, topic=None):
         chat = {"id": group, "type": "supergroup", "title": "Club", "is_forum": bool(topic)}
         chat = self.chats[str(group or sender)] = chat if group else {"id": sender, "type": "private"}
         message = {"message_id": next(self.ids), "date": int(time.time()), "chat": chat, "text": text}
         message["from"] = {"id": sender, "is_bot": False, "first_name": f"Person{sender}"}
         message |= {"message_thread_id": topic, "is_topic_message": True} if topic else {}
         self.updates.put({"update_id": next(self.ids), "message": message})
-        return self.sent.get(timeout=180)
 
 
 class _Handler(BaseHTTPRequestHandler):

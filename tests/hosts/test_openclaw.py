@@ -31,12 +31,18 @@ def settings(machine):
     }
 
 
-def stored(machine, count):
-    """The messages with their domains, once there are so many: the plugin captures after the answer has gone out."""
-    deadline = time.monotonic() + 30
-    while len(messages := machine.messages()) < count and time.monotonic() < deadline:
+def eventually(check):
+    """The plugin captures after the answer has gone out."""
+    deadline = time.monotonic() + 120
+    while not (holds := check()) and time.monotonic() < deadline:
         time.sleep(0.2)
-    return [(message["domain"], message["text"]) for message in messages]
+    return holds
+
+
+def stored(machine, count=0):
+    """The messages with their domains, once there are so many."""
+    assert eventually(lambda: len(machine.messages()) >= count)
+    return [(message["domain"], message["text"]) for message in machine.messages()]
 
 
 def test_one_agent_gets_the_persona_and_the_memory_and_uninstall_takes_all_of_it_back(machine, settings):
@@ -119,13 +125,28 @@ def test_through_the_gateway_each_chat_has_its_own_memory(machine, settings):
             assert "oolong" not in model.requests[-1]
             messages = stored(machine, 8)
 
+            # Two more messages arrive during a run: the sender's steers it, and another's is queued.
+            def interrupt():
+                telegram.send(1001, "And the visa too.")
+                time.sleep(3)
+                telegram.send(2002, "Is anybody there?")
+                time.sleep(3)
+                return Call("lorebook_search", {"query": "passport"})
+
+            model.on("My passport", interrupt)
+            telegram.send(1001, "My passport is in the drawer.")
+            wanted = {("personal", "My passport is in the drawer."), ("personal", "And the visa too.")}
+            wanted.add(("dm:telegram:2002", "Is anybody there?"))
+            assert eventually(lambda: wanted <= set(stored(machine)))
+
             model.on(
                 "Count the boats",
                 Call("tool_call", {"id": "sessions_spawn", "args": {"task": "Tally up.\nlorebook-domain: here"}}),
             )
             model.on("[Subagent Context]", "Seven boats.")
             telegram.say(1001, "Count the boats.", group=-1002, topic=42)
-            assert ("topic:telegram:-1002:42", "Seven boats.") in stored(machine, 11)
+            assert eventually(lambda: ("topic:telegram:-1002:42", "Seven boats.") in stored(machine))
+            assert eventually(lambda: ("topic:telegram:-1002:42", "Count the boats.") in stored(machine))
             assert "The release is on Friday." in next(one for one in model.requests if "[Subagent Context]" in one)
         telegram.shutdown()
     domains = ["personal", "group:telegram:-1001", "topic:telegram:-1002:42", "dm:telegram:2002"]

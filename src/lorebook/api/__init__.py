@@ -2,6 +2,7 @@
 
 from lorebook.api.claw import Claw
 from lorebook.api.distilling import Distilling
+from lorebook.api.importing import Importing
 from lorebook.api.knowledge import Knowledge
 from lorebook.api.maintaining import Maintaining
 from lorebook.api.reviewing import Reviewing
@@ -9,5 +10,5 @@ from lorebook.api.sourcing import Sourcing
 from lorebook.api.upkeep import Upkeep
 
 
-class Lorebook(Upkeep, Reviewing, Sourcing, Distilling, Knowledge, Maintaining, Claw):
+class Lorebook(Upkeep, Importing, Reviewing, Sourcing, Distilling, Knowledge, Maintaining, Claw):
     """One persona's memory, as seen from one domain. Get one from `Lorebook.open`; threads may share it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from lorebook.api.opened import Opened, PathLike, operation
@@ -97,11 +98,14 @@ class Claw(Opened):
 
         claw = self._claw(folder)
         pair = self._pair(claw, agent, persona_of(self.config, agent), dry_run)
-        name = name or identity.display_name(pair.workspace) if (is_new := not pair.folder.exists()) else None
-        if not (is_new or force):
+        if not pair.folder.exists():
+            name = name or identity.display_name(pair.workspace)
+            if not dry_run:
+                self.personas.create_bare(pair.persona, name)
+        elif not force:
             raise Refused(f"The persona {pair.persona} exists. To replace its SOUL.md and IDENTITY.md, add --force.")
-        if is_new and not dry_run:
-            self.personas.create_bare(pair.persona, name)
+        elif name:
+            pair.warnings.append(f"--name is for a new persona, so {pair.persona} keeps its name.")
         identity.extract(self._home, pair, may_replace=may_replace)
         return self._synced(claw, pair) if sync else pair
 
@@ -112,10 +116,19 @@ class Claw(Opened):
         *,
         folder: PathLike | None = None,
         generated: bool = False,
+        afresh: bool = False,
+        may_delete: bool = False,
         dry_run: bool = False,
     ) -> list[Pair]:
-        """Merge the memory files of every persona that has an agent, or of one, with that agent's."""
+        """Merge the memory files of every persona that has an agent, or of one, with that agent's.
+
+        If one side has lost nearly all its files, `afresh` fills it again, and `may_delete` takes that for deletions.
+        """
         claw, personas = self._claw(folder), self.personas.ids()
+        if not any(map(Path.is_dir, claw.workspaces().values())):
+            raise NotFound(
+                f"OpenClaw has no workspace in {claw.folder}. Name the folder of its openclaw.json with --dir."
+            )
         matching = {
             agent: persona for agent in claw.workspaces() if (persona := persona_of(self.config, agent)) in personas
         }
@@ -123,7 +136,12 @@ class Claw(Opened):
         if target and not chosen:
             pairs = f"Choose from: {', '.join(matching)}" if matching else "Start with `lorebook claw extract`"
             raise NotFound(f"There is no persona {target!r} with a workspace in {claw.folder}. {pairs}.")
-        return [self._synced(claw, self._pair(claw, *ids, dry_run), generated) for ids in chosen.items()]
+        return [
+            self._synced(
+                claw, self._pair(claw, *ids, dry_run), generated=generated, afresh=afresh, may_delete=may_delete
+            )
+            for ids in chosen.items()
+        ]
 
     def _claw(self, folder: PathLike | None = None) -> OpenClaw:
         from lorebook.hosts.openclaw.program import OpenClaw
@@ -146,7 +164,9 @@ class Claw(Opened):
             )
         return Pair(persona, agent, self.personas.folder / persona, workspace, dry_run)
 
-    def _synced(self, claw: OpenClaw, pair: Pair, generated: bool = False) -> Pair:
+    def _synced(
+        self, claw: OpenClaw, pair: Pair, *, generated: bool = False, afresh: bool = True, may_delete: bool = False
+    ) -> Pair:
         from lorebook.workspaces import syncing
 
         core = self._core()
@@ -155,7 +175,7 @@ class Claw(Opened):
                 f"{pair.agent} is in group chats. OpenClaw shows them USER.md, and lets them search MEMORY.md and "
                 "memory/. Keep private things out of those files, or out of the sync."
             )
-        syncing.sync(core.store, pair, generated=generated)
+        syncing.sync(core.store, pair, generated=generated, afresh=afresh, may_delete=may_delete)
         if not pair.dry_run:
             core.settle(pair.persona)
         return pair

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from lorebook.api.opened import Opened, operation, storable
 from lorebook.memory import entries
+from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item
 from lorebook.model.progress import Progress, silent
 from lorebook.model.times import parse_bound
@@ -33,22 +34,29 @@ class Distilling(Opened):
     @operation
     def write(
         self,
-        batch: str,
+        batch: str | None,
         entries: Sequence[Mapping[str, object]],
         *,
         dispositions: Mapping[str, str] | None = None,
         summary: str = "",
-        daily_note: str = "",
+        daily_note: str | Mapping[str, str] = "",
         long_term: Sequence[str] = (),
         user_profile: str = "",
     ) -> Written:
-        """Verify and store what an agent made of a batch: all of it or none, and only once."""
+        """Verify and store what an agent made of a batch: all of it or none, and only once.
+
+        A `daily_note` is for the batch's day, or is a text for each of several days.
+        """
         from lorebook.distill.evaluation import Evaluation
         from lorebook.distill.foreground import write
 
+        if entries and not batch:
+            raise InvalidInput("Entries belong to a batch. Give the one that memory_pending named.")
         core, view, _ = self._settled()
         evaluation = Evaluation(list(entries), dict(dispositions or {}), summary)
-        written = write(core.store, self.config, view, storable(batch), evaluation, daily_note, long_term, user_profile)
+        written = write(
+            core.store, self.config, view, batch and storable(batch), evaluation, daily_note, long_term, user_profile
+        )
         core.settle(view.persona)
         self._wake()
         return written

@@ -144,9 +144,12 @@ class Knowledge(Opened):
     def domain(self, name: str) -> Access:
         """What a domain reads, and where it writes."""
         from lorebook.memory.access import describe
+        from lorebook.memory.domains import existing
 
         core, view, _ = self._settled()
-        return describe(core.store, view.persona, resolve_domain(core.store, name)[0])
+        return describe(
+            core.store, view.persona, existing(core.store, view.persona, resolve_domain(core.store, name)[0])
+        )
 
     @operation
     def add_domain(self, name: str, *, grant: Sequence[str] = (), bind: str | None = None) -> Access:
@@ -156,11 +159,12 @@ class Knowledge(Opened):
 
         core, view, _ = self._settled()
         name = resolve_domain(core.store, name)[0]
-        access.add(core.store, view.persona, name)
         if bind:
             access.bind(core.store, view.persona, name, resolve_domain(core.store, bind)[0])
         for domain in grant:
             access.grant(core.store, view.persona, name, resolve_domain(core.store, domain)[0])
+        # Last, because a cron job that is added and not bound reads personal memory.
+        access.add(core.store, view.persona, name)
         prove(core, core.current(View.of(view.persona, name)))
         return self.domain(name)
 
@@ -170,8 +174,9 @@ class Knowledge(Opened):
         from lorebook.memory import access
 
         core, view, _ = self._settled()
-        access.revoke(core.store, view.persona, *(resolve_domain(core.store, one)[0] for one in (name, domain)))
-        return self.domain(name)
+        name, domain = (resolve_domain(core.store, one)[0] for one in (name, domain))
+        access.revoke(core.store, view.persona, name, domain)
+        return access.describe(core.store, view.persona, name)
 
     @operation
     def merge_domains(self, source: str, into: str) -> str:

@@ -21,6 +21,7 @@ from lorebook.model.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Excerpt, I
 from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.search import SCOPES, Filters, Hit, Request, SearchResult
 from lorebook.model.times import parse_bound, parse_moment
+from lorebook.model.views import PERSONAL
 from lorebook.worker import searching
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class Memory(Opened):
             since=parse_bound(since) if since else None,
             until=parse_bound(until, end=True) if until else None,
             session=_session(session),
-            host=_one_of("host", host, tuple(hosts.EVERY_HOST)),
+            host=_one_of("host", host, (*hosts.EVERY_HOST, *hosts.VENDORS)),
             role=_one_of("role", role, ROLES),
             type=_one_of("type", type, (*KINDS, *ENTRY_TYPES)),
             subject=Names(core.store.database).present(view, slug(storable(subject))) if subject else None,
@@ -125,6 +126,12 @@ class Memory(Opened):
         sessions.retrieved(core.store, (hit.id for hit in result.hits))
         if scope == "repository" and result.repository is None:
             warnings.append(f"No source is in view from {view.domain}. Add one with `lorebook source add .`.")
+        # Those services hold the owner's memory, and know nothing of domains.
+        if request.scope == "all" and PERSONAL in view.reads and query.strip() and (tables := self.config.providers()):
+            from lorebook.providers import ask
+
+            suggestions, failures = ask(tables, query)
+            result, warnings = replace(result, providers=tuple(suggestions)), warnings + failures
         return replace(result, warnings=(*warnings, *result.warnings))
 
     @operation

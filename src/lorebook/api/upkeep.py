@@ -1,11 +1,10 @@
-"""What enters a home, its settings and health, and the hosts that use it."""
+"""What may enter a home, its settings and health, and the hosts that use it."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook import hosts
@@ -15,8 +14,6 @@ from lorebook.audit import trail
 from lorebook.capture import gate, pauses
 from lorebook.config import Value
 from lorebook.core import Core
-from lorebook.locks import Lock
-from lorebook.memory.projects import resolve_domain
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.progress import Progress, silent
 
@@ -24,37 +21,10 @@ if TYPE_CHECKING:
     from lorebook.health.status import IndexStatus, Status
     from lorebook.hosts.contracts import Launch
     from lorebook.hosts.setup import Report
-    from lorebook.importers.run import ImportReport
     from lorebook.model.health import Finding
 
 
 class Upkeep(Memory):
-    @operation
-    def import_paths(self, paths: PathLike | Sequence[PathLike], *, progress: Progress = silent) -> ImportReport:
-        """Import files and folders, and return once keywords can find what they held."""
-        from lorebook.importers.job import Job
-        from lorebook.importers.run import import_paths
-
-        # Turns that hooks saw come first, so that a back-fill cannot claim them.
-        core, view, _ = self._settled()
-        is_chosen = self._persona or self.config.explain("default-persona").source.isupper()
-        domain = self._domain and resolve_domain(core.store, self._domain)[0]
-        # The worker analyses and indexes one batch while this process records the next.
-        job = Job(
-            core.store,
-            view.persona if is_chosen else None,
-            domain,
-            self._wake if self._uses_worker else core.index.keep_up,
-        )
-        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        with Lock(self._home, "import"):
-            report = import_paths(job, [Path(path).expanduser() for path in paths], progress)
-            core.index.finish_keywords(progress)
-        for persona in job.personas:
-            core.personas.ensure(persona)
-        self._wake()
-        return report
-
     @operation
     def pause(self, folder: PathLike | None = None) -> bool:
         """Stop capturing, everywhere or in one folder and those below it. False if that was so already."""

@@ -1,17 +1,20 @@
 """Writing observations to the log: redacted, and only where they tell it something new."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from lorebook.capture.placing import Place
 from lorebook.log.events import Body, Draft, EventKind
-from lorebook.memory.fold import merit
+from lorebook.memory.fold import UNDONE, merit
 from lorebook.memory.store import Store
 from lorebook.model.ids import derived_id
 from lorebook.model.items import ROLES
 from lorebook.model.turns import Observation, Origin, Tally, Turn
 from lorebook.redaction import clean
+
+Writer = Callable[[], AbstractContextManager[list[Draft]]]
 
 _MOST_FILES = 100
 
@@ -24,12 +27,16 @@ class _Known(NamedTuple):
     domain: str
 
 
+def message_id(host: str, turn: str, role: str) -> str:
+    return derived_id(host, turn, role)
+
+
 def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False) -> Iterator[Observation]:
     """A turn's two messages. Their ids depend on the turn alone, so every sighting agrees on them."""
     for role, parts, time in zip(ROLES, (turn.prompts, turn.replies), (turn.started, turn.ended), strict=True):
         if parts:
             yield Observation(
-                id=derived_id(host, turn.id, role),
+                id=message_id(host, turn.id, role),
                 origin=origin,
                 role=role,
                 text="\n\n".join(parts),
@@ -44,10 +51,12 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
             )
 
 
-def record(store: Store, observations: Sequence[tuple[Observation, Place]], tally: Tally) -> None:
+def record(
+    store: Store, observations: Sequence[tuple[Observation, Place]], tally: Tally, write: Writer | None = None
+) -> None:
     """Store a batch in one transaction. Repeating it changes nothing."""
     bodies = [(observation, _body(observation, place)) for observation, place in observations]
-    with store.write() as drafts:
+    with (write or store.write)() as drafts:
         known = _known(store, [observation.id for observation, _ in bodies])
         stand_ins = _StandIns(store)
         for observation, body in bodies:
@@ -63,7 +72,7 @@ def record(store: Store, observations: Sequence[tuple[Observation, Place]], tall
                 tally.already_there += bool(replacing)
             elif old.state != "active":
                 tally.skip("forgotten")
-            elif new.origin == "import" and new.text != old.text:
+            elif new.origin == "import" and new.text != old.text and not observation.may_grow:
                 tally.skip(
                     "clashes with a stored message",
                     f"Message {observation.ref!r} of session {observation.session!r} is already stored with "
@@ -102,6 +111,9 @@ def _body(observation: Observation, place: Place) -> Body:
         "host": observation.host,
         "speaker": observation.speaker,
         "branch": observation.branch and clean(observation.branch),
+        "stated_time": observation.stated_time,
+        "time_inferred": observation.time_inferred,
+        "title": observation.title and clean(observation.title),
         "files": [clean(path) for path in observation.files],
     }
     return body | {key: value for key, value in optional.items() if value}
@@ -109,8 +121,9 @@ def _body(observation: Observation, place: Place) -> Body:
 
 def _known(store: Store, ids: list[str]) -> dict[str, _Known]:
     rows = store.database.rows(
-        "SELECT id, state, origin, text, persona, domain FROM items WHERE id IN (SELECT value FROM json_each(?))",
-        json.dumps(ids),
+        "SELECT id, state, origin, text, persona, domain FROM items WHERE id IN (SELECT value FROM json_each(?)) "
+        "AND origin != ?",
+        *(json.dumps(ids), UNDONE),
     )
     return {item: _Known(*fields) for item, *fields in rows}
 

@@ -13,7 +13,7 @@ from lorebook.distill.batches import LONGEST_MESSAGE, Batch
 from lorebook.memory.store import Store
 from lorebook.model.items import ENTRY_TYPES, STATUSES, Item
 from lorebook.model.quoting import clip
-from lorebook.search.analysis import STOP_TERMS, analyse
+from lorebook.search.analysis import content_terms
 
 PROMPT_VERSION = 1
 
@@ -140,10 +140,6 @@ def episode(store: Store, batch: Batch) -> str:
         ],
     }
     return json.dumps(shown, ensure_ascii=False)
-
-
-def content_terms(text: str) -> set[str]:
-    return set(analyse(text)) - STOP_TERMS
 
 
 def _related(entries: list[Item], messages: list[Item]) -> list[Item]:

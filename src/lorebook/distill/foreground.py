@@ -1,7 +1,9 @@
 """Distilling in the conversation: the user's own agent is the evaluator."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from lorebook.config import Config
 from lorebook.distill import batches, owners
@@ -34,7 +36,7 @@ class Pending:
 class Written:
     """`edits` gives, for each of the persona's files that was changed, the id with which to undo that."""
 
-    receipt: Receipt
+    receipt: Receipt | None
     edits: dict[str, str]
 
 
@@ -53,39 +55,49 @@ def write(
     store: Store,
     config: Config,
     view: View,
-    name: str,
+    name: str | None,
     evaluation: Evaluation,
-    daily_note: str,
+    daily_note: str | Mapping[str, str],
     long_term: Sequence[str],
     user_profile: str,
 ) -> Written:
-    batch_id = batches.id_of(name)
-    stored = receipt(store, batch_id) if _is_own(store, view, name) else None
-    if stored is None:
-        batch = _named(store, config, view, name)
-        day = batch.messages(store)[-1].time.astimezone()
-        lines = [f"- {' '.join(line.split()).removeprefix('- ')}" for line in map(clean, long_term) if line]
-        changes = {
-            f"memory/{day:%F}.md": clean(daily_note),
-            "MEMORY.md": "\n".join(lines),
-            "USER.md": clean(user_profile),
-        }
-        if any(changes.values()) and not view.may_write(PERSONAL):
-            raise Refused(f"From {view.domain}, the persona's files cannot be changed. Write the entries alone.")
-        if max(map(len, changes.values())) > _LONGEST_EDIT:
-            raise InvalidInput(f"A change to a file holds at most {_LONGEST_EDIT:,} characters. Shorten it.")
-        asked = [
-            edits.ask(
-                derived_id(batch_id, f"edit {number}"), view.persona, path, text, batch.ids, appends=path != "USER.md"
-            )
-            for number, (path, text) in enumerate(changes.items())
-            if text
-        ]
+    """With no batch's `name`, only the files are changed."""
+    batch_id = batches.id_of(name or repr((view.persona, daily_note, long_term, user_profile)))
+    stored = receipt(store, batch_id) if name and _is_own(store, view, name) else None
+    batch = _named(store, config, view, name) if name and not stored else None
+    day = f"{batch.messages(store)[-1].time.astimezone():%F}" if batch else str(date.today())
+    changes = _changes(view, {day: daily_note} if isinstance(daily_note, str) else daily_note, long_term, user_profile)
+    ids = [derived_id(batch_id, f"edit {number}") for number in range(len(changes))]
+    asked = [
+        edits.ask(id, view.persona, path, text, batch.ids if batch else (), appends=path != "USER.md")
+        for id, (path, text) in zip(ids, changes.items(), strict=True)
+        if text
+    ]
+    if batch:
         stored = apply(store, batch, evaluation, "agent", asked, strict=True)
+    elif not name:
+        with store.write() as drafts:
+            drafts += (
+                one for one in asked if not store.database.value("SELECT 1 FROM edits WHERE target = ?", one.refs[0])
+            )
     edits.make_waiting(store, view.persona, Personas(store.home, config["personas-folder"]).path(view.persona))
-    made = "SELECT path, target FROM edits WHERE target IN (?, ?, ?) AND stage = 'made'"
-    ids = [derived_id(batch_id, f"edit {number}") for number in range(3)]
-    return Written(stored, dict(store.database.rows(made, *ids)))
+    made = "SELECT path, target FROM edits WHERE target IN (SELECT value FROM json_each(?)) AND stage = 'made'"
+    return Written(stored, dict(store.database.rows(made, json.dumps(ids))))
+
+
+def _changes(view: View, notes: Mapping[str, str], long_term: Sequence[str], user_profile: str) -> dict[str, str]:
+    """The text to add to each file, or for USER.md to put in its place."""
+    try:
+        changes = {f"memory/{date.fromisoformat(day)}.md": clean(text) for day, text in notes.items()}
+    except ValueError:
+        raise InvalidInput("A daily note's date is not a day. Write it like 2026-03-01.") from None
+    lines = [f"- {' '.join(line.split()).removeprefix('- ')}" for line in map(clean, long_term) if line]
+    changes |= {"MEMORY.md": "\n".join(lines), "USER.md": clean(user_profile)}
+    if any(changes.values()) and not view.may_write(PERSONAL):
+        raise Refused(f"From {view.domain}, the persona's files cannot be changed. Write the entries alone.")
+    if max(map(len, changes.values())) > _LONGEST_EDIT:
+        raise InvalidInput(f"A change to a file holds at most {_LONGEST_EDIT:,} characters. Shorten it.")
+    return changes
 
 
 def _waiting(store: Store, config: Config, persona: str, domain: str) -> list[Waiting]:

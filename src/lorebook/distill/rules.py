@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
-from lorebook.distill.evaluation import content_terms
+from lorebook.hosts import OPENCLAW
 from lorebook.memory.entries import entry_body, written
 from lorebook.memory.provenance import first_text, span_of
 from lorebook.memory.reading import Reader
@@ -18,6 +18,7 @@ from lorebook.model import times
 from lorebook.model.ids import derived_id
 from lorebook.model.items import Item
 from lorebook.model.views import PERSONAL, View
+from lorebook.search.analysis import content_terms
 
 MOST_A_DAY = 3
 _LOOKS_BACK = 30 * times.DAY
@@ -99,11 +100,12 @@ def propose(store: Store, persona: str, domain: str) -> list[str]:
 
 
 def _prompts(store: Store, persona: str, domain: str) -> list[Item]:
-    """An imported file could put any words in the user's mouth."""
+    """An imported file could put any words in the user's mouth, and so could anybody in a chat bound to a project."""
     rows = store.database.rows(
         "SELECT id, text FROM items WHERE persona = ? AND domain = ? AND kind = 'message' AND time >= ? "
-        "AND role = 'user' AND origin != 'import' AND state = 'active' AND length(text) <= ? ORDER BY time, sequence",
-        *(persona, domain, times.now() - _LOOKS_BACK, _LONGEST_PROMPT),
+        "AND role = 'user' AND origin != 'import' AND state = 'active' AND length(text) <= ? "
+        "AND (host IS NOT ? OR domain = ?) ORDER BY time, sequence",
+        *(persona, domain, times.now() - _LOOKS_BACK, _LONGEST_PROMPT, OPENCLAW, PERSONAL),
     )
     ids = [id for id, text in rows if any(_telling_sentences(text))]
     found = Reader(store.database, View.of(persona, domain)).by_id(ids)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lorebook.distill.batches import Batch
-from lorebook.distill.evaluation import TYPES, content_terms
+from lorebook.distill.evaluation import TYPES
 from lorebook.log.events import Body
 from lorebook.memory.entries import entry_body
 from lorebook.memory.names import Names
@@ -16,6 +16,7 @@ from lorebook.model.ids import CITED
 from lorebook.model.items import Item
 from lorebook.model.times import to_milliseconds
 from lorebook.redaction import clean
+from lorebook.search.analysis import content_terms
 
 _LONGEST = 1_000
 _OF_WORK = ("requested", "decided", "reported_done", "accepted", "failed")

@@ -58,7 +58,7 @@ def erase(core: Core, view: View, name: str, *, with_repeats: bool, dry_run: boo
         may_cut, lines = with_repeats and note.is_in(view), blocks.users_own(text_if_any(file_of(note))).splitlines()
         return [line for line in lines if is_promotion(line, ids) or (may_cut and found.echoes.are_in(line))]
 
-    notes = {one: lines for one in found.repeats if one.kind == "note" and (lines := cut_from(one))}
+    notes = {one: lines for one in found.repeats if one.is_file and (lines := cut_from(one))}
     rest = {one: _without(lines, recorded_text(file_of(one))) for one, lines in notes.items()}
     repeats = [one for one in found.repeats if one not in notes or found.echoes.are_in(rest[one])]
     cuts = {file_of(one): lines for one, lines in notes.items()}
@@ -72,7 +72,7 @@ def erase(core: Core, view: View, name: str, *, with_repeats: bool, dry_run: boo
     if not dry_run:
         for file, lines in cuts.items():
             rewrite(file, partial(_without, lines))
-        for file in (*rejected, *(file_of(one) for one in found.items if one.kind == "note")):
+        for file in (*rejected, *(file_of(one) for one in found.items if one.is_file)):
             file.unlink(missing_ok=True)
         _log(core, found, shortened=[one.id for one in notes])
         distrust_stamps(core.store)
@@ -101,11 +101,11 @@ def _log(core: Core, found: Plan, shortened: list[str]) -> None:
     store = core.store
     with store.write() as drafts:
         # A note's id stands for its path, which may be used again. So its revisions are erased, one by one.
-        notes = [one.id for one in found.items if one.kind == "note"]
+        notes = [one.id for one in found.items if one.is_file]
         histories = store.log.about(notes, store.log.head()).values()
         events = {event.id for history in histories for event in history if event.kind == EventKind.NOTE_REVISED}
         events.update(event for note in shortened for event in found.revisions[note])
-        items = [one.id for one in found.items if one.kind != "note"]
+        items = [one.id for one in found.items if not one.is_file]
         drafts += (draft for session in sorted(found.sessions) for draft in barred(f"session:{session}"))
         drafts += barring_stand_ins(core, items)
         drafts += (Draft(EventKind.NOTE_REMOVED, (note,), {}) for note in notes)
@@ -124,7 +124,7 @@ def _copies(core: Core, found: Plan) -> Iterator[str]:
             )
     if any(one.host == hosts.OPENCLAW for one in messages):
         yield "OpenClaw's own sessions, and whatever was synced to its workspace"
-    if any(one.host is None for one in messages):
+    if any(one.host not in hosts.EVERY_HOST for one in messages):
         yield "the file that the messages were imported from"
     yield from (f"the backup {path}" for path in saving.elsewhere(core.home) if Path(path).exists())
     for file in sorted(Path(core.home.path("trash")).rglob("*")):

@@ -15,7 +15,7 @@ from lorebook.memory.domains import existing
 from lorebook.memory.projects import resolve_domain
 from lorebook.memory.store import Store
 from lorebook.model.errors import NotFound, Refused
-from lorebook.model.ids import derived_id, slug
+from lorebook.model.ids import derived_id, former_id, slug
 from lorebook.model.items import note_id
 from lorebook.model.quoting import clip
 from lorebook.model.times import to_datetime
@@ -37,6 +37,7 @@ class Mention:
     session: str | None
     host: str | None
     ref: str | None
+    is_file: bool
 
     def is_in(self, view: View) -> bool:
         return self.persona == view.persona and self.domain in view.reads
@@ -67,7 +68,7 @@ def plan(store: Store, view: View, name: str, *, with_repeats: bool) -> Plan:
     chosen = _chosen(store, view, name)
     brief = [*chosen.names, *(_texts(store, chosen.items) if len(chosen.items) == 1 else ())]
     found = _around(store, chosen.items, brief)
-    if repeating := [one.id for one in found.repeats if with_repeats and one.kind != "note" and one.is_in(view)]:
+    if repeating := [one.id for one in found.repeats if with_repeats and not one.is_file and one.is_in(view)]:
         # These say more than they repeat, and the rest of their words has to be looked for too.
         found = _around(store, [*chosen.items, *repeating], brief)
     found.events.update(chosen.events)
@@ -87,12 +88,14 @@ def _around(store: Store, items: list[str], brief: list[str]) -> Plan:
     repeats = set(store.database.column(evidence, json.dumps(items)))
     for event in _echoing(store, found.echoes, ids):
         target = event.refs[0]
-        rows = store.database.rows("SELECT kind, state, text FROM items WHERE id = ?", target)
+        rows = store.database.rows(
+            "SELECT iif(origin = 'file', 'file', kind), state, text FROM items WHERE id = ?", target
+        )
         kind, state, text = rows[0] if rows else ("", "", "")
-        if kind == "note" and state != "superseded" and found.echoes.are_in(_texts(store, [target])[-1]):
+        if kind == "file" and state != "superseded" and found.echoes.are_in(_texts(store, [target])[-1]):
             repeats.add(target)
             found.revisions.setdefault(target, []).append(event.id)
-        elif kind in ("", "note"):
+        elif kind in ("", "file"):
             found.events.add(event.id)
             found.hidden[
                 "old revision of a note" if kind else "record of a rejected proposal, a failure or an edit"
@@ -130,13 +133,18 @@ def _chosen(store: Store, view: View, name: str) -> _Chosen:
             subjects.known(store.database, view, rest)
         said = [one.target for one in declared(store.database, view.persona, view.reads) if one.name in names]
         return _Chosen(items, said, [one.replace("-", " ") for one in names])
-    ids = [name.strip("[] ").lower(), note_id(view.persona, name), note_id(view.persona, f"memory/{name}")]
+    ids = [
+        name.strip("[] ").lower(),
+        former_id(name),
+        note_id(view.persona, name),
+        note_id(view.persona, f"memory/{name}"),
+    ]
     if not (items := where("session = ?", rest) if kind == "session" else where(f"id IN {_IDS}", json.dumps(ids))):
         raise NotFound(
             f"Nothing called {name!r} is in view from {view.domain}; it may be erased already. "
             "Check the id, or add --all to look in every domain."
         )
-    if where(f"id IN {_IDS} AND kind = 'note' AND ref NOT LIKE '%/%'", json.dumps(items)):
+    if where(f"id IN {_IDS} AND origin = 'file' AND ref NOT LIKE '%/%'", json.dumps(items)):
         raise Refused(f"{name} is part of the persona. Erase the entry or message that it repeats, with --repeats.")
     return _Chosen(items, [], [])
 
@@ -174,7 +182,7 @@ def _words(body: Body) -> str:
 
 def _mentions(store: Store, ids: Collection[str]) -> list[Mention]:
     rows = store.database.rows(
-        "SELECT id, kind, persona, domain, time, text, session, host, ref FROM items "
+        "SELECT id, kind, persona, domain, time, text, session, host, ref, origin = 'file' FROM items "
         f"WHERE id IN {_IDS} AND persona != '' ORDER BY time, sequence",
         json.dumps(list(ids)),
     )

@@ -22,6 +22,7 @@ from lorebook.home import Home
 from lorebook.hosts import setup
 from lorebook.hosts.openclaw import setup as openclaw
 from lorebook.hosts.openclaw.program import OpenClaw
+from lorebook.importers.predecessors import leftover_hooks
 from lorebook.memory.projects import Site
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, LorebookError
@@ -49,6 +50,7 @@ def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
         "layers": doctor.layers,
         "sources": doctor.sources,
         "failures": doctor.failures,
+        "old tools": lambda: leftover_hooks(OpenClaw(doctor.config).settings),
         hosts.OPENCLAW: lambda: openclaw.check(home, OpenClaw(doctor.config)),
     } | {host: partial(setup.check, home, host) for host in hosts.HOSTS}
     findings: list[Finding] = []

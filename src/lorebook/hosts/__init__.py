@@ -21,6 +21,8 @@ HOSTS = {
 OPENCLAW = "openclaw"
 """It serves chats and not folders, is never launched, and is wired through its own command. It has only `hook`
 in common with the others."""
+VENDORS = ("chatgpt", "claude.ai", "grok")
+"""Chat services, which are known only through their exports."""
 EVERY_HOST = HOSTS | {OPENCLAW: "OpenClaw"}
 
 

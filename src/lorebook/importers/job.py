@@ -1,6 +1,9 @@
-"""What an importer writes through: it places, batches and counts."""
+"""What an importer is given, and what it writes through: a job places, filters, batches and counts."""
 
-from collections.abc import Callable, Iterator
+import codecs
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -8,27 +11,40 @@ from typing import Protocol
 
 from lorebook.capture.placing import Place, Placer
 from lorebook.capture.recording import record
+from lorebook.files import encoding_of
 from lorebook.jsonl import JsonLines, Row
+from lorebook.log.events import Body, Draft, EventKind
+from lorebook.memory.entries import written
+from lorebook.memory.fold import UNDONE
 from lorebook.memory.state import BATCH
 from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.ids import derived_id
 from lorebook.model.turns import Observation, Tally
+from lorebook.redaction import clean
 
-SQLITE, ZSTANDARD = b"SQLite format 3\0", b"\x28\xb5\x2f\xfd"
+HEAD = 1 << 18
+_LONGEST_LINE = 64_000_000
+_BATCH_CHARACTERS = 4_000_000
+SQLITE, ZSTANDARD, ZIP = b"SQLite format 3\0", b"\x28\xb5\x2f\xfd", b"PK"
 
 
 class Sniffed:
-    """As much of a file as it takes to tell its format."""
+    """As much of a file as it takes to tell its format. A folder has no head and no rows."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as file:
-            self.head = file.read(1 << 16)
+        self.head = b""
+        if not path.is_dir():
+            with path.open("rb") as file:
+                self.head = file.read(HEAD)
 
     @cached_property
     def rows(self) -> list[Row]:
         """The first objects, if it is JSON."""
-        is_binary = self.head.startswith((SQLITE, ZSTANDARD))
-        return [] if is_binary else list(islice(JsonLines(self.path), 20))
+        is_binary = self.head.startswith((SQLITE, ZSTANDARD, ZIP))
+        is_endless = b"\n" not in self.head and self.path.stat().st_size > _LONGEST_LINE
+        return [] if is_binary or is_endless or not self.head else list(islice(JsonLines(self.path), 20))
 
 
 class Importer(Protocol):
@@ -40,22 +56,37 @@ class Importer(Protocol):
         """Pass a file's contents to the job, yielding now and then how many bytes are done."""
 
 
-class Job:
+@dataclass(frozen=True)
+class Request:
     """A `persona` or `domain` that the caller chose overrules what the files and their folders suggest."""
 
+    paths: list[str]
+    persona: str | None = None
+    domain: str | None = None
+    after: int | None = None
+    before: int | None = None
+    min_messages: int = 0
+    include_temporary: bool = False
+
+
+class Job:
+    """Every event that it writes names it, so that all of them can be taken back together."""
+
     def __init__(
-        self, store: Store, persona: str | None, domain: str | None, after_batch: Callable[[], object]
+        self, store: Store, id: str, request: Request, after_batch: Callable[[], object], *, dry_run: bool
     ) -> None:
-        self.store = store
+        self.store, self.id, self.request, self.dry_run = store, id, request, dry_run
+        self.persona, self.domain = request.persona, request.domain
         self.tally = Tally()
         self.placer = Placer(store)
-        self.domain = domain
         self.personas: set[str] = set()
         """Those that were given anything."""
-        self.persona = persona
+        self.has_begun = bool(store.database.value("SELECT 1 FROM imports WHERE target = ?", id))
         self._after_batch = after_batch
         self._places: dict[tuple[str, str | None], Place] = {}
         self._batch: list[tuple[Observation, Place]] = []
+        self._notes: dict[str, Body] = {}
+        self._characters = 0
 
     def place(self, folder: str = "", domain: str | None = None) -> Place:
         if (folder, domain) not in self._places:
@@ -63,14 +94,90 @@ class Job:
             self._places[folder, domain] = place._replace(domain=self.domain or domain or place.domain)
         return self._places[folder, domain]
 
+    @contextmanager
+    def write(self) -> Iterator[list[Draft]]:
+        with self.store.write() as logged:
+            drafts: list[Draft] = []
+            yield drafts
+            if drafts and not self.dry_run:
+                if not self.has_begun:
+                    body = {"time": times.now(), "request": asdict(self.request)}
+                    logged.append(Draft(EventKind.IMPORT_STARTED, (self.id,), body))
+                logged += (draft._replace(body=draft.body | {"job": self.id}) for draft in drafts)
+                self.has_begun = True
+
     def add(self, observation: Observation, place: Place) -> None:
-        self.personas.add(place.persona)
-        self._batch.append((observation, place))
-        if len(self._batch) >= BATCH:
-            self.flush()
+        if self._is_wanted(observation.time):
+            self.personas.add(place.persona)
+            self._batch.append((observation, place))
+            self._grow(observation.text)
+
+    def is_long_enough(self, count: int) -> bool:
+        """Whether a conversation of so many messages is wanted."""
+        if 0 < count < self.request.min_messages:
+            self.tally.skip("in a conversation that is too short", count=count)
+        return count >= self.request.min_messages
+
+    def add_note(self, key: str, name: str, text: str, time: int, place: Place) -> None:
+        """A document, which is nobody's words. A later one with the same `key` is its next revision."""
+        if (text := clean(text.replace("\r\n", "\n"))) and self._is_wanted(time):
+            body = {
+                "persona": place.persona,
+                "domain": place.domain,
+                "origin": "import",
+                "ref": clean(f"imports/{name}"),
+            }
+            self._notes[derived_id("document", place.persona, key)] = body | {"time": time, "text": text}
+            self._grow(text)
+
+    def add_entries(self, entries: Sequence[tuple[str, Body]]) -> list[str]:
+        """Entries under ids of their own. Returns those that are new."""
+        with self.write() as drafts:
+            for id, body in dict(entries).items():
+                if self.stored_text(id) is not None:
+                    self.tally.already_there += 1
+                elif self._is_wanted(body["time"]):
+                    drafts.append(written(id, body))
+        self.tally.entries += len(drafts)
+        return [draft.refs[0] for draft in drafts]
+
+    def stored_text(self, id: str) -> str | None:
+        """Empty for an item that was forgotten or erased, and None for one that is not known."""
+        text: str | None = self.store.database.value("SELECT text FROM items WHERE id = ? AND origin != ?", id, UNDONE)
+        return text
 
     def flush(self) -> None:
         if self._batch:
-            record(self.store, self._batch, self.tally)
-            self._batch = []
+            record(self.store, self._batch, self.tally, self.write)
+        if self._notes:
+            self._record_notes()
+        if self._batch or self._notes:
+            self._batch, self._notes, self._characters = [], {}, 0
             self._after_batch()
+
+    def _record_notes(self) -> None:
+        with self.write() as drafts:
+            for id, body in self._notes.items():
+                old, time = self.stored_text(id), self.store.database.value("SELECT time FROM items WHERE id = ?", id)
+                if old == "":
+                    self.tally.skip("forgotten")
+                elif old == body["text"] or (old and time > body["time"]):
+                    self.tally.already_there += 1
+                else:
+                    drafts.append(Draft(EventKind.NOTE_REVISED, (id,), body))
+        self.tally.notes += len(drafts)
+
+    def _is_wanted(self, time: int) -> bool:
+        after, before = self.request.after, self.request.before
+        if is_outside := (after is not None and time < after) or (before is not None and time >= before):
+            self.tally.skip("outside the dates")
+        return not is_outside
+
+    def _grow(self, text: str) -> None:
+        self._characters += len(text)
+        if len(self._batch) + len(self._notes) >= BATCH or self._characters > _BATCH_CHARACTERS:
+            self.flush()
+
+
+def text_of_head(head: bytes) -> str:
+    return codecs.decode(head, encoding_of(head[:4]), "replace").lstrip()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from lorebook.capture.recording import observe
+from lorebook.capture.recording import message_id, observe
 from lorebook.hosts import OPENCLAW
 from lorebook.hosts.openclaw import history
 from lorebook.importers.job import SQLITE, ZSTANDARD, Job, Sniffed
@@ -19,7 +19,10 @@ class OpenClaw:
         return is_archive or any(row.get("type") == "session" and {"id", "cwd"} <= row.keys() for row in file.rows[:1])
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
-        for chat, turn in history.turns(path, job.tally):
+        def is_captured(turn: str) -> bool:
+            return job.stored_text(message_id(self.name, turn, "user")) is not None
+
+        for chat, turn in history.turns(path, job.tally, is_captured):
             observations = list(observe(self.name, turn, "transcript"))
             if objection := job.placer.objection(turn):
                 job.tally.skip(objection, count=len(observations))

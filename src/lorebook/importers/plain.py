@@ -6,10 +6,10 @@ from pathlib import Path
 
 from lorebook.importers.job import Job, Sniffed
 from lorebook.jsonl import JsonLines, Row
-from lorebook.memory.entries import restore
+from lorebook.memory.entries import entry_body
 from lorebook.model.errors import InvalidInput
 from lorebook.model.ids import derived_id, is_id
-from lorebook.model.items import Role
+from lorebook.model.items import STATUSES, Role
 from lorebook.model.times import parse_time
 from lorebook.model.turns import Observation
 from lorebook.model.views import check_domain
@@ -61,9 +61,10 @@ class Exported(Plain):
             message = replace(_observation(row), id=item, ref=ref, host=host, branch=branch, files=files)
             job.add(replace(message, provisional=bool(host and not ref)), place)
         elif row.get("kind") == "entry":
-            is_new = restore(job.store, place.persona, place.domain, row | {"text": _text(row), "time": _time(row)})
-            job.tally.added += is_new
-            job.tally.already_there += not is_new
+            origin = row["origin"] if row.get("origin") in ("user", "distilled") else "agent"
+            type, subject = str(row.get("type")), str(row.get("subject") or "")
+            body = entry_body(place.persona, place.domain, _text(row), type, subject, origin, _time(row))
+            job.add_entries([(item, body | ({"status": row["status"]} if row.get("status") in STATUSES else {}))])
         else:
             job.tally.skip("a note, which is restored with its persona's folder")
 

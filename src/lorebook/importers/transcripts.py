@@ -18,7 +18,9 @@ class Transcripts:
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
         reader = self._reader(path, job.placer.known_folders())
-        for turn in reader.read():
+        turns = reader.read()
+        count = sum(bool(turn.prompts) + bool(turn.replies) for turn in turns)
+        for turn in turns if job.is_long_enough(count) else ():
             observations = list(observe(self.name, turn, "transcript"))
             if objection := job.placer.objection(turn):
                 job.tally.skip(objection, count=len(observations))

@@ -102,6 +102,11 @@ class Log:
         sql = "SELECT refs FROM stripped JOIN events USING (position) WHERE cause > ? AND cause <= ?"
         return {id for refs in self.database.column(sql, after, through) for id in refs.split()}
 
+    def touched_by(self, job: str) -> list[str]:
+        """What the events of an import refer to."""
+        listed = self.database.column("SELECT refs FROM events WHERE body ->> 'job' = ?", job)
+        return list(dict.fromkeys(id for refs in listed for id in refs.split()))
+
     def erasures(self) -> list[Event]:
         sql = f"SELECT {_COLUMNS} FROM events WHERE kind IN ('items.erased', 'items.expired') ORDER BY position"
         return [_event(*row) for row in self.database.rows(sql)]

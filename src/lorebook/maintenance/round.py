@@ -1,6 +1,5 @@
 """`maintain`: every step is safe to repeat, calls no model, and fails by itself."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -96,7 +95,7 @@ def is_due(home: Home) -> bool:
     """A day after the last round; or in a new home, a day after this was first asked."""
     if not _stamp(home).exists():
         _stamp(home).touch()
-    return abs(times.now() - os.stat(_stamp(home)).st_mtime_ns // 1_000_000) > times.DAY
+    return abs(times.now() - times.modified(_stamp(home))) > times.DAY
 
 
 def _stamp(home: Home) -> Path:

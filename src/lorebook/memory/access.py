@@ -26,9 +26,10 @@ class Access:
 
 
 def describe(store: Store, persona: str, name: str) -> Access:
-    view = current(store.database, View.of(persona, name := existing(store, persona, name)))
+    view = current(store.database, View.of(persona, name := Names(store.database).domain(persona, name)))
     own = next((one for one in domains(store, persona) if one.name == name), Domain(name, 0, 0))
-    return Access(name, view.domain, view.reads, view.granted, own.messages, own.entries)
+    has_memory = not name.startswith("cron:") or is_registered(store.database, persona, name)
+    return Access(name, view.domain, view.reads * has_memory, view.granted, own.messages, own.entries)
 
 
 def current(database: Database, view: View) -> View:
@@ -80,7 +81,7 @@ def bind(store: Store, persona: str, chat: str, domain: str) -> None:
 
 
 def revoke(store: Store, persona: str, reader: str, domain: str) -> None:
-    """Take back a grant or a binding."""
+    """Take back a grant or a binding. A cron job that loses its binding, or `personal`, is left with no memory."""
     with store.write() as drafts:
         present = partial(Names(store.database).domain, persona)
         said = declared(store.database, persona, [reader], EventKind.DOMAIN_GRANTED, EventKind.DOMAIN_BOUND)
@@ -91,6 +92,9 @@ def revoke(store: Store, persona: str, reader: str, domain: str) -> None:
             for one in said
             if present(one.name) == present(domain) or (is_bound and one.kind == EventKind.DOMAIN_BOUND)
         ]
+        if reader.startswith("cron:") and (is_bound or domain == PERSONAL):
+            # Left as merely added, the job would read personal memory.
+            going += declared(store.database, persona, [reader], EventKind.DOMAIN_ADDED)
         if not going:
             raise NotFound(f"{domain} was not opened to {reader}. `lorebook domains show {reader}` lists what was.")
         drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in going)

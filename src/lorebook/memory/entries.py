@@ -1,8 +1,8 @@
 """The rules for remembering, correcting and forgetting."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
 from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.names import Names
@@ -11,7 +11,7 @@ from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, Refused
 from lorebook.model.ids import new_id, slug
-from lorebook.model.items import ENTRY_TYPES, STATUSES, Item, Remembered, Session, State
+from lorebook.model.items import ENTRY_TYPES, Item, Remembered, Session, State
 from lorebook.model.views import PERSONAL, View
 from lorebook.redaction import clean
 
@@ -45,19 +45,6 @@ def remember(
             # The user's own words confirm a candidate, and take its place.
             drafts.append(written(entry, body | ({"replaces": [same["candidate"]]} if "candidate" in same else {})))
     return Remembered(**vars(Reader(store.database, view).by_id([entry])[entry]), created=bool(drafts))
-
-
-def restore(store: Store, persona: str, domain: str, exported: Mapping[str, Any]) -> bool:
-    """Write an exported entry under its own id, unless that id is known here, and say whether it was new."""
-    origin = exported["origin"] if exported.get("origin") in ("user", "distilled") else "agent"
-    type, subject = str(exported.get("type")), str(exported.get("subject") or "")
-    body = entry_body(persona, domain, exported["text"], type, subject, origin, exported["time"])
-    if exported.get("status") in STATUSES:
-        body["status"] = exported["status"]
-    with store.write() as drafts:
-        if not store.database.value("SELECT 1 FROM items WHERE id = ?", exported["id"]):
-            drafts.append(written(exported["id"], body))
-    return bool(drafts)
 
 
 def correct(store: Store, view: View, name: str, text: str) -> Item:

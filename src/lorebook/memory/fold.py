@@ -7,6 +7,7 @@ counts only where its envelope is enough.
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from lorebook.log.events import VERSION, Body, Event, EventKind
@@ -16,6 +17,7 @@ from lorebook.memory.rows import (
     Declaration,
     Edit,
     Handled,
+    Import,
     ItemRow,
     Link,
     Ownership,
@@ -33,20 +35,23 @@ _ITEM_KINDS: dict[str, str] = {
     EventKind.ENTRY_WRITTEN: "entry",
     EventKind.NOTE_REVISED: "note",
 }
-_NOTHING = {"persona": "", "domain": "", "text": "", "time": 0, "origin": ""}
+UNDONE = "undone"
+"""The origin of an item whose import was taken back."""
 
 
 def fold(target: str, events: Iterable[Event]) -> list[Row]:
     """The rows of state that one target's events amount to. The first that can found something says what it is."""
     history = sorted(event for event in events if event.version <= VERSION)
-    stripped = None
-    for event in history:
-        if event.refs[0] == target and event.kind in _FOLDS:
-            if event.body is not None:
-                return list(_FOLDS[event.kind](target, history))
-            stripped = stripped or _ITEM_KINDS.get(event.kind)
-    # An erased item keeps a row, which tells the indexes that it is gone, and imports that it has been seen.
-    return [_item(target, stripped, "retracted", history[0], _NOTHING)] if stripped else []
+    undone = {event.refs[0] for event in history if event.kind == EventKind.IMPORT_UNDONE}
+    standing = [event for event in history if _body(event).get("job") not in undone] if undone else history
+    founding = [event for event in standing if event.refs[0] == target and event.kind in _FOLDS]
+    for event in founding:
+        if event.body is not None:
+            return list(_FOLDS[event.kind](target, standing))
+    # An item that is gone keeps a row, which tells the indexes so, and tells an import whether it may come back.
+    kinds = (_ITEM_KINDS[event.kind] for event in history if event.refs[0] == target and event.kind in _ITEM_KINDS)
+    nothing = {"persona": "", "domain": "", "text": "", "time": 0, "origin": "erased" if founding else UNDONE}
+    return [_item(target, kind, "retracted", history[0], nothing) for kind in islice(kinds, 1)]
 
 
 def merit(origin: str, text: str) -> tuple[int, int]:
@@ -115,6 +120,14 @@ def _successors(target: str, fields: Body, history: list[Event]) -> Iterator[tup
         for key, relation in (("replaces", "replaced_by"), ("closes", "closed_by")):
             if target in body.get(key, ()):
                 yield Link(target, relation, event.refs[0]), body["time"]
+
+
+def _import(target: str, history: list[Event]) -> Iterator[Row]:
+    started, ended = _body(_of_kind(history, EventKind.IMPORT_STARTED)[0]), _of_kind(history, EventKind.IMPORT_ENDED)
+    stage = "undone" if _of_kind(history, EventKind.IMPORT_UNDONE) else "done" if ended else "started"
+    yield Import(
+        target, started["time"], stage, json.dumps(started["request"]), json.dumps(ended[-1].body) if ended else None
+    )
 
 
 def _declaration(target: str, history: list[Event]) -> Iterator[Row]:
@@ -206,6 +219,7 @@ _FOLDS: dict[str, Callable[[str, list[Event]], Iterable[Row]]] = {
     EventKind.DOMAIN_BOUND: _declaration,
     EventKind.DOMAIN_MERGED: _declaration,
     EventKind.RETENTION_SET: _declaration,
+    EventKind.IMPORT_STARTED: _import,
     EventKind.SOURCE_ADDED: _declaration,
 }
 
@@ -240,4 +254,5 @@ def _item(target: str, kind: str, state: str, first: Event, fields: Mapping[str,
         json.dumps(fields["files"]) if get("files") else None,
         get("provisional", False),
         *(get("predicate"), get("value"), get("until"), get("closed")),
+        *(get("stated_time"), get("time_inferred", False), get("title")),
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from lorebook.database import Database
 from lorebook.model.errors import InvalidInput, NotFound
-from lorebook.model.ids import derived_id
+from lorebook.model.ids import derived_id, former_id
 from lorebook.model.items import KINDS, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
 from lorebook.model.search import UNEXPIRED, Filters, status_at
 from lorebook.model.times import to_datetime
@@ -39,6 +39,7 @@ class Reader:
         if as_of is not None:
             self._standing = f"{_OR_PAST} AND time <= {as_of:d} AND ifnull(until, 1e18) > {as_of:d}"
             computed["status"] = status_at(as_of)
+        computed["time"] = "ifnull(stated_time, time)"
         self._columns = ", ".join(computed.get(field, field) for field in _FIELDS)
 
     def by_id(self, ids: Sequence[str], *, past_too: bool = False) -> dict[str, Item]:
@@ -70,7 +71,7 @@ class Reader:
             session = name.removeprefix("session:")
             return Session(name, tuple(self.timeline(session)))
         paths = (name, f"memory/{name}", name.rpartition(f"/{self._view.persona}/")[2])
-        ids = [name.lower(), *(note_id(self._view.persona, path) for path in paths)]
+        ids = [name.lower(), former_id(name), *(note_id(self._view.persona, path) for path in paths)]
         found = self.by_id(ids, past_too=True)
         item = next((found[item_id] for item_id in ids if item_id in found), None)
         if item is None:
@@ -182,5 +183,6 @@ def _item(row: Sequence[Any]) -> Item:
     fields = dict(zip(_FIELDS, row, strict=False))
     fields["time"] = to_datetime(fields["time"])
     fields["until"] = None if fields["until"] is None else to_datetime(fields["until"])
+    fields["time_inferred"] = bool(fields["time_inferred"])
     fields["files"] = tuple(json.loads(fields["files"])) if fields["files"] else ()
     return Item(**fields)

@@ -31,6 +31,10 @@ class ItemRow(NamedTuple):
     until: int | None = None
     """When an entry ceased to hold, or will."""
     closed: int | None = None
+    stated_time: int | None = None
+    """A message's own time, where that is before the previous one's. `time` then keeps the two in order."""
+    time_inferred: bool = False
+    title: str | None = None
 
 
 class ProjectKey(NamedTuple):
@@ -103,6 +107,16 @@ class Use(NamedTuple):
     pinned: bool
 
 
+class Import(NamedTuple):
+    """A job. `request` and `result` are JSON, and its stage is `started`, `done` or `undone`."""
+
+    target: str
+    time: int
+    stage: str
+    request: str
+    result: str | None
+
+
 class Anchored(NamedTuple):
     """The code that an active entry rests on, as JSON: every anchor that it was given or confirmed with."""
 
@@ -124,11 +138,12 @@ class Declaration(NamedTuple):
     sequence: int
 
 
-Row = ItemRow | Use | Anchored | Declaration | ProjectKey | Pause | Link | Handled | Ownership | Call | Edit
+Row = ItemRow | Use | Anchored | Import | Declaration | ProjectKey | Pause | Link | Handled | Ownership | Call | Edit
 
 TABLES: dict[type[Row], str] = {
     Use: "uses",
     Anchored: "anchored",
+    Import: "imports",
     Declaration: "declarations",
     ProjectKey: "project_keys",
     Pause: "pauses",

@@ -32,7 +32,8 @@ _SCHEMA = """
         text TEXT NOT NULL, time INTEGER NOT NULL, origin TEXT NOT NULL,
         session TEXT, ref TEXT, host TEXT, role TEXT, speaker TEXT, type TEXT, subject TEXT,
         status TEXT, branch TEXT, files TEXT, provisional INTEGER NOT NULL,
-        predicate TEXT, value TEXT, until INTEGER, closed INTEGER
+        predicate TEXT, value TEXT, until INTEGER, closed INTEGER,
+        stated_time INTEGER, time_inferred INTEGER NOT NULL, title TEXT
     ) STRICT;
     CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
     CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
@@ -40,6 +41,7 @@ _SCHEMA = """
         WHERE kind = 'entry';
     CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
     CREATE TABLE uses (target TEXT PRIMARY KEY, days INTEGER, last INTEGER, pinned INTEGER) STRICT;
+    CREATE TABLE imports (target TEXT PRIMARY KEY, time INTEGER, stage TEXT, request TEXT, result TEXT) STRICT;
     CREATE TABLE anchored (target TEXT PRIMARY KEY, anchors TEXT) STRICT;
     CREATE TABLE declarations (
         target TEXT PRIMARY KEY, kind TEXT, persona TEXT, domain TEXT, name TEXT, value TEXT, detail TEXT,

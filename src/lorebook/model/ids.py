@@ -20,6 +20,11 @@ def derived_id(*parts: str) -> str:
     return _hash(parts, 12).translate(_CHARACTERS).decode()
 
 
+def former_id(name: str) -> str:
+    """The id of an imported entry, from the one that its tool gave it, so that old citations still resolve."""
+    return derived_id("formerly", name)
+
+
 def derived_number(*parts: str) -> int:
     """Like `derived_id`, as an integer that SQLite can hold."""
     return int.from_bytes(_hash(parts, 8), signed=True)

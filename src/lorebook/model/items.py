@@ -47,7 +47,8 @@ class Item:
     `origin` is how it came: `hook`, `transcript`, `import` or `file`, and for an entry `user`, `agent` or
     `distilled`. A distilled entry's `role` is its actor. `replaced_by` is the entry that replaced an entry, or what a
     message claimed. An assertion has a `predicate` and a `value`. An entry holds from its `time`, and `until` it is
-    replaced, is retracted or runs out. `needs_check` is the commit that changed the code that an entry rests on.
+    replaced, is retracted or runs out. An imported chat's first message has its `title`.
+    `needs_check` is the commit that changed the code that an entry rests on.
     """
 
     id: str
@@ -70,6 +71,8 @@ class Item:
     value: str | None = None
     until: datetime | None = None
     needs_check: str | None = None
+    time_inferred: bool = False
+    title: str | None = None
     branch: str | None = None
     files: tuple[str, ...] = ()
 

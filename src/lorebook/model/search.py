@@ -77,8 +77,19 @@ class Hit(Item):
 
 
 @dataclass(frozen=True)
+class Suggestion:
+    """What another memory service returned. Nothing of it has been checked, so it is only ever a candidate."""
+
+    provider: str
+    id: str
+    text: str
+    state: Literal["candidate"] = "candidate"
+
+
+@dataclass(frozen=True)
 class SearchResult:
     mode: Literal["hybrid", "keyword"]
     hits: list[Hit]
     warnings: tuple[str, ...] = ()
     repository: Findings | None = None
+    providers: tuple[Suggestion, ...] = ()

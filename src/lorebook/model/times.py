@@ -1,5 +1,6 @@
 """Times are stored as milliseconds since the epoch, and shown as aware datetimes."""
 
+import os
 import re
 import time
 from datetime import UTC, date, datetime, timedelta
@@ -16,6 +17,10 @@ _AGO = re.compile(r"(\d{1,5})([hdw])")
 
 def now() -> int:
     return time.time_ns() // 1_000_000
+
+
+def modified(path: "os.PathLike[str]") -> int:
+    return os.stat(path).st_mtime_ns // 1_000_000
 
 
 def to_datetime(milliseconds: int) -> datetime:

@@ -47,15 +47,22 @@ class Observation:
     files: tuple[str, ...] = ()
     provisional: bool = False
     """The host gave no turn id, so the transcript's version will have another id and replace this one."""
+    may_grow: bool = False
+    """Its id is its vendor's, so a longer text under that id is the same message, and no clash."""
+    stated_time: int | None = None
+    time_inferred: bool = False
+    title: str | None = None
 
 
 @dataclass
 class Tally:
-    """What became of the messages that were read."""
+    """What became of what was read. `added` counts messages, and `already_there` items of every kind."""
 
     added: int = 0
     updated: int = 0
     already_there: int = 0
+    notes: int = 0
+    entries: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
 

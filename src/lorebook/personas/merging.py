@@ -5,6 +5,7 @@ line, so that it is never cut up.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -38,22 +39,35 @@ def merge(ancestor: Sequence[str] | None, ours: str, theirs: str) -> Merged:
     if outline(ours) == list(ancestor):
         return Merged(theirs, 0)
     left, right = _Side(ancestor, ours), _Side(ancestor, theirs)
+    left.give_way_to(right, on_moves=False)
+    right.give_way_to(left, on_moves=True)
+    left.follow(right)
+    right.follow(left)
     pieces: list[str] = []
     conflicts = 0
     for place in range(len(ancestor) + 1):
-        first, second = left.added_at(place, right), right.added_at(place, left)
+        first, second = left.added[place], right.added[place]
         if _holds(second, first):
             first = []
         elif _holds(first, second):
             second = []
+        while first and second and first[0].key == second[0].key:
+            pieces.append(first[0].text)
+            first, second = first[1:], second[1:]
         if first and left.rewrites_with(place, right):
             conflicts += 1
             pieces.append(CONFLICT)
-        pieces += [*first, *second]
+        pieces += (line.text for line in (*first, *second))
         if place in left.kept and place in right.kept:
             # A side that adds a paragraph after a line also adds the blank line between them.
             pieces.append(max(left.kept[place], right.kept[place], key=len))
     return Merged("".join(pieces), conflicts)
+
+
+class _Line(NamedTuple):
+    text: str
+    key: str
+    moved_from: int | None
 
 
 class _Side:
@@ -62,31 +76,58 @@ class _Side:
     def __init__(self, ancestor: Sequence[str], text: str) -> None:
         units = _units(text)
         keys = list(map(_key, units))
+        steps = SequenceMatcher(None, ancestor, keys, autojunk=False).get_opcodes()
         self.kept: dict[int, str] = {}
-        self.removed = set(ancestor) - set(keys)
-        self._added: dict[int, list[str]] = {}
-        self._rewritten: dict[int, range] = {}
-        for kind, start, end, first, last in SequenceMatcher(None, ancestor, keys, autojunk=False).get_opcodes():
+        gone: dict[str, list[int]] = defaultdict(list)
+        for kind, start, end, first, last in steps:
             if kind == "equal":
                 self.kept |= zip(range(start, end), units[first:last], strict=True)
-            elif first < last:
-                self._added[start], self._rewritten[start] = units[first:last], range(start, end)
+            else:
+                for place in range(start, end):
+                    gone[ancestor[place]].append(place)
+        self.added: dict[int, list[_Line]] = defaultdict(list)
+        self._rewritten: dict[int, range] = {}
+        for kind, start, end, first, last in steps:
+            if kind != "equal" and first < last:
+                # An equal line that went from elsewhere was moved. Any other is new, however common its words.
+                lines = [
+                    _Line(units[at], keys[at], gone[keys[at]].pop(0) if gone[keys[at]] else None)
+                    for at in range(first, last)
+                ]
+                if end - start == len(lines):
+                    for place, line in enumerate(lines, start):
+                        self.added[place], self._rewritten[place] = [line], range(place, place + 1)
+                else:
+                    self.added[start], self._rewritten[start] = lines, range(start, end)
+        self._moved = {line.moved_from for lines in self.added.values() for line in lines} - {None}
 
-    def added_at(self, place: int, other: "_Side") -> list[str]:
-        """A line that this side only moved stays removed if the other removed it."""
-        return [unit for unit in self._added.get(place, ()) if _key(unit) not in other.removed]
+    def give_way_to(self, other: "_Side", *, on_moves: bool) -> None:
+        """Drop the lines that this side only moved and the other removed or, with `on_moves`, moved too."""
+        staying = {None, *other.kept, *(() if on_moves else other._moved)}
+        for lines in self.added.values():
+            lines[:] = (line for line in lines if line.moved_from in staying)
+
+    def follow(self, other: "_Side") -> None:
+        """What this side put after a line goes along where the other side moved that line."""
+        for lines in other.added.values():
+            for at, line in reversed(list(enumerate(lines))):
+                if line.moved_from is not None and line.moved_from in self.kept:
+                    following = self.added[line.moved_from + 1]
+                    if not {one.key for one in following} & {one.key for one in lines}:
+                        lines[at + 1 : at + 1] = following
+                        following.clear()
 
     def rewrites_with(self, place: int, other: "_Side") -> bool:
         """Whether both sides put different words in the place of the same line."""
-        own, keys = set(self._rewritten[place]), list(map(_key, self._added[place]))
-        rivals = (other._added[start] for start, lines in other._rewritten.items() if own.intersection(lines))
-        return any(not (_holds(rival, self._added[place]) or set(map(_key, rival)) <= set(keys)) for rival in rivals)
+        own, lines = set(self._rewritten.get(place, ())), self.added[place]
+        rivals = (other.added[start] for start, places in other._rewritten.items() if own.intersection(places))
+        return any(not (_holds(rival, lines) or _holds(lines, rival)) for rival in rivals)
 
 
-def _holds(whole: list[str], part: list[str]) -> bool:
-    """Whether some units have all of some others, in order."""
-    rest = map(_key, whole)
-    return all(_key(unit) in rest for unit in part)
+def _holds(whole: list[_Line], part: list[_Line]) -> bool:
+    """Whether some lines have all of some others, in order."""
+    rest = (line.key for line in whole)
+    return all(line.key in rest for line in part)
 
 
 def _units(text: str) -> list[str]:

@@ -34,7 +34,7 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
                 continue
             if text != notes.get(path):
                 body: Body = {"persona": persona, "domain": PERSONAL, "origin": "file", "ref": path}
-                body |= {"time": _time(folder / path), "text": text}
+                body |= {"time": time_of(folder / path), "text": text}
                 drafts.append(Draft(EventKind.NOTE_REVISED, (note_id(persona, path),), body))
         for path in notes.keys() - stamps.keys():
             drafts.append(Draft(EventKind.NOTE_REMOVED, (note_id(persona, path),), {}))
@@ -81,11 +81,11 @@ def _stamps(folder: Path) -> dict[str, str]:
     return stamps
 
 
-def _time(file: Path) -> int:
+def time_of(file: Path) -> int:
     """A daily note is dated by its name, and any other by its last change."""
     try:
         if day := re.match(r"\d{4}-\d\d-\d\d", file.name):
             return times.start_of(date.fromisoformat(day[0])) + times.DAY // 2
     except ValueError:
         pass
-    return file.stat().st_mtime_ns // 1_000_000
+    return times.modified(file)

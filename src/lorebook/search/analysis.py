@@ -36,6 +36,10 @@ def analyse(text: str) -> list[str]:
     return spaced_terms(text).split()
 
 
+def content_terms(text: str) -> set[str]:
+    return set(analyse(text)) - STOP_TERMS
+
+
 def spaced_terms(text: str) -> str:
     return " ".join(map(_terms_of.__getitem__, text.split()))
 

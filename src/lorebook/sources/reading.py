@@ -16,6 +16,9 @@ _UNASKED = 200
 
 
 def read(home: Home, database: Database, view: View, reference: Reference) -> Range:
+    name, _, path = reference.path.partition(":")
+    if path and not reference.source and name in (one.name for one in registry.sources(database, view)):
+        reference = reference._replace(source=name, path=path)
     source, commit, data = located(home, database, view, reference)
     text = files.text_of(data)
     start, end = checked_range(reference, len(text.lines))

@@ -16,6 +16,8 @@ def inject(home: Home, pair: Pair, *, merge_identity: bool, may_replace: bool) -
     if merge_identity:
         texts = {"SOUL.md": "\n".join(text.removesuffix("\n") + "\n" for text in texts.values())}
     _replace(home, pair, pair.workspace, texts, may_replace)
+    if merge_identity and (folded := pair.workspace / "IDENTITY.md").is_file():
+        pair.delete(home, folded)
     if (interview := pair.workspace / "BOOTSTRAP.md").is_file():
         pair.delete(home, interview)
         pair.warnings.append("BOOTSTRAP.md would have the agent invent a new identity, so it goes to Lorebook's trash.")

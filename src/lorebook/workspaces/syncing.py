@@ -8,7 +8,7 @@ from pathlib import Path
 from lorebook.files import text_if_any, write_atomically
 from lorebook.locks import Lock
 from lorebook.memory.store import Store
-from lorebook.model.errors import InvalidInput, Unavailable
+from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.model.ids import derived_id
 from lorebook.model.items import PROFILE_FILES
 from lorebook.personas import blocks
@@ -25,10 +25,21 @@ def is_first(store: Store, pair: Pair) -> bool:
     return not _record(store, pair).exists()
 
 
-def sync(store: Store, pair: Pair, *, generated: bool) -> None:
-    """With `generated`, the workspace's MEMORY.md gets the generated blocks, which from then on stay current."""
+def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete: bool) -> None:
+    """With `generated`, the workspace's MEMORY.md gets the generated blocks, which from then on stay current.
+
+    `afresh` and `may_delete` say what it means if one side has lost nearly all its files.
+    """
     with Lock(store.home, "workspaces"):
         outlines = _last_outlines(store, pair)
+        if emptied := _emptied(pair, outlines):
+            if afresh:
+                outlines = {}
+            elif not (may_delete or pair.dry_run):
+                raise Refused(
+                    f"Nearly every file is gone from {emptied}. If it is a new folder, add --afresh to fill it again. "
+                    "Otherwise the other side's files go to the trash. To agree, add --yes."
+                )
         for name in sorted(
             {*PROFILE_FILES, *_notes(pair.folder), *_notes(pair.workspace), *outlines} - {f"memory/{blocks.FILE}"}
         ):
@@ -38,10 +49,13 @@ def sync(store: Store, pair: Pair, *, generated: bool) -> None:
                 pair.warnings.append(f"{name} was left as it is: {error}")
         if not pair.dry_run:
             write_atomically(_record(store, pair), json.dumps(outlines).encode())
-            file = _in_workspace(pair, blocks.FILE)
-            with suppress(InvalidInput):  # Damaged markers have been reported above.
-                if memory_file.refresh(store, pair.persona, file.parent, add=generated) and file not in pair.changed:
-                    pair.changed.append(file)
+        file = _in_workspace(pair, blocks.FILE)
+        with suppress(InvalidInput):  # Damaged markers have been reported above.
+            is_changed = (
+                generated if pair.dry_run else memory_file.refresh(store, pair.persona, file.parent, add=generated)
+            )
+            if is_changed and file not in pair.changed:
+                pair.changed.append(file)
 
 
 def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
@@ -72,14 +86,17 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
 def _last_outlines(store: Store, pair: Pair) -> Outlines:
     with suppress(FileNotFoundError, ValueError):
         outlines: Outlines = json.loads(_record(store, pair).read_bytes())
-        # A folder that was made anew has lost its files. Nobody deleted them.
-        sides = ([pair.folder / name for name in outlines], [_in_workspace(pair, name) for name in outlines])
-        if len(outlines) < 3 or all(sum(map(Path.exists, files)) > 1 for files in sides):
-            return outlines
-        pair.warnings.append(
-            "Nearly every file is gone from one side. That is taken for a new folder, and not for deletions."
-        )
+        return outlines
     return {}
+
+
+def _emptied(pair: Pair, outlines: Outlines) -> Path | None:
+    """The side that may have been made anew. OpenClaw would have put a USER.md there again."""
+    sides = {
+        pair.folder: [pair.folder / name for name in outlines],
+        pair.workspace: [_in_workspace(pair, name) for name in outlines],
+    }
+    return next((side for side, files in sides.items() if len(files) > 2 > sum(map(Path.exists, files))), None)
 
 
 def _notes(folder: Path) -> Iterator[str]:

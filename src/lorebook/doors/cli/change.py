@@ -1,18 +1,13 @@
 """Commands that add to memory, take from it, or decide what may enter it."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from lorebook.doors.cli import common
-from lorebook.doors.cli.common import counted, open_book, show
+from lorebook.doors.cli.common import open_book, show
 from lorebook.model.items import ENTRY_TYPES
 from lorebook.model.plain import to_json
-
-if TYPE_CHECKING:
-    from lorebook.importers.run import ImportReport
 
 
 @click.command(context_settings=common.FREE_TEXT)
@@ -32,33 +27,6 @@ def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[
     domain = book.view.domain if click.get_current_context().meta["domain"] else None
     entry = book.remember(common.joined(text, alone=False), type=type, subject=subject, domain=domain, cite=cite)
     show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].")
-
-
-@click.command("import")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
-@common.view_options
-def import_(paths: tuple[Path, ...]) -> None:
-    """Bring in hosts' transcripts, or JSON Lines.
-
-    A transcript goes to the project in which it was recorded, and anything else to the personal domain,
-    unless --domain says otherwise. Importing twice adds nothing.
-
-    Example: lorebook import ~/.claude ~/.codex
-    """
-    with common.progress_bar() as progress:
-        report = open_book().import_paths(paths, progress=progress)
-    common.warn(report.warnings)
-    show(report, describe_import(report))
-
-
-def describe_import(report: "ImportReport") -> Iterator[str]:
-    updated = f"{report.updated:,} completed, " if report.updated else ""
-    yield (
-        f"Read {counted(sum(report.files.values()), 'file')}: {counted(report.added, 'message')} added, "
-        f"{updated}{report.already_there:,} already there."
-    )
-    for reason, count in report.skipped.items():
-        yield f"Skipped {count:,}: {reason}."
 
 
 @click.command()

@@ -57,11 +57,16 @@ def extract(no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
 @claw.command()
 @click.option("-t", "--target", "-e", "target", metavar="ID", help="Only this persona or agent.")
 @click.option("--generated", is_flag=True, help="Keep a snapshot of personal memory in the workspace's MEMORY.md.")
+@click.option("--afresh", is_flag=True, help="If one side has lost nearly all its files, fill it again.")
 @_options
 def sync(yes: bool, dry_run: bool, **options: Any) -> None:
     """Merge USER.md, MEMORY.md and the notes both ways."""
     book = open_book()
-    _run(lambda dry_run, may_replace: book.sync_workspaces(dry_run=dry_run, **options), yes=yes, dry_run=dry_run)
+    _run(
+        lambda dry_run, may_replace: book.sync_workspaces(dry_run=dry_run, may_delete=may_replace, **options),
+        yes=yes,
+        dry_run=dry_run,
+    )
 
 
 @claw.command(hidden=True)

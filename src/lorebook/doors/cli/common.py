@@ -22,17 +22,17 @@ FREE_TEXT: dict[str, Any] = {"ignore_unknown_options": True}
 """Context settings for a command whose text may begin with a dash."""
 
 
-def _kept(name: str, key: str, **settings: Any) -> Callable[[Command], Command]:
+def _kept(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that `open_book` and `show` pick up, so that commands need not pass it along."""
 
     def keep(ctx: click.Context, param: click.Parameter, value: object) -> None:
         ctx.meta[key] = value
 
-    return click.option(name, key, expose_value=False, callback=keep, **settings)
+    return click.option(name, *other_names, key, expose_value=False, callback=keep, **settings)
 
 
 json_option = _kept("--json", "json", is_flag=True, help="Print one JSON document.")
-persona_option = _kept("--persona", "persona", metavar="ID", help="Use this persona.")
+persona_option = _kept("--persona", "persona", "--engram", metavar="ID", help="Use this persona.")
 domain_option = _kept("--domain", "domain", metavar="DOMAIN", help="Use this domain, and not the working folder's.")
 all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")

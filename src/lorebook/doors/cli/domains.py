@@ -27,19 +27,19 @@ def list_() -> None:
 
 
 @domains.command("show")
-@click.argument("domain")
+@click.argument("name", metavar="DOMAIN")
 @common.view_options
-def show_(domain: str) -> None:
+def show_(name: str) -> None:
     """Say what a domain holds, reads and writes."""
-    _show(open_book().domain(domain))
+    _show(open_book().domain(name))
 
 
 @domains.command()
-@click.argument("domain")
+@click.argument("name", metavar="DOMAIN")
 @click.option("--grant", metavar="DOMAIN", multiple=True, help="Let it read this one too. Can be repeated.")
 @click.option("--bind", metavar="DOMAIN", help="Let it read and write this one in place of its own.")
 @common.view_options
-def add(domain: str, grant: tuple[str, ...], bind: str | None) -> None:
+def add(name: str, grant: tuple[str, ...], bind: str | None) -> None:
     """Set up a chat or a cron job, and test it. Safe to repeat.
 
     A chat has a domain from its first message on. A cron job has none until it is added.
@@ -47,36 +47,36 @@ def add(domain: str, grant: tuple[str, ...], bind: str | None) -> None:
     Example: lorebook domains add topic:telegram:-100123:42 --bind project:api
     """
     _show(
-        open_book().add_domain(domain, grant=grant, bind=bind),
+        open_book().add_domain(name, grant=grant, bind=bind),
         "Tested: an entry was written and found there, and nowhere else.",
     )
 
 
 @domains.command()
 @click.argument("reader")
-@click.argument("domain")
+@click.argument("name", metavar="DOMAIN")
 @common.view_options
-def grant(reader: str, domain: str) -> None:
+def grant(reader: str, name: str) -> None:
     """Let READER read all of DOMAIN, and change none of it."""
-    _show(open_book().add_domain(reader, grant=[domain]))
+    _show(open_book().add_domain(reader, grant=[name]))
 
 
 @domains.command()
 @click.argument("chat")
-@click.argument("domain")
+@click.argument("name", metavar="DOMAIN")
 @common.view_options
-def bind(chat: str, domain: str) -> None:
+def bind(chat: str, name: str) -> None:
     """Let a chat or a cron job read and write DOMAIN as its own."""
-    _show(open_book().add_domain(chat, bind=domain))
+    _show(open_book().add_domain(chat, bind=name))
 
 
 @domains.command()
 @click.argument("reader")
-@click.argument("domain")
+@click.argument("name", metavar="DOMAIN")
 @common.view_options
-def revoke(reader: str, domain: str) -> None:
+def revoke(reader: str, name: str) -> None:
     """Take back a grant or a binding."""
-    _show(open_book().revoke(reader, domain))
+    _show(open_book().revoke(reader, name))
 
 
 @domains.command()
@@ -110,7 +110,15 @@ def move(id: str, to: str, everywhere: bool) -> None:
 
 def _show(found: Access, *more: str) -> None:
     size = f"{counted(found.messages, 'message')}, {counted(found.entries, 'entry', 'entries')}"
-    show(found, [f"{found.name}: {size}", f"  Writes: {found.writes}", f"  Reads:  {', '.join(found.reads)}", *more])
+    show(
+        found,
+        [
+            f"{found.name}: {size}",
+            f"  Writes: {found.writes}",
+            f"  Reads:  {', '.join(found.reads) or 'nothing'}",
+            *more,
+        ],
+    )
 
 
 domains.add_command(move)

@@ -96,10 +96,12 @@ def describe(found: Provenance) -> Iterator[str]:
         yield from (harmless(f"  Another was rejected, since {one.reason}.") for one in receipt.rejected)
     elif found.entry.origin == "distilled":
         yield "\nDistilled in another home, and imported without its evidence."
+    elif found.entry.origin == "import":
+        yield harmless(f"\nImported from another tool, which called it {found.entry.ref}.")
     elif found.entry.origin in ("learned", "derived"):
         yield "\nMade by Lorebook, without a model."
     else:
-        yield f"\nWritten directly by {'you' if found.entry.origin == 'user' else 'an agent'}."
+        yield f"\nWritten directly by {'an agent' if found.entry.origin == 'agent' else 'you'}."
     use = found.use
     last = f", last on {use.last_used.astimezone():%F}" if use.last_used else ""
     yield f"It is {'pinned' if use.pinned else use.tier}: used {common.counted(use.uses, 'time')}{last}."

@@ -113,7 +113,7 @@ class _Launcher(click.Command):
         return args
 
     def invoke(self, ctx: click.Context) -> None:
-        personas, arguments = take_option(ctx.args, "--persona")
+        personas, arguments = take_option(ctx.args, "--persona", "--engram")
         with Lorebook.open(persona=personas[-1] if personas else None) as book:
             launch = book.launch(self.host, arguments)
         common.warn(launch.notices)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from lorebook import __version__
+from lorebook.doors import aliases
 from lorebook.hosts import HOSTS
 from lorebook.model.errors import LorebookError
 
@@ -18,7 +19,8 @@ _COMMANDS = {
     "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "brief"), "recall") | {"why": "entries"},
     "Change memory": {"remember": "change", "forget": "forgetting"}
     | dict.fromkeys(("correct", "done", "undo", "pin"), "entries")
-    | dict.fromkeys(("import", "export", "pause", "resume", "exclude"), "change"),
+    | {"import": "importing"}
+    | dict.fromkeys(("export", "pause", "resume", "exclude"), "change"),
     "Distill and review": {"distill": "distill"} | dict.fromkeys(("reflect", "review", "rules", "promote"), "review"),
     "Organise": dict.fromkeys(("subjects", "trace"), "subjects")
     | {"graph": "graph", "domains": "domains", "move": "domains"},
@@ -46,6 +48,11 @@ class _Root(click.Group):
             return None
         defined = vars(import_module(f"{__package__}.{_MODULES[cmd_name]}")).values()
         return next(value for value in defined if isinstance(value, click.Command) and value.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        return super().resolve_command(ctx, aliases.command(args))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in _COMMANDS.items():

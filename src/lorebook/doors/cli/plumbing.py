@@ -2,19 +2,21 @@
 
 import click
 
+from lorebook.doors import aliases
 from lorebook.doors.cli import common
 
 
 @click.command()
 @click.option("--read-only", is_flag=True, help="Leave out the tools that change memory.")
 @click.option("--tools", type=click.Choice(["default", "all"]), default="default", help="Which tools to offer.")
+@click.option("--compat", type=click.Choice(list(aliases.TOOLS)), multiple=True, help="Also offer that tool's names.")
 @common.persona_option
 @common.domain_option
-def mcp(read_only: bool, tools: str) -> None:
+def mcp(read_only: bool, tools: str, compat: tuple[str, ...]) -> None:
     """Serve the memory tools over standard input and output."""
     from lorebook.doors.mcp import create_server
 
-    create_server(common.open_book(), read_only=read_only, all_tools=tools == "all").run()
+    create_server(common.open_book(), read_only=read_only, all_tools=tools == "all", compat=compat).run()
 
 
 @click.command()

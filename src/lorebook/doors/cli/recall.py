@@ -62,6 +62,9 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     if result.repository:
         memory = [click.style("Memory\n", bold=True), *lines] if options["scope"] == "all" else []
         lines = [click.style("Repository\n", bold=True), *_findings(result.repository), *memory]
+    if result.providers:
+        lines.append(click.style("Candidates from other services\n", bold=True))
+        lines += (harmless(f"{one.provider} {one.id}\n  {one.text}\n") for one in result.providers)
     _serve(book, result, lines)
 
 
@@ -93,7 +96,7 @@ def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: A
     show({"entries": entries}, map(_hit, entries) if entries else "No such entries here.")
 
 
-@click.command()
+@click.command(context_settings=common.FREE_TEXT)
 @click.argument("id")
 @click.option("--around", type=click.IntRange(0), default=2, show_default=True, help="Messages on each side.")
 @common.all_option
@@ -180,7 +183,9 @@ def _conversation(items: Iterable[Item], marked: str | None = None) -> Iterator[
     for item in items:
         if item.kind == "message" and item.session != session:
             session = item.session
-            yield click.style(harmless(f"session:{session}  {item.domain}\n"), bold=True)
+            yield click.style(
+                harmless(f"session:{session}  {item.domain}  {item.title or ''}".rstrip() + "\n"), bold=True
+            )
         details = [item.branch or "", *item.files] if item.kind == "message" else [item.domain]
         yield _item(item, *details, "◀" if item.id == marked else "")
 

@@ -71,18 +71,3 @@ def _text(value: object) -> str:
     if isinstance(value, list):
         return ",".join(value)
     return {None: "", True: "on", False: "off"}[value] if value is None or isinstance(value, bool) else str(value)
-
-
-def _shortcut(key: str) -> click.Command:
-    @click.command(key, hidden=True)
-    @click.argument("value", required=False)
-    @common.json_option
-    def command(value: str | None) -> None:
-        if value is None:
-            return show(found := open_book().setting(key), _text(found.value))
-        return _change(key, value, project=False)
-
-    return command
-
-
-config.add_command(_shortcut("claw-path"))

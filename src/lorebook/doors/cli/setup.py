@@ -10,11 +10,14 @@ import click
 from lorebook import hosts
 from lorebook.api import Lorebook
 from lorebook.doors.cli import common
-from lorebook.doors.cli.change import describe_import
 from lorebook.doors.cli.common import counted, show
+from lorebook.doors.cli.importing import describe_import
 from lorebook.doors.cli.sources import add_and_try, source_option
+from lorebook.hosts.openclaw.program import OpenClaw
 from lorebook.hosts.setup import Report, is_present
-from lorebook.importers.run import ImportReport, recognised_files
+from lorebook.importers.finding import recognised_files
+from lorebook.importers.predecessors import data_on_this_machine
+from lorebook.importers.run import ImportReport
 from lorebook.model.errors import LorebookError
 from lorebook.model.turns import Tally
 from lorebook.personas.folders import SAMPLES
@@ -30,6 +33,15 @@ class _Found:
     install: Report | None = None
     backfill: ImportReport | None = None
     error: str | None = None
+
+
+@dataclass
+class _Other:
+    """Another tool's data on this machine."""
+
+    tool: str
+    path: Path
+    imported: ImportReport | None = None
 
 
 @click.command()
@@ -69,7 +81,22 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
             with common.progress_bar() as progress:
                 one.backfill = book.import_paths([one.folder], progress=progress)
 
-    result = {"home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
+    others = [_Other(*one) for one in data_on_this_machine(OpenClaw(book.config).folder)]
+    for other in others:
+        if not dry_run and (yes or (asks and _agrees(f"Bring in what {other.tool} has, from {other.path}?"))):
+            try:
+                with common.progress_bar() as progress:
+                    other.imported = book.import_paths(other.path, progress=progress)
+                common.warn(other.imported.warnings)
+            except LorebookError as error:
+                common.warn([str(error)])
+        done = (
+            list(describe_import(other.imported))
+            if other.imported
+            else [f"`lorebook import {other.path}` brings it in."]
+        )
+        lines += [f"{other.tool}: found.", *(f"  {line}" for line in done)]
+    result = {"others": others, "home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
     show(result | added, [*lines, *(_plan(book, found) if dry_run else _summary(book, str(persona), found))])
     if errors := [one.error for one in found if one.error]:
         raise click.ClickException(" ".join(errors))

@@ -8,12 +8,14 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from lorebook.api import Lorebook
+from lorebook.distill.foreground import Written
 from lorebook.model.citations import Findings, Range, note_on, quote_lines
 from lorebook.model.items import EntryType, Role, Session
 from lorebook.model.quoting import cite, clip, defused, fence, quote
 from lorebook.model.views import PERSONAL
 
 RESULT_LIMIT = 7_800
+_OTHERS = 1_500
 
 
 class Tools:
@@ -25,7 +27,7 @@ class Tools:
 
     def memory_search(
         self,
-        query: str,
+        query: str = "",
         limit: Annotated[int, Field(ge=1, le=50)] = 8,
         scope: Literal["all", "memory", "repository"] = "all",
         since: str | None = None,
@@ -34,6 +36,8 @@ class Tools:
         host: str | None = None,
         role: Role | None = None,
         type: str | None = None,
+        subject: str | None = None,
+        status: str | None = None,
         as_of: str | None = None,
     ) -> str:
         """Search past conversations, entries, notes and the project's repository by keyword and meaning. \
@@ -47,12 +51,16 @@ as_of: what held then."""
             "role": role,
             "type": type,
         }
-        result = self._book.search(query, limit=limit, scope=scope, as_of=as_of, **filters)
+        result = self._book.search(
+            query, limit=limit, scope=scope, subject=subject, status=status, as_of=as_of, **filters
+        )
         lines = [cite(hit, 600 if len(result.hits) <= 10 else 240) for hit in result.hits]
-        room = RESULT_LIMIT - 400 - len("".join(result.warnings).encode())
+        room = RESULT_LIMIT - 400 - _OTHERS * bool(result.providers) - len("".join(result.warnings).encode())
         code = _repository(result.repository, room * 3 // 5 if lines else room) if result.repository else ""
         memory = fitted(lines, room - len(code.encode())) if lines else "Nothing found."
         groups = [f"## Repository\n{code}", *([f"## Memory\n{memory}"] if scope == "all" else [])] if code else [memory]
+        if others := [defused(f"- {one.provider}, unverified: {clip(one.text, 300)}") for one in result.providers]:
+            groups.append(f"## Candidates from other services\n{fitted(others, _OTHERS - 100)}")
         return "\n".join((*groups, *result.warnings))
 
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
@@ -127,13 +135,7 @@ long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
             long_term=long_term,
             user_profile=user_profile,
         )
-        receipt = written.receipt
-        lines = [f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": ")]
-        lines += (defused(f"Left out, since {one.reason}: {clip(one.text, 80)}") for one in receipt.rejected[:30])
-        lines += (
-            f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items()
-        )
-        return "\n".join(lines)
+        return describe_write(written)
 
     def memory_doctor(self) -> str:
         """Test that memory works, and get the fix for each fault."""
@@ -141,6 +143,15 @@ long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
             f"{finding.level} {finding.check}: {finding.detail} {finding.fix or ''}".strip()
             for finding in self._book.doctor()
         )
+
+
+def describe_write(written: Written) -> str:
+    lines = []
+    if receipt := written.receipt:
+        lines.append(f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": "))
+        lines += (defused(f"Left out, since {one.reason}: {clip(one.text, 80)}") for one in receipt.rejected[:30])
+    lines += (f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items())
+    return "\n".join(lines) or "There was nothing to store."
 
 
 def _repository(findings: Findings, room: int) -> str:

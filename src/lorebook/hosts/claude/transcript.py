@@ -41,7 +41,7 @@ class Transcript(TurnReader):
         for candidate in (Path(folder), *Path(folder).parents):
             if re.sub(r"[^A-Za-z0-9]", "-", str(candidate)) == transcript.parent.name:
                 return str(candidate)
-        return _first_folder(transcript) or folder
+        return first_folder(transcript) or folder
 
     def take(self, row: Row) -> None:
         if row.get("isSidechain"):
@@ -92,7 +92,7 @@ def _of_type(blocks: list[Row], type: str) -> list[Row]:
     return [block for block in blocks if block["type"] == type]
 
 
-def _first_folder(transcript: Path) -> str | None:
+def first_folder(transcript: Path) -> str | None:
     with suppress(OSError):
         return next((str(row["cwd"]) for row in islice(JsonLines(transcript), 100) if row.get("cwd")), None)
     return None

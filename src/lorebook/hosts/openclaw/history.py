@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from itertools import groupby
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import zstandard
 
-from lorebook.database import foreign_database
+from lorebook.database import foreign_columns, foreign_database
 from lorebook.files import read_text
 from lorebook.hosts.openclaw import messages
 from lorebook.jsonl import JsonLines, Row
@@ -41,7 +41,7 @@ def files_in(folder: Path) -> list[Path]:
 
 def is_store(path: Path) -> bool:
     with suppress(InvalidInput):
-        return {"transcript_events", "session_windows"} <= _columns(path).keys()
+        return {"transcript_events", "session_windows"} <= foreign_columns(path, _TABLES).keys()
     return False
 
 
@@ -53,12 +53,19 @@ def session_keys(folder: Path, agent: str) -> list[str]:
     return keys
 
 
-def turns(path: Path, tally: Tally) -> Iterator[tuple[Chat, Turn]]:
-    """What people said and were answered. Heartbeats, cron jobs and subagents are counted and left."""
+def turns(
+    path: Path, tally: Tally, is_captured: Callable[[str], bool] = lambda _: False
+) -> Iterator[tuple[Chat, Turn]]:
+    """What people said and were answered. Heartbeats, cron jobs and subagents are counted and left.
+
+    A hook gets a queued message without its key, so a turn may be captured under another id. It then keeps that.
+    """
     for session, events in _stored(path, tally) if is_store(path) else [_filed(path, tally)]:
         for prompt, run in _runs(events):
             try:
                 if found := _turn(session, prompt, run):
+                    keyless = messages.turn_id(session.agent, session.id, {}, run)
+                    found[1].id = keyless if is_captured(keyless) else found[1].id
                     yield found
                 else:
                     tally.skip("said by OpenClaw itself, a cron job or a subagent")
@@ -67,7 +74,7 @@ def turns(path: Path, tally: Tally) -> Iterator[tuple[Chat, Turn]]:
 
 
 def _stored(path: Path, tally: Tally) -> Iterator[tuple[_Session, Iterable[Row]]]:
-    columns = _columns(path)
+    columns = foreign_columns(path, _TABLES)
     packed = "event_zstd" if "event_zstd" in columns["transcript_events"] else "NULL"
     with foreign_database(path, _TABLES) as database:
         rows: Iterable[Any] = database.execute(
@@ -135,6 +142,8 @@ def _turn(session: _Session, event: Row, run: list[Row]) -> tuple[Chat, Turn] | 
     chat = messages.chat_of(session.key or f"agent:{session.agent}:main", session.agent, channel, sender, place)
     if not chat or chat["kind"] in ("cron", "subagent") or not messages.is_from_a_person(message, words):
         return None
+    if words.startswith("Read HEARTBEAT.md") and not (about or facts):
+        return None  # Older versions mark a heartbeat by nothing else.
     started = parse_time(event.get("timestamp") or message["timestamp"])
     ended = max([started, *(parse_time(one["timestamp"]) for one in run if one.get("timestamp"))])
     turn = Turn(
@@ -189,9 +198,3 @@ def _index(folder: Path) -> dict[str, Row]:
             if isinstance(entry, dict)
         }
     return {}
-
-
-def _columns(path: Path) -> dict[str, set[str]]:
-    with foreign_database(path, _TABLES) as database:
-        columns = {table: {row[1] for row in database.execute(f"PRAGMA table_info({table})")} for table in _TABLES}
-    return {table: names for table, names in columns.items() if names}

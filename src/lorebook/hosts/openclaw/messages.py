@@ -20,14 +20,14 @@ WEB = "webchat"
 _FROM_THE_HOST = (
     "A new session was started",
     "[OpenClaw heartbeat",
-    "Read HEARTBEAT.md",
     "[Subagent Context]",
     "[cron:",
 )
 _SILENT = ("NO_REPLY", "HEARTBEAT_OK", "ANNOUNCE_SKIP", "REPLY_SKIP")
 _FAILED = ("error", "aborted")
 # Older versions store these before the user's words: other plugins' tagged context, then facts about the chat.
-_TAGGED = r"(?s)<([\w-]*(?:recall|memor|context)[\w-]*)>.*?</\1>\s*"
+# A plain <context> is what people write themselves.
+_TAGGED = r"(?s)<(?!context>)([\w-]*(?:recall|memor|context)[\w-]*)>.*?</\1>\s*"
 _FACTS = r"(?s)[A-Z][^\n(]{0,60} \(untrusted[^)\n]*\):\n```json\n(.*?)\n```\s*"
 
 
@@ -74,7 +74,8 @@ def reply_in(messages: "Sequence[Fields]") -> str:
 def turn_id(agent: str, session: str, prompt: "Fields", run: "Sequence[Fields]") -> str:
     """The same in a hook and in the store. Two agents in one group are given the same message.
 
-    Only a channel's message has its key in both places. Otherwise the first answer's time is what they agree on.
+    Only a channel's message has its key in both places, unless it was queued. Otherwise
+    the first answer's time is what they agree on.
     """
     if str(key := prompt.get("idempotencyKey")).startswith("channel-"):
         return f"{agent}:{key}"
@@ -93,8 +94,10 @@ def chat_of(key: str, agent: str, channel: str, sender: str, place: str) -> "dic
     chat = {"agent": agent, "channel": channel, "sender": sender}
     if first == "cron":
         return chat | {"kind": "cron", "id": after.partition(":")[0]}
-    if first in ("hook", "acp", "node", "subagent", "internal-session-effects"):
-        return chat | {"kind": "subagent"} if first == "subagent" else None
+    if first == "subagent":
+        return chat | {"kind": "subagent"}
+    if first in ("hook", "acp", "node", "internal-session-effects"):
+        return None
     if shared := re.match(r"([^:]+)(?::[^:]+)??:(?:group|channel|room):(.+)", rest):
         chat["channel"], place = shared[1], shared[2]
     elif channel in ("", WEB) and ":direct:" not in f":{rest}":

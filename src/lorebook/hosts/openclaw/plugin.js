@@ -37,8 +37,8 @@ function call(words, payload, timeout) {
   });
 }
 
-function hook(name, event, ctx) {
-  return call(["hook", "openclaw"], { hook: name, event, ctx, run: runOf(ctx.sessionKey) }, 10_000);
+function hook(name, event, ctx, run = runOf(ctx.sessionKey)) {
+  return call(["hook", "openclaw"], { hook: name, event, ctx, run }, 10_000);
 }
 
 export default {
@@ -49,14 +49,19 @@ export default {
     api.on("subagent_spawned", (event, ctx) => note(`parent ${event.childSessionKey}`, runOf(ctx.requesterSessionKey)));
     api.on("before_prompt_build", (event, ctx) => {
       if (!agents.includes(ctx.agentId)) return;
-      note(`run ${ctx.sessionKey}`, { ctx: { ...ctx }, prompt: event.prompt });
+      note(`run ${ctx.sessionKey}`, { ctx: { ...ctx }, prompt: event.prompt, earlier: event.messages?.length });
       return hook("before_prompt_build", { ...event, messages: event.messages?.length }, ctx);
     });
     api.on("agent_end", async (event, ctx) => {
       if (!agents.includes(ctx.agentId)) return;
-      const last = event.messages.findLastIndex((message) => message.role === "user");
-      const messages = event.messages.slice(Math.max(last, 0)).filter((message) => message.role !== "toolResult");
-      await hook("agent_end", { ...event, messages }, ctx);
+      // The event has the whole session. A run has several prompts if the user wrote again while it lasted.
+      const run = runOf(ctx.sessionKey);
+      const prompts = event.messages.flatMap((message, place) => (message.role === "user" ? [place] : []));
+      const own = prompts.filter((place) => place >= run?.earlier || place === prompts.at(-1));
+      for (const [number, place] of own.entries()) {
+        const messages = event.messages.slice(place, own[number + 1]).filter(({ role }) => role !== "toolResult");
+        await hook("agent_end", { ...event, messages }, ctx, run);
+      }
     });
 
     for (const tool of tools) {

@@ -67,13 +67,16 @@ def install(
     home: Home, claw: OpenClaw, personas: dict[str, str], tools: Sequence[Mapping[str, Any]], *, dry_run: bool
 ) -> Report:
     """The agents that have it already keep it. Every step can be repeated, so one that failed is simply run again."""
-    receipt: dict[str, Any] = {"workspaces": {}, "allowed": False} | _receipt(home)
+    receipt: dict[str, Any] = {"workspaces": {}, "allowed": None} | _receipt(home)
     receipt["workspaces"] |= {agent: str(claw.agents()[agent]) for agent in personas}
     visible = claw.setting("tools") or {}
     changes: dict[str, object] = {_PERMISSION: True}
-    # Most profiles hide the tools of plugins.
-    if visible.get("profile") not in (None, "full") and _ID not in visible.get("alsoAllow", ()):
-        changes["tools.alsoAllow"], receipt["allowed"] = [*visible.get("alsoAllow", ()), _ID], True
+    # Most profiles hide the tools of plugins, and so does a list. OpenClaw refuses to have both lists.
+    allowing = "allow" if visible.get("allow") else "alsoAllow"
+    is_hiding = visible.get("allow") or visible.get("profile") not in (None, "full")
+    if is_hiding and _ID not in visible.get(allowing, ()):
+        receipt["allowed"] = f"tools.{allowing}"
+        changes[receipt["allowed"]] = [*visible.get(allowing, ()), _ID]
     steps = [
         "install the plugin",
         *(f"set {path}" for path in changes),
@@ -100,6 +103,8 @@ def install(
         if fault.level == "fault":
             raise Unavailable(f"The plugin is installed, but does not work yet. {fault.detail} {fault.fix}")
     notices = ["If OpenClaw's gateway is running, restart it, or run `openclaw plugins reload lorebook`."]
+    if visible.get("allow") and visible.get("profile") not in (None, "full"):
+        notices.append("With both tools.profile and tools.allow, the profile may hide Lorebook's tools. Keep only one.")
     return Report(OPENCLAW, False, personas, steps, backup, notices)
 
 
@@ -119,12 +124,9 @@ def uninstall(home: Home, claw: OpenClaw, *, dry_run: bool) -> Report:
         claw.run("plugins", "uninstall", _ID, "--force")
     if claw.setting(_ENTRY) is not None:
         claw.run("config", "unset", _ENTRY)
-    if receipt.get("allowed") and _ID in (allowed := claw.setting("tools.alsoAllow") or ()):
+    if (key := receipt.get("allowed")) and _ID in (allowed := claw.setting(key) or ()):
         rest = [name for name in allowed if name != _ID]
-        claw.run(
-            "config",
-            *(("set", "tools.alsoAllow", json.dumps(rest), "--strict-json") if rest else ("unset", "tools.alsoAllow")),
-        )
+        claw.run("config", *(("set", key, json.dumps(rest), "--strict-json") if rest else ("unset", key)))
     for skill in skills:
         shutil.rmtree(skill)
         if not os.listdir(skill.parent):

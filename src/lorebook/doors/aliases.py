@@ -1,0 +1,41 @@
+"""What the users of the tools that Lorebook replaces are used to typing, and what it means here."""
+
+from collections.abc import Mapping
+
+_COMMANDS = {
+    "list": "persona list",
+    "show": "persona show",
+    "verify": "doctor",
+    "snapshot refresh": "projection refresh --memory-blocks",
+    "summary refresh": "projection refresh --memory-blocks",
+    "handoff refresh": "projection refresh --memory-blocks",
+}
+_SETTINGS = {"default-engram": "default-persona", "memory-window": "memory-window", "claw-path": "claw-path"}
+_ARGUMENTS = {"memory_search": {"maxResults": "limit"}, "memory_get": {"path": "id"}}
+
+TOOLS = {
+    "relic": ("relic_archive_search", "relic_archive_pending", "relic_memory_write"),
+    "crystal": ("crystal_search", "crystal_remember", "crystal_forget", "crystal_status"),
+}
+
+
+def command(words: list[str]) -> list[str]:
+    if words[:1] == ["config"] and words[1:2] and (key := _SETTINGS.get(words[1])):
+        has_value = any(not word.startswith("--") for word in words[2:])
+        return ["config", "set" if has_value else "get", key, *words[2:]]
+    for count in (1, 2):
+        if ours := _COMMANDS.get(" ".join(words[:count])):
+            return [*ours.split(), *words[count:]]
+    return words
+
+
+def arguments(tool: str, given: Mapping[str, object]) -> dict[str, object]:
+    """Those that have no meaning here, such as `minScore` and `root`, are left for the tool to ignore."""
+    found = {_ARGUMENTS.get(tool, {}).get(name, name): value for name, value in given.items()}
+    if tool == "memory_search" and found.get("scope") == "auto":
+        found["scope"] = "all"
+    if tool == "memory_get" and (start := found.get("line_start")) and "@" not in (id := str(found.get("id"))):
+        found["id"] = f"{id}:{start}-{found.get('line_end') or start}"
+    if tool == "memory_get" and found.get("commit") and "@" not in (id := str(found.get("id"))):
+        found["id"] = id.replace(":", f"@{found['commit']}:", 1)
+    return found

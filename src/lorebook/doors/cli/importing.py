@@ -1,0 +1,76 @@
+"""`lorebook import`."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+
+if TYPE_CHECKING:
+    from lorebook.importers.jobs import JobStatus
+    from lorebook.importers.run import ImportReport
+
+_ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
+
+
+@click.command("import")
+@click.argument("words", metavar="PATH... | status | resume [JOB] | undo JOB", nargs=-1, required=True)
+@click.option("--after", metavar="TIME", help="Only what was said from this time on.")
+@click.option("--before", metavar="TIME", help="Only what was said before this time.")
+@click.option("--min-messages", type=click.IntRange(0), default=0, help="Only conversations of at least this length.")
+@click.option("--include-temporary", is_flag=True, help="Also chats that you had marked not to be remembered.")
+@common.dry_run_option
+@common.view_options
+def import_(words: tuple[str, ...], **options: Any) -> None:
+    """Bring in transcripts, chat exports, notes, or another tool's data.
+
+    A transcript goes to the project in which it was recorded, and anything else to the personal domain,
+    unless --domain says otherwise. Importing twice adds nothing.
+
+    Example: lorebook import ~/.claude ~/Downloads/chatgpt-export.zip
+    """
+    book, (action, *rest) = open_book(), words
+    if action not in _ARGUMENTS or (os.path.exists(action) and len(rest) not in _ARGUMENTS[action]):
+        action = ""
+    elif len(rest) not in _ARGUMENTS[action] or any(options.values()):
+        raise click.UsageError("Write `import status`, `import resume [JOB]` or `import undo JOB`, with no filters.")
+    if action == "status":
+        return show({"jobs": (jobs := book.imports())}, list(map(_job, jobs)) or "Nothing has been imported.")
+    if action == "undo":
+        return show({"undone": (count := book.undo_import(*rest))}, f"Took back {counted(count, 'item')}.")
+    with common.progress_bar() as progress:
+        report = (
+            book.resume_import(*rest, progress=progress)
+            if action
+            else book.import_paths(words, progress=progress, **options)
+        )
+    common.warn(report.warnings)
+    return show(report, describe_import(report))
+
+
+def describe_import(report: "ImportReport") -> Iterator[str]:
+    added = [counted(report.added, "message")]
+    added += [counted(report.notes, "note")] * bool(report.notes) + [
+        counted(report.entries, "entry", "entries")
+    ] * bool(report.entries)
+    updated = f"{report.updated:,} completed, " if report.updated else ""
+    yield (
+        f"Read {counted(sum(report.files.values()), 'file')}: {', '.join(added)} {'would be ' * report.dry_run}added, "
+        f"{updated}{report.already_there:,} already there."
+    )
+    for reason, count in report.skipped.items():
+        yield f"Skipped {count:,}: {reason}."
+    if report.job and not report.dry_run:
+        yield f"`lorebook import undo {report.job}` takes this back."
+
+
+def _job(job: "JobStatus") -> str:
+    added = sum((job.result or {}).get(kind, 0) for kind in ("added", "notes", "entries"))
+    outcome = {"done": f"done, {added:,} added", "interrupted": "interrupted; `lorebook import resume` continues it"}
+    return harmless(
+        f"{job.id}  {job.time.astimezone():%F %R}  {outcome.get(job.state, job.state)}\n"
+        f"  {', '.join(job.request.paths)}"
+    )

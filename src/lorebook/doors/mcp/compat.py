@@ -1,0 +1,97 @@
+"""The tools of Relic and Memory Crystal, each a translation into one of ours."""
+
+import datetime
+import json
+from collections import Counter
+from typing import Literal
+
+from lorebook.doors.mcp.tools import Tools, describe_write
+from lorebook.hosts import EVERY_HOST
+from lorebook.importers.crystal import ENTRY_TYPES
+from lorebook.model.errors import InvalidInput, NotFound, Refused
+from lorebook.model.quoting import defused, fence
+
+
+class CompatibleTools(Tools):
+    _handed_out: str | None = None
+
+    def relic_archive_search(self, id: str, query: str, limit: int = 5) -> str:
+        """Search past conversations. id: the persona."""
+        self._check(id)
+        return self.memory_search(query, max(1, min(limit, 50)), "memory", type="message")
+
+    def relic_archive_pending(self, id: str, limit: int | None = None) -> str:
+        """Get the next turns that have not been distilled. id: the persona."""
+        self._check(id)
+        self._handed_out = (pending := self._book.pending()).batch
+        if pending.batch is None:
+            return "cursor: 0 | total: 0 | returned: 0 | remaining: 0\n\nNothing is waiting to be distilled here."
+        messages = json.loads(pending.episode)["messages"]
+        dates, count = ", ".join(dict.fromkeys(one["date"] for one in messages)), len(messages)
+        heading = f"cursor: 0 | total: {count} | returned: {count} | remaining: {pending.remaining} | dates: {dates}"
+        return f"{heading}\n\n{fence([defused(json.dumps(messages, ensure_ascii=False))])}"
+
+    def relic_memory_write(
+        self,
+        id: str,
+        count: int,
+        content: str = "",
+        date: str | None = None,
+        writes: tuple[dict[str, str], ...] = (),
+        expected_dates: list[str] | None = None,
+        skipped_dates: tuple[str, ...] = (),
+        long_term: str = "",
+        user_profile: str = "",
+    ) -> str:
+        """Store what you made of relic_archive_pending: a daily note as content, or several as writes of {date, \
+content}; lines for MEMORY.md; and the whole new USER.md. count: how many turns that covers."""
+        self._check(id)
+        dated = [(one.get("date", ""), one.get("content", "")) for one in writes]
+        if expected_dates is not None and Counter(expected_dates) != Counter(
+            [*(day for day, _ in dated), *skipped_dates]
+        ):
+            raise InvalidInput(
+                "Each of expected_dates must be in writes or skipped_dates exactly once. Nothing was stored."
+            )
+        notes = dict([*dated, *([(date or str(datetime.date.today()), content)] if content else [])])
+        # Only turns that were handed out, and so were read, count as distilled.
+        batch, lines = self._handed_out if count > 0 else None, long_term.splitlines()
+        return describe_write(self._book.write(batch, [], daily_note=notes, long_term=lines, user_profile=user_profile))
+
+    def crystal_search(
+        self,
+        query: str,
+        limit: int = 5,
+        agent_id: str | None = None,
+        time_filter: str | None = None,
+        quality: str = "fast",
+    ) -> str:
+        """Search memory. time_filter: 24h, 7d or a date."""
+        host = {"claude-code": "claude"}.get(agent_id or "", agent_id)
+        return self.memory_search(
+            query, max(1, min(limit, 50)), "memory", since=time_filter, host=host if host in EVERY_HOST else None
+        )
+
+    def crystal_remember(
+        self, text: str, category: Literal["fact", "preference", "event", "opinion", "skill"] = "fact"
+    ) -> str:
+        """Keep one statement for later sessions."""
+        return self.memory_remember(text, ENTRY_TYPES.get(category, "fact"))
+
+    def crystal_forget(self, id: int | str) -> str:
+        """Hide a memory, by its id here or by the number that Memory Crystal gave it."""
+        if isinstance(id, int) or (id.isdecimal() and len(id) < 12):
+            known = {item.ref: item.id for item in self._book.export() if item.kind == "entry"}
+            if (found := known.get(f"crystal:{id}")) is None:
+                raise NotFound(f"No memory {id} was imported from Memory Crystal. Give an id from a search.")
+            id = found
+        return self.memory_forget(id)
+
+    def crystal_status(self) -> str:
+        """Count what memory holds."""
+        found = self._book.domain(self._book.view.domain)
+        return f"{found.name}: {found.messages} messages, {found.entries} memories."
+
+    def _check(self, persona: str) -> None:
+        if persona != (ours := self._book.view.persona):
+            raise Refused(f"This server has the memory of {ours!r}, and of no other. Give that as the id.")

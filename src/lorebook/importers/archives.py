@@ -1,0 +1,69 @@
+"""The JSON files of an export, which are read where they are and never unpacked."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from lorebook.model.errors import InvalidInput
+
+DEEPEST = 3
+LARGEST = 50 * 10**9
+MOST_EXPANSION = 250
+_SMALL = 50 * 10**6
+"""Below this, any expansion is harmless."""
+
+# These hold addresses, sign-ins and billing, or the same chats again, or media.
+_CLOSED = re.compile(
+    r"(^|/)(__MACOSX/|(users?|user_settings|login_history|message_feedback|shared_conversations|model_comparisons)\.json$"
+    r"|prod-mc-|(light_metadata|feedback|frames|files|images|dall-e)[^/]*\.zip$)",
+    re.IGNORECASE,
+)
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+
+
+class Member(NamedTuple):
+    name: str
+    open: Callable[[], IO[bytes]]
+
+
+def is_closed(name: str) -> bool:
+    return _CLOSED.search(name) is not None
+
+
+def members(path: Path) -> Iterator[Member]:
+    """A JSON file itself, or those in a zip and in its zips. Each has to be read before the next is asked for."""
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            yield Member(path.name, lambda: path.open("rb"))
+            return
+        try:
+            yield from _zipped(file, str(path), 1)
+        except DAMAGE as error:
+            raise InvalidInput(f"{path} is damaged or encrypted ({error}). Download it again.") from None
+
+
+def _zipped(file: IO[bytes], name: str, depth: int) -> Iterator[Member]:
+    if depth > DEEPEST:
+        raise InvalidInput(
+            f"{name} is a zip more than {DEEPEST} deep. Unpack the outer ones, and import what they hold."
+        )
+    with zipfile.ZipFile(file) as archive:
+        wanted = [one for one in archive.infolist() if one.filename.lower().endswith((".json", ".zip"))]
+        wanted = [one for one in wanted if not is_closed(one.filename)]
+        # Members can overlap, so their own packed sizes prove nothing.
+        size, packed = sum(one.file_size for one in wanted), archive.start_dir
+        if size > LARGEST or size > max(_SMALL, packed * (MOST_EXPANSION if depth == 1 else MOST_EXPANSION // 5)):
+            raise InvalidInput(
+                f"{name} would unpack to {size / 1e9:.1f} GB, which is over {LARGEST // 10**9} GB or too many times "
+                "its size. If it really is an export, unpack it and import the folder."
+            )
+        for one in sorted(wanted, key=lambda one: one.filename):
+            if one.filename.lower().endswith(".json"):
+                yield Member(one.filename, partial(archive.open, one))
+            else:
+                with archive.open(one) as inner:
+                    yield from _zipped(inner, f"{name}/{one.filename}", depth + 1)

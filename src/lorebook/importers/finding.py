@@ -1,0 +1,125 @@
+"""Finding what an import was pointed at, and the importer that knows each part."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lorebook import hosts
+from lorebook.hosts.openclaw import history
+from lorebook.importers import archives, markdown, relic
+from lorebook.importers.crystal import Crystal
+from lorebook.importers.exports import Export, check_parts
+from lorebook.importers.job import HEAD, SQLITE, ZIP, Importer, Sniffed
+from lorebook.importers.openclaw import OpenClaw
+from lorebook.importers.plain import Exported, Plain
+from lorebook.importers.reclaw import Reclaw
+from lorebook.importers.stores import MemoryCore, MemOS, RepositoryMemory
+from lorebook.importers.transcripts import Transcripts
+from lorebook.jsonl import JsonLines
+from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.turns import Tally
+
+IMPORTERS: tuple[Importer, ...] = (
+    relic.Relic(),
+    markdown.Markdown(),
+    *map(Export, hosts.VENDORS),
+    Exported(),
+    Plain(),
+    *map(Transcripts, hosts.HOSTS),
+    OpenClaw(),
+    Reclaw(),
+    Crystal(),
+    RepositoryMemory(),
+    MemOS(),
+    MemoryCore(),
+)
+
+_ACCEPTED = (
+    "Lorebook imports the transcripts of Claude Code, Codex, Gemini CLI and OpenClaw; the exports of ChatGPT, "
+    "Claude.ai and Grok; Markdown notes; the data of Relic, Reclaw, Memory Crystal, Repository Memory, MemOS Local "
+    'and MemoryCore; its own exports; and JSON Lines of {"id", "session", "role", "text", "time"}.'
+)
+_SUFFIXES = re.compile(r"\.(ndjson|json|jsonl(\.(reset|deleted)\..+)?|sqlite3?|db|zip|md|markdown)$", re.IGNORECASE)
+
+
+def importable(path: Path, tally: Tally) -> dict[Path, Importer]:
+    try:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise InvalidInput(f"{path} is not a regular file. Save its contents to one, and import that.")
+        if path.is_dir():
+            found = _recognised(paths := list(_candidates(path)), tally)
+        else:
+            paths, found = [path], {path: importer} if (importer := _importer_of(path)) else {}
+        parts = [
+            one for one in paths if one.suffix.lower() in (".json", ".zip") and (one in found or "manifest" in one.name)
+        ]
+        advice = check_parts(parts, tally)
+    except FileNotFoundError:
+        raise NotFound(f"There is no file or folder {path}. Check the path.") from None
+    except OSError as error:
+        raise InvalidInput(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
+    if found:
+        return found
+    raise InvalidInput(advice or f"{_fault_of(path)}. {_ACCEPTED}")
+
+
+def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
+    """What some importer knows, in and below a folder."""
+    return _recognised(list(_candidates(folder)), tally)
+
+
+def _candidates(folder: Path) -> Iterator[Path]:
+    """Of a host's whole folder only its conversations and its memory, since the rest has settings and credentials."""
+    for host in hosts.HOSTS:
+        transcripts = hosts.transcript_folder(host)
+        if folder.resolve() in (transcripts.resolve(), transcripts.parent.resolve()):
+            own = (
+                file
+                for file in sorted(transcripts.rglob("*"))
+                if file.suffix != ".md" or "memory" in file.parent.parts[-2:]
+            )
+            yield from (file for file in own if file.suffix in (".jsonl", ".json", ".md"))
+            yield from sorted(folder.glob("memories/**/*.md"))
+            return
+    if _importer_of(folder):
+        yield folder
+    elif files := history.files_in(folder) or markdown.in_workspace(folder):
+        yield from files
+    elif folder.is_dir():
+        for path in (*relic.elsewhere(folder), *sorted(folder.iterdir())):
+            if not path.is_dir():
+                yield from [path] if _SUFFIXES.search(path.name) and not archives.is_closed(path.name) else []
+            elif not (path.is_symlink() or path.name in (".git", ".obsidian", ".trash", "node_modules", "__MACOSX")):
+                yield from _candidates(path)
+
+
+def _recognised(paths: list[Path], tally: Tally) -> dict[Path, Importer]:
+    found = {}
+    for path in paths:
+        try:
+            if (path.is_file() or path.is_dir()) and (importer := _importer_of(path)):
+                found[path] = importer
+            elif path.suffix.lower() in (".jsonl", ".ndjson"):
+                tally.skip("file in no known format", f"{path} is in no known format.")
+        except OSError as error:
+            tally.skip("unreadable file", f"{path} cannot be read: {error.strerror}.")
+        except InvalidInput as error:
+            tally.skip("unreadable file", str(error))
+    return found
+
+
+def _importer_of(path: Path) -> Importer | None:
+    sniffed = Sniffed(path)
+    return next((importer for importer in IMPORTERS if importer.recognises(sniffed)), None)
+
+
+def _fault_of(path: Path) -> str:
+    if path.is_dir():
+        return f"Nothing in {path} can be imported"
+    if not (head := Sniffed(path).head).strip():
+        return f"{path} is empty"
+    is_lines = (b"\n" in head or len(head) < HEAD) and not head.startswith((ZIP, SQLITE))
+    if is_lines and next(iter(lines := JsonLines(path)), None) is None and lines.broken:
+        number, reason, _ = lines.broken[0]
+        return f"Line {number} of {path} {reason}"
+    return f"{path} is not in a known format"

@@ -1,0 +1,98 @@
+"""JSON that is too large to load, one element at a time.
+
+A streaming parser gives up for good at the first bad byte or lone surrogate. This decodes each element by itself, and
+finds its way to the next after a broken one.
+"""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from lorebook.files import encoding_of
+
+LARGEST_ELEMENT = 200_000_000
+_CHUNK = 1 << 20
+_decode = json.JSONDecoder(strict=False).raw_decode
+_GAP = re.compile(r"[\s,:]*")
+_FIRST_KEY = re.compile(r'\{\s*("(?:[^"\\]|\\.){1,80}")')
+
+
+class Stream:
+    """`broken` counts the elements that could not be read, and `consumed` roughly the bytes that are done."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        buffered = io.BufferedReader(file)  # type: ignore[type-var]
+        self._file = io.TextIOWrapper(buffered, encoding_of(buffered.peek(4)[:4]), errors="replace", newline="")
+        self._text, self._at, self._dropped = "", 0, 0
+        self.broken = 0
+
+    @property
+    def consumed(self) -> int:
+        return self._dropped + self._at
+
+    def next_character(self) -> str:
+        """The first of the next value, or nothing at the end."""
+        while (gap := _GAP.match(self._text, self._at)) and gap.end() == len(self._text):
+            self._at = gap.end()
+            if not self._more():
+                return ""
+        self._at = gap.end() if gap else self._at
+        return self._text[self._at]
+
+    def value(self) -> Any:
+        self.next_character()
+        while True:
+            try:
+                found, end = _decode(self._text, self._at)
+                if end < len(self._text) or not self._more():
+                    self._at = end
+                    return found
+            except json.JSONDecodeError as error:
+                is_unfinished = error.pos >= len(self._text) - 12 or error.msg.startswith("Unterminated")
+                if not (is_unfinished and len(self._text) - self._at < LARGEST_ELEMENT and self._more()):
+                    raise
+            except RecursionError:
+                raise ValueError("nested too deeply") from None
+
+    def fields(self) -> Iterator[str]:
+        """An object's keys. The caller reads each one's value."""
+        self._at += 1
+        while self.next_character() == '"':
+            yield self.value()
+
+    def elements(self, *telling: str) -> Iterator[Any]:
+        """An array's elements. After a broken one, the next is known by having one of the `telling` keys."""
+        self._at += 1
+        start = None
+        while (character := self.next_character()) != "]":
+            start = start or _FIRST_KEY.match(self._text, self._at)
+            try:
+                yield self.value()
+            except ValueError:
+                self.broken += 1
+                if not (character and start and (found := self._recover(start[1], telling))):
+                    return
+                yield found
+        self._at += 1
+
+    def _recover(self, first_key: str, telling: tuple[str, ...]) -> Any:
+        opening = re.compile(rf"\{{\s*{re.escape(first_key)}")
+        while True:
+            while not (found := opening.search(self._text, self._at + 1)):
+                self._at = max(self._at, len(self._text) - 200)
+                if not self._more():
+                    return None
+            self._at = found.start()
+            try:
+                if (element := self.value()).keys() & set(telling):
+                    return element
+            except ValueError:
+                continue
+
+    def _more(self) -> bool:
+        """At least double what is held, so that a large element is not decoded many times over."""
+        if more := self._file.read(max(_CHUNK, len(self._text) - self._at)):
+            self._text, self._dropped, self._at = self._text[self._at :] + more, self.consumed, 0
+        return bool(more)

@@ -1,0 +1,35 @@
+"""A real client of the installed MCP server."""
+
+import os
+from contextlib import ExitStack
+
+import anyio.from_thread
+from conftest import COMMAND
+from mcp import Client, StdioServerParameters
+
+
+class Failed(Exception):
+    pass
+
+
+class Mcp:
+    def __init__(self, request, domain, *flags):
+        server = StdioServerParameters(command=COMMAND, args=["mcp", "--domain", domain, *flags], env=dict(os.environ))
+        request.addfinalizer((stack := ExitStack()).close)
+        self.portal = stack.enter_context(anyio.from_thread.start_blocking_portal())
+        self.client = stack.enter_context(self.portal.wrap_async_context_manager(Client(server)))
+
+    def __call__(self, name, text=None, **arguments):
+        if text is not None:
+            arguments[{"remember": "text", "get": "id", "forget": "id"}.get(name, "query")] = text
+        return self.call(f"memory_{name}", **arguments)
+
+    def call(self, tool, /, **arguments):
+        result = self.portal.call(self.client.call_tool, tool, arguments)
+        assert result.structured_content is None
+        if result.is_error:
+            raise Failed(result.content[0].text)
+        return result.content[0].text
+
+    def tools(self):
+        return self.portal.call(self.client.list_tools).tools
