@@ -56,12 +56,12 @@ def said(book):
 @pytest.mark.parametrize("folder", EXPORTS, ids=lambda folder: folder.name)
 def test_every_generation_gives_what_it_holds_once(book, folder):
     expected = json.loads((folder / "expected.json").read_text())
-    inputs, options = [folder / name for name in expected["inputs"]], {"include_temporary": True}
+    inputs = [folder / name for name in expected["inputs"]]
     if expected["outcome"] == "error":
         with pytest.raises(InvalidInput, match=r"download conversations-000\.zip"):
             book.import_paths(inputs)
         return
-    book.import_paths(inputs, **options)
+    book.import_paths(inputs)
     items = list(book.export(all=True))
     assert {item.session for item in items} - {None} == {one["id"] for one in expected["conversations"]}
     for conversation in expected["conversations"]:
@@ -69,26 +69,25 @@ def test_every_generation_gives_what_it_holds_once(book, folder):
         assert [(one.ref, one.role, one.text, one.time_inferred) for one in messages] == [
             (one["id"], one["role"], one["text"], one.get("time_inferred", False)) for one in turns
         ]
-        latest = 0
-        for message, turn in zip(messages, turns, strict=True):
-            latest = max(latest, datetime.fromisoformat(turn["time"]).timestamp())
-            assert message.time.timestamp() == pytest.approx(latest, abs=0.0015)
+        times = [datetime.fromisoformat(turn["time"]).timestamp() for turn in turns]
+        assert [one.time.timestamp() for one in messages] == pytest.approx(times, abs=0.0015)
     notes = [item.text for item in items if item.kind == "note" and item.origin == "import"]
     assert sorted(notes) == sorted(one["text"].strip() for one in expected.get("documents", ()))
-    again = book.import_paths(inputs, **options)
+    again = book.import_paths(inputs)
     assert (again.job, again.added, again.notes, again.updated) == (None, 0, 0, 0)
 
 
-def test_a_chat_that_was_not_to_be_remembered_is_left_out(book):
-    report = book.import_paths(SAMPLES / "exports/chatgpt-04-voice-folder/export")
-    assert (said(book), ["temporary" in reason for reason in report.skipped]) == ([], [True])
+def test_a_chat_that_was_not_to_be_remembered_comes_only_if_it_is_asked_for(book):
+    export = SAMPLES / "exports/chatgpt-04-voice-folder/export"
+    assert any("temporary" in reason for reason in book.import_paths(export).skipped)
+    assert book.import_paths(export, include_temporary=True).added > 0
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_a_re_saved_export_reads_alike(book, bring, encoding):
     text = json.dumps([chat("a", "Zoë 🐈", "half LONE")], indent=2, ensure_ascii=False).replace("LONE", "\\ud83d")
     bring(f"\n{text}\n\n".replace("\n", "\r\n").encode(encoding))
-    assert said(book) == ["Zoë 🐈", "half \ufffd"]
+    assert said(book) == ["Zoë 🐈", "half ?"]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +123,8 @@ def test_a_stream_reads_what_was_written_wherever_its_reads_end(values, size, in
 
 def test_zips_in_zips_are_read_up_to_a_depth_and_a_bomb_is_not(book, bring):
     data = zipped(conversations_json=[chat("a", "Deep")], users_json=[{"chat_messages": "private"}])
-    assert bring(data := zipped(b_zip=zipped(a_zip=data)), "export.zip").added == 1
+    data = zipped(b_zip=zipped(a_zip=data))
+    assert bring(data, "export.zip").added == 1
     with pytest.raises(InvalidInput, match="more than 3 deep"):
         bring(zipped(c_zip=data), "export.zip")
     with pytest.raises(InvalidInput, match="too many times its size"):
@@ -140,7 +140,7 @@ def test_a_missing_shard_is_named(book, tmp_path):
 
 @pytest.mark.parametrize("content", [[], {"hello": "world"}, zipped(photo_png=b"x"), b"\x89PNG\0\0"])
 def test_what_is_no_export_is_an_error_that_says_what_is_accepted(bring, content):
-    with pytest.raises(InvalidInput, match="Lorebook imports .* ChatGPT"):
+    with pytest.raises(InvalidInput, match=r"Lorebook imports .* ChatGPT"):
         bring(content)
 
 
@@ -164,7 +164,7 @@ def test_a_newer_export_adds_only_what_is_new_and_each_can_be_undone(book, bring
     book.undo_import(first.job)
     assert ([one.state for one in book.imports()], said(book)) == (["undone"] * 2, [])
     assert bring([chat("a", "We moved to Porto", "Noted")]).added == 2
-    book.rebuild()
+    book.index(rebuild=True)
     assert found(book, "Porto", all=True)[0] == "We moved to Porto"
 
 
@@ -188,6 +188,6 @@ def test_an_attachment_is_nobodys_words_and_once_erased_stays_so(book, home):
     book.import_paths(export := next((SAMPLES / "exports/claude-01-single-zip").glob("*.zip")))
     hit = book.search("Ines alto", all=True).hits[0]
     assert (hit.kind, hit.role) == ("note", None)
-    book.erase(hit.id, all=True, confirmed=True)
+    book.erase(hit.id, all=True)
     book.import_paths(export)
     assert files_holding(home, "Tomas bass") == []

@@ -53,9 +53,8 @@ def test_relic_brings_its_persona_its_archive_and_its_cursor(book, home, version
     assert len(list(home.glob("personas/wren/memory/*.md"))) == 3
     replies = [one for one in of_kind(wren, "message") if one.role == "assistant"]
     assert (len(replies), sum("\n---\n" in one.text for one in replies)) == (4, 1)
-    waiting = wren.pending().episode
-    assert [json.dumps(one.text[:20])[1:-1] in waiting for one in replies].count(False) >= 1
-    assert json.dumps(replies[-1].text[:20])[1:-1] in waiting
+    waiting = [one["text"] for one in json.loads(wren.pending().episode)["messages"]]
+    assert [one.text in waiting for one in replies] == [False, False, True, True]
 
 
 def test_relic_never_overwrites_a_persona_that_is_here(book, home):
@@ -67,7 +66,7 @@ def test_relic_never_overwrites_a_persona_that_is_here(book, home):
 def test_reclaw_keeps_its_ids_subjects_and_use_and_pairs_what_closed_an_item(book):
     assert brought(book, SAMPLES / "reclaw").entries == 10
     personal = Lorebook.open(domain="personal")
-    assert personal.get("9FQTklvFic_Q").text.startswith("Invoice jobs use the Redis queue")
+    assert personal.get("TvrnLLy7NsjF").text == "Invoice jobs move to the Postgres queue"
     assert [personal.get(id).status for id in ("tGxZFg-U4buH", "AZXXSh0t9Nqj")] == ["done", "done"]
     assert min(of_kind(book, "entry"), key=lambda entry: entry.time).ref == "imp0rtEntry1"
     assert {one.name: one.type for one in personal.subjects()} == {
@@ -75,7 +74,7 @@ def test_reclaw_keeps_its_ids_subjects_and_use_and_pairs_what_closed_an_item(boo
         "dana-ortiz": "person",
         "billing": "topic",
     }
-    assert personal.access("9FQTklvFic_Q").uses == 3
+    assert [personal.pin(id).uses for id in ("HoDcEY3b9LHM", "9FQTklvFic_Q")] == [0, 2]
 
 
 def test_what_crystal_forgot_stays_forgotten_and_its_private_mode_holds(book, home, cli, tmp_path):
@@ -137,7 +136,7 @@ def test_a_hosts_own_memory_goes_to_its_project(book, repo):
     write_lines(folder / "s1.jsonl", claude_turn("t1", "Hello", "Hi", cwd=repo))
     brought(book, Path.home() / ".claude")
     (note,) = of_kind(book, "note")
-    assert note.domain == of_kind(book, "message")[0].domain != "personal"
+    assert note.domain == book.timeline(all=True)[0].domain != "personal"
 
 
 def test_init_offers_their_data_and_doctor_finds_their_hooks(cli):

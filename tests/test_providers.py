@@ -53,7 +53,7 @@ def test_their_results_stand_apart_as_candidates(home, cli, server):
 def test_a_provider_that_fails_is_only_a_warning(home, server):
     configure(home, memmy=f"{server.url}/elsewhere", nonesuch=server.url)
     result = Lorebook.open().search("bees")
-    assert (len(result.hits), result.providers, sum("left out" in one for one in result.warnings)) == (1, [], 2)
+    assert (len(result.hits), result.providers, sum("left out" in one for one in result.warnings)) == (1, (), 2)
 
 
 def test_neither_a_group_nor_a_hook_asks_them(home, cli, server):

@@ -14,6 +14,8 @@ from lorebook.files import encoding_of
 
 LARGEST_ELEMENT = 200_000_000
 _CHUNK = 1 << 20
+_TOKEN = 12
+"""So near the end of what is held, a number, a word or an escape may be cut short."""
 _decode = json.JSONDecoder(strict=False).raw_decode
 _GAP = re.compile(r"[\s,:]*")
 _FIRST_KEY = re.compile(r'\{\s*("(?:[^"\\]|\\.){1,80}")')
@@ -46,11 +48,11 @@ class Stream:
         while True:
             try:
                 found, end = _decode(self._text, self._at)
-                if end < len(self._text) or not self._more():
+                if end < len(self._text) - _TOKEN or not self._more():
                     self._at = end
                     return found
             except json.JSONDecodeError as error:
-                is_unfinished = error.pos >= len(self._text) - 12 or error.msg.startswith("Unterminated")
+                is_unfinished = error.pos >= len(self._text) - _TOKEN or error.msg.startswith("Unterminated")
                 if not (is_unfinished and len(self._text) - self._at < LARGEST_ELEMENT and self._more()):
                     raise
             except RecursionError:
@@ -64,6 +66,7 @@ class Stream:
 
     def elements(self, *telling: str) -> Iterator[Any]:
         """An array's elements. After a broken one, the next is known by having one of the `telling` keys."""
+        self.next_character()
         self._at += 1
         start = None
         while (character := self.next_character()) != "]":
