@@ -138,7 +138,9 @@ def test_a_missing_shard_is_named(book, tmp_path):
     assert (report.added > 0, [shard.name in warning for warning in report.warnings]) == (True, [True])
 
 
-@pytest.mark.parametrize("content", [[], {"hello": "world"}, zipped(photo_png=b"x"), b"\x89PNG\0\0"])
+@pytest.mark.parametrize(
+    "content", [[], {"hello": "world"}, {"paths": {"/": {"responses": {}}}}, zipped(photo_png=b"x"), b"\x89PNG\0\0"]
+)
 def test_what_is_no_export_is_an_error_that_says_what_is_accepted(bring, content):
     with pytest.raises(InvalidInput, match=r"Lorebook imports .* ChatGPT"):
         bring(content)
@@ -157,7 +159,7 @@ def test_a_newer_export_adds_only_what_is_new_and_each_can_be_undone(book, bring
     first = bring([chat("a", "We moved to Porto", "Noted")])
     second = bring([chat("a", "We moved to Porto", "Noted", "Then to Braga"), chat("b", "Hello")])
     assert (second.added, second.already_there) == (2, 2)
-    assert (book.undo_import(second.job), said(book)) == (2, ["We moved to Porto", "Noted"])
+    assert (book.undo_import(second.job).items, said(book)) == (2, ["We moved to Porto", "Noted"])
     assert found(book, "Braga", all=True) == []
     with pytest.raises(NotFound):
         book.undo_import(second.job)
@@ -166,6 +168,42 @@ def test_a_newer_export_adds_only_what_is_new_and_each_can_be_undone(book, bring
     assert bring([chat("a", "We moved to Porto", "Noted")]).added == 2
     book.index(rebuild=True)
     assert found(book, "Porto", all=True)[0] == "We moved to Porto"
+
+
+def test_undoing_an_earlier_import_names_the_later_ones_that_relied_on_it(book, bring):
+    first = bring([chat("a", "Old")])
+    bring([chat("a", "Old", "New")], "newer.json")
+    assert "newer.json" in book.undo_import(first.job).warnings[0]
+
+
+@pytest.mark.parametrize("layout", ["{}\n{}\n", "[{}][{}]", '[{}, {{"x": oops}}, {}]'])
+def test_joined_and_split_exports_are_read_to_their_end(book, bring, layout):
+    bring(layout.format(json.dumps(chat("a", "One")), json.dumps(chat("b", "Two"), sort_keys=True)).encode())
+    assert sorted(said(book)) == ["One", "Two"]
+
+
+def test_a_damaged_upload_in_an_export_stops_nothing(bring):
+    report = bring(zipped(a_zip=b"PK torn", conversations_json=[chat("a", "Hello")]), "export.zip")
+    assert (report.added, "a.zip" in report.warnings[0]) == (1, True)
+
+
+def test_an_older_export_does_not_put_back_the_vendors_older_memory(book, bring):
+    for day, memory in (("2025-06-01", "Likes coffee"), ("2025-01-01", "Likes tea")):
+        files = {
+            "conversations_json": [chat(day, "Hello", day=day)],
+            "memories_json": [{"conversations_memory": memory}],
+        }
+        bring(zipped(**files), "export.zip")
+    assert found(book, "likes") == ["Likes coffee"]
+
+
+def test_imported_notes_survive_an_export(book, cli, tmp_path):
+    book.import_paths(next((SAMPLES / "exports/claude-01-single-zip").glob("*.zip")))
+    (tmp_path / "all.jsonl").write_text(cli("export", "--all").stdout)
+    assert [one.import_paths(tmp_path / "all.jsonl").notes for one in (book, Lorebook.open(tmp_path / "other"))] == [
+        0,
+        6,
+    ]
 
 
 def test_an_interrupted_import_continues_as_the_same_job(book, bring, cli, monkeypatch):
@@ -181,7 +219,7 @@ def test_an_interrupted_import_continues_as_the_same_job(book, bring, cli, monke
     assert (started["state"], cli.json("import", "resume")["job"]) == ("interrupted", started["id"])
     assert len(set(said(book))) == len(said(book)) == 250
     assert "No import was interrupted" in cli("import", "resume", status=1).stderr
-    assert cli.json("import", "undo", started["id"]) == {"undone": 250}
+    assert cli.json("import", "undo", started["id"]) == {"items": 250, "warnings": []}
 
 
 def test_an_attachment_is_nobodys_words_and_once_erased_stays_so(book, home):

@@ -60,7 +60,10 @@ def test_relic_brings_its_persona_its_archive_and_its_cursor(book, home, version
 def test_relic_never_overwrites_a_persona_that_is_here(book, home):
     write(home / "personas/wren/SOUL.md", "My own words.\n")
     report = brought(book, SAMPLES / "relic-0.5.1")
-    assert ((home / "personas/wren/SOUL.md").read_text(), "differs" in report.warnings[0]) == ("My own words.\n", True)
+    assert ((home / "personas/wren/SOUL.md").read_text(), "differs" in str(report.warnings)) == (
+        "My own words.\n",
+        True,
+    )
 
 
 def test_reclaw_keeps_its_ids_subjects_and_use_and_pairs_what_closed_an_item(book):
@@ -85,6 +88,24 @@ def test_what_crystal_forgot_stays_forgotten_and_its_private_mode_holds(book, ho
     assert (report.added, report.entries, files_holding(home, forgotten)) == (2, 2, [])
     cli.hook("claude", "UserPromptSubmit", prompt="Said in private")
     assert found(book, "private", all=True) == []
+
+
+def test_neither_an_undo_nor_an_older_copy_revives_what_crystal_forgot(book, tmp_path):
+    newer = database(Path(shutil.copy(CRYSTAL, tmp_path)), "UPDATE memories SET status = 'deprecated' WHERE id = 1")
+    book.undo_import(book.import_paths(newer).job)
+    book.import_paths(CRYSTAL)
+    assert [one.ref for one in of_kind(book, "entry")] == ["crystal:3"]
+
+
+def test_a_copy_of_a_home_gives_notes_and_transcripts_and_nothing_hidden(book, repo, tmp_path):
+    for name in ("notes/a.md", ".venv/README.md", ".claude/plugins/README.md", "reclaw/memory/billing.md"):
+        write(tmp_path / "copy" / name, name)
+    write(tmp_path / "copy/reclaw/subjects.json", "{}")
+    write(
+        tmp_path / "copy/.claude/projects/x/s1.jsonl",
+        "\n".join(map(json.dumps, claude_turn("t", "Hi", "Ho", cwd=repo))),
+    )
+    assert brought(book, tmp_path / "copy").files == {"claude": 1, "markdown": 1}
 
 
 def test_repository_memorys_rows_are_two_messages_and_a_digest(book):
@@ -187,7 +208,7 @@ def test_relics_tools(request, home, notes):
     assert "ferry" in server.call("relic_archive_pending", id="default")
     with pytest.raises(Failed, match="exactly once"):
         server.call("relic_memory_write", id="default", count=1, expected_dates=["2026-03-09"])
-    server.call("relic_memory_write", id="default", count=1, long_term="Prefers boats.", **notes)
+    server.call("relic_memory_write", id="default", count=2, long_term="Prefers boats.", **notes)
     assert "Chose ferries." in (home / "personas/default/memory/2026-03-01.md").read_text()
     assert "Prefers boats." in (home / "personas/default/MEMORY.md").read_text()
     assert "returned: 0" in server.call("relic_archive_pending", id="default")

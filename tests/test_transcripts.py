@@ -10,7 +10,7 @@ from helpers import claude_turn, texts, write_lines
 
 from lorebook import hosts
 
-CASES = sorted(SAMPLES.glob("*/*/expected.json"))
+CASES = sorted(SAMPLES.glob("[cg]*/*/expected.json"))
 
 
 def transcript_of(case):

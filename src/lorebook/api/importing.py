@@ -17,7 +17,7 @@ from lorebook.model.times import parse_bound
 
 if TYPE_CHECKING:
     from lorebook.importers.job import Request
-    from lorebook.importers.jobs import JobStatus
+    from lorebook.importers.jobs import JobStatus, Undone
     from lorebook.importers.run import ImportReport
 
 
@@ -65,8 +65,8 @@ class Importing(Opened):
         return self._import(interrupted(self._settled()[0].store, job).request, False, progress)
 
     @operation
-    def undo_import(self, job: str) -> int:
-        """Take back what an import added, and count the items. Files that it copied into a persona stay."""
+    def undo_import(self, job: str) -> Undone:
+        """Take back what an import added. Files that it copied into a persona stay."""
         from lorebook.importers.jobs import undo
 
         with self._changing() as (core, _):

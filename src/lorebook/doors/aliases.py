@@ -32,6 +32,8 @@ def command(words: list[str]) -> list[str]:
 def arguments(tool: str, given: Mapping[str, object]) -> dict[str, object]:
     """Those that have no meaning here, such as `minScore` and `root`, are left for the tool to ignore."""
     found = {_ARGUMENTS.get(tool, {}).get(name, name): value for name, value in given.items()}
+    if tool == "memory_search" and isinstance(most := given.get("maxResults"), int):
+        found["limit"] = max(1, min(most, 50))
     if tool == "memory_search" and found.get("scope") == "auto":
         found["scope"] = "all"
     if tool == "memory_get" and (start := found.get("line_start")) and "@" not in (id := str(found.get("id"))):

@@ -1,5 +1,6 @@
 """The JSON files of an export, which are read where they are and never unpacked."""
 
+import lzma
 import re
 import zipfile
 import zlib
@@ -19,10 +20,11 @@ _SMALL = 50 * 10**6
 # These hold addresses, sign-ins and billing, or the same chats again, or media.
 _CLOSED = re.compile(
     r"(^|/)(__MACOSX/|(users?|user_settings|login_history|message_feedback|shared_conversations|model_comparisons)\.json$"
+    r"|(auth[\w-]*|oauth_creds|[^/]*credentials)\.json$"
     r"|prod-mc-|(light_metadata|feedback|frames|files|images|dall-e)[^/]*\.zip$)",
     re.IGNORECASE,
 )
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, RuntimeError)
 
 
 class Member(NamedTuple):
@@ -34,19 +36,22 @@ def is_closed(name: str) -> bool:
     return _CLOSED.search(name) is not None
 
 
-def members(path: Path) -> Iterator[Member]:
-    """A JSON file itself, or those in a zip and in its zips. Each has to be read before the next is asked for."""
+def members(path: Path, on_damage: Callable[[str], object]) -> Iterator[Member]:
+    """A JSON file itself, or those in a zip and in its zips. Each has to be read before the next is asked for.
+
+    An inner zip that is damaged is only reported, since it may be something that the user once uploaded.
+    """
     with path.open("rb") as file:
         if file.read(2) != b"PK":
             yield Member(path.name, lambda: path.open("rb"))
             return
         try:
-            yield from _zipped(file, str(path), 1)
+            yield from _zipped(file, str(path), 1, on_damage)
         except DAMAGE as error:
             raise InvalidInput(f"{path} is damaged or encrypted ({error}). Download it again.") from None
 
 
-def _zipped(file: IO[bytes], name: str, depth: int) -> Iterator[Member]:
+def _zipped(file: IO[bytes], name: str, depth: int, on_damage: Callable[[str], object]) -> Iterator[Member]:
     if depth > DEEPEST:
         raise InvalidInput(
             f"{name} is a zip more than {DEEPEST} deep. Unpack the outer ones, and import what they hold."
@@ -65,5 +70,8 @@ def _zipped(file: IO[bytes], name: str, depth: int) -> Iterator[Member]:
             if one.filename.lower().endswith(".json"):
                 yield Member(one.filename, partial(archive.open, one))
             else:
-                with archive.open(one) as inner:
-                    yield from _zipped(inner, f"{name}/{one.filename}", depth + 1)
+                try:
+                    with archive.open(one) as inner:
+                        yield from _zipped(inner, f"{name}/{one.filename}", depth + 1, on_damage)
+                except DAMAGE:
+                    on_damage(f"{one.filename} in {name} is damaged or encrypted. The rest was read.")

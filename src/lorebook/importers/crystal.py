@@ -48,9 +48,10 @@ def _memory(reading: Reading, row: Row) -> None:
     ref, job = f"crystal:{row['id']}", reading.job
     if row["status"] == "active":
         return reading.entry(ref, ENTRY_TYPES.get(row["category"], "fact"), row["text"], row["created_at"])
-    # It may have been forgotten there since an earlier import.
-    with job.write() as drafts:
-        if job.stored_text(id := reading.entry_id(ref, row["created_at"])):
+    # An earlier import may have brought it, or an older copy may yet. It is not the job's, so no undo revives it.
+    id, log = reading.entry_id(ref, row["created_at"]), job.store.log
+    with job.store.write() as drafts:
+        if not (job.dry_run or any(one.kind == EventKind.ITEM_FORGOTTEN for one in log.about([id], log.head())[id])):
             drafts.append(Draft(EventKind.ITEM_FORGOTTEN, (id,), {}))
     return job.tally.skip("forgotten")
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -48,7 +49,11 @@ class Export:
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
         size, done = path.stat().st_size, 0
-        for member, kind in _contents(path):
+        for member, kind in _contents(path, partial(job.tally.skip, "unreadable file")):
+            if _KINDS[kind][1] != self.name:
+                continue  # Something that the user uploaded.
+            if kind != "documents":
+                job.newest = 0
             with member.open() as file:
                 stream = Stream(file)
                 try:
@@ -91,12 +96,12 @@ def check_parts(paths: Iterable[Path], tally: Tally) -> str | None:
     )
 
 
-def _contents(path: Path) -> Iterator[tuple[Member, str]]:
-    for member in archives.members(path):
+def _contents(path: Path, on_damage: Callable[[str], object] = lambda _: None) -> Iterator[tuple[Member, str]]:
+    for member in archives.members(path, on_damage):
         with member.open() as file:
             try:
                 head = text_of_head(file.read(HEAD))
-            except archives.DAMAGE as error:
+            except (OSError, *archives.DAMAGE) as error:
                 raise InvalidInput(f"{member.name} in {path} is damaged ({error}). Download it again.") from None
         if head.startswith(("[", "{")) and (found := _KEY.search(head)):
             yield member, next(kind for kind, (keys, _) in _KINDS.items() if found[1] in keys)
@@ -111,8 +116,10 @@ def _rows(stream: Stream, kind: str) -> Iterator[tuple[Any, Callable[[Row], Conv
             else:
                 stream.value()
     elif kind in _READERS:
-        rows = stream.elements(*_KINDS[kind][0]) if stream.next_character() == "[" else [stream.value()]
-        yield from ((row, _READERS[kind]) for row in rows)
+        # Tools that join or split exports leave several arrays in one file, or a conversation on each line.
+        while opening := stream.next_character():
+            rows = stream.elements(*_KINDS[kind][0]) if opening == "[" else [stream.value()]
+            yield from ((row, _READERS[kind]) for row in rows)
 
 
 _READERS: dict[str, Callable[[Row], Conversation | Iterable[Document]]] = {
@@ -143,9 +150,12 @@ def _take(job: Job, vendor: str, row: Any, read: Callable[[Row], Any], name: str
         if not (observations or documents):
             job.tally.skip(EMPTY)
     for observation in observations:
+        job.newest = max(job.newest, observation.time)
         job.add(observation, job.place())
     for key, title, text, time in documents:
-        job.add_note(f"{vendor} {key}", f"{vendor}/{title}", text, time or times.modified(path), job.place())
+        # The vendor's memory has no date. The export's last message gives one that copying the file does not change.
+        time = time or job.newest or times.modified(path)
+        job.add_note(f"{vendor} {key}", f"{vendor}/{title}", text, time, job.place())
     return None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lorebook import hosts
 from lorebook.hosts.openclaw import history
-from lorebook.importers import archives, markdown, relic
+from lorebook.importers import archives, markdown, predecessors, relic
 from lorebook.importers.crystal import Crystal
 from lorebook.importers.exports import Export, check_parts
 from lorebook.importers.job import HEAD, SQLITE, ZIP, Importer, Sniffed
@@ -34,11 +34,12 @@ IMPORTERS: tuple[Importer, ...] = (
     MemoryCore(),
 )
 
-_ACCEPTED = (
+ACCEPTED = (
     "Lorebook imports the transcripts of Claude Code, Codex, Gemini CLI and OpenClaw; the exports of ChatGPT, "
     "Claude.ai and Grok; Markdown notes; the data of Relic, Reclaw, Memory Crystal, Repository Memory, MemOS Local "
     'and MemoryCore; its own exports; and JSON Lines of {"id", "session", "role", "text", "time"}.'
 )
+_HIDDEN_DATA = (".claude", ".codex", ".gemini", ".openclaw", ".relic")
 _SUFFIXES = re.compile(r"\.(ndjson|json|jsonl(\.(reset|deleted)\..+)?|sqlite3?|db|zip|md|markdown)$", re.IGNORECASE)
 
 
@@ -54,13 +55,16 @@ def importable(path: Path, tally: Tally) -> dict[Path, Importer]:
             one for one in paths if one.suffix.lower() in (".json", ".zip") and (one in found or "manifest" in one.name)
         ]
         advice = check_parts(parts, tally)
+        if history.files_in(path):
+            for other in sorted({*path.glob("workspace*"), *(data for _, data in predecessors.data_in_openclaw(path))}):
+                tally.warn(f"Only OpenClaw's sessions are read. `lorebook import {other}` brings that in too.")
     except FileNotFoundError:
         raise NotFound(f"There is no file or folder {path}. Check the path.") from None
     except OSError as error:
         raise InvalidInput(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
     if found:
         return found
-    raise InvalidInput(advice or f"{_fault_of(path)}. {_ACCEPTED}")
+    raise InvalidInput(advice or f"{_fault_of(path)}. {ACCEPTED}")
 
 
 def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
@@ -70,27 +74,37 @@ def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
 
 def _candidates(folder: Path) -> Iterator[Path]:
     """Of a host's whole folder only its conversations and its memory, since the rest has settings and credentials."""
-    for host in hosts.HOSTS:
-        transcripts = hosts.transcript_folder(host)
-        if folder.resolve() in (transcripts.resolve(), transcripts.parent.resolve()):
-            own = (
-                file
-                for file in sorted(transcripts.rglob("*"))
-                if file.suffix != ".md" or "memory" in file.parent.parts[-2:]
-            )
-            yield from (file for file in own if file.suffix in (".jsonl", ".json", ".md"))
-            yield from sorted(folder.glob("memories/**/*.md"))
-            return
-    if _importer_of(folder):
+    if transcripts := _transcripts_in(folder):
+        for file in sorted(transcripts.rglob("*")):
+            if file.suffix in (".jsonl", ".json") or (file.suffix == ".md" and "memory" in file.parent.parts[-2:]):
+                yield file
+        yield from sorted(folder.glob("memories/**/*.md"))
+    elif _importer_of(folder):
         yield folder
     elif files := history.files_in(folder) or markdown.in_workspace(folder):
         yield from files
     elif folder.is_dir():
-        for path in (*relic.elsewhere(folder), *sorted(folder.iterdir())):
-            if not path.is_dir():
-                yield from [path] if _SUFFIXES.search(path.name) and not archives.is_closed(path.name) else []
-            elif not (path.is_symlink() or path.name in (".git", ".obsidian", ".trash", "node_modules", "__MACOSX")):
-                yield from _candidates(path)
+        for path in (*relic.elsewhere(folder), *filter(_is_worth_a_look, sorted(folder.iterdir()))):
+            yield from _candidates(path) if path.is_dir() else [path]
+
+
+def _transcripts_in(folder: Path) -> Path | None:
+    """If this is a host's folder, or a copy of one."""
+    for transcripts in map(hosts.transcript_folder, hosts.HOSTS):
+        if folder.resolve() in (transcripts.resolve(), transcripts.parent.resolve()):
+            return transcripts
+        if folder.name == transcripts.parent.name:
+            return folder / transcripts.name
+    return None
+
+
+def _is_worth_a_look(path: Path) -> bool:
+    if path.name.startswith(".") and path.name not in _HIDDEN_DATA:
+        return False
+    if not path.is_dir():
+        return bool(_SUFFIXES.search(path.name)) and not archives.is_closed(path.name)
+    is_made_by_reclaw = path.name == "memory" and path.with_name("subjects.json").is_file()
+    return not (path.is_symlink() or path.name in ("node_modules", "__MACOSX") or is_made_by_reclaw)
 
 
 def _recognised(paths: list[Path], tally: Tally) -> dict[Path, Importer]:

@@ -81,6 +81,8 @@ class Job:
         self.placer = Placer(store)
         self.personas: set[str] = set()
         """Those that were given anything."""
+        self.newest = 0
+        """The time of the last message in the export that is being read."""
         self.has_begun = bool(store.database.value("SELECT 1 FROM imports WHERE target = ?", id))
         self._after_batch = after_batch
         self._places: dict[tuple[str, str | None], Place] = {}
@@ -118,7 +120,7 @@ class Job:
             self.tally.skip("in a conversation that is too short", count=count)
         return count >= self.request.min_messages
 
-    def add_note(self, key: str, name: str, text: str, time: int, place: Place) -> None:
+    def add_note(self, key: str, name: str, text: str, time: int, place: Place, id: str | None = None) -> None:
         """A document, which is nobody's words. A later one with the same `key` is its next revision."""
         if (text := clean(text.replace("\r\n", "\n"))) and self._is_wanted(time):
             body = {
@@ -127,7 +129,7 @@ class Job:
                 "origin": "import",
                 "ref": clean(f"imports/{name}"),
             }
-            self._notes[derived_id("document", place.persona, key)] = body | {"time": time, "text": text}
+            self._notes[id or derived_id("document", place.persona, key)] = body | {"time": time, "text": text}
             self._grow(text)
 
     def add_entries(self, entries: Sequence[tuple[str, Body]]) -> list[str]:
@@ -161,8 +163,10 @@ class Job:
                 old, time = self.stored_text(id), self.store.database.value("SELECT time FROM items WHERE id = ?", id)
                 if old == "":
                     self.tally.skip("forgotten")
-                elif old == body["text"] or (old and time > body["time"]):
+                elif old == body["text"]:
                     self.tally.already_there += 1
+                elif old and time > body["time"]:
+                    self.tally.skip("older than the note that is here")
                 else:
                     drafts.append(Draft(EventKind.NOTE_REVISED, (id,), body))
         self.tally.notes += len(drafts)

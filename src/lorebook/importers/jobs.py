@@ -6,6 +6,7 @@ Recording is idempotent, so to continue a job is to run it again under its own i
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import dropwhile
 from typing import Literal
 
 from lorebook.importers.job import Request
@@ -29,6 +30,12 @@ class JobStatus:
     result: dict[str, int] | None
 
 
+@dataclass(frozen=True)
+class Undone:
+    items: int
+    warnings: list[str]
+
+
 def jobs(store: Store, *, is_running: bool = False) -> list[JobStatus]:
     """Oldest first."""
     rows = store.database.rows("SELECT * FROM imports ORDER BY time, target")
@@ -49,8 +56,8 @@ def interrupted(store: Store, id: str | None) -> JobStatus:
     return found[-1]
 
 
-def undo(store: Store, id: str) -> int:
-    """Take back what a job added, forget what was drawn from that, and count the items. It can be imported again."""
+def undo(store: Store, id: str) -> Undone:
+    """Take back what a job added, and forget what was drawn from that. It can be imported again."""
     if Lock(store.home, "import").is_held():
         raise Refused("An import is running. Try again when it is done.")
     with store.write() as drafts:
@@ -64,4 +71,8 @@ def undo(store: Store, id: str) -> int:
         gone = store.database.column(sql.format("="), json.dumps(touched))
         drawn = store.database.column(sql.format("!="), json.dumps(store.log.drawn_from(gone)))
         drafts += (Draft(EventKind.ITEM_FORGOTTEN, (entry,), {}) for entry in drawn)
-    return len(gone) + len(drawn)
+    revised = store.database.column(f"{sql.format('!=')} AND kind = 'note'", json.dumps(touched))
+    later = [job for job in dropwhile(lambda job: job.id != id, jobs(store)) if job.state != "undone"]
+    paths = ", ".join(dict.fromkeys(path for job in later for path in job.request.paths))
+    warning = f"What later imports found already there is gone too. To have all of theirs, import again: {paths}."
+    return Undone(len(gone) + len(drawn) + len(revised), [warning] if later else [])

@@ -65,6 +65,8 @@ class Exported(Plain):
             type, subject = str(row.get("type")), str(row.get("subject") or "")
             body = entry_body(place.persona, place.domain, _text(row), type, subject, origin, _time(row))
             job.add_entries([(item, body | ({"status": row["status"]} if row.get("status") in STATUSES else {}))])
+        elif row.get("origin") == "import":
+            job.add_note(item, _label(row, "ref").removeprefix("imports/"), _text(row), _time(row), place, item)
         else:
             job.tally.skip("a note, which is restored with its persona's folder")
 

@@ -19,21 +19,28 @@ _TRACES = {
 }
 
 
-def data_on_this_machine(claw: Path) -> Iterator[tuple[str, Path]]:
+def data_on_this_machine(claw: Path) -> list[tuple[str, Path]]:
     """`claw` is OpenClaw's folder."""
-    home, crystals = Path.home(), (os.environ.get("CRYSTAL_DATA_DIR"), "~/.ldm/memory", claw / "memory-crystal")
-    shared = Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share")
-    places = {
-        "OpenClaw": [claw] if history.files_in(claw) else [],
-        "Relic": [home / ".relic"],
-        "Reclaw": [claw / "reclaw"],
-        "Memory Crystal": [Path(folder, "crystal.db").expanduser() for folder in crystals if folder],
-        "Repository Memory": [shared / "repository-memory/memory/local.sqlite3"],
-        "Engram": [folder.parents[1] for folder in sorted(claw.glob("workspace*/memory/domains"))],
-        "MemOS Local": [claw / "memos-local/memos.db"],
-    }
-    for tool, paths in places.items():
-        yield from [(tool, path) for path in paths if path.exists()][:1]
+    shared = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    places = [
+        ("Relic", Path.home() / ".relic"),
+        ("Memory Crystal", Path(os.environ.get("CRYSTAL_DATA_DIR") or "~/.ldm/memory", "crystal.db").expanduser()),
+        ("Repository Memory", shared / "repository-memory/memory/local.sqlite3"),
+    ]
+    found = [(tool, path) for tool, path in places if path.exists()]
+    # Crystal leaves its old database behind when it moves, with what was forgotten since.
+    in_claw = [(tool, path) for tool, path in data_in_openclaw(claw) if tool not in dict(found)]
+    return [*([("OpenClaw", claw)] if history.files_in(claw) else []), *found, *in_claw]
+
+
+def data_in_openclaw(claw: Path) -> list[tuple[str, Path]]:
+    places = [
+        ("Reclaw", claw / "reclaw"),
+        ("Memory Crystal", claw / "memory-crystal/crystal.db"),
+        *(("Engram", folder.parents[1]) for folder in sorted(claw.glob("workspace*/memory/domains"))),
+        ("MemOS Local", claw / "memos-local/memos.db"),
+    ]
+    return [(tool, path) for tool, path in places if path.exists()]
 
 
 def leftover_hooks(claw_settings: Path) -> Iterator[Finding]:

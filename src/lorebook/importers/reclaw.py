@@ -110,7 +110,8 @@ def _subjects(log: Path, place: Place, job: Job) -> Iterator[Draft]:
 def _uses(log: Path, new: list[str]) -> Iterator[Draft]:
     """Being found by a search counts there, and not here."""
     wanted = set(new)
-    for name, use in (_beside(log, "state.json").get("eventUsage") or {}).items():
+    usage = _beside(log, "state.json").get("eventUsage")
+    for name, use in usage.items() if isinstance(usage, dict) else ():
         with suppress(LookupError, TypeError, ValueError):
             count = min(_MOST_USES, use["memoryGetCount"] + use["citationCount"]) * (former_id(name) in wanted)
             yield from [

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +36,7 @@ class Relic:
         job.personas.add(place.persona)
         _copy_files(path, place, job)
         _read_archive(path, place, job)
+        _name_settings(path.absolute().parents[1], job)
         yield 0
 
 
@@ -44,6 +46,15 @@ def elsewhere(home: Path) -> list[Path]:
         folder = Path(json.loads(text_if_any(home / "config.json"))["engramsPath"]).expanduser()
         return [folder] if folder.is_dir() and folder.resolve() != (home / "engrams").resolve() else []
     return []
+
+
+def _name_settings(home: Path, job: Job) -> None:
+    """They would change every project's persona, so the choice is left to the user."""
+    with suppress(ValueError, AttributeError, OSError):
+        theirs, ours = json.loads(text_if_any(home / "config.json")), Config(job.store.home)
+        for key, setting in (("defaultEngram", "default-persona"), ("memoryWindowSize", "memory-window")):
+            if (value := theirs.get(key)) and value != ours[setting]:
+                job.tally.warn(f"To keep Relic's {key}, run `lorebook config set {setting} {value}`.")
 
 
 def _copy_files(folder: Path, place: Place, job: Job) -> None:
@@ -56,6 +67,7 @@ def _copy_files(folder: Path, place: Place, job: Job) -> None:
         # A file that was here once, and is gone, was deleted on purpose.
         if not (file.exists() or job.stored_text(note_id(place.persona, name)) is not None):
             job.tally.notes += name not in METADATA
+            job.tally.warn(f"Relic's files go to {target}. An undo leaves them there; `persona delete` does not.")
             if not job.dry_run:
                 file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 write_atomically(file, text.encode())
@@ -80,10 +92,13 @@ def _read_archive(folder: Path, place: Place, job: Job) -> None:
     starts = [at for at, piece in enumerate(pieces) if _HEADER.match(piece)]
     if strays := starts[0] if starts else len(pieces):
         job.tally.skip("torn or unknown line", count=strays)
-    distilled = []
+    distilled, last, seen = [], None, Counter[str]()
     for start, end in zip(starts, [*starts[1:], len(pieces)], strict=False):
-        header, _, reply = _SEPARATOR.join(pieces[start:end]).partition("\n")
-        for message in _messages(folder.resolve().name, header, reply, job):
+        turn = _SEPARATOR.join(pieces[start:end])
+        # A hook that was wired twice wrote each turn twice in a row. The same words later on are another turn.
+        seen[turn] += turn != last
+        last = turn
+        for message in _messages(folder.resolve().name, turn, seen[turn], job):
             job.add(message, place)
             distilled += [message.id] if end <= cursor else []
     job.flush()
@@ -100,8 +115,9 @@ def _read_archive(folder: Path, place: Place, job: Job) -> None:
             )
 
 
-def _messages(engram: str, header: str, reply: str, job: Job) -> Iterator[Observation]:
-    """Relic keeps only the day, the prompt's first 80 characters, and the reply. A repeated hook wrote it twice."""
+def _messages(engram: str, turn: str, occurrence: int, job: Job) -> Iterator[Observation]:
+    """Relic keeps only the day, the prompt's first 80 characters, and the reply."""
+    header, _, reply = turn.partition("\n")
     day, _, prompt = header.partition(" |")
     try:
         time = times.parse_time(f"{day}T12:00")
@@ -109,7 +125,7 @@ def _messages(engram: str, header: str, reply: str, job: Job) -> Iterator[Observ
         return job.tally.skip("torn or unknown line")
     for role, text in zip(ROLES, (prompt.strip(), reply), strict=True):
         if text:
-            id = derived_id("relic", engram, header, reply, role)
+            id = derived_id("relic", engram, turn, str(occurrence), role)
             yield Observation(
                 id=id,
                 origin="import",

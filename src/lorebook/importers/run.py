@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from lorebook import hosts
 from lorebook.importers.exports import BROKEN, EMPTY
-from lorebook.importers.finding import importable
+from lorebook.importers.finding import ACCEPTED, importable
 from lorebook.importers.job import Job
 from lorebook.log.events import Draft, EventKind
 from lorebook.model.errors import InvalidInput
@@ -48,14 +49,19 @@ def run(job: Job, progress: Progress) -> ImportReport:
     progress("Reading", total, total)
     tally, skipped = job.tally, dict(+job.tally.skipped)
     counts = {name: getattr(tally, name) for name in ("added", "notes", "entries", "updated", "already_there")}
-    if not any(counts.values()) and skipped.keys() & _UNUSABLE and not any(map(_BY_CHOICE.search, skipped)):
-        raise InvalidInput(
-            f"Nothing was imported. {next(iter(tally.warnings), 'No conversation in it has any text. Check the file.')}"
-        )
+    formats = dict(Counter(importer.name for importer in files.values()))
+    # A host leaves transcripts in which nothing was said.
+    is_useless = skipped.keys() & _UNUSABLE or not (
+        skipped or formats.keys() & set(hosts.EVERY_HOST) - set(hosts.VENDORS)
+    )
+    if files and is_useless and not (any(counts.values()) or any(map(_BY_CHOICE.search, skipped))):
+        cause = next(iter(tally.warnings), f"There is no message or note in it. {ACCEPTED}")
+        raise InvalidInput(f"Nothing was imported. {cause}")
+    if job.request.min_messages and (others := formats.keys() - {*hosts.HOSTS, *hosts.VENDORS}):
+        tally.warn(f"--min-messages does not apply to these formats: {', '.join(sorted(others))}.")
     if job.has_begun and not job.dry_run:
         with job.store.write() as drafts:
             drafts.append(Draft(EventKind.IMPORT_ENDED, (job.id,), counts))
-    formats = dict(Counter(importer.name for importer in files.values()))
     return ImportReport(
         job.id if job.has_begun else None, job.dry_run, formats, **counts, skipped=skipped, warnings=tally.warnings
     )

@@ -18,7 +18,7 @@ _TOKEN = 12
 """So near the end of what is held, a number, a word or an escape may be cut short."""
 _decode = json.JSONDecoder(strict=False).raw_decode
 _GAP = re.compile(r"[\s,:]*")
-_FIRST_KEY = re.compile(r'\{\s*("(?:[^"\\]|\\.){1,80}")')
+_OPENING = re.compile(r'\{\s*"')
 
 
 class Stream:
@@ -68,22 +68,21 @@ class Stream:
         """An array's elements. After a broken one, the next is known by having one of the `telling` keys."""
         self.next_character()
         self._at += 1
-        start = None
         while (character := self.next_character()) != "]":
-            start = start or _FIRST_KEY.match(self._text, self._at)
             try:
                 yield self.value()
             except ValueError:
                 self.broken += 1
-                if not (character and start and (found := self._recover(start[1], telling))):
+                if not (character and (found := self._recover(telling))):
+                    self._at = len(self._text)
                     return
                 yield found
         self._at += 1
 
-    def _recover(self, first_key: str, telling: tuple[str, ...]) -> Any:
-        opening = re.compile(rf"\{{\s*{re.escape(first_key)}")
+    def _recover(self, telling: tuple[str, ...]) -> Any:
+        self._at += 1
         while True:
-            while not (found := opening.search(self._text, self._at + 1)):
+            while not (found := _OPENING.search(self._text, self._at)):
                 self._at = max(self._at, len(self._text) - 200)
                 if not self._more():
                     return None
@@ -92,7 +91,7 @@ class Stream:
                 if (element := self.value()).keys() & set(telling):
                     return element
             except ValueError:
-                continue
+                self._at += 1
 
     def _more(self) -> bool:
         """At least double what is held, so that a large element is not decoded many times over."""

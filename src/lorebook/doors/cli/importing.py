@@ -40,7 +40,9 @@ def import_(words: tuple[str, ...], **options: Any) -> None:
     if action == "status":
         return show({"jobs": (jobs := book.imports())}, list(map(_job, jobs)) or "Nothing has been imported.")
     if action == "undo":
-        return show({"undone": (count := book.undo_import(*rest))}, f"Took back {counted(count, 'item')}.")
+        undone = book.undo_import(*rest)
+        common.warn(undone.warnings)
+        return show(undone, f"Took back {counted(undone.items, 'item')}.")
     with common.progress_bar() as progress:
         report = (
             book.resume_import(*rest, progress=progress)
@@ -53,9 +55,8 @@ def import_(words: tuple[str, ...], **options: Any) -> None:
 
 def describe_import(report: "ImportReport") -> Iterator[str]:
     added = [counted(report.added, "message")]
-    added += [counted(report.notes, "note")] * bool(report.notes) + [
-        counted(report.entries, "entry", "entries")
-    ] * bool(report.entries)
+    added += [counted(report.notes, "note")] if report.notes else []
+    added += [counted(report.entries, "entry", "entries")] if report.entries else []
     updated = f"{report.updated:,} completed, " if report.updated else ""
     yield (
         f"Read {counted(sum(report.files.values()), 'file')}: {', '.join(added)} {'would be ' * report.dry_run}added, "
@@ -69,7 +70,10 @@ def describe_import(report: "ImportReport") -> Iterator[str]:
 
 def _job(job: "JobStatus") -> str:
     added = sum((job.result or {}).get(kind, 0) for kind in ("added", "notes", "entries"))
-    outcome = {"done": f"done, {added:,} added", "interrupted": "interrupted; `lorebook import resume` continues it"}
+    outcome = {
+        "done": f"done; its last run added {added:,}",
+        "interrupted": "interrupted; `lorebook import resume` continues it",
+    }
     return harmless(
         f"{job.id}  {job.time.astimezone():%F %R}  {outcome.get(job.state, job.state)}\n"
         f"  {', '.join(job.request.paths)}"

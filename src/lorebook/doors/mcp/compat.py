@@ -13,7 +13,8 @@ from lorebook.model.quoting import defused, fence
 
 
 class CompatibleTools(Tools):
-    _handed_out: str | None = None
+    _handed_out: tuple[str | None, int] = None, 0
+    """The batch, and how many turns it has."""
 
     def relic_archive_search(self, id: str, query: str, limit: int = 5) -> str:
         """Search past conversations. id: the persona."""
@@ -23,11 +24,14 @@ class CompatibleTools(Tools):
     def relic_archive_pending(self, id: str, limit: int | None = None) -> str:
         """Get the next turns that have not been distilled. id: the persona."""
         self._check(id)
-        self._handed_out = (pending := self._book.pending()).batch
-        if pending.batch is None:
-            return "cursor: 0 | total: 0 | returned: 0 | remaining: 0\n\nNothing is waiting to be distilled here."
+        if (pending := self._book.pending()).batch is None:
+            return (
+                "cursor: 0 | total: 0 | returned: 0 | remaining: 0\n\nNothing is waiting to be distilled here. "
+                "An imported archive is personal: a session in the user's home folder is given its turns."
+            )
         messages = json.loads(pending.episode)["messages"]
         dates, count = ", ".join(dict.fromkeys(one["date"] for one in messages)), len(messages)
+        self._handed_out = pending.batch, count
         heading = f"cursor: 0 | total: {count} | returned: {count} | remaining: {pending.remaining} | dates: {dates}"
         return f"{heading}\n\n{fence([defused(json.dumps(messages, ensure_ascii=False))])}"
 
@@ -44,7 +48,7 @@ class CompatibleTools(Tools):
         user_profile: str = "",
     ) -> str:
         """Store what you made of relic_archive_pending: a daily note as content, or several as writes of {date, \
-content}; lines for MEMORY.md; and the whole new USER.md. count: how many turns that covers."""
+content}; lines for MEMORY.md; and the whole new USER.md. count: the number returned."""
         self._check(id)
         dated = [(one.get("date", ""), one.get("content", "")) for one in writes]
         if expected_dates is not None and Counter(expected_dates) != Counter(
@@ -53,10 +57,17 @@ content}; lines for MEMORY.md; and the whole new USER.md. count: how many turns 
             raise InvalidInput(
                 "Each of expected_dates must be in writes or skipped_dates exactly once. Nothing was stored."
             )
-        notes = dict([*dated, *([(date or str(datetime.date.today()), content)] if content else [])])
+        notes: dict[str, str] = {}
+        for day, text in [*dated, *([(date or str(datetime.date.today()), content)] if content else [])]:
+            notes[day] = f"{notes.get(day, '')}\n\n{text}".lstrip()
         # Only turns that were handed out, and so were read, count as distilled.
-        batch, lines = self._handed_out if count > 0 else None, long_term.splitlines()
-        return describe_write(self._book.write(batch, [], daily_note=notes, long_term=lines, user_profile=user_profile))
+        batch, size = self._handed_out
+        if 0 < count < size:
+            raise InvalidInput(f"count has to be 0, or all the {size} turns that were returned. Nothing was stored.")
+        written = self._book.write(
+            batch if count else None, [], daily_note=notes, long_term=long_term.splitlines(), user_profile=user_profile
+        )
+        return describe_write(written)
 
     def crystal_search(
         self,
@@ -89,9 +100,12 @@ content}; lines for MEMORY.md; and the whole new USER.md. count: how many turns 
 
     def crystal_status(self) -> str:
         """Count what memory holds."""
-        found = self._book.domain(self._book.view.domain)
-        return f"{found.name}: {found.messages} messages, {found.entries} memories."
+        found = (one for one in self._book.domains() if one.name in self._book.view.reads)
+        return "\n".join(f"{one.name}: {one.messages} messages, {one.entries} memories." for one in found) or "Nothing."
 
     def _check(self, persona: str) -> None:
         if persona != (ours := self._book.view.persona):
-            raise Refused(f"This server has the memory of {ours!r}, and of no other. Give that as the id.")
+            raise Refused(
+                f"This server has the memory of {ours!r}, and of no other. "
+                f"The user can change that with `lorebook config set default-persona {persona}`."
+            )
