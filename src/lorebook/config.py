@@ -113,6 +113,9 @@ SETTINGS = {
     "owners": Setting([], _pairs(":", "telegram:1001,slack:U42"), "The channels and senders whose DMs read personal."),
     "claw-agents": Setting([], _pairs("=", "main=ada,work=flint"), "OpenClaw agents whose persona has another id."),
     "claw-path": Setting(None, _text, "OpenClaw's folder, if it is not the usual one."),
+    "sync-interval": Setting(0, _count, "Seconds between the worker's syncs with the remotes; 0 is never."),
+    "team-propose": Setting(None, _name, "A team to which a project offers its distilled entries.", per_project=True),
+    "team-supervisor": Setting(None, _text, "The command that `team supervise` asks."),
     "worker-idle": Setting(900, _count, "Seconds without work after which the worker leaves."),
 }
 

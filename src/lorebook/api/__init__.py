@@ -6,9 +6,11 @@ from lorebook.api.importing import Importing
 from lorebook.api.knowledge import Knowledge
 from lorebook.api.maintaining import Maintaining
 from lorebook.api.reviewing import Reviewing
+from lorebook.api.sharing import Sharing
 from lorebook.api.sourcing import Sourcing
+from lorebook.api.syncing import Syncing
 from lorebook.api.upkeep import Upkeep
 
 
-class Lorebook(Upkeep, Importing, Reviewing, Sourcing, Distilling, Knowledge, Maintaining, Claw):
+class Lorebook(Upkeep, Importing, Reviewing, Sourcing, Distilling, Knowledge, Maintaining, Syncing, Sharing, Claw):
     """One persona's memory, as seen from one domain. Get one from `Lorebook.open`; threads may share it."""

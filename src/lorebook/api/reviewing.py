@@ -46,7 +46,9 @@ class Reviewing(Memory):
     @operation
     def candidates(self, *, all: bool = False) -> list[Item]:
         """The entries that wait for review, oldest first: candidates, and those whose code has changed."""
-        found = self._reader(all).entries("(state = 'candidate' OR id IN (SELECT target FROM anchored))")
+        found = self._reader(all).entries(
+            "origin != 'team' AND (state = 'candidate' OR id IN (SELECT target FROM anchored))"
+        )
         return [entry for entry in found if entry.state == "candidate" or entry.needs_check]
 
     @operation

@@ -20,7 +20,7 @@ from lorebook.memory.entries import barred
 from lorebook.model.quoting import clip
 from lorebook.model.views import View
 from lorebook.personas import blocks
-from lorebook.personas.notes import distrust_stamps, recorded_text
+from lorebook.personas.notes import distrust_stamps, recorded_text, revisions_of
 from lorebook.personas.profile import is_promotion
 from lorebook.redaction import clean
 
@@ -108,8 +108,10 @@ def _log(core: Core, found: Plan, shortened: list[str]) -> None:
         items = [one.id for one in found.items if not one.is_file]
         drafts += (draft for session in sorted(found.sessions) for draft in barred(f"session:{session}"))
         drafts += barring_stand_ins(core, items)
-        drafts += (Draft(EventKind.NOTE_REMOVED, (note,), {}) for note in notes)
-        drafts += erasures(EventKind.ITEMS_ERASED, sorted({*items, *events, *found.events}))
+        drafts += (revisions_of(store, note).removed() for note in notes)
+        drafts += erasures(EventKind.ITEMS_ERASED, sorted({*items, *found.events} - events))
+        # Apart, because on another machine these wait for the revision that follows them.
+        drafts += erasures(EventKind.ITEMS_ERASED, sorted(events))
 
 
 def _copies(core: Core, found: Plan) -> Iterator[str]:
@@ -130,6 +132,10 @@ def _copies(core: Core, found: Plan) -> Iterator[str]:
     for file in sorted(Path(core.home.path("trash")).rglob("*")):
         if file.is_file() and (file.name.startswith("damaged-log") or found.echoes.are_in(text_if_any(file))):
             yield f"{file}, in the trash"
+    if any(Path(core.home.path("remotes")).glob("*")):
+        yield "the remotes and your other machines, until each has synced"
+    if any(one.domain.startswith("team:") for one in found.items):
+        yield "the team's repository, and its members"
     yield "any export that you saved, and whatever a model's vendor keeps"
 
 

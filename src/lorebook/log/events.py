@@ -31,6 +31,8 @@ class EventKind(StrEnum):
     DOMAIN_MERGED = "domain.merged"
     RETENTION_SET = "retention.set"
     SOURCE_ADDED = "source.added"
+    TEAM_JOINED = "team.joined"
+    TEAM_REVIEWED = "team.reviewed"
     PROJECT_SEEN = "project.seen"
     IMPORT_STARTED = "import.started"
     IMPORT_ENDED = "import.ended"
@@ -47,6 +49,8 @@ class EventKind(StrEnum):
     EDIT_MADE = "edit.made"
     EDIT_UNDONE = "edit.undone"
 
+
+ERASURES = (EventKind.ITEMS_ERASED, EventKind.ITEMS_EXPIRED)
 
 VERSION = 1
 """The version of the bodies written today. The fold passes over later versions, and unknown kinds."""

@@ -35,7 +35,7 @@ MIGRATIONS = (
         position INTEGER NOT NULL,
         PRIMARY KEY (cause, position)
     ) STRICT, WITHOUT ROWID;
-    CREATE TABLE replica (id TEXT NOT NULL, clock INTEGER NOT NULL) STRICT;
+    CREATE TABLE replica (id TEXT NOT NULL, clock INTEGER NOT NULL, place TEXT NOT NULL) STRICT;
     """,
 )
 

@@ -1,17 +1,19 @@
 """The log in SQLite. A position is an event's place in this copy of the log, and means nothing elsewhere."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 from lorebook.database import PATIENCE, Database
+from lorebook.files import text_if_any
 from lorebook.log import stripping
 from lorebook.log.events import VERSION, Draft, Event, next_time
 from lorebook.log.migrations import migrate
 from lorebook.model import times
-from lorebook.model.ids import new_id
+from lorebook.model.ids import derived_id, new_id
 
 _COLUMNS = "time, id, kind, version, replica, refs, body, sources"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -27,6 +29,8 @@ class Log:
         except BaseException:
             self.database.close()
             raise
+        # A copy of the file must not pass for the original, or both would distill the same turns.
+        self._place = derived_id(text_if_any("/etc/machine-id"), str(os.stat(path).st_ino))
 
     def transaction(self, patience: float = PATIENCE) -> AbstractContextManager[None]:
         """The only place for `append` and `receive`. Events are durable once it ends."""
@@ -44,17 +48,18 @@ class Log:
 
     def receive(self, events: Sequence[Event]) -> None:
         """Add events that were stamped elsewhere. Those already here change nothing."""
+        self._insert(self.unknown(events))
+
+    def unknown(self, events: Sequence[Event]) -> list[Event]:
         by_id = {event.id: event for event in events}
-        known = self.database.column(
-            "SELECT id FROM events WHERE id IN (SELECT value FROM json_each(?))", json.dumps(list(by_id))
-        )
-        for event_id in known:
-            del by_id[event_id]
-        self._insert(list(by_id.values()))
+        sql = "SELECT id FROM events WHERE id IN (SELECT value FROM json_each(?))"
+        for known in self.database.column(sql, json.dumps(list(by_id))):
+            del by_id[known]
+        return list(by_id.values())
 
     def replica(self) -> str | None:
-        """This log's own id, once it has written anything."""
-        replica: str | None = self.database.value("SELECT id FROM replica")
+        """This log's own id, once it has written anything where it lies now."""
+        replica: str | None = self.database.value("SELECT id FROM replica WHERE place = ?", self._place)
         return replica
 
     def head(self) -> int:
@@ -102,6 +107,15 @@ class Log:
         sql = "SELECT refs FROM stripped JOIN events USING (position) WHERE cause > ? AND cause <= ?"
         return {id for refs in self.database.column(sql, after, through) for id in refs.split()}
 
+    def stripped(self) -> set[str]:
+        """The events whose bodies were removed here."""
+        return set(self.database.column("SELECT id FROM stripped JOIN events USING (position)"))
+
+    def subjects_of(self, events: Collection[str], kind: str) -> set[str]:
+        """What those of some events are about that are of one kind."""
+        sql = "SELECT refs FROM events WHERE id IN (SELECT value FROM json_each(?)) AND kind = ?"
+        return {refs.split()[0] for refs in self.database.column(sql, json.dumps(list(events)), kind)}
+
     def touched_by(self, job: str) -> list[str]:
         """What the events of an import refer to."""
         listed = self.database.column("SELECT refs FROM events WHERE body ->> 'job' = ?", job)
@@ -124,8 +138,10 @@ class Log:
         return self.database.value("SELECT max(cause) FROM stripped") or 0
 
     def _replica(self) -> tuple[str, int]:
-        if not (rows := self.database.rows("SELECT id, clock FROM replica")):
-            rows = self.database.rows("INSERT INTO replica VALUES (?, 0) RETURNING id, clock", new_id())
+        if not (rows := self.database.rows("SELECT id, clock FROM replica WHERE place = ?", self._place)):
+            clock = max(self.database.column("DELETE FROM replica RETURNING clock"), default=0)
+            sql = "INSERT INTO replica VALUES (?, ?, ?) RETURNING id, clock"
+            rows = self.database.rows(sql, new_id(), clock, self._place)
         return rows[0][0], rows[0][1]
 
     def _insert(self, events: Sequence[Event]) -> None:

@@ -9,9 +9,7 @@ import json
 from collections.abc import Collection, Sequence
 
 from lorebook.database import Database
-from lorebook.log.events import Event, EventKind
-
-_ERASURES = (EventKind.ITEMS_ERASED, EventKind.ITEMS_EXPIRED)
+from lorebook.log.events import ERASURES, Event, EventKind
 
 _SUBJECT = "substr(refs, 1, instr(refs || ' ', ' ') - 1)"
 _OUTLIVE_EXPIRY = f"'{EventKind.ENTRY_WRITTEN}', '{EventKind.EDIT_ASKED}'"
@@ -33,7 +31,7 @@ def strip(database: Database, arrived: Sequence[Event], cause: int) -> bool:
         sql = "SELECT * FROM erased WHERE id IN (SELECT value FROM json_each(?))"
         gone |= database.rows(sql, json.dumps(mentioned))
     for event in arrived:
-        if event.kind in _ERASURES:
+        if event.kind in ERASURES:
             gone |= {id: event.kind == EventKind.ITEMS_EXPIRED and gone.get(id, True) for id in event.refs}
     followed: set[str] = set()
     positions: set[int] = set()

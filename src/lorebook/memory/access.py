@@ -33,7 +33,7 @@ def describe(store: Store, persona: str, name: str) -> Access:
 
 
 def current(database: Database, view: View) -> View:
-    """A view as merges, a binding and grants make it now."""
+    """A view as merges, a binding, grants and teams make it now."""
     present = partial(Names(database).domain, view.persona)
     view = view.renamed(present)
     said = declared(database, view.persona, [view.domain], EventKind.DOMAIN_BOUND, EventKind.DOMAIN_GRANTED)
@@ -44,9 +44,11 @@ def current(database: Database, view: View) -> View:
         # A job that reports to a group must not know more than the group does.
         shared = view.reads if PERSONAL not in view.reads or PERSONAL in View.of(view.persona, bound[0]).reads else ()
         view = replace(view, domain=bound[0], own=(bound[0],), reads=tuple(dict.fromkeys((*bound, *shared))))
-    granted = tuple(
-        dict.fromkeys(name for kind, name in targets if kind == EventKind.DOMAIN_GRANTED and name not in view.reads)
-    )
+    opened = [name for kind, name in targets if kind == EventKind.DOMAIN_GRANTED]
+    if PERSONAL in view.reads:
+        sql = "SELECT domain FROM declarations WHERE persona = ? AND kind = ? ORDER BY sequence"
+        opened += database.column(sql, view.persona, EventKind.TEAM_JOINED)
+    granted = tuple(dict.fromkeys(name for name in opened if name not in view.reads))
     return replace(view, reads=(*view.reads, *granted), granted=granted)
 
 

@@ -157,6 +157,8 @@ def judged(entry: str, state: State, time: int | None = None) -> Draft:
 def standing_entry(store: Store, view: View, name: str) -> Item:
     found = Reader(store.database, view).entry(name)
     _check_is_changeable(view, [found])
+    if found.origin == "team":
+        raise Refused(f"[{found.id}] is the team's. Use `lorebook team activate`, `supersede` or `feedback`.")
     if found.state == "superseded":
         raise Refused(f"[{found.id}] was replaced by [{found.replaced_by}]. Use that one, or undo it.")
     if found.state in ("retracted", "stale"):
@@ -166,7 +168,8 @@ def standing_entry(store: Store, view: View, name: str) -> Item:
 
 def _check_is_changeable(view: View, items: Sequence[Item]) -> None:
     for item in items:
-        if item.domain in view.granted:
+        # Anybody may hide a team's record from their own agents.
+        if item.domain in view.granted and item.origin != "team":
             raise Refused(f"[{item.id}] is in {item.domain}, which {view.domain} may only read. Change it from there.")
 
 

@@ -23,6 +23,7 @@ from lorebook.memory.rows import (
     Ownership,
     Pause,
     ProjectKey,
+    Rating,
     Row,
     Use,
 )
@@ -35,6 +36,7 @@ _ITEM_KINDS: dict[str, str] = {
     EventKind.ENTRY_WRITTEN: "entry",
     EventKind.NOTE_REVISED: "note",
 }
+_SCORES = {"helpful": 1, "not_helpful": -1, "stale": -1}
 UNDONE = "undone"
 """The origin of an item whose import was taken back."""
 
@@ -86,7 +88,11 @@ def _entry(target: str, history: list[Event]) -> Iterator[Row]:
         [time for link, time in successors.items() if link.relation == relation]
         for relation in ("replaced_by", "closed_by")
     )
-    verdict = [fields, *map(_body, _of_kind(history, EventKind.ENTRY_JUDGED))][-1]
+    reviews = [_body(event) for event in _of_kind(history, EventKind.TEAM_REVIEWED) if event.refs[0] == target]
+    judgements = (
+        _team_verdicts(reviews) if "record" in fields else map(_body, _of_kind(history, EventKind.ENTRY_JUDGED))
+    )
+    verdict = [fields, *judgements][-1]
     is_withdrawn = verdict is not fields and verdict["state"] in ("retracted", "stale")
     state = "superseded" if replaced and not is_withdrawn else verdict["state"]
     ends = [*replaced, *([verdict["time"]] if is_withdrawn else []), *filter(None, [fields.get("until")])]
@@ -101,10 +107,36 @@ def _entry(target: str, history: list[Event]) -> Iterator[Row]:
     yield from (Link(target, "quotes" if source in quoted else "draws_on", source) for source in first.sources)
     if anchorings := [] if state != "active" else _of_kind(history, EventKind.ENTRY_ANCHORED):
         yield Anchored(target, json.dumps([anchor for event in anchorings for anchor in _body(event)["anchors"]]))
+    # Each member's last word counts, once.
+    ratings = {
+        one["review"]["by"]: _SCORES[said] for one in _by_time(reviews) if (said := one["review"]["verdict"]) in _SCORES
+    }
+    if score := sum(ratings.values()):
+        yield Rating(target, score)
     used, pins = (_of_kind(history, kind) for kind in (EventKind.ENTRY_USED, EventKind.ENTRY_PINNED))
     if used or pins:
         last = max((_body(event)["time"] for event in used), default=0)
         yield Use(target, len(used), last, bool(pins and _body(pins[-1])["pinned"]))
+
+
+def _team_verdicts(reviews: list[Body]) -> Iterator[Body]:
+    """What a team's reviews make of a record, the weightiest last. No clock decides between them."""
+
+    def first(verdict: str) -> list[Body]:
+        """The first by each member, oldest first."""
+        said = (one for one in reversed(_by_time(reviews)) if one["review"]["verdict"] == verdict)
+        return _by_time({one["review"]["by"]: one for one in said}.values())
+
+    deciding = {
+        "retracted": first("reject"),
+        "active": first("activate"),
+        "stale": first("wrong") or first("stale")[1:],
+    }
+    return ({"state": state, "time": found[0]["time"]} for state, found in deciding.items() if found)
+
+
+def _by_time(reviews: Iterable[Body]) -> list[Body]:
+    return sorted(reviews, key=lambda one: (one["time"], one["review"]["id"]))
 
 
 def _successors(target: str, fields: Body, history: list[Event]) -> Iterator[tuple[Link, int]]:
@@ -112,7 +144,7 @@ def _successors(target: str, fields: Body, history: list[Event]) -> Iterator[tup
     if follower := fields.get("followed_by"):
         yield Link(target, "replaced_by", follower["id"]), follower["time"]
     for event in history:
-        if event.kind != EventKind.ENTRY_WRITTEN:
+        if event.kind not in (EventKind.ENTRY_WRITTEN, EventKind.TEAM_REVIEWED):
             continue
         # Erasing a correction must not bring back what it corrected.
         erased = {"closes" if fields.get("status") == "open" else "replaces": [target], "time": event.wall_time}
@@ -221,6 +253,7 @@ _FOLDS: dict[str, Callable[[str, list[Event]], Iterable[Row]]] = {
     EventKind.RETENTION_SET: _declaration,
     EventKind.IMPORT_STARTED: _import,
     EventKind.SOURCE_ADDED: _declaration,
+    EventKind.TEAM_JOINED: _declaration,
 }
 
 

@@ -107,6 +107,13 @@ class Use(NamedTuple):
     pinned: bool
 
 
+class Rating(NamedTuple):
+    """What a team's feedback on a record adds up to."""
+
+    target: str
+    score: int
+
+
 class Import(NamedTuple):
     """A job. `request` and `result` are JSON, and its stage is `started`, `done` or `undone`."""
 
@@ -138,10 +145,25 @@ class Declaration(NamedTuple):
     sequence: int
 
 
-Row = ItemRow | Use | Anchored | Import | Declaration | ProjectKey | Pause | Link | Handled | Ownership | Call | Edit
+Row = (
+    ItemRow
+    | Use
+    | Rating
+    | Anchored
+    | Import
+    | Declaration
+    | ProjectKey
+    | Pause
+    | Link
+    | Handled
+    | Ownership
+    | Call
+    | Edit
+)
 
 TABLES: dict[type[Row], str] = {
     Use: "uses",
+    Rating: "ratings",
     Anchored: "anchored",
     Import: "imports",
     Declaration: "declarations",

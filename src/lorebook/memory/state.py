@@ -41,6 +41,7 @@ _SCHEMA = """
         WHERE kind = 'entry';
     CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
     CREATE TABLE uses (target TEXT PRIMARY KEY, days INTEGER, last INTEGER, pinned INTEGER) STRICT;
+    CREATE TABLE ratings (target TEXT PRIMARY KEY, score INTEGER) STRICT;
     CREATE TABLE imports (target TEXT PRIMARY KEY, time INTEGER, stage TEXT, request TEXT, result TEXT) STRICT;
     CREATE TABLE anchored (target TEXT PRIMARY KEY, anchors TEXT) STRICT;
     CREATE TABLE declarations (

@@ -24,6 +24,7 @@ def label(item: Item) -> str:
         what += f" on {item.subject}" if item.subject else ""
         what += f" ({item.status.replace('_', ' ')})" if item.status else ""
         what += ", noted by an agent" if item.origin == "agent" else f", said by the {item.role}" if item.role else ""
+        what += f", shared by {item.speaker} in {item.domain}" if item.origin == "team" else ""
     else:
         what = f"note {item.ref}"
     outdated = f", since replaced by [{item.replaced_by}]" if item.replaced_by else ""

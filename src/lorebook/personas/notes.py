@@ -6,25 +6,26 @@ from datetime import date
 from pathlib import Path
 
 from lorebook.files import read_text
-from lorebook.log.events import Body, Draft, EventKind
+from lorebook.log.events import Body
 from lorebook.memory.store import Store
 from lorebook.model import times
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
 from lorebook.personas import blocks, edits
+from lorebook.personas.revisions import Revisions
 from lorebook.redaction import clean
 
 
 def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
     """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
     edits.make_waiting(store, persona, folder)
-    stamps = _stamps(folder)
     recorded = store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona)
-    if stamps == dict(recorded):
+    if _stamps(folder) == dict(recorded):
         return []
     warnings = []
     with store.write() as drafts:
-        notes = _notes(store, persona)
+        # Looked at again under the lock, since a sync may have written files and their revisions meanwhile.
+        stamps, notes = _stamps(folder), _notes(store, persona)
         for path, _ in sorted(stamps.items() - set(recorded)):
             try:
                 text = recorded_text(folder / path)
@@ -32,16 +33,20 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
                 warnings.append(f"{folder / path} cannot be read: {error.strerror}. Correct or remove it.")
                 stamps[path] = ""
                 continue
-            if text != notes.get(path):
+            revisions = revisions_of(store, note_id(persona, path))
+            # After an erasure, a new revision tells other machines what is left.
+            if text != notes.get(path) or any(map(revisions.is_tainted, revisions.heads)):
                 body: Body = {"persona": persona, "domain": PERSONAL, "origin": "file", "ref": path}
-                body |= {"time": time_of(folder / path), "text": text}
-                drafts.append(Draft(EventKind.NOTE_REVISED, (note_id(persona, path),), body))
-        for path in notes.keys() - stamps.keys():
-            drafts.append(Draft(EventKind.NOTE_REMOVED, (note_id(persona, path),), {}))
+                drafts.append(revisions.revised(body | {"time": time_of(folder / path), "text": text}))
+        drafts += (revisions_of(store, note_id(persona, path)).removed() for path in notes.keys() - stamps.keys())
     with store.database.transaction():
         store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
         store.database.run_many("INSERT INTO file_stamps VALUES (?, ?, ?)", [(persona, *row) for row in stamps.items()])
     return warnings
+
+
+def revisions_of(store: Store, note: str) -> Revisions:
+    return Revisions(note, store.log.about([note], store.log.head())[note])
 
 
 def recorded_text(file: Path) -> str:

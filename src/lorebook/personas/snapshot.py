@@ -66,6 +66,7 @@ class Snapshot:
         ]
         self.total = sum(count for _, count, _, _ in self._threads)
         entries = self._candidates()
+        self._ratings: dict[str, int] = dict(database.rows("SELECT * FROM ratings"))
         stale = self._stale_threads(entries)
         placed: dict[str, list[_Entry]] = {section: [] for section in SECTIONS}
         for entry in entries:
@@ -134,7 +135,9 @@ class Snapshot:
         """Hot before warm; and within a tier, each subject has a turn before any has a second."""
         seen = Counter[str]()
         turns: list[tuple[int, int, int, _Entry]] = []
-        for entry in sorted(entries, key=lambda one: (-one.uses, -one.touched, -one.sequence)):
+        for entry in sorted(
+            entries, key=lambda one: (-one.uses - self._ratings.get(one.id, 0), -one.touched, -one.sequence)
+        ):
             level = TIERS.index(self._tier(entry))
             seen[key := f"{level} {entry.subject or entry.id}"] += 1
             turns.append((level, seen[key], len(turns), entry))

@@ -64,11 +64,17 @@ class Searcher:
         passages = self._index.passages
         found = passages.read([hit.passage for hit in ranked])
         items = passages.excerpts(list(found.values()), Reader(passages.database, self._view, request.filters.as_of))
-        return [
+        hits = [
             Hit(**vars(items[hit.passage]), score=hit.score, signals=hit.signals if request.explain else None)
             for hit in ranked
             if hit.passage in items
         ]
+        if not any(hit.origin == "team" for hit in hits):
+            return hits
+        # Each point of a team's feedback moves a record past one other hit.
+        ratings = dict(passages.database.rows("SELECT * FROM ratings"))
+        places = {hit.id: place - 1.01 * ratings.get(hit.id, 0) for place, hit in enumerate(hits)}
+        return sorted(hits, key=lambda hit: places[hit.id])
 
 
 def embed_queue(vectors: Vectors, corpus: Corpus) -> tuple[str, ...]:

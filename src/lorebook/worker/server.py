@@ -1,4 +1,4 @@
-"""The worker at work. One thread records and answers, in order; others index and embed, distill, and maintain.
+"""The worker at work. One thread records and answers, in order; others index and embed, distill, maintain and sync.
 
 Those spend most of their time in Tantivy, ONNX Runtime, SQLite or waiting, outside the interpreter's lock, so bulk work
 does not hold up an answer.
@@ -43,7 +43,7 @@ class Worker:
         self._has_work = threading.Event()
         self._has_turns = threading.Event()
         self._has_changes = threading.Event()
-        self._is_indexing = self._is_distilling = self._is_maintaining = False
+        self._is_indexing = self._is_distilling = self._is_maintaining = self._is_syncing = False
         self._is_leaving = False
 
     def serve(self, listener: socket.socket) -> None:
@@ -52,6 +52,7 @@ class Worker:
         threading.Thread(target=self._index_forever, daemon=True).start()
         threading.Thread(target=self._distill_forever, daemon=True).start()
         threading.Thread(target=self._maintain_forever, daemon=True).start()
+        threading.Thread(target=self._sync_forever, daemon=True).start()
         listener.settimeout(_TICK)
         self._catch_up()
         while not self._is_leaving:
@@ -74,7 +75,7 @@ class Worker:
     def _is_idle(self) -> bool:
         quiet = time.monotonic() - self._last_busy
         return (
-            not (self._is_indexing or self._is_distilling or self._is_maintaining)
+            not (self._is_indexing or self._is_distilling or self._is_maintaining or self._is_syncing)
             and quiet > Config(self._home)["worker-idle"]
         )
 
@@ -205,6 +206,32 @@ class Worker:
                 self._is_maintaining = False
                 time.sleep(_RETRY_AFTER)
             self._is_maintaining = False
+
+    def _sync_forever(self) -> None:
+        while os.path.isdir(self._home.run):
+            pause = _IDLE_CHECK
+            try:
+                if interval := Config(self._home)["sync-interval"]:
+                    pause, self._is_syncing = interval, True
+                    self._sync()
+            except Exception as error:
+                if os.path.isdir(self._home.run):
+                    trace.leave(self._home, "worker syncing", error)
+            self._is_syncing = False
+            time.sleep(pause)
+
+    def _sync(self) -> None:
+        from lorebook.sync import remotes
+        from lorebook.sync.exchange import exchange
+
+        with closing(Core(self._home)) as core:
+            for name in remotes.names(self._home):
+                report = exchange(core, name, pull=True, push=True)
+                if report.received:
+                    self._has_work.set()
+                    self._has_changes.set()
+                if report.failures:
+                    trace.leave(self._home, "worker syncing", report.failures[0])
 
 
 def _frozen(value: Any) -> Any:

@@ -26,6 +26,7 @@ _COMMANDS = {
     | {"graph": "graph", "domains": "domains", "move": "domains"},
     "Keep in order": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain")
     | {"retention": "forgetting"},
+    "Sync and share": dict.fromkeys(("remote", "sync", "push", "pull", "conflicts"), "syncing") | {"team": "team"},
     "Configure": {
         "source": "sources",
         "persona": "personas",

@@ -1,11 +1,13 @@
 """The tools that only `--tools all` adds, since each costs the user tokens in every request."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from lorebook.doors.mcp.tools import RESULT_LIMIT, Tools, fitted
 from lorebook.model.quoting import cite, defused, fence, quote
+from lorebook.team.keeping import TeamRecord
+from lorebook.team.records import Rating, RecordType
 
 Limit = Annotated[int, Field(ge=1, le=100)]
 
@@ -61,3 +63,32 @@ one value drops its old one. since/until: dates between which it holds."""
         digest = self._book.reflect(query, session=session_id, subject=subject)
         waits = "\nIt is only a candidate until the user runs `lorebook review`." * (digest.state == "candidate")
         return fence([quote(digest).encode()[: RESULT_LIMIT - 200].decode(errors="ignore")]) + waits
+
+    def memory_team_publish(
+        self,
+        text: str,
+        type: RecordType | None = None,
+        confidence: Annotated[float, Field(ge=0, le=1)] = 0.5,
+        valid_until: str | None = None,
+        citations: tuple[str, ...] = (),
+        team: str | None = None,
+    ) -> str:
+        """Offer the user's team a piece of knowledge, or the entry of this id. Never anything private."""
+        fields: dict[str, Any] = {"type": type, "confidence": confidence, "valid_until": valid_until}
+        return _standing(self._book.publish(text, citations=citations, team=team, origin="agent", **fields))
+
+    def memory_team_supersede(self, id: str, text: str, team: str | None = None) -> str:
+        """Offer what should replace one of the team's records."""
+        return _standing(self._book.publish(text, supersedes=id, team=team, origin="agent"))
+
+    def memory_team_activate(self, id: str, team: str | None = None) -> str:
+        """Vouch for a candidate, if the user told you to. Every member's agents are then told it."""
+        return _standing(self._book.activate(id, team=team, origin="agent"))
+
+    def memory_team_feedback(self, id: str, rating: Rating, note: str = "", team: str | None = None) -> str:
+        """Rate one of the team's records after you relied on it. `wrong` withdraws it for everybody."""
+        return _standing(self._book.feedback(id, rating, note, team=team, origin="agent"))
+
+
+def _standing(record: TeamRecord) -> str:
+    return f"[{record.entry}] is {record.state}. The team learns of this when the user runs `lorebook team sync`."

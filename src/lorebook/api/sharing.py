@@ -1,0 +1,226 @@
+"""Knowledge that a team shares after review."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from lorebook.api.opened import Opened, PathLike, operation, storable
+from lorebook.files import write_atomically
+from lorebook.model import times
+from lorebook.model.errors import InvalidInput, NotFound, Refused
+from lorebook.model.ids import is_id
+from lorebook.model.views import PERSONAL
+
+if TYPE_CHECKING:
+    from lorebook.team.keeping import Keeper, Taken, TeamRecord
+    from lorebook.team.supervising import Verdict
+    from lorebook.team.teams import Team
+
+Origin = Literal["user", "agent"]
+
+
+@dataclass(frozen=True)
+class TeamStatus:
+    """`records` counts by state. `unwritten` are the files that a sync would add to the repository."""
+
+    team: Team
+    records: dict[str, int]
+    unwritten: list[str]
+
+
+@dataclass(frozen=True)
+class TeamSynced:
+    taken: Taken
+    proposed: int
+    written: list[Path]
+
+
+class Sharing(Opened):
+    """Each `team` may be left out by a persona that is in only one."""
+
+    @operation
+    def configure_team(self, name: str, repository: PathLike | None = None, *, member: str | None = None) -> Team:
+        """Start a team or change its settings, and be in it."""
+        from lorebook.team import files, teams
+
+        name, folder = teams.checked_name(name), self._path(repository).resolve() if repository else None
+        if folder:
+            files.create(folder, name)
+        return teams.join(self._core().store, self.view.persona, name, member, folder)
+
+    @operation
+    def join_team(self, repository: PathLike, *, member: str | None = None) -> Team:
+        """Join the team that a repository holds. `sync_team` then reads its records."""
+        from lorebook.team import files
+
+        return self.configure_team(files.name_in(self._path(repository)), repository, member=member)
+
+    @operation
+    def leave_team(self, team: str | None = None) -> None:
+        from lorebook.team import teams
+
+        with self._team(team) as (joined, _):
+            teams.leave(self._core().store, self.view.persona, joined)
+
+    @operation
+    def team_status(self, team: str | None = None) -> TeamStatus:
+        from lorebook.team import files
+
+        with self._team(team) as (joined, keeper):
+            unwritten = files.missing(joined.repository, keeper.shared().values()) if joined.repository else {}
+            return TeamStatus(joined, dict(Counter(one.state for one in keeper.records())), list(unwritten))
+
+    @operation
+    def team_records(self, team: str | None = None) -> list[TeamRecord]:
+        with self._team(team) as (_, keeper):
+            return keeper.records()
+
+    @operation
+    def publish(
+        self,
+        text: str,
+        *,
+        type: str | None = None,
+        confidence: float | None = None,
+        valid_from: str | date | None = None,
+        valid_until: str | date | None = None,
+        citations: Sequence[str] = (),
+        supersedes: str | None = None,
+        team: str | None = None,
+        origin: Origin = "user",
+    ) -> TeamRecord:
+        """Share some text, or the entry of that id, as a candidate. Once active, it `supersedes` another."""
+        from lorebook.team import publishing
+
+        with self._team(team) as (joined, keeper):
+            fields: dict[str, object] = {"text": storable(text), "type": "decision"}
+            if old := supersedes and keeper.record(supersedes):
+                fields |= {"supersedes": old.id, "type": old.type}
+            sources = [self._reader().entry(text)] if is_id(text.strip("[] ")) else []
+            for entry in sources:
+                fields |= publishing.fields_of(self._core().store, entry)
+            start = valid_from and times.to_datetime(times.parse_bound(valid_from))
+            end = valid_until and times.to_datetime(times.parse_bound(valid_until, end=True))
+            if (start and start > times.to_datetime(times.now())) or (start and end and end <= start):
+                raise InvalidInput(
+                    "A record holds from today or earlier, and until some time after that. Correct the dates."
+                )
+            given = {"type": type, "valid_from": start, "valid_until": end, "citations": list(citations)}
+            fields |= {name: value for name, value in given.items() if value} | {"confidence": confidence}
+            record = publishing.record(_signature(joined, origin), **fields)
+            for same in keeper.records():
+                if (same.text, same.supersedes) == (record.text, fields.get("supersedes")) and same.state in (
+                    "active",
+                    "candidate",
+                ):
+                    return same
+            keeper.take([record], [entry.id for entry in sources])
+            return keeper.record(record.id)
+
+    @operation
+    def activate(self, id: str, *, team: str | None = None, origin: Origin = "user") -> TeamRecord:
+        """Vouch for a record, after which every member's agents are told it."""
+        return self._review(id, "activate", "", team, origin)
+
+    @operation
+    def feedback(
+        self, id: str, rating: str, note: str = "", *, team: str | None = None, origin: Origin = "user"
+    ) -> TeamRecord:
+        """One `wrong`, or `stale` from two members, makes a record stale. `helpful` and `not_helpful` move its rank."""
+        from lorebook.team.records import RATINGS
+
+        if rating not in RATINGS:
+            raise InvalidInput(f"No rating {rating!r}. Choose from: {', '.join(RATINGS)}.")
+        return self._review(id, rating, note, team, origin)
+
+    @operation
+    def sync_team(self, team: str | None = None) -> TeamSynced:
+        """Read the repository's new files, and add ours. Nothing is committed."""
+        from lorebook.team import files, publishing
+
+        with self._team(team) as (joined, keeper):
+            if (folder := joined.repository) is None or files.name_in(folder) != joined.name:
+                raise NotFound(
+                    f"{joined.name} has no repository here. Run `lorebook team configure {joined.name} FOLDER`."
+                )
+            warnings: list[str] = []
+            taken = keeper.take(list(files.read_folder(folder, warnings)))
+            taken.warnings += warnings
+            store, persona = self._core().store, self.view.persona
+            proposed = publishing.propose(store, self.config, persona, joined.name, keeper, joined.member)
+            files.write_folder(folder, missing := files.missing(folder, keeper.shared().values()))
+            return TeamSynced(taken, proposed, [folder / files.FOLDER / path for path in missing])
+
+    @operation
+    def export_team(self, file: PathLike, *, team: str | None = None) -> int:
+        """Write a bundle, and count its records."""
+        from lorebook.team import files
+
+        with self._team(team) as (joined, keeper):
+            write_atomically(self._path(file), files.bundle(joined.name, keeper.shared().values()))
+            return len(keeper.records())
+
+    @operation
+    def import_team(self, path: PathLike, *, team: str | None = None) -> Taken:
+        from lorebook.team import importing
+
+        with self._team(team) as (_, keeper):
+            warnings: list[str] = []
+            if not (shared := list(importing.read(self._path(path), warnings))):
+                raise InvalidInput(f"Nothing was imported. {next(iter(warnings), f'{path} has no record.')}")
+            taken = keeper.take(shared)
+            taken.warnings += warnings
+            return taken
+
+    @operation
+    def supervise(self, *, apply: bool = False, team: str | None = None) -> list[Verdict]:
+        """Pass each candidate to the `team-supervisor` command. Only with `apply` do its verdicts change anything."""
+        from lorebook.team import publishing, supervising
+
+        with self._team(team) as (joined, keeper):
+            candidates = [one for one in keeper.records() if one.state == "candidate"]
+            verdicts = [supervising.ask(self.config["team-supervisor"], one) for one in candidates]
+            actions, by = {"accept": "activate", "reject": "reject"} if apply else {}, _signature(joined, "supervisor")
+            keeper.take(
+                [
+                    publishing.review(one.record, actions[one.decision], by, one.reason)
+                    for one in verdicts
+                    if one.decision in actions
+                ]
+            )
+            return verdicts
+
+    def _review(self, id: str, verdict: str, note: str, team: str | None, origin: Origin) -> TeamRecord:
+        from lorebook.team import publishing
+
+        with self._team(team) as (joined, keeper):
+            record, by = keeper.record(storable(id)), _signature(joined, origin)
+            if verdict == "activate" and record.state in ("stale", "superseded"):
+                raise Refused(f"{record.id} is {record.state}. Publish what holds now with `lorebook team supersede`.")
+            if not (verdict == "activate" and by in record.reviewers):
+                keeper.take([publishing.review(record, verdict, by, storable(note))])
+            return keeper.record(record.id)
+
+    @contextmanager
+    def _team(self, name: str | None) -> Iterator[tuple[Team, Keeper]]:
+        from lorebook.team import teams
+        from lorebook.team.keeping import Keeper
+
+        with self._changing() as (core, view):
+            if PERSONAL not in view.reads:
+                raise Refused(
+                    f"A team cannot be reached from {view.domain}. Ask from a project, or in the owner's own chat."
+                )
+            joined = teams.chosen(core.store, view.persona, name)
+            yield joined, Keeper(core.store, view.persona, joined.domain)
+
+
+def _signature(team: Team, origin: str) -> str:
+    """The team can see what was not done by a person."""
+    return team.member if origin == "user" else f"{team.member[:50]}-{origin}"

@@ -1,0 +1,104 @@
+"""One memory on several machines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebook.api.opened import Opened, PathLike, operation, storable
+from lorebook.locks import Lock
+from lorebook.memory.projects import resolve_domain
+from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.progress import Progress, silent
+from lorebook.model.views import PERSONAL
+
+if TYPE_CHECKING:
+    from lorebook.memory.conflicts import Conflict
+    from lorebook.sync.exchange import Synced
+    from lorebook.sync.remotes import Remote
+
+
+@dataclass(frozen=True)
+class Conflicts:
+    """`files` are the persona's files in which both versions of a line were kept."""
+
+    entries: list[Conflict]
+    files: list[Path]
+
+
+class Syncing(Opened):
+    @operation
+    def add_remote(
+        self,
+        name: str,
+        url: PathLike,
+        *,
+        passphrase: str | None,
+        personas: Sequence[str] = (),
+        domains: Sequence[str] = (),
+        entries_only: bool = False,
+        options: Mapping[str, str] | None = None,
+    ) -> Remote:
+        """Set up a folder or a bucket, or join one that is set up. With no `passphrase` nothing is encrypted."""
+        from lorebook.sync import remotes
+        from lorebook.sync.scope import Scope
+
+        if passphrase is not None and not passphrase.strip():
+            raise InvalidInput("The passphrase is empty. Choose a long one: it is all that protects the remote.")
+        store, url = self._core().store, str(url).removeprefix("file://")
+        chosen = list(dict.fromkeys(one for domain in domains for one in resolve_domain(store, domain)))
+        url = url.rstrip("/") if "://" in url else str(self._path(url).resolve())
+        scope = Scope(list(personas), chosen, entries_only)
+        return remotes.add(self._home, name, url, passphrase and storable(passphrase), scope, options or {})
+
+    @operation
+    def remotes(self) -> list[Remote]:
+        from lorebook.sync import remotes
+
+        return [remotes.load(self._home, name)[0] for name in remotes.names(self._home)]
+
+    @operation
+    def remove_remote(self, name: str) -> None:
+        """Forget a remote and its key. What lies there stays."""
+        from lorebook.sync import remotes
+
+        with Lock(self._home, "sync"):
+            remotes.remove(self._home, name)
+
+    @operation
+    def sync(
+        self, remote: str | None = None, *, pull: bool = True, push: bool = True, progress: Progress = silent
+    ) -> list[Synced]:
+        """Exchange events with one remote, or with each. What went wrong is among each one's `failures`."""
+        from lorebook.sync import remotes
+        from lorebook.sync.exchange import exchange
+
+        if not (names := [remote] if remote else remotes.names(self._home)):
+            raise NotFound("There is no remote. Add one with `lorebook remote add NAME URL`.")
+        core = self._core()
+        reports = [exchange(core, name, pull=pull, push=push, progress=progress) for name in names]
+        if any(report.received for report in reports):
+            self._wake()
+            core.index.finish_keywords(progress)
+        return reports
+
+    @operation
+    def conflicts(self, *, all: bool = False) -> Conflicts:
+        from lorebook.memory.conflicts import conflicts
+        from lorebook.personas.merging import CONFLICT
+
+        core, view, _ = self._settled(all)
+        sql = "SELECT ref FROM items WHERE persona = ? AND domain = ? AND kind = 'note' AND origin = 'file' "
+        sql += "AND state = 'active' AND instr(text, ?)"
+        marked = core.store.database.column(sql, view.persona, PERSONAL, CONFLICT) if PERSONAL in view.reads else []
+        return Conflicts(conflicts(core.store, view), [core.personas.folder / view.persona / path for path in marked])
+
+    @operation
+    def resolve_conflict(self, keep: str, *, all: bool = False) -> list[str]:
+        """Keep one of some rival entries, and retract the others. Returns their ids."""
+        from lorebook.memory.conflicts import resolve
+
+        with self._changing(all) as (core, view):
+            return resolve(core.store, view, storable(keep))

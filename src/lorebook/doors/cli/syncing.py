@@ -1,0 +1,149 @@
+"""`lorebook remote`, `push`, `pull`, `sync` and `conflicts`."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+from lorebook.model.errors import InvalidInput
+from lorebook.model.quoting import cite
+
+if TYPE_CHECKING:
+    from lorebook.api.syncing import Conflicts
+    from lorebook.sync.exchange import Synced
+    from lorebook.sync.remotes import Remote
+
+_remote_argument = click.argument("name", required=False)
+
+
+@click.group()
+def remote() -> None:
+    """Add, list and remove the folders and buckets to sync with."""
+
+
+@remote.command()
+@click.argument("name")
+@click.argument("url")
+@click.option("--persona", "personas", metavar="ID", multiple=True, help="Only this persona. Can be repeated.")
+@click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Only this domain. Can be repeated.")
+@click.option("--entries-only", is_flag=True, help="Entries and notes, and no raw messages.")
+@click.option("--no-encryption", is_flag=True, help="Let whoever can read the remote read your memory.")
+@click.option(
+    "-o", "--option", "options", metavar="KEY=VALUE", multiple=True, help="A bucket's endpoint, region or key."
+)
+@common.json_option
+def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **scope: Any) -> None:
+    """Set up a remote, or join one from another machine.
+
+    URL is a folder, or an s3://, gs:// or az:// address. The passphrase is asked for, or read from LOREBOOK_PASSPHRASE.
+
+    Example: lorebook remote add home ~/Dropbox/lorebook
+    """
+    if not all("=" in option for option in options):
+        raise click.UsageError("Write each --option as KEY=VALUE.")
+    settings = dict(option.split("=", 1) for option in options)
+    added = open_book().add_remote(
+        name, url, passphrase=None if no_encryption else _passphrase(), options=settings, **scope
+    )
+    show(added, [_line(added), "`lorebook sync` exchanges memory with it."])
+
+
+@remote.command("list")
+@common.json_option
+def list_() -> None:
+    """List the remotes."""
+    found = open_book().remotes()
+    show({"remotes": found}, list(map(_line, found)) or "There is no remote. `lorebook remote add` makes one.")
+
+
+@remote.command()
+@click.argument("name")
+@common.json_option
+def remove(name: str) -> None:
+    """Forget a remote and its key. What lies there stays."""
+    open_book().remove_remote(name)
+    show({"removed": name}, f"Removed {name}. Its files are still there.")
+
+
+@click.command()
+@_remote_argument
+@common.json_option
+def push(name: str | None) -> None:
+    """Send what is new to a remote, or to each."""
+    _sync(name, pull=False)
+
+
+@click.command()
+@_remote_argument
+@common.json_option
+def pull(name: str | None) -> None:
+    """Take in what other machines have sent."""
+    _sync(name, push=False)
+
+
+@click.command()
+@_remote_argument
+@common.json_option
+def sync(name: str | None) -> None:
+    """Pull, then push."""
+    _sync(name)
+
+
+@click.command()
+@click.option("--keep", metavar="ID", help="Keep this entry, and retract its rivals.")
+@common.all_option
+@common.view_options
+def conflicts(keep: str | None, everywhere: bool) -> None:
+    """Show what was changed in two places at once, or settle it."""
+    if keep:
+        retracted = open_book().resolve_conflict(keep, all=everywhere)
+        show({"retracted": retracted}, [f"Retracted [{id}]. `lorebook undo {id}` brings it back." for id in retracted])
+    else:
+        found = open_book().conflicts(all=everywhere)
+        show(found, list(map(harmless, _conflicts(found))) or "There is no conflict.")
+
+
+def _passphrase() -> str:
+    if given := os.environ.get("LOREBOOK_PASSPHRASE"):
+        return given
+    if not common.can_ask():
+        raise InvalidInput(
+            "A remote is encrypted with a passphrase. Set LOREBOOK_PASSPHRASE, or run this in a terminal."
+        )
+    click.echo("Every machine needs the same passphrase, and nobody can recover it.", err=True)
+    return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=True, err=True))
+
+
+def _sync(name: str | None, **directions: bool) -> None:
+    with common.progress_bar() as progress:
+        reports = open_book().sync(name, progress=progress, **directions)
+    show({"remotes": reports}, map(_outcome, reports))
+    if failures := [failure for report in reports for failure in report.failures]:
+        raise click.ClickException(harmless("\n".join(failures)))
+
+
+def _outcome(report: "Synced") -> str:
+    line = f"{report.remote}: {counted(report.received, 'event')} received, {report.sent:,} sent."
+    if report.cleaned:
+        line += f" Erased text was taken out of {counted(report.cleaned, 'batch', 'batches')}."
+    if report.waiting:
+        line += f" {counted(report.waiting, 'change')} to persona files will apply once the other machines have synced."
+    return line
+
+
+def _line(remote: "Remote") -> str:
+    limits = [*remote.scope.personas, *remote.scope.domains, *(["no messages"] if remote.scope.entries_only else [])]
+    traits = ["encrypted" if remote.encrypted else "NOT encrypted", *limits]
+    return harmless(f"{remote.name}: {remote.url} ({', '.join(traits)})")
+
+
+def _conflicts(found: "Conflicts") -> Iterator[str]:
+    for conflict in found.entries:
+        yield f"Replaced twice: {cite(conflict.replaced, 200)[2:] if conflict.replaced else 'a forgotten entry'}"
+        yield from (f"  {cite(rival, 400)}" for rival in conflict.rivals)
+    if found.entries:
+        yield "All of these stand until you run `lorebook conflicts --keep ID`."
+    yield from (f"{file} has both versions of a line, under a comment. Edit it." for file in found.files)

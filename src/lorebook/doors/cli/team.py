@@ -1,0 +1,196 @@
+"""`lorebook team`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+from lorebook.model.quoting import clip
+
+if TYPE_CHECKING:
+    from lorebook.team.keeping import Taken, TeamRecord
+    from lorebook.team.teams import Team
+
+_member_option = click.option("--as", "member", metavar="NAME", help="Your name in the team, if not your login name.")
+
+
+def _team_options(command: common.Command) -> common.Command:
+    option = click.option("--team", metavar="NAME", help="Which team, if the persona is in several.")
+    return option(common.view_options(command))
+
+
+def _record_options(command: common.Command) -> common.Command:
+    for option in (
+        click.option("--cite", "citations", metavar="ID", multiple=True, help="Lines or a link that it rests on."),
+        click.option("--valid-until", metavar="DATE"),
+        click.option("--valid-from", metavar="DATE"),
+        click.option("--confidence", type=click.FloatRange(0, 1), help="From 0 to 1.  [default: 0.5]"),
+        click.option("--type", help="decision, failure, discovery, solution, handoff, digest or fact."),
+    ):
+        command = option(command)
+    return _team_options(command)
+
+
+@click.group("team")
+def team_() -> None:
+    """Share knowledge with a team, after review."""
+
+
+@team_.command()
+@click.argument("name")
+@click.argument("repository", metavar="[FOLDER]", required=False)
+@_member_option
+@common.view_options
+def configure(name: str, repository: str | None, member: str | None) -> None:
+    """Start a team, with its files in a Git repository.
+
+    Example: lorebook team configure platform ~/code/handbook
+    """
+    _show_team(open_book().configure_team(name, repository, member=member))
+
+
+@team_.command()
+@click.argument("repository", metavar="FOLDER")
+@_member_option
+@common.view_options
+def join(repository: str, member: str | None) -> None:
+    """Join the team whose files are in a repository."""
+    _show_team(open_book().join_team(repository, member=member))
+
+
+@team_.command()
+@_team_options
+def leave(team: str | None) -> None:
+    """Stop telling this persona what a team knows."""
+    open_book().leave_team(team)
+    show({"left": True}, "Left. Its records are out of view until you join again.")
+
+
+@team_.command()
+@click.argument("text", metavar="TEXT|ID")
+@_record_options
+def publish(text: str, **fields: Any) -> None:
+    """Share some text, or one of your entries, as a candidate."""
+    _show_record(open_book().publish(text, **fields))
+
+
+@team_.command()
+@click.argument("id")
+@click.argument("text", metavar="TEXT|ID")
+@_record_options
+def supersede(id: str, text: str, **fields: Any) -> None:
+    """Publish what replaces a record, once it is activated."""
+    _show_record(open_book().publish(text, supersedes=id, **fields))
+
+
+@team_.command()
+@click.argument("id")
+@_team_options
+def activate(id: str, team: str | None) -> None:
+    """Vouch for a candidate, so that agents are told it."""
+    _show_record(open_book().activate(id, team=team))
+
+
+@team_.command()
+@click.argument("id")
+@click.argument("rating", metavar="helpful|not_helpful|stale|wrong")
+@click.option("--note", default="", help="Why.")
+@_team_options
+def feedback(id: str, rating: str, note: str, team: str | None) -> None:
+    """Rate a record."""
+    _show_record(open_book().feedback(id, rating, note, team=team))
+
+
+@team_.command("list")
+@_team_options
+def list_(team: str | None) -> None:
+    """List the records, the best rated first."""
+    records = open_book().team_records(team)
+    show({"records": records}, list(map(_line, records)) or "There is no record. `lorebook team publish` makes one.")
+
+
+@team_.command()
+@_team_options
+def status(team: str | None) -> None:
+    """Count the records, and what a sync would write."""
+    found = open_book().team_status(team)
+    counts = ", ".join(f"{count} {state}" for state, count in found.records.items()) or "none"
+    lines = [_heading(found.team), f"Records: {counts}.", f"{counted(len(found.unwritten), 'file')} to write."]
+    show(found, lines)
+
+
+@team_.command()
+@_team_options
+def sync(team: str | None) -> None:
+    """Read the repository's new files, and add yours."""
+    done = open_book().sync_team(team)
+    lines = [
+        *_taken(done.taken),
+        *([f"Proposed {counted(done.proposed, 'entry', 'entries')}."] if done.proposed else []),
+    ]
+    if done.written:
+        lines.append(f"Wrote {counted(len(done.written), 'file')}. Commit and push them to share them.")
+    show(done, lines)
+
+
+@team_.command()
+@click.argument("file")
+@_team_options
+def export(file: str, team: str | None) -> None:
+    """Write the records and their reviews as one bundle."""
+    count = open_book().export_team(file, team=team)
+    show({"records": count}, f"Wrote {counted(count, 'record')} to {file}.")
+
+
+@team_.command("import")
+@click.argument("path")
+@_team_options
+def import_(path: str, team: str | None) -> None:
+    """Read a bundle or a repository, also Repository Memory's."""
+    taken = open_book().import_team(path, team=team)
+    show(taken, list(_taken(taken)))
+
+
+@team_.command()
+@click.option("--apply", is_flag=True, help="Activate and reject as it says.")
+@_team_options
+def supervise(apply: bool, team: str | None) -> None:
+    """Ask your own command what to do with each candidate."""
+    verdicts = open_book().supervise(apply=apply, team=team)
+    lines = [harmless(f"{one.record.id}  {one.decision}  {one.reason}") for one in verdicts] or [
+        "There is no candidate."
+    ]
+    if not apply and any(one.decision != "hold" for one in verdicts):
+        lines.append("Nothing was changed. To act on this, add --apply.")
+    show({"applied": apply, "verdicts": verdicts}, lines)
+
+
+def _heading(team: "Team") -> str:
+    return harmless(
+        f"You are {team.member} in {team.name}, {f'at {team.repository}' if team.repository else 'with no repository'}."
+    )
+
+
+def _show_team(team: "Team") -> None:
+    show(team, [_heading(team), *(["`lorebook team sync` reads and writes its files."] if team.repository else [])])
+
+
+def _show_record(record: "TeamRecord") -> None:
+    show(record, [_line(record), "The team gets this with your next `lorebook team sync` and commit, or bundle."])
+
+
+def _line(record: "TeamRecord") -> str:
+    reviewed = f", activated by {', '.join(record.reviewers)}" if record.reviewers else ""
+    rated = f", rated {record.score:+}" if record.score else ""
+    return harmless(
+        f"{record.id}  {record.state} {record.type} by {record.author}{reviewed}{rated}: {clip(record.text, 300)}"
+    )
+
+
+def _taken(taken: "Taken") -> Iterator[str]:
+    common.warn(taken.warnings)
+    yield f"{counted(taken.new, 'record')} new, {taken.changed} changed, {len(taken.conflicts)} in conflict."
+    for id in taken.conflicts:
+        yield f"{id} was edited there, and stays as it was here. Revert the edit, and use `lorebook team supersede`."

@@ -1,0 +1,76 @@
+"""What this home knows to lie on a remote. It holds ids alone, and without it everything is merely read again."""
+
+import json
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from lorebook.database import Database
+from lorebook.log.events import Event
+from lorebook.log.sqlite import Log
+
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS batches (number INTEGER PRIMARY KEY, name TEXT UNIQUE, is_applied INTEGER) STRICT;
+    CREATE TABLE IF NOT EXISTS held (
+        event TEXT, batch INTEGER, has_body INTEGER, PRIMARY KEY (event, batch)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS pushed (position INTEGER, event TEXT) STRICT;
+"""
+
+
+class Ledger:
+    def __init__(self, folder: Path, log: Log) -> None:
+        self._log, self._database = log, Database(str(folder / "ledger.db"), durable=False)
+        with self._database.transaction():
+            self._database.run(_SCHEMA)
+            marks = self._database.rows("SELECT * FROM pushed")
+            # The log was replaced, as by a restore, and may lack what the ledger takes for applied.
+            if any(log.id_at(position) != event for position, event in marks):
+                self._database.run("DELETE FROM batches; DELETE FROM held; DELETE FROM pushed")
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def pushed(self) -> int:
+        """The position in the log up to which everything has been sent."""
+        return self._database.value("SELECT position FROM pushed WHERE rowid = 1") or 0
+
+    def mark_pushed(self, position: int) -> None:
+        self._mark(1, position)
+
+    def batches(self) -> dict[str, bool]:
+        """Those that were read or written, and whether all of each is in the log."""
+        return dict(self._database.rows("SELECT name, is_applied FROM batches"))
+
+    def record(self, name: str, events: Sequence[Event], *, is_applied: bool) -> None:
+        with self._database.transaction():
+            sql = "INSERT INTO batches VALUES (NULL, ?1, ?2) ON CONFLICT DO UPDATE SET is_applied = ?2 RETURNING number"
+            ((number,),) = self._database.rows(sql, name, is_applied)
+            rows = [(event.id, number, bool(event.body)) for event in events]
+            self._database.run_many("REPLACE INTO held VALUES (?, ?, ?)", rows)
+            self._mark(2, self._log.head())
+
+    def lacking(self, events: Sequence[Event]) -> list[Event]:
+        sql = "SELECT event FROM held WHERE event IN (SELECT value FROM json_each(?))"
+        there = set(self._database.column(sql, json.dumps([event.id for event in events])))
+        return [event for event in events if event.id not in there]
+
+    def holding(self, events: Collection[str]) -> list[str]:
+        """The batches that have the bodies of some events."""
+        return self._database.column(
+            "SELECT DISTINCT name FROM held JOIN batches ON number = batch "
+            "WHERE event IN (SELECT value FROM json_each(?)) AND has_body",
+            json.dumps(list(events)),
+        )
+
+    def mark_gone(self, name: str) -> None:
+        """Its events still count as sent. A cleaned copy may be on its way, which they must not undo."""
+        with self._database.transaction():
+            for (number,) in self._database.rows(
+                "UPDATE batches SET name = NULL WHERE name = ? RETURNING number", name
+            ):
+                self._database.run("UPDATE held SET has_body = 0 WHERE batch = ?", number)
+
+    def _mark(self, row: int, position: int) -> None:
+        sql = "REPLACE INTO pushed (rowid, position, event) VALUES (?, ?, ?)"
+        self._database.run(sql, row, position, self._log.id_at(position))

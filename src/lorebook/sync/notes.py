@@ -1,0 +1,123 @@
+"""Taking in other machines' revisions of persona files, and the erasures that may reach into them.
+
+The files are written before the events are committed. After a crash between the two, the change is recorded as this
+machine's own edit, and merges with itself at the next sync. The other order would record the old file as a new edit.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from lorebook.core import Core
+from lorebook.files import text_if_any, write_atomically
+from lorebook.log.events import Body, Draft, Event, EventKind
+from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
+from lorebook.model.views import PERSONAL
+from lorebook.personas import blocks
+from lorebook.personas.merging import merge, outline
+from lorebook.personas.revisions import KINDS, Revisions
+
+_PATH = re.compile(rf"{'|'.join(map(re.escape, (*PERSONA_FILES, *PROFILE_FILES)))}|memory(/[^./][^/]*)+\.[mM][dD]")
+
+
+def concerns_files(event: Event) -> bool:
+    return event.kind == EventKind.ITEMS_ERASED or (
+        event.kind in KINDS and (event.body or {}).get("origin") != "import"
+    )
+
+
+def take(core: Core, events: Sequence[Event], warnings: list[str]) -> set[str]:
+    """Apply what can be, and return the ids of the events that have to wait."""
+    store, arrived = core.store, defaultdict[str, list[Event]](list)
+    erasures = [event for event in events if event.kind == EventKind.ITEMS_ERASED]
+    erased = {id for erasure in erasures for id in erasure.refs}
+    for event in events:
+        if event.kind in KINDS:
+            arrived[event.refs[0]].append(event)
+    core.settle_everything()
+    with store.write() as drafts:
+        notes = {*arrived, *store.log.subjects_of(erased, EventKind.NOTE_REVISED)}
+        histories = store.log.about(notes, store.log.head())
+        taken: list[Event] = []
+        unready: set[str] = set()
+        for note in sorted(notes):
+            ours = Revisions(note, histories[note])
+            try:
+                if both := _ready(ours, arrived[note], erased):
+                    drafts += _merge(core, ours, both)
+                    taken += (event for event in arrived[note] if event.id in both.events)
+                    continue
+            except OSError as error:
+                warnings.append(f"{error.filename} cannot be written: {error.strerror}. Mend that, and sync again.")
+            unready.update(ours.events)
+        taken += (erasure for erasure in erasures if unready.isdisjoint(erasure.refs))
+        store.log.receive(taken)
+    return {event.id for event in events} - {event.id for event in taken}
+
+
+def _ready(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions | None:
+    """Our revisions with those that can be merged now, or None if even an erasure has to wait."""
+    both = Revisions(ours.note, [*arrived, *ours.events.values()], erased).complete()
+    # An edit of erased text is for its own machine to merge, which alone still has that text to subtract.
+    clean = (
+        [id for id in both.events if id not in both.erased and not both.is_tainted(id)] if both.erased else both.heads
+    )
+    kept = {*both.ancestry(clean), *ours.events}
+    both = Revisions(ours.note, (both.events[id] for id in kept), erased)
+    # Until the revision that follows an erasure is here, it is not known which lines went.
+    return both if both.erased - ours.erased <= both.ancestry(clean) else None
+
+
+def _merge(core: Core, ours: Revisions, both: Revisions) -> list[Draft]:
+    """Bring the file up to date, and return the events that say so."""
+    bodies = (event.body for event in sorted(both.events.values(), reverse=True) if event.body)
+    if not (body := next(filter(lambda body: _is_file(both.note, body), bodies), None)):
+        return []
+    text, drafts = both.text(), []
+    _write(core, body["persona"], body["ref"], ours.text(), text)
+    followed = both.ancestry(id for id in both.heads if not both.is_tainted(id))
+    if tainted := [id for id in ours.events.keys() - followed - both.erased if both.is_tainted(id)]:
+        drafts.append(Draft(EventKind.ITEMS_ERASED, tuple(sorted(tainted)), {}))
+        both.erased.update(tainted)
+    if text != both.text(both.heads[-1:]) or any(map(both.is_tainted, both.heads)):
+        fields = {key: body[key] for key in ("persona", "domain", "origin", "ref", "time")}
+        drafts.append(both.revised(fields | {"text": text}) if text else both.removed())
+    return drafts
+
+
+def _is_file(note: str, body: Body) -> bool:
+    """No event names a file outside its persona's folder."""
+    persona, path = body["persona"], body["ref"]
+    is_inside = re.fullmatch(r"[^./\0][^/\0]*", persona) and _PATH.fullmatch(path) and path.isprintable()
+    return bool(is_inside) and note == note_id(persona, path)
+
+
+def _write(core: Core, persona: str, path: str, old: str, new: str) -> None:
+    """Change a file as its text in the log changed. The file may have more: secrets, and generated blocks."""
+    if old == new:
+        return
+    if not (core.personas.folder / persona).exists():
+        _bring_back(core, persona)
+    file = core.personas.folder / persona / path
+    whole = text_if_any(file)
+    own, generated = (blocks.removed(whole), blocks.only(whole)) if path == blocks.FILE else (whole, "")
+    merged = f"{new}\n" if own.strip() == old else merge(outline(old), own, new).text
+    if not (merged.strip() or generated):
+        file.unlink(missing_ok=True)
+    elif merged != own:
+        _put(file, merged + generated)
+
+
+def _bring_back(core: Core, persona: str) -> None:
+    """With all its files, if it was deleted here: those that were missing would count as deleted everywhere."""
+    core.personas.create_bare(persona, None)
+    sql = "SELECT ref, text FROM items WHERE persona = ? AND domain = ? AND origin = 'file' AND state = 'active'"
+    for path, text in core.store.database.rows(sql, persona, PERSONAL):
+        if _PATH.fullmatch(path):
+            _put(core.personas.folder / persona / path, f"{text}\n")
+
+
+def _put(file: Path, text: str) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_atomically(file, text.encode())

@@ -1,0 +1,99 @@
+"""Which events a remote is for."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from lorebook.log.events import Event, EventKind
+from lorebook.memory.declarations import known_domains
+from lorebook.memory.fold import fold
+from lorebook.memory.names import Names
+from lorebook.memory.rows import Declaration, ItemRow, Pause, ProjectKey, Row
+from lorebook.memory.store import Store
+
+# Each machine has its own model, its own files to edit, and its own jobs.
+_LOCAL = {
+    EventKind.OWNER_CHANGED,
+    EventKind.CALL_STARTED,
+    EventKind.CALL_ENDED,
+    EventKind.EDIT_ASKED,
+    EventKind.EDIT_MADE,
+    EventKind.EDIT_UNDONE,
+    EventKind.IMPORT_STARTED,
+    EventKind.IMPORT_ENDED,
+}
+_RECEIPTS = {EventKind.BATCH_APPLIED, EventKind.BATCH_SET_ASIDE}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """No `personas` means all of them, and likewise no `domains`."""
+
+    personas: Sequence[str] = ()
+    domains: Sequence[str] = ()
+    entries_only: bool = False
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.personas or self.domains or self.entries_only)
+
+    def holds(self, persona: str, domain: str, *, is_message: bool) -> bool:
+        is_placed = persona in (self.personas or [persona]) and domain in (self.domains or [domain])
+        return is_placed and not (is_message and self.entries_only)
+
+
+def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) -> list[Event]:
+    """What to send for some new events. With limits, that is the whole history of what is now inside them."""
+    if not scope.is_limited:
+        return [event for event in events if not _is_local(event)]
+    # A project is seen before anything is stored in it, and so before it is known whose it is.
+    targets = {event.refs[0] for event in events} | set(store.database.column("SELECT target FROM project_keys"))
+    names = Names(store.database)
+    personas = scope.personas or store.database.column("SELECT DISTINCT persona FROM domains")
+    domains = {
+        domain
+        for persona in personas
+        for domain in known_domains(store.database, persona)
+        if scope.holds(persona, domain, is_message=False)
+    }
+
+    def is_inside(row: Row) -> bool:
+        if isinstance(row, ItemRow | Declaration):
+            domain = names.domain(row.persona, row.domain)
+            return scope.holds(row.persona, domain, is_message=row.kind == "message")
+        return isinstance(row, Pause) or (isinstance(row, ProjectKey) and row.domain in domains)
+
+    def chosen(target: str, history: Collection[Event]) -> Iterator[Event]:
+        is_wanted = any(map(is_inside, fold(target, history)))
+        for event in history:
+            # What has no text can always go, and an erasure has to.
+            if event.refs[0] == target and (is_wanted or not event.body or event.kind in _RECEIPTS):
+                yield event
+
+    found = (
+        event for target, history in store.log.about(targets, through).items() for event in chosen(target, history)
+    )
+    return sorted(event for event in found if not _is_local(event))
+
+
+def incoming(scope: Scope, events: Sequence[Event]) -> list[Event]:
+    """What another machine sent beyond this one's limits is left there."""
+
+    def is_inside(event: Event) -> bool:
+        body, is_message = event.body or {}, event.kind == EventKind.MESSAGE_OBSERVED
+        if not {"persona", "domain"} <= body.keys():
+            return True
+        # An item that began outside the domains may have been moved into one of them.
+        return scope.holds(body["persona"], body["domain"], is_message=is_message) or (
+            event.refs[0] in moved and scope.holds(body["persona"], moved[event.refs[0]], is_message=is_message)
+        )
+
+    moved = {one.refs[0]: one.body["domain"] for one in events if one.kind == EventKind.ITEM_MOVED and one.body}
+    return [event for event in events if not _is_local(event) and (not scope.is_limited or is_inside(event))]
+
+
+def _is_local(event: Event) -> bool:
+    """Also what names a folder, which another machine does not have."""
+    body = event.body or {}
+    if event.kind in (EventKind.CAPTURE_PAUSED, EventKind.CAPTURE_RESUMED):
+        return not body.get("scope", "").startswith("session:")
+    return event.kind in _LOCAL or (event.kind == EventKind.SOURCE_ADDED and body.get("value", "").startswith("/"))

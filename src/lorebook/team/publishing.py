@@ -1,0 +1,72 @@
+"""Making records and reviews. Of an entry only its own text and its citations are shared, never what it quotes."""
+
+import json
+from collections.abc import Iterator
+
+from lorebook.config import Config
+from lorebook.memory.declarations import known_domains
+from lorebook.memory.reading import Reader
+from lorebook.memory.store import Store
+from lorebook.model import times
+from lorebook.model.errors import Refused
+from lorebook.model.ids import CITED, derived_id, new_id
+from lorebook.model.items import Item
+from lorebook.model.views import View
+from lorebook.team.keeping import Keeper, TeamRecord
+from lorebook.team.records import TYPES, Shared, checked
+
+_PROPOSED = ("decision", "failure", "discovery", "solution", "handoff")
+
+
+def record(author: str, **fields: object) -> Shared:
+    given = {name: value for name, value in fields.items() if value is not None}
+    return checked(
+        {"id": new_id(), "author": author, "valid_from": times.to_datetime(times.now())} | given, "The record"
+    )
+
+
+def review(of: TeamRecord, verdict: str, by: str, note: str = "") -> Shared:
+    fields = {"record": of.id, "verdict": verdict, "by": by, "time": times.to_datetime(times.now()), "text": note}
+    # The time is part of the id: one person's two machines would otherwise write different files of one name.
+    return checked(fields | {"id": derived_id(of.id, verdict, by, str(fields["time"]))}, "The review")
+
+
+def fields_of(store: Store, entry: Item) -> dict[str, object]:
+    """What a record takes from an entry. Publishing one twice makes one record."""
+    if entry.state != "active" or entry.origin == "team" or entry.type not in (*TYPES, "preference"):
+        raise Refused(f"[{entry.id}] cannot be shared. Choose an active entry of your own: a {', '.join(TYPES)}.")
+    sql = "SELECT 1 FROM links JOIN items ON id = other WHERE target = ? AND kind = 'message'"
+    if entry.type == "digest" and store.database.value(sql, entry.id):
+        raise Refused(f"[{entry.id}] repeats raw conversation. Publish it in your own words.")
+    anchors = json.loads(store.database.value("SELECT anchors FROM anchored WHERE target = ?", entry.id) or "[]")
+    return {
+        "id": derived_id("published", entry.id),
+        "type": entry.type if entry.type in TYPES else "fact",
+        # Its ids mean nothing in another memory.
+        "text": CITED.sub("", entry.text) if entry.type == "digest" else entry.text,
+        "valid_from": entry.time,
+        "valid_until": entry.until,
+        "citations": list(
+            dict.fromkeys(f"{one['commit'][:12]}:{one['path']}:{one['start']}-{one['end']}" for one in anchors)
+        ),
+    }
+
+
+def propose(store: Store, config: Config, persona: str, team: str, keeper: Keeper, author: str) -> int:
+    """Publish the distilled entries of the projects that opted in, and count the new ones."""
+    known = keeper.shared()
+    return sum(
+        keeper.take([record(author, **fields)], [entry.id]).new
+        for entry in _proposable(store, config, persona, team)
+        if (fields := fields_of(store, entry))["id"] not in known
+    )
+
+
+def _proposable(store: Store, config: Config, persona: str, team: str) -> Iterator[Item]:
+    for domain in known_domains(store.database, persona):
+        setting = config.at("", [domain]).explain("team-propose")
+        if domain.startswith("project:") and (setting.value, setting.source) == (team, "project"):
+            entries = Reader(store.database, View(persona, domain, (domain,), (domain,))).entries()
+            yield from (
+                one for one in entries if (one.origin, one.state) == ("distilled", "active") and one.type in _PROPOSED
+            )

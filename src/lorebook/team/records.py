@@ -1,0 +1,54 @@
+"""The shapes of what is shared. They come from other people's files, so every field is checked."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from lorebook.memory.entries import LONGEST_ENTRY
+from lorebook.model.errors import InvalidInput
+from lorebook.redaction import clean
+
+RecordType = Literal["decision", "failure", "discovery", "solution", "handoff", "digest", "fact"]
+Rating = Literal["helpful", "not_helpful", "stale", "wrong"]
+TYPES: tuple[RecordType, ...] = get_args(RecordType)
+RATINGS: tuple[Rating, ...] = get_args(Rating)
+
+Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z]{12}$")]
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]{0,63}$")]
+Line = Annotated[str, StringConstraints(max_length=500), AfterValidator(lambda text: clean(" ".join(text.split())))]
+
+
+class _Shared(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: Id
+
+
+class Record(_Shared):
+    type: RecordType
+    author: Name
+    confidence: Annotated[float, Field(ge=0, le=1)] = 0.5
+    valid_from: AwareDatetime
+    valid_until: AwareDatetime | None = None
+    citations: Annotated[list[Line], Field(max_length=50)] = []
+    supersedes: Id | None = None
+    text: Annotated[str, AfterValidator(clean), StringConstraints(min_length=1, max_length=LONGEST_ENTRY)]
+
+
+class Review(_Shared):
+    record: Id
+    verdict: Literal["activate", "reject", "helpful", "not_helpful", "stale", "wrong"]
+    by: Name
+    time: AwareDatetime
+    text: Line = ""
+
+
+Shared = Record | Review
+
+
+def checked(fields: object, where: str) -> Shared:
+    try:
+        return (Review if isinstance(fields, dict) and "verdict" in fields else Record).model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInput(f"{where}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}. Correct that.") from None

@@ -1,0 +1,35 @@
+"""Asking the user's own command what to do with a candidate. Whatever goes wrong, the answer is to hold it."""
+
+import json
+import shlex
+import subprocess
+from dataclasses import dataclass
+from typing import Literal
+
+from lorebook.model.plain import to_json
+from lorebook.model.quoting import clip
+from lorebook.redaction import clean
+from lorebook.team.keeping import TeamRecord
+
+_PATIENCE = 120
+
+
+@dataclass(frozen=True)
+class Verdict:
+    record: TeamRecord
+    decision: Literal["accept", "hold", "reject"]
+    reason: str
+
+
+def ask(command: str | None, record: TeamRecord) -> Verdict:
+    if not command:
+        return Verdict(record, "hold", "No supervisor is set. `lorebook config set team-supervisor COMMAND` sets one.")
+    try:
+        done = subprocess.run(
+            shlex.split(command), input=to_json(record).encode(), capture_output=True, timeout=_PATIENCE, check=True
+        )
+        if (answer := json.loads(done.stdout))["decision"] not in ("accept", "hold", "reject"):
+            raise ValueError("its decision is not accept, hold or reject")
+        return Verdict(record, answer["decision"], clip(clean(str(answer.get("reason") or "")), 400))
+    except (OSError, subprocess.SubprocessError, ValueError, LookupError, TypeError) as error:
+        return Verdict(record, "hold", f"The supervisor failed: {clip(clean(str(error)), 200)}")

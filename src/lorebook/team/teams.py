@@ -1,0 +1,76 @@
+"""The teams that a persona is in. Membership is in the log; a repository's folder is this machine's own."""
+
+import getpass
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.files import text_if_any, write_atomically
+from lorebook.home import Home
+from lorebook.log.events import Draft, EventKind
+from lorebook.memory.declarations import declare, declared
+from lorebook.memory.store import Store
+from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.ids import slug
+
+
+@dataclass(frozen=True)
+class Team:
+    """`member` is the name under which this persona's user publishes and reviews."""
+
+    name: str
+    member: str
+    repository: Path | None
+
+    @property
+    def domain(self) -> str:
+        return f"team:{self.name}"
+
+
+def teams(store: Store, persona: str) -> dict[str, Team]:
+    sql = "SELECT name, value FROM declarations WHERE persona = ? AND kind = ? ORDER BY sequence"
+    joined = dict(store.database.rows(sql, persona, EventKind.TEAM_JOINED))
+    folders = {name: Path(folder) for name, folder in _folders(store.home).items()}
+    return {name: Team(name, member, folders.get(name)) for name, member in joined.items()}
+
+
+def chosen(store: Store, persona: str, name: str | None) -> Team:
+    if not (joined := teams(store, persona)):
+        raise NotFound(
+            "This persona is in no team. Run `lorebook team configure NAME`, or `lorebook team join FOLDER`."
+        )
+    if (name := name or (next(iter(joined)) if len(joined) == 1 else None)) not in joined:
+        raise InvalidInput(f"Name one of this persona's teams with --team: {', '.join(joined)}.")
+    return joined[str(name)]
+
+
+def checked_name(text: str) -> str:
+    if not (name := slug(text)[:64]):
+        raise InvalidInput(f"{text!r} cannot be a name. Use letters, digits and hyphens.")
+    return name
+
+
+def join(store: Store, persona: str, name: str, member: str | None, repository: Path | None) -> Team:
+    """What is not given stays as it is."""
+    with store.write() as drafts:
+        old = teams(store, persona).get(name)
+        member = checked_name(member or (old.member if old else getpass.getuser()))
+        if not old or old.member != member:
+            drafts.append(declare(EventKind.TEAM_JOINED, persona, f"team:{name}", name, member))
+        if repository:
+            folders = _folders(store.home) | {name: str(repository)}
+            write_atomically(store.home.path("teams.json"), json.dumps(folders, indent=2).encode())
+    return teams(store, persona)[name]
+
+
+def leave(store: Store, persona: str, team: Team) -> None:
+    with store.write() as drafts:
+        said = declared(store.database, persona, [team.domain], EventKind.TEAM_JOINED)
+        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in said)
+
+
+def _folders(home: Home) -> dict[str, str]:
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(text_if_any(home.path("teams.json"))))
+    return {}
