@@ -279,7 +279,22 @@ def test_an_empty_passphrase_and_a_wrong_address_are_refused(book, tmp_path):
 
 STEPS = st.lists(
     st.tuples(
-        st.sampled_from(["remember", "correct", "forget", "erase", "add", "delete", "sync", "sync", "push", "partly"]),
+        st.sampled_from(
+            [
+                "remember",
+                "correct",
+                "forget",
+                "erase",
+                "add",
+                "add",
+                "delete",
+                "purge",
+                "sync",
+                "sync",
+                "push",
+                "partly",
+            ]
+        ),
         st.integers(0, 2),
         st.integers(0, 9),
     ),
@@ -314,11 +329,15 @@ def test_three_replicas_converge_with_nothing_lost_or_revived(home, steps):
                     getattr(book, action)(entry.id)
                     erased |= {entry.text} if action == "erase" else set()
             elif action == "add":
-                lines.add(f"line{number}")
-                file_of(book).write_text("\n".join([*old[:pick], f"line{number}", *old[pick:]]))
+                lines.add(f"line{number}x")
+                file_of(book).write_text("\n".join([*old[:pick], f"line{number}x", *old[pick:]]))
             elif action == "delete" and old:
                 lines.discard(old.pop(pick % len(old)))
                 file_of(book).write_text("\n".join(old))
+            elif action == "purge" and old and (line := old[pick % len(old)]).startswith("line"):
+                book.erase(book.remember(line).id, repeats=True)
+                lines.discard(line)
+                erased.add(line)
             elif action == "partly":
                 # Some batches have not arrived yet, and those that were read are delivered again.
                 hidden = sorted(root.glob("remote/batches/*"))[pick % 2 :: 2]
