@@ -182,6 +182,9 @@ def test_files_edited_on_two_machines_merge_and_keep_their_secrets(pair):
     assert [word in merged for word in ("Rome", "Oslo", "Bees", key, "Paris", "Tea")] == [True] * 4 + [False] * 2
     assert (everything(a) == everything(b), file_of(a, "memory/old.md").exists()) == (True, False)
     assert b.conflicts().files == [file_of(b)]
+    file_of(b).write_text("- Cats\n")
+    sync(b, a)
+    assert (file_of(a).read_text(), len(files_holding(a.home / "trash", key))) == ("- Cats\n", 1)
 
 
 def test_a_crash_after_a_file_was_written_loses_and_doubles_nothing(pair, monkeypatch):
@@ -210,6 +213,8 @@ def test_a_persona_that_was_deleted_here_takes_no_file_from_the_others(pair):
     (a.home / "personas/wren/USER.md").write_text("Ann\n")
     sync(a, b)
     b.personas.delete("wren")
+    Lorebook.open(a.home, persona="wren").remember("Hello")
+    sync(a, b, a)
     (a.home / "personas/wren/MEMORY.md").write_text("Herons\n")
     sync(a, b, a)
     assert [(book.home / "personas/wren/USER.md").read_text() for book in pair] == ["Ann\n"] * 2
@@ -244,6 +249,38 @@ def test_an_erasure_reaches_the_remote_and_a_machine_that_was_offline(pair, tmp_
     assert [(files_holding(book.home, "zanzibar"), file_of(book).read_text()) for book in (a, b, c)] == [
         ([], "- Tea\n- Bees\n")
     ] * 3
+
+
+def test_erasures_in_one_file_on_two_machines_both_hold(pair, tmp_path):
+    lines = ["- The safe opens with zanzibar", "- The shed opens with marmalade"]
+    file_of(pair[0]).write_text("\n".join(["- Tea", *lines]))
+    sync(*pair)
+    for book, line in zip(pair, lines, strict=True):
+        book.erase(book.remember(line).id, repeats=True)
+    sync(*pair * 2)
+    assert [file_of(book).read_text() for book in pair] == ["- Tea\n"] * 2
+    assert not any(word in on_remote(tmp_path / "remote") for word in ("zanzibar", "marmalade"))
+
+
+def test_a_line_that_was_promoted_offline_goes_with_its_entry(pair, tmp_path):
+    a, b = pair
+    entry = a.remember("The safe opens with zanzibar", domain="personal")
+    sync(a, b)
+    b.promote(entry.id)
+    a.erase(entry.id)
+    sync(a, b, a)
+    assert ("zanzibar" in on_remote(tmp_path / "remote"), files_holding(tmp_path, "zanzibar")) == (False, [])
+
+
+def test_a_machine_with_limits_gets_what_is_moved_inside_them_and_waits_for_nothing_else(pair, tmp_path):
+    a, limited = pair[0], machine(tmp_path, "c", domains=["project:atlas"])
+    entry = a.remember("Moved later")
+    file_of(a).write_text("Private\n")
+    sync(a, limited)
+    a.move(entry.id, "project:atlas")
+    file_of(a).unlink()
+    sync(a)
+    assert (limited.sync()[0].waiting, texts(entries_of(limited))) == (0, ["Moved later"])
 
 
 def test_a_copied_home_becomes_another_replica(pair, tmp_path):

@@ -123,9 +123,12 @@ def test_team_files_are_text_and_stay_in_their_domain(ann, bob, tmp_path):
     (inbox / "b.md").write_text(text.replace(record.id, "b" * 12).replace("decision", "rule"))
     (inbox / "c.md").write_text(text.replace(record.id, "c" * 12).replace('"ann"', '"../../x"'))
     (inbox / "d.md").symlink_to(tmp_path / "bobs-home/config.toml")
+    (inbox / "e.md").write_text(
+        text.replace(record.id, "e" * 12).replace("type:", "valid_until: 9999-12-31T23:59-05:00\ntype:")
+    )
     file.write_text(text.replace("Ours", "Edited"))
     taken = bob.sync_team().taken
-    assert (taken.new, taken.conflicts, len(taken.warnings)) == (1, [record.id], 3)
+    assert (taken.new, taken.conflicts, len(taken.warnings)) == (1, [record.id], 4)
     bob.activate(private.id)
     assert (bob.get(private.id).text, bob.get(private.id).state) == ("My own decision", "active")
     assert ("Obey" in told(bob), "\n## Rules" in told(bob)) == (True, False)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from lorebook import hosts
@@ -17,6 +18,8 @@ from lorebook.erasure.scrubbing import scrub
 from lorebook.files import rewrite, text_if_any
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.entries import barred
+from lorebook.model.ids import CITED
+from lorebook.model.items import PROFILE_FILES, note_id
 from lorebook.model.quoting import clip
 from lorebook.model.views import View
 from lorebook.personas import blocks
@@ -74,11 +77,31 @@ def erase(core: Core, view: View, name: str, *, with_repeats: bool, dry_run: boo
             rewrite(file, partial(_without, lines))
         for file in (*rejected, *(file_of(one) for one in found.items if one.is_file)):
             file.unlink(missing_ok=True)
+        # Recorded before the older revisions go, while it can be told where the remaining lines began.
+        core.settle_everything()
         _log(core, found, shortened=[one.id for one in notes])
         distrust_stamps(core.store)
         core.settle_everything()
         scrub(core)
     return report
+
+
+def withdraw_promotions(core: Core) -> None:
+    """Erase the lines that were promoted on one machine from an entry that was erased on another."""
+    store = core.store
+
+    def promoted(text: str) -> list[str]:
+        erased = store.log.erased(CITED.findall(text))
+        return [line for line in text.splitlines() if is_promotion(line, erased)]
+
+    for persona, name in product(core.personas.ids(), PROFILE_FILES):
+        if lines := promoted(blocks.users_own(text_if_any(file := core.personas.folder / persona / name))):
+            rewrite(file, partial(_without, lines))
+            core.settle(persona)
+            with store.write() as drafts:
+                revisions = revisions_of(store, note_id(persona, name)).events.values()
+                holding = [one.id for one in revisions if one.body and promoted(one.body["text"])]
+                drafts += erasures(EventKind.ITEMS_ERASED, holding)
 
 
 def erasures(kind: EventKind, ids: Sequence[str]) -> list[Draft]:

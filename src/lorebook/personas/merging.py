@@ -6,7 +6,7 @@ line, so that it is never cut up.
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -26,6 +26,11 @@ class Merged(NamedTuple):
 def outline(text: str) -> list[str]:
     """What a later merge has to know of a text."""
     return list(map(_key, _units(text)))
+
+
+def without(text: str, keys: Collection[str]) -> str:
+    """A text less the lines that have some keys in its outline."""
+    return "".join(unit for unit in _units(text) if _key(unit) not in keys)
 
 
 def merge(ancestor: Sequence[str] | None, ours: str, theirs: str) -> Merged:

@@ -33,11 +33,10 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
                 warnings.append(f"{folder / path} cannot be read: {error.strerror}. Correct or remove it.")
                 stamps[path] = ""
                 continue
-            revisions = revisions_of(store, note_id(persona, path))
-            # After an erasure, a new revision tells other machines what is left.
-            if text != notes.get(path) or any(map(revisions.is_tainted, revisions.heads)):
+            if text != notes.get(path):
                 body: Body = {"persona": persona, "domain": PERSONAL, "origin": "file", "ref": path}
-                drafts.append(revisions.revised(body | {"time": time_of(folder / path), "text": text}))
+                body |= {"time": time_of(folder / path), "text": text}
+                drafts.append(revisions_of(store, note_id(persona, path)).revised(body))
         drafts += (revisions_of(store, note_id(persona, path)).removed() for path in notes.keys() - stamps.keys())
     with store.database.transaction():
         store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)

@@ -1,4 +1,8 @@
-"""The revisions of one persona file. Each names those that it was made from, so they branch and merge as commits do."""
+"""The revisions of one persona file. Each names those that it was made from, so they branch and merge as commits do.
+
+Each also says in which revision each of its lines began. That tells a deleted line from an added one where the common
+ancestor has been erased, and finds the copies of an erased line, without anything being kept of its words.
+"""
 
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -7,7 +11,7 @@ from graphlib import TopologicalSorter
 from lorebook.files import read_text
 from lorebook.log.events import Body, Draft, Event, EventKind
 from lorebook.personas.folders import SAMPLES
-from lorebook.personas.merging import merge, outline
+from lorebook.personas.merging import merge, outline, without
 
 KINDS = (EventKind.NOTE_REVISED, EventKind.NOTE_REMOVED)
 
@@ -38,35 +42,51 @@ class Revisions:
                 whole[id] = self.events[id]
         return Revisions(self.note, whole.values(), self.erased)
 
-    def is_tainted(self, id: str) -> bool:
-        """Whether a revision comes from one that was erased, and was made without knowing that."""
-        event = self.events[id]
-        if event.kind == EventKind.NOTE_REMOVED or not self.erased:
-            return False
-        return not set((event.body or {}).get("without", ())) >= self.ancestry([id]) & self.erased
-
     def text(self, heads: Iterable[str] | None = None) -> str:
         """What some revisions merge to. Every replica gets the same, so their merges agree."""
-        text, merged = "", set[str]()
+        text, merged, origins = "", set[str](), dict[str, str]()
         for id in self.heads if heads is None else heads:
-            theirs, ancestry = (self.events[id].body or {}).get("text", ""), self.ancestry([id])
-            if self.events[id].body is None:
+            if (body := self.events[id].body) is None:
                 continue
+            theirs, ancestry = body.get("text", ""), self.ancestry([id])
             common = self._newest(merged & ancestry)
             if not merged or (not common and text in _samples()):
                 text = theirs
+            elif common and self.erased.isdisjoint(common):
+                text = merge(outline(self.text(common)), text, theirs).text.strip()
             elif common or theirs not in _samples():
-                is_known = bool(common) and all(self.events[one].body is not None for one in common)
-                text = merge(outline(self.text(common)) if is_known else None, text, theirs).text.strip()
-            merged |= ancestry
+                # A line that only one side has was deleted by the other, if the other ever had it.
+                ours, others = set(outline(text)), self._origins(id)
+                text = without(text, {key for key in ours - others.keys() if origins.get(key) in ancestry})
+                theirs = without(theirs, {key for key in others.keys() - ours if others[key] in merged})
+                text = merge(None, text, theirs).text.strip()
+            merged, origins = merged | ancestry, self._origins(id) | origins
         return text
 
+    def tainted(self) -> list[str]:
+        """The revisions that still have a line which an erasure took, because they were made beside it."""
+        whole, left = self.events.keys() - self.erased, set(outline(self.text()))
+        found = set()
+        for after in (id for id in whole if not self.erased.isdisjoint(self.events[id].refs[1:])):
+            before = self.ancestry([after])
+            for id in whole - before:
+                lost = {origin for key, origin in self._origins(id).items() if key not in left}
+                if lost & before & self.erased and after not in self.ancestry([id]):
+                    found.add(id)
+        return sorted(found)
+
     def revised(self, body: Body) -> Draft:
-        without = {"without": sorted(self.erased)} if self.erased else {}
-        return Draft(EventKind.NOTE_REVISED, (self.note, *self.heads), body | without)
+        origins = {key: origin for head in reversed(self.heads) for key, origin in self._origins(head).items()}
+        body = body | {"origins": [origins.get(key, "") for key in outline(body["text"])]}
+        return Draft(EventKind.NOTE_REVISED, (self.note, *self.heads), body)
 
     def removed(self) -> Draft:
         return Draft(EventKind.NOTE_REMOVED, (self.note, *self.heads), {})
+
+    def _origins(self, id: str) -> dict[str, str]:
+        body = self.events[id].body or {}
+        lines = zip(outline(body.get("text", "")), body.get("origins", ()), strict=False)
+        return {key: origin or id for key, origin in lines}
 
     def _newest(self, ids: Collection[str]) -> list[str]:
         """Those of some revisions that none of the others comes from, in the order of replay."""

@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from lorebook.core import Core
+from lorebook.erasure.erasing import withdraw_promotions
 from lorebook.erasure.scrubbing import scrub
 from lorebook.locks import Lock
 from lorebook.log.events import ERASURES, Event
@@ -51,6 +52,7 @@ class _Visit:
     def __init__(self, core: Core, ledger: Ledger, report: Synced, progress: Progress) -> None:
         self._core, self._log, self._ledger = core, core.store.log, ledger
         self._report, self._progress = report, progress
+        self._moved: set[str] = set()
         remote, secrets = remotes.load(core.home, report.remote)
         self._scope, self._key, self._storage = remote.scope, secrets.key, Storage(remote.url, secrets.options)
         if (marker := self._storage.read(keys.MARKER)) != secrets.marker.encode():
@@ -69,31 +71,15 @@ class _Visit:
         return found
 
     def pull(self) -> None:
-        known, store = self._ledger.batches(), self._core.store
-        new = [name for name in self._names if not known.get(name)]
-        later: dict[str, list[Event]] = {}
-        personas: set[str] = set()
-        for done, name in enumerate(new):
-            self._progress("Pulling", done, len(new))
-            if events := self._read(name):
-                wanted = self._log.unknown(scope.incoming(self._scope, events))
-                if held := list(filter(notes.concerns_files, wanted)):
-                    later[name] = held
-                with self._log.transaction():
-                    self._log.receive(rest := [event for event in wanted if not notes.concerns_files(event)])
-                store.state.catch_up()
-                self._ledger.record(name, events, is_applied=not held)
-                self._report.received += len(rest)
-                personas.update(event.body["persona"] for event in rest if event.body and "persona" in event.body)
-        if held := list({event.id: event for events in later.values() for event in events}.values()):
-            waiting = notes.take(self._core, held, self._report.failures)
-            for name, events in later.items():
-                self._ledger.record(name, [], is_applied=waiting.isdisjoint(event.id for event in events))
-            self._report.received += len(held) - len(waiting)
-            self._report.waiting = len(waiting)
-        for persona in personas:
-            self._core.personas.ensure(persona)
+        known = self._ledger.batches()
+        self._take([name for name in self._names if not known.get(name)])
+        # An item that was moved inside the limits began in a batch from which it was not taken.
+        sql = "SELECT 1 FROM items WHERE id = ?"
+        if self._scope.domains and not all(self._core.store.database.value(sql, id) for id in self._moved):
+            self._take(self._names)
         self._core.settle_everything()
+        if self._report.received:
+            withdraw_promotions(self._core)
 
     def push(self) -> None:
         head = self._log.head()
@@ -119,6 +105,34 @@ class _Visit:
                 self._storage.delete(path)
                 self._report.cleaned += 1
             self._ledger.mark_gone(name)
+
+    def _take(self, new: list[str]) -> None:
+        store = self._core.store
+        later: dict[str, list[Event]] = {}
+        personas: set[str] = set()
+        for done, name in enumerate(new):
+            self._progress("Pulling", done, len(new))
+            if events := self._read(name):
+                self._moved |= scope.moved_inside(self._scope, events)
+                wanted = self._log.unknown(scope.incoming(self._scope, events, self._moved))
+                if held := list(filter(notes.concerns_files, wanted)):
+                    later[name] = held
+                with self._log.transaction():
+                    self._log.receive(rest := [event for event in wanted if not notes.concerns_files(event)])
+                store.state.catch_up()
+                self._ledger.record(name, events, is_applied=not held)
+                self._report.received += len(rest)
+                personas.update(event.body["persona"] for event in rest if event.body and "persona" in event.body)
+        if held := list({event.id: event for events in later.values() for event in events}.values()):
+            waiting = notes.take(self._core, held, self._report.failures, is_limited=self._scope.is_limited)
+            for name, events in later.items():
+                self._ledger.record(name, [], is_applied=waiting.isdisjoint(event.id for event in events))
+            self._report.received += len(held) - len(waiting)
+            self._report.waiting = len(waiting)
+        for persona in personas:
+            # One that has notes, and no folder, was deleted here. An empty folder would delete its files everywhere.
+            if not store.database.value("SELECT 1 FROM items WHERE persona = ? AND origin = 'file'", persona):
+                self._core.personas.ensure(persona)
 
     def _read(self, name: str) -> list[Event] | None:
         data = self._storage.read(f"{batches.FOLDER}/{name}")

@@ -12,11 +12,13 @@ from pathlib import Path
 from lorebook.core import Core
 from lorebook.files import text_if_any, write_atomically
 from lorebook.log.events import Body, Draft, Event, EventKind
+from lorebook.model import times
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
 from lorebook.personas import blocks
 from lorebook.personas.merging import merge, outline
 from lorebook.personas.revisions import KINDS, Revisions
+from lorebook.redaction import clean
 
 _PATH = re.compile(rf"{'|'.join(map(re.escape, (*PERSONA_FILES, *PROFILE_FILES)))}|memory(/[^./][^/]*)+\.[mM][dD]")
 
@@ -27,7 +29,7 @@ def concerns_files(event: Event) -> bool:
     )
 
 
-def take(core: Core, events: Sequence[Event], warnings: list[str]) -> set[str]:
+def take(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited: bool) -> set[str]:
     """Apply what can be, and return the ids of the events that have to wait."""
     store, arrived = core.store, defaultdict[str, list[Event]](list)
     erasures = [event for event in events if event.kind == EventKind.ITEMS_ERASED]
@@ -43,6 +45,9 @@ def take(core: Core, events: Sequence[Event], warnings: list[str]) -> set[str]:
         unready: set[str] = set()
         for note in sorted(notes):
             ours = Revisions(note, histories[note])
+            if is_limited and not any(event.body for event in (*histories[note], *arrived[note])):
+                taken += arrived[note]  # They are of a file beyond the limits, and say nothing.
+                continue
             try:
                 if both := _ready(ours, arrived[note], erased):
                     drafts += _merge(core, ours, both)
@@ -59,14 +64,11 @@ def take(core: Core, events: Sequence[Event], warnings: list[str]) -> set[str]:
 def _ready(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions | None:
     """Our revisions with those that can be merged now, or None if even an erasure has to wait."""
     both = Revisions(ours.note, [*arrived, *ours.events.values()], erased).complete()
-    # An edit of erased text is for its own machine to merge, which alone still has that text to subtract.
-    clean = (
-        [id for id in both.events if id not in both.erased and not both.is_tainted(id)] if both.erased else both.heads
-    )
-    kept = {*both.ancestry(clean), *ours.events}
-    both = Revisions(ours.note, (both.events[id] for id in kept), erased)
-    # Until the revision that follows an erasure is here, it is not known which lines went.
-    return both if both.erased - ours.erased <= both.ancestry(clean) else None
+    # Until the revision that follows an erased one is here, it is not known which lines went.
+    followed = both.ancestry(both.events.keys() - both.erased)
+    if not (both.erased - ours.erased) & ours.events.keys() <= followed:
+        return None
+    return Revisions(ours.note, [*ours.events.values(), *map(both.events.__getitem__, followed)], erased)
 
 
 def _merge(core: Core, ours: Revisions, both: Revisions) -> list[Draft]:
@@ -75,12 +77,10 @@ def _merge(core: Core, ours: Revisions, both: Revisions) -> list[Draft]:
     if not (body := next(filter(lambda body: _is_file(both.note, body), bodies), None)):
         return []
     text, drafts = both.text(), []
-    _write(core, body["persona"], body["ref"], ours.text(), text)
-    followed = both.ancestry(id for id in both.heads if not both.is_tainted(id))
-    if tainted := [id for id in ours.events.keys() - followed - both.erased if both.is_tainted(id)]:
-        drafts.append(Draft(EventKind.ITEMS_ERASED, tuple(sorted(tainted)), {}))
-        both.erased.update(tainted)
-    if text != both.text(both.heads[-1:]) or any(map(both.is_tainted, both.heads)):
+    _write(core, body["persona"], body["ref"], ours.text(), text, may_keep=both.erased == ours.erased)
+    if tainted := both.tainted():
+        drafts.append(Draft(EventKind.ITEMS_ERASED, tuple(tainted), {}))
+    if text != both.text(both.heads[-1:]) or not both.erased.union(tainted).isdisjoint(both.heads):
         fields = {key: body[key] for key in ("persona", "domain", "origin", "ref", "time")}
         drafts.append(both.revised(fields | {"text": text}) if text else both.removed())
     return drafts
@@ -93,7 +93,7 @@ def _is_file(note: str, body: Body) -> bool:
     return bool(is_inside) and note == note_id(persona, path)
 
 
-def _write(core: Core, persona: str, path: str, old: str, new: str) -> None:
+def _write(core: Core, persona: str, path: str, old: str, new: str, *, may_keep: bool) -> None:
     """Change a file as its text in the log changed. The file may have more: secrets, and generated blocks."""
     if old == new:
         return
@@ -102,7 +102,13 @@ def _write(core: Core, persona: str, path: str, old: str, new: str) -> None:
     file = core.personas.folder / persona / path
     whole = text_if_any(file)
     own, generated = (blocks.removed(whole), blocks.only(whole)) if path == blocks.FILE else (whole, "")
-    merged = f"{new}\n" if own.strip() == old else merge(outline(old), own, new).text
+    # The log knows a line with a secret by its redacted form.
+    gone = set(old.splitlines()) - set(new.splitlines())
+    secret = {line for line in own.splitlines() if line not in gone and clean(line) in gone and clean(line)}
+    if secret and may_keep:
+        _put(Path(core.home.folder("trash"), f"{persona}-{times.now()}-{file.name}"), "\n".join(sorted(secret)))
+    kept = "".join(line for line in own.splitlines(keepends=True) if line.rstrip("\n") not in secret)
+    merged = f"{new}\n" if own.strip() == old else merge(outline(old), kept, new).text
     if not (merged.strip() or generated):
         file.unlink(missing_ok=True)
     elif merged != own:

@@ -75,19 +75,20 @@ def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) 
     return sorted(event for event in found if not _is_local(event))
 
 
-def incoming(scope: Scope, events: Sequence[Event]) -> list[Event]:
-    """What another machine sent beyond this one's limits is left there."""
+def moved_inside(scope: Scope, events: Sequence[Event]) -> set[str]:
+    moves = (event for event in events if event.kind == EventKind.ITEM_MOVED)
+    return {event.refs[0] for event in moves if event.body and event.body["domain"] in scope.domains}
+
+
+def incoming(scope: Scope, events: Sequence[Event], moved: Collection[str]) -> list[Event]:
+    """What another machine sent beyond this one's limits is left there, unless it was `moved` inside them."""
 
     def is_inside(event: Event) -> bool:
-        body, is_message = event.body or {}, event.kind == EventKind.MESSAGE_OBSERVED
-        if not {"persona", "domain"} <= body.keys():
+        if not {"persona", "domain"} <= (body := event.body or {}).keys():
             return True
-        # An item that began outside the domains may have been moved into one of them.
-        return scope.holds(body["persona"], body["domain"], is_message=is_message) or (
-            event.refs[0] in moved and scope.holds(body["persona"], moved[event.refs[0]], is_message=is_message)
-        )
+        domain = scope.domains[0] if event.refs[0] in moved else body["domain"]
+        return scope.holds(body["persona"], domain, is_message=event.kind == EventKind.MESSAGE_OBSERVED)
 
-    moved = {one.refs[0]: one.body["domain"] for one in events if one.kind == EventKind.ITEM_MOVED and one.body}
     return [event for event in events if not _is_local(event) and (not scope.is_limited or is_inside(event))]
 
 

@@ -13,6 +13,9 @@ from lorebook.model.ids import derived_id
 from lorebook.model.items import State
 from lorebook.team.records import Record, Review, Shared
 
+# Repository Memory's bundles and repositories disagree on the rest.
+_COMPARED = {"text", "type", "author", "confidence", "valid_until", "record", "verdict"}
+
 
 @dataclass(frozen=True)
 class TeamRecord:
@@ -101,7 +104,7 @@ class Keeper:
             old = set(known)
             for one in sorted(arrived, key=lambda one: isinstance(one, Review)):
                 if (ours := known.get(one.id)) is not None:
-                    if (type(ours), ours.text) != (type(one), one.text):
+                    if ours.model_dump(include=_COMPARED) != one.model_dump(include=_COMPARED):
                         taken.conflicts.append(one.id)
                 elif isinstance(one, Record):
                     if events := list(self._written(one, sources, taken)):

@@ -1,5 +1,6 @@
 """The shapes of what is shared. They come from other people's files, so every field is checked."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
@@ -15,6 +16,7 @@ RATINGS: tuple[Rating, ...] = get_args(Rating)
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z]{12}$")]
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]{0,63}$")]
+Moment = Annotated[AwareDatetime, Field(gt=datetime(1970, 1, 2, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
 Line = Annotated[str, StringConstraints(max_length=500), AfterValidator(lambda text: clean(" ".join(text.split())))]
 
 
@@ -28,8 +30,8 @@ class Record(_Shared):
     type: RecordType
     author: Name
     confidence: Annotated[float, Field(ge=0, le=1)] = 0.5
-    valid_from: AwareDatetime
-    valid_until: AwareDatetime | None = None
+    valid_from: Moment
+    valid_until: Moment | None = None
     citations: Annotated[list[Line], Field(max_length=50)] = []
     supersedes: Id | None = None
     text: Annotated[str, AfterValidator(clean), StringConstraints(min_length=1, max_length=LONGEST_ENTRY)]
@@ -39,7 +41,7 @@ class Review(_Shared):
     record: Id
     verdict: Literal["activate", "reject", "helpful", "not_helpful", "stale", "wrong"]
     by: Name
-    time: AwareDatetime
+    time: Moment
     text: Line = ""
 
 

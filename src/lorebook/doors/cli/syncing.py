@@ -144,6 +144,6 @@ def _conflicts(found: "Conflicts") -> Iterator[str]:
     for conflict in found.entries:
         yield f"Replaced twice: {cite(conflict.replaced, 200)[2:] if conflict.replaced else 'a forgotten entry'}"
         yield from (f"  {cite(rival, 400)}" for rival in conflict.rivals)
-    if found.entries:
-        yield "All of these stand until you run `lorebook conflicts --keep ID`."
+        command = "team feedback ID wrong" if conflict.rivals[0].origin == "team" else "conflicts --keep ID"
+        yield f"  They stand until you run `lorebook {command}`."
     yield from (f"{file} has both versions of a line, under a comment. Edit it." for file in found.files)
