@@ -107,9 +107,13 @@ def test_an_entry_is_shared_without_its_conversation_and_a_project_can_propose_i
     assert [len(files_holding(tmp_path / "ann/lorebook-team", word)) for word in ("Postgres", "Dana")] == [1, 0]
 
 
-def test_a_record_runs_out(ann, clock):
+def test_a_record_runs_out_and_is_not_published_twice(ann):
     ann.activate(ann.publish("The queue is frozen", valid_from="2020-01-01", valid_until="2020-02-01").id)
     assert "frozen" not in told(ann)
+    assert len({ann.publish("The queue is frozen").id for _ in range(2)}) == 1
+    assert len(ann.team_records()) == 2
+    with pytest.raises(InvalidInput, match="Correct its dates"):
+        ann.publish("The queue is slow", valid_until="2020-02-01")
 
 
 def test_team_files_are_text_and_stay_in_their_domain(ann, bob, tmp_path):

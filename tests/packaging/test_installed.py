@@ -23,7 +23,14 @@ def test_an_installed_copy_runs_the_main_job(tmp_path, source, model):
     run(python, "-m", "pip", "install", "--constraint", ROOT / "constraints.txt", package, cwd=tmp_path)
 
     files = run(python, "-m", "pip", "show", "--files", "lorebook", cwd=tmp_path)
-    assert all(name in files for name in ("py.typed", "SKILL.md", "juniper/SOUL.md"))
+    assert all(name in files for name in ("py.typed", "SKILL.md", "juniper/SOUL.md", "plugin.js"))
+    refused = subprocess.run(
+        [python, "-m", "lorebook", "--home", tmp_path / "home", "sync"],
+        env={"HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert "lorebook[sync]" in refused.stderr
     search, briefing = run(python, ROOT / "examples" / "demo.py", cwd=tmp_path).split("$ lorebook ")[-2:]
     assert "the card was billed again" in search
     assert all(part in briefing for part in ("Flint", "Paging is not wired up yet", "Never call the payment gateway"))

@@ -107,19 +107,11 @@ class Sharing(Opened):
                 fields |= publishing.fields_of(self._core().store, entry)
             start = valid_from and times.to_datetime(times.parse_bound(valid_from))
             end = valid_until and times.to_datetime(times.parse_bound(valid_until, end=True))
-            if (start and start > times.to_datetime(times.now())) or (start and end and end <= start):
-                raise InvalidInput(
-                    "A record holds from today or earlier, and until some time after that. Correct the dates."
-                )
             given = {"type": type, "valid_from": start, "valid_until": end, "citations": list(citations)}
             fields |= {name: value for name, value in given.items() if value} | {"confidence": confidence}
             record = publishing.record(_signature(joined, origin), **fields)
-            for same in keeper.records():
-                if (same.text, same.supersedes) == (record.text, fields.get("supersedes")) and same.state in (
-                    "active",
-                    "candidate",
-                ):
-                    return same
+            if twin := keeper.twin_of(record):
+                return twin
             keeper.take([record], [entry.id for entry in sources])
             return keeper.record(record.id)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import attrgetter
 
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.entries import entry_body, written
@@ -91,6 +92,12 @@ class Keeper:
         if found := next((one for one in self.records() if name in (one.id, one.entry)), None):
             return found
         raise NotFound(f"{self._domain} has no record {name!r}. `lorebook team list` shows those that it has.")
+
+    def twin_of(self, record: Record) -> TeamRecord | None:
+        """A standing record that says just the same, so that a repeated command publishes nothing twice."""
+        same = attrgetter("text", "type", "supersedes", "valid_until", "citations")
+        standing = (one for one in self.records() if one.state in ("active", "candidate"))
+        return next((one for one in standing if same(one) == same(record)), None)
 
     def entry_id(self, record: str) -> str:
         """Derived with the domain, so that no team file can name an entry of another."""

@@ -2,27 +2,31 @@
 
 import json
 from collections.abc import Iterator
+from typing import cast
 
 from lorebook.config import Config
 from lorebook.memory.declarations import known_domains
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.model import times
-from lorebook.model.errors import Refused
+from lorebook.model.errors import InvalidInput, Refused
 from lorebook.model.ids import CITED, derived_id, new_id
 from lorebook.model.items import Item
 from lorebook.model.views import View
 from lorebook.team.keeping import Keeper, TeamRecord
-from lorebook.team.records import TYPES, Shared, checked
+from lorebook.team.records import TYPES, Record, Shared, checked
 
 _PROPOSED = ("decision", "failure", "discovery", "solution", "handoff")
 
 
-def record(author: str, **fields: object) -> Shared:
-    given = {name: value for name, value in fields.items() if value is not None}
-    return checked(
-        {"id": new_id(), "author": author, "valid_from": times.to_datetime(times.now())} | given, "The record"
-    )
+def record(author: str, **fields: object) -> Record:
+    given, now = {name: value for name, value in fields.items() if value is not None}, times.to_datetime(times.now())
+    made = cast("Record", checked({"id": new_id(), "author": author, "valid_from": now} | given, "The record"))
+    is_dated_wrongly = made.valid_from > now or (made.valid_until and made.valid_until <= made.valid_from)
+    # An entry's own dates stand: another machine's clock may have been ahead.
+    if is_dated_wrongly and "id" not in given:
+        raise InvalidInput("A record holds from now or earlier, until some time after that. Correct its dates.")
+    return made
 
 
 def review(of: TeamRecord, verdict: str, by: str, note: str = "") -> Shared:
