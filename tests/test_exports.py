@@ -98,6 +98,12 @@ def test_one_broken_conversation_stops_no_other(book, bring, broken):
     assert (sorted(said(book)), report.skipped) == (["First", "Last"], {"broken conversation": 1})
 
 
+def test_an_unknown_sender_is_counted(bring):
+    conversation = chat("a", "One", "Two")
+    conversation["chat_messages"][1]["sender"] = "narrator"
+    assert bring([conversation]).skipped == {"from an unknown sender": 1}
+
+
 def test_a_download_that_was_cut_off_gives_what_it_has_and_says_so(book, bring):
     report = bring(json.dumps([chat("a", "First"), chat("b", "Second")]).encode()[:-30])
     assert (said(book), "cut off" in report.warnings[0]) == (["First"], True)

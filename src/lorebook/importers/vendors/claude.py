@@ -20,12 +20,13 @@ def conversation(row: Row) -> Conversation:
             one["uuid"],
             one.get("parent_message_uuid"),
             time_of(one.get("created_at")),
-            _ROLES.get(one.get("sender")),
+            _ROLES.get(str(one.get("sender")).strip().lower()),
             _text(one, dropped),
         )
         for one in said
     ]
     path = branch(nodes, None, dropped) if any(node.parent for node in nodes) else nodes
+    dropped["from an unknown sender"] += sum(bool(node.text) for node in path if not node.role)
     kept = {node.id: node.time for node in path}
     documents = [
         Document(
