@@ -63,9 +63,9 @@ class Revisions:
             merged, origins = merged | ancestry, self._origins(id) | origins
         return text
 
-    def tainted(self) -> list[str]:
-        """The revisions that still have a line which an erasure took, because they were made beside it."""
-        whole, left = self.events.keys() - self.erased, set(outline(self.text()))
+    def tainted(self, merged: str) -> list[str]:
+        """The revisions that were made beside an erasure, and still have a line of it that `merged` lacks."""
+        whole, left = self.events.keys() - self.erased, set(outline(merged))
         found = set()
         for after in (id for id in whole if not self.erased.isdisjoint(self.events[id].refs[1:])):
             before = self.ancestry([after])

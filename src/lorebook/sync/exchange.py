@@ -63,16 +63,15 @@ class _Visit:
         self._names = list(filter(batches.NAME.fullmatch, self._storage.names(batches.FOLDER)))
 
     def finds_erasure(self) -> bool:
-        known, found = self._ledger.batches(), False
-        for name in self._names:
-            if not known.get(name) and (events := self._read(name)):
+        found = False
+        for name in self._unapplied():
+            if events := self._read(name):
                 self._ledger.record(name, events, is_applied=False)
                 found |= any(event.kind in ERASURES for event in self._log.unknown(events))
         return found
 
     def pull(self) -> None:
-        known = self._ledger.batches()
-        self._take([name for name in self._names if not known.get(name)])
+        self._take(self._unapplied())
         # An item that was moved inside the limits began in a batch from which it was not taken.
         sql = "SELECT 1 FROM items WHERE id = ?"
         if self._scope.domains and not all(self._core.store.database.value(sql, id) for id in self._moved):
@@ -105,6 +104,10 @@ class _Visit:
                 self._storage.delete(path)
                 self._report.cleaned += 1
             self._ledger.mark_gone(name)
+
+    def _unapplied(self) -> list[str]:
+        known = self._ledger.batches()
+        return [name for name in self._names if not known.get(name)]
 
     def _take(self, new: list[str]) -> None:
         store = self._core.store

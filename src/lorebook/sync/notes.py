@@ -78,7 +78,7 @@ def _merge(core: Core, ours: Revisions, both: Revisions) -> list[Draft]:
         return []
     text, drafts = both.text(), []
     _write(core, body["persona"], body["ref"], ours.text(), text, may_keep=both.erased == ours.erased)
-    if tainted := both.tainted():
+    if tainted := both.tainted(text):
         drafts.append(Draft(EventKind.ITEMS_ERASED, tuple(tainted), {}))
     if text != both.text(both.heads[-1:]) or not both.erased.union(tainted).isdisjoint(both.heads):
         fields = {key: body[key] for key in ("persona", "domain", "origin", "ref", "time")}
@@ -103,8 +103,8 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, may_keep:
     whole = text_if_any(file)
     own, generated = (blocks.removed(whole), blocks.only(whole)) if path == blocks.FILE else (whole, "")
     # The log knows a line with a secret by its redacted form.
-    gone = set(old.splitlines()) - set(new.splitlines())
-    secret = {line for line in own.splitlines() if line not in gone and clean(line) in gone and clean(line)}
+    gone = set(old.splitlines()) - set(new.splitlines()) - {""}
+    secret = {line for line in own.splitlines() if line not in gone and clean(line) in gone}
     if secret and may_keep:
         _put(Path(core.home.folder("trash"), f"{persona}-{times.now()}-{file.name}"), "\n".join(sorted(secret)))
     kept = "".join(line for line in own.splitlines(keepends=True) if line.rstrip("\n") not in secret)
