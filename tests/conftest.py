@@ -33,6 +33,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+pytest_plugins = ["servers"]
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """The Lorebook home of a scratch user. It searches by keyword, and uses no worker, until a test says otherwise."""

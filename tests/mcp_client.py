@@ -4,8 +4,10 @@ import os
 from contextlib import ExitStack
 
 import anyio.from_thread
+import httpx2
 from conftest import COMMAND
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 
 class Failed(Exception):
@@ -14,7 +16,10 @@ class Failed(Exception):
 
 class Mcp:
     def __init__(self, request, domain, *flags):
-        server = StdioServerParameters(command=COMMAND, args=["mcp", "--domain", domain, *flags], env=dict(os.environ))
+        arguments = ["mcp", "--domain", domain, *flags]
+        self.connect(request, StdioServerParameters(command=COMMAND, args=arguments, env=dict(os.environ)))
+
+    def connect(self, request, server):
         request.addfinalizer((stack := ExitStack()).close)
         self.portal = stack.enter_context(anyio.from_thread.start_blocking_portal())
         self.client = stack.enter_context(self.portal.wrap_async_context_manager(Client(server)))
@@ -33,3 +38,9 @@ class Mcp:
 
     def tools(self):
         return self.portal.call(self.client.list_tools).tools
+
+
+class RemoteMcp(Mcp):
+    def __init__(self, request, url, token=None, auth=None):
+        headers = {"authorization": f"Bearer {token}"} if token else {}
+        self.connect(request, streamable_http_client(url, http_client=httpx2.AsyncClient(headers=headers, auth=auth)))

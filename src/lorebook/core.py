@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from lorebook.config import Config
 from lorebook.database import storage_errors
 from lorebook.home import Home
 from lorebook.log.events import EventKind
+from lorebook.log.sqlite import Log
 from lorebook.memory import access
 from lorebook.memory.declarations import known_domains
 from lorebook.memory.folders import repository_root
@@ -40,9 +41,9 @@ _MOST_IN_A_HURRY = 100
 class Core:
     """Parts that load slowly, as Tantivy and numpy do, are imported when they are first needed."""
 
-    def __init__(self, home: Home, *, rebuild: bool = False) -> None:
-        self.home = home
-        self.store = Store(home, rebuild=rebuild)
+    def __init__(self, home: Home, *, rebuild: bool = False, open_log: Callable[[str], Log] = Log) -> None:
+        self.home, self._open_log = home, open_log
+        self.store = Store(home, rebuild=rebuild, open_log=open_log)
         self._index: Index | None = None
         self._library: Library | None = None
 
@@ -73,7 +74,8 @@ class Core:
     def refresh(self, progress: Progress = silent) -> None:
         """Catch up with other processes, which may even have deleted or rebuilt the cache."""
         if self.store.was_replaced():
-            stale, self.store, self._index, self._library = self.store, Store(self.home), None, None
+            stale, self.store = self.store, Store(self.home, open_log=self._open_log)
+            self._index = self._library = None
             stale.close()
         self.store.state.catch_up(progress)
 

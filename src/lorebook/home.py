@@ -4,6 +4,9 @@ import os
 
 
 class Home:
+    is_hosted = False
+    """A tenant's home on a server may use nothing else on that machine."""
+
     def __init__(self, root: "str | os.PathLike[str] | None" = None) -> None:
         chosen = root or os.environ.get("LOREBOOK_HOME") or "~/.lorebook"
         self.root = os.path.abspath(os.path.expanduser(chosen))

@@ -76,7 +76,7 @@ def post(url: str, body: object, headers: Mapping[str, str], *, timeout: float, 
             problem = f"{service} answered {response.status_code}: {_message(response, headers)}. {step}."
             if response.status_code in (400, 413, 422):
                 raise Declined(problem)
-            wait = max(wait, _requested_wait(response))
+            wait = max(wait, requested_wait(response))
             # An empty account answers 429 too, and waiting does not fill it.
             if response.status_code not in _PASSING or "insufficient_quota" in response.text:
                 break
@@ -96,7 +96,7 @@ def _message(response: httpx2.Response, headers: Mapping[str, str]) -> str:
     return " ".join(clean(message).split())[:300].rstrip(".")
 
 
-def _requested_wait(response: httpx2.Response) -> float:
+def requested_wait(response: httpx2.Response) -> float:
     """Seconds, from `Retry-After` in either of its forms, or from the body as Google gives it."""
     if delay := re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', response.text):
         return float(delay[1])

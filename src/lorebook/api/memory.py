@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -25,6 +25,7 @@ from lorebook.model.views import PERSONAL
 from lorebook.worker import searching
 
 if TYPE_CHECKING:
+    from lorebook.capture.posting import Added
     from lorebook.personas.briefing import Briefing
 
 MOST_HITS = 1000
@@ -59,6 +60,14 @@ class Memory(Opened):
             cited = [anchors.cited(core.store, view, storable(one), self._folder) for one in cite]
             anchors.attach(core.store, (entry := remember()).id, cited)
             return entry
+
+    @operation
+    def add_messages(self, session: str, messages: Sequence[Mapping[str, object]]) -> Added:
+        """Store turns, each a `role` and a `text`, with any `id`, `time` and `speaker`. A repeat adds nothing."""
+        from lorebook.capture.posting import post
+
+        with self._changing() as (core, view):
+            return post(core.store, view, storable(session), messages)
 
     @operation
     def forget(self, id: str, *, all: bool = False) -> list[str]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from lorebook.api.opened import Opened, PathLike, operation, storable
 from lorebook.locks import Lock
@@ -16,8 +16,10 @@ from lorebook.model.views import PERSONAL
 
 if TYPE_CHECKING:
     from lorebook.memory.conflicts import Conflict
+    from lorebook.sync.connection import Announce
     from lorebook.sync.exchange import Synced
     from lorebook.sync.remotes import Remote
+    from lorebook.sync.scope import Scope
 
 
 @dataclass(frozen=True)
@@ -43,21 +45,74 @@ class Syncing(Opened):
     ) -> Remote:
         """Set up a folder or a bucket, or join one that is set up. With no `passphrase` nothing is encrypted."""
         from lorebook.sync import remotes
-        from lorebook.sync.scope import Scope
 
         if passphrase is not None and not passphrase.strip():
             raise InvalidInput("The passphrase is empty. Choose a long one: it is all that protects the remote.")
-        store, url = self._core().store, str(url).removeprefix("file://")
-        chosen = list(dict.fromkeys(one for domain in domains for one in resolve_domain(store, domain)))
+        url, scope = str(url).removeprefix("file://"), self._scope(personas, domains, entries_only)
         url = url.rstrip("/") if "://" in url else str(self._path(url).resolve())
-        scope = Scope(list(personas), chosen, entries_only)
         return remotes.add(self._home, name, url, passphrase and storable(passphrase), scope, options or {})
+
+    @operation
+    def add_server(
+        self,
+        name: str,
+        url: str,
+        *,
+        token: str | Announce,
+        use: Literal["sync", "mirror", "ask"] = "sync",
+        personas: Sequence[str] = (),
+        domains: Sequence[str] = (),
+        entries_only: bool = False,
+        unencrypted: bool = False,
+    ) -> Remote:
+        """Add a server: to sync with, as a mirror of some domains, or only to ask.
+
+        In place of a `token`, give a function that shows the user the page and the code with which to approve.
+        """
+        from lorebook.sync import connection, remotes
+
+        remotes.check_is_new(self._home, name)
+        if use == "mirror" and not domains:
+            raise InvalidInput("A mirror holds only the domains that you choose. Name each with --domain.")
+        url = connection.checked_url(url, may_be_plain=unencrypted)
+        scope = self._scope(personas or [self.view.persona] * (use == "mirror"), domains, entries_only)
+        remote = remotes.Remote(name, url, False, scope, syncs=use != "ask", is_mirror=use == "mirror")
+        return remotes.sign_in(self._home, remote, token)
+
+    @operation
+    def sign_in(self, name: str, *, token: str | Announce) -> Remote:
+        """Replace a server's token."""
+        from lorebook.sync import remotes
+
+        remotes.connect(self._home, name).close()
+        return remotes.sign_in(self._home, remotes.load(self._home, name)[0], token)
+
+    @operation
+    def reset_mirror(
+        self, name: str, *, discard: bool = False, daily: bool | None = None, progress: Progress = silent
+    ) -> Synced:
+        """Collect what agents wrote to a mirror, wipe it and fill it again. `daily` has `maintain` do so too."""
+        from lorebook.sync import mirrors, remotes
+
+        report = mirrors.reset(self._core(), name, discard=discard, progress=progress)
+        if daily is not None:
+            remote, secrets = remotes.load(self._home, name)
+            remotes.save(self._home, replace(remote, daily=daily), secrets)
+        self._wake()
+        return report
+
+    @operation
+    def destroy_mirror(self, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
+        """Collect what agents wrote, unless told to `discard` it; wipe the mirror, revoke its tokens and forget it."""
+        from lorebook.sync import mirrors
+
+        return mirrors.destroy(self._core(), name, discard=discard, progress=progress)
 
     @operation
     def remotes(self) -> list[Remote]:
         from lorebook.sync import remotes
 
-        return [remotes.load(self._home, name)[0] for name in remotes.names(self._home)]
+        return remotes.listed(self._home)
 
     @operation
     def remove_remote(self, name: str) -> None:
@@ -75,8 +130,8 @@ class Syncing(Opened):
         from lorebook.sync import remotes
         from lorebook.sync.exchange import exchange
 
-        if not (names := [remote] if remote else remotes.names(self._home)):
-            raise NotFound("There is no remote. Add one with `lorebook remote add NAME URL`.")
+        if not (names := [remote] if remote else remotes.synced(self._home)):
+            raise NotFound("There is no remote to sync with. Add one with `lorebook remote add NAME URL`.")
         core = self._core()
         reports = [exchange(core, name, pull=pull, push=push, progress=progress) for name in names]
         if any(report.received for report in reports):
@@ -102,3 +157,9 @@ class Syncing(Opened):
 
         with self._changing(all) as (core, view):
             return resolve(core.store, view, storable(keep))
+
+    def _scope(self, personas: Sequence[str], domains: Sequence[str], entries_only: bool) -> Scope:
+        from lorebook.sync.scope import Scope
+
+        chosen = dict.fromkeys(one for domain in domains for one in resolve_domain(self._core().store, domain))
+        return Scope(list(personas), list(chosen), entries_only)

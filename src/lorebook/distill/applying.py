@@ -76,7 +76,8 @@ def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodi
     result = {"time": times.now(), "model": model, "prompt_version": PROMPT_VERSION}
     result |= {"dispositions": _dispositions(batch, evaluation, bodies), "entries": [one.refs[0] for one in entries]}
     messages = {message.id: message for message in batch.messages(store)}
-    for entry, body in [(one.refs[0], one.body) for one in entries if one.body["type"] not in ("preference", "rule")]:
+    about_code = [(one.refs[0], one.body) for one in entries if one.body["type"] not in ("preference", "rule")]
+    for entry, body in () if store.home.is_hosted else about_code:
         quoted = [(messages[span["message"]], span) for span in body["quotations"]]
         said = "\n".join(_sentence(message.text, span["start"], span["end"]) for message, span in quoted)
         entries += anchored(

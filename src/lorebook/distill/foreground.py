@@ -80,7 +80,7 @@ def write(
             drafts += (
                 one for one in asked if not store.database.value("SELECT 1 FROM edits WHERE target = ?", one.refs[0])
             )
-    edits.make_waiting(store, view.persona, Personas(store.home, config["personas-folder"]).path(view.persona))
+    edits.make_waiting(store, view.persona, Personas(store.home, config["personas-folder"]).folder / view.persona)
     made = "SELECT path, target FROM edits WHERE target IN (SELECT value FROM json_each(?)) AND stage = 'made'"
     return Written(stored, dict(store.database.rows(made, json.dumps(ids))))
 

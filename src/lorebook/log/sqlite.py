@@ -13,15 +13,20 @@ from lorebook.log import stripping
 from lorebook.log.events import VERSION, Draft, Event, next_time
 from lorebook.log.migrations import migrate
 from lorebook.model import times
+from lorebook.model.errors import Unavailable
 from lorebook.model.ids import derived_id, new_id
 
-_COLUMNS = "time, id, kind, version, replica, refs, body, sources"
+COLUMNS = "time, id, kind, version, replica, refs, body, sources"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
+class Diverged(Unavailable):
+    """A log is no longer the one that its follower knew: it has grown, was wiped, or was restored from a backup."""
+
+
 class Log:
-    def __init__(self, path: str) -> None:
-        self.database = Database(path, durable=True)
+    def __init__(self, path: str, *, durable: bool = True) -> None:
+        self.database = Database(path, durable=durable)
         self._latest: tuple[int, Sequence[Event]] = 0, ()
         """The events that this process wrote last, and the position before them. It is about to fold them."""
         try:
@@ -35,6 +40,10 @@ class Log:
     def transaction(self, patience: float = PATIENCE) -> AbstractContextManager[None]:
         """The only place for `append` and `receive`. Events are durable once it ends."""
         return self.database.transaction(patience)
+
+    def follow(self) -> bool:
+        """If the log itself is elsewhere, bring this copy up to date, and say whether anything came."""
+        return False
 
     def append(self, drafts: Sequence[Draft]) -> None:
         replica, latest = self._replica()
@@ -65,6 +74,9 @@ class Log:
     def head(self) -> int:
         return self.database.value("SELECT max(position) FROM events") or 0
 
+    def last_event(self) -> str | None:
+        return self.id_at(self.head())
+
     def id_at(self, position: int) -> str | None:
         event_id: str | None = self.database.value("SELECT id FROM events WHERE position = ?", position)
         return event_id
@@ -74,19 +86,22 @@ class Log:
         # The id tells whether that write was committed.
         if events and (after, through) == (start, start + len(events)) and self.id_at(through) == events[-1].id:
             return events
-        sql = f"SELECT {_COLUMNS} FROM events WHERE position > ? AND position <= ? ORDER BY position"
-        return [_event(*row) for row in self.database.rows(sql, after, through)]
+        sql = f"SELECT {COLUMNS} FROM events WHERE position > ? AND position <= ? ORDER BY position"
+        return [event_of(*row) for row in self.database.rows(sql, after, through)]
+
+    def ids_between(self, after: int, through: int) -> list[str]:
+        return self.database.column("SELECT id FROM events WHERE position > ? AND position <= ?", after, through)
 
     def about(self, targets: Collection[str], through: int) -> defaultdict[str, list[Event]]:
         """The events up to a position that refer to each target."""
         events = defaultdict(list)
         for target, *row in self.database.rows(
-            f"SELECT target, {_COLUMNS} FROM refs JOIN events USING (position) "
+            f"SELECT target, {COLUMNS} FROM refs JOIN events USING (position) "
             "WHERE target IN (SELECT value FROM json_each(?)) AND position <= ?",
             json.dumps(list(targets)),
             through,
         ):
-            events[target].append(_event(*row))
+            events[target].append(event_of(*row))
         return events
 
     def pages(self, size: int = 4000) -> Iterator[Sequence[Event]]:
@@ -122,8 +137,8 @@ class Log:
         return list(dict.fromkeys(id for refs in listed for id in refs.split()))
 
     def erasures(self) -> list[Event]:
-        sql = f"SELECT {_COLUMNS} FROM events WHERE kind IN ('items.erased', 'items.expired') ORDER BY position"
-        return [_event(*row) for row in self.database.rows(sql)]
+        sql = f"SELECT {COLUMNS} FROM events WHERE kind IN ('items.erased', 'items.expired') ORDER BY position"
+        return [event_of(*row) for row in self.database.rows(sql)]
 
     def fault(self) -> str | None:
         """What is wrong with the file, if anything."""
@@ -150,7 +165,7 @@ class Log:
         self._latest = self.head(), events
         placed = list(enumerate(events, self._latest[0] + 1))
         self.database.run_many(
-            f"INSERT INTO events (position, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO events (position, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 (
                     position,
@@ -176,7 +191,7 @@ class Log:
         self.database.run("UPDATE replica SET clock = ?", latest)
 
 
-def _event(time: int, id: str, kind: str, version: int, replica: str, refs: str, body: Any, sources: str) -> Event:
+def event_of(time: int, id: str, kind: str, version: int, replica: str, refs: str, body: Any, sources: str) -> Event:
     return Event(
         time, id, kind, version, replica, tuple(refs.split()), body and json.loads(body), tuple(sources.split())
     )

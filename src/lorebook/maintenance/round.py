@@ -82,6 +82,8 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
             for source in registry.everywhere(store.database):
                 if source.is_cloned and (problem := core.library.sync(source, fetch=True).problem):
                     report.failures.append(f"{source.name}: {problem}")
+        with _step(core, "mirrors", report.failures):
+            _reset_mirrors(core, report.failures)
         # A damaged log must not push the last good backups out.
         with _step(core, "backup", report.failures):
             if is_intact and (made := saving.rotate(store, core.personas)):
@@ -96,6 +98,16 @@ def is_due(home: Home) -> bool:
     if not _stamp(home).exists():
         _stamp(home).touch()
     return abs(times.now() - times.modified(_stamp(home))) > times.DAY
+
+
+def _reset_mirrors(core: Core, failures: list[str]) -> None:
+    if not Path(core.home.path("remotes")).is_dir():
+        return
+    from lorebook.sync import mirrors, remotes
+
+    for name in (remote.name for remote in remotes.listed(core.home) if remote.daily):
+        with _step(core, f"mirror {name}", failures):
+            failures += mirrors.reset(core, name).failures
 
 
 def _stamp(home: Home) -> Path:

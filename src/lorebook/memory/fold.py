@@ -163,7 +163,7 @@ def _import(target: str, history: list[Event]) -> Iterator[Row]:
 
 
 def _declaration(target: str, history: list[Event]) -> Iterator[Row]:
-    event = next(event for event in history if event.body)
+    event = next(one for one in history if one.body and one.refs[0] == target and _FOLDS.get(one.kind) is _declaration)
     if not _forgotten(history):
         said = (_body(event)[name] for name in Declaration._fields[2:-1])
         yield Declaration._make((target, event.kind, *said, event.time))

@@ -1,6 +1,6 @@
 """The log and its state, kept in step."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from lorebook.database import PATIENCE, Database
@@ -11,11 +11,11 @@ from lorebook.memory.state import State
 
 
 class Store:
-    def __init__(self, home: Home, *, rebuild: bool = False) -> None:
+    def __init__(self, home: Home, *, rebuild: bool = False, open_log: Callable[[str], Log] = Log) -> None:
         self.home = home
         self._patience = PATIENCE
         home.folder()
-        self.log = Log(home.log)
+        self.log = open_log(home.log)
         self.state = State(home, self.log, rebuild=rebuild)
 
     @property

@@ -13,6 +13,7 @@ from lorebook.database import Database
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.store import Store
 from lorebook.model import times
+from lorebook.model.errors import Unavailable
 from lorebook.model.items import Item
 
 Tier = Literal["hot", "warm", "cold"]
@@ -74,7 +75,8 @@ def count_use(store: Store, items: Iterable[Item]) -> None:
     ids = [item.id for item in items if item.kind == "entry"]
     today = times.start_of(date.fromtimestamp(times.now() / 1000))
     if uncounted():
-        with suppress(apsw.BusyError, apsw.ReadOnlyError, apsw.FullError), store.impatient(), store.write() as drafts:
+        failures = (apsw.BusyError, apsw.ReadOnlyError, apsw.FullError, Unavailable)
+        with suppress(*failures), store.impatient(), store.write() as drafts:
             drafts += (Draft(EventKind.ENTRY_USED, (id,), {"time": times.now()}) for id in sorted(uncounted()))
 
 

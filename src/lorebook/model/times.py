@@ -10,7 +10,7 @@ from lorebook.model.errors import InvalidInput
 DAY = 86_400_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_LATEST = 253_402_128_000_000  # Late in the year 9999, with room for any time zone.
+LATEST = 253_402_128_000_000  # Late in the year 9999, with room for any time zone.
 _EPOCH_TEXT = re.compile(r"\d{9,}(\.\d+)?")
 _AGO = re.compile(r"(\d{1,5})([hdw])")
 
@@ -84,6 +84,6 @@ def start_of(day: date) -> int:
 
 
 def _checked(milliseconds: int) -> int:
-    if not 0 <= milliseconds < _LATEST:
+    if not 0 <= milliseconds < LATEST:
         raise ValueError("out of range")
     return milliseconds

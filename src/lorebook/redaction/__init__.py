@@ -57,6 +57,7 @@ _LONG_TOKENS = (
     ("token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _EDGE + r"gh[pousr]_[A-Za-z0-9]{20,}"),
     ("token", ("github_pat_", "glpat-", "pypi-age"), _EDGE + r"(?:github_pat_|glpat-|pypi-AgE)[\w-]{20,}"),
     ("token", ("hf_", "npm_", "_v1_", "shpat_"), _EDGE + r"(?:hf|npm|do[por]_v1|shpat)_[A-Za-z0-9]{30,}"),
+    ("token", ("lbk_",), _EDGE + r"lbk_[0-9a-f]{48}"),
     ("token", ("xox", "xapp-"), _EDGE + r"(?:xox[abeoprs]|xapp)-\d[\w-]{10,}"),
     ("token", (":aa",), r"(?<!\d)\d{8,10}:AA[\w-]{30,}"),
     ("token", ("hooks.slack.com",), r"hooks\.slack\.com/(?:services|workflows)/([\w/]{20,})"),

@@ -1,7 +1,9 @@
 """One visit to a remote: take what is new, send what it lacks, and clean what was erased."""
 
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from lorebook.core import Core
 from lorebook.erasure.erasing import withdraw_promotions
@@ -9,22 +11,34 @@ from lorebook.erasure.scrubbing import scrub
 from lorebook.locks import Lock
 from lorebook.log.events import ERASURES, Event
 from lorebook.memory.state import BATCH
-from lorebook.model.errors import InvalidInput, Refused, Unavailable
+from lorebook.model import limits
+from lorebook.model.errors import InvalidInput, LorebookError, Refused
 from lorebook.model.progress import Progress, silent
-from lorebook.sync import batches, keys, notes, remotes, scope
+from lorebook.sync import notes, remotes, scope
+from lorebook.sync.connection import Connection, is_server
 from lorebook.sync.ledger import Ledger
-from lorebook.sync.storage import Storage
+from lorebook.sync.remotes import Remote, Secrets
+from lorebook.sync.servers import Server
+
+if TYPE_CHECKING:
+    from lorebook.sync.channels import Channel
+
+_CHARACTERS = 8_000_000
 
 
 @dataclass
 class Synced:
-    """The counts are of events, but `cleaned` is of the batches that were replaced after an erasure."""
+    """The counts are of events, but `cleaned` is of the batches that were replaced after an erasure.
+
+    `left` are writes to a mirror that go beyond what it is for.
+    """
 
     remote: str
     received: int = 0
     sent: int = 0
     waiting: int = 0
     cleaned: int = 0
+    left: int = 0
     failures: list[str] = field(default_factory=list)
 
 
@@ -34,33 +48,43 @@ def exchange(core: Core, name: str, *, pull: bool, push: bool, progress: Progres
     with Lock(core.home, "sync"), closing(Ledger(remotes.folder_of(core.home, name), core.store.log)) as ledger:
         core.refresh()
         core.settle_everything()
+        remote, secrets = remotes.load(core.home, name)
         try:
-            visit = _Visit(core, ledger, report, progress)
-            # A push, too, has to learn of erasures first, or it could send what was erased elsewhere.
-            if pull or visit.finds_erasure():
-                visit.pull()
-            if push:
-                visit.push()
-                visit.clean()
-        except (Unavailable, Refused) as error:
+            with closing(_channel(remote, secrets, ledger)) as channel:
+                visit = _Visit(core, remote, channel, ledger, report, progress)
+                # A push, too, has to learn of erasures first, or it could send what was erased elsewhere.
+                if pull or visit.finds_erasure():
+                    visit.pull()
+                if push:
+                    visit.push()
+                    visit.clean()
+        except LorebookError as error:
             report.failures.append(str(error))
     scrub(core)
     return report
 
 
+def _channel(remote: Remote, secrets: Secrets, ledger: Ledger) -> "Channel":
+    if not remote.syncs:
+        raise Refused(
+            f"{remote.name} is only asked, with --remote. To sync with it, remove it and use `lorebook remote add`."
+        )
+    if is_server(remote.url):
+        return Server(Connection(remote.name, remote.url, secrets.token), ledger)
+    from lorebook.sync.channels import Files
+
+    return Files(remote, secrets, ledger)
+
+
 class _Visit:
-    def __init__(self, core: Core, ledger: Ledger, report: Synced, progress: Progress) -> None:
+    def __init__(
+        self, core: Core, remote: Remote, channel: "Channel", ledger: Ledger, report: Synced, progress: Progress
+    ) -> None:
         self._core, self._log, self._ledger = core, core.store.log, ledger
+        self._remote, self._scope, self._channel = remote, remote.scope, channel
         self._report, self._progress = report, progress
         self._moved: set[str] = set()
-        remote, secrets = remotes.load(core.home, report.remote)
-        self._scope, self._key, self._storage = remote.scope, secrets.key, Storage(remote.url, secrets.options)
-        if (marker := self._storage.read(keys.MARKER)) != secrets.marker.encode():
-            raise Refused(
-                f"{remote.url} {'is empty' if marker is None else 'was set up anew'}. If it is a drive, mount it. "
-                f"To start afresh there, run `lorebook remote remove {remote.name}`, and add it again."
-            )
-        self._names = list(filter(batches.NAME.fullmatch, self._storage.names(batches.FOLDER)))
+        self._names = channel.names()
 
     def finds_erasure(self) -> bool:
         found = False
@@ -79,6 +103,7 @@ class _Visit:
         self._core.settle_everything()
         if self._report.received:
             withdraw_promotions(self._core)
+        self._report.left = self._ledger.count_left()
 
     def push(self) -> None:
         head = self._log.head()
@@ -86,70 +111,79 @@ class _Visit:
         for after in range(self._ledger.pushed, head, BATCH):
             self._progress("Pushing", after, head)
             through = min(head, after + BATCH)
-            events = scope.outgoing(self._core.store, self._scope, self._log.between(after, through), head)
-            for batch in batches.cut(self._ledger.lacking(events)):
-                self._write(self._log.replica() or batch[0].replica, batch, is_applied=True)
-                self._report.sent += len(batch)
+            # Right after a pull most of the log is known to be there, and need not be read.
+            if self._scope.is_limited or self._ledger.lacking(self._log.ids_between(after, through)):
+                self._send(scope.outgoing(self._core.store, self._scope, self._log.between(after, through), head))
             self._ledger.mark_pushed(through)
 
     def clean(self) -> None:
-        """Replace each batch that has erased text by a copy without it, writing before deleting."""
-        stripped, known = self._log.stripped(), self._ledger.batches()
-        for name in self._ledger.holding(stripped):
-            if (data := self._storage.read(path := f"{batches.FOLDER}/{name}")) is not None:
-                if not (events := self._decode(name, data)):
-                    continue
-                events = [event._replace(body=None) if event.id in stripped else event for event in events]
-                self._write(name.partition("-")[0], events, is_applied=known[name])
-                self._storage.delete(path)
-                self._report.cleaned += 1
-            self._ledger.mark_gone(name)
+        for name in self._ledger.holding(stripped := self._log.stripped()):
+            with self._noting():
+                self._report.cleaned += self._channel.clean(name, stripped)
+
+    def _send(self, events: list[Event]) -> None:
+        lacking = self._ledger.lacking([event.id for event in events])
+        for batch in _cut(event for event in events if event.id in lacking):
+            name = self._channel.write(self._log.replica() or batch[0].replica, batch)
+            self._ledger.record(name, batch, is_applied=True)
+            self._report.sent += len(batch)
 
     def _unapplied(self) -> list[str]:
         known = self._ledger.batches()
         return [name for name in self._names if not known.get(name)]
 
     def _take(self, new: list[str]) -> None:
-        store = self._core.store
         later: dict[str, list[Event]] = {}
         personas: set[str] = set()
         for done, name in enumerate(new):
             self._progress("Pulling", done, len(new))
-            if events := self._read(name):
-                self._moved |= scope.moved_inside(self._scope, events)
-                wanted = self._log.unknown(scope.incoming(self._scope, events, self._moved))
+            if (events := self._read(name)) is not None:
+                wanted = self._wanted(events)
                 if held := list(filter(notes.concerns_files, wanted)):
                     later[name] = held
-                with self._log.transaction():
-                    self._log.receive(rest := [event for event in wanted if not notes.concerns_files(event)])
-                store.state.catch_up()
+                notes.receive(self._core, rest := [event for event in wanted if not notes.concerns_files(event)])
                 self._ledger.record(name, events, is_applied=not held)
                 self._report.received += len(rest)
-                personas.update(event.body["persona"] for event in rest if event.body and "persona" in event.body)
+                personas |= notes.personas_of(rest)
         if held := list({event.id: event for events in later.values() for event in events}.values()):
             waiting = notes.take(self._core, held, self._report.failures, is_limited=self._scope.is_limited)
             for name, events in later.items():
                 self._ledger.record(name, [], is_applied=waiting.isdisjoint(event.id for event in events))
             self._report.received += len(held) - len(waiting)
             self._report.waiting = len(waiting)
-        for persona in personas:
-            # One that has notes, and no folder, was deleted here. An empty folder would delete its files everywhere.
-            if not store.database.value("SELECT 1 FROM items WHERE persona = ? AND origin = 'file'", persona):
-                self._core.personas.ensure(persona)
+        notes.give_folders(self._core, personas)
+
+    def _wanted(self, events: list[Event]) -> list[Event]:
+        if not self._remote.is_mirror:
+            self._moved |= scope.moved_inside(self._scope, events)
+            return self._log.unknown(scope.incoming(self._scope, events, self._moved))
+        wanted, left = scope.from_agents(self._core.store, self._scope, self._log.unknown(events))
+        self._ledger.mark_left(left)
+        return wanted
 
     def _read(self, name: str) -> list[Event] | None:
-        data = self._storage.read(f"{batches.FOLDER}/{name}")
-        return None if data is None else self._decode(name, data)
+        with self._noting():
+            return self._channel.read(name)
+        return None
 
-    def _decode(self, name: str, data: bytes) -> list[Event] | None:
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        """A damaged batch holds up no other."""
         try:
-            return batches.decode(name, data, self._key)
+            yield
         except InvalidInput as error:
             if str(error) not in self._report.failures:
                 self._report.failures.append(str(error))
-            return None
 
-    def _write(self, replica: str, events: list[Event], *, is_applied: bool) -> None:
-        name = batches.name_of(replica, events)
-        self._storage.write(f"{batches.FOLDER}/{name}", batches.encode(events, self._key))
-        self._ledger.record(name, events, is_applied=is_applied)
+
+def _cut(events: Iterable[Event]) -> Iterator[list[Event]]:
+    batch: list[Event] = []
+    size = 0
+    for event in events:
+        batch.append(event)
+        size += len((event.body or {}).get("text", ""))
+        if size > _CHARACTERS or len(batch) == limits.EVENTS_IN_A_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

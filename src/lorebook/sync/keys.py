@@ -6,9 +6,11 @@ So whoever can write a batch that opens has had the key, and no signature is nee
 import base64
 import json
 
-import pyrage
-
+from lorebook.extras import needs
 from lorebook.model.errors import InvalidInput, Refused
+
+with needs("sync", "Syncing through a folder or a bucket"):
+    import pyrage
 
 MARKER = "lorebook.json"
 _FORMAT = 1

@@ -14,7 +14,10 @@ _SCHEMA = """
         event TEXT, batch INTEGER, has_body INTEGER, PRIMARY KEY (event, batch)
     ) STRICT, WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS pushed (position INTEGER, event TEXT) STRICT;
+    CREATE TABLE IF NOT EXISTS remote_mark (position INTEGER, event TEXT) STRICT;
+    CREATE TABLE IF NOT EXISTS left_there (event TEXT PRIMARY KEY) STRICT;
 """
+_CLEAR = "; ".join(f"DELETE FROM {table}" for table in ("batches", "held", "pushed", "remote_mark", "left_there"))
 
 
 class Ledger:
@@ -25,10 +28,28 @@ class Ledger:
             marks = self._database.rows("SELECT * FROM pushed")
             # The log was replaced, as by a restore, and may lack what the ledger takes for applied.
             if any(log.id_at(position) != event for position, event in marks):
-                self._database.run("DELETE FROM batches; DELETE FROM held; DELETE FROM pushed")
+                self._database.run(_CLEAR)
 
     def close(self) -> None:
         self._database.close()
+
+    def clear(self) -> None:
+        with self._database.transaction():
+            self._database.run(_CLEAR)
+
+    @property
+    def remote_mark(self) -> tuple[int, str | None]:
+        """A server's last position when it was last asked, and the event there."""
+        return next(iter(self._database.rows("SELECT * FROM remote_mark")), (0, None))
+
+    def mark_remote(self, position: int, event: str | None) -> None:
+        self._database.run("REPLACE INTO remote_mark (rowid, position, event) VALUES (1, ?, ?)", position, event)
+
+    def count_left(self) -> int:
+        return int(self._database.value("SELECT count(*) FROM left_there"))
+
+    def mark_left(self, events: Sequence[Event]) -> None:
+        self._database.run_many("REPLACE INTO left_there VALUES (?)", [(event.id,) for event in events])
 
     @property
     def pushed(self) -> int:
@@ -50,10 +71,9 @@ class Ledger:
             self._database.run_many("REPLACE INTO held VALUES (?, ?, ?)", rows)
             self._mark(2, self._log.head())
 
-    def lacking(self, events: Sequence[Event]) -> list[Event]:
-        sql = "SELECT event FROM held WHERE event IN (SELECT value FROM json_each(?))"
-        there = set(self._database.column(sql, json.dumps([event.id for event in events])))
-        return [event for event in events if event.id not in there]
+    def lacking(self, events: Collection[str]) -> set[str]:
+        sql = "SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM held WHERE event = value)"
+        return set(self._database.column(sql, json.dumps(list(events))))
 
     def holding(self, events: Collection[str]) -> list[str]:
         """The batches that have the bodies of some events."""

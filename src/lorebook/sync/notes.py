@@ -6,7 +6,7 @@ machine's own edit, and merges with itself at the next sync. The other order wou
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lorebook.core import Core
@@ -27,6 +27,25 @@ def concerns_files(event: Event) -> bool:
     return event.kind == EventKind.ITEMS_ERASED or (
         event.kind in KINDS and (event.body or {}).get("origin") != "import"
     )
+
+
+def receive(core: Core, events: Sequence[Event]) -> None:
+    """For the events that concern no file."""
+    with core.store.log.transaction():
+        core.store.log.receive(events)
+    core.store.state.catch_up()
+
+
+def give_folders(core: Core, personas: Iterable[str]) -> None:
+    """To the personas whose memory has come without their files."""
+    for persona in personas:
+        # One that has notes, and no folder, was deleted here. An empty folder would delete its files everywhere.
+        if not core.store.database.value("SELECT 1 FROM items WHERE persona = ? AND origin = 'file'", persona):
+            core.personas.ensure(persona)
+
+
+def personas_of(events: Iterable[Event]) -> set[str]:
+    return {event.body["persona"] for event in events if event.body and "persona" in event.body}
 
 
 def take(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited: bool) -> set[str]:

@@ -4,41 +4,55 @@ import json
 import re
 import shutil
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from lorebook.files import write_atomically
 from lorebook.home import Home
 from lorebook.model.errors import InvalidInput, NotFound, Refused
-from lorebook.sync import keys
+from lorebook.sync.connection import Announce, Connection, is_server
 from lorebook.sync.scope import Scope
-from lorebook.sync.storage import SCHEMES, Storage
 
 _SETTINGS = "remote.json"
 
 
 @dataclass(frozen=True)
 class Remote:
+    """A server that was only signed in to is asked, and never `syncs`. A mirror may be reset `daily`."""
+
     name: str
     url: str
     encrypted: bool
     scope: Scope
+    syncs: bool = True
+    is_mirror: bool = False
+    daily: bool = False
 
 
 @dataclass(frozen=True)
 class Secrets:
     """`marker` is the remote's own file as it was when it was added. `options` may hold a bucket's credentials."""
 
-    marker: str
-    key: str | None = field(repr=False)
-    options: Mapping[str, str] = field(repr=False)
+    marker: str = ""
+    key: str | None = field(default=None, repr=False)
+    options: Mapping[str, str] = field(default_factory=dict, repr=False)
+    token: str | None = field(default=None, repr=False)
 
 
-def add(home: Home, name: str, url: str, passphrase: str | None, scope: Scope, options: Mapping[str, str]) -> Remote:
+def check_is_new(home: Home, name: str) -> None:
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise InvalidInput(f"{name!r} cannot be a remote's name. Use letters, digits and hyphens.")
     if name in names(home):
         raise Refused(f"There is a remote {name} already. Choose another name, or `lorebook remote remove` it first.")
+
+
+def add(home: Home, name: str, url: str, passphrase: str | None, scope: Scope, options: Mapping[str, str]) -> Remote:
+    """A folder or a bucket."""
+    from lorebook.sync import keys
+    from lorebook.sync.storage import SCHEMES, Storage
+
+    check_is_new(home, name)
     if url.startswith("/"):
         if Path(url).resolve().is_relative_to(Path(home.root).resolve()):
             raise InvalidInput(f"{url} is inside Lorebook's home. Choose a folder that other machines see.")
@@ -50,10 +64,47 @@ def add(home: Home, name: str, url: str, passphrase: str | None, scope: Scope, o
         storage.create(keys.MARKER, keys.new_marker(passphrase))
     marker = storage.read(keys.MARKER) or b""
     key = keys.unlock(marker, passphrase, url)
-    remote, secrets = Remote(name, url, key is not None, scope), Secrets(marker.decode(), key, options)
+    return save(home, Remote(name, url, key is not None, scope), Secrets(marker.decode(), key, options))
+
+
+def sign_in(home: Home, remote: Remote, token: str | Announce) -> Remote:
+    """Keep a server's token, if it is good for what the remote is for. With none, get one by the device flow."""
+    if not isinstance(token, str):
+        with closing(Connection(remote.name, remote.url, None)) as connection:
+            token = connection.sign_in(token)
+    with closing(Connection(remote.name, remote.url, token := token.strip())) as connection:
+        access = connection.get("/v1/status")["access"]
+    needed = "mirror" if remote.is_mirror else "owner" if remote.syncs else access
+    if access == "mirror" and not remote.is_mirror and remote.syncs:
+        raise Refused("That token is a mirror's. Use `lorebook mirror add`, which sends only the domains you choose.")
+    if access != needed:
+        otherwise = "" if remote.is_mirror else "; or to search and remember there, `lorebook login NAME URL`"
+        raise Refused(
+            f"That token has {access} access, and cannot sync. "
+            f"On the server, run `lorebook token create NAME --access {needed}`{otherwise}."
+        )
+    return save(home, remote, Secrets(token=token))
+
+
+def save(home: Home, remote: Remote, secrets: Secrets) -> Remote:
     settings = {"remote": asdict(remote), "secrets": asdict(secrets)}
-    write_atomically(Path(home.folder("remotes", name), _SETTINGS), json.dumps(settings, indent=2).encode())
+    write_atomically(Path(home.folder("remotes", remote.name), _SETTINGS), json.dumps(settings, indent=2).encode())
     return remote
+
+
+def connect(home: Home, name: str, **params: object) -> Connection:
+    remote, secrets = load(home, name)
+    if not is_server(remote.url):
+        raise InvalidInput(f"{name} is a folder or a bucket, and answers no questions. Name a server.")
+    return Connection(name, remote.url, secrets.token, params)
+
+
+def listed(home: Home) -> list[Remote]:
+    return [load(home, name)[0] for name in names(home)]
+
+
+def synced(home: Home) -> list[str]:
+    return [remote.name for remote in listed(home) if remote.syncs]
 
 
 def names(home: Home) -> list[str]:

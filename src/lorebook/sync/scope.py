@@ -1,9 +1,10 @@
 """Which events a remote is for."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from lorebook.log.events import Event, EventKind
+from lorebook.log.events import VERSION, Event, EventKind
 from lorebook.memory.declarations import known_domains
 from lorebook.memory.fold import fold
 from lorebook.memory.names import Names
@@ -22,6 +23,10 @@ _LOCAL = {
     EventKind.IMPORT_ENDED,
 }
 _RECEIPTS = {EventKind.BATCH_APPLIED, EventKind.BATCH_SET_ASIDE}
+_AGENTS_ORIGINS: dict[str, tuple[str, ...]] = {
+    EventKind.MESSAGE_OBSERVED: ("import",),
+    EventKind.ENTRY_WRITTEN: ("agent", "distilled", "derived"),
+}
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,41 @@ def incoming(scope: Scope, events: Sequence[Event], moved: Collection[str]) -> l
         return scope.holds(body["persona"], domain, is_message=event.kind == EventKind.MESSAGE_OBSERVED)
 
     return [event for event in events if not _is_local(event) and (not scope.is_limited or is_inside(event))]
+
+
+def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[list[Event], list[Event]]:
+    """What is taken from a mirror, and the messages and entries that are left there.
+
+    A mirror is trusted with no more than its agents are: it cannot reach an item beyond its limits, erase, grant,
+    change a persona's files, speak as the user, or make a rule hold.
+    """
+    named = {id for event in events for id in event.refs}
+    known = store.log.about(named, store.log.head())
+    sql = "SELECT id, persona, domain FROM items WHERE id IN (SELECT value FROM json_each(?))"
+    items = {id: rest for id, *rest in store.database.rows(sql, json.dumps(list(named)))}
+    names = Names(store.database)
+
+    def holds(persona: str, domain: str) -> bool:
+        domains = {names.domain(persona, one) for one in scope.domains}
+        return persona in (scope.personas or [persona]) and names.domain(persona, domain) in domains
+
+    def is_agents(event: Event) -> bool:
+        body = event.body or {}
+        if event.kind in (EventKind.BATCH_APPLIED, EventKind.BATCH_REFUSED):
+            return event.refs[0] not in items
+        if not all(holds(*items[id]) if id in items else id not in known for id in event.refs):
+            return False
+        if event.kind == EventKind.ENTRY_JUDGED:
+            return body.get("state") == "retracted"
+        if event.kind in (EventKind.ENTRY_USED, EventKind.ITEM_FORGOTTEN):
+            return True
+        is_new = body.get("origin") in _AGENTS_ORIGINS.get(event.kind, ()) and event.refs[0] not in known
+        is_unreviewed = body.get("type") in ("rule", "digest") and body.get("state") != "candidate"
+        return is_new and not is_unreviewed and holds(body["persona"], body["domain"])
+
+    verdicts = [(event, event.version <= VERSION and is_agents(event)) for event in events]
+    refused = (event for event, is_taken in verdicts if not is_taken and event.refs[0] not in known)
+    return [event for event, is_taken in verdicts if is_taken], [one for one in refused if "text" in (one.body or {})]
 
 
 def _is_local(event: Event) -> bool:

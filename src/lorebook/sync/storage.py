@@ -5,12 +5,14 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
-from obstore.exceptions import AlreadyExistsError, BaseError
-from obstore.store import LocalStore, from_url
-
+from lorebook.extras import needs
 from lorebook.model.errors import Unavailable
 from lorebook.model.quoting import clip
 from lorebook.redaction import clean
+
+with needs("sync", "Syncing through a folder or a bucket"):
+    from obstore.exceptions import AlreadyExistsError, BaseError
+    from obstore.store import LocalStore, from_url
 
 SCHEMES = ("s3", "gs", "az")
 _RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}

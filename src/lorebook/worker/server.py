@@ -225,7 +225,7 @@ class Worker:
         from lorebook.sync.exchange import exchange
 
         with closing(Core(self._home)) as core:
-            for name in remotes.names(self._home):
+            for name in remotes.synced(self._home):
                 report = exchange(core, name, pull=True, push=True)
                 if report.received:
                     self._has_work.set()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from lorebook.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
 from lorebook.model.items import ENTRY_TYPES
@@ -15,6 +16,7 @@ from lorebook.model.plain import to_json
 @click.option("--type", default="fact", metavar="TYPE", show_default=True, help=f"One of: {', '.join(ENTRY_TYPES)}.")
 @click.option("--subject", help="What it is about, such as releases.")
 @click.option("--cite", metavar="PATH:10-20", multiple=True, help="Code that it rests on. Can be repeated.")
+@common.remote_option
 @common.view_options
 def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[str, ...]) -> None:
     """Store an entry, which every later briefing here can hold.
@@ -23,9 +25,11 @@ def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[
 
     Example: lorebook remember "Releases ship on Tuesdays" --type decision --subject releases
     """
-    book = open_book()
-    domain = book.view.domain if click.get_current_context().meta["domain"] else None
-    entry = book.remember(common.joined(text, alone=False), type=type, subject=subject, domain=domain, cite=cite)
+    book, words = common.open_memory(), common.joined(text, alone=False)
+    if isinstance(book, Lorebook) and click.get_current_context().meta["domain"]:
+        entry = book.remember(words, type=type, subject=subject, cite=cite, domain=book.view.domain)
+    else:
+        entry = book.remember(words, type=type, subject=subject, cite=cite)
     show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].")
 
 

@@ -3,15 +3,20 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from lorebook.api import Lorebook
+from lorebook.home import Home
 from lorebook.model.errors import Refused
 from lorebook.model.plain import to_json
 from lorebook.model.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lorebook.doors.cli.asking import Asking
+    from lorebook.sync.connection import Connection
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -34,6 +39,7 @@ def _kept(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[
 json_option = _kept("--json", "json", is_flag=True, help="Print one JSON document.")
 persona_option = _kept("--persona", "persona", "--engram", metavar="ID", help="Use this persona.")
 domain_option = _kept("--domain", "domain", metavar="DOMAIN", help="Use this domain, and not the working folder's.")
+remote_option = _kept("--remote", "remote", metavar="NAME", help="Ask this server, and not the home.")
 all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
@@ -50,6 +56,25 @@ def open_book(persona: str | None = None) -> Lorebook:
     ctx = click.get_current_context()
     book = Lorebook.open(persona=persona or ctx.meta.get("persona"), domain=ctx.meta.get("domain"))
     return ctx.with_resource(book)
+
+
+def open_memory() -> "Lorebook | Asking":
+    """The home, or with `--remote` a server."""
+    if connection := open_server():
+        from lorebook.doors.cli.asking import Asking
+
+        return Asking(connection)
+    return open_book()
+
+
+def open_server(**params: object) -> "Connection | None":
+    ctx = click.get_current_context()
+    if not (name := ctx.meta.get("remote")):
+        return None
+    from lorebook.sync.remotes import connect
+
+    chosen = {key: ctx.meta.get(key) for key in ("persona", "domain")}
+    return ctx.with_resource(closing(connect(Home(), name, **chosen, **params)))
 
 
 def wants_json() -> bool:

@@ -26,6 +26,7 @@ _SHOWN = 20
 @click.option("--dry-run", is_flag=True, help="With --erase: only show what would go.")
 @common.yes_option
 @common.all_option
+@common.remote_option
 @common.view_options
 def forget(
     id: str | None,
@@ -50,7 +51,7 @@ def forget(
         raise click.UsageError("Give one ID, --session or --subject; or --erase with --domain alone.")
     if not erase and (repeats or dry_run or names[0].startswith(("subject:", "domain:"))):
         raise click.UsageError("A subject, a domain, --repeats and --dry-run go with --erase.")
-    book = open_book()
+    book = common.open_memory()
     if not erase:
         ids = book.forget(names[0], all=everywhere)
         return show({"forgotten": ids}, f"Forgot [{ids[0]}]." if len(ids) == 1 else f"Forgot {len(ids):,} items.")

@@ -12,11 +12,19 @@ from lorebook.doors.cli import common
 @click.option("--compat", type=click.Choice(list(aliases.TOOLS)), multiple=True, help="Also offer that tool's names.")
 @common.persona_option
 @common.domain_option
+@common.remote_option
 def mcp(read_only: bool, tools: str, compat: tuple[str, ...]) -> None:
     """Serve the memory tools over standard input and output."""
     from lorebook.doors.mcp import create_server
 
-    create_server(common.open_book(), read_only=read_only, all_tools=tools == "all", compat=compat).run()
+    if connection := common.open_server(tools=tools, read_only=read_only):
+        from lorebook.doors.mcp.relay import Relay
+
+        if compat:
+            raise click.UsageError("A server offers only Lorebook's own tools. Leave out --compat.")
+        Relay(connection).run()
+    else:
+        create_server(common.open_book(), read_only=read_only, all_tools=tools == "all", compat=compat).run()
 
 
 @click.command()

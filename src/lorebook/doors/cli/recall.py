@@ -9,7 +9,7 @@ import click
 
 from lorebook.api import Lorebook
 from lorebook.doors.cli import common
-from lorebook.doors.cli.common import harmless, open_book, show
+from lorebook.doors.cli.common import harmless, open_memory, show
 from lorebook.model.citations import Findings, Lines, Range, note_on
 from lorebook.model.context import BUDGET
 from lorebook.model.items import STATUSES, Item, Session
@@ -44,6 +44,7 @@ def _filters(command: common.Command) -> common.Command:
 @click.option("--role", metavar="ROLE", help="Only what the user, or the assistant, said.")
 @click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
+@common.remote_option
 @common.view_options
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     """Find messages, entries, notes and code, by keyword and by meaning.
@@ -54,10 +55,11 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
         query or any(value for name, value in options.items() if name not in ("limit", "scope", "deep", "explain"))
     ):
         raise click.UsageError("Missing argument 'QUERY'. Give some words, or a filter such as --from.")
-    book = open_book()
+    book = open_memory()
     result = book.search(common.joined(query), all=everywhere, **options)
     common.warn(result.warnings)
-    hint = "." if everywhere else f" in {' or '.join(book.view.reads)}. --all searches every domain."
+    places = " or ".join(book.view.reads) if isinstance(book, Lorebook) and not everywhere else ""
+    hint = f" in {places}. --all searches every domain." if places else "."
     lines = list(map(_hit, result.hits)) or [f"Nothing found{hint}"]
     if result.repository:
         memory = [click.style("Memory\n", bold=True), *lines] if options["scope"] == "all" else []
@@ -72,13 +74,14 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
 @click.argument("query", nargs=-1, required=True)
 @click.option("--budget", type=int, default=BUDGET, show_default=True, help="The most bytes to use.")
 @common.all_option
+@common.remote_option
 @common.view_options
 def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
     """Pack the code and memory that bear on a task.
 
     Example: lorebook context "add a retry to the webhook sender"
     """
-    book = open_book()
+    book = open_memory()
     packed = book.context(common.joined(query), budget=budget, all=everywhere)
     common.warn(packed.warnings)
     _serve(book, packed, [harmless(packed.text)])
@@ -86,13 +89,14 @@ def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
 
 @click.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}})
 @_filters
+@common.remote_option
 @common.view_options
 def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: Any) -> None:
     """List entries, newest first, or those that match a query.
 
     Example: lorebook log --status open
     """
-    entries = open_book().search(common.joined(query), all=everywhere, type=type or "entry", **options).hits
+    entries = open_memory().search(common.joined(query), all=everywhere, type=type or "entry", **options).hits
     show({"entries": entries}, map(_hit, entries) if entries else "No such entries here.")
 
 
@@ -100,13 +104,14 @@ def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: A
 @click.argument("id")
 @click.option("--around", type=click.IntRange(0), default=2, show_default=True, help="Messages on each side.")
 @common.all_option
+@common.remote_option
 @common.view_options
 def get(id: str, around: int, everywhere: bool) -> None:
     """Show an id in its context, a session, a note or cited lines.
 
     Example: lorebook get src/app.py:10-20
     """
-    book = open_book()
+    book = open_memory()
     found = book.get(id, around=around, all=everywhere)
     if isinstance(found, Range):
         _serve(book, vars(found) | {"text": found.text}, [_lines(found)])
@@ -121,13 +126,14 @@ def get(id: str, around: int, everywhere: bool) -> None:
 @click.option("--session", metavar="ID", help="Only this session.")
 @click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
 @common.all_option
+@common.remote_option
 @common.view_options
 def timeline(session: str | None, limit: int, everywhere: bool) -> None:
     """Show the latest messages in order.
 
     Example: lorebook timeline --all --limit 50
     """
-    messages = open_book().timeline(session=session, limit=limit, all=everywhere)
+    messages = open_memory().timeline(session=session, limit=limit, all=everywhere)
     empty = "No messages here yet. Start a host with `lorebook claude`, or look further with --all."
     show({"messages": messages}, _conversation(messages) if messages else empty)
 
@@ -136,10 +142,11 @@ def timeline(session: str | None, limit: int, everywhere: bool) -> None:
 @click.option("--limit", type=int, default=BRIEFING_LIMIT, show_default=True, help="The most bytes to use.")
 @click.option("--explain", is_flag=True, help="Say why each entry is there.")
 @common.window_option
+@common.remote_option
 @common.view_options
 def brief(limit: int, window: int | None, explain: bool) -> None:
     """Print what a host is told at the start of a session."""
-    briefing = open_book().brief(limit=limit, window=window)
+    briefing = open_memory().brief(limit=limit, window=window)
     lines = harmless(briefing.text).split("\n")
     reasons = [briefing.reasons.get(line[3:15]) if explain and line.startswith("- [") else None for line in lines]
     show(
@@ -151,10 +158,11 @@ def brief(limit: int, window: int | None, explain: bool) -> None:
     )
 
 
-def _serve(book: Lorebook, value: object, lines: Iterable[str]) -> None:
+def _serve(book: object, value: object, lines: Iterable[str]) -> None:
     """An agent without the tools uses these commands, so they go into the audit trail too."""
     lines = list(lines)
-    book.record_call(click.get_current_context().info_name or "", click.unstyle("\n".join(lines)))
+    if isinstance(book, Lorebook):
+        book.record_call(click.get_current_context().info_name or "", click.unstyle("\n".join(lines)))
     show(value, lines)
 
 

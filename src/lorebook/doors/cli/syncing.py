@@ -13,24 +13,36 @@ from lorebook.model.quoting import cite
 
 if TYPE_CHECKING:
     from lorebook.api.syncing import Conflicts
+    from lorebook.sync.connection import Announce
     from lorebook.sync.exchange import Synced
     from lorebook.sync.remotes import Remote
 
 _remote_argument = click.argument("name", required=False)
+no_encryption_option = click.option(
+    "--no-encryption", is_flag=True, help="Let whoever can read the remote, or the traffic to it, read your memory."
+)
+
+
+def scope_options(command: common.Command) -> common.Command:
+    for option in (
+        click.option("--entries-only", is_flag=True, help="Entries and notes, and no raw messages."),
+        click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Only this domain. Can be repeated."),
+        click.option("--persona", "personas", metavar="ID", multiple=True, help="Only this persona. Can be repeated."),
+    ):
+        command = option(command)
+    return command
 
 
 @click.group()
 def remote() -> None:
-    """Add, list and remove the folders and buckets to sync with."""
+    """Add, list and remove the folders, buckets and servers to sync with."""
 
 
 @remote.command()
 @click.argument("name")
 @click.argument("url")
-@click.option("--persona", "personas", metavar="ID", multiple=True, help="Only this persona. Can be repeated.")
-@click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Only this domain. Can be repeated.")
-@click.option("--entries-only", is_flag=True, help="Entries and notes, and no raw messages.")
-@click.option("--no-encryption", is_flag=True, help="Let whoever can read the remote read your memory.")
+@scope_options
+@no_encryption_option
 @click.option(
     "-o", "--option", "options", metavar="KEY=VALUE", multiple=True, help="A bucket's endpoint, region or key."
 )
@@ -38,17 +50,21 @@ def remote() -> None:
 def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **scope: Any) -> None:
     """Set up a remote, or join one from another machine.
 
-    URL is a folder, or an s3://, gs:// or az:// address. The passphrase is asked for, or read from LOREBOOK_PASSPHRASE.
+    URL is a folder, or an s3://, gs:// or az:// address; the passphrase is asked for, or read from LOREBOOK_PASSPHRASE.
+    Or it is a server's https:// address; an owner's token is read from LOREBOOK_TOKEN, or got by approval.
 
     Example: lorebook remote add home ~/Dropbox/lorebook
     """
     if not all("=" in option for option in options):
         raise click.UsageError("Write each --option as KEY=VALUE.")
-    settings = dict(option.split("=", 1) for option in options)
-    added = open_book().add_remote(
-        name, url, passphrase=None if no_encryption else _passphrase(), options=settings, **scope
-    )
-    show(added, [_line(added), "`lorebook sync` exchanges memory with it."])
+    settings, book = dict(option.split("=", 1) for option in options), open_book()
+    if url.startswith(("http://", "https://")):
+        added = book.add_server(name, url, token=server_token(), unencrypted=no_encryption, **scope)
+    else:
+        added = book.add_remote(
+            name, url, passphrase=None if no_encryption else _passphrase(), options=settings, **scope
+        )
+    show(added, [describe(added), "`lorebook sync` exchanges memory with it."])
 
 
 @remote.command("list")
@@ -56,7 +72,7 @@ def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **sc
 def list_() -> None:
     """List the remotes."""
     found = open_book().remotes()
-    show({"remotes": found}, list(map(_line, found)) or "There is no remote. `lorebook remote add` makes one.")
+    show({"remotes": found}, list(map(describe, found)) or "There is no remote. `lorebook remote add` makes one.")
 
 
 @remote.command()
@@ -65,7 +81,7 @@ def list_() -> None:
 def remove(name: str) -> None:
     """Forget a remote and its key. What lies there stays."""
     open_book().remove_remote(name)
-    show({"removed": name}, f"Removed {name}. Its files are still there.")
+    show({"removed": name}, f"Removed {name}. What lies there stays.")
 
 
 @click.command()
@@ -106,6 +122,14 @@ def conflicts(keep: str | None, everywhere: bool) -> None:
         show(found, list(map(harmless, _conflicts(found))) or "There is no conflict.")
 
 
+def server_token() -> "str | Announce":
+    def announce(page: str, code: str) -> None:
+        ways = f"Open {page} and enter it, or on the server run `lorebook token create NAME --approve {code}`."
+        click.echo(harmless(f"Your code is {code}. {ways}\nWaiting…"), err=True)
+
+    return os.environ.get("LOREBOOK_TOKEN") or announce
+
+
 def _passphrase() -> str:
     if given := os.environ.get("LOREBOOK_PASSPHRASE"):
         return given
@@ -120,8 +144,12 @@ def _passphrase() -> str:
 def _sync(name: str | None, **directions: bool) -> None:
     with common.progress_bar() as progress:
         reports = open_book().sync(name, progress=progress, **directions)
+    report(reports)
+
+
+def report(reports: "list[Synced]") -> None:
     show({"remotes": reports}, map(_outcome, reports))
-    if failures := [failure for report in reports for failure in report.failures]:
+    if failures := [failure for one in reports for failure in one.failures]:
         raise click.ClickException(harmless("\n".join(failures)))
 
 
@@ -129,15 +157,24 @@ def _outcome(report: "Synced") -> str:
     line = f"{report.remote}: {counted(report.received, 'event')} received, {report.sent:,} sent."
     if report.cleaned:
         line += f" Erased text was taken out of {counted(report.cleaned, 'batch', 'batches')}."
+    if report.left:
+        line += f" {counted(report.left, 'write')} beyond its personas and domains stayed there."
     if report.waiting:
         line += f" {counted(report.waiting, 'change')} to persona files will apply once the other machines have synced."
     return line
 
 
-def _line(remote: "Remote") -> str:
+def describe(remote: "Remote") -> str:
     limits = [*remote.scope.personas, *remote.scope.domains, *(["no messages"] if remote.scope.entries_only else [])]
-    traits = ["encrypted" if remote.encrypted else "NOT encrypted", *limits]
-    return harmless(f"{remote.name}: {remote.url} ({', '.join(traits)})")
+    if not remote.syncs:
+        kind = "a server, only asked"
+    elif remote.url.startswith("http"):
+        kind = (
+            f"{'a mirror' if remote.is_mirror else 'a server'}{', reset daily' * remote.daily}, which holds plain text"
+        )
+    else:
+        kind = "encrypted" if remote.encrypted else "NOT encrypted"
+    return harmless(f"{remote.name}: {remote.url} ({', '.join([kind, *limits])})")
 
 
 def _conflicts(found: "Conflicts") -> Iterator[str]:

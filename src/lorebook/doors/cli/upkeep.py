@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
+from lorebook.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 from lorebook.health.status import IndexStatus, Status
@@ -12,16 +14,23 @@ from lorebook.home import Home
 from lorebook.model.health import Finding
 from lorebook.worker import control
 
+if TYPE_CHECKING:
+    from lorebook.server.guest import Overview
+
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
 @click.command()
+@common.remote_option
 @common.view_options
 def status() -> None:
     """Count what is captured, indexed and waiting."""
-    found = open_book().status()
-    common.warn([found.index.warning])
-    show(found, (harmless(f"{name:9} {text}") for name, text in _status(found) if text))
+    if isinstance(book := common.open_memory(), Lorebook):
+        found = book.status()
+        common.warn([found.index.warning])
+        _table(found, _status(found))
+    else:
+        _table(overview := book.overview(), _overview(overview))
 
 
 @click.command()
@@ -80,6 +89,21 @@ def stop() -> None:
     show({"stopped": stopped}, "The worker has stopped." if stopped else "The worker was not running.")
 
 
+def _table(value: object, rows: Iterator[tuple[str, str]]) -> None:
+    show(value, (harmless(f"{name:9} {text}") for name, text in rows if text))
+
+
+def _overview(found: "Overview") -> Iterator[tuple[str, str]]:
+    yield "Token", f"{found.token}, with {found.access} access to tenant {found.tenant}"
+    yield "Persona", f"{found.persona}, writing in {found.domain}"
+    yield from ((kind.title(), f"{getattr(found, kind):,}") for kind in ("messages", "entries", "notes"))
+    yield from _domains(found.domains)
+
+
+def _domains(counts: dict[str, int]) -> Iterator[tuple[str, str]]:
+    return (("" if place else "Domains", f"{name} {count:,}") for place, (name, count) in enumerate(counts.items()))
+
+
 def _status(found: Status) -> Iterator[tuple[str, str]]:
     yield "Home", found.home
     yield "Persona", f"{found.persona}, here in {found.domain}"
@@ -91,8 +115,7 @@ def _status(found: Status) -> Iterator[tuple[str, str]]:
     yield "Entries", f"{found.entries:,}"
     yield "Notes", f"{found.notes:,}"
     yield "Hosts", ", ".join(f"{host} {count:,}" for host, count in found.hosts.items())
-    for place, (domain, count) in enumerate(found.domains.items()):
-        yield "" if place else "Domains", f"{domain} {count:,}"
+    yield from _domains(found.domains)
     yield (
         "Capture",
         ("paused" if found.paused else "on") + (f", {found.waiting:,} waiting" if found.waiting else ""),

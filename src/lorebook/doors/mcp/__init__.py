@@ -1,8 +1,10 @@
 """The MCP server."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
-from typing import Any, ParamSpec
+from types import MethodType
+from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -13,11 +15,11 @@ from lorebook.api import Lorebook
 from lorebook.doors import aliases
 from lorebook.doors.mcp.compat import CompatibleTools
 from lorebook.doors.mcp.extras import AllTools
-from lorebook.doors.mcp.tools import Tools
+from lorebook.doors.mcp.tools import Conversation, Tools
 from lorebook.model.errors import LorebookError
 from lorebook.model.ids import CITED
 
-P = ParamSpec("P")
+Opener = Callable[[], AbstractContextManager[Lorebook]]
 
 _READERS = ("_search", "_get", "_context", "_doctor", "_timeline", "_observe", "_status")
 _INSTRUCTIONS = (
@@ -26,25 +28,30 @@ _INSTRUCTIONS = (
 )
 
 
-class _Server(MCPServer[None]):
+class Server(MCPServer[None]):
+    def __init__(self) -> None:
+        super().__init__("lorebook", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
+
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         """Other tools' arguments are understood, and take up no room in the schema."""
         return await super().call_tool(name, aliases.arguments(name, arguments), context)
 
 
 def create_server(
-    book: Lorebook, *, read_only: bool = False, all_tools: bool = False, compat: Sequence[str] = ()
-) -> MCPServer[None]:
-    book.view  # noqa: B018 (fixes the view now)
+    book: Lorebook | Opener, *, read_only: bool = False, all_tools: bool = False, compat: Sequence[str] = ()
+) -> Server:
+    """For one book, whose view is fixed now; or for whichever a function opens at each call."""
+    if isinstance(book, Lorebook):
+        book.view  # noqa: B018
+    opener = (lambda: nullcontext(book)) if isinstance(book, Lorebook) else book
     own = AllTools if all_tools else Tools
     offered = {name: own for name in dir(own) if name.startswith("memory_")}
     offered |= {name: CompatibleTools for tool in compat for name in aliases.TOOLS[tool]}
-    holders = {kind: kind(book, read_only=read_only) for kind in set(offered.values())}
-    server = _Server("lorebook", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
+    server, conversation = Server(), Conversation(read_only)
     for name, kind in offered.items():
         if (is_reader := name.endswith(_READERS)) or not read_only:
             server.add_tool(
-                _served(book, getattr(holders[kind], name)),
+                _served(opener, conversation, kind, name),
                 annotations=ToolAnnotations(read_only_hint=is_reader, open_world_hint=False),
                 # Claude Code would otherwise show the model only the tools' names.
                 meta={"anthropic/alwaysLoad": True},
@@ -54,18 +61,27 @@ def create_server(
     return server
 
 
-def _served(book: Lorebook, tool: Callable[P, str]) -> Callable[P, str]:
-    @wraps(tool)
-    def call(*args: P.args, **kwargs: P.kwargs) -> str:
+def _served(opener: Opener, conversation: Conversation, kind: type[Tools], name: str) -> Callable[..., str]:
+    # Bound to anything at all, the method has the signature that the SDK should see.
+    @wraps(MethodType(getattr(kind, name), kind))
+    def call(**arguments: Any) -> str:
         try:
-            result = tool(*args, **kwargs)
+            with opener() as book:
+                return _recorded(book, getattr(kind(book, conversation), name), arguments)
         except LorebookError as error:
-            book.record_call(tool.__name__, "", type(error).__name__)
             # The SDK hides the message of any error but its own.
             raise ToolError(str(error)) from error
-        # A writer names the id that it made in passing, and the agent may well cite that.
-        made = "" if tool.__name__.endswith(_READERS) else "".join(f"\n[{id}]" for id in CITED.findall(result))
-        book.record_call(tool.__name__, result + made)
-        return result
 
     return call
+
+
+def _recorded(book: Lorebook, tool: Callable[..., str], arguments: dict[str, Any]) -> str:
+    try:
+        result = tool(**arguments)
+    except LorebookError as error:
+        book.record_call(tool.__name__, "", type(error).__name__)
+        raise
+    # A writer names the id that it made in passing, and the agent may well cite that.
+    made = "" if tool.__name__.endswith(_READERS) else "".join(f"\n[{id}]" for id in CITED.findall(result))
+    book.record_call(tool.__name__, result + made)
+    return result

@@ -13,9 +13,6 @@ from lorebook.model.quoting import defused, fence
 
 
 class CompatibleTools(Tools):
-    _handed_out: tuple[str | None, int] = None, 0
-    """The batch, and how many turns it has."""
-
     def relic_archive_search(self, id: str, query: str, limit: int = 5) -> str:
         """Search past conversations. id: the persona."""
         self._check(id)
@@ -31,7 +28,7 @@ class CompatibleTools(Tools):
             )
         messages = json.loads(pending.episode)["messages"]
         dates, count = ", ".join(dict.fromkeys(one["date"] for one in messages)), len(messages)
-        self._handed_out = pending.batch, count
+        self._conversation.handed_out = pending.batch, count
         heading = f"cursor: 0 | total: {count} | returned: {count} | remaining: {pending.remaining} | dates: {dates}"
         return f"{heading}\n\n{fence([defused(json.dumps(messages, ensure_ascii=False))])}"
 
@@ -61,7 +58,7 @@ content}; lines for MEMORY.md; and the whole new USER.md. count: the number retu
         for day, text in [*dated, *([(date or str(datetime.date.today()), content)] if content else [])]:
             notes[day] = f"{notes.get(day, '')}\n\n{text}".lstrip()
         # Only turns that were handed out, and so were read, count as distilled.
-        batch, size = self._handed_out
+        batch, size = self._conversation.handed_out
         if 0 < count < size:
             raise InvalidInput(f"count has to be 0, or all the {size} turns that were returned. Nothing was stored.")
         written = self._book.write(

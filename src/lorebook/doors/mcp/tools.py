@@ -1,7 +1,7 @@
 """The everyday tools. Results are compact text with ids: an index first, and the detail by `memory_get`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Annotated, Any, Literal
 
@@ -18,12 +18,19 @@ RESULT_LIMIT = 7_800
 _OTHERS = 1_500
 
 
-class Tools:
-    """No argument names a persona or a domain: the view was fixed when the server started."""
+@dataclass
+class Conversation:
+    """What lasts from one call to the next. `handed_out` is the last batch, and how many turns it has."""
 
-    def __init__(self, book: Lorebook, *, read_only: bool = False) -> None:
-        self._book = book
-        self._read_only = read_only
+    read_only: bool = False
+    handed_out: tuple[str | None, int] = (None, 0)
+
+
+class Tools:
+    """No argument names a persona or a domain: the door has fixed the view."""
+
+    def __init__(self, book: Lorebook, conversation: Conversation) -> None:
+        self._book, self._conversation = book, conversation
 
     def memory_search(
         self,
@@ -66,7 +73,7 @@ as_of: what held then."""
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
         """Read an id in full with the turns around it, or session:<id>, a note's path, or a citation's \
 lines (change the range to read on)."""
-        found = self._book.get(id, counts=not self._read_only)
+        found = self._book.get(id, counts=not self._conversation.read_only)
         if isinstance(found, Range):
             text = quote_lines(found, f"of {found.lines_in_file} lines")
         elif isinstance(found, Session):

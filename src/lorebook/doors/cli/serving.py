@@ -1,0 +1,176 @@
+"""`lorebook serve` and `token`."""
+
+from contextlib import closing
+from typing import Any
+
+import click
+
+from lorebook.config import Config
+from lorebook.core import Core
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+from lorebook.home import Home
+from lorebook.memory.projects import resolve_domain
+from lorebook.model import limits
+from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.plain import to_json
+from lorebook.model.views import PERSONAL
+from lorebook.personas.folders import DEFAULT
+from lorebook.server.records import HomeRecords, Records, connect
+from lorebook.server.tickets import Tickets
+from lorebook.server.tokens import ACCESSES, DEFAULT_TENANT, Access, Token, Tokens
+
+_database_option = click.option(
+    "--database",
+    metavar="URL",
+    envvar="LOREBOOK_DATABASE",
+    show_envvar=True,
+    help="Use postgresql://…, and not the home.",
+)
+_tenant_option = click.option("--tenant", metavar="NAME", help="Only this tenant's.")
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8737, show_default=True, help="0 takes any free one.")
+@click.option("--public-url", metavar="URL", envvar="LOREBOOK_PUBLIC_URL", help="The address by which clients know it.")
+@_database_option
+@click.option("--cached-tenants", type=click.IntRange(1), default=64, show_default=True, help="How many stay open.")
+@click.option(
+    "--rate", type=click.IntRange(1), default=limits.REQUESTS_A_MINUTE, show_default=True, help="For a token, a minute."
+)
+@click.option("--leaderboard", is_flag=True, help="Add the Agent Memory Leaderboard's /add and /search.")
+@click.option("--openapi", is_flag=True, help="Only print the document for a GPT Action.")
+@common.json_option
+def serve(
+    host: str,
+    port: int,
+    public_url: str | None,
+    database: str | None,
+    cached_tenants: int,
+    openapi: bool,
+    **options: Any,
+) -> None:
+    """Answer remote agents, over REST and MCP.
+
+    Example: lorebook serve --public-url https://memory.example.com
+    """
+    from lorebook.doors.http import app, running
+    from lorebook.doors.http.guard import Options, loopback_base
+    from lorebook.server.service import Service
+    from lorebook.sync.connection import checked_url
+
+    public_url = public_url and checked_url(public_url.lower(), may_be_plain=True).removesuffix(":443")
+    if openapi:
+        return click.echo(to_json(app.action_document(public_url or f"http://{host}:{port}"), indent=2))
+    if not (public_url or loopback_base(f"[{host}]" if ":" in host else host)):
+        raise click.UsageError(f"Other machines can reach {host}. Say under which address with --public-url.")
+    listener, address = running.listen(host, port)
+    with listener, closing(Service(Home(), database, cached_tenants)) as service:
+        application = app.create_app(service, Options(public_url, **options))
+        url = public_url or address
+        if not service.tokens.listed():
+            common.warn(["There is no token yet, so nobody can use it. Run `lorebook token create NAME`."])
+        if url.startswith("http:") and not loopback_base(url.removeprefix("http://")):
+            common.warn(["Without https, tokens and memory travel unencrypted, and nobody can sign in by OAuth."])
+        show({"url": url, "listening": address}, f"Serving at {url}, with MCP at {url}/mcp. Ctrl-C stops it.")
+        return running.run(application, listener)
+
+
+@click.group()
+def token() -> None:
+    """Create, list and revoke the tokens of remote agents.
+
+    Example: lorebook token create chatgpt --domain personal --access read
+    """
+
+
+@token.command()
+@click.argument("name")
+@click.option(
+    "--tenant", default=DEFAULT_TENANT, show_default=True, help="Whose memory. It exists once it has a token."
+)
+@click.option("--persona", "personas", metavar="ID", multiple=True, help="Can be repeated. Else the default one.")
+@click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Can be repeated. Else personal.")
+@click.option("--all", "everywhere", is_flag=True, help="Every domain of those personas.")
+@click.option("--access", type=click.Choice(ACCESSES), default="write", show_default=True, help="What it may do.")
+@click.option("--approve", metavar="CODE", help="Hand it to the `lorebook login` that shows this code.")
+@_database_option
+@common.json_option
+def create(
+    name: str,
+    tenant: str,
+    personas: tuple[str, ...],
+    domains: tuple[str, ...],
+    everywhere: bool,
+    access: Access,
+    approve: str | None,
+    database: str | None,
+) -> None:
+    """Make a token, and show it once.
+
+    It reads only the domains that you name, and writes in the first. An owner has the whole tenant, and can sync and
+    erase. A mirror's token can sync and wipe.
+
+    Example: lorebook token create claude-ai --domain project:atlas --domain personal
+    """
+    if everywhere and domains:
+        raise click.UsageError("Give --all or --domain, and not both.")
+    is_this_home = tenant == DEFAULT_TENANT and not database
+    if access == "mirror" and is_this_home:
+        raise InvalidInput("A mirror gets wiped, and so cannot be this home. Give it its own --tenant.")
+    if access in ("read", "write"):
+        domains = domains or (() if everywhere else (PERSONAL,))
+        if is_this_home:
+            # Fixed now, so that no project of the same name can come to be meant.
+            personas = tuple(
+                open_book(persona).view.persona for persona in personas or [Config(Home())["default-persona"]]
+            )
+            with closing(Core(Home())) as core:
+                core.refresh()
+                domains = tuple(resolve_domain(core.store, domain)[0] for domain in domains)
+        personas = personas or (DEFAULT,)
+    records = _records(database)
+    made, secret = Tokens(records).create(name, tenant, access, personas, domains)
+    if not approve:
+        if not common.wants_json():
+            common.warn([f"{_line(made)}. It cannot be shown again."])
+        return show(vars(made) | {"token": secret}, secret)
+    try:
+        Tickets(records).answer(approve, made)
+    except NotFound:
+        Tokens(records).revoke(made.id)
+        raise
+    return show(vars(made) | {"token": None}, f"{_line(made)}. The device is signed in.")
+
+
+@token.command("list")
+@_tenant_option
+@_database_option
+@common.json_option
+def list_(tenant: str | None, database: str | None) -> None:
+    """List the tokens, without their secrets."""
+    found = Tokens(_records(database)).listed(tenant)
+    lines = [f"{_line(one)}; {f'used on {one.used.astimezone():%F}' if one.used else 'never used'}" for one in found]
+    show({"tokens": found}, lines or "There is no token. `lorebook token create NAME` makes one.")
+
+
+@token.command()
+@click.argument("name")
+@_tenant_option
+@_database_option
+@common.json_option
+def revoke(name: str, tenant: str | None, database: str | None) -> None:
+    """End a token at once, with the sign-ins that it approved."""
+    gone = Tokens(_records(database)).revoke(name, tenant)
+    show({"revoked": gone}, f"Revoked {counted(len(gone), 'token')}: {', '.join(one.name for one in gone)}.")
+
+
+def _records(database: str | None) -> Records:
+    return click.get_current_context().with_resource(closing(connect(database) if database else HomeRecords(Home())))
+
+
+def _line(token: Token) -> str:
+    reach = f"{', '.join(token.personas)} in {', '.join(token.domains) or 'every domain'}"
+    reach = "" if token.access == "metrics" else f" to {reach if token.personas else 'everything'}"
+    return harmless(f"{token.name} [{token.id}] of tenant {token.tenant}: {token.access} access{reach}")

@@ -1,0 +1,51 @@
+"""MCP over streamable HTTP. It keeps no session, so any replica can answer any call."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
+from itertools import product
+
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
+
+from lorebook.doors.http.callers import Bearer
+from lorebook.doors.mcp import create_server
+from lorebook.model.errors import InvalidInput
+from lorebook.server.guest import Choice
+
+_caller: ContextVar[Bearer] = ContextVar("caller")
+
+
+class RemoteMcp:
+    """The address may add `persona`, `domain`, `tools=all` and `read_only=true`, as the flags of `lorebook mcp` do."""
+
+    def __init__(self) -> None:
+        self._servers = {
+            (read_only, all_tools): create_server(
+                lambda: _caller.get().guest(), read_only=read_only, all_tools=all_tools
+            )
+            for read_only, all_tools in product((False, True), repeat=2)
+        }
+        # The guard has checked the host and the origin.
+        trusting = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+        for server in self._servers.values():
+            server.streamable_http_app(stateless_http=True, json_response=True, transport_security=trusting)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for server in self._servers.values():
+                await stack.enter_async_context(server.session_manager.run())
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        token, asked = request.state.token, request.query_params
+        token.require("read")
+        tools, read_only = asked.get("tools", "default"), asked.get("read_only", "false")
+        if tools not in ("default", "all") or read_only not in ("true", "false"):
+            raise InvalidInput("The address has a wrong option. Write tools=all or read_only=true.")
+        _caller.set(Bearer(request.app.state.service, token, Choice(asked.get("persona"), asked.get("domain"))))
+        server = self._servers[read_only == "true" or not token.may("write"), tools == "all"]
+        await server.session_manager.handle_request(scope, receive, send)

@@ -1,0 +1,86 @@
+"""One running server: its records and tenants, and the thread that keeps their indexes current."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from lorebook.config import Config
+from lorebook.home import Home
+from lorebook.locks import Lock
+from lorebook.model.errors import Refused, Unavailable
+from lorebook.search.embedders import Choice as Embedding
+from lorebook.search.embedders import open_embedder
+from lorebook.server.guest import Choice, Guest
+from lorebook.server.records import HomeRecords, Records, connect
+from lorebook.server.tenants import Tenants
+from lorebook.server.tickets import Tickets
+from lorebook.server.tokens import Token, Tokens
+
+logger = logging.getLogger("lorebook.server")
+
+_TICK = 1.0
+
+
+class Service:
+    def __init__(self, home: Home, database: str | None, cached_tenants: int) -> None:
+        self._home, self._lock = home, Lock(home, "serve")
+        postgres = connect(database) if database else None
+        self.records: Records = postgres or HomeRecords(home)
+        if not self._lock.acquire(wait=False):
+            self.records.close()
+            raise Refused(f"Another server is using {home.root}. Stop it, or give this one its own with --home.")
+        self.tokens, self.tickets = Tokens(self.records), Tickets(self.records)
+        self.tenants = Tenants(home, postgres, cached_tenants)
+        self._is_closing = threading.Event()
+        self._keeper = threading.Thread(target=self._keep_up, daemon=True)
+        self._keeper.start()
+
+    @contextmanager
+    def guest(self, token: Token, choice: Choice, tenant: str | None = None) -> Iterator[Guest]:
+        token.require("read")
+        with self.tenants.use(tenant or token.tenant) as core:
+            yield Guest(core, token, choice)
+
+    def destroy(self, token: Token, last_event: str | None, *, regardless: bool) -> None:
+        """Wipe a mirror and revoke its tokens. A write that slips in between the two is wiped as well."""
+        self.tenants.wipe(token.tenant, last_event, regardless=regardless)
+        self.tokens.revoke_all(token.tenant)
+        self.tenants.wipe(token.tenant, None, regardless=True)
+
+    def close(self) -> None:
+        self._is_closing.set()
+        self._keeper.join(10)
+        self.tenants.close()
+        self.records.close()
+        self._lock.release()
+
+    def _keep_up(self) -> None:
+        with _surviving("loading the embedder"):
+            if embedder := open_embedder(Embedding.of(Config(self._home)), download=True):
+                embedder.warm_up()
+        is_behind = False
+        while not self._is_closing.wait(0 if is_behind else _TICK):
+            is_behind = False
+            # While the database is down, every request says so.
+            with _surviving("following the database"), suppress(Unavailable):
+                self.tenants.follow()
+            for name in self.tenants.names():
+                with _surviving("indexing"):
+                    is_behind |= not self._is_closing.is_set() and self.tenants.keep_up(name)
+
+
+def log_failure(during: str, error: BaseException) -> None:
+    """Where it happened, and not its message, which may quote what somebody said."""
+    logger.error("%s while %s\n%s", type(error).__name__, during, "".join(traceback.format_tb(error.__traceback__)))
+
+
+@contextmanager
+def _surviving(step: str) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        logger.warning("While %s: %s", step, error)
+    except Exception as error:
+        log_failure(step, error)

@@ -1,0 +1,63 @@
+"""The server's side of a sync."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lorebook.core import Core
+from lorebook.erasure.erasing import withdraw_promotions
+from lorebook.erasure.scrubbing import scrub
+from lorebook.log.events import Event
+from lorebook.log.sqlite import Diverged
+from lorebook.model.errors import Unavailable
+from lorebook.sync import notes, scope
+
+
+@dataclass(frozen=True)
+class Head:
+    """The last position and its event; and the `event` at the position that was asked about."""
+
+    head: int
+    last_event: str | None
+    event: str | None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """All from `after` to `head` is of the push, and need not be pulled."""
+
+    after: int
+    head: int
+    last_event: str | None
+
+
+def head(core: Core, position: int) -> Head:
+    core.settle_everything()
+    log = core.store.log
+    return Head(last := log.head(), log.id_at(last), log.id_at(position))
+
+
+def check(core: Core, position: int, event: str | None) -> None:
+    """That this is still the log that the caller knows."""
+    if core.store.log.id_at(position) != event:
+        raise Diverged("The server was wiped or restored meanwhile. Sync again.")
+
+
+def give(core: Core, after: int, through: int) -> list[Event]:
+    return scope.outgoing(core.store, scope.Scope(), core.store.log.between(after, through), through)
+
+
+def take(core: Core, events: Sequence[Event]) -> Stored:
+    log, before = core.store.log, core.store.log.head()
+    wanted = log.unknown(scope.incoming(scope.Scope(), events, ()))
+    held = [] if core.home.is_hosted else list(filter(notes.concerns_files, wanted))
+    later = {event.id for event in held}
+    notes.receive(core, [event for event in wanted if event.id not in later])
+    if held and notes.take(core, held, warnings := list[str](), is_limited=True):
+        raise Unavailable(next(iter(warnings), "A change to a persona's file came without its past. Pull, then push."))
+    if not core.home.is_hosted:
+        notes.give_folders(core, notes.personas_of(wanted))
+        withdraw_promotions(core)
+    scrub(core)
+    last, pushed = log.head(), {event.id for event in events}
+    is_ours = all(event.id in pushed for event in log.between(before, last))
+    return Stored(before if is_ours else last, last, log.id_at(last))
