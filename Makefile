@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo lint test-hosts test-packaging constraints
+.PHONY: test demo lint test-hosts test-postgres test-packaging constraints
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
@@ -17,6 +17,9 @@ lint: .venv/ready
 
 test-hosts: .venv/ready
 	tests/hosts/run
+
+test-postgres: .venv/ready
+	$(BIN)/pytest -n auto --postgres
 
 test-packaging: .venv/ready
 	$(BIN)/pytest tests/packaging

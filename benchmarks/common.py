@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import re
 import statistics
 import subprocess
 import sys
@@ -53,3 +55,26 @@ def against_bare_python(commands: Mapping[str, Callable[[int], object]], rounds:
     baseline = statistics.median(times[BARE_PYTHON])
     for name, seconds in times.items():
         print(f"{name:28}{statistics.median(seconds) * 1000:7.1f} ms {statistics.median(seconds) / baseline:5.2f}x")
+
+
+def conversation(paths: list[Path]) -> tuple[list[str], list[str]]:
+    """The sentences and the questions of some data sets."""
+    from lorebook.bench.datasets import load
+
+    chats = [chat for path in paths for chat in load(path)[1]]
+    texts = (message["text"] for chat in chats for message in chat.messages)
+    sentences = [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+|\n+", text) if len(sentence) > 20]
+    return sentences, [question.text for chat in chats for question in chat.questions]
+
+
+def messages(sentences: list[str], count: int, prefix: str) -> Iterator[dict[str, object]]:
+    """Rows of the plain format, of three sentences each, in sessions of forty."""
+    chance = random.Random(prefix)
+    for number in range(count):
+        text = " ".join(chance.choices(sentences, k=3))[:800]
+        role, when = ("user", "assistant")[number % 2], 1_700_000_000 + 60 * number
+        yield {"id": number, "session": f"{prefix}{number // 40}", "role": role, "text": text, "time": when}
+
+
+def peak_megabytes(pid: int) -> float:
+    return int(re.findall(r"VmHWM:.*?([0-9]+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024

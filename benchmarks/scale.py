@@ -9,26 +9,16 @@ first messages are embedded, and the rest reuse those vectors: a scan costs the 
 import json
 import os
 import random
-import re
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from common import against_bare_python, hook, lorebook, scratch_user
+from common import against_bare_python, conversation, hook, lorebook, messages, peak_megabytes, scratch_user
 
 EMBEDDED = 2048
-SESSION = 40
 SMALL = 1000
-
-
-def messages(sentences: list[str], count: int, prefix: str) -> Iterator[dict[str, object]]:
-    chance = random.Random(prefix)
-    for number in range(count):
-        text = " ".join(chance.choices(sentences, k=3))[:800]
-        role, when = ("user", "assistant")[number % 2], 1_700_000_000 + 60 * number
-        yield {"id": number, "session": f"{prefix}{number // SESSION}", "role": role, "text": text, "time": when}
 
 
 def timed_import(path: Path, rows: Iterator[dict[str, object]], domain: str) -> float:
@@ -88,12 +78,9 @@ with scratch_user() as home:
     # After the environment is set, which the model's client reads once.
     from lorebook import Lorebook
     from lorebook.bench.baseline import Fts5
-    from lorebook.bench.datasets import load
 
-    chats = [chat for path in paths for chat in load(path)[1]]
-    texts = (message["text"] for chat in chats for message in chat.messages)
-    sentences = [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+|\n+", text) if len(sentence) > 20]
-    questions = random.Random(0).sample([question.text for chat in chats for question in chat.questions], 100)
+    sentences, questions = conversation(paths)
+    questions = random.Random(0).sample(questions, 100)
 
     lorebook("config", "set", "project", "large", "--project")
     # Embedding would go on beside the timings.
@@ -109,8 +96,8 @@ with scratch_user() as home:
     with Lorebook.open() as large, Lorebook.open(domain="project:small") as small:
         searches = {"hybrid, through the worker": hybrid(large), f"the same, {SMALL:,}-message domain": hybrid(small)}
         compare({"FTS5": lambda question: fts5.search(question, 10), **searches}, questions)
-    status = Path(f"/proc/{json.loads(lorebook('worker', 'status', '--json'))['pid']}/status").read_text()
-    print(f"the worker's peak memory: {int(re.findall(r'VmHWM:.*?([0-9]+)', status)[0]) / 1024:,.0f} MB")
+    worker = json.loads(lorebook("worker", "status", "--json"))["pid"]
+    print(f"the worker's peak memory: {peak_megabytes(worker):,.0f} MB")
     cold: list[bool] = []
     repeated = [" ".join(str(row["text"]).split()[:-4]) for row in messages(sentences, 100, "large")]
     against_bare_python(

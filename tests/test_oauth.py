@@ -1,8 +1,8 @@
-import threading
 import json
 import os
 import re
 import subprocess
+import threading
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2

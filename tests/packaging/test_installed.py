@@ -24,13 +24,11 @@ def test_an_installed_copy_runs_the_main_job(tmp_path, source, model):
 
     files = run(python, "-m", "pip", "show", "--files", "lorebook", cwd=tmp_path)
     assert all(name in files for name in ("py.typed", "SKILL.md", "juniper/SOUL.md", "plugin.js"))
-    refused = subprocess.run(
-        [python, "-m", "lorebook", "--home", tmp_path / "home", "sync"],
-        env={"HOME": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-    assert "lorebook[sync]" in refused.stderr
+    for command, extra in (("sync", "sync"), ("serve", "server")):
+        arguments = ["remote", "add", "far", tmp_path / "far"] if command == "sync" else [command]
+        environment = {"HOME": str(tmp_path), "LOREBOOK_PASSPHRASE": "a long passphrase"}
+        refused = subprocess.run([python, "-m", "lorebook", *arguments], env=environment, capture_output=True)
+        assert f"pip install '.[{extra}]'" in refused.stderr.decode()
     search, briefing = run(python, ROOT / "examples" / "demo.py", cwd=tmp_path).split("$ lorebook ")[-2:]
     assert "the card was billed again" in search
     assert all(part in briefing for part in ("Flint", "Paging is not wired up yet", "Never call the payment gateway"))

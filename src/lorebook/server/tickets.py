@@ -37,7 +37,7 @@ class Tickets:
 
     def answer(self, user_code: str, token: Token | None, access: Access | None = None) -> None:
         """Settle a device's sign-in. It gets the `token` itself, or with an `access` one under it, or else none."""
-        if not self.take("waiting", code := spelled(user_code)):
+        if self.take("waiting", code := spelled(user_code)) is None:
             raise NotFound("No sign-in is waiting under that code. Check it, or run `lorebook login` again.")
         self.put("answer", code, {"token": token and token.id, "access": access}, DEVICE_SECONDS)
 

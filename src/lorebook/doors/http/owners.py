@@ -1,7 +1,7 @@
 """The routes for a tenant's owner: erasing, syncing, and wiping a mirror."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
@@ -27,6 +27,13 @@ class Erase(Named):
 
 class Events(Strict):
     events: list[Row] = Field(max_length=limits.EVENTS_IN_A_BATCH)
+
+
+@dataclass(frozen=True)
+class Page:
+    """Each event is an array, as in a push."""
+
+    events: list[list[Any]]
 
 
 class Wipe(Strict):
@@ -58,7 +65,7 @@ def sync_head(caller: Caller, position: Position = 0) -> Response:
         return answer(serving.head(core, position))
 
 
-@router.get("/sync/events", response_model=Events)
+@router.get("/sync/events", response_model=Page)
 def pull(caller: Caller, after: Position, through: Position, position: Position = 0, event: Name = None) -> Response:
     """The events between two positions, provided that the log still has `event` at `position`."""
     if through - after > limits.EVENTS_IN_A_BATCH:
