@@ -182,11 +182,11 @@ def _words(body: Body) -> str:
 
 def _mentions(store: Store, ids: Collection[str]) -> list[Mention]:
     rows = store.database.rows(
-        "SELECT id, kind, persona, domain, time, text, session, host, ref, origin = 'file' FROM items "
+        "SELECT id, kind, persona, domain, time, text, session, host, ref, origin FROM items "
         f"WHERE id IN {_IDS} AND persona != '' ORDER BY time, sequence",
         json.dumps(list(ids)),
     )
     return [
-        Mention(id, kind, persona, domain, to_datetime(time), clip(text, 120), *origin)
-        for id, kind, persona, domain, time, text, *origin in rows
+        Mention(id, kind, persona, domain, to_datetime(time), clip(text, 120), session, host, ref, origin == "file")
+        for id, kind, persona, domain, time, text, session, host, ref, origin in rows
     ]
