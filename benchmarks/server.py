@@ -36,12 +36,10 @@ def fill(home: Path, database: str | None, sentences: list[str]) -> list[str]:
                 core.refresh()
                 core.index.passages.catch_up()
                 if embedded:
-                    target = Path(core.home.root, embedded[1].relative_to(embedded[0]))
-                    target.parent.mkdir(exist_ok=True)
-                    shutil.copy(embedded[1], target)
+                    shutil.copy(embedded, core.store.state.derived_folder())
             while tenants.keep_up(name):
                 pass
-            embedded = embedded or (core.home.root, next(Path(core.home.root).rglob("*.vectors")))
+            embedded = embedded or next(Path(core.home.root).rglob("*.vectors"))
             tokens.append(secret)
     return tokens
 
@@ -51,7 +49,7 @@ async def load(ports: list[int], tokens: list[str], questions: list[str], rate: 
     idle, chance, start = {port: [] for port in ports}, random.Random(rate), time.perf_counter()
 
     async def search(number: int, due: float) -> float:
-        port = ports[number // len(tokens) % len(ports)] if rate < 50 else chance.choice(ports)
+        port = ports[number // len(tokens) % len(ports)]
         reader, writer = idle[port].pop() if idle[port] else await asyncio.open_connection("127.0.0.1", port)
         body = json.dumps({"query": chance.choice(questions)})
         writer.write(

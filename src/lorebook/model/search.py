@@ -8,7 +8,7 @@ from lorebook.model.citations import Findings
 from lorebook.model.items import KINDS, Item
 
 SCOPES = ("all", "memory", "repository")
-UNEXPIRED = "(until IS NULL OR until > now())"
+UNEXPIRED = "(until IS NULL OR until > (SELECT now()))"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """One ranking for every door: candidates from keywords and vectors, then a weighted sum of named signals."""
 
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -16,6 +17,9 @@ from lorebook.search.vectors import Vectors
 _UNRELATED = 0.15
 """A cosine below this, with no word in common, is no sign of a connection."""
 _DEEPEST = 10_000
+_TURN = threading.Lock()
+"""SQLite and numpy let go of the GIL for every row and array. Threads that rank side by side spend as long on handing
+it over as on their work, so a server that fell behind would never catch up."""
 
 
 @dataclass(frozen=True)
@@ -34,17 +38,19 @@ def measure(index: Index, vectors: Vectors | None, query: Query, scope: Scope, l
         return None
     meaning = (vectors, vectors.embed_query(query.text)) if vectors and vectors.through else None
     depth = max(SEEDS, 2 * limit)
-    pool = gather(index, query, scope, meaning, depth)
-    # A few very long items can fill every place.
-    while len(pool) < 2 * limit and depth <= len(pool.ids) and depth < _DEEPEST:
-        depth *= 4
+    with _TURN:
         pool = gather(index, query, scope, meaning, depth)
-    return Signals(index, query, pool, meaning) if len(pool) else None
+        # A few very long items can fill every place.
+        while len(pool) < 2 * limit and depth <= len(pool.ids) and depth < _DEEPEST:
+            depth *= 4
+            pool = gather(index, query, scope, meaning, depth)
+        return Signals(index, query, pool, meaning) if len(pool) else None
 
 
 def rank(signals: Signals, limit: int, fitted: Mapping[str, float] | None = None) -> list[Ranked]:
     fitted = fitted or (weights.HYBRID if signals.is_embedded.any() else weights.KEYWORD)
-    values = {name: getattr(signals, name)() for name in (*fitted, "exact")}
+    with _TURN:
+        values = {name: getattr(signals, name)() for name in (*fitted, "exact")}
     parts = np.array([weight * values[name] for name, weight in {**fitted, "exact": weights.EXACT}.items()])
     scores = parts.sum(axis=0).round(4)
     passages = signals.pool.ids[signals.passages]
