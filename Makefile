@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo lint test-hosts test-postgres test-packaging constraints
+.PHONY: test demo tour lint test-browser test-hosts test-postgres test-packaging constraints
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
@@ -9,11 +9,17 @@ test: .venv/ready
 demo: .venv/ready
 	$(BIN)/python examples/demo.py
 
+tour: .venv/ready
+	$(BIN)/python examples/tour.py --open
+
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-browser: .venv/ready
+	$(BIN)/pytest tests/browser
 
 test-hosts: .venv/ready
 	tests/hosts/run

@@ -49,7 +49,7 @@ async def load(ports: list[int], tokens: list[str], questions: list[str], rate: 
     idle, chance, start = {port: [] for port in ports}, random.Random(rate), time.perf_counter()
 
     async def search(number: int, due: float) -> float:
-        port = ports[number // len(tokens) % len(ports)]
+        port = ports[(number + number // len(tokens)) % len(ports)]
         reader, writer = idle[port].pop() if idle[port] else await asyncio.open_connection("127.0.0.1", port)
         body = json.dumps({"query": chance.choice(questions)})
         writer.write(

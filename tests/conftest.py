@@ -33,7 +33,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-pytest_plugins = ["servers"]
+pytest_plugins = ["servers", "viewers"]
 
 
 @pytest.fixture

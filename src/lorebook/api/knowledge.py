@@ -13,7 +13,7 @@ from lorebook.memory.projects import resolve_domain
 from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item, Remembered
 from lorebook.model.times import parse_moment, parse_period
-from lorebook.model.views import View
+from lorebook.model.views import PERSONAL, View
 
 if TYPE_CHECKING:
     from lorebook.memory.access import Access
@@ -139,6 +139,11 @@ class Knowledge(Opened):
 
         core, view, _ = self._settled()
         return domains(core.store, view.persona)
+
+    @operation
+    def domain_names(self) -> list[str]:
+        """As `domains`, without the counting."""
+        return sorted({PERSONAL, *self._core().domains(self.view.persona)})
 
     @operation
     def domain(self, name: str) -> Access:

@@ -14,10 +14,22 @@ from lorebook.capture import sessions
 from lorebook.memory import entries
 from lorebook.memory.names import Names
 from lorebook.memory.use import count_use
+from lorebook.model import limits
 from lorebook.model.citations import Range, Reference
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import slug
-from lorebook.model.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Excerpt, Item, Remembered, Session
+from lorebook.model.items import (
+    ENTRY_TYPES,
+    KINDS,
+    PERSONA_FILES,
+    PROFILE_FILES,
+    ROLES,
+    STATUSES,
+    Excerpt,
+    Item,
+    Remembered,
+    Session,
+)
 from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.search import SCOPES, Filters, Hit, Request, SearchResult
 from lorebook.model.times import parse_bound, parse_moment
@@ -26,10 +38,8 @@ from lorebook.worker import searching
 
 if TYPE_CHECKING:
     from lorebook.capture.posting import Added
+    from lorebook.memory.census import Activity, Conversation
     from lorebook.personas.briefing import Briefing
-
-MOST_HITS = 1000
-MOST_CITATIONS = 50
 
 
 class Memory(Opened):
@@ -98,16 +108,20 @@ class Memory(Opened):
         as_of: str | date | None = None,
         explain: bool = False,
         deep: bool = False,
+        typing: bool = False,
+        counts: bool = True,
     ) -> SearchResult:
         """Find messages, entries and notes. `type` is an entry type or a kind; `all` searches every domain.
 
         With filters and no query, the hits are the newest items that pass them. `as_of` searches what was held true
         at that time. Unless there are filters or the `scope` is `memory`, sources are searched too. The usual
         `limit` is ten hits and five citations.
+
+        While someone is `typing`, an unfinished last word is completed. A search `counts` its hits as retrieved.
         """
-        citations, limit = limit and min(limit, MOST_CITATIONS), 10 if limit is None else limit
-        if not 1 <= limit <= MOST_HITS:
-            raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {MOST_HITS}.")
+        citations, limit = limit and min(limit, limits.CITATIONS), 10 if limit is None else limit
+        if not 1 <= limit <= limits.HITS:
+            raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {limits.HITS}.")
         core, view, warnings = self._settled(all)
         filters = Filters(
             since=parse_bound(since) if since else None,
@@ -127,12 +141,15 @@ class Memory(Opened):
         if not query.strip() and filters != Filters():
             hits = [Hit(**vars(item), score=0.0) for item in core.reader(view, filters.as_of).matching(filters, limit)]
             return SearchResult("keyword", hits, tuple(warnings))
+        if typing:
+            query = core.searcher(view).completed(storable(query))
         request = Request(query, filters, limit, explain, deep, scope if filters == Filters() else "memory", citations)
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
         is_quick = not deep and self.config["embedder"].startswith(("local:", "off"))
         result = searching.search(self._home, view, request) if self._uses_worker and is_quick else None
         result = result or core.search(view, request)
-        sessions.retrieved(core.store, (hit.id for hit in result.hits))
+        if counts:
+            sessions.retrieved(core.store, (hit.id for hit in result.hits))
         if scope == "repository" and result.repository is None:
             warnings.append(f"No source is in view from {view.domain}. Add one with `lorebook source add .`.")
         # Those services hold the owner's memory, and know nothing of domains.
@@ -170,6 +187,22 @@ class Memory(Opened):
         return self._reader(all).timeline(_session(session), bounded(limit))
 
     @operation
+    def sessions(self, *, limit: int = 20, offset: int = 0, all: bool = False) -> list[Conversation]:
+        """The sessions, the most recently active first. A limit of 0 gives all of them."""
+        from lorebook.memory.census import conversations
+
+        core, view, _ = self._settled(all)
+        return conversations(core.store.database, view, bounded(limit), bounded(offset))
+
+    @operation
+    def activity(self, since: date, *, all: bool = False) -> list[Activity]:
+        """How many messages each host brought on each day."""
+        from lorebook.memory.census import activity
+
+        core, view, _ = self._settled(all)
+        return activity(core.store.database, view, since)
+
+    @operation
     def export(self, *, all: bool = False) -> list[Item]:
         """Every message, entry and note in view."""
         return list(self._reader(all).everything())
@@ -186,6 +219,14 @@ class Memory(Opened):
         from lorebook.personas.briefing import compose
 
         return compose(self._reader(), self._window(window))
+
+    @operation
+    def persona_files(self, *, daily_notes: int = 0) -> dict[str, str]:
+        """The persona's own files by path, as recorded and so redacted; then its latest daily notes."""
+        reader = self._reader()
+        files, notes = reader.persona_files(), reader.daily_notes(bounded(daily_notes))[::-1]
+        ordered = {name: files[name] for name in (*PERSONA_FILES, *PROFILE_FILES) if name in files}
+        return ordered | {str(note.ref): note.text for note in notes}
 
     def _window(self, window: int | None) -> int:
         return bounded(self._site().config["memory-window"] if window is None else window)

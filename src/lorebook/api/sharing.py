@@ -69,6 +69,13 @@ class Sharing(Opened):
             teams.leave(self._core().store, self.view.persona, joined)
 
     @operation
+    def teams(self) -> list[Team]:
+        """Those that the persona is in."""
+        from lorebook.team.teams import teams
+
+        return list(teams(self._core().store, self.view.persona).values())
+
+    @operation
     def team_status(self, team: str | None = None) -> TeamStatus:
         from lorebook.team import files
 

@@ -1,6 +1,5 @@
 """What a home holds, counted from the stores themselves."""
 
-import json
 import os
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,8 +10,8 @@ from lorebook.config import Config
 from lorebook.core import Core
 from lorebook.distill.backlog import Backlog, backlog
 from lorebook.distill.ledger import spent_today
+from lorebook.memory.census import census, totals
 from lorebook.model.errors import Unavailable
-from lorebook.model.items import PERSONA_FILES
 from lorebook.model.times import to_datetime
 from lorebook.model.views import View
 from lorebook.worker import control
@@ -60,33 +59,24 @@ class Status:
 
 
 def status(core: Core, config: Config, view: View) -> Status:
-    def grouped(column: str, measure: str = "count(*)") -> dict[str, int]:
-        return dict(
-            core.store.database.rows(
-                f"SELECT {column}, {measure} FROM items WHERE persona = ? AND state IN ('active', 'candidate') "
-                f"AND NOT (kind = 'note' AND ref IN (SELECT value FROM json_each(?))) AND {column} IS NOT NULL "
-                "GROUP BY 1 ORDER BY 2 DESC",
-                *(view.persona, json.dumps(PERSONA_FILES)),
-            )
-        )
-
     def among(ids: str) -> int:
         sql = f"SELECT count(*) FROM items WHERE id IN ({ids}) AND +persona = ? AND state != 'retracted'"
         return int(core.store.database.value(sql, view.persona))
 
-    kinds, sessions, paused = grouped("kind"), grouped("session", "max(time)"), paused_folders(core.store)
+    groups, paused = census(core.store.database, view.persona, core.domains(view.persona)), paused_folders(core.store)
+    kinds, ends = totals(groups, "kind"), [group.last for group in groups if group.kind == "message"]
     opted_out = gate.opted_out(config.folder)
     return Status(
         home=core.home.root,
         persona=view.persona,
         domain=view.domain,
         messages=kinds.get("message", 0),
-        sessions=len(sessions),
+        sessions=len(totals(groups, "session")),
         entries=kinds.get("entry", 0),
         notes=kinds.get("note", 0),
-        domains=grouped("domain"),
-        hosts=grouped("host"),
-        last_message=to_datetime(max(sessions.values())) if sessions else None,
+        domains=totals(groups, "domain"),
+        hosts=totals(groups, "host"),
+        last_message=to_datetime(max(ends)) if ends else None,
         waiting=len(inbox.waiting(core.home)),
         retrieved=among("SELECT item FROM retrieved"),
         used=among("SELECT other FROM links WHERE relation = 'cites'"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lorebook.database import Database
 from lorebook.log.events import Draft, EventKind
+from lorebook.memory.census import census, totals
 from lorebook.memory.declarations import declare, declared, known_domains
 from lorebook.memory.names import Names
 from lorebook.memory.reading import Reader
@@ -22,14 +23,11 @@ class Domain:
 
 
 def domains(store: Store, persona: str) -> list[Domain]:
-    rows = store.database.rows(
-        "SELECT domain, sum(kind = 'message'), sum(kind = 'entry') FROM items "
-        "WHERE persona = ? AND state IN ('active', 'candidate') GROUP BY 1",
-        persona,
-    )
-    counts = dict.fromkeys(known_domains(store.database, persona), (0, 0))
-    counts |= {name: (messages, entries) for name, messages, entries in rows}
-    return [Domain(name, *counts[name]) for name in sorted(counts)]
+    found = []
+    for name in sorted(known_domains(store.database, persona)):
+        kinds = totals(census(store.database, persona, [name]), "kind")
+        found.append(Domain(name, kinds.get("message", 0), kinds.get("entry", 0)))
+    return found
 
 
 def existing(store: Store, persona: str, domain: str) -> str:

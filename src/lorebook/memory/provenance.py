@@ -63,6 +63,23 @@ class Provenance:
     use: Standing
     anchors: Sequence[Anchor] = ()
 
+    @property
+    def account(self) -> str:
+        """How the entry came to be, in a sentence."""
+        if receipt := self.receipt:
+            return (
+                f"Distilled by {receipt.model} on {receipt.time.astimezone():%F} (prompt {receipt.prompt_version}, "
+                f"batch {receipt.id}): {len(receipt.dispositions)} messages read, {len(receipt.entries)} kept."
+            )
+        return {
+            "distilled": "Distilled in another home, and imported without its evidence.",
+            "import": f"Imported from another tool, which called it {self.entry.ref}.",
+            "learned": "Made by Lorebook, without a model.",
+            "derived": "Made by Lorebook, without a model.",
+            "team": f"Published to the team by {self.entry.speaker}.",
+            "agent": "Written directly by an agent.",
+        }.get(self.entry.origin, "Written directly by you.")
+
 
 @dataclass(frozen=True)
 class Observed:

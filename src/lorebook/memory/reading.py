@@ -124,6 +124,9 @@ class Reader:
         ]
         return _newest(rows, limit)
 
+    def opening(self, session: str) -> Item | None:
+        return next(iter(self._select(f"session = ? AND +kind = 'message' {_IN_ORDER} LIMIT 1", session)), None)
+
     def summary_of(self, session: str) -> Item | None:
         return next(iter(self._select(f"session = ? AND type = 'session_summary' {_NEWEST_FIRST}", session)), None)
 

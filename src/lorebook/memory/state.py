@@ -1,5 +1,6 @@
 """The fold's result, kept in a database that can be deleted at any time."""
 
+import glob
 import json
 import os
 import shutil
@@ -37,6 +38,8 @@ _SCHEMA = """
     ) STRICT;
     CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
     CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
+    CREATE INDEX messages_counted ON items (persona, domain, host, session, time, id)
+        WHERE kind = 'message' AND state = 'active';
     CREATE INDEX entries_by_subject ON items (persona, domain, subject, time, state, type, status, until)
         WHERE kind = 'entry';
     CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
@@ -57,7 +60,7 @@ _SCHEMA = """
     CREATE INDEX links_by_other ON links (other);
     CREATE INDEX citations ON links (other, target) WHERE relation = 'cites';
     CREATE TABLE handled (target TEXT, message TEXT, disposition TEXT, PRIMARY KEY (target, message)) STRICT;
-    CREATE INDEX handled_by_message ON handled (message);
+    CREATE INDEX handled_by_message ON handled (message, disposition);
     CREATE TABLE owners (target TEXT PRIMARY KEY, owner TEXT, since INTEGER) STRICT;
     CREATE TABLE calls (
         target TEXT PRIMARY KEY, time INTEGER, model TEXT, batch TEXT,
@@ -198,8 +201,9 @@ class State:
         return database if self._log.id_at(marks.get("log", 0)) == marks.get("event") else None
 
     def _create(self, home: Home) -> Database:
-        shutil.rmtree(self.folder, ignore_errors=True)
-        home.folder("cache")
+        # Those of other layouts too, which no erasure would reach.
+        for folder in glob.glob("v[0-9]*", root_dir=home.folder("cache")):
+            shutil.rmtree(os.path.join(home.cache, folder), ignore_errors=True)
         database = Database(os.path.join(home.folder("cache", LAYOUT), "state.db"), durable=False)
         with database.transaction():
             database.run(_SCHEMA)

@@ -112,6 +112,11 @@ class Keywords:
     def frequency(self, term: str) -> int:
         return self._searcher.doc_freq("terms", term) if self._searcher else 0
 
+    def beginning_with(self, start: str, limit: int) -> list[str]:
+        """The commonest terms first."""
+        found = self._searcher.terms_with_prefix("terms", start, limit=limit) if self._searcher else []
+        return [term for term, _ in found]
+
     def _is_behind(self) -> bool:
         self.refresh()
         return self.through < self._passages.last() or bool(self._passages.dropped_after(self._dropped))

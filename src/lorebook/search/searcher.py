@@ -1,5 +1,6 @@
 """A search from start to finish: bring the index near enough, rank, and check each hit against the view."""
 
+import re
 from collections.abc import Sequence
 
 from lorebook.config import Config
@@ -8,6 +9,7 @@ from lorebook.model.errors import Unavailable
 from lorebook.model.items import KINDS
 from lorebook.model.search import Hit, Request, SearchResult
 from lorebook.model.views import View
+from lorebook.search.analysis import analyse
 from lorebook.search.corpus import Corpus
 from lorebook.search.index import Index
 from lorebook.search.passages import PAST, shelf_of
@@ -20,6 +22,7 @@ from lorebook.search.vectors import Vectors
 _LONGEST_TAIL = 500
 _MOST_TO_INDEX = 20_000
 _MOST_TO_EMBED = 64
+_COMPLETIONS = 3
 
 
 class Searcher:
@@ -36,6 +39,19 @@ class Searcher:
             return SearchResult("hybrid" if is_hybrid else "keyword", [], warnings)
         ranked = self._deeply(signals, request.limit) if request.deep else rank(signals, request.limit)
         return SearchResult("hybrid" if is_hybrid else "keyword", self._hits(ranked, request), warnings)
+
+    def completed(self, text: str) -> str:
+        """A last word that nothing holds becomes the commonest terms that it could be the start of."""
+        keywords = self._index.keywords
+        if not (last := re.search(r"(?<!\S)[^\W_]{2,40}\Z", text)):
+            return text
+        keywords.catch_up(wait=False, most=_MOST_TO_INDEX)
+        if any(map(keywords.frequency, analyse(word := last[0].lower()))):
+            return text
+        # The index holds stems, and the typing may have got past the end of one.
+        stems = (word[:end] for end in range(len(word) - 1, max(4, len(word) - 5), -1))
+        terms = keywords.beginning_with(word, _COMPLETIONS) or list(filter(keywords.frequency, stems))[:1]
+        return " ".join((text[: last.start()], *terms)).strip() if terms else text
 
     def measure(self, request: Request) -> tuple[Signals | None, bool, tuple[str, ...]]:
         """The candidates' signals, whether vectors took part, and any warning."""

@@ -1,6 +1,5 @@
 """The facade as the bearer of a token meets it: with the view that the token gives, and nothing about the machine."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,11 +13,12 @@ from lorebook.config import Config
 from lorebook.core import Core
 from lorebook.distill.foreground import Written
 from lorebook.health.status import index_status
+from lorebook.memory.census import census, totals
 from lorebook.memory.names import Names
 from lorebook.memory.projects import resolve_domain
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.health import Finding
-from lorebook.model.items import PERSONA_FILES, Remembered
+from lorebook.model.items import KINDS, Remembered
 from lorebook.model.views import PERSONAL, View, check_domain
 from lorebook.personas.folders import DEFAULT
 from lorebook.server.tokens import PERSONA, Access, Token
@@ -63,14 +63,9 @@ class Guest(Lorebook):
     @operation
     def overview(self) -> Overview:
         core, view, _ = self._settled()
-        rows = core.store.database.rows(
-            "SELECT domain, kind, count(*) FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
-            "AND state IN ('active', 'candidate') AND NOT (kind = 'note' AND ref IN (SELECT value FROM json_each(?))) "
-            "GROUP BY 1, 2",
-            *(view.persona, json.dumps(view.reads), json.dumps(PERSONA_FILES)),
-        )
-        domains = {name: sum(count for domain, _, count in rows if domain == name) for name in view.reads}
-        counts = (sum(count for _, kind, count in rows if kind == one) for one in ("message", "entry", "note"))
+        groups = census(core.store.database, view.persona, view.reads)
+        domains = dict.fromkeys(view.reads, 0) | totals(groups, "domain")
+        counts = (totals(groups, "kind").get(kind, 0) for kind in KINDS)
         token = self.token
         return Overview(token.name, token.tenant, token.access, view.persona, view.domain, domains, *counts)
 

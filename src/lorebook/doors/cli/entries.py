@@ -88,20 +88,9 @@ def describe(found: Provenance) -> Iterator[str]:
     if found.sources:
         yield "\nDrawn from"
         yield from (harmless(cite(source, 200)) for source in found.sources[-12:])
-    if receipt := found.receipt:
-        yield harmless(
-            f"\nDistilled by {receipt.model} on {receipt.time.astimezone():%F} (prompt {receipt.prompt_version}, batch "
-            f"{receipt.id}): {len(receipt.dispositions)} messages read, {len(receipt.entries)} kept."
-        )
-        yield from (harmless(f"  Another was rejected, since {one.reason}.") for one in receipt.rejected)
-    elif found.entry.origin == "distilled":
-        yield "\nDistilled in another home, and imported without its evidence."
-    elif found.entry.origin == "import":
-        yield harmless(f"\nImported from another tool, which called it {found.entry.ref}.")
-    elif found.entry.origin in ("learned", "derived"):
-        yield "\nMade by Lorebook, without a model."
-    else:
-        yield f"\nWritten directly by {'an agent' if found.entry.origin == 'agent' else 'you'}."
+    yield harmless(f"\n{found.account}")
+    for rejection in found.receipt.rejected if found.receipt else ():
+        yield harmless(f"  Another was rejected, since {rejection.reason}.")
     use = found.use
     last = f", last on {use.last_used.astimezone():%F}" if use.last_used else ""
     yield f"It is {'pinned' if use.pinned else use.tier}: used {common.counted(use.uses, 'time')}{last}."

@@ -16,7 +16,8 @@ from lorebook.model.errors import LorebookError
 # For each heading of the help: its commands, and the module that defines each.
 _COMMANDS = {
     "Start": {"init": "setup", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
-    "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "brief"), "recall") | {"why": "entries"},
+    "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "brief"), "recall")
+    | {"why": "entries", "gui": "viewing"},
     "Change memory": {"remember": "change", "forget": "forgetting"}
     | dict.fromkeys(("correct", "done", "undo", "pin"), "entries")
     | {"import": "importing"}

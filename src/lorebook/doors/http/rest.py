@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from lorebook.api.memory import MOST_HITS
 from lorebook.capture.posting import Added
 from lorebook.doors.http.answers import answer
 from lorebook.doors.http.callers import Chooser, Name
@@ -37,7 +36,7 @@ class Strict(BaseModel):
 
 class Search(Strict):
     query: Words = Field("", description='A question or some words. "Quote" an exact phrase.')
-    limit: int | None = Field(None, ge=1, le=MOST_HITS, description="Ten, if left out.")
+    limit: int | None = Field(None, ge=1, le=limits.HITS, description="Ten, if left out.")
     scope: Literal["all", "memory", "repository"] = "all"
     since: Time = None
     until: Time = None

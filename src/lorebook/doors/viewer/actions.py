@@ -1,0 +1,88 @@
+"""Changing memory. Each change can be undone from the page that reports it, or is confirmed first."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
+
+from lorebook.doors.viewer.visits import Visit, Visiting
+from lorebook.model.errors import NotFound
+
+router = APIRouter()
+
+Confirmed = Literal["forget", "erase", "reject", "roll_back", "keep", "activate", "wrong"]
+
+
+@router.get("/confirm/{action}")
+def confirm(
+    visit: Visiting, action: Confirmed, id: str, back: str = "", team: str = "", repeats: bool = False
+) -> Response:
+    book, item, erasure = visit.book, None, None
+    if action == "erase":
+        erasure = book.erase(id, repeats=repeats, dry_run=True, all=visit.all)
+    else:
+        item = book.get(id, around=0, all=visit.all, counts=False)
+    fields = {"id": id, "team": team, "repeats": "on" * repeats, "back": _local(back) or visit.url("/")}
+    return visit.render("confirm", action=action, item=item, erasure=erasure, fields=fields)
+
+
+@router.post("/do/{action}")
+def do(visit: Visiting, action: str) -> Response:
+    form: dict[str, str] = visit.request.state.form
+    changed = _change(visit, action, form.get("id", ""), form)
+    back = urlsplit(_local(form.get("back", "")) or visit.url("/"))
+    path, query = back.path, dict(parse_qsl(back.query))
+    if path == "/item" and action in ("correct", "edit", "undo") and changed:
+        query["id"] = changed
+    if path in ("/item", "/session", "/subject") and not _still_stands(visit, path, query):
+        path, query = "/", dict(parse_qsl(urlsplit(visit.url("/")).query))
+    return RedirectResponse(f"{path}?{urlencode(query | {'did': action, 'to': changed})}", 303)
+
+
+def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
+    """Returns the id of the entry that results, if there is one."""
+    book, all, owner = visit.book, visit.all, visit.books.get(visit.persona, "personal")
+    text, team = form.get("text", "").replace("\r\n", "\n"), form.get("team")
+    with_result: dict[str, Callable[[], str]] = {
+        "correct": lambda: book.correct(id, text, all=all).id,
+        "close": lambda: book.done(id, all=all).id,
+        "undo": lambda: next(iter(book.undo(id, all=all)), ""),
+        "accept": lambda: book.review(id, "accept", all=all).id,
+        "edit": lambda: book.review(id, "edit", text, all=all).id,
+    }
+    others: dict[str, Callable[[], object]] = {
+        "pin": lambda: book.pin(id, all=all),
+        "unpin": lambda: book.pin(id, pinned=False, all=all),
+        "reject": lambda: book.review(id, "reject", all=all),
+        "roll_back": lambda: book.roll_back(id, all=all),
+        "keep": lambda: book.resolve_conflict(id, all=all),
+        "activate": lambda: owner.activate(id, team=team),
+        "wrong": lambda: owner.feedback(id, "wrong", team=team),
+        "forget": lambda: book.forget(id, all=all),
+        "erase": lambda: book.erase(id, repeats=bool(form.get("repeats")), all=all),
+    }
+    if action in with_result:
+        return with_result[action]()
+    if action not in others:
+        raise NotFound("There is no such action. Go back, and reload the page.")
+    others[action]()
+    # The name of an erased subject must not stay in the browser's history.
+    return "" if action in ("forget", "erase") else id
+
+
+def _still_stands(visit: Visit, path: str, query: dict[str, str]) -> bool:
+    with suppress(NotFound):
+        if path == "/subject":
+            visit.book.trace(subject=query.get("name"), all=visit.all)
+        else:
+            visit.book.get("session:" * (path == "/session") + query.get("id", ""), all=visit.all, counts=False)
+        return True
+    return False
+
+
+def _local(address: str) -> str | None:
+    """The address, if it is one of the viewer's own."""
+    return address if address.isprintable() and address[:1] == "/" and address[1:2] not in ("/", "\\") else None

@@ -1,0 +1,51 @@
+"""Pages for how well it all works."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from fastapi import APIRouter, Response
+
+from lorebook.api import Lorebook
+from lorebook.doors.viewer.templating import host_name
+from lorebook.doors.viewer.visits import Visiting
+
+router = APIRouter()
+
+_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Plot:
+    """For each day, an amount of each series. `top` is the scale's end."""
+
+    series: list[str]
+    days: dict[date, Counter[str]]
+    top: int
+
+    @classmethod
+    def of(cls, amounts: Iterable[tuple[str, str, int]], first: date, at_least: int = 1) -> "Plot":
+        days = {first + timedelta(number): Counter[str]() for number in range(_DAYS)}
+        for day, series, amount in amounts:
+            days.get(date.fromisoformat(day), Counter())[series] += amount
+        top = max(at_least, *(counts.total() for counts in days.values()))
+        return cls(sorted({series for counts in days.values() for series in counts}), days, top)
+
+
+@router.get("/health")
+def health(visit: Visiting) -> Response:
+    book, first = visit.book, date.today() - timedelta(_DAYS - 1)
+    cap = book.config["distill-daily-tokens"]
+    activity = ((one.day, host_name(one.host), one.messages) for one in book.activity(first, all=True))
+    tokens = ((one.day, one.model, one.input_tokens + one.output_tokens) for one in book.usage())
+    plots = {"activity": Plot.of(activity, first), "tokens": Plot.of(tokens, first, max(1, cap))}
+    return visit.render("health", status=book.status(), cap=cap, **plots)
+
+
+@router.get("/doctor")
+def doctor(visit: Visiting) -> Response:
+    """It reads the whole log, and so has a book of its own, for which no other page waits."""
+    with Lorebook.open(persona=visit.persona) as book:
+        findings = sorted(book.doctor(), key=lambda one: ("fault", "warning", "ok").index(one.level))
+    return visit.render("doctor", findings=findings)

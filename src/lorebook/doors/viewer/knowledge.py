@@ -1,0 +1,39 @@
+"""Pages for what is known: subjects, the graph, and what is still open."""
+
+from fastapi import APIRouter, Response
+
+from lorebook.doors.viewer.drawing import draw
+from lorebook.doors.viewer.visits import Page, PageNumber, Visiting
+from lorebook.model import limits
+from lorebook.model.ids import slug
+
+router = APIRouter()
+
+
+@router.get("/subjects")
+def subjects(visit: Visiting, page: PageNumber = 1, q: str = "") -> Response:
+    found = visit.book.subjects(all=visit.all)
+    found = [one for one in found if any(slug(q) in slug(name) for name in (one.name, one.display or "", *one.aliases))]
+    found.sort(key=lambda one: -one.last.timestamp() if one.last else 0)
+    return visit.render("subjects", page=Page.of(found, page), q=q)
+
+
+@router.get("/subject")
+def subject(visit: Visiting, name: str, page: PageNumber = 1) -> Response:
+    steps = visit.book.trace(subject=name or "?", all=visit.all)
+    known = next((one for one in visit.book.subjects(all=visit.all) if slug(name) in (one.name, *one.aliases)), None)
+    return visit.render("subject", name=name, subject=known, page=Page.of(steps[::-1], page))
+
+
+@router.get("/graph")
+def graph(visit: Visiting, subject: str = "", as_of: str = "", page: PageNumber = 1) -> Response:
+    found = visit.book.graph(subject or None, depth=2, as_of=as_of or None, all=visit.all)
+    shown = Page.of(found.assertions, page)
+    picture = draw(found.subjects, shown.items, slug(subject))
+    return visit.render("graph", picture=picture, page=shown, total=len(found.assertions), subject=subject, as_of=as_of)
+
+
+@router.get("/open")
+def still_open(visit: Visiting, page: PageNumber = 1) -> Response:
+    found = visit.book.search(type="entry", status="open", limit=limits.HITS, all=visit.all, counts=False).hits
+    return visit.render("open", page=Page.of(found, page))

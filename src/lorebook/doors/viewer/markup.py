@@ -1,0 +1,90 @@
+"""Stored text as HTML. Nothing in it becomes a tag of its own choosing, or makes the browser fetch anything."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+from lorebook.model.ids import CITED
+from lorebook.search.analysis import analyse, content_terms
+
+_LONGEST_RENDERED = 20_000
+"""A pasted log is shown plain: parsing it would hold up the page."""
+_WORD = re.compile(r"[^\W_\u3040-\u9fff\uac00-\ud7af]+|[\u3040-\u9fff\uac00-\ud7af]")
+_FORMATTER = HtmlFormatter(nowrap=True)
+
+
+def markdown(text: str, url: Callable[..., str]) -> Markup:
+    """`url` makes the address of an item that the text cites."""
+    if len(text) > _LONGEST_RENDERED:
+        return Markup('<p class="plain">{}</p>').format(text)
+    return Markup(_MARKDOWN.render(text, {"url": url}))
+
+
+def code(text: str, language: str) -> Markup:
+    """Coloured, if the language or the file's ending is a known one."""
+    lexer = len(text) <= _LONGEST_RENDERED and _lexer(language.rpartition(".")[2])
+    return Markup(highlight(text, lexer, _FORMATTER)) if lexer else escape(text)
+
+
+def highlighted(text: str, query: str) -> Markup:
+    """With the words marked that the search would match, or that the query's last word begins."""
+    terms, last = content_terms(query), "".join(query.casefold().split()[-1:])
+
+    def is_match(word: str) -> bool:
+        return not terms.isdisjoint(analyse(word)) or (len(last) > 1 and word.casefold().startswith(last))
+
+    pieces, done = [], 0
+    for word in _WORD.finditer(text) if terms else ():
+        if is_match(word[0]):
+            pieces += [escape(text[done : word.start()]), Markup("<mark>{}</mark>").format(word[0])]
+            done = word.end()
+    return Markup("").join([*pieces, text[done:]])
+
+
+def with_commands(message: str) -> Markup:
+    """One of our own messages, in which commands stand between backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+@lru_cache(maxsize=256)
+def _lexer(name: str) -> Any:
+    try:
+        return name and get_lexer_by_name(name, stripnl=False, ensurenl=False)
+    except ClassNotFound:
+        return None
+
+
+def _text(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    link = Markup('<a class="id" href="{}">{}</a>')
+    return CITED.sub(lambda cited: link.format(env["url"]("/item", id=cited[1]), cited[0]), escape(tokens[at].content))
+
+
+def _image(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    return str(escape(f"![{tokens[at].content}]({tokens[at].attrs['src']})"))
+
+
+def _cell(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    """Without its alignment, which is an inline style."""
+    return f"<{tokens[at].tag}>"
+
+
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        """Any other link stays as it was typed."""
+        return url.lower().startswith(("https://", "http://", "mailto:"))
+
+
+_MARKDOWN = _Markdown(
+    "js-default", {"breaks": True, "highlight": lambda text, language, _: str(code(text, language))}
+).disable(["entity", "reference"])  # These two would swallow what somebody typed.
+for _name, _rule in {"text": _text, "image": _image, "th_open": _cell, "td_open": _cell}.items():
+    _MARKDOWN.add_render_rule(_name, _rule)

@@ -1,0 +1,26 @@
+"""Pages for what a host is told: the persona's files, and the briefing."""
+
+from fastapi import APIRouter, Response
+
+from lorebook import hosts
+from lorebook.doors.viewer.visits import Visiting
+from lorebook.model.views import PERSONAL
+
+router = APIRouter()
+
+_DAILY_NOTES = 7
+
+
+@router.get("/persona")
+def persona(visit: Visiting) -> Response:
+    book = visit.books.get(visit.persona, PERSONAL)
+    files = book.persona_files(daily_notes=_DAILY_NOTES)
+    return visit.render("persona", persona=book.personas.describe(visit.persona), files=files)
+
+
+@router.get("/briefing")
+def briefing(visit: Visiting, host: str = "claude", launched: bool = False) -> Response:
+    launched &= host in hosts.HOSTS
+    limit = hosts.wiring(host).LAUNCH_LIMIT if launched else hosts.hook_reader(host).BRIEFING_LIMIT
+    found = visit.book.brief(limit=limit)
+    return visit.render("briefing", briefing=found, limit=limit, host=host, hosts=hosts.EVERY_HOST, launched=launched)

@@ -1,0 +1,38 @@
+"""The templates' environment. Everything is escaped, unless `markup.py` made it."""
+
+from datetime import datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lorebook import hosts
+from lorebook.doors.viewer import markup
+from lorebook.model.citations import note_on
+from lorebook.model.quoting import clip
+
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+
+
+def _when(time: datetime, with_hour: bool = False) -> str:
+    local = time.astimezone()
+    return f"{local.day} {local:%b %Y}" + f", {local:%H:%M}" * with_hour
+
+
+def host_name(host: str | None) -> str:
+    return hosts.EVERY_HOST.get(host, host) if host else "Imported"
+
+
+TEMPLATES.filters |= {
+    "when": _when,
+    "host": host_name,
+    "number": "{:,}".format,
+    "counted": lambda count, one, many="": f"{count:,} {one if count == 1 else many or one + 's'}",
+    "words": lambda name: name.replace("_", " "),
+    "clip": clip,
+    "note": note_on,
+    "markdown": markup.markdown,
+    "highlight": markup.highlighted,
+    "code": markup.code,
+    "commands": markup.with_commands,
+}

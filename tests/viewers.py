@@ -1,0 +1,34 @@
+"""The installed viewer, as a process."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+sys.path.append(str(Path(__file__).parent.parent / "examples"))
+import tour
+
+PAGES = "/ /sessions /subjects /graph /open /review /persona /briefing /health /doctor".split()
+HOSTILE = '<script>alert(1)</script><img src="http://127.0.0.1:9/x" onerror=alert(2)> &amp; "></textarea>'
+
+
+@pytest.fixture
+def gui(home):
+    """Call it to start a viewer and get its address, token included."""
+
+    def start(*arguments):
+        command = [Path(sys.executable).with_name("lorebook"), "gui", "--port", "0", "--json", *arguments]
+        process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+        stack.callback(process.terminate)
+        return json.loads(b"".join(process.stdout.readline() for _ in range(3)))["url"]
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def tidepool(home):
+    tour.fill(Path.cwd())
