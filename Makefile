@@ -10,7 +10,7 @@ demo: .venv/ready
 	$(BIN)/python examples/demo.py
 
 tour: .venv/ready
-	$(BIN)/python examples/tour.py --open
+	$(BIN)/python examples/tour.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("lorebook"))
+EMBEDDED = 2048
 BARE_PYTHON = 'python -c "import json"'
 
 
@@ -78,3 +79,16 @@ def messages(sentences: list[str], count: int, prefix: str) -> Iterator[dict[str
 
 def peak_megabytes(pid: int) -> float:
     return int(re.findall(r"VmHWM:.*?([0-9]+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def reuse_vectors() -> None:
+    """Embed the first passages, and give the rest the same vectors: a scan costs the same whatever they hold."""
+    from lorebook import Lorebook
+
+    with Lorebook.open(worker=False) as book:
+        index = book._core().index
+        vectors = index.vectors(book.config, download=True)
+        vectors.step(EMBEDDED)
+        with next(book.home.rglob("*.vectors")).open("ab") as file:
+            for done in range(EMBEDDED, index.passages.last(), EMBEDDED):
+                file.write(vectors.rows[1 : 1 + index.passages.last() - done].tobytes())

@@ -15,9 +15,17 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from common import against_bare_python, conversation, hook, lorebook, messages, peak_megabytes, scratch_user
+from common import (
+    against_bare_python,
+    conversation,
+    hook,
+    lorebook,
+    messages,
+    peak_megabytes,
+    reuse_vectors,
+    scratch_user,
+)
 
-EMBEDDED = 2048
 SMALL = 1000
 
 
@@ -27,16 +35,6 @@ def timed_import(path: Path, rows: Iterator[dict[str, object]], domain: str) -> 
     started = time.perf_counter()
     lorebook("import", str(path), "--domain", domain)
     return time.perf_counter() - started
-
-
-def reuse_vectors() -> None:
-    with Lorebook.open(worker=False) as book:
-        index = book._core().index
-        vectors = index.vectors(book.config, download=True)
-        vectors.step(EMBEDDED)
-        with next(book.home.rglob("*.vectors")).open("ab") as file:
-            for done in range(EMBEDDED, index.passages.last(), EMBEDDED):
-                file.write(vectors.rows[1 : 1 + index.passages.last() - done].tobytes())
 
 
 def compare(searches: dict[str, Callable[[str], object]], questions: list[str]) -> None:

@@ -13,6 +13,13 @@ COMMAND = Path(sys.executable).with_name("lorebook")
 RECORDED_IN = "/home/sam/tidepool"
 
 
+def scratch_environment(home: Path) -> dict[str, str]:
+    """Only what Git and the model's download need comes from outside, and the model stays in the checkout."""
+    passed = ("HF_HUB_", "SSL_", "HTTP", "NO_PROXY", "LANG", "TERM", "PATH")
+    environment = {name: value for name, value in os.environ.items() if name.upper().startswith(passed)}
+    return environment | {"HOME": str(home), "HF_HUB_CACHE": str(EXAMPLES.parent / ".models"), "LOREBOOK_WORKER": "off"}
+
+
 def main(home: Path) -> None:
     project = home / "tidepool"
     project.mkdir()
@@ -20,10 +27,7 @@ def main(home: Path) -> None:
     for transcript in (EXAMPLES / "transcripts").iterdir():
         (home / "history" / transcript.name).write_text(transcript.read_text().replace(RECORDED_IN, str(project)))
 
-    # Only what the model's download needs comes from outside, and the model stays in the checkout.
-    passed = ("HF_HUB_", "SSL_", "HTTP", "NO_PROXY", "LANG", "TERM")
-    environment = {name: value for name, value in os.environ.items() if name.upper().startswith(passed)}
-    environment |= {"HOME": str(home), "HF_HUB_CACHE": str(EXAMPLES.parent / ".models"), "LOREBOOK_WORKER": "off"}
+    environment = scratch_environment(home)
 
     def lorebook(*arguments: str, **payload: str) -> None:
         text = json.dumps(payload | {"session_id": "today", "cwd": str(project)}) if payload else ""

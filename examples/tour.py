@@ -10,6 +10,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+from demo import COMMAND, scratch_environment
+
 from lorebook import Lorebook
 
 RELAY = '''\
@@ -121,7 +123,9 @@ def _proposal(book: Lorebook, entry: dict, messages: list[dict]) -> dict:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="lorebook-tour-") as folder, suppress(KeyboardInterrupt):
-        models, project = Path(__file__).resolve().parent.parent / ".models", Path(folder, "tidepool").resolve()
-        os.environ.update(LOREBOOK_HOME=str(Path(folder, "home")), LOREBOOK_WORKER="off", HF_HUB_CACHE=str(models))
-        fill(project)
-        subprocess.run([Path(sys.executable).with_name("lorebook"), "gui", *sys.argv[1:]], cwd=project, check=True)
+        home = Path(folder).resolve()
+        environment = scratch_environment(home)
+        os.environ.clear()
+        os.environ.update(environment)
+        fill(home / "tidepool")
+        subprocess.run([COMMAND, "gui", *sys.argv[1:]], cwd=home / "tidepool", check=True)

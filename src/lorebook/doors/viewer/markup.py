@@ -58,7 +58,7 @@ def with_commands(message: str) -> Markup:
 @lru_cache(maxsize=256)
 def _lexer(name: str) -> Any:
     try:
-        return name and get_lexer_by_name(name, stripnl=False, ensurenl=False)
+        return name and get_lexer_by_name(name, stripnl=False)
     except ClassNotFound:
         return None
 
