@@ -42,7 +42,7 @@ with scratch_user():
                     times.append(1000 * (time.perf_counter() - started))
                 first, *rest = times
                 print(
-                    f"{page:36} first {first:6.0f} ms, then median {statistics.median(rest):5.0f}, most {max(rest):5.0f}"
+                    f"{page:36} first {first:6.0f} ms, median {statistics.median(rest):5.0f}, most {max(rest):5.0f}"
                 )
         finally:
             viewer.terminate()
