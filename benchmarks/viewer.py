@@ -28,21 +28,20 @@ with scratch_user():
     )
     pages += [f"/item?id={entry}", "/subjects", f"/subject?name={WORDS[0]}", "/graph", f"/graph?subject={WORDS[0]}"]
     pages += [f"/graph?as_of={date.today() - timedelta(100)}", "/open", "/review", "/persona", "/briefing", "/health"]
-    pages += [f"/confirm/forget?id={entry}", f"/confirm/erase?id={entry}", "/doctor"]
+    pages += [f"/confirm/forget?id={entry}", f"/confirm/erase?id={entry}", f"/erasure?id={entry}", "/doctor"]
     with subprocess.Popen([COMMAND, "gui", "--port", "0", "--json"], stdout=subprocess.PIPE) as viewer:
         try:
             url = json.loads(b"".join(viewer.stdout.readline() for _ in range(3)))["url"]
             browser = httpx2.Client(base_url=url.partition("/?")[0], follow_redirects=True, timeout=120)
             browser.get(url)
+            time.sleep(2)
             for page in pages:
                 times = []
-                for _ in range(3 if page == "/doctor" or "erase" in page else 20):
+                for _ in range(3 if page.startswith(("/doctor", "/erasure")) else 20):
                     started = time.perf_counter()
                     browser.get(page.format(words(4)[:-2])).raise_for_status()
                     times.append(1000 * (time.perf_counter() - started))
                 first, *rest = times
-                print(
-                    f"{page:36} first {first:6.0f} ms, median {statistics.median(rest):5.0f}, most {max(rest):5.0f}"
-                )
+                print(f"{page:36} first {first:6.0f} ms, median {statistics.median(rest):5.0f}, most {max(rest):5.0f}")
         finally:
             viewer.terminate()

@@ -72,7 +72,7 @@ def test_every_link_leads_somewhere_and_looking_counts_as_nothing(gui, tidepool,
     queue = ["/", "/?q=retry+delay"]
     for path in queue:
         links = map(html.unescape, re.findall('href="(/[^"#]*)', visit(path)))
-        plain = (re.sub("&(back|at)=[^&]*", "", link) for link in links if "/confirm/erase" not in link)
+        plain = (re.sub("&(back|at)=[^&]*", "", link) for link in links if "/erasure" not in link)
         queue += [link for link in dict.fromkeys(plain) if link not in queue]
     assert set(PAGES) < set(queue)
     assert (book.status().retrieved, book.status().used) == (before.retrieved, before.used)

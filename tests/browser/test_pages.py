@@ -110,7 +110,7 @@ def test_close_pin_and_erase(tidepool, page, book, home):
     page.goto("/sessions")
     page.get_by_role("link", name="invoice tests").click()
     press(page, "Erase session")
-    expect(page.locator("h1")).to_have_text("Erase 6 items?")
+    expect(page.locator("h2").first).to_have_text("This erases 6 items")
     assert files_holding(home, "tax office")
     press(page, "Erase")
     expect(page.get_by_role("status")).to_have_text("Erased.")

@@ -19,31 +19,37 @@ class Backlog:
     stalled: bool
 
 
+_MESSAGES = "items WHERE persona = ? AND domain = ? AND kind = 'message' AND state = 'active'"
+_WAITING = "NOT EXISTS (SELECT 1 FROM handled WHERE message = items.id)"
+_SET_ASIDE = """id IN (
+    SELECT message FROM handled AS given_up WHERE disposition = 'set_aside'
+    AND NOT EXISTS (SELECT 1 FROM handled WHERE message = given_up.message AND disposition != 'set_aside')
+)"""
+
+
 def backlog(store: Store, persona: str, domains: list[str]) -> Backlog:
-    counts = dict.fromkeys(("applied", "waiting", "set_aside"), 0)
-    oldest = []
+    total = waiting = set_aside = 0
+    oldest, stalled = [], False
     for domain in domains:
-        for standing, count, time in _standings(store, persona, domain, 0):
-            counts[standing] += count
-            oldest += [time] if standing != "applied" else []
-    stalled = any(is_stalled(store, persona, domain) for domain in domains)
-    return Backlog(**counts, oldest=times.to_datetime(min(oldest)) if oldest else None, stalled=stalled)
+        left, first_left = _count(store, persona, domain, _WAITING)
+        given_up, first_given_up = _count(store, persona, domain, _SET_ASIDE)
+        total += store.database.value(f"SELECT count(*) FROM {_MESSAGES}", persona, domain)
+        waiting, set_aside = waiting + left, set_aside + given_up
+        oldest += [time for time in (first_left, first_given_up) if time is not None]
+        stalled |= bool(left or given_up) and is_stalled(store, persona, domain)
+    first = times.to_datetime(min(oldest)) if oldest else None
+    return Backlog(total - waiting - set_aside, waiting, set_aside, first, stalled)
 
 
 def is_stalled(store: Store, persona: str, domain: str) -> bool:
     if (since := owners.background_since(store, persona, domain)) is None:
         return False
-    given_up = "AND id IN (SELECT message FROM handled WHERE disposition = 'set_aside')"
-    return any(standing == "set_aside" for standing, _, _ in _standings(store, persona, domain, 0, given_up)) or any(
-        standing == "waiting" and time < times.now() - times.DAY
-        for standing, _, time in _standings(store, persona, domain, since, "AND origin != 'import'")
-    )
+    overdue = f"+time BETWEEN {since:d} AND {times.now() - times.DAY:d} AND {_WAITING} AND origin != 'import'"
+    return bool(_count(store, persona, domain, _SET_ASIDE)[0] or _count(store, persona, domain, overdue)[0])
 
 
-def _standings(store: Store, persona: str, domain: str, since: int, condition: str = "") -> list[tuple[str, int, int]]:
-    return store.database.rows(
-        "SELECT ifnull((SELECT min(iif(disposition = 'set_aside', 'set_aside', 'applied')) FROM handled "
-        "WHERE message = items.id), 'waiting'), count(*), min(time) FROM items WHERE persona = ? AND domain = ? "
-        f"AND kind = 'message' AND time >= ? AND state = 'active' {condition} GROUP BY 1",
-        *(persona, domain, since),
-    )
+def _count(store: Store, persona: str, domain: str, condition: str) -> tuple[int, int | None]:
+    """How many messages there are of some kind, and the time of the first."""
+    sql = f"SELECT count(*), min(time) FROM {_MESSAGES} AND {condition}"
+    found: tuple[int, int | None] = store.database.rows(sql, persona, domain)[0]
+    return found

@@ -17,16 +17,18 @@ Confirmed = Literal["forget", "erase", "reject", "roll_back", "keep", "activate"
 
 
 @router.get("/confirm/{action}")
-def confirm(
-    visit: Visiting, action: Confirmed, id: str, back: str = "", team: str = "", repeats: bool = False
-) -> Response:
-    book, item, erasure = visit.book, None, None
-    if action == "erase":
-        erasure = book.erase(id, repeats=repeats, dry_run=True, all=visit.all)
-    else:
-        item = book.get(id, around=0, all=visit.all, counts=False)
-    fields = {"id": id, "team": team, "repeats": "on" * repeats, "back": _local(back) or visit.url("/")}
-    return visit.render("confirm", action=action, item=item, erasure=erasure, fields=fields)
+def confirm(visit: Visiting, action: Confirmed, id: str) -> Response:
+    """What an erasure takes is known only once the whole log is read, so its page fetches that afterwards."""
+    item = None if action == "erase" else visit.book.get(id, around=0, all=visit.all, counts=False)
+    return visit.render("confirm", action=action, item=item, erasure=None, fields=_fields(visit))
+
+
+@router.get("/erasure")
+def erasure(visit: Visiting, id: str) -> Response:
+    fields = _fields(visit)
+    with visit.book_apart() as book:
+        found = book.erase(id, repeats=bool(fields["repeats"]), dry_run=True, all=visit.all)
+    return visit.render("confirm", action="erase", item=None, erasure=found, fields=fields)
 
 
 @router.post("/do/{action}")
@@ -40,6 +42,11 @@ def do(visit: Visiting, action: str) -> Response:
     if path in ("/item", "/session", "/subject") and not _still_stands(visit, path, query):
         path, query = "/", dict(parse_qsl(urlsplit(visit.url("/")).query))
     return RedirectResponse(f"{path}?{urlencode(query | {'did': action, 'to': changed})}", 303)
+
+
+def _fields(visit: Visit) -> dict[str, str]:
+    fields = {name: visit.asked.get(name, "") for name in ("id", "team", "repeats", "back")}
+    return fields | {"back": _local(fields["back"]) or visit.url("/")}
 
 
 def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:

@@ -1,5 +1,6 @@
 """The viewer's application."""
 
+import threading
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from lorebook.server.service import log_failure
 
 
 def create_app(books: Books, keys: Keys, *, read_only: bool) -> FastAPI:
+    # The model loads while the browser starts.
+    threading.Thread(target=books.warm_up, daemon=True).start()
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.books, app.state.keys, app.state.read_only = books, keys, read_only
     for pages in (browsing, knowledge, reviewing, personas, health):

@@ -7,7 +7,6 @@ from datetime import date, timedelta
 
 from fastapi import APIRouter, Response
 
-from lorebook.api import Lorebook
 from lorebook.doors.viewer.templating import host_name
 from lorebook.doors.viewer.visits import Visiting
 
@@ -45,7 +44,6 @@ def health(visit: Visiting) -> Response:
 
 @router.get("/doctor")
 def doctor(visit: Visiting) -> Response:
-    """It reads the whole log, and so has a book of its own, for which no other page waits."""
-    with Lorebook.open(persona=visit.persona) as book:
+    with visit.book_apart() as book:
         findings = sorted(book.doctor(), key=lambda one: ("fault", "warning", "ok").index(one.level))
     return visit.render("doctor", findings=findings)

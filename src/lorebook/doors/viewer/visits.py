@@ -41,6 +41,10 @@ class Books:
                 self._open.pop(next(iter(self._open))).close()
             return book
 
+    def warm_up(self) -> None:
+        with suppress(LorebookError), Lorebook.open(persona=self.persona) as book:
+            book.search("warm up", scope="memory", counts=False)
+
     def close(self) -> None:
         for book in self._open.values():
             book.close()
@@ -77,6 +81,10 @@ class Visit:
     @cached_property
     def book(self) -> Lorebook:
         return self.books.get(self.persona, self.domain)
+
+    def book_apart(self) -> Lorebook:
+        """For work that reads the whole log, and for which no other page should wait. Close it."""
+        return Lorebook.open(persona=self.persona, domain=None if self.all else self.domain)
 
     def url(self, path: str, /, **fields: object) -> str:
         """A page's address, with this persona and domain unless others are given."""
