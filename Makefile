@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo tour lint test-browser test-hosts test-postgres test-packaging constraints
+.PHONY: test demo tour lint test-browser test-hosts test-postgres test-packaging reference constraints
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
@@ -29,6 +29,9 @@ test-postgres: .venv/ready
 
 test-packaging: .venv/ready
 	$(BIN)/pytest tests/packaging
+
+reference: .venv/ready
+	$(BIN)/python tests/surface.py
 
 constraints:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --no-header -q -o constraints.txt

@@ -142,7 +142,7 @@ class Cli:
             encoding="utf-8",
             timeout=120,
         )
-        assert done.returncode == status, done.stderr
+        assert status in (None, done.returncode), done.stderr
         assert "Traceback" not in done.stderr
         return done
 

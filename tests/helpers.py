@@ -1,7 +1,10 @@
 import json
 import os
+import pty
 import subprocess
+import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -125,3 +128,15 @@ def commit(folder, files, message="Change"):
     git(folder, "add", "--all", "--force")
     git(folder, "commit", "--allow-empty", "-m", message)
     return git(folder, "rev-parse", "HEAD").strip()
+
+
+def on_a_terminal(*arguments, typed="", **environment):
+    """Run the installed command, and return what it put on the screen."""
+    command, (ours, theirs), screen = [Path(sys.executable).with_name("lorebook"), *arguments], pty.openpty(), b""
+    environment = os.environ | {"TERM": "xterm"} | environment
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment), suppress(OSError):
+        os.close(theirs)
+        os.write(ours, typed.encode())
+        while chunk := os.read(ours, 4096):
+            screen += chunk
+    return screen.decode()

@@ -1,15 +1,12 @@
 """The same promises, through the Python API, the command line and MCP."""
 
-import contextlib
-import os
-import pty
 import re
 import shutil
 import subprocess
 
 import pytest
 from conftest import COMMAND, SAMPLES
-from helpers import commit, load, said
+from helpers import commit, load, on_a_terminal, said
 from mcp_client import Failed, Mcp
 
 from lorebook import Lorebook, LorebookError
@@ -199,17 +196,8 @@ def test_init_with_consent_installs_and_backfills(cli, claude):
 
 
 def test_init_on_a_terminal_asks_and_shows_progress(cli, claude):
-    ours, theirs = pty.openpty()
-    with subprocess.Popen(
-        [COMMAND, "init"], stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
-    ):
-        os.close(theirs)
-        os.write(ours, b"flint\nn\ny\n")
-        screen = b""
-        with contextlib.suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                screen += chunk
-    assert all(part in screen.decode() for part in ("Default persona", "━", "4 messages added", "Try next"))
+    screen = on_a_terminal("init", typed="flint\nn\ny\n")
+    assert all(part in screen for part in ("Default persona", "━", "4 messages added", "Try next"))
     assert not (claude / "settings.json").exists()
     assert cli.json("status").items() >= {"persona": "flint", "messages": 4}.items()
 

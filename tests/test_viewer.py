@@ -6,29 +6,12 @@ from urllib.parse import parse_qs, urlsplit
 import httpx2
 import pytest
 from helpers import found, load, said
-from viewers import HOSTILE, PAGES
+from viewers import HOSTILE, PAGES, Visitor
 
 from lorebook import Lorebook
 from lorebook.doors.viewer import markup
 from lorebook.doors.viewer.drawing import HEIGHT, WIDTH, draw
 from lorebook.doors.viewer.guard import Keys
-
-
-class Visitor:
-    def __init__(self, url):
-        self.http = httpx2.Client(base_url=url.partition("/?")[0], follow_redirects=True, timeout=60)
-        self.http.get(url)
-
-    def __call__(self, path, /, status=200, **fields):
-        response = self.http.get(path, params=fields or None)
-        assert response.status_code == status, response.text
-        return response.text
-
-    def do(self, action, id, status=200, **fields):
-        csrf = re.search('name="csrf" value="(.+?)"', self("/confirm/forget", id=id))[1]
-        response = self.http.post(f"/do/{action}", data={"csrf": csrf, "id": id, **fields})
-        assert response.status_code == status, response.text
-        return response
 
 
 def test_only_the_holder_of_the_token_gets_in(gui, book):

@@ -17,6 +17,14 @@ class Refused(LorebookError):
     """The request is understood, but would break a rule or needs consent."""
 
 
+class NeedsConsent(Refused):
+    """The request would go through once the user agrees to its `consequence`."""
+
+    def __init__(self, consequence: str) -> None:
+        super().__init__(f"{consequence} To agree, add --yes.")
+        self.consequence = consequence
+
+
 class Unavailable(LorebookError):
     """The disk, a database or another program failed. The same request may work later."""
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lorebook.files import text_if_any
 from lorebook.home import Home
-from lorebook.model.errors import NotFound, Refused
+from lorebook.model.errors import NeedsConsent, NotFound
 from lorebook.workspaces.pairs import Pair
 
 _FILES = ("SOUL.md", "IDENTITY.md")
@@ -44,9 +44,7 @@ def _replace(home: Home, pair: Pair, folder: Path, texts: dict[str, str], may_re
         folder / name: text for name, text in texts.items() if text_if_any(folder / name).strip() != text.strip()
     }
     if (losing := [file.name for file in differing if text_if_any(file).strip()]) and not (may_replace or pair.dry_run):
-        raise Refused(
-            f"This replaces {' and '.join(losing)} in {folder}, keeping a copy in the trash. To agree, add --yes."
-        )
+        raise NeedsConsent(f"This replaces {' and '.join(losing)} in {folder}, keeping a copy in the trash.")
     for file, text in differing.items():
         pair.keep_copy(home, file)
         pair.write(file, text)

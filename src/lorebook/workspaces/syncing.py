@@ -8,7 +8,7 @@ from pathlib import Path
 from lorebook.files import text_if_any, write_atomically
 from lorebook.locks import Lock
 from lorebook.memory.store import Store
-from lorebook.model.errors import InvalidInput, Refused, Unavailable
+from lorebook.model.errors import InvalidInput, NeedsConsent, Unavailable
 from lorebook.model.ids import derived_id
 from lorebook.model.items import PROFILE_FILES
 from lorebook.personas import blocks
@@ -36,9 +36,9 @@ def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete:
             if afresh:
                 outlines = {}
             elif not (may_delete or pair.dry_run):
-                raise Refused(
+                raise NeedsConsent(
                     f"Nearly every file is gone from {emptied}. If it is a new folder, add --afresh to fill it again. "
-                    "Otherwise the other side's files go to the trash. To agree, add --yes."
+                    "Otherwise the other side's files go to the trash."
                 )
         for name in sorted(
             {*PROFILE_FILES, *_notes(pair.folder), *_notes(pair.workspace), *outlines} - {f"memory/{blocks.FILE}"}

@@ -37,6 +37,8 @@ def bench(
     DATA is LoCoMo, BEAM or LongMemEval as published, or a folder with corpus.jsonl, queries.jsonl and
     qrels.jsonl. Given labelled conversations, it scores your distiller instead, and spends its tokens. Your own
     memory is not touched.
+
+    Example: lorebook bench locomo10.json
     """
     config = common.open_book().config
     if extraction.is_labelled(data):

@@ -48,7 +48,10 @@ def export(everywhere: bool) -> None:
 @click.command()
 @common.json_option
 def pause() -> None:
-    """Stop capturing, in every host, until resume."""
+    """Stop capturing, in every host, until resume.
+
+    Example: lorebook pause
+    """
     changed = open_book().pause()
     state = "Capture is paused" if changed else "Capture was paused already"
     show({"paused": True, "changed": changed}, f"{state}. Nothing said before `lorebook resume` will be kept.")
@@ -57,7 +60,10 @@ def pause() -> None:
 @click.command()
 @common.json_option
 def resume() -> None:
-    """Capture again. What was said while paused stays out."""
+    """Capture again. What was said while paused stays out.
+
+    Example: lorebook resume
+    """
     changed = open_book().resume()
     show(
         {"paused": False, "changed": changed},
@@ -73,6 +79,8 @@ def exclude(folder: str, remove: bool) -> None:
     """Never capture or back-fill in a folder, or below it.
 
     What is in memory already stays. `lorebook status` lists the excluded folders.
+
+    Example: lorebook exclude ~/clients/acme
     """
     book = open_book()
     if not remove and not Path(folder).is_dir():

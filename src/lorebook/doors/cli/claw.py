@@ -10,7 +10,7 @@ import click
 
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
-from lorebook.model.errors import Refused
+from lorebook.model.errors import NeedsConsent
 from lorebook.workspaces.pairs import Pair
 
 _folder_option = click.option(
@@ -25,7 +25,10 @@ def _options(command: common.Command) -> common.Command:
 
 @click.group()
 def claw() -> None:
-    """Share a persona's files with an OpenClaw workspace."""
+    """Share a persona's files with an OpenClaw workspace.
+
+    Example: lorebook claw sync --dry-run
+    """
 
 
 @claw.command()
@@ -49,7 +52,10 @@ def inject(persona: str | None, no_sync: bool, yes: bool, dry_run: bool, **optio
 @_sync_option
 @_options
 def extract(no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
-    """Make a persona from an agent's workspace, then sync."""
+    """Make a persona from an agent's workspace, then sync.
+
+    Example: lorebook claw extract --dry-run
+    """
     book = open_book()
     _run(lambda **how: [book.extract(sync=not no_sync, **options, **how)], yes=yes, dry_run=dry_run)
 
@@ -60,7 +66,10 @@ def extract(no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
 @click.option("--afresh", is_flag=True, help="If one side has lost nearly all its files, fill it again.")
 @_options
 def sync(yes: bool, dry_run: bool, **options: Any) -> None:
-    """Merge USER.md, MEMORY.md and the notes both ways."""
+    """Merge USER.md, MEMORY.md and the notes both ways.
+
+    Example: lorebook claw sync --dry-run
+    """
     book = open_book()
     _run(
         lambda dry_run, may_replace: book.sync_workspaces(dry_run=dry_run, may_delete=may_replace, **options),
@@ -88,10 +97,8 @@ def _run(act: Callable[..., list[Pair]], *, yes: bool, dry_run: bool) -> None:
             click.confirm(f"{harmless(warning)} Go ahead?", abort=True, err=True)
     try:
         pairs = act(dry_run=dry_run, may_replace=yes)
-    except Refused as refusal:
-        if "--yes" not in str(refusal):
-            raise
-        common.confirm(refusal)
+    except NeedsConsent as needed:
+        common.confirm(needed)
         pairs = act(dry_run=dry_run, may_replace=True)
     common.warn(warning for pair in pairs for warning in pair.warnings)
     lines = [harmless(line) for pair in pairs for line in _lines(pair)]

@@ -10,7 +10,7 @@ import click
 
 from lorebook.api import Lorebook
 from lorebook.home import Home
-from lorebook.model.errors import Refused
+from lorebook.model.errors import NeedsConsent
 from lorebook.model.plain import to_json
 from lorebook.model.progress import Progress, silent
 
@@ -115,11 +115,11 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def confirm(refusal: Refused) -> None:
-    """Ask for the consent that a refusal's last sentence says `--yes` would give. With no terminal, it stands."""
+def confirm(needed: NeedsConsent) -> None:
+    """With no terminal, the refusal stands."""
     if not can_ask():
-        raise refusal
-    click.confirm(f"{str(refusal).rpartition('. ')[0]}. Go ahead?", abort=True, err=True)
+        raise needed
+    click.confirm(f"{harmless(needed.consequence)} Go ahead?", abort=True, err=True)
 
 
 @contextmanager

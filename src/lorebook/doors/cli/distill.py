@@ -10,7 +10,7 @@ from lorebook.distill.owners import Owner
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
 from lorebook.doors.cli.semantic import key_option, url_option
-from lorebook.model.errors import Refused
+from lorebook.model.errors import NeedsConsent
 
 
 @click.group(invoke_without_command=True)
@@ -49,11 +49,13 @@ def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
     """Choose the model that distills in the background.
 
     MODEL is claude, codex or gemini, with :NAME if you like; or openai:NAME, anthropic:NAME, ollama:NAME; or off.
+
+    Example: lorebook distill configure ollama:qwen3
     """
     book = open_book()
     if not (yes or model == "off"):
         cap = f"up to {book.config['distill-daily-tokens']:,} tokens a day"
-        common.confirm(Refused(f"From now on your turns would be sent to {model}, {cap}. To agree, add --yes."))
+        common.confirm(NeedsConsent(f"From now on your turns would be sent to {model}, {cap}."))
     _show_owner(book.use_distiller(model, url=url, key=key))
 
 
@@ -61,14 +63,20 @@ def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
 @click.argument("owner", required=False, type=click.Choice(["foreground", "background"]))
 @common.view_options
 def owner(owner: str | None) -> None:
-    """Show or change who distills this domain's new turns."""
+    """Show or change who distills this domain's new turns.
+
+    Example: lorebook distill owner foreground
+    """
     _show_owner(open_book().owner(owner))
 
 
 @distill.command()
 @common.json_option
 def usage() -> None:
-    """List the tokens spent, by day and model."""
+    """List the tokens spent, by day and model.
+
+    Example: lorebook distill usage
+    """
     days = open_book().usage()
     lines = [
         f"{day.day}  {day.model}  {counted(day.calls, 'call')}, {day.failed:,} failed, "

@@ -9,13 +9,19 @@ from lorebook.memory.access import Access
 
 @click.group()
 def domains() -> None:
-    """List domains, open one to a chat, and merge two."""
+    """List domains, open one to a chat, and merge two.
+
+    Example: lorebook domains list
+    """
 
 
 @domains.command("list")
 @common.view_options
 def list_() -> None:
-    """List the persona's domains. A star marks this one."""
+    """List the persona's domains. A star marks this one.
+
+    Example: lorebook domains list
+    """
     book = open_book()
     found = book.domains()
     lines = [
@@ -30,7 +36,10 @@ def list_() -> None:
 @click.argument("name", metavar="DOMAIN")
 @common.view_options
 def show_(name: str) -> None:
-    """Say what a domain holds, reads and writes."""
+    """Say what a domain holds, reads and writes.
+
+    Example: lorebook domains show project:atlas
+    """
     _show(open_book().domain(name))
 
 
@@ -57,7 +66,10 @@ def add(name: str, grant: tuple[str, ...], bind: str | None) -> None:
 @click.argument("name", metavar="DOMAIN")
 @common.view_options
 def grant(reader: str, name: str) -> None:
-    """Let READER read all of DOMAIN, and change none of it."""
+    """Let READER read all of DOMAIN, and change none of it.
+
+    Example: lorebook domains grant group:telegram:-1001 project:atlas
+    """
     _show(open_book().add_domain(reader, grant=[name]))
 
 
@@ -66,7 +78,10 @@ def grant(reader: str, name: str) -> None:
 @click.argument("name", metavar="DOMAIN")
 @common.view_options
 def bind(chat: str, name: str) -> None:
-    """Let a chat or a cron job read and write DOMAIN as its own."""
+    """Let a chat or a cron job read and write DOMAIN as its own.
+
+    Example: lorebook domains bind group:telegram:-1001 project:atlas
+    """
     _show(open_book().add_domain(chat, bind=name))
 
 
@@ -75,7 +90,10 @@ def bind(chat: str, name: str) -> None:
 @click.argument("name", metavar="DOMAIN")
 @common.view_options
 def revoke(reader: str, name: str) -> None:
-    """Take back a grant or a binding."""
+    """Take back a grant or a binding.
+
+    Example: lorebook domains revoke group:telegram:-1001 project:atlas
+    """
     _show(open_book().revoke(reader, name))
 
 

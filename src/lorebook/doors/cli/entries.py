@@ -15,7 +15,10 @@ from lorebook.model.quoting import cite, label
 @common.all_option
 @common.view_options
 def why(id: str, everywhere: bool) -> None:
-    """Show the words, the receipt and the history behind an entry."""
+    """Show the words, the receipt and the history behind an entry.
+
+    Example: lorebook why k3v9q2m7x4ab
+    """
     found = open_book().why(id, all=everywhere)
     show(found, describe(found))
 
@@ -39,7 +42,10 @@ def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def done(id: str, everywhere: bool) -> None:
-    """Close a task or question, or accept reported work."""
+    """Close a task or question, or accept reported work.
+
+    Example: lorebook done k3v9q2m7x4ab
+    """
     entry = open_book().done(id, all=everywhere)
     show(entry, f"Recorded as [{entry.id}]. `lorebook undo {entry.id}` takes that back.")
 
@@ -52,6 +58,8 @@ def undo(id: str, everywhere: bool) -> None:
     """Take back an entry, or another change that gave you an id.
 
     What the entry replaced or closed stands again. A retracted entry comes back.
+
+    Example: lorebook undo k3v9q2m7x4ab
     """
     restored = open_book().undo(id, all=everywhere)
     show({"restored": restored}, f"Undone. Restored: {', '.join(restored)}." if restored else "Undone.")
@@ -63,7 +71,10 @@ def undo(id: str, everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def pin(id: str, remove: bool, everywhere: bool) -> None:
-    """Keep an entry in the briefing, however long it goes unused."""
+    """Keep an entry in the briefing, however long it goes unused.
+
+    Example: lorebook pin k3v9q2m7x4ab
+    """
     standing = open_book().pin(id, pinned=not remove, all=everywhere)
     show(standing, f"Unpinned. It is {standing.tier} now." if remove else "Pinned.")
 

@@ -8,7 +8,7 @@ import click
 
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
-from lorebook.model.errors import Refused
+from lorebook.model.errors import NeedsConsent
 
 if TYPE_CHECKING:
     from lorebook.erasure.erasing import Erasure
@@ -57,7 +57,7 @@ def forget(
         return show({"forgotten": ids}, f"Forgot [{ids[0]}]." if len(ids) == 1 else f"Forgot {len(ids):,} items.")
     if not (yes or dry_run):
         click.echo("\n".join(_erasure(book.erase(names[0], repeats=repeats, dry_run=True, all=everywhere))), err=True)
-        common.confirm(Refused("Nothing can undo this. To erase all the same, add --yes."))
+        common.confirm(NeedsConsent("Nothing can undo this."))
     erasure = book.erase(names[0], repeats=repeats, dry_run=dry_run, all=everywhere)
     return show(erasure, _erasure(erasure))
 
@@ -80,7 +80,7 @@ def retention(days: str | None, yes: bool) -> None:
     if count and not yes:
         found = book.set_retention(count, dry_run=True)
         loss = f"would be erased after {counted(count, 'day')}, {found.overdue:,} of them at the next round"
-        common.confirm(Refused(f"Messages in {found.domain} {loss}. To agree, add --yes."))
+        common.confirm(NeedsConsent(f"Messages in {found.domain} {loss}."))
     found = book.set_retention(count) if days else book.retention()
     how_long = f"for {counted(found.days, 'day')}; {found.overdue:,} are overdue" if found.days else "for ever"
     show(found, f"{found.domain} keeps its messages {how_long}.")

@@ -13,7 +13,10 @@ from lorebook.memory.graph import Graph
 
 @click.group()
 def graph() -> None:
-    """Assert facts about subjects, and see what held when."""
+    """Assert facts about subjects, and see what held when.
+
+    Example: lorebook graph show payments
+    """
 
 
 @graph.command()
@@ -42,7 +45,10 @@ def save(subject: str, predicate: str, value: tuple[str, ...], **options: Any) -
 @common.all_option
 @common.view_options
 def retract(id: str, at: str | None, everywhere: bool) -> None:
-    """End an assertion. It stays in the history."""
+    """End an assertion. It stays in the history.
+
+    Example: lorebook graph retract k3v9q2m7x4ab --at 2026-03-01
+    """
     entry = open_book().retract(id, at=at, all=everywhere)
     show(entry, f"Retracted. `lorebook undo {entry.id}` takes that back.")
 
@@ -66,7 +72,10 @@ def show_(subject: str | None, everywhere: bool, **options: Any) -> None:
 @graph.command()
 @common.view_options
 def predicates() -> None:
-    """List the predicates."""
+    """List the predicates.
+
+    Example: lorebook graph predicates
+    """
     found = open_book().predicates()
     headings = {True: "One value at a time", False: "Many values"}
     lines = (
@@ -80,7 +89,10 @@ def predicates() -> None:
 @click.option("--one-valued", is_flag=True, help="A new value replaces the old.")
 @common.view_options
 def register(predicate: str, one_valued: bool) -> None:
-    """Add a predicate here; with --domain personal, for every project."""
+    """Add a predicate here; with --domain personal, for every project.
+
+    Example: lorebook graph register reviewed_by --one-valued
+    """
     found = open_book().register_predicate(predicate, one_valued=one_valued)
     show(found, f"{found.name} takes {'one value at a time' if found.one_valued else 'many values'}.")
 

@@ -65,7 +65,10 @@ def install(
 @common.dry_run_option
 @common.json_option
 def uninstall(host: str, dry_run: bool) -> None:
-    """Take Lorebook out of a host's settings. Memories stay."""
+    """Take Lorebook out of a host's settings. Memories stay.
+
+    Example: lorebook uninstall codex
+    """
     if host == OPENCLAW:
         done = common.open_book().uninstall_openclaw(dry_run=dry_run)
         return common.show(done, _describe_openclaw(done, "uninstalled"))
@@ -104,7 +107,8 @@ class _Launcher(click.Command):
     """Becomes the host, which so has the terminal, the signals and the exit status for itself."""
 
     def __init__(self, host: str) -> None:
-        super().__init__(host, help=f"Start {HOSTS[host]} with memory. Only --persona ID is ours.")
+        purpose = f"Start {HOSTS[host]} with memory. Only --persona ID is ours."
+        super().__init__(host, help=f"{purpose}\n\nExample: lorebook {host} --persona flint")
         self.host = host
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

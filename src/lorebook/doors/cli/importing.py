@@ -25,7 +25,7 @@ _ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
 @common.dry_run_option
 @common.view_options
 def import_(words: tuple[str, ...], **options: Any) -> None:
-    """Bring in transcripts, chat exports, notes, or another tool's data.
+    """Bring in transcripts, exports, notes or another tool's data.
 
     A transcript goes to the project in which it was recorded, and anything else to the personal domain,
     unless --domain says otherwise. Importing twice adds nothing.

@@ -89,7 +89,12 @@ def _explained(error: Exception) -> str:
 @click.option("--debug", is_flag=True, help="Show a traceback on failure.")
 @click.version_option(__version__)
 def cli(home: str | None, debug: bool) -> None:
-    """One persona and one memory across Claude Code, Codex, Gemini CLI and OpenClaw."""
+    """One persona and one memory across Claude Code, Codex, Gemini CLI and OpenClaw.
+
+    Example: lorebook search "why did we drop redis"
+    """
+    if os.environ.get("NO_COLOR"):
+        click.get_current_context().color = False
     if home:
         os.environ["LOREBOOK_HOME"] = os.path.abspath(os.path.expanduser(home))
     for stream in (sys.stdout, sys.stderr):

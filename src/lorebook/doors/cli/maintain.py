@@ -30,6 +30,8 @@ def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
 
     It proposes rules, applies retention, refreshes the projections, checks the log and rotates the backups. The
     worker does this by itself. Exits with 1 if any step failed.
+
+    Example: lorebook maintain --schedule auto --dry-run
     """
     book = open_book()
     if schedule:
@@ -48,14 +50,20 @@ def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
 
 @click.group()
 def projection() -> None:
-    """Refresh and list the Markdown made from memory."""
+    """Refresh and list the Markdown made from memory.
+
+    Example: lorebook projection list
+    """
 
 
 @projection.command()
 @click.option("--memory-blocks/--no-memory-blocks", default=None, help="Keep generated blocks in MEMORY.md, or stop.")
 @common.view_options
 def refresh(memory_blocks: bool | None) -> None:
-    """Write the pages that have changed."""
+    """Write the pages that have changed.
+
+    Example: lorebook projection refresh --memory-blocks
+    """
     book = open_book()
     with common.progress_bar() as progress:
         done = book.refresh_projections(memory_blocks=memory_blocks, progress=progress)
@@ -66,7 +74,10 @@ def refresh(memory_blocks: bool | None) -> None:
 @common.all_option
 @common.view_options
 def list_(everywhere: bool) -> None:
-    """List the pages of the domains in view."""
+    """List the pages of the domains in view.
+
+    Example: lorebook projection list --all
+    """
     pages = open_book().projections(all=everywhere)
     show({"pages": pages}, list(map(str, pages)) or "No pages yet, since nothing is remembered here.")
 
@@ -78,6 +89,8 @@ def backup(path: Path | None) -> None:
     """Save the whole home in one file, also while hosts run.
 
     PATH is a new file or a folder. Without it, the backup stays in the home, where an erasure reaches it.
+
+    Example: lorebook backup ~/backups
     """
     made = open_book().backup(path)
     show(made, f"Saved {counted(made.events, 'event')} to {made.path} ({made.bytes / 1e6:.1f} MB).")
@@ -91,6 +104,8 @@ def restore(path: Path | None, replace_files: bool) -> None:
     """Bring back what a backup holds; by default the latest.
 
     Nothing newer is lost, and nothing erased since comes back. A damaged log is set aside.
+
+    Example: lorebook restore
     """
     with common.progress_bar() as progress:
         done = open_book().restore(path, replace_files=replace_files, progress=progress)

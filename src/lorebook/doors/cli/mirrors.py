@@ -7,7 +7,7 @@ import click
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
 from lorebook.doors.cli.syncing import describe, no_encryption_option, report, scope_options, server_token
-from lorebook.model.errors import Refused
+from lorebook.model.errors import NeedsConsent
 
 
 @click.command()
@@ -51,6 +51,8 @@ def add(name: str, url: str, no_encryption: bool, **scope: Any) -> None:
     """Set a mirror up. It will hold those domains in plain text.
 
     It needs a token that was made there with `--tenant NAME --access mirror`: in LOREBOOK_TOKEN, or by approval.
+
+    Example: lorebook mirror add cloud https://memory.example.com --domain project:atlas
     """
     added = open_book().add_server(name, url, token=server_token(), use="mirror", unencrypted=no_encryption, **scope)
     show(added, [describe(added), f"`lorebook sync {name}` fills it, and collects what agents write there."])
@@ -62,7 +64,10 @@ def add(name: str, url: str, no_encryption: bool, **scope: Any) -> None:
 @click.option("--discard", is_flag=True, help="Go on even if some writes cannot be collected.")
 @common.json_option
 def reset(name: str, daily: bool | None, discard: bool) -> None:
-    """Collect what agents wrote, wipe the mirror, and fill it again."""
+    """Collect what agents wrote, wipe the mirror, and fill it again.
+
+    Example: lorebook mirror reset cloud --daily
+    """
     with common.progress_bar() as progress:
         report([open_book().reset_mirror(name, discard=discard, daily=daily, progress=progress)])
 
@@ -73,9 +78,12 @@ def reset(name: str, daily: bool | None, discard: bool) -> None:
 @common.yes_option
 @common.json_option
 def destroy(name: str, discard: bool, yes: bool) -> None:
-    """Wipe the mirror, revoke all of its tokens, and forget it."""
+    """Wipe the mirror, revoke all of its tokens, and forget it.
+
+    Example: lorebook mirror destroy cloud
+    """
     if discard and not yes:
-        common.confirm(Refused("What agents wrote there since the last sync will be lost. To agree, add --yes."))
+        common.confirm(NeedsConsent("What agents wrote there since the last sync will be lost."))
     with common.progress_bar() as progress:
         done = open_book().destroy_mirror(name, discard=discard, progress=progress)
     show(done, f"{name} is wiped, and its tokens are revoked. {counted(done.received, 'event')} came home first.")

@@ -4,19 +4,25 @@ import click
 
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
-from lorebook.model.errors import InvalidInput, Refused
+from lorebook.model.errors import InvalidInput, NeedsConsent, Refused
 from lorebook.personas.folders import DEFAULT
 
 
 @click.group()
 def persona() -> None:
-    """List, show, create and delete personas."""
+    """List, show, create and delete personas.
+
+    Example: lorebook persona create ada --like flint
+    """
 
 
 @persona.command("list")
 @common.json_option
 def list_() -> None:
-    """List the personas. A star marks the one that is used here."""
+    """List the personas. A star marks the one that is used here.
+
+    Example: lorebook persona list
+    """
     book = open_book()
     current = book.setting("default-persona").value
     if current == DEFAULT and not book.personas.ids():
@@ -44,7 +50,10 @@ def list_() -> None:
 @common.persona_option
 @common.json_option
 def show_(id: str | None, window: int | None) -> None:
-    """Print a persona's composed prompt: its files and its latest notes."""
+    """Print a persona's composed prompt: its files and its latest notes.
+
+    Example: lorebook persona show flint
+    """
     book = open_book(id)
     prompt = book.prompt(window=window)
     show(vars(book.personas.describe(book.view.persona)) | {"prompt": prompt}, harmless(prompt))
@@ -70,12 +79,15 @@ def create(id: str, name: str | None, description: str | None, like: str | None)
 @common.yes_option
 @common.json_option
 def delete(id: str, yes: bool) -> None:
-    """Move a persona's folder to the home's trash. Its messages and entries stay in the log."""
+    """Move a persona's folder to the home's trash. Its messages and entries stay in the log.
+
+    Example: lorebook persona delete ada
+    """
     book = open_book()
     path = book.personas.path(id)
     if id in (book.config["default-persona"], book.setting("default-persona").value):
         raise Refused(f"{id} is the default. First choose another: `lorebook config set default-persona ID`.")
     if not yes:
-        common.confirm(Refused(f"This moves {path} to the trash. To agree to that, add --yes."))
+        common.confirm(NeedsConsent(f"This moves {path} to the trash."))
     trash = book.personas.delete(id)
     show({"id": id, "moved_to": trash}, f"Moved {id} to {trash}. Move it back to have its memory again.")

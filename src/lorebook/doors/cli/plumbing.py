@@ -14,7 +14,10 @@ from lorebook.doors.cli import common
 @common.domain_option
 @common.remote_option
 def mcp(read_only: bool, tools: str, compat: tuple[str, ...]) -> None:
-    """Serve the memory tools over standard input and output."""
+    """Serve the memory tools over standard input and output.
+
+    Example: lorebook mcp --read-only
+    """
     from lorebook.doors.mcp import create_server
 
     if connection := common.open_server(tools=tools, read_only=read_only):
@@ -30,7 +33,10 @@ def mcp(read_only: bool, tools: str, compat: tuple[str, ...]) -> None:
 @click.command()
 @click.argument("host")
 def hook(host: str) -> None:
-    """Take one hook payload on standard input. Always exits with 0."""
+    """Take one hook payload on standard input. Always exits with 0.
+
+    Example: lorebook hook claude < payload.json
+    """
     from lorebook.doors.hook import run
 
     run(None, host)

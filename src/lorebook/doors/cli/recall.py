@@ -47,7 +47,7 @@ def _filters(command: common.Command) -> common.Command:
 @common.remote_option
 @common.view_options
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
-    """Find messages, entries, notes and code, by keyword and by meaning.
+    """Find messages, entries, notes and code, by word and meaning.
 
     Example: lorebook search "why did we drop redis" --from 2w
     """
@@ -145,7 +145,10 @@ def timeline(session: str | None, limit: int, everywhere: bool) -> None:
 @common.remote_option
 @common.view_options
 def brief(limit: int, window: int | None, explain: bool) -> None:
-    """Print what a host is told at the start of a session."""
+    """Print what a host is told at the start of a session.
+
+    Example: lorebook brief --explain
+    """
     briefing = open_memory().brief(limit=limit, window=window)
     lines = harmless(briefing.text).split("\n")
     reasons = [briefing.reasons.get(line[3:15]) if explain and line.startswith("- [") else None for line in lines]

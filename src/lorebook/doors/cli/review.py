@@ -63,7 +63,10 @@ def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywher
 
 @click.group()
 def rules() -> None:
-    """List the rules, and roll one back."""
+    """List the rules, and roll one back.
+
+    Example: lorebook rules list --history
+    """
 
 
 @rules.command("list")
@@ -71,7 +74,10 @@ def rules() -> None:
 @common.all_option
 @common.view_options
 def list_(history: bool, everywhere: bool) -> None:
-    """List the active rules and the candidates."""
+    """List the active rules and the candidates.
+
+    Example: lorebook rules list --history
+    """
     found = open_book().rules(history=history, all=everywhere)
     show(
         {"rules": found},
@@ -84,7 +90,10 @@ def list_(history: bool, everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def rollback(id: str, everywhere: bool) -> None:
-    """Stop briefing a rule. It is not proposed again."""
+    """Stop briefing a rule. It is not proposed again.
+
+    Example: lorebook rules rollback k3v9q2m7x4ab
+    """
     rule = open_book().roll_back(id, all=everywhere)
     show(rule, f"Rolled back. `lorebook undo {rule.id}` returns it to review.")
 
@@ -95,7 +104,10 @@ def rollback(id: str, everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def promote(id: str, file: str, everywhere: bool) -> None:
-    """Add an entry to the profile, which every project is told."""
+    """Add an entry to the profile, which every project is told.
+
+    Example: lorebook promote k3v9q2m7x4ab --to USER.md
+    """
     done = open_book().promote(id, file=file, all=everywhere)
     undo = f"\n`lorebook undo {done.edit}` takes it out again." if done.edit else ""
     show(done, harmless(f"{done.file} {'now' if done.edit else 'already'} has:\n{done.line}{undo}"))

@@ -7,7 +7,7 @@ import click
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
 from lorebook.health.status import IndexStatus
-from lorebook.model.errors import Refused
+from lorebook.model.errors import NeedsConsent
 
 url_option = click.option("--url", help="The service's address, if it is not the usual one.")
 key_option = click.option(
@@ -17,13 +17,19 @@ key_option = click.option(
 
 @click.group()
 def semantic() -> None:
-    """See or change the model for search by meaning."""
+    """See or change the model for search by meaning.
+
+    Example: lorebook semantic status
+    """
 
 
 @semantic.command()
 @common.json_option
 def status() -> None:
-    """Show the embedder, and how far it has got."""
+    """Show the embedder, and how far it has got.
+
+    Example: lorebook semantic status
+    """
     _show(open_book().status().index)
 
 
@@ -44,8 +50,8 @@ def configure(embedder: str, url: str | None, key: str | None, yes: bool) -> Non
     book = open_book()
     try:
         _show(book.use_embedder(embedder, url=url, key=key, may_send=yes))
-    except Refused as refusal:
-        common.confirm(refusal)
+    except NeedsConsent as needed:
+        common.confirm(needed)
         _show(book.use_embedder(embedder, url=url, key=key, may_send=True))
 
 

@@ -149,7 +149,10 @@ def create(
 @_database_option
 @common.json_option
 def list_(tenant: str | None, database: str | None) -> None:
-    """List the tokens, without their secrets."""
+    """List the tokens, without their secrets.
+
+    Example: lorebook token list --tenant ada
+    """
     found = Tokens(_records(database)).listed(tenant)
     lines = [f"{_line(one)}; {f'used on {one.used.astimezone():%F}' if one.used else 'never used'}" for one in found]
     show({"tokens": found}, lines or "There is no token. `lorebook token create NAME` makes one.")
@@ -161,7 +164,10 @@ def list_(tenant: str | None, database: str | None) -> None:
 @_database_option
 @common.json_option
 def revoke(name: str, tenant: str | None, database: str | None) -> None:
-    """End a token at once, with the sign-ins that it approved."""
+    """End a token at once, with the sign-ins that it approved.
+
+    Example: lorebook token revoke chatgpt
+    """
     gone = Tokens(_records(database)).revoke(name, tenant)
     show({"revoked": gone}, f"Revoked {counted(len(gone), 'token')}: {', '.join(one.name for one in gone)}.")
 

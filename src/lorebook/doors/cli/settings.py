@@ -14,13 +14,18 @@ def config() -> None:
     """Show and change settings.
 
     A flag beats the environment, which beats a project's setting, which beats the default.
+
+    Example: lorebook config set memory-window 5
     """
 
 
 @config.command("show")
 @common.json_option
 def show_() -> None:
-    """List every setting as it applies here, and where its value comes from."""
+    """List every setting as it applies here, and where its value comes from.
+
+    Example: lorebook config show
+    """
     values = list(map(open_book().setting, SETTINGS))
     lines = [
         f"{value.key} = {_text(value.value)}  {click.style(f'({value.source}) {SETTINGS[value.key].help}', dim=True)}"
@@ -33,7 +38,10 @@ def show_() -> None:
 @click.argument("key")
 @common.json_option
 def get(key: str) -> None:
-    """Print one setting as it applies here."""
+    """Print one setting as it applies here.
+
+    Example: lorebook config get memory-window
+    """
     value = open_book().setting(key)
     show(value, _text(value.value))
 
@@ -56,7 +64,10 @@ def set_(key: str, value: str, project: bool) -> None:
 @project_option
 @common.json_option
 def unset(key: str, project: bool) -> None:
-    """Return a setting to its default."""
+    """Return a setting to its default.
+
+    Example: lorebook config unset memory-window
+    """
     _change(key, None, project)
 
 

@@ -54,6 +54,8 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
     """Choose a persona, wire the hosts, bring in their history.
 
     With no terminal and no --yes, it makes the home and the personas, and touches no host.
+
+    Example: lorebook init --dry-run
     """
     book = common.open_book()
     asks = common.can_ask() and not (yes or dry_run)

@@ -19,7 +19,10 @@ source_option = click.option("--source", metavar="PATH|URL", help="Also add this
 
 @click.group()
 def source() -> None:
-    """Add Git repositories, which answer with citations."""
+    """Add Git repositories, which answer with citations.
+
+    Example: lorebook source add .
+    """
 
 
 @source.command()
@@ -44,7 +47,10 @@ def add(location: str, branch: str | None, share: tuple[str, ...]) -> None:
 @common.all_option
 @common.view_options
 def list_(everywhere: bool) -> None:
-    """List the sources in view, and what was skipped in each."""
+    """List the sources in view, and what was skipped in each.
+
+    Example: lorebook source list --all
+    """
     found = open_book().sources(all=everywhere)
     show({"sources": found}, [line for one in found for line in _status(one)] or _NONE)
 
@@ -54,7 +60,10 @@ def list_(everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def remove(name: str, everywhere: bool) -> None:
-    """Stop answering from a source, and delete its index."""
+    """Stop answering from a source, and delete its index.
+
+    Example: lorebook source remove atlas
+    """
     removed = open_book().remove_source(name, all=everywhere)
     show({"removed": removed}, f"Removed {removed}.")
 
@@ -64,7 +73,10 @@ def remove(name: str, everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def sync(name: str | None, everywhere: bool) -> None:
-    """Fetch URLs, and index the latest commits now."""
+    """Fetch URLs, and index the latest commits now.
+
+    Example: lorebook source sync
+    """
     with common.progress_bar() as progress:
         found = open_book().sync_sources(name, all=everywhere, progress=progress)
     _show(found, {"sources": found})
@@ -75,7 +87,10 @@ def sync(name: str | None, everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def audit(since: str, everywhere: bool) -> None:
-    """Check what agents cited against what they were given."""
+    """Check what agents cited against what they were given.
+
+    Example: lorebook audit --since 7d
+    """
     report = open_book().audit(since=since, all=everywhere)
     show(report, _audit(report))
 

@@ -11,14 +11,20 @@ from lorebook.model.quoting import cite
 
 @click.group()
 def subjects() -> None:
-    """List, add, rename and merge what entries are about."""
+    """List, add, rename and merge what entries are about.
+
+    Example: lorebook subjects rename payments billing
+    """
 
 
 @subjects.command("list")
 @common.all_option
 @common.view_options
 def list_(everywhere: bool) -> None:
-    """List the subjects in view."""
+    """List the subjects in view.
+
+    Example: lorebook subjects list --all
+    """
     found = open_book().subjects(all=everywhere)
     show(
         {"subjects": found}, list(map(_line, found)) or "No subjects yet. `lorebook remember --subject NAME` makes one."
@@ -46,7 +52,10 @@ def add(name: str, type: str | None, display: str | None, aliases: tuple[str, ..
 @common.all_option
 @common.view_options
 def rename(old: str, new: str, everywhere: bool) -> None:
-    """Give a subject a new name. The old one stays as an alias."""
+    """Give a subject a new name. The old one stays as an alias.
+
+    Example: lorebook subjects rename payments billing
+    """
     _show_renamed(open_book().rename_subject(old, new, all=everywhere))
 
 
@@ -56,7 +65,10 @@ def rename(old: str, new: str, everywhere: bool) -> None:
 @common.all_option
 @common.view_options
 def merge(subject: str, into: str, everywhere: bool) -> None:
-    """Make one subject part of another."""
+    """Make one subject part of another.
+
+    Example: lorebook subjects merge invoicing billing
+    """
     _show_renamed(open_book().rename_subject(subject, into, merge=True, all=everywhere))
 
 

@@ -35,7 +35,10 @@ def scope_options(command: common.Command) -> common.Command:
 
 @click.group()
 def remote() -> None:
-    """Add, list and remove the folders, buckets and servers to sync with."""
+    """Manage the folders, buckets and servers to sync with.
+
+    Example: lorebook remote add home ~/Dropbox/lorebook
+    """
 
 
 @remote.command()
@@ -70,7 +73,10 @@ def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **sc
 @remote.command("list")
 @common.json_option
 def list_() -> None:
-    """List the remotes."""
+    """List the remotes.
+
+    Example: lorebook remote list
+    """
     found = open_book().remotes()
     show({"remotes": found}, list(map(describe, found)) or "There is no remote. `lorebook remote add` makes one.")
 
@@ -79,7 +85,10 @@ def list_() -> None:
 @click.argument("name")
 @common.json_option
 def remove(name: str) -> None:
-    """Forget a remote and its key. What lies there stays."""
+    """Forget a remote and its key. What lies there stays.
+
+    Example: lorebook remote remove home
+    """
     open_book().remove_remote(name)
     show({"removed": name}, f"Removed {name}. What lies there stays.")
 
@@ -88,7 +97,10 @@ def remove(name: str) -> None:
 @_remote_argument
 @common.json_option
 def push(name: str | None) -> None:
-    """Send what is new to a remote, or to each."""
+    """Send what is new to a remote, or to each.
+
+    Example: lorebook push home
+    """
     _sync(name, pull=False)
 
 
@@ -96,7 +108,10 @@ def push(name: str | None) -> None:
 @_remote_argument
 @common.json_option
 def pull(name: str | None) -> None:
-    """Take in what other machines have sent."""
+    """Take in what other machines have sent.
+
+    Example: lorebook pull home
+    """
     _sync(name, push=False)
 
 
@@ -104,7 +119,10 @@ def pull(name: str | None) -> None:
 @_remote_argument
 @common.json_option
 def sync(name: str | None) -> None:
-    """Pull, then push."""
+    """Pull, then push.
+
+    Example: lorebook sync home
+    """
     _sync(name)
 
 
@@ -113,7 +131,10 @@ def sync(name: str | None) -> None:
 @common.all_option
 @common.view_options
 def conflicts(keep: str | None, everywhere: bool) -> None:
-    """Show what was changed in two places at once, or settle it."""
+    """Show what was changed in two places at once, or settle it.
+
+    Example: lorebook conflicts --keep k3v9q2m7x4ab
+    """
     if keep:
         retracted = open_book().resolve_conflict(keep, all=everywhere)
         show({"retracted": retracted}, [f"Retracted [{id}]. `lorebook undo {id}` brings it back." for id in retracted])

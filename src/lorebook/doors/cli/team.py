@@ -35,7 +35,10 @@ def _record_options(command: common.Command) -> common.Command:
 
 @click.group("team")
 def team_() -> None:
-    """Share knowledge with a team, after review."""
+    """Share knowledge with a team, after review.
+
+    Example: lorebook team join ~/src/handbook
+    """
 
 
 @team_.command()
@@ -56,14 +59,20 @@ def configure(name: str, repository: str | None, member: str | None) -> None:
 @_member_option
 @common.view_options
 def join(repository: str, member: str | None) -> None:
-    """Join the team whose files are in a repository."""
+    """Join the team whose files are in a repository.
+
+    Example: lorebook team join ~/src/handbook --as ada
+    """
     _show_team(open_book().join_team(repository, member=member))
 
 
 @team_.command()
 @_team_options
 def leave(team: str | None) -> None:
-    """Stop telling this persona what a team knows."""
+    """Stop telling this persona what a team knows.
+
+    Example: lorebook team leave --team platform
+    """
     open_book().leave_team(team)
     show({"left": True}, "Left. Its records are out of view until you join again.")
 
@@ -72,7 +81,10 @@ def leave(team: str | None) -> None:
 @click.argument("text", metavar="TEXT|ID")
 @_record_options
 def publish(text: str, **fields: Any) -> None:
-    """Share some text, or one of your entries, as a candidate."""
+    """Share some text, or one of your entries, as a candidate.
+
+    Example: lorebook team publish "Deploy with make ship" --type decision
+    """
     _show_record(open_book().publish(text, **fields))
 
 
@@ -81,7 +93,10 @@ def publish(text: str, **fields: Any) -> None:
 @click.argument("text", metavar="TEXT|ID")
 @_record_options
 def supersede(id: str, text: str, **fields: Any) -> None:
-    """Publish what replaces a record, once it is activated."""
+    """Publish what replaces a record, once it is activated.
+
+    Example: lorebook team supersede k3v9q2m7x4ab "Deploy from the pipeline"
+    """
     _show_record(open_book().publish(text, supersedes=id, **fields))
 
 
@@ -89,7 +104,10 @@ def supersede(id: str, text: str, **fields: Any) -> None:
 @click.argument("id")
 @_team_options
 def activate(id: str, team: str | None) -> None:
-    """Vouch for a candidate, so that agents are told it."""
+    """Vouch for a candidate, so that agents are told it.
+
+    Example: lorebook team activate k3v9q2m7x4ab
+    """
     _show_record(open_book().activate(id, team=team))
 
 
@@ -99,14 +117,20 @@ def activate(id: str, team: str | None) -> None:
 @click.option("--note", default="", help="Why.")
 @_team_options
 def feedback(id: str, rating: str, note: str, team: str | None) -> None:
-    """Rate a record."""
+    """Rate a record.
+
+    Example: lorebook team feedback k3v9q2m7x4ab stale --note "We left Redis in May"
+    """
     _show_record(open_book().feedback(id, rating, note, team=team))
 
 
 @team_.command("list")
 @_team_options
 def list_(team: str | None) -> None:
-    """List the records, the best rated first."""
+    """List the records, the best rated first.
+
+    Example: lorebook team list
+    """
     records = open_book().team_records(team)
     show({"records": records}, list(map(_line, records)) or "There is no record. `lorebook team publish` makes one.")
 
@@ -114,7 +138,10 @@ def list_(team: str | None) -> None:
 @team_.command()
 @_team_options
 def status(team: str | None) -> None:
-    """Count the records, and what a sync would write."""
+    """Count the records, and what a sync would write.
+
+    Example: lorebook team status
+    """
     found = open_book().team_status(team)
     counts = ", ".join(f"{count} {state}" for state, count in found.records.items()) or "none"
     lines = [_heading(found.team), f"Records: {counts}.", f"{counted(len(found.unwritten), 'file')} to write."]
@@ -124,7 +151,10 @@ def status(team: str | None) -> None:
 @team_.command()
 @_team_options
 def sync(team: str | None) -> None:
-    """Read the repository's new files, and add yours."""
+    """Read the repository's new files, and add yours.
+
+    Example: lorebook team sync
+    """
     done = open_book().sync_team(team)
     lines = [
         *_taken(done.taken),
@@ -139,7 +169,10 @@ def sync(team: str | None) -> None:
 @click.argument("file")
 @_team_options
 def export(file: str, team: str | None) -> None:
-    """Write the records and their reviews as one bundle."""
+    """Write the records and their reviews as one bundle.
+
+    Example: lorebook team export platform.json
+    """
     count = open_book().export_team(file, team=team)
     show({"records": count}, f"Wrote {counted(count, 'record')} to {file}.")
 
@@ -148,7 +181,10 @@ def export(file: str, team: str | None) -> None:
 @click.argument("path")
 @_team_options
 def import_(path: str, team: str | None) -> None:
-    """Read a bundle or a repository, also Repository Memory's."""
+    """Read a bundle or a repository, also Repository Memory's.
+
+    Example: lorebook team import platform.json
+    """
     taken = open_book().import_team(path, team=team)
     show(taken, list(_taken(taken)))
 
@@ -157,7 +193,10 @@ def import_(path: str, team: str | None) -> None:
 @click.option("--apply", is_flag=True, help="Activate and reject as it says.")
 @_team_options
 def supervise(apply: bool, team: str | None) -> None:
-    """Ask your own command what to do with each candidate."""
+    """Ask your own command what to do with each candidate.
+
+    Example: lorebook team supervise --apply
+    """
     verdicts = open_book().supervise(apply=apply, team=team)
     lines = [harmless(f"{one.record.id}  {one.decision}  {one.reason}") for one in verdicts] or [
         "There is no candidate."

@@ -24,7 +24,10 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 @common.remote_option
 @common.view_options
 def status() -> None:
-    """Count what is captured, indexed and waiting."""
+    """Count what is captured, indexed and waiting.
+
+    Example: lorebook status --json
+    """
     if isinstance(book := common.open_memory(), Lorebook):
         found = book.status()
         common.warn([found.index.warning])
@@ -40,6 +43,8 @@ def doctor() -> None:
     """Test writing, search and each host, and name the fixes.
 
     Exits with 1 if there is a fault; warnings alone do not count.
+
+    Example: lorebook doctor
     """
     # Opening with a persona would fail on the very faults that this is meant to explain.
     if persona := click.get_current_context().meta.pop("persona"):
@@ -58,6 +63,8 @@ def index(rebuild: bool) -> None:
     """Finish all pending work, vectors included.
 
     The first run downloads the embedding model (23 MB).
+
+    Example: lorebook index --rebuild
     """
     with common.progress_bar() as progress:
         found = open_book().index(rebuild=rebuild, progress=progress)
@@ -70,13 +77,18 @@ def worker() -> None:
     """Look at or stop the background process.
 
     It starts on demand and leaves when idle. LOREBOOK_WORKER=off does without it.
+
+    Example: lorebook worker stop
     """
 
 
 @worker.command("status")
 @common.json_option
 def worker_status() -> None:
-    """Say whether the worker is running."""
+    """Say whether the worker is running.
+
+    Example: lorebook worker status
+    """
     found = control.status(Home())
     show(found, f"The worker is {_worker(found)}.")
 
@@ -84,7 +96,10 @@ def worker_status() -> None:
 @worker.command()
 @common.json_option
 def stop() -> None:
-    """End the worker. The next hook or search starts another."""
+    """End the worker. The next hook or search starts another.
+
+    Example: lorebook worker stop
+    """
     stopped = control.stop(Home())
     show({"stopped": stopped}, "The worker has stopped." if stopped else "The worker was not running.")
 

@@ -2,7 +2,7 @@
 
 from lorebook import services
 from lorebook.config import Config, checked
-from lorebook.model.errors import Refused
+from lorebook.model.errors import NeedsConsent
 from lorebook.search.embedders import Choice, open_embedder
 
 
@@ -10,9 +10,8 @@ def choose(config: Config, choice: Choice, *, may_send: bool) -> None:
     settings = {key: checked(key, value) for key, value in choice.settings.items()}
     if embedder := open_embedder(Choice(*settings.values()), download=True):
         if embedder.url and not (may_send or services.is_on_this_machine(embedder.url)):
-            raise Refused(
-                f"Every message, entry, note and search query in this home would be sent to {embedder.url}. "
-                "To agree to that, add --yes."
+            raise NeedsConsent(
+                f"Every message, entry, note and search query in this home would be sent to {embedder.url}."
             )
         embedder.embed(["Does this embedder work?"], query=True)
     # In one write, or the worker might send text to one service's address with the other's settings.
