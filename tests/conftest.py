@@ -6,15 +6,19 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import apsw
 import pytest
 from helpers import commit, repository
 from hypothesis import HealthCheck, settings
 
 from lorebook import Lorebook
 from lorebook.home import Home
+from lorebook.log.shapes import events_of
 from lorebook.model import times
+from lorebook.sync.scope import Scope, outgoing
 from lorebook.worker import control
 
 ROOT = Path(__file__).parent.parent
@@ -66,6 +70,14 @@ def home(tmp_path, monkeypatch):
 def book(home):
     with Lorebook.open() as book:
         yield book
+        check_is_syncable(book)
+
+
+def check_is_syncable(book):
+    """Whatever a test has the product write, another machine has to accept."""
+    with suppress(apsw.Error):
+        for page in (store := book._opened.store).log.pages() if book._opened else ():
+            events_of(json.loads(json.dumps(outgoing(store, Scope(), page, 0))))
 
 
 @pytest.fixture(scope="session")

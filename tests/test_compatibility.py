@@ -73,7 +73,7 @@ def test_a_home_from_a_newer_version_is_refused_untouched(released, cli, monkeyp
     (database := Database(str(home / "log.db"), durable=True)).run("PRAGMA user_version = 999")
     database.close()
     shutil.copytree(home, before := released / "before")
-    for command in ("status", "search x", "remember x", "index --rebuild", "maintain", "init", "restore", "backup"):
+    for command in ("status", "search x", "remember x", "index --rebuild", "maintain", "init", "backup"):
         assert "Upgrade Lorebook" in cli(*command.split(), status=1).stderr, command
     cli("restore", released / "backup.db", status=1)
     assert "Upgrade Lorebook" in cli("doctor", status=1).stdout

@@ -127,3 +127,7 @@ def test_the_home_is_owner_only(cli, home):
     cli.turn("a prompt", "a reply")
     for path in (home, home / "log.db", home / "cache", home / "inbox", *(home / "inbox").iterdir()):
         assert path.stat().st_mode & 0o077 == 0, path
+
+
+def test_a_home_too_deep_for_sqlite_is_named(cli, tmp_path):
+    assert "shorter one" in cli("--home", tmp_path.joinpath(*["a" * 200] * 3), "status", status=1).stderr

@@ -151,3 +151,42 @@ def test_destroying_a_mirror_wipes_it_and_revokes_its_tokens(cli, site, mirrored
     assert not files_holding(site.home, "Tuesdays") + files_holding(site.home, "heron")
     assert (len(found(mirrored, "heron")), mirrored.remotes()) == (0 if flags else 1, [])
     assert (site.caller().found("Tuesdays"), neighbour.found("bees")) == ([], ["Bob keeps bees"])
+
+
+def test_a_projects_name_keeps_its_meaning_through_a_wipe_and_a_namesake(site, book, tmp_path):
+    agent, keeper = site.caller("project:project"), site.caller(access="mirror")
+    book.remember("Ships on Tuesdays")
+    book.add_server("cloud", site.url, token=keeper.token, use="mirror", domains=["project:project"])
+    assert "is empty" in agent("remember", 503, text="Too early")["message"]
+    synced(book)
+    assert agent.found("Tuesdays")
+    keeper("mirror/wipe", last_event=keeper.read("sync/head")["last_event"])
+    assert agent("remember", text="Written in between")["domain"] == book.view.domain
+    synced(book)
+    assert found(book, "between")
+
+    (namesake := tmp_path / "project").mkdir()
+    with Lorebook.open(tmp_path / "laptop", folder=namesake) as laptop:
+        laptop.remember("Ships on Fridays")
+        laptop.add_server("up", site.url, token=site.caller(access="owner").token)
+        synced(laptop, pull=False)
+    assert agent.found("ships") == ["Ships on Tuesdays"]
+    assert book.view.domain not in site.caller("project:project")("search", 403, query="ships")["message"]
+
+
+def test_a_mirrors_agent_cannot_end_a_rule_at_home(site, mirrored):
+    rule = mirrored.remember("Never push to main", type="rule")
+    synced(mirrored)
+    site.caller(ATLAS)("forget", id=rule.id)
+    synced(mirrored)
+    assert "Never push to main" in mirrored.brief().text
+
+
+def test_destroying_takes_the_leaderboards_users_too(serve, database):
+    site = serve(database, leaderboard=True)
+    agent, user = site.caller(), {"user_id": "u"}
+    addition = user | {"request_id": "1", "session_id": "s", "messages": [{"role": "user", "content": "A zebra"}]}
+    agent.http.post("/add", json=addition).raise_for_status()
+    site.caller(access="mirror")("mirror/destroy", regardless=True)
+    assert not files_holding(site.home, "zebra")
+    assert site.caller().http.post("/search", json=user | {"query": "zebra", "top_k": 5}).json() == {"data": []}

@@ -62,6 +62,12 @@ class Chat:
         return json.loads(self.cli("claw", "tool", input=json.dumps(payload)).stdout)["text"]
 
 
+def test_a_heartbeat_leaves_nothing_to_distill(cli, book):
+    Chat(cli, "heartbeat").turn("Read HEARTBEAT.md, and report.", "Nothing needs attention.")
+    assert not book.timeline(all=True)
+    assert book.pending().batch is None
+
+
 def test_every_recorded_run_yields_its_turn_once(cli, home):
     for number, (name, turn) in enumerate(EXPECTED["agent_end"].items()):
         for _ in range(2):

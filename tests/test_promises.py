@@ -147,7 +147,7 @@ class Viewer(Door):
 
 @pytest.fixture
 def book(home, worker, monkeypatch, tmp_path):
-    awkward = home.parent / "Zoë's files" / ("a long name " * 20).strip() / ("and another " * 20).strip()
+    awkward = home.parent / "Zoë's files" / ("a long name " * 20).strip() / ("and another " * 6).strip()
     awkward.parent.mkdir(parents=True)
     home.rename(awkward)
     (tmp_path / "sitecustomize.py").write_text(WATCH)

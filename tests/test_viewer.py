@@ -43,9 +43,10 @@ def test_the_token_on_a_browsers_command_line_works_once():
 
 def test_read_only_has_no_way_to_change_anything(gui, tidepool, book):
     task = book.search(type="task").hits[0]
-    visit = Visitor(gui("--read-only"))
+    visit, events = Visitor(gui("--read-only")), book._core().store.log.head()
     for path in (*PAGES, f"/item?id={task.id}", f"/session?id={task.session}", "/subject?name=relay"):
         assert not re.search('method="post"|/confirm/|csrf', visit(path))
+    assert book._core().store.log.head() == events
     visit("/confirm/forget", 404, id=task.id)
     assert visit.http.post("/do/forget", data={"id": task.id}).status_code == 403
 
@@ -101,6 +102,25 @@ def test_a_refused_correction_keeps_what_was_typed(gui, book):
     page = Visitor(gui()).do("correct", entry.id, 422, text="word " * 5_000 + "the end").text
     assert "at most 20,000" in page
     assert "word the end" in page
+
+
+def test_a_repeated_or_empty_change_changes_nothing(gui, book):
+    book.add_subject("queue")
+    entry, plain = book.retract(book.save("queue", "uses", "Redis").id), book.remember("As it was")
+    visit = Visitor(gui())
+    for _ in range(2):
+        visit.do("restore", entry.id)
+    visit.do("correct", plain.id, text="As it was")
+    assert (book.get(entry.id).state, book.get(plain.id).state) == ("active", "active")
+
+
+def test_no_more_is_erased_than_was_shown(gui, book):
+    book.remember("Pears are ripe", subject="pear")
+    visit = Visitor(gui())
+    fields = dict(re.findall('name="(.+?)" value="(.*?)"', visit("/erasure", id="subject:pear")))
+    book.remember("Pears keep for a month", subject="pear")
+    assert "Look at its preview again" in visit.http.post("/do/erase", data=fields).text
+    assert len(found(book, "pears")) == 2
 
 
 def test_a_teams_records_are_reviewed(gui, book, tmp_path):

@@ -150,4 +150,6 @@ def storage_errors(home: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise Unavailable(f"{error.filename} does not exist. Check the path.") from error
     except (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError, OSError) as error:
+        if isinstance(error, apsw.CantOpenError) and len(os.fsencode(os.path.realpath(home))) > 450:
+            raise Unavailable(f"SQLite takes paths of up to 512 bytes. Move {home} to a shorter one.") from error
         raise Unavailable(f"{error}. Check the free space and the permissions of {home}.") from error

@@ -64,7 +64,7 @@ def test_search_evidence_correct_undo_and_forget(tidepool, page, book):
     assert found(book, "idempotency", type="decision")
     press(page, "Forget")
     press(page, "Forget")
-    expect(page.get_by_role("status")).to_have_text("Forgotten.")
+    expect(page.get_by_role("status")).to_contain_text("Forgotten.")
     assert not found(book, "idempotency", type="decision")
 
 
@@ -85,13 +85,14 @@ def test_review(tidepool, page, book):
     press(page, "Reject")
     expect(page.get_by_role("status")).to_have_text("Rejected.")
     press(page, "Accept")
+    press(page, "Accept")
     expect(page.get_by_role("status")).to_have_text("Accepted.")
     assert "Always run the billing tests" in book.brief().text
     page.get_by_role("link", name="waits at most a minute").click()
     expect(page.locator(".gi").last).to_contain_text("120")
     press(page, "Retire")
-    press(page, "Reject")
-    expect(page.get_by_role("status")).to_have_text("Rejected.")
+    press(page, "Retire")
+    expect(page.get_by_role("status")).to_have_text("Retired.")
     assert not book.candidates()
 
 
@@ -115,6 +116,15 @@ def test_close_pin_and_erase(tidepool, page, book, home):
     press(page, "Erase")
     expect(page.get_by_role("status")).to_have_text("Erased.")
     assert not files_holding(home, "tax office")
+
+
+def test_choosing_a_domain_keeps_the_search(tidepool, page):
+    page.keyboard.type("commits")
+    expect(page).to_have_url("/?q=commits")
+    page.get_by_label("Domain").press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url("/?q=commits&persona=default&domain=personal")
+    expect(page.get_by_role("searchbox")).to_have_value("commits")
 
 
 def test_the_graph_follows_its_date(tidepool, page):

@@ -33,7 +33,10 @@ def contents(home):
                 "files": book.persona_files(daily_notes=9),
                 "team": [book.team_records(team.name) for team in book.teams()],
             }
-    return json.loads(to_json(shown))
+    # Whether an entry needs a check depends on a repository, which is no part of a home.
+    return json.loads(
+        to_json(shown), object_hook=lambda fields: fields | {"needs_check": None} if "id" in fields else fields
+    )
 
 
 def _record(user):

@@ -21,15 +21,18 @@ if TYPE_CHECKING:
 
 class Maintaining(Opened):
     @operation
-    def erase(self, name: str, *, repeats: bool = False, dry_run: bool = False, all: bool = False) -> Erasure:
+    def erase(
+        self, name: str, *, repeats: bool = False, dry_run: bool = False, at_most: int | None = None, all: bool = False
+    ) -> Erasure:
         """Remove an id, a note, `session:ID`, `subject:NAME` or `domain:NAME` for good, with what was drawn from it.
 
-        `repeats` takes what says the same too. Nothing undoes this, so look at a `dry_run` first.
+        `repeats` takes what says the same too. Nothing undoes this, so look at a `dry_run` first, and give the
+        number of its items as `at_most`.
         """
         from lorebook.erasure.erasing import erase
 
         core, view, _ = self._settled(all)
-        return erase(core, view, storable(name).strip(), with_repeats=repeats, dry_run=dry_run)
+        return erase(core, view, storable(name).strip(), with_repeats=repeats, dry_run=dry_run, at_most=at_most)
 
     @operation
     def retention(self) -> Retention:

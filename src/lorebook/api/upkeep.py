@@ -102,10 +102,11 @@ class Upkeep(Memory):
         return status(core, self._site().config, view)
 
     @operation
-    def doctor(self) -> list[Finding]:
+    def doctor(self, *, probe: bool = True) -> list[Finding]:
+        """The `probe` writes an entry, searches for it and forgets it."""
         from lorebook.health.doctor import examine
 
-        return examine(self._home, self._folder, self._persona)
+        return examine(self._home, self._folder, self._persona, probe=probe)
 
     @operation
     def install(self, host: str, *, dry_run: bool = False) -> Report:

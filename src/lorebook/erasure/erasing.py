@@ -18,6 +18,7 @@ from lorebook.erasure.scrubbing import scrub
 from lorebook.files import rewrite, text_if_any
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.entries import barred
+from lorebook.model.errors import Refused
 from lorebook.model.ids import CITED
 from lorebook.model.items import PROFILE_FILES, note_id
 from lorebook.model.quoting import clip
@@ -49,10 +50,14 @@ class Erasure:
     copies: list[str]
 
 
-def erase(core: Core, view: View, name: str, *, with_repeats: bool, dry_run: bool) -> Erasure:
+def erase(
+    core: Core, view: View, name: str, *, with_repeats: bool, dry_run: bool, at_most: int | None = None
+) -> Erasure:
     core.settle_everything()
     found = plan(core.store, view, name, with_repeats=with_repeats)
     ids = {one.id for one in found.items}
+    if at_most is not None and len(ids) > at_most:
+        raise Refused(f"This would now erase {len(ids):,} items, and not {at_most:,}. Look at its preview again.")
 
     def file_of(note: Mention) -> Path:
         return core.personas.folder / note.persona / (note.ref or "")

@@ -37,7 +37,7 @@ from lorebook.sources.adding import probe
 _PROBE = View.of("/doctor", PERSONAL)
 
 
-def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
+def examine(home: Home, folder: str, persona: str | None, *, probe: bool) -> list[Finding]:
     """Opens the home for itself, since it must also work on one that cannot be opened."""
     doctor = _Doctor(home, folder, persona)
     checks: dict[str, Callable[[], Iterable[Finding]]] = {
@@ -45,7 +45,7 @@ def examine(home: Home, folder: str, persona: str | None) -> list[Finding]:
         "log": doctor.log,
         "persona": doctor.persona,
         "capture": doctor.capture,
-        "search": doctor.search,
+        "search": doctor.search if probe else doctor.embedder,
         "distill": doctor.distill,
         "layers": doctor.layers,
         "sources": doctor.sources,
@@ -152,6 +152,10 @@ class _Doctor:
         core, result = self.core, prove(self.core, _PROBE)
         yield Finding("search", "ok", f"An entry was written, found by {result.mode} search, and forgotten.")
         if warning := index_status(core, self.config).warning or next(iter(result.warnings), None):
+            yield _finding("search", "warning", warning)
+
+    def embedder(self) -> Iterator[Finding]:
+        if warning := index_status(self.core, self.config).warning:
             yield _finding("search", "warning", warning)
 
     def distill(self) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError, with_config
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from lorebook.log.events import VERSION, Event, EventKind
@@ -51,6 +51,10 @@ class _Rejection(TypedDict):
     reason: str
 
 
+def _as_tuple(value: object) -> object:
+    return tuple(value) if isinstance(value, list) else value
+
+
 class _Anchor(TypedDict):
     id: Id
     location: str
@@ -62,7 +66,7 @@ class _Anchor(TypedDict):
     path: str
     start: Count
     end: Count
-    mark: Annotated[tuple[list[int], Count, Count], Field(strict=False)]
+    mark: Annotated[tuple[list[int], Count, Count], BeforeValidator(_as_tuple)]
 
 
 class _Always(TypedDict, total=False):

@@ -69,7 +69,7 @@ class Guest(Lorebook):
         token = self.token
         return Overview(token.name, token.tenant, token.access, view.persona, view.domain, domains, *counts)
 
-    def doctor(self) -> list[Finding]:
+    def doctor(self, *, probe: bool = True) -> list[Finding]:
         """The machine's own health is its owner's business."""
         found = self.overview()
         reach = f"The token {found.token} has {found.access} access to {', '.join(found.domains)}."

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from lorebook.config import Config
+from lorebook.core import Core
 from lorebook.home import Home
 from lorebook.locks import Lock
-from lorebook.model.errors import Refused, Unavailable
+from lorebook.memory.projects import is_project_name, resolve_domain
+from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.search.embedders import Choice as Embedding
 from lorebook.search.embedders import open_embedder
 from lorebook.server.guest import Choice, Guest
@@ -41,13 +43,14 @@ class Service:
     def guest(self, token: Token, choice: Choice, tenant: str | None = None) -> Iterator[Guest]:
         token.require("read")
         with self.tenants.use(tenant or token.tenant) as core:
-            yield Guest(core, token, choice)
+            yield Guest(core, token if tenant else self._pinned(core, token), choice)
 
     def destroy(self, token: Token, last_event: str | None, *, regardless: bool) -> None:
         """Wipe a mirror and revoke its tokens. A write that slips in between the two is wiped as well."""
         self.tenants.wipe(token.tenant, last_event, regardless=regardless)
         self.tokens.revoke_all(token.tenant)
-        self.tenants.wipe(token.tenant, None, regardless=True)
+        for name in (token.tenant, *self.tenants.under(token.tenant)):
+            self.tenants.wipe(name, None, regardless=True)
 
     def close(self) -> None:
         self._is_closing.set()
@@ -55,6 +58,22 @@ class Service:
         self.tenants.close()
         self.records.close()
         self._lock.release()
+
+    def _pinned(self, core: Core, token: Token) -> Token:
+        """A token may be older than its tenant's projects. Once a name has meant one, it must never mean another."""
+        names = [domain for domain in token.domains if is_project_name(domain)]
+        if names and not core.store.log.head() and "mirror" in (one.access for one in self.tokens.listed(token.tenant)):
+            raise Unavailable(
+                f"The mirror is empty, and cannot tell which {names[0]} is meant. Run `lorebook sync` at home."
+            )
+        try:
+            domains = tuple(resolve_domain(core.store, one)[0] for one in token.domains)
+        except InvalidInput:
+            # The complaint would name other projects.
+            raise Refused(
+                "Several projects have a name that this token gives. Make one with the project's id."
+            ) from None
+        return token if domains == token.domains else self.tokens.pin(token, domains)
 
     def _keep_up(self) -> None:
         with _surviving("loading the embedder"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import threading
@@ -74,6 +75,14 @@ class Tenants:
         if self._postgres:
             return name in self._postgres.last_events([name])
         return os.path.exists(self._home_of(name).log)
+
+    def under(self, name: str) -> list[str]:
+        """The tenants of the leaderboard's users, which are named after their token's."""
+        if self._postgres:
+            return [
+                row[0] for row in self._postgres.rows("SELECT name FROM tenants WHERE starts_with(name, ?)", f"{name}.")
+            ]
+        return glob.glob(f"{name}.*", root_dir=self._folder)
 
     @contextmanager
     def use(self, name: str) -> Iterator[Core]:

@@ -5,7 +5,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from hashlib import sha256
 from typing import Any, Literal, get_args
@@ -103,6 +103,12 @@ class Tokens:
             *(id, suffix, access, times.now(), client, parent),
         )
         return _token(rows[0]) if rows else None
+
+    def pin(self, token: Token, domains: Sequence[str]) -> Token:
+        """Put ids in place of projects' names, in each of a tenant's tokens that has the same ones."""
+        sql = "UPDATE tokens SET domains = ? WHERE tenant = ? AND domains = ?"
+        self._records.rows(sql, json.dumps(domains), token.tenant, json.dumps(token.domains))
+        return replace(token, domains=tuple(domains))
 
     def renew(self, id: str, secret: str, refresh: str | None, seconds: int | None) -> None:
         """Give a token new secrets, which ends its earlier ones."""

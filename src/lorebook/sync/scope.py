@@ -101,12 +101,14 @@ def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[li
     """What is taken from a mirror, and the messages and entries that are left there.
 
     A mirror is trusted with no more than its agents are: it cannot reach an item beyond its limits, erase, grant,
-    change a persona's files, speak as the user, or make a rule hold.
+    change a persona's files, speak as the user, or make a rule hold or end.
     """
     named = {id for event in events for id in event.refs}
     known = store.log.about(named, store.log.head())
     sql = "SELECT id, persona, domain FROM items WHERE id IN (SELECT value FROM json_each(?))"
     items = {id: rest for id, *rest in store.database.rows(sql, json.dumps(list(named)))}
+    sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND state = 'active' AND "
+    protected = set(store.database.column(sql + "(type = 'rule' OR origin = 'file')", json.dumps(list(named))))
     names = Names(store.database)
 
     def holds(persona: str, domain: str) -> bool:
@@ -118,6 +120,8 @@ def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[li
         if event.kind in (EventKind.BATCH_APPLIED, EventKind.BATCH_REFUSED):
             return event.refs[0] not in items
         if not all(holds(*items[id]) if id in items else id not in known for id in event.refs):
+            return False
+        if event.kind != EventKind.ENTRY_USED and not protected.isdisjoint(event.refs):
             return False
         if event.kind == EventKind.ENTRY_JUDGED:
             return body.get("state") == "retracted"

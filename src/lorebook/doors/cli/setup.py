@@ -60,6 +60,8 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
     book = common.open_book()
     asks = common.can_ask() and not (yes or dry_run)
     if not dry_run:
+        # First, so that nothing is added to a home that cannot be opened.
+        book.setting("default-persona")
         book.personas.add_samples()
         if persona := persona or (_ask_for_persona(book) if asks else None):
             book.configure("default-persona", persona)

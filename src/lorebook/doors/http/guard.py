@@ -87,7 +87,8 @@ class Guard:
             if not status:
                 await failure(scope, receive, sending)
         # The route's pattern, and never the path or the query, in which a caller may put anything.
-        route, seconds = getattr(scope.get("route"), "path", "-"), time.perf_counter() - started
+        route = "/mcp" if scope["path"] == "/mcp" else getattr(scope.get("route"), "path", "-")
+        seconds = time.perf_counter() - started
         method, token = request.method if request.method in _METHODS else "-", scope["state"].get("token")
         self._metrics.count(method, route, status, seconds)
         if route != "/health" or status != 200:

@@ -18,6 +18,7 @@ from authlib.oauth2.rfc6749 import (
     InvalidGrantError,
     RefreshTokenGrant,
     TokenMixin,
+    UnauthorizedClientError,
 )
 from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload, JsonPayload, JsonRequest
 from authlib.oauth2.rfc7591 import ClientRegistrationEndpoint, InvalidRedirectURIError
@@ -77,6 +78,9 @@ class Client(ClientMixin):
         return response_type == "code"
 
     def check_grant_type(self, grant_type: str) -> bool:
+        if grant_type == DEVICE_GRANT:
+            # Its page cannot say who is asking, and can hand over an owner's access.
+            return self.fields is _COMMAND_LINE
         return grant_type in (self.fields.get("grant_types") or ["authorization_code"])
 
 
@@ -161,10 +165,12 @@ class Authority(AuthorizationServer[Client, Approval, Response]):
         pass
 
 
-def _secrets(*, include_refresh_token: bool, request: object, **_: Any) -> dict[str, Any]:
-    """A client that cannot refresh, as the command line cannot, gets a token that lasts until it is revoked."""
-    passing = {"refresh_token": new_secret(), "expires_in": _HOUR} if include_refresh_token else {}
-    return {"token_type": "Bearer", "access_token": new_secret()} | passing
+def _secrets(*, client: Client, include_refresh_token: bool, **_: Any) -> dict[str, Any]:
+    """Only the command line's token lasts until it is revoked."""
+    token: dict[str, Any] = {"token_type": "Bearer", "access_token": new_secret()}
+    if include_refresh_token:
+        return token | {"refresh_token": new_secret(), "expires_in": _HOUR}
+    return token if client.fields is _COMMAND_LINE else token | {"expires_in": 30 * _DAY}
 
 
 class _Challenge(CodeChallenge):
@@ -249,6 +255,8 @@ class _DeviceAuthorization(DeviceAuthorizationEndpoint[Client, Approval]):
         return f"{self.server.base}/oauth/device"
 
     def save_device_credential(self, client_id: str, scope: str | None, data: dict[str, Any]) -> None:
+        if client_id != CLIENT_ID:
+            raise UnauthorizedClientError("Only `lorebook login` signs in this way. Use the authorization code.")
         ticket = {"client_id": client_id, "user_code": spelled(data["user_code"])}
         self.server.tickets.put("device", data["device_code"], ticket, DEVICE_SECONDS)
         self.server.tickets.put("waiting", ticket["user_code"], {}, DEVICE_SECONDS)

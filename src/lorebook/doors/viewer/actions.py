@@ -1,5 +1,6 @@
 """Changing memory. Each change can be undone from the page that reports it, or is confirmed first."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
@@ -13,7 +14,10 @@ from lorebook.model.errors import NotFound
 
 router = APIRouter()
 
-Confirmed = Literal["forget", "erase", "reject", "roll_back", "keep", "activate", "wrong"]
+_TURN = threading.Lock()
+"""A double click is two requests, and the second has to see what the first did."""
+
+Confirmed = Literal["forget", "erase", "accept", "reject", "retire", "roll_back", "keep", "activate", "wrong"]
 
 
 @router.get("/confirm/{action}")
@@ -28,13 +32,16 @@ def erasure(visit: Visiting, id: str) -> Response:
     fields = _fields(visit)
     with visit.book_apart() as book:
         found = book.erase(id, repeats=bool(fields["repeats"]), dry_run=True, all=visit.all)
-    return visit.render("confirm", action="erase", item=None, erasure=found, fields=fields)
+    return visit.render(
+        "confirm", action="erase", item=None, erasure=found, fields=fields | {"at_most": len(found.items)}
+    )
 
 
 @router.post("/do/{action}")
 def do(visit: Visiting, action: str) -> Response:
     form: dict[str, str] = visit.request.state.form
-    changed = _change(visit, action, form.get("id", ""), form)
+    with _TURN:
+        changed = _change(visit, action, form.get("id", ""), form)
     back = urlsplit(_local(form.get("back", "")) or visit.url("/"))
     path, query = back.path, dict(parse_qsl(back.query))
     if path == "/item" and action in ("correct", "edit", "undo") and changed:
@@ -53,6 +60,16 @@ def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
     """Returns the id of the entry that results, if there is one."""
     book, all, owner = visit.book, visit.all, visit.books.get(visit.persona, "personal")
     text, team = form.get("text", "").replace("\r\n", "\n"), form.get("team")
+    at_most = int(count) if (count := form.get("at_most", "")).isdecimal() else 0
+    if action in ("correct", "edit", "restore"):
+        entry = book.why(id, all=all).entry
+        if action == "restore" and entry.state not in ("retracted", "stale"):
+            return ""
+        if text == entry.text:
+            # A new entry in the same words would only lose the evidence.
+            if action == "edit":
+                book.review(id, "accept", all=all)
+            return ""
     with_result: dict[str, Callable[[], str]] = {
         "correct": lambda: book.correct(id, text, all=all).id,
         "close": lambda: book.done(id, all=all).id,
@@ -65,11 +82,13 @@ def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
         "unpin": lambda: book.pin(id, pinned=False, all=all),
         "reject": lambda: book.review(id, "reject", all=all),
         "roll_back": lambda: book.roll_back(id, all=all),
+        "retire": lambda: book.review(id, "retire", all=all),
+        "restore": lambda: book.undo(id, all=all),
         "keep": lambda: book.resolve_conflict(id, all=all),
         "activate": lambda: owner.activate(id, team=team),
         "wrong": lambda: owner.feedback(id, "wrong", team=team),
         "forget": lambda: book.forget(id, all=all),
-        "erase": lambda: book.erase(id, repeats=bool(form.get("repeats")), all=all),
+        "erase": lambda: book.erase(id, repeats=bool(form.get("repeats")), at_most=at_most, all=all),
     }
     if action in with_result:
         return with_result[action]()
@@ -77,7 +96,7 @@ def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
         raise NotFound("There is no such action. Go back, and reload the page.")
     others[action]()
     # The name of an erased subject must not stay in the browser's history.
-    return "" if action in ("forget", "erase") else id
+    return "" if action == "erase" else id
 
 
 def _still_stands(visit: Visit, path: str, query: dict[str, str]) -> bool:

@@ -41,7 +41,7 @@ def sessions(visit: Visiting, page: PageNumber = 1) -> Response:
 
 
 @router.get("/session")
-def session(visit: Visiting, id: str, page: PageNumber = 1, at: str = "") -> Response:
+def session(visit: Visiting, id: Annotated[str, Query(min_length=1)], page: PageNumber = 1, at: str = "") -> Response:
     messages = visit.book.timeline(session=id, limit=0, all=visit.all)
     page = next((1 + place // PAGE for place, message in enumerate(messages) if message.id == at), page)
     entries = visit.book.search(type="entry", session=id, limit=PAGE, all=visit.all, counts=False).hits

@@ -45,5 +45,5 @@ def health(visit: Visiting) -> Response:
 @router.get("/doctor")
 def doctor(visit: Visiting) -> Response:
     with visit.book_apart() as book:
-        findings = sorted(book.doctor(), key=lambda one: ("fault", "warning", "ok").index(one.level))
+        findings = sorted(book.doctor(probe=False), key=lambda one: ("fault", "warning", "ok").index(one.level))
     return visit.render("doctor", findings=findings)

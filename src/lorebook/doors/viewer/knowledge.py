@@ -27,10 +27,13 @@ def subject(visit: Visiting, name: str, page: PageNumber = 1) -> Response:
 
 @router.get("/graph")
 def graph(visit: Visiting, subject: str = "", as_of: str = "", page: PageNumber = 1) -> Response:
-    found = visit.book.graph(subject or None, depth=2, as_of=as_of or None, all=visit.all)
-    shown = Page.of(found.assertions, page)
-    picture = draw(found.subjects, shown.items, slug(subject))
-    return visit.render("graph", picture=picture, page=shown, total=len(found.assertions), subject=subject, as_of=as_of)
+    known = visit.book.subjects(all=visit.all)
+    is_known = not subject or any(slug(subject) in (one.name, *one.aliases) for one in known)
+    found = (
+        visit.book.graph(subject or None, depth=2, as_of=as_of or None, all=visit.all).assertions if is_known else []
+    )
+    shown, form = Page.of(found, page), {"subject": subject, "as_of": as_of, "subjects": known}
+    return visit.render("graph", picture=draw(known, shown.items, slug(subject)), page=shown, total=len(found), **form)
 
 
 @router.get("/open")

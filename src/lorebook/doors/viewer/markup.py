@@ -85,6 +85,6 @@ class _Markdown(MarkdownIt):
 
 _MARKDOWN = _Markdown(
     "js-default", {"breaks": True, "highlight": lambda text, language, _: str(code(text, language))}
-).disable(["entity", "reference"])  # These two would swallow what somebody typed.
+).disable(["entity", "escape", "reference"])  # These would swallow what somebody typed.
 for _name, _rule in {"text": _text, "image": _image, "th_open": _cell, "td_open": _cell}.items():
     _MARKDOWN.add_render_rule(_name, _rule)

@@ -26,13 +26,29 @@ function followTyping(form) {
     const fields = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
     const address = form.getAttribute("action") + (fields.size ? `?${fields}` : "");
     history.replaceState(null, "", address);
-    for (const kept of document.querySelectorAll(".view input")) kept.value = fields.get(kept.name) ?? "";
     show(document.getElementById("result"), address);
   };
   form.addEventListener("input", () => {
     clearTimeout(timer);
     timer = setTimeout(update, 120);
   });
+}
+
+/** Arrow keys change a closed list at each press, so a choice by keyboard waits for Enter. */
+function followChoices(form) {
+  let isByKeyboard = false;
+  const go = () => {
+    const action = form.getAttribute("action");
+    const fields = new URLSearchParams(action === location.pathname ? location.search : "");
+    for (const name of ["page", "did", "to"]) fields.delete(name);
+    for (const [name, value] of new FormData(form)) fields.set(name, value);
+    // Another persona has other domains.
+    if (form.persona.options && !form.persona.selectedOptions[0].defaultSelected) fields.set("domain", "all");
+    location.assign(`${action}?${fields}`);
+  };
+  form.addEventListener("pointerdown", () => (isByKeyboard = false));
+  form.addEventListener("keydown", (event) => (event.key === "Enter" ? go() : (isByKeyboard = true)));
+  form.addEventListener("change", () => isByKeyboard || go());
 }
 
 function moveAmongItems(step) {
@@ -54,7 +70,7 @@ addEventListener("keydown", (event) => {
 
 addEventListener("DOMContentLoaded", () => {
   document.querySelectorAll("form[data-live]").forEach(followTyping);
-  for (const form of document.querySelectorAll("form[data-submits]")) form.addEventListener("change", () => form.submit());
+  document.querySelectorAll("form[data-submits]").forEach(followChoices);
   for (const element of document.querySelectorAll("[data-fetch]")) show(element, element.dataset.fetch);
   for (const details of document.querySelectorAll(".reword")) {
     details.addEventListener("toggle", () => details.querySelector("textarea").focus());
