@@ -2,6 +2,7 @@
 
 import json
 import threading
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -15,8 +16,8 @@ class Request(NamedTuple):
 class Service(ThreadingHTTPServer):
     """Answers with `respond(request)`, after first using up `failures`: (status, body, headers) each."""
 
-    def __init__(self, respond):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, respond, handler=None):
+        super().__init__(("127.0.0.1", 0), handler or Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.respond = respond
         self.requests = []
@@ -45,3 +46,30 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+class Hub(Service):
+    """The Hugging Face hub, with the files of a folder as every model's. It fails for the names in `unreachable`."""
+
+    def __init__(self, folder):
+        super().__init__(None, HubHandler)
+        self.folder = folder
+        self.unreachable = set()
+
+
+class HubHandler(Handler):
+    def do_GET(self):
+        self.server.requests.append(Request(self.path, dict(self.headers), {}))
+        name = self.path.partition("/resolve/")[2].partition("/")[2]
+        file = self.server.folder / name
+        data = file.read_bytes() if file.is_file() else b""
+        self.send_response(400 if name in self.server.unreachable else 200 if data else 404)
+        headers = {"Content-Length": len(data), "X-Repo-Commit": "0" * 40, "ETag": sha256(data).hexdigest()}
+        for header, value in (headers | ({} if data else {"X-Error-Code": "EntryNotFound"})).items():
+            self.send_header(header, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(data)
+
+    def do_HEAD(self):
+        self.do_GET()

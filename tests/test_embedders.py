@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from helpers import eventually, files_holding, found, load, said
-from mock_services import Service
+from mock_services import Hub, Service
 from onnx import TensorProto, helper, numpy_helper
 
 from lorebook import InvalidInput, Lorebook, Refused, Unavailable
@@ -175,6 +175,32 @@ def test_a_local_model_can_come_from_a_folder(book, tmp_path):
     assert found(book, "bread") == ["a loaf of rye"]
     with pytest.raises(Unavailable, match=r"tokenizer\.json"):
         book.use_embedder(f"local:{tmp_path}")
+
+
+@pytest.fixture
+def hub(home, tmp_path, monkeypatch):
+    folder = build_model(tmp_path / "model", [[1] * 4, *(vector(word, 4) for word in MEANINGS)], pooled=False)
+    with Hub(folder) as hub:
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "downloads"))
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        yield hub
+
+
+def test_fetching_and_running_a_model_reports_to_nobody(cli, home, hub):
+    cli("semantic", "configure", "local:some/model")
+    assert all(request.path.startswith("/some/model/") for request in hub.requests)
+    # ONNX Runtime keeps a device id, and the events that it has yet to upload, in a folder of the user's.
+    assert not list(home.parent.rglob("*onnxruntime*"))
+
+
+def test_a_download_that_breaks_off_is_not_taken_for_a_model_without_that_file(cli, hub, tmp_path):
+    (hub.folder / "config_sentence_transformers.json").write_text('{"prompts": {"query": "query: "}}')
+    hub.unreachable = {"config_sentence_transformers.json"}
+    assert "could not be downloaded" in cli("semantic", "configure", "local:some/model", status=1).stderr
+    hub.unreachable = set()
+    cli("semantic", "configure", "local:some/model")
+    assert list(tmp_path.glob("downloads/*/snapshots/*/config_sentence_transformers.json"))
 
 
 def test_a_deep_search_adds_the_cross_encoders_opinion(cli, book, tmp_path):

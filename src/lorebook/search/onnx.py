@@ -83,6 +83,8 @@ class Model:
     def _load(self) -> tuple[Any, Any]:
         with self._loading:
             if self._loaded is None:
+                # The import itself stores a device id and starts an uploader, before any call could forbid that.
+                os.environ["ORT_DISABLE_TELEMETRY"] = "1"
                 import onnxruntime
                 from tokenizers import Tokenizer
 
@@ -118,17 +120,20 @@ def _cached(model: str) -> Path | None:
 
 
 def _download(model: str, extras: Sequence[str]) -> Path:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
+    # Otherwise the hub is told which agent is running, and is sent reports on the transfer.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         with disable_progress_bars():
             folder = Path(hf_hub_download(model, _TOKENIZER)).parent
             # The weights come last: their presence is what says that a download is complete.
             for name in (*extras, *_WEIGHTS):
-                with suppress(EntryNotFoundError):
+                # Its base class also stands for a lost connection, after which a file would be missing for good.
+                with suppress(RemoteEntryNotFoundError):
                     hf_hub_download(model, name)
                 if _weights_in(folder):
                     break
