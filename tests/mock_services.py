@@ -23,6 +23,7 @@ class Service(ThreadingHTTPServer):
         self.requests = []
         self.failures = []
         self.declines = lambda request: False
+        self.refusal = (400, {"error": "declined"}, {})
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *exception):
@@ -35,7 +36,7 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(request)
-        failures = [(400, {"error": "declined"}, {})] if self.server.declines(request) else self.server.failures
+        failures = [self.server.refusal] if self.server.declines(request) else self.server.failures
         status, answer, headers = failures.pop(0) if failures else (200, self.server.respond(request), {})
         data = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
         self.send_response(status)

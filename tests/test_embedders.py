@@ -93,7 +93,9 @@ def test_the_worker_embeds_again_in_the_background(cli, worker, service):
     [
         ((429, {"error": {"message": "Slow down"}}, {"Retry-After": "7"}), 7),
         ((429, {"error": {"message": "Slow down", "details": [{"retryDelay": "35s"}]}}, {}), 35),
+        ((429, {"error": {"message": "Slow down"}}, {"retry-after-ms": "2500"}), 2.5),
         ((503, {"error": "server busy"}, {}), 0.5),
+        ((520, "<html>A proxy lost the server", {}), 0.5),
     ],
 )
 def test_a_passing_failure_is_retried_as_late_as_the_service_asks(book, service, monkeypatch, failure, wait):
@@ -111,6 +113,9 @@ def test_a_passing_failure_is_retried_as_late_as_the_service_asks(book, service,
         ((401, {"error": {"message": f"Incorrect key {KEY}."}}, {}), "Incorrect key [redacted key]. Check the key."),
         ((404, {"error": "model not found"}, {}), "Check the model's name"),
         ((429, {"error": {"message": "No credit", "code": "insufficient_quota"}}, {}), "quota"),
+        ((429, {"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}, {}), "billing"),
+        ((400, {"error": {"message": "Expired", "details": [{"reason": "API_KEY_INVALID"}]}}, {}), "Check the key"),
+        ((500, {"error": "for good"}, {"x-should-retry": "false"}), "for good"),
         ((200, "<html>", {}), "JSON"),
         ((200, {"data": []}, {}), "a vector for each text"),
         ((200, {"data": [{"embedding": [1, 2, 3, 4, 5]}]}, {}), "dimensions"),
@@ -214,7 +219,16 @@ def test_a_deep_search_adds_the_cross_encoders_opinion(cli, book, tmp_path):
     assert hit["signals"]["reranked"] > 0
 
 
-def test_one_text_that_a_service_declines_holds_up_no_other(book, service):
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (400, "declined"),
+        (500, {"message": "input (700 tokens) is too large to process. increase the physical batch size"}),
+        (500, "failed to encode response: json: unsupported value: NaN"),
+    ],
+)
+def test_one_text_that_a_service_declines_holds_up_no_other(book, service, status, error):
+    service.refusal = (status, {"error": error}, {})
     book.use_embedder("openai:model-8", url=service.url)
     load(book, said("my dog", "a forbidden word", "a train"))
     service.declines = lambda request: "forbidden" in str(request.body)

@@ -17,10 +17,18 @@ from lorebook.files import read_text
 from lorebook.model.errors import Declined, Interrupted, Unavailable
 from lorebook.redaction import clean
 
-_PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
+# Failures that come under a misleading status, each with the status that describes it.
+_MEANT = {
+    "API_KEY_INVALID": 401,  # Google's 400
+    "insufficient_quota": 402,  # OpenAI's 429
+    "enforced_spend_limit_reached": 402,  # Anthropic's 429
+    "too large to process": 413,  # llama.cpp's 500
+    "unsupported value: NaN": 422,  # Ollama's 500, for a text on which the model overflows
+}
 _LONGEST_WAIT = 60.0
 _NEXT_STEP = {
     401: "Check the key",
+    402: "Check your quota and your billing",
     403: "Check the key and what it may do",
     404: "Check the model's name and the address",
     429: "Check your quota, or try again later",
@@ -72,13 +80,14 @@ def post(url: str, body: object, headers: Mapping[str, str], *, timeout: float, 
         except ValueError:
             raise Unavailable(f"{service} did not answer with JSON. Check the address.") from None
         else:
-            step = _NEXT_STEP.get(response.status_code, "Check the settings, or try again later")
+            status = next((meant for sign, meant in _MEANT.items() if sign in response.text), response.status_code)
+            step = _NEXT_STEP.get(status, "Check the settings, or try again later")
             problem = f"{service} answered {response.status_code}: {_message(response, headers)}. {step}."
-            if response.status_code in (400, 413, 422):
+            if status in (400, 413, 422):
                 raise Declined(problem)
             wait = max(wait, requested_wait(response))
-            # An empty account answers 429 too, and waiting does not fill it.
-            if response.status_code not in _PASSING or "insufficient_quota" in response.text:
+            may_pass = status in (408, 409, 429) or status >= 500
+            if not may_pass or response.headers.get("x-should-retry") == "false":
                 break
         if attempt == attempts or wait > _LONGEST_WAIT:
             break
@@ -97,9 +106,11 @@ def _message(response: httpx2.Response, headers: Mapping[str, str]) -> str:
 
 
 def requested_wait(response: httpx2.Response) -> float:
-    """Seconds, from `Retry-After` in either of its forms, or from the body as Google gives it."""
+    """Seconds, from `Retry-After` in any of its forms, or from the body as Google gives it."""
     if delay := re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', response.text):
         return float(delay[1])
+    with suppress(KeyError, ValueError):
+        return float(response.headers["retry-after-ms"]) / 1000
     header = response.headers.get("retry-after", "0")
     with suppress(ValueError):
         return float(header)
