@@ -62,6 +62,22 @@ def test_a_service_embeds_in_batches_and_its_key_is_not_stored(cli, book, home, 
     assert not files_holding(home, KEY)
 
 
+@pytest.mark.parametrize(
+    ("model", "passage", "query"),
+    [
+        ("gemini-embedding-008", ("RETRIEVAL_DOCUMENT", "my dog"), ("RETRIEVAL_QUERY", "puppy")),
+        ("gemini-embedding-2-8", (None, "title: none | text: my dog"), (None, "task: search result | query: puppy")),
+    ],
+)
+def test_each_google_model_is_told_the_task_in_its_own_way(book, service, model, passage, query):
+    book.use_embedder(f"google:{model}", url=service.url)
+    load(book, said("my dog"))
+    book.index()
+    assert found(book, "puppy") == ["my dog"]
+    items = [item for request in service.requests for item in request.body["requests"]]
+    assert {passage, query} <= {(item.get("taskType"), item["content"]["parts"][0]["text"]) for item in items}
+
+
 def test_a_change_of_model_never_mixes_spaces_and_no_text_is_embedded_twice(book, service):
     load(book, said(*(f"filler {number}" for number in range(99)), "my dog"))
     book.use_embedder("openai:model-8", url=service.url)

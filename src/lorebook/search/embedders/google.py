@@ -14,8 +14,11 @@ class Google(Remote):
 
     def request(self, texts: Sequence[str], query: bool) -> tuple[str, object]:
         model = f"models/{self.model.removeprefix('models/')}"
-        task = "RETRIEVAL_QUERY" if query else "RETRIEVAL_DOCUMENT"
-        requests = [{"model": model, "taskType": task, "content": {"parts": [{"text": text}]}} for text in texts]
+        prefix, task = "", {"taskType": "RETRIEVAL_QUERY" if query else "RETRIEVAL_DOCUMENT"}
+        if model.startswith("models/gemini-embedding-2"):
+            # It ignores that field, and was trained to find the task in the text.
+            prefix, task = "task: search result | query: " if query else "title: none | text: ", {}
+        requests = [{"model": model, **task, "content": {"parts": [{"text": prefix + text}]}} for text in texts]
         return f"/{quote(model)}:batchEmbedContents", {"requests": requests}
 
     def vectors(self, answer: Any) -> list[list[float]]:
