@@ -14,6 +14,7 @@ from mock_services import Service
 from lorebook import Lorebook, Refused
 from lorebook.distill import background, ledger
 from lorebook.distill.evaluation import schema
+from lorebook.distill.models.services import SERVICES
 
 
 def evaluate(episode):
@@ -32,15 +33,22 @@ def chat(content):
     return {"choices": [{"message": {"content": content}}], "usage": {"prompt_tokens": 900, "completion_tokens": 100}}
 
 
+def message(stop_reason, *blocks):
+    content = [{"type": "thinking", "thinking": "", "signature": "made-up"}, *blocks]
+    return {"content": content, "stop_reason": stop_reason, "usage": {"input_tokens": 900, "output_tokens": 100}}
+
+
 def respond(request):
     evaluation = evaluate(request.body["messages"][-1]["content"])
     forms = schema(), schema([one["message"] for one in evaluation["dispositions"]])
     if request.path == "/messages":
-        assert request.body["tools"][0]["input_schema"] in forms
-        usage = {"input_tokens": 900, "output_tokens": 100}
-        return {"content": [{"type": "tool_use", "input": evaluation}], "usage": usage}
+        # Anthropic refuses a forced tool call, and bounds in a schema.
+        assert "tool_choice" not in request.body
+        assert request.body["output_config"] == {"format": {"type": "json_schema", "schema": schema()}}
+        return message("end_turn", {"type": "text", "text": json.dumps(evaluation)})
     if request.path == "/api/chat":
-        assert request.body["format"] in forms
+        assert (request.body["format"] in forms, request.body["think"]) == (True, False)
+        assert json.dumps(request.body["format"]) in request.body["messages"][0]["content"]
         return {"message": {"content": json.dumps(evaluation)}, "prompt_eval_count": 900, "eval_count": 100}
     assert request.body["response_format"]["json_schema"]["schema"] in forms
     return chat(f"```json\n{json.dumps(evaluation)}\n```")
@@ -293,3 +301,58 @@ def test_the_schema_is_bounded_until_a_server_refuses_that(book, service):
     first, second = (json.dumps(request.body["response_format"]) for request in service.requests)
     assert all(word in first for word in ("maxLength", "maxItems", book.timeline()[0].id))
     assert "max" not in second
+
+
+@pytest.mark.parametrize(
+    ("provider", "answer", "cause"),
+    [
+        ("anthropic", message("max_tokens"), "cut off"),
+        ("anthropic", message("refusal"), "refusal"),
+        ("anthropic", message("schema_enforcement_failed", {"type": "text", "text": "{}"}), "schema_enforcement"),
+        ("openai", {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}, "cut off"),
+        ("openai", {"choices": [{"message": {"content": None, "refusal": "I cannot."}}]}, "refusal"),
+        ("ollama", {"message": {"content": "", "thinking": "Hm"}, "done_reason": "length"}, "cut off"),
+    ],
+)
+def test_why_a_model_stopped_is_named(book, service, provider, answer, cause):
+    history(book, 1)
+    book.use_distiller(f"{provider}:scripted", url=service.url)
+    service.respond = lambda request: answer
+    assert cause in run(book).set_aside[0]
+
+
+def limits(service):
+    return [{key: value for key, value in one.body.items() if key.startswith("max")} for one in service.requests]
+
+
+def test_the_output_limit_has_the_name_that_a_server_knows(book, service):
+    history(book, 2)
+    service.failures = [(400, {"error": {"message": "Use 'max_completion_tokens' instead."}}, {})]
+    assert (run(book).applied, book.usage()[0].failed) == (2, 0)
+    assert limits(service) == [{"max_tokens": 4000}, *[{"max_completion_tokens": 4000}] * 2]
+
+
+@pytest.mark.parametrize(("provider", "name"), [("openai", "max_completion_tokens"), ("anthropic", "max_tokens")])
+def test_a_vendors_model_has_room_to_think(book, service, monkeypatch, provider, name):
+    monkeypatch.setattr(SERVICES[provider], "default_url", service.url)
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", "made-up-key")
+    history(book, 1)
+    book.use_distiller(f"{provider}:scripted", url=service.url)
+    assert (run(book).applied, limits(service)) == (1, [{name: 16_000}])
+
+
+def test_ollamas_context_holds_a_batch_in_any_script(book, service):
+    load(book, said("We use NATS", "Noted", session="short"), said(*["記憶" * 1900] * 4, session="long"))
+    book.use_distiller("ollama:scripted", url=service.url)
+    run(book)
+    assert {request.body["options"]["num_ctx"] for request in service.requests} == {16_384, 32_768}
+
+
+def test_the_case_of_a_fixed_value_does_not_matter(book, service):
+    def capitalised(request):
+        text = json.dumps(evaluate(request.body["messages"][-1]["content"]))
+        return chat(text.replace('"fact"', '"Fact"').replace('"user"', '"User"'))
+
+    history(book, 1)
+    service.respond = capitalised
+    assert (run(book).entries, facts(book)) == (1, ["Fact 0"])

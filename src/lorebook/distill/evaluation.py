@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -117,7 +117,16 @@ class Evaluation:
         if isinstance(dispositions, list):
             pairs = (pair for pair in dispositions if isinstance(pair, dict))
             dispositions = {str(pair.get("message")): pair.get("disposition") for pair in pairs}
+        # Even under a schema, Anthropic's models may change the case of a value from a fixed set.
+        entries = [_lowered(entry, ("type", "actor", "status")) for entry in entries]
+        dispositions = _lowered(dispositions, dispositions)
         return cls(entries, dispositions, summary if isinstance(summary := found.get("summary"), str) else "")
+
+
+def _lowered(fields: Any, keys: Container[str]) -> Any:
+    if not isinstance(fields, dict):
+        return fields
+    return {key: value.lower() if key in keys and isinstance(value, str) else value for key, value in fields.items()}
 
 
 def episode(store: Store, batch: Batch) -> str:

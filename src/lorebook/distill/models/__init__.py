@@ -20,9 +20,16 @@ class Answer(NamedTuple):
 class Model(Protocol):
     takes_bounds: bool
     """Whether its schema may limit lengths."""
+    most_output: int
+    """The tokens to reserve for an answer."""
 
     def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
         """One stateless request. Failures are raised as `Unavailable`."""
+
+
+def with_schema(instructions: str, schema: str) -> str:
+    """For a model that nothing else holds to the schema."""
+    return f"{instructions}\n\nAnswer with JSON alone, of this schema: {schema}"
 
 
 def open_model(home: Home, config: Config) -> Model:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from lorebook import hosts
 from lorebook.capture import gate
-from lorebook.distill.models import Answer
+from lorebook.distill.models import MOST_OUTPUT, Answer, with_schema
 from lorebook.home import Home
 from lorebook.hosts import settings
 from lorebook.model.errors import Interrupted, Unavailable
@@ -22,6 +22,7 @@ from lorebook.redaction import clean
 class Command(ABC):
     program: ClassVar[str]
     takes_bounds = False
+    most_output = MOST_OUTPUT
 
     def __init__(self, home: Home, model: str, timeout: float) -> None:
         self._timeout = timeout
@@ -128,7 +129,7 @@ class Gemini(Command):
 
     def arguments(self, instructions: str, schema: str) -> list[str]:
         self.file(".gemini/settings.json", '{"hooksConfig": {"enabled": false}}')
-        system = self.file("instructions.md", f"{instructions}\n\nAnswer with JSON alone, of this schema: {schema}")
+        system = self.file("instructions.md", with_schema(instructions, schema))
         # With `--skip-trust` in place of the variable, the folder's settings would not apply, and hooks would fire.
         self.environment |= {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_SYSTEM_MD": system}
         policy = self.file("deny.toml", '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n')

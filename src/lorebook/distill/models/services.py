@@ -6,10 +6,16 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from lorebook import services
-from lorebook.distill.models import MOST_OUTPUT, Answer
-from lorebook.model.errors import Interrupted
+from lorebook.distill.ledger import estimate
+from lorebook.distill.models import MOST_OUTPUT, Answer, with_schema
+from lorebook.model.errors import Declined, Interrupted
 
 Schema = Mapping[str, object]
+
+# The vendors' models think unasked, and their thoughts count as output.
+_MOST_WITH_THOUGHTS = 16_000
+# Stands for an answer that reached the limit before it began.
+_CUT_OFF = '{"'
 
 
 class Service(ABC):
@@ -21,7 +27,9 @@ class Service(ABC):
         self._timeout = timeout
         self.model = model
         self._url, self._key = services.endpoint(url, key, self.default_url, self.default_key)
-        self.takes_bounds = self._url != self.default_url or self.default_key is None
+        self.is_vendor = self._url == self.default_url and self.default_key is not None
+        self.takes_bounds = not self.is_vendor
+        self.most_output = _MOST_WITH_THOUGHTS if self.is_vendor else MOST_OUTPUT
 
     def ask(self, instructions: str, episode: str, schema: Schema) -> Answer:
         headers = self.headers(services.read_key(self._key)) if self._key else {}
@@ -33,6 +41,9 @@ class Service(ABC):
 
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
+
+    def gave_up(self, reason: str) -> Interrupted:
+        return Interrupted(f"{self.model} gave no evaluation ({reason}). Try again, or choose another model.")
 
     @abstractmethod
     def request(self, instructions: str, episode: str, schema: Schema) -> dict[str, object]: ...
@@ -46,12 +57,27 @@ class OpenAI(Service):
     default_key = "env:OPENAI_API_KEY"
     path = "/chat/completions"
 
+    def ask(self, instructions: str, episode: str, schema: Schema) -> Answer:
+        try:
+            return super().ask(instructions, episode, schema)
+        except Declined as error:
+            if self.is_vendor or "max_completion_tokens" not in str(error):
+                raise
+        # It is one of OpenAI's models at another address, such as Azure's.
+        self.is_vendor = True
+        return super().ask(instructions, episode, schema)
+
     def request(self, instructions: str, episode: str, schema: Schema) -> dict[str, object]:
         form = {"type": "json_schema", "json_schema": {"name": "evaluation", "strict": True, "schema": schema}}
-        return {"messages": _chat(instructions, episode), "response_format": form, "max_completion_tokens": MOST_OUTPUT}
+        # OpenAI's newer models refuse the old name. Other servers refuse the new one, or ignore it and never stop.
+        limit = "max_completion_tokens" if self.is_vendor else "max_tokens"
+        return {"messages": _chat(instructions, episode), "response_format": form, limit: self.most_output}
 
     def answer(self, response: Any) -> Answer:
-        usage, content = response.get("usage") or {}, response["choices"][0]["message"].get("content") or ""
+        usage, choice = response.get("usage") or {}, response["choices"][0]
+        if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
+            raise self.gave_up("refusal")
+        content = choice["message"].get("content") or (_CUT_OFF if choice.get("finish_reason") == "length" else "")
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
         return Answer(text, (int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)))
 
@@ -61,6 +87,11 @@ class Anthropic(Service):
     default_key = "env:ANTHROPIC_API_KEY"
     path = "/messages"
 
+    def __init__(self, model: str, url: str | None, key: str | None, timeout: float) -> None:
+        super().__init__(model, url, key, timeout)
+        # Another address is a gateway to the same models.
+        self.takes_bounds, self.most_output = False, _MOST_WITH_THOUGHTS
+
     def headers(self, key: str) -> dict[str, str]:
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}
 
@@ -68,15 +99,16 @@ class Anthropic(Service):
         return {
             "system": instructions,
             "messages": [{"role": "user", "content": episode}],
-            "max_tokens": MOST_OUTPUT,
-            "tools": [{"name": "evaluation", "description": "Hand in the evaluation.", "input_schema": schema}],
-            "tool_choice": {"type": "tool", "name": "evaluation"},
+            "max_tokens": self.most_output,
+            # The newer models refuse to be forced to call a tool.
+            "output_config": {"format": {"type": "json_schema", "schema": schema}},
         }
 
     def answer(self, response: Any) -> Answer:
-        given = [json.dumps(block["input"]) for block in response["content"] if block["type"] == "tool_use"]
-        # A tool call that was cut off is still valid JSON, with entries missing.
-        text = '{"' if response.get("stop_reason") == "max_tokens" else "".join(given[:1])
+        if (reason := response.get("stop_reason")) in ("refusal", "schema_enforcement_failed"):
+            raise self.gave_up(reason)
+        said = [block["text"] for block in response["content"] if block["type"] == "text"]
+        text = _CUT_OFF if reason in ("max_tokens", "model_context_window_exceeded") else "".join(said[-1:])
         return Answer(text, (int(response["usage"]["input_tokens"]), int(response["usage"]["output_tokens"])))
 
 
@@ -85,13 +117,18 @@ class Ollama(Service):
     path = "/api/chat"
 
     def request(self, instructions: str, episode: str, schema: Schema) -> dict[str, object]:
-        # The default context is shorter than a batch, whose start would be dropped without a word.
-        options = {"num_ctx": 16_384, "num_predict": MOST_OUTPUT, "temperature": 0}
-        return {"messages": _chat(instructions, episode), "format": schema, "stream": False, "options": options}
+        # Thoughts would use up the output. Without them some versions ignore `format`, so the prompt has it too.
+        instructions = with_schema(instructions, json.dumps(schema))
+        # What passes the context is dropped without a word. Each change of its size loads the model again.
+        context = 16_384 if estimate(instructions + episode) + self.most_output <= 16_384 else 32_768
+        options = {"num_ctx": context, "num_predict": self.most_output, "temperature": 0}
+        messages = _chat(instructions, episode)
+        return {"messages": messages, "format": schema, "think": False, "stream": False, "options": options}
 
     def answer(self, response: Any) -> Answer:
         tokens = int(response.get("prompt_eval_count", 0)), int(response.get("eval_count", 0))
-        return Answer(str(response["message"]["content"]), tokens)
+        text = response["message"]["content"] or (_CUT_OFF if response.get("done_reason") == "length" else "")
+        return Answer(str(text), tokens)
 
 
 SERVICES: dict[str, type[Service]] = {"openai": OpenAI, "anthropic": Anthropic, "ollama": Ollama}
