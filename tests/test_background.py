@@ -235,8 +235,8 @@ def test_a_crash_at_any_commit_gives_the_same_entries(book, service, tmp_path):
     assert all(outcome == outcomes[0] for outcome in outcomes)
 
 
-def stand_in(script):
-    path = Path(os.environ["PATH"], "claude")
+def stand_in(script, host="claude"):
+    path = Path(os.environ["PATH"], host)
     path.write_text(f"#!{sys.executable}\n{script}")
     path.chmod(0o755)
 
@@ -267,6 +267,40 @@ def test_a_command_that_hangs_is_ended_and_its_tokens_count(book, service):
     report = run(book)
     assert "took more than" in report.set_aside[0]
     assert report.tokens > 0
+
+
+@pytest.mark.parametrize(
+    ("host", "output"),
+    [
+        ("claude", {"usage": "0 " * 200, "is_error": True, "result": "No credit", "uuid": "0" * 200}),
+        ("codex", {"type": "turn.failed", "error": {"message": "No credit"}}),
+        ("gemini", {"session_id": "s", "error": {"type": "Error", "message": "No credit", "code": 400}}),
+    ],
+)
+def test_a_command_that_fails_gives_its_cause_and_leaves_no_file(book, service, tmp_path, monkeypatch, host, output):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    script = f"""
+import os, sys
+open(os.environ["TMPDIR"] + "/report.json", "w").write(sys.stdin.read())
+print({json.dumps(output)!r})
+sys.exit("A warning. " * 50)
+"""
+    stand_in(script, host)
+    history(book, 1)
+    book.use_distiller(host)
+    assert f"`{host}` failed: No credit. " in run(book).set_aside[0]
+    assert not list(tmp_path.rglob("report.json"))
+
+
+def test_codex_may_answer_with_any_character(book, service):
+    text = json.dumps({"entries": [], "dispositions": [], "summary": "One\u2028two"}, ensure_ascii=False)
+    events = [{"item": {"type": "agent_message", "text": text}}, {"usage": {"input_tokens": 7, "output_tokens": 2}}]
+    lines = "\n".join(json.dumps(event, ensure_ascii=False) for event in events)
+    stand_in(f"print({lines!r})", "codex")
+    history(book, 1)
+    book.use_distiller("codex")
+    report = run(book)
+    assert (report.applied, report.tokens) == (1, 9)
 
 
 def test_bench_scores_a_models_extraction(cli, service):

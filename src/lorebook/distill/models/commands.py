@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 from lorebook import hosts
@@ -38,10 +40,12 @@ class Command(ABC):
     def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
         # Even if the variable is lost on the way, nothing said in this folder is captured or back-filled.
         self.file(gate.PROJECT_FILE, "capture = false\n")
-        # To a host, `@path` in a prompt means that file's contents. JSON can spell the sign another way.
-        output = self._run(
-            [self.program, *self.arguments(instructions, json.dumps(schema))], episode.replace("@", "\\u0040")
-        )
+        command = [self.program, *self.arguments(instructions, json.dumps(schema))]
+        # After a failure Gemini CLI leaves the whole request in a temporary file, where no erasure would find it.
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            self.environment["TMPDIR"] = scratch
+            # To a host, `@path` in a prompt means that file's contents. JSON can spell the sign another way.
+            output = self._run(command, episode.replace("@", "\\u0040"))
         try:
             return self.answer(output)
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -77,7 +81,7 @@ class Command(ABC):
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
         if process.returncode:
-            said = clip(clean(f"{errors} {output}"), 300).rstrip(".")
+            said = clip(clean(_cause(f"{errors} {output}")), 300).rstrip(".")
             raise Interrupted(f"`{self.program}` failed: {said}. Check that it works by itself, and is signed in.")
         return str(output)
 
@@ -118,7 +122,8 @@ class Codex(Command):
         ]
 
     def answer(self, output: str) -> Answer:
-        events = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+        # `splitlines` would also split at characters that JSON leaves unescaped, such as U+2028.
+        events = [json.loads(line) for line in output.split("\n") if line.startswith("{")]
         said = [event["item"]["text"] for event in events if event.get("item", {}).get("type") == "agent_message"]
         usage = [event["usage"] for event in events if "usage" in event][-1]
         return Answer(said[-1], (usage["input_tokens"], usage["output_tokens"]))
@@ -144,6 +149,12 @@ class Gemini(Command):
 
 
 COMMANDS: dict[str, type[Command]] = {"claude": Claude, "codex": Codex, "gemini": Gemini}
+
+
+def _cause(output: str) -> str:
+    """Each host gives it in its last piece of JSON, amid statistics, warnings and stack traces."""
+    found = re.findall(r'"(?:result|message)":\s*"((?:\\.|[^"\\])+)"', output)
+    return found[-1].replace('\\"', '"') if found else output
 
 
 def _codex_servers() -> list[str]:
