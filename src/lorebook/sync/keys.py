@@ -7,7 +7,7 @@ import base64
 import json
 
 from lorebook.extras import needs
-from lorebook.model.errors import InvalidInput, Refused
+from lorebook.model.errors import InvalidInput, Refused, Unavailable
 
 with needs("sync", "Syncing through a folder or a bucket"):
     import pyrage
@@ -41,7 +41,12 @@ def unlock(marker: bytes, passphrase: str | None, url: str) -> str | None:
         )
     except (ValueError, LookupError, TypeError):
         raise InvalidInput(f"{url}/{MARKER} is damaged, or is not Lorebook's. Choose another folder.") from None
-    except pyrage.DecryptError:
+    except pyrage.DecryptError as error:
+        # age sets the work by the speed of the machine that locks, and refuses what would take this one too long.
+        if "Excessive work" in str(error):
+            raise Unavailable(
+                f"This machine is too slow or too busy to unlock {url}. Try again when it is idle."
+            ) from None
         raise InvalidInput(f"That passphrase does not open {url}. Give the one from the first machine.") from None
 
 

@@ -1,0 +1,75 @@
+"""Where a library or a program that Lorebook relies on behaves otherwise than one would guess."""
+
+import base64
+import json
+import os
+import re
+
+import pytest
+from mock_services import Hub
+from obstore.exceptions import GenericError
+from obstore.store import LocalStore
+
+from lorebook import InvalidInput, Unavailable
+from lorebook.sync import keys
+from lorebook.sync.storage import Storage
+
+# With no key, obstore would ask a cloud's metadata service for one.
+BUCKET_KEY = {"access_key_id": "made-up", "secret_access_key": "made-up"}
+
+
+@pytest.fixture
+def endpoint(home, tmp_path):
+    """A server on loopback that has no files."""
+    with Hub(tmp_path) as server:
+        yield server.url
+
+
+@pytest.mark.parametrize("name", ["endpoint", "endpoint_url", "AWS_ENDPOINT_URL"])
+def test_an_endpoint_may_be_plain_http_under_each_of_its_names(endpoint, name):
+    assert Storage("s3://memory", BUCKET_KEY | {name: endpoint}).read("file") is None
+
+
+@pytest.mark.parametrize(
+    ("url", "options"),
+    [("s3://my memory", {}), ("s3://memory", {"allow_http": "true"}), ("s3://memory", {"access_key_id": "a\n"})],
+)
+def test_what_obstore_cannot_take_is_an_ordinary_failure(endpoint, url, options):
+    with pytest.raises(Unavailable, match="address and its options"):
+        Storage(url, BUCKET_KEY | {"endpoint": endpoint} | options).read("file")
+
+
+def test_an_endpoint_needs_its_scheme(endpoint):
+    with pytest.raises(InvalidInput, match="https://"):
+        Storage("s3://memory", BUCKET_KEY | {"endpoint": endpoint.removeprefix("http://")})
+
+
+def test_a_folder_may_hold_the_finders_icon_and_lack_hard_links(tmp_path, monkeypatch):
+    def put(store, path, data, mode=None, **options):
+        if mode == "create":
+            raise GenericError("Unable to rename file: Operation not permitted")
+        real(store, path, data, **options)
+
+    real = LocalStore.put
+    monkeypatch.setattr(LocalStore, "put", put)
+    storage = Storage(str(tmp_path), {})
+    for data in (b"first", b"second"):
+        storage.create("marker", data)
+    assert (storage.read("marker"), storage.names("batches")) == (b"first", [])
+    storage.write("batches/one", b"1")
+    (tmp_path / "batches" / "Icon\r").touch()
+    assert "one" in storage.names("batches")
+
+
+def test_what_is_written_to_a_folder_is_on_its_disk(tmp_path, monkeypatch):
+    flushed = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.append(os.fstat(descriptor).st_ino))
+    Storage(str(tmp_path), {}).write("batches/one", b"1")
+    assert flushed == [(tmp_path / name).stat().st_ino for name in ("batches/one", "batches")]
+
+
+def test_a_key_that_is_too_much_work_to_unlock_is_not_blamed_on_the_passphrase():
+    marker = json.loads(keys.new_marker("secret"))
+    locked = re.sub(rb"(-> scrypt \S+) \d+", rb"\1 40", base64.b64decode(marker["key"]))
+    with pytest.raises(Unavailable, match="too slow or too busy"):
+        keys.unlock(json.dumps(marker | {"key": base64.b64encode(locked).decode()}).encode(), "secret", "/remote")
