@@ -6,11 +6,13 @@ import os
 import re
 
 import pytest
+from helpers import git
 from mock_services import Hub
 from obstore.exceptions import GenericError
 from obstore.store import LocalStore
 
 from lorebook import InvalidInput, Unavailable
+from lorebook.sources.git import Repository
 from lorebook.sync import keys
 from lorebook.sync.storage import Storage
 
@@ -73,3 +75,13 @@ def test_a_key_that_is_too_much_work_to_unlock_is_not_blamed_on_the_passphrase()
     locked = re.sub(rb"(-> scrypt \S+) \d+", rb"\1 40", base64.b64decode(marker["key"]))
     with pytest.raises(Unavailable, match="too slow or too busy"):
         keys.unlock(json.dumps(marker | {"key": base64.b64encode(locked).decode()}).encode(), "secret", "/remote")
+
+
+@pytest.mark.parametrize(("name", "value"), [("color.ui", "always"), ("submodule.recurse", "true")])
+def test_a_users_git_settings_do_not_change_its_answers(repo, name, value):
+    git(repo, "config", name, value)
+    assert Repository(str(repo)).ask("grep", "-l", "-e", "backoff_delay", "--untracked") == "src/retry.py"
+
+
+def test_a_url_is_cloned_where_gits_default_hash_is_another(cli, repo, tmp_path):
+    cli("source", "add", f"file://{repo}", cwd=tmp_path, GIT_DEFAULT_HASH="sha256")

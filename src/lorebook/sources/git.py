@@ -10,7 +10,14 @@ from lorebook.model.errors import InvalidInput, Unavailable
 from lorebook.model.quoting import clip
 from lorebook.redaction import clean
 
-_READ_ONLY = ("--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
+_SETTINGS = (
+    "core.fsmonitor=",  # Up to Git 2.35.1, "false" is the name of a program to run.
+    "protocol.allow=never",
+    # A user's choice of these would change or fail what `grep` answers.
+    "color.grep=never",
+    "submodule.recurse=false",
+)
+_READ_ONLY = ("--literal-pathspecs", *(part for setting in _SETTINGS for part in ("-c", setting)))
 # Inside a Git hook these are set, and would point every command at that hook's repository.
 _OF_ANOTHER = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|(ALTERNATE_)?OBJECT_DIRECTOR\w+)")
 _BATCH = 500
@@ -24,7 +31,8 @@ class File(NamedTuple):
 
 def start(folder: str, *arguments: str, read_only: bool = True, **variables: str) -> subprocess.Popen[bytes]:
     environment = {name: value for name, value in os.environ.items() if not _OF_ANOTHER.fullmatch(name)}
-    environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"} | (
+    # A new clone can fetch only from a repository with the same kind of hash, whatever Git's default has become.
+    environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_DEFAULT_HASH": "sha1"} | (
         {"GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"} if read_only else {}
     )
     environment |= variables
