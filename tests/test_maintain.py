@@ -140,7 +140,7 @@ def test_each_scheduler_is_given_a_command_that_does_the_round(cli, home):
 
     command = plistlib.loads(entries("launchd")[0].encode())["ProgramArguments"]
     service, timer = entries("systemd")
-    assert shlex.split(service.partition("ExecStart=")[2].replace("%%", "%").replace("$$", "$")) == command
+    assert shlex.split(service.partition("ExecStart=:")[2].replace("%%", "%")) == command
     assert "OnCalendar=" in timer
     subprocess.run(["/bin/sh", "-c", entries("cron")[0].split(" ", 5)[5].replace("\\%", "%")], check=True)
     assert list(odd.glob("backups/*-daily.db"))

@@ -46,8 +46,9 @@ class _Systemd:
 
     def entries(self, command: list[str]) -> dict[str, str]:
         folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
-        escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$"})
-        words = " ".join(f'"{word.translate(escapes)}"' for word in command)
+        escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%"})
+        # The colon keeps `$` as it is. Doubling it would work for the arguments, but not for the program.
+        words = ":" + " ".join(f'"{word.translate(escapes)}"' for word in command)
         unit = "[Unit]\nDescription=Keep a Lorebook home in order\n\n"
         timer = (
             f"[Timer]\nOnCalendar=*-*-* {_HOUR:02}:{_MINUTE}\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n"
