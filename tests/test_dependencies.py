@@ -12,6 +12,7 @@ from obstore.exceptions import GenericError
 from obstore.store import LocalStore
 
 from lorebook import InvalidInput, Unavailable
+from lorebook.hosts.openclaw.program import OpenClaw
 from lorebook.sources.git import Repository
 from lorebook.sync import keys
 from lorebook.sync.storage import Storage
@@ -85,3 +86,18 @@ def test_a_users_git_settings_do_not_change_its_answers(repo, name, value):
 
 def test_a_url_is_cloned_where_gits_default_hash_is_another(cli, repo, tmp_path):
     cli("source", "add", f"file://{repo}", cwd=tmp_path, GIT_DEFAULT_HASH="sha256")
+
+
+@pytest.mark.parametrize(
+    ("variables", "paths"),
+    [
+        ({"PROFILE": "work"}, (".openclaw", ".openclaw/openclaw.json", ".openclaw/extensions")),
+        ({"CONFIG_PATH": "~/etc/claw.json"}, (".openclaw", "etc/claw.json", "etc/extensions")),
+        ({"HOME": "~/bot", "STATE_DIR": "~/state"}, ("bot/state", "bot/state/openclaw.json", "bot/state/extensions")),
+    ],
+)
+def test_openclaws_files_are_where_its_variables_put_them(book, home, monkeypatch, variables, paths):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"OPENCLAW_{name}", value)
+    claw = OpenClaw(book.config)
+    assert [claw.folder, claw.settings, claw.plugins] == [home.parent / path for path in paths]

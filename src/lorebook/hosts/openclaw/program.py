@@ -22,12 +22,12 @@ class OpenClaw:
 
     def __init__(self, config: Config, folder: Path | None = None) -> None:
         chosen = folder or config["claw-path"]
-        profile = os.environ.get("OPENCLAW_PROFILE", "default")
-        usual = Path(
-            os.environ.get("OPENCLAW_HOME") or "~", ".openclaw" if profile == "default" else f".openclaw-{profile}"
-        )
-        self.folder = Path(chosen or os.environ.get("OPENCLAW_STATE_DIR") or usual).expanduser().absolute()
-        self.settings = Path(os.environ.get("OPENCLAW_CONFIG_PATH") or self.folder / "openclaw.json")
+        # OPENCLAW_PROFILE moves nothing but the default workspace. With `--profile`, OpenClaw sets these two itself.
+        state = Path(chosen).expanduser().absolute() if chosen else _path_in("OPENCLAW_STATE_DIR")
+        settings = _path_in("OPENCLAW_CONFIG_PATH")
+        self.folder = state or _home() / ".openclaw"
+        self.settings = settings or self.folder / "openclaw.json"
+        self.plugins = (state or self.settings.parent) / "extensions"
         self._variables = {"OPENCLAW_STATE_DIR": str(self.folder)} if chosen else {}
         self._agents: dict[str, Path] | None = None
 
@@ -86,3 +86,14 @@ class OpenClaw:
 
         has_been = any(re.search(":(group|channel|room):", key) for key in session_keys(self.folder, agent))
         return has_been or bool(re.search(r"\b(groups|guilds)\W{0,2}:", text_if_any(self.settings)))
+
+
+def _home() -> Path:
+    return Path(os.environ.get("OPENCLAW_HOME") or "~").expanduser().absolute()
+
+
+def _path_in(variable: str) -> Path | None:
+    """To OpenClaw, `~` is its own home."""
+    if not (path := os.environ.get(variable, "").strip()):
+        return None
+    return _home() / path[2:] if path.partition("/")[0] == "~" else Path(path).absolute()

@@ -206,7 +206,7 @@ def _written(folder: Path, contents: Mapping[str, bytes]) -> str:
 
 
 def _installed_folder(claw: OpenClaw) -> Path:
-    return claw.folder / "extensions" / _ID
+    return claw.plugins / _ID
 
 
 def _skill_folder(workspace: str) -> Path:
