@@ -6,16 +6,19 @@ import os
 import re
 
 import pytest
-from helpers import git
+from conftest import ROOT
+from helpers import eventually, git
 from mock_services import Hub
 from obstore.exceptions import GenericError
 from obstore.store import LocalStore
 
 from lorebook import InvalidInput, Unavailable
+from lorebook.home import Home
 from lorebook.hosts.openclaw.program import OpenClaw
 from lorebook.sources.git import Repository
 from lorebook.sync import keys
 from lorebook.sync.storage import Storage
+from lorebook.worker import client
 
 # With no key, obstore would ask a cloud's metadata service for one.
 BUCKET_KEY = {"access_key_id": "made-up", "secret_access_key": "made-up"}
@@ -101,3 +104,18 @@ def test_openclaws_files_are_where_its_variables_put_them(book, home, monkeypatc
         monkeypatch.setenv(f"OPENCLAW_{name}", value)
     claw = OpenClaw(book.config)
     assert [claw.folder, claw.settings, claw.plugins] == [home.parent / path for path in paths]
+
+
+def test_the_worker_starts_on_a_python_whose_posix_spawn_lacks_setsid(home, worker, monkeypatch):
+    def posix_spawn(*arguments, **options):
+        raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
+
+    monkeypatch.setattr(os, "posix_spawn", posix_spawn)
+    client.start(Home(home))
+    eventually(lambda: client.is_listening(Home(home)))
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python 3.11.2 matches that wrongly, and kept quoted passwords. An atomic group does the same job."""
+    for file in (ROOT / "src").rglob("*.py"):
+        assert not re.search(r"(?<!\\)\)(?:[*+?]|\{+[\d,]+\}+)\+", file.read_text(encoding="utf-8")), file

@@ -31,6 +31,8 @@ class Database:
         self._use_write_ahead_log()
         self.run(
             f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
+            # On macOS a plain fsync leaves the data in the drive's cache.
+            f"PRAGMA fullfsync = {int(durable)};"
             "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536;"
             "PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 33554432"
         )

@@ -78,6 +78,12 @@ def write_atomically(path: "str | os.PathLike[str]", data: bytes) -> None:
         os.close(descriptor)
 
 
+def write_text(path: "str | os.PathLike[str]", text: str) -> None:
+    """Replace a file whole, making its folder if need be."""
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    write_atomically(path, text.encode())
+
+
 def rewrite(path: "str | os.PathLike[str]", change: "Callable[[str], str]") -> bool:
     """Change a file's text, and say whether that changed anything. Its encoding and line ends stay as they are.
 

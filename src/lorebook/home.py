@@ -1,6 +1,7 @@
 """Where everything lies in a home. Hooks import this, so paths are strings: `pathlib` is slow to load."""
 
 import os
+import time
 
 
 class Home:
@@ -20,6 +21,10 @@ class Home:
 
     def path(self, *parts: str) -> str:
         return os.path.join(self.root, *parts)
+
+    def in_trash(self, name: str) -> str:
+        """A new path for something that is taken out of use."""
+        return os.path.join(self.folder("trash"), f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}-{name}")
 
     def folder(self, *parts: str) -> str:
         """Return a folder of this home, creating it owner-only if need be."""

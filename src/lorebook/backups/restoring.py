@@ -106,7 +106,7 @@ def _take_files(store: Store, backup: Log, notes: set[str], replace_files: bool,
             report.kept.append(file)
         elif not is_same:
             if file.exists() and not is_disposable:
-                shutil.copy(file, Path(store.home.folder("trash"), f"{times.now()}-{len(report.files)}-{file.name}"))
+                shutil.copy(file, store.home.in_trash(file.name))
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(file, data)
             report.files.append(file)

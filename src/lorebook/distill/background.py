@@ -11,7 +11,7 @@ from lorebook.distill import batches, ledger, owners
 from lorebook.distill.applying import apply
 from lorebook.distill.batches import Batch, Waiting
 from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode, schema
-from lorebook.distill.models import MOST_OUTPUT, Model, open_model
+from lorebook.distill.models import Model, open_model
 from lorebook.locks import Lock
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.store import Store
@@ -159,7 +159,7 @@ class _Run:
     def _ask(self, model: Model, batch: Batch) -> Evaluation | str:
         """The model's evaluation, or what went wrong. No transaction is open while it thinks."""
         shown, cap = episode(self._store, batch), self._config["distill-daily-tokens"]
-        tokens = _input_tokens(shown), MOST_OUTPUT
+        tokens = _input_tokens(shown), model.most_output
         call = ledger.reserve(self._store, self._name, batch.id, tokens, cap, unattended=self._unattended)
         outcome: Evaluation | str
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lorebook.capture.placing import Place
 from lorebook.config import Config
-from lorebook.files import text_if_any, write_atomically
+from lorebook.files import text_if_any, write_text
 from lorebook.importers.job import Job, Sniffed
 from lorebook.log.events import Draft, EventKind
 from lorebook.model import times
@@ -69,8 +69,7 @@ def _copy_files(folder: Path, place: Place, job: Job) -> None:
             job.tally.notes += name not in METADATA
             job.tally.warn(f"Relic's files go to {target}. An undo leaves them there; `persona delete` does not.")
             if not job.dry_run:
-                file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                write_atomically(file, text.encode())
+                write_text(file, text)
         elif name not in METADATA and file.exists() and text.strip() not in text_if_any(file):
             job.add_note(
                 str((folder / name).resolve()), f"relic/{place.persona}/{name}", text, time_of(folder / name), place

@@ -7,7 +7,7 @@ the entries that it came with.
 from contextlib import suppress
 from pathlib import Path
 
-from lorebook.files import rewrite, text_if_any, write_atomically
+from lorebook.files import rewrite, text_if_any, write_text
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.rows import Edit
 from lorebook.memory.store import Store
@@ -37,10 +37,10 @@ def _make(edit: Edit, folder: Path) -> None:
     old = text_if_any(file)
     if not edit.appends:
         if not backup.exists():
-            _write(backup, old)
-        _write(file, f"{edit.text}\n")
+            write_text(backup, old)
+        write_text(file, f"{edit.text}\n")
     elif not old:
-        _write(file, f"{edit.text}\n")
+        write_text(file, f"{edit.text}\n")
     elif not old.endswith(f"{edit.text}\n"):
         rewrite(file, lambda text: text.rstrip() + _as_in(text, f"\n\n{edit.text}\n"))
 
@@ -63,7 +63,7 @@ def undo(store: Store, view: View, folder: Path, name: str) -> str | None:
         if edit.appends:
             rewrite(file, lambda text: _without_last(text, f"{edit.text}\n"))
         else:
-            _write(file, text_if_any(_backup(folder, edit)))
+            write_text(file, text_if_any(_backup(folder, edit)))
         drafts.append(Draft(EventKind.EDIT_UNDONE, (edit.target,), {}))
     return edit.path
 
@@ -76,8 +76,3 @@ def _without_last(text: str, addition: str) -> str:
 def _backup(folder: Path, edit: Edit) -> Path:
     # The log has the old text only in redacted form, and undoing must give back the user's own.
     return folder / ".undo" / f"{edit.target}.txt"
-
-
-def _write(file: Path, text: str) -> None:
-    file.parent.mkdir(mode=0o700, exist_ok=True)
-    write_atomically(file, text.encode())

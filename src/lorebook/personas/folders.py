@@ -88,7 +88,7 @@ class Personas:
     def delete(self, persona: str) -> Path:
         """Move a persona's folder to the home's trash, and return where it is now."""
         source = self.path(persona)
-        return Path(shutil.move(source, Path(self._home.folder("trash"), f"{persona}-{times.now()}")))
+        return Path(shutil.move(source, self._home.in_trash(persona)))
 
     def _make(self, persona: str, model: Path | None, fields: dict[str, object], identity: str | None = None) -> None:
         """Build the folder aside and rename it, so that nobody sees half a persona."""

@@ -3,6 +3,8 @@
 Each rule names words without which it cannot match. Most text has none of them, so a hook seldom compiles a
 pattern, and an import seldom runs one. Every pattern starts at such a word and looks a bounded way ahead, or
 consumes what it scans, which keeps the time linear.
+
+No group is repeated possessively: early releases of Python 3.11, Debian 12's among them, match that wrongly.
 """
 
 import re
@@ -22,9 +24,9 @@ _IN_CONTEXT = (
     (
         "private key",
         ("private key",),
-        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{0,40}-----"
+        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:(?>(?:[^-]++|-(?!----))*)-----END [A-Z ]{0,40}-----"
         # A key that was cut off has no last line, and goes as far as it looks like one.
-        r"|(?:(?:\\[nr]|[^A-Za-z]){1,24}?(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info):[^\n\\]*+))*+)",
+        r"|(?>(?:(?:\\[nr]|[^A-Za-z]){1,24}?(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info):[^\n\\]*+))*))",
     ),
     ("token", ("authorization",), r"(?i:authorization[\"']?: *+[\"']?(?:basic|token|bearer)) ++([\w.~+/-]{12,}=*)"),
     ("token", ("://",), r"://([\w-]{20,256}+)@"),

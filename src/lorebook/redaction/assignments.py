@@ -11,11 +11,11 @@ TELLTALES = ("pass", "pwd", "secret", "token", "key", "credential")
 # A name's telling word, with whatever follows it in the name, and then the sign that gives it a value.
 _ASSIGNMENT = r"""(?ix)
     (?P<word> pass(?:word|wd|phrase)? | pwd | secret | token | key | credentials? )
-    (?P<suffix> (?:[_-][a-z0-9]{1,20}+){0,3}+ )
+    (?P<suffix> (?>(?:[_-][a-z0-9]{1,20}+){0,3}) )
     (?P<sign> \\?["'`\]*]{0,3} (?::\ ?str(?:ing)?)? [\ \t]{0,40}+ (?: := | => | =(?!=) | :(?!:) ) \*{0,2} [\ \t]{0,40}+
             | \ (?:is|was):?\ (?=\S{0,64}\d) | \ (?=\S{0,64}\d|["']) )
 """
-_QUOTED = r"""\\?(["'`])((?:(?!\\?\1)[^\n]){1,4096}+)\\?\1"""
+_QUOTED = r"""\\?(["'`])((?>(?:(?!\\?\1)[^\n]){1,4096}))\\?\1"""
 _SHELL_WORD = r"""[^\s"'`]{1,4096}"""
 _CODE_WORD = r"""(?:[^\s"'`,;()\[\]{}<>&]|&(?![\w-]{1,40}=|&|\s)){1,4096}"""
 

@@ -7,12 +7,10 @@ machine's own edit, and merges with itself at the next sync. The other order wou
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from lorebook.core import Core
-from lorebook.files import text_if_any, write_atomically
+from lorebook.files import text_if_any, write_text
 from lorebook.log.events import Body, Draft, Event, EventKind
-from lorebook.model import times
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
 from lorebook.personas import blocks
@@ -125,13 +123,13 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, may_keep:
     gone = set(old.splitlines()) - set(new.splitlines()) - {""}
     secret = {line for line in own.splitlines() if line not in gone and clean(line) in gone}
     if secret and may_keep:
-        _put(Path(core.home.folder("trash"), f"{persona}-{times.now()}-{file.name}"), "\n".join(sorted(secret)))
+        write_text(core.home.in_trash(f"{persona}-{file.name}"), "\n".join(sorted(secret)))
     kept = "".join(line for line in own.splitlines(keepends=True) if line.rstrip("\n") not in secret)
     merged = f"{new}\n" if own.strip() == old else merge(outline(old), kept, new).text
     if not (merged.strip() or generated):
         file.unlink(missing_ok=True)
     elif merged != own:
-        _put(file, merged + generated)
+        write_text(file, merged + generated)
 
 
 def _bring_back(core: Core, persona: str) -> None:
@@ -140,9 +138,4 @@ def _bring_back(core: Core, persona: str) -> None:
     sql = "SELECT ref, text FROM items WHERE persona = ? AND domain = ? AND origin = 'file' AND state = 'active'"
     for path, text in core.store.database.rows(sql, persona, PERSONAL):
         if _PATH.fullmatch(path):
-            _put(core.personas.folder / persona / path, f"{text}\n")
-
-
-def _put(file: Path, text: str) -> None:
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(file, text.encode())
+            write_text(core.personas.folder / persona / path, f"{text}\n")

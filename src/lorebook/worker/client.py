@@ -72,7 +72,15 @@ def start(home: Home) -> None:
     command = [sys.executable, "-P", "-m", "lorebook", "--home", home.root, "worker", "run"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LOREBOOK_")}
     streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1, 2)]
-    _children.append(os.posix_spawn(sys.executable, command, environment, file_actions=streams, setsid=True))
+    try:
+        _children.append(os.posix_spawn(sys.executable, command, environment, file_actions=streams, setsid=True))
+    except NotImplementedError:
+        # A Python that was built for an old C library, as conda's is, has only the slower way.
+        from subprocess import DEVNULL, Popen
+
+        child = Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=environment, start_new_session=True)
+        _children.append(child.pid)
+        child.returncode = 0  # `_reap` collects it, so Popen need not.
 
 
 def at_socket(home: Home, act: "Callable[[str], None]") -> None:

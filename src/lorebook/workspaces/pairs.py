@@ -4,10 +4,8 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lorebook.files import rewrite, write_atomically
+from lorebook.files import rewrite, write_text
 from lorebook.home import Home
-from lorebook.model import times
-from lorebook.model.ids import new_id
 
 
 @dataclass
@@ -37,12 +35,11 @@ class Pair:
                 ),
             )
         else:
-            file.parent.mkdir(mode=0o700, exist_ok=True)
-            write_atomically(file, text.encode())
+            write_text(file, text)
 
     def keep_copy(self, home: Home, file: Path) -> None:
         if not self.dry_run and file.is_file():
-            shutil.copy(file, Path(home.folder("trash"), f"{times.now()}-{new_id()[:4]}-{file.name}"))
+            shutil.copy(file, home.in_trash(file.name))
 
     def delete(self, home: Home, file: Path) -> None:
         self.deleted.append(file)
