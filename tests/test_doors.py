@@ -130,7 +130,7 @@ def test_json_has_the_documented_shapes(cli, book):
         (["search", "x", "--limt", "3"], 2, "No such option"),
         (["search", "x", "--from", "soon"], 1, "2026-03-01"),
         (["search", "x", "--host", "vim"], 1, "claude, codex, gemini"),
-        (["search", "x", "--domain", "atlas"], 1, "project:NAME"),
+        (["search", "x", "--domain", "atlas"], 1, "project:atlas"),
         (["search", "x", "--persona", "nobody"], 1, "Choose from"),
         (["remember", "x", "--type", "idea"], 1, "fact, preference"),
         (["remember", "<private>x</private>"], 1, "nothing to remember"),

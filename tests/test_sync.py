@@ -195,12 +195,12 @@ def test_a_crash_after_a_file_was_written_loses_and_doubles_nothing(pair, monkey
     file_of(b).write_text("Zero\nOne\n")
     sync(a)
 
-    def put_and_crash(file, text, put=notes._put):
+    def put_and_crash(file, text, put=notes.write_text):
         put(file, text)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(notes, "_put", put_and_crash)
+        patch.setattr(notes, "write_text", put_and_crash)
         with pytest.raises(KeyboardInterrupt):
             b.sync()
     sync(b, a)
@@ -453,3 +453,17 @@ Lorebook.open({str(a.home)!r}).sync()
     assert b.sync()[0].cleaned == 1
     sync(a)
     assert len(a.timeline(limit=0)) == 49
+
+
+def test_a_new_machine_learns_which_project_and_persona_are_meant(cli, home, tmp_path):
+    cli("persona", "create", "wren")
+    cli("remember", "Ships on Tuesdays", "--persona", "wren")
+    adding = "remote", "add", "drive", tmp_path / "drive", "--no-encryption", "--domain", "project:project"
+    assert cli(*adding).stderr == "No remote is there yet, so this sets up a new one.\n"
+    cli("sync")
+    laptop = {"cwd": "/", "LOREBOOK_HOME": str(tmp_path / "laptop")}
+    told = cli(*adding, **laptop).stderr
+    assert all(part in told for part in ("This joins", "nothing in project:project yet"))
+    assert "default-persona wren" in cli("pull", **laptop).stderr
+    assert "Tuesdays" in cli("log", "--persona", "wren", "--all", **laptop).stdout
+    assert "over SSH" in cli("remote", "add", "box", "me@box:lore", status=1).stderr

@@ -19,7 +19,14 @@ def test_every_command_has_an_example():
 
 @pytest.mark.parametrize(
     ("typed", "expected"),
-    [("rem", {"remember", "remote"}), ("search --sc", {"--scope"}), ("install c", {"claude", "codex"})],
+    [
+        ("rem", {"remember", "remote"}),
+        ("search --sc", {"--scope"}),
+        ("install c", {"claude", "codex"}),
+        ("config set sy", {"sync-interval"}),
+        ("log --domain p", {"personal"}),
+        ("import ./so", {"./so"}),
+    ],
 )
 def test_the_shell_completes(cli, typed, expected):
     asked = {"_LOREBOOK_COMPLETE": "bash_complete", "COMP_WORDS": f"lorebook {typed}"}
@@ -47,3 +54,10 @@ def test_a_reader_that_leaves_early_gets_no_complaint(book, command):
 def test_only_debug_prints_a_traceback(home):
     quiet, loud = (subprocess.run([COMMAND, *flag, "get", "x"], capture_output=True) for flag in ([], ["--debug"]))
     assert (b"Traceback" in quiet.stderr, b"Traceback" in loud.stderr) == (False, True)
+
+
+def test_a_slip_is_met_with_what_was_meant(cli):
+    assert "Did you mean search" in cli("serach", "x", status=2).stderr
+    assert "before the command" in cli("search", "x", "--home", "y", status=2).stderr
+    assert cli("-h").stdout == cli("help").stdout == cli("--help").stdout
+    assert cli("help", "search").stdout == cli("search", "--help").stdout

@@ -230,7 +230,7 @@ class Config:
 
 def checked(key: str, value: object) -> Any:
     """A value from a command, as the setting would hold it."""
-    return None if value is None else _parse(_known(key), value, "the command")
+    return None if value is None else _parse(_known(key), value)
 
 
 def _known(key: str) -> str:
@@ -243,9 +243,10 @@ def _lookup(table: Mapping[str, object], key: str) -> object:
     return table.get(key, table.get(key.replace("-", "_")))
 
 
-def _parse(key: str, value: object, source: str) -> object:
+def _parse(key: str, value: object, source: str | None = None) -> object:
     try:
         return SETTINGS[key].parse(value)
     except ValueError as error:
         given = "something else" if key.endswith(("-key", "-url")) else repr(value)
-        raise InvalidInput(f"{key} must be {error}, but {source} gives {given}. Correct it there.") from None
+        fault = f"but {source} gives {given}. Correct it there." if source else f"and not {given}. Correct that."
+        raise InvalidInput(f"{key} must be {error}, {fault}") from None

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from lorebook.api.opened import Opened, PathLike, operation, storable
 from lorebook.locks import Lock
-from lorebook.memory.projects import resolve_domain
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.progress import Progress, silent
 from lorebook.model.views import PERSONAL
@@ -37,20 +37,29 @@ class Syncing(Opened):
         name: str,
         url: PathLike,
         *,
-        passphrase: str | None,
+        passphrase: str | Callable[[bool], str | None] | None,
         personas: Sequence[str] = (),
         domains: Sequence[str] = (),
         entries_only: bool = False,
         options: Mapping[str, str] | None = None,
     ) -> Remote:
-        """Set up a folder or a bucket, or join one that is set up. With no `passphrase` nothing is encrypted."""
+        """Set up a folder or a bucket, or join one that is set up. With no `passphrase` nothing is encrypted.
+
+        In its place you can give a function, which is told whether the remote is a new one.
+        """
         from lorebook.sync import remotes
 
-        if passphrase is not None and not passphrase.strip():
-            raise InvalidInput("The passphrase is empty. Choose a long one: it is all that protects the remote.")
+        def given(is_new: bool) -> str | None:
+            words = passphrase(is_new) if callable(passphrase) else passphrase
+            if words is not None and not words.strip():
+                raise InvalidInput("The passphrase is empty. Choose a long one: it is all that protects the remote.")
+            return words and storable(words)
+
+        if re.match(r"[^/]+@[^/]+:", str(url)):
+            raise InvalidInput(f"Lorebook cannot reach {url} over SSH. Mount that folder, and give its path.")
         url, scope = str(url).removeprefix("file://"), self._scope(personas, domains, entries_only)
         url = url.rstrip("/") if "://" in url else str(self._path(url).resolve())
-        return remotes.add(self._home, name, url, passphrase and storable(passphrase), scope, options or {})
+        return remotes.add(self._home, name, url, given, scope, options or {})
 
     @operation
     def add_server(
@@ -161,5 +170,6 @@ class Syncing(Opened):
     def _scope(self, personas: Sequence[str], domains: Sequence[str], entries_only: bool) -> Scope:
         from lorebook.sync.scope import Scope
 
-        chosen = dict.fromkeys(one for domain in domains for one in resolve_domain(self._core().store, domain))
-        return Scope(list(personas), list(chosen), entries_only)
+        if domains:
+            self._site()  # The working folder may be the project that is named, and not have been seen yet.
+        return Scope(list(personas), list(domains), entries_only).resolved(self._core().store)

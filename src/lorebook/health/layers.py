@@ -20,6 +20,7 @@ _LAYERS = {
     "L2": ("digests", "kind = 'entry' AND type = 'digest'"),
     "L3": ("profile files", f"kind = 'note' AND ref IN {PROFILE_FILES} AND text != ''"),
 }
+_READ_BACK = {"ok": "the latest reads back", "failed": "the latest does not read back", "untested": "none to read back"}
 
 
 def layers(core: Core, config: Config, view: View) -> Iterator[Finding]:
@@ -34,7 +35,7 @@ def layers(core: Core, config: Config, view: View) -> Iterator[Finding]:
         readback = "untested" if not count else "ok" if _reads_back(core, view, newest, folder) else "failed"
         facets = {"capability": capability, "population": count, "candidates": candidates, "readback": readback}
         waiting = f", {candidates:,} to review" if candidates else ""
-        detail = f"Capability: {capability}. Population: {count:,} {name}{waiting}. Read-back: {readback}."
+        detail = f"{name.capitalize()}: {count:,}{waiting}; {capability}; {_READ_BACK[readback]}."
         if readback == "failed":
             yield Finding(layer, "fault", detail, "Run `lorebook index --rebuild`.", facets)
         elif capability == "read-only":

@@ -13,6 +13,8 @@ _DOMAIN = re.compile(r"personal|(project|cron|team):\S+|(dm|group):[^\s:]+:\S+|t
 
 def check_domain(domain: str) -> str:
     if not (_DOMAIN.fullmatch(domain) and domain.isprintable()):
+        if re.fullmatch(r"[\w.-]+", domain):
+            raise InvalidInput(f"{domain!r} is not a domain. Write project:{domain} for that project, or personal.")
         raise InvalidInput(
             f"{domain!r} is not a domain. Write personal, project:NAME, dm:CHANNEL:PEER, "
             "group:CHANNEL:ID, topic:CHANNEL:GROUP:N, cron:JOB or team:NAME."

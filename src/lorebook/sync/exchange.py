@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from lorebook.core import Core
@@ -96,6 +96,13 @@ class _Visit:
 
     def pull(self) -> None:
         self._take(self._unapplied())
+        # A new machine learns from the remote which project a name in its limits means.
+        if (named := self._scope.resolved(self._core.store)) != self._scope:
+            self._scope = named
+            self._take(self._names)
+            remotes.save(
+                self._core.home, replace(self._remote, scope=named), remotes.load(self._core.home, self._remote.name)[1]
+            )
         # An item that was moved inside the limits began in a batch from which it was not taken.
         sql = "SELECT 1 FROM items WHERE id = ?"
         if self._scope.domains and not all(self._core.store.database.value(sql, id) for id in self._moved):

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -47,8 +47,10 @@ def check_is_new(home: Home, name: str) -> None:
         raise Refused(f"There is a remote {name} already. Choose another name, or `lorebook remote remove` it first.")
 
 
-def add(home: Home, name: str, url: str, passphrase: str | None, scope: Scope, options: Mapping[str, str]) -> Remote:
-    """A folder or a bucket."""
+def add(
+    home: Home, name: str, url: str, ask: Callable[[bool], str | None], scope: Scope, options: Mapping[str, str]
+) -> Remote:
+    """A folder or a bucket. `ask` is told whether it is new, and gives the passphrase."""
     from lorebook.sync import keys
     from lorebook.sync.storage import SCHEMES, Storage
 
@@ -56,11 +58,14 @@ def add(home: Home, name: str, url: str, passphrase: str | None, scope: Scope, o
     if url.startswith("/"):
         if Path(url).resolve().is_relative_to(Path(home.root).resolve()):
             raise InvalidInput(f"{url} is inside Lorebook's home. Choose a folder that other machines see.")
-        Path(url).mkdir(exist_ok=True)
     elif url.partition("://")[0] not in SCHEMES:
         raise InvalidInput(f"{url} is no folder or bucket. Give a path, or an s3://, gs:// or az:// address.")
+    is_absent = url.startswith("/") and not Path(url).exists()
+    passphrase = ask(is_new := is_absent or Storage(url, options).read(keys.MARKER) is None)
+    if is_absent:
+        Path(url).mkdir(exist_ok=True)
     storage = Storage(url, options)
-    if storage.read(keys.MARKER) is None:
+    if is_new:
         storage.create(keys.MARKER, keys.new_marker(passphrase))
     marker = storage.read(keys.MARKER) or b""
     key = keys.unlock(marker, passphrase, url)

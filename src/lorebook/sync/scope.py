@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lorebook.log.events import VERSION, Event, EventKind
 from lorebook.memory.declarations import known_domains
 from lorebook.memory.fold import fold
 from lorebook.memory.names import Names
+from lorebook.memory.projects import resolve_domain
 from lorebook.memory.rows import Declaration, ItemRow, Pause, ProjectKey, Row
 from lorebook.memory.store import Store
 
@@ -40,6 +41,11 @@ class Scope:
     @property
     def is_limited(self) -> bool:
         return bool(self.personas or self.domains or self.entries_only)
+
+    def resolved(self, store: Store) -> "Scope":
+        """With the ids of the projects that it names, as far as they are known."""
+        domains = dict.fromkeys(one for domain in self.domains for one in resolve_domain(store, domain))
+        return replace(self, domains=list(domains))
 
     def holds(self, persona: str, domain: str, *, is_message: bool) -> bool:
         is_placed = persona in (self.personas or [persona]) and domain in (self.domains or [domain])

@@ -1,6 +1,7 @@
 """Asking the user's own command what to do with a candidate. Whatever goes wrong, the answer is to hold it."""
 
 import json
+import os
 import shlex
 import subprocess
 from dataclasses import dataclass
@@ -25,9 +26,11 @@ def ask(command: str | None, record: TeamRecord) -> Verdict:
     if not command:
         return Verdict(record, "hold", "No supervisor is set. `lorebook config set team-supervisor COMMAND` sets one.")
     try:
-        done = subprocess.run(
-            shlex.split(command), input=to_json(record).encode(), capture_output=True, timeout=_PATIENCE, check=True
-        )
+        words = list(map(os.path.expanduser, shlex.split(command)))
+        done = subprocess.run(words, input=to_json(record).encode(), capture_output=True, timeout=_PATIENCE)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise ValueError(said or f"it exited with {done.returncode}")
         if (answer := json.loads(done.stdout))["decision"] not in ("accept", "hold", "reject"):
             raise ValueError("its decision is not accept, hold or reject")
         return Verdict(record, answer["decision"], clip(clean(str(answer.get("reason") or "")), 400))

@@ -13,7 +13,14 @@ from lorebook.model.plain import to_json
 
 @click.command(context_settings=common.FREE_TEXT)
 @click.argument("text", nargs=-1, required=True)
-@click.option("--type", default="fact", metavar="TYPE", show_default=True, help=f"One of: {', '.join(ENTRY_TYPES)}.")
+@click.option(
+    "--type",
+    default="fact",
+    metavar="TYPE",
+    show_default=True,
+    help=f"One of: {', '.join(ENTRY_TYPES)}.",
+    shell_complete=common.completing(lambda _: ENTRY_TYPES),
+)
 @click.option("--subject", help="What it is about, such as releases.")
 @click.option("--cite", metavar="PATH:10-20", multiple=True, help="Code that it rests on. Can be repeated.")
 @common.remote_option
@@ -27,6 +34,7 @@ def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[
     """
     book, words = common.open_memory(), common.joined(text, alone=False)
     if isinstance(book, Lorebook) and click.get_current_context().meta["domain"]:
+        common.note_unknown(book, (), [book.view.domain])
         entry = book.remember(words, type=type, subject=subject, cite=cite, domain=book.view.domain)
     else:
         entry = book.remember(words, type=type, subject=subject, cite=cite)

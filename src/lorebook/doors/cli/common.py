@@ -3,16 +3,18 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from lorebook.api import Lorebook
 from lorebook.home import Home
-from lorebook.model.errors import NeedsConsent
+from lorebook.model.errors import LorebookError, NeedsConsent
 from lorebook.model.plain import to_json
 from lorebook.model.progress import Progress, silent
+from lorebook.model.views import PERSONAL
+from lorebook.personas.folders import DEFAULT
 
 if TYPE_CHECKING:
     from lorebook.doors.cli.asking import Asking
@@ -27,6 +29,23 @@ FREE_TEXT: dict[str, Any] = {"ignore_unknown_options": True}
 """Context settings for a command whose text may begin with a dash."""
 
 
+def complete_path(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
+    return click.Path().shell_complete(ctx, param, typed)
+
+
+def completing(
+    choices: Callable[[Lorebook], Iterable[str]],
+) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """For the shell, which has nowhere to show an error."""
+
+    def complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+        with suppress(LorebookError), Lorebook.open(ctx.find_root().params.get("home")) as book:
+            return [choice for choice in choices(book) if choice.startswith(typed)]
+        return []
+
+    return complete
+
+
 def _kept(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that `open_book` and `show` pick up, so that commands need not pass it along."""
 
@@ -37,8 +56,21 @@ def _kept(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[
 
 
 json_option = _kept("--json", "json", is_flag=True, help="Print one JSON document.")
-persona_option = _kept("--persona", "persona", "--engram", metavar="ID", help="Use this persona.")
-domain_option = _kept("--domain", "domain", metavar="DOMAIN", help="Use this domain, and not the working folder's.")
+persona_option = _kept(
+    "--persona",
+    "persona",
+    "--engram",
+    metavar="ID",
+    help="Use this persona.",
+    shell_complete=completing(lambda book: book.personas.ids()),
+)
+domain_option = _kept(
+    "--domain",
+    "domain",
+    metavar="DOMAIN",
+    help="Use this domain, and not the working folder's.",
+    shell_complete=completing(Lorebook.domain_names),
+)
 remote_option = _kept("--remote", "remote", metavar="NAME", help="Ask this server, and not the home.")
 all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
@@ -93,6 +125,13 @@ def show(value: object, lines: str | Iterable[str]) -> None:
 def warn(warnings: Iterable[str | None]) -> None:
     for warning in filter(None, warnings):
         click.echo(f"{click.style('Note:', fg='yellow')} {harmless(warning)}", err=True)
+
+
+def note_unknown(book: Lorebook, personas: Iterable[str], domains: Iterable[str]) -> None:
+    """A name that nothing has yet may be meant for later, or be a slip."""
+    known = {name for persona in book.personas.ids() for name in (persona, *open_book(persona).domain_names())}
+    unknown = (name for name in (*personas, *domains) if name not in (*known, DEFAULT, PERSONAL))
+    warn(f"This home has nothing in {name} yet. If it should have, check the spelling." for name in unknown)
 
 
 def harmless(text: str) -> str:

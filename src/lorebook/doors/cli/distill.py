@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from lorebook.config import checked
 from lorebook.distill.background import RunReport
 from lorebook.distill.owners import Owner
 from lorebook.doors.cli import common
@@ -52,7 +53,7 @@ def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
 
     Example: lorebook distill configure ollama:qwen3
     """
-    book = open_book()
+    book, model = open_book(), checked("distiller", model)
     if not (yes or model == "off"):
         cap = f"up to {book.config['distill-daily-tokens']:,} tokens a day"
         common.confirm(NeedsConsent(f"From now on your turns would be sent to {model}, {cap}."))

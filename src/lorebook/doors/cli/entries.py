@@ -95,7 +95,8 @@ def describe(found: Provenance) -> Iterator[str]:
         for line in harmless(anchor.diff or "").splitlines():
             yield click.style(f"  {line}", fg={"+": "green", "-": "red"}.get(line[:1]))
     if found.missing:
-        yield f"\n{common.counted(found.missing, 'quotation')} cannot be shown: its message expired or moved."
+        missing = common.counted(found.missing, "quotation")
+        yield f"\n{missing} cannot be shown: its message expired, moved or was not synced."
     if found.sources:
         yield "\nDrawn from"
         yield from (harmless(cite(source, 200)) for source in found.sources[-12:])

@@ -17,7 +17,13 @@ _ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
 
 
 @click.command("import")
-@click.argument("words", metavar="PATH... | status | resume [JOB] | undo JOB", nargs=-1, required=True)
+@click.argument(
+    "words",
+    metavar="PATH... | status | resume [JOB] | undo JOB",
+    nargs=-1,
+    required=True,
+    shell_complete=common.complete_path,
+)
 @click.option("--after", metavar="TIME", help="Only what was said from this time on.")
 @click.option("--before", metavar="TIME", help="Only what was said before this time.")
 @click.option("--min-messages", type=click.IntRange(0), default=0, help="Only conversations of at least this length.")
@@ -43,12 +49,19 @@ def import_(words: tuple[str, ...], **options: Any) -> None:
         undone = book.undo_import(*rest)
         common.warn(undone.warnings)
         return show(undone, f"Took back {counted(undone.items, 'item')}.")
-    with common.progress_bar() as progress:
-        report = (
-            book.resume_import(*rest, progress=progress)
-            if action
-            else book.import_paths(words, progress=progress, **options)
-        )
+    try:
+        with common.progress_bar() as progress:
+            report = (
+                book.resume_import(*rest, progress=progress)
+                if action
+                else book.import_paths(words, progress=progress, **options)
+            )
+    except KeyboardInterrupt:
+        if not options["dry_run"]:
+            common.warn(
+                ["What was read so far is kept. `lorebook import resume` goes on, and `import undo` takes it back."]
+            )
+        raise
     common.warn(report.warnings)
     return show(report, describe_import(report))
 

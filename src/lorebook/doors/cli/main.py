@@ -55,7 +55,16 @@ class _Root(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        return super().resolve_command(ctx, aliases.command(args))
+        args = [*args[1:], "--help"] if args[0] == "help" and args[1:] else aliases.command(args)
+        if args[0] == "help":
+            click.echo(ctx.get_help())
+            ctx.exit()
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            guesses = " or ".join(get_close_matches(args[0], list(_MODULES), 2))
+            ctx.fail(f"No such command {args[0]!r}.{f' Did you mean {guesses}?' if guesses else ''}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in _COMMANDS.items():
@@ -68,6 +77,10 @@ class _Root(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            if (name := error.option_name.partition("=")[0]) in ("--home", "--debug"):
+                raise click.UsageError(f"Put {name} before the command: lorebook {name} … COMMAND") from None
+            raise
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except Exception as error:
@@ -88,6 +101,8 @@ def _explained(error: Exception) -> str:
 @click.option("--home", metavar="FOLDER", help="Use this home, and not $LOREBOOK_HOME or ~/.lorebook.")
 @click.option("--debug", is_flag=True, help="Show a traceback on failure.")
 @click.version_option(__version__)
+# Only here: below, it would make an option of any text that begins with those two characters.
+@click.help_option("-h", "--help")
 def cli(home: str | None, debug: bool) -> None:
     """One persona and one memory across Claude Code, Codex, Gemini CLI and OpenClaw.
 

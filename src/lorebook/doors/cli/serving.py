@@ -129,6 +129,7 @@ def create(
             with closing(Core(Home())) as core:
                 core.refresh()
                 domains = tuple(resolve_domain(core.store, domain)[0] for domain in domains)
+            common.note_unknown(open_book(), (), domains)
         personas = personas or (DEFAULT,)
     records = _records(database)
     made, secret = Tokens(records).create(name, tenant, access, personas, domains)

@@ -9,6 +9,9 @@ from lorebook.doors.cli.common import open_book, show
 project_option = click.option("--project", is_flag=True, help="For the project in the working folder only.")
 
 
+_key_argument = click.argument("key", shell_complete=common.completing(lambda _: SETTINGS))
+
+
 @click.group()
 def config() -> None:
     """Show and change settings.
@@ -35,7 +38,7 @@ def show_() -> None:
 
 
 @config.command()
-@click.argument("key")
+@_key_argument
 @common.json_option
 def get(key: str) -> None:
     """Print one setting as it applies here.
@@ -47,7 +50,7 @@ def get(key: str) -> None:
 
 
 @config.command("set")
-@click.argument("key")
+@_key_argument
 @click.argument("value")
 @project_option
 @common.json_option
@@ -60,7 +63,7 @@ def set_(key: str, value: str, project: bool) -> None:
 
 
 @config.command()
-@click.argument("key")
+@_key_argument
 @project_option
 @common.json_option
 def unset(key: str, project: bool) -> None:

@@ -26,7 +26,7 @@ def source() -> None:
 
 
 @source.command()
-@click.argument("location", metavar="PATH|URL")
+@click.argument("location", metavar="PATH|URL", shell_complete=common.complete_path)
 @click.option("--branch", help="Follow this branch, and not HEAD.")
 @click.option("--share", metavar="DOMAIN", multiple=True, help="Also for this domain; personal is every project.")
 @common.view_options

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from lorebook.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 from lorebook.model.errors import InvalidInput
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
     from lorebook.sync.exchange import Synced
     from lorebook.sync.remotes import Remote
 
-_remote_argument = click.argument("name", required=False)
+_remote_argument = click.argument(
+    "name", required=False, shell_complete=common.completing(lambda book: [one.name for one in book.remotes()])
+)
 no_encryption_option = click.option(
     "--no-encryption", is_flag=True, help="Let whoever can read the remote, or the traffic to it, read your memory."
 )
@@ -43,7 +47,7 @@ def remote() -> None:
 
 @remote.command()
 @click.argument("name")
-@click.argument("url")
+@click.argument("url", shell_complete=common.complete_path)
 @scope_options
 @no_encryption_option
 @click.option(
@@ -64,9 +68,8 @@ def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **sc
     if url.startswith(("http://", "https://")):
         added = book.add_server(name, url, token=server_token(), unencrypted=no_encryption, **scope)
     else:
-        added = book.add_remote(
-            name, url, passphrase=None if no_encryption else _passphrase(), options=settings, **scope
-        )
+        added = book.add_remote(name, url, passphrase=partial(_passphrase, no_encryption), options=settings, **scope)
+    common.note_unknown(book, added.scope.personas, added.scope.domains)
     show(added, [describe(added), "`lorebook sync` exchanges memory with it."])
 
 
@@ -151,21 +154,37 @@ def server_token() -> "str | Announce":
     return os.environ.get("LOREBOOK_TOKEN") or announce
 
 
-def _passphrase() -> str:
+def _passphrase(no_encryption: bool, is_new: bool) -> str | None:
+    click.echo(
+        "No remote is there yet, so this sets up a new one." if is_new else "This joins the remote that is there.",
+        err=True,
+    )
+    if no_encryption:
+        return None
     if given := os.environ.get("LOREBOOK_PASSPHRASE"):
         return given
     if not common.can_ask():
         raise InvalidInput(
             "A remote is encrypted with a passphrase. Set LOREBOOK_PASSPHRASE, or run this in a terminal."
         )
-    click.echo("Every machine needs the same passphrase, and nobody can recover it.", err=True)
-    return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=True, err=True))
+    if is_new:
+        click.echo("Every machine needs the same passphrase, and nobody can recover it.", err=True)
+    return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=is_new, err=True))
 
 
 def _sync(name: str | None, **directions: bool) -> None:
     with common.progress_bar() as progress:
-        reports = open_book().sync(name, progress=progress, **directions)
+        reports = (book := open_book()).sync(name, progress=progress, **directions)
+    if any(one.received for one in reports) and _is_empty(book):
+        for persona in (one for one in book.personas.ids() if not _is_empty(open_book(one))):
+            common.warn(
+                [f"The persona {persona} has memory. To use it, run `lorebook config set default-persona {persona}`."]
+            )
     report(reports)
+
+
+def _is_empty(book: Lorebook) -> bool:
+    return not any(domain.messages or domain.entries for domain in book.domains())
 
 
 def report(reports: "list[Synced]") -> None:

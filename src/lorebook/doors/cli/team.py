@@ -43,7 +43,7 @@ def team_() -> None:
 
 @team_.command()
 @click.argument("name")
-@click.argument("repository", metavar="[FOLDER]", required=False)
+@click.argument("repository", metavar="[FOLDER]", required=False, shell_complete=common.complete_path)
 @_member_option
 @common.view_options
 def configure(name: str, repository: str | None, member: str | None) -> None:
@@ -55,7 +55,7 @@ def configure(name: str, repository: str | None, member: str | None) -> None:
 
 
 @team_.command()
-@click.argument("repository", metavar="FOLDER")
+@click.argument("repository", metavar="FOLDER", shell_complete=common.complete_path)
 @_member_option
 @common.view_options
 def join(repository: str, member: str | None) -> None:
@@ -74,7 +74,7 @@ def leave(team: str | None) -> None:
     Example: lorebook team leave --team platform
     """
     open_book().leave_team(team)
-    show({"left": True}, "Left. Its records are out of view until you join again.")
+    show({"left": True}, "Left. Agents are not told its records until you join again.")
 
 
 @team_.command()
@@ -132,7 +132,10 @@ def list_(team: str | None) -> None:
     Example: lorebook team list
     """
     records = open_book().team_records(team)
-    show({"records": records}, list(map(_line, records)) or "There is no record. `lorebook team publish` makes one.")
+    show(
+        {"records": records},
+        list(map(_line, records)) or "There is no record. `lorebook team sync` fetches them, and `publish` makes one.",
+    )
 
 
 @team_.command()
@@ -166,7 +169,7 @@ def sync(team: str | None) -> None:
 
 
 @team_.command()
-@click.argument("file")
+@click.argument("file", shell_complete=common.complete_path)
 @_team_options
 def export(file: str, team: str | None) -> None:
     """Write the records and their reviews as one bundle.
@@ -178,7 +181,7 @@ def export(file: str, team: str | None) -> None:
 
 
 @team_.command("import")
-@click.argument("path")
+@click.argument("path", shell_complete=common.complete_path)
 @_team_options
 def import_(path: str, team: str | None) -> None:
     """Read a bundle or a repository, also Repository Memory's.
