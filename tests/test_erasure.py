@@ -1,16 +1,19 @@
 """Erasure, checked from the outside: by the bytes of every file, and by the terms of the index."""
 
 import json
+import os
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tantivy
 from helpers import converse, distill, files_holding, found, load, said, texts
 
-from lorebook import InvalidInput, Lorebook, NotFound
+from lorebook import InvalidInput, Lorebook, NotFound, trace
 from lorebook.erasure import erasing
+from lorebook.home import Home
 from lorebook.hosts import wiring
 from lorebook.search.analysis import analyse
 
@@ -194,3 +197,30 @@ def test_retention_expires_messages_and_keeps_entries_and_receipts(cli, book, ho
     why = book.why(entry)
     assert (why.entry.text, why.missing, len(why.receipt.dispositions)) == ("We use NATS", 1, 2)
     assert [one.id for one in book.erase("session:s1").items] == [entry]
+
+
+def test_a_file_from_an_old_editor_loses_its_line_and_no_other_byte(book):
+    entry = book.remember("Ada’s spare key lies under the blue flowerpot", domain="personal")
+    (file := book.personas.path("default") / "MEMORY.md").write_bytes(
+        b"Caf\xe9 \x81\n" + f"{entry.text}\n".encode("cp1252")
+    )
+    book.erase(entry.id, repeats=True)
+    assert file.read_bytes() == b"Caf\xe9 \x81\n"
+
+
+def test_no_copy_is_left_by_an_uninstall_or_a_long_trace(book, home, cli):
+    entry = book.remember("The spare key lies under the blue flowerpot")
+    Path(os.environ["PATH"], "gemini").symlink_to("/bin/true")
+    cli("gemini")
+    cli("uninstall", "gemini")
+    for _ in range(600):
+        trace.leave(Home(home), "hook", f"{entry.text} {'x' * 450}")
+    book.erase(entry.id)
+    assert not files_holding(home, "flowerpot")
+
+
+def test_a_note_is_erased_by_its_full_path(book):
+    (note := book.personas.path("default") / "memory" / "keys.md").parent.mkdir(exist_ok=True)
+    note.write_text("Under the flowerpot")
+    book.erase(str(note))
+    assert not note.exists()

@@ -161,7 +161,9 @@ def test_a_projects_name_keeps_its_meaning_through_a_wipe_and_a_namesake(site, b
     synced(book)
     assert agent.found("Tuesdays")
     keeper("mirror/wipe", last_event=keeper.read("sync/head")["last_event"])
-    assert agent("remember", text="Written in between")["domain"] == book.view.domain
+    agent("remember", 503, text="Written in between")
+    synced(book)
+    agent("remember", text="Written in between")
     synced(book)
     assert found(book, "between")
 

@@ -62,6 +62,12 @@ class Chat:
         return json.loads(self.cli("claw", "tool", input=json.dumps(payload)).stdout)["text"]
 
 
+def test_a_chat_is_captured_although_the_gateways_folder_is_excluded(cli, book):
+    book.pause(".")
+    Chat(cli, "group-topic").turn("Hello there")
+    assert "Hello there" in texts(book.timeline(all=True))
+
+
 def test_a_heartbeat_leaves_nothing_to_distill(cli, book):
     Chat(cli, "heartbeat").turn("Read HEARTBEAT.md, and report.", "Nothing needs attention.")
     assert not book.timeline(all=True)

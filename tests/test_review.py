@@ -157,3 +157,22 @@ def test_an_edited_digest_and_a_promoted_line_go_with_their_source(book):
     book.promote(entry.id)
     book.forget(entry.id)
     assert "cancelled" not in book.brief().text
+
+
+def test_an_undone_entry_leaves_the_profile(book):
+    book.promote((entry := book.remember("Releases ship on Tuesdays")).id)
+    book.undo(entry.id)
+    assert "Tuesdays" not in book.brief().text
+
+
+def test_the_same_words_change_no_entry(book):
+    rule = book.remember("Run the tests first", type="rule", origin="agent")
+    assert book.review(rule.id, "edit", rule.text).id == book.correct(rule.id, rule.text).id == rule.id
+    assert book.get(rule.id).state == "active"
+
+
+def test_only_what_is_handed_over_counts_as_retrieved(book):
+    for number in range(20):
+        book.remember(f"Release {number} shipped on a Tuesday, after a long and careful round of testing")
+    book.reflect("release")
+    assert len(book.context("release", budget=500).entries) == book.status().retrieved > 0

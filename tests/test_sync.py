@@ -467,3 +467,14 @@ def test_a_new_machine_learns_which_project_and_persona_are_meant(cli, home, tmp
     assert "default-persona wren" in cli("pull", **laptop).stderr
     assert "Tuesdays" in cli("log", "--persona", "wren", "--all", **laptop).stdout
     assert "over SSH" in cli("remote", "add", "box", "me@box:lore", status=1).stderr
+
+
+def test_another_machines_turns_do_not_stall_distilling_here(book, cli, tmp_path, clock):
+    book.use_distiller("ollama:any")
+    cli.turn("Said on the laptop", "Noted.", env={"LOREBOOK_HOME": str(tmp_path / "laptop")})
+    with Lorebook.open(tmp_path / "laptop") as laptop:
+        for machine in (laptop, book):
+            machine.add_remote("drive", tmp_path / "drive", passphrase=None)
+            machine.sync()
+    clock(2)
+    assert (book.status().backlog.waiting, book.status().backlog.stalled) == (2, False)

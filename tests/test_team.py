@@ -8,7 +8,7 @@ from conftest import SAMPLES
 from helpers import commit, converse, distill, files_holding, found, git, repository
 from mcp_client import Failed, Mcp
 
-from lorebook import Lorebook
+from lorebook import Lorebook, Refused
 from lorebook.model.errors import InvalidInput, Refused
 
 
@@ -204,3 +204,15 @@ def test_the_tools_sign_as_an_agent_and_are_closed_to_a_group(request, ann):
     ]
     with pytest.raises(Failed, match="cannot be reached"):
         Mcp(request, "group:telegram:-1", "--tools", "all").call("memory_team_publish", text="Spam")
+
+
+def test_a_record_changes_only_through_its_team(book, cli, tmp_path):
+    book.configure_team("core", member="ada")
+    stale, waiting = book.feedback(book.publish("Deploy on Fridays").id, "wrong"), book.publish("Deploy by hand")
+    for change in (lambda: book.undo(stale.entry), lambda: book.move(waiting.entry, "personal")):
+        with pytest.raises(Refused, match="the team's"):
+            change()
+    book.remember("Mine")
+    (file := tmp_path / "export.jsonl").write_text(cli("export", "--all").stdout)
+    with Lorebook.open(tmp_path / "other") as other:
+        assert other.import_paths(file).entries == 1

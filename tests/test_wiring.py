@@ -89,13 +89,13 @@ def test_installing_is_idempotent_and_uninstalling_restores_every_byte(user, lor
     before = snapshot(user)
 
     assert setup.install(lore, host).changed
-    assert setup.is_installed(lore, host)
+    assert wiring(host).installed_hook()
     assert faults(lore, host) == []
     assert setup.install(lore, host).changed == []
 
     setup.uninstall(lore, host)
     assert snapshot(user) == before
-    assert not setup.is_installed(lore, host)
+    assert not wiring(host).installed_hook()
     assert setup.uninstall(lore, host).changed == []
 
 
@@ -188,7 +188,7 @@ def test_nothing_is_written_if_one_file_cannot_be_used(user, lore, host, name, t
         setup.install(lore, host)
 
     assert snapshot(tmp_path) == before
-    assert not setup.is_installed(lore, host)
+    assert not wiring(host).installed_hook()
 
 
 def test_nothing_is_written_if_one_file_cannot_be_made(user, lore):
@@ -297,7 +297,7 @@ def test_briefing_files_are_apart_private_and_cleared_away(lore, host):
 @every_host
 def test_a_launch_is_no_installation_and_uninstalling_removes_its_traces(user, lore, host):
     launch(lore, host)
-    assert not setup.is_installed(lore, host)
+    assert not wiring(host).installed_hook()
 
     setup.uninstall(lore, host)
     assert snapshot(user) == {}

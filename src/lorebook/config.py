@@ -169,6 +169,11 @@ class Config:
             else {}
         )
 
+    def of_domain(self, domain: str) -> "Config":
+        """As in a project, which may have got its name from a table under another."""
+        tables = self._file.get("projects", {})
+        return self.at("", [domain, *(id for id in tables if f"project:{_lookup(tables[id], 'project')}" == domain)])
+
     def unknown_keys(self) -> list[str]:
         tables = [self._file, *self._file.get("projects", {}).values()]
         return [
@@ -189,8 +194,8 @@ class Config:
         for key in values:
             if project and not SETTINGS[key].per_project:
                 raise InvalidInput(f"{key} holds for the whole home. Set it without --project.")
-            if key == "project" and not project:
-                raise InvalidInput("A project's name belongs to a folder. Set it there, with --project.")
+            if key in ("project", "team-propose") and not project:
+                raise InvalidInput(f"The setting {key} belongs to a folder. Set it there, with --project.")
         with Lock(self._home, "config"):
             exists = os.path.exists(self._home.config)
             table: Any = tomlkit.parse(read_text(self._home.config) if exists else "")

@@ -43,8 +43,13 @@ def read_text(path: "str | os.PathLike[str]", *, lenient: bool = False) -> str:
         if not lenient:
             line = data.count(b"\n", 0, error.start) + 1
             raise InvalidInput(f"Line {line} of {path} is not UTF-8 text. Save the file as UTF-8.") from None
-        text = data.decode("cp1252", errors="replace")
+        text = codecs.charmap_decode(data, "strict", _windows_1252())[0]
     return io.StringIO(text, newline=None).read()
+
+
+def _windows_1252() -> str:
+    """The character of each byte. Python's own codec refuses five, and could not write such a file back as it was."""
+    return "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 
 def text_if_any(path: "str | os.PathLike[str]") -> str:
@@ -96,9 +101,10 @@ def rewrite(path: "str | os.PathLike[str]", change: "Callable[[str], str]") -> b
         # Named with its byte order, an encoding keeps the mark as a character.
         encoding += "-le" if data[0] == 0xFF else "-be"
     try:
-        text, errors = data.decode(encoding), "strict"
+        text, table = data.decode(encoding), None
     except UnicodeDecodeError:
-        text, encoding, errors = data.decode("latin-1"), "latin-1", "xmlcharrefreplace"
+        text, table = codecs.charmap_decode(data, "strict", _windows_1252())[0], codecs.charmap_build(_windows_1252())
     if (changed := change(text)) != text:
-        write_atomically(path, changed.encode(encoding, errors))
+        data = codecs.charmap_encode(changed, "xmlcharrefreplace", table)[0] if table else changed.encode(encoding)
+        write_atomically(path, data)
     return changed != text

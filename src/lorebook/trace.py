@@ -22,7 +22,7 @@ def leave(home: Home, where: str, problem: BaseException | str) -> None:
             # A full disk still takes an empty file and its time, which `doctor` knows how to read.
             os.utime(descriptor)
             if os.fstat(descriptor).st_size > _LONGEST:
-                os.replace(path, f"{path}.old")
+                os.ftruncate(descriptor, 0)
             os.write(descriptor, f"{line}\n".encode())
         finally:
             os.close(descriptor)

@@ -132,6 +132,7 @@ class Distilling(Opened):
         """Take back an entry, restoring what it replaced or closed; or a retraction, a renaming or a merge; or a
         change to a persona's file. Returns the ids, the name or the path of what was restored.
         """
+        from lorebook.erasure.erasing import withdraw_promotions
         from lorebook.memory import declarations
         from lorebook.personas import edits
 
@@ -139,4 +140,6 @@ class Distilling(Opened):
         with self._changing(all) as (core, view):
             name = edits.undo(core.store, view, core.personas.path(view.persona), id)
             name = name or declarations.undo(core.store, view, id)
-            return [name] if name else entries.undo(core.store, view, id)
+            restored = [name] if name else entries.undo(core.store, view, id)
+            withdraw_promotions(core)
+            return restored

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.api.memory import Memory
@@ -35,11 +36,8 @@ class Reviewing(Memory):
         from lorebook.memory.digests import reflect
 
         since = since or (None if query or subject or session else "7d")
-        material = [
-            hit
-            for kind in ("entry", "message")
-            for hit in self.search(query, limit=100, type=kind, subject=subject, session=session, since=since).hits
-        ]
+        search = partial(self.search, query, limit=100, subject=subject, session=session, since=since, counts=False)
+        material = [hit for kind in ("entry", "message") for hit in search(type=kind).hits]
         with self._changing() as (core, view):
             return reflect(core.store, view, material, subject)
 

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from lorebook.api.opened import Opened, PathLike, operation, storable
 from lorebook.files import write_atomically
+from lorebook.memory.entries import Author
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.ids import is_id
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from lorebook.team.keeping import Keeper, Taken, TeamRecord
     from lorebook.team.supervising import Verdict
     from lorebook.team.teams import Team
-
-Origin = Literal["user", "agent"]
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ class Sharing(Opened):
         citations: Sequence[str] = (),
         supersedes: str | None = None,
         team: str | None = None,
-        origin: Origin = "user",
+        origin: Author = "user",
     ) -> TeamRecord:
         """Share some text, or the entry of that id, as a candidate. Once active, it `supersedes` another."""
         from lorebook.team import publishing
@@ -123,13 +122,13 @@ class Sharing(Opened):
             return keeper.record(record.id)
 
     @operation
-    def activate(self, id: str, *, team: str | None = None, origin: Origin = "user") -> TeamRecord:
+    def activate(self, id: str, *, team: str | None = None, origin: Author = "user") -> TeamRecord:
         """Vouch for a record, after which every member's agents are told it."""
         return self._review(id, "activate", "", team, origin)
 
     @operation
     def feedback(
-        self, id: str, rating: str, note: str = "", *, team: str | None = None, origin: Origin = "user"
+        self, id: str, rating: str, note: str = "", *, team: str | None = None, origin: Author = "user"
     ) -> TeamRecord:
         """One `wrong`, or `stale` from two members, makes a record stale. `helpful` and `not_helpful` move its rank."""
         from lorebook.team.records import RATINGS
@@ -195,7 +194,7 @@ class Sharing(Opened):
             )
             return verdicts
 
-    def _review(self, id: str, verdict: str, note: str, team: str | None, origin: Origin) -> TeamRecord:
+    def _review(self, id: str, verdict: str, note: str, team: str | None, origin: Author) -> TeamRecord:
         from lorebook.team import publishing
 
         with self._team(team) as (joined, keeper):

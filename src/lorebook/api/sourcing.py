@@ -6,11 +6,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.api.memory import Memory
 from lorebook.api.opened import PathLike, bounded, operation, storable
 from lorebook.audit import trail
+from lorebook.capture import sessions
 from lorebook.model.context import BUDGET, Context, pack
 from lorebook.model.errors import InvalidInput
 from lorebook.model.progress import Progress, silent
@@ -87,12 +89,14 @@ class Sourcing(Memory):
         """The citations, entries and conversation that bear on a task, in at most `budget` bytes."""
         if not query.strip():
             raise InvalidInput("A context is for some task. Say what that is.")
-        found = self.search(query, all=all)
-        entries = self.search(query, type="entry", limit=8, all=all).hits
+        search = partial(self.search, query, all=all, counts=False)
+        found, cited = search(scope="memory"), search(scope="repository")
+        entries = [hit for hit in search(type="entry", limit=8).hits if hit.state == "active"]
         said = [hit for hit in found.hits if hit.kind != "entry"][:4]
-        return pack(
-            found.repository, [hit for hit in entries if hit.state == "active"], said, bounded(budget), found.warnings
-        )
+        warnings = tuple(dict.fromkeys((*found.warnings, *(cited.warnings if cited.repository else ()))))
+        packed = pack(cited.repository, entries, said, bounded(budget), warnings)
+        sessions.retrieved(self._core().store, (hit.id for hit in (*packed.entries, *packed.messages)))
+        return packed
 
     @operation
     def audit(self, *, since: str | date = "7d", all: bool = False) -> Audit:

@@ -17,7 +17,8 @@ PROJECT_FILE = ".lorebook.toml"
 
 
 def is_open(home: Home, folder: str) -> bool:
-    folder = os.path.realpath(folder)
+    # A chat has no folder, and must not be given that of its host.
+    folder = folder and os.path.realpath(folder)
     return not (any(is_within(folder, closed) for closed in closed_folders(home)) or opted_out(folder))
 
 

@@ -45,6 +45,7 @@ def is_stalled(store: Store, persona: str, domain: str) -> bool:
     if (since := owners.background_since(store, persona, domain)) is None:
         return False
     overdue = f"+time BETWEEN {since:d} AND {times.now() - times.DAY:d} AND {_WAITING} AND origin != 'import'"
+    overdue += f" AND replica = '{store.log.replica()}'"  # Another machine's turns are its own to distill.
     return bool(_count(store, persona, domain, _SET_ASIDE)[0] or _count(store, persona, domain, overdue)[0])
 
 

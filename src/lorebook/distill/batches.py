@@ -49,7 +49,7 @@ class Batch:
         return id_of(self.name)
 
     def reader(self, store: Store) -> Reader:
-        return Reader(store.database, View(self.persona, self.domain, (self.domain,), (self.domain,)))
+        return Reader(store.database, View.only(self.persona, self.domain))
 
     def messages(self, store: Store) -> list[Item]:
         found = self.reader(store).by_id(self.ids)

@@ -138,11 +138,11 @@ def episode(store: Store, batch: Batch) -> str:
         "summary": summary.text if summary else "",
         "known": [
             {"id": entry.id, "type": entry.type, "subject": entry.subject or "", "status": entry.status or ""}
-            | {"date": f"{entry.time:%F}", "text": clip(entry.text, 300)}
+            | {"date": f"{entry.time.astimezone():%F}", "text": clip(entry.text, 300)}
             for entry in _related(known, messages)
         ],
         "messages": [
-            {"id": message.id, "role": message.role, "date": f"{message.time:%F}"}
+            {"id": message.id, "role": message.role, "date": f"{message.time.astimezone():%F}"}
             | ({"speaker": message.speaker} if message.speaker else {})
             | {"text": message.text if len(message.text) <= LONGEST_MESSAGE else clip(message.text, LONGEST_MESSAGE)}
             for message in messages

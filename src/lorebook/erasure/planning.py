@@ -13,10 +13,10 @@ from lorebook.memory import subjects
 from lorebook.memory.declarations import declared
 from lorebook.memory.domains import existing
 from lorebook.memory.projects import resolve_domain
+from lorebook.memory.reading import possible_ids
 from lorebook.memory.store import Store
 from lorebook.model.errors import NotFound, Refused
-from lorebook.model.ids import derived_id, former_id, slug
-from lorebook.model.items import note_id
+from lorebook.model.ids import derived_id, slug
 from lorebook.model.quoting import clip
 from lorebook.model.times import to_datetime
 from lorebook.model.views import View
@@ -133,12 +133,7 @@ def _chosen(store: Store, view: View, name: str) -> _Chosen:
             subjects.known(store.database, view, rest)
         said = [one.target for one in declared(store.database, view.persona, view.reads) if one.name in names]
         return _Chosen(items, said, [one.replace("-", " ") for one in names])
-    ids = [
-        name.strip("[] ").lower(),
-        former_id(name),
-        note_id(view.persona, name),
-        note_id(view.persona, f"memory/{name}"),
-    ]
+    ids = possible_ids(view.persona, name)
     if not (items := where("session = ?", rest) if kind == "session" else where(f"id IN {_IDS}", json.dumps(ids))):
         raise NotFound(
             f"Nothing called {name!r} is in view from {view.domain}; it may be erased already. "

@@ -12,7 +12,7 @@ from lorebook.home import Home
 from lorebook.hosts import HOSTS, commands, wiring
 from lorebook.hosts.changes import Receipt, apply, back_up, pending, require_writable
 from lorebook.hosts.contracts import Change, Launch
-from lorebook.model.errors import InvalidInput, NotFound, Refused
+from lorebook.model.errors import NotFound, Refused
 from lorebook.model.health import Finding
 
 
@@ -37,13 +37,6 @@ class Report:
 
 def is_present(host: str) -> bool:
     return wiring(host).folder().is_dir() or shutil.which(host) is not None
-
-
-def is_installed(home: Home, host: str) -> bool:
-    try:
-        return wiring(host).installed_hook() is not None
-    except InvalidInput:
-        return False  # The host cannot read such settings either; `check` and `install` say why.
 
 
 def install(home: Home, host: str, *, dry_run: bool = False) -> Report:
@@ -71,7 +64,9 @@ def uninstall(home: Home, host: str, *, dry_run: bool = False) -> Report:
     if dry_run:
         return report
     require_writable(changes)
-    backup = back_up(home, host, changes)
+    # A launch's briefing is memory, and no erasure would find a copy of it.
+    briefings = set(wiring(host).briefings(home))
+    backup = back_up(home, host, [change for change in changes if change.path not in briefings])
     apply(changes)
     receipt.close()
     return replace(report, backup=backup)

@@ -60,11 +60,16 @@ class Exported(Plain):
             files = tuple(map(str, row["files"])) if isinstance(row.get("files"), list) else ()
             message = replace(_observation(row), id=item, ref=ref, host=host, branch=branch, files=files)
             job.add(replace(message, provisional=bool(host and not ref)), place)
+        elif row.get("origin") == "team":
+            job.tally.skip("a team's record, which comes with `lorebook team sync`")
         elif row.get("kind") == "entry":
             origin = row["origin"] if row.get("origin") in ("user", "distilled") else "agent"
             type, subject = str(row.get("type")), str(row.get("subject") or "")
             body = entry_body(place.persona, place.domain, _text(row), type, subject, origin, _time(row))
-            job.add_entries([(item, body | ({"status": row["status"]} if row.get("status") in STATUSES else {}))])
+            body |= {"status": row["status"]} if row.get("status") in STATUSES else {}
+            body |= {"state": "candidate"} if row.get("state") == "candidate" else {}
+            body |= {"until": _time({"time": row["until"]})} if row.get("until") else {}
+            job.add_entries([(item, body)])
         elif row.get("origin") == "import":
             job.add_note(item, _label(row, "ref").removeprefix("imports/"), _text(row), _time(row), place, item)
         else:

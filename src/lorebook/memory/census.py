@@ -1,6 +1,7 @@
 """Counting what a persona's memory holds. Messages are counted from an index, without reading one of them."""
 
 import json
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -60,11 +61,10 @@ def census(database: Database, persona: str, domains: Collection[str]) -> list[G
 
 def totals(groups: Collection[Group], by: str) -> dict[str, int]:
     """The number of items for each value of a field, the largest first."""
-    counts: dict[str, int] = {}
+    counts = Counter[str]()
     for group in groups:
-        if (value := getattr(group, by)) is not None:
-            counts[value] = counts.get(value, 0) + group.size
-    return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
+        counts[getattr(group, by)] += group.size
+    return {value: count for value, count in counts.most_common() if value is not None}
 
 
 def conversations(database: Database, view: View, limit: int, offset: int) -> list[Conversation]:

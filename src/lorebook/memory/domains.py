@@ -7,6 +7,7 @@ from lorebook.database import Database
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.census import census, totals
 from lorebook.memory.declarations import declare, declared, known_domains
+from lorebook.memory.entries import check_is_own
 from lorebook.memory.names import Names
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
@@ -65,8 +66,16 @@ def move(store: Store, view: View, name: str, to: str) -> list[str]:
     """Move an item or a session, with the entries drawn from it alone. Returns the ids of what moved."""
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
-        if not isinstance(found, Session) and found.kind == "note":
-            raise Refused(f"{found.ref} is one of the persona's files, which belong to personal. Remember it instead.")
+        for item in found.messages if isinstance(found, Session) else [found]:
+            check_is_own(view, item)
+            if item.origin == "file":
+                raise Refused(
+                    f"{item.ref} is one of the persona's files, which belong to personal. Remember it instead."
+                )
+            if item.kind == "note":
+                raise Refused(
+                    f"{item.ref} is a note, which cannot move. Undo its import, and repeat that with --domain."
+                )
         ids = [item.id for item in found.messages] if isinstance(found, Session) else [found.id]
         moving = store.database.rows(
             "SELECT id, domain, kind FROM items WHERE id IN (SELECT value FROM json_each(?)) AND domain != ? "

@@ -52,6 +52,8 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
         old = standing_entry(store, view, name)
         if old.predicate:
             raise Refused(f"[{old.id}] is an assertion. Change it with `lorebook graph save` or `graph retract`.")
+        if clean(text) == old.text:
+            return old  # A new entry in the same words would only lose the evidence.
         body = _following(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
         if old.type == "rule" and old.origin != "user":
             body["origin"] = "edited"  # Rewording a proposed rule does not make it hold in more places.
@@ -84,6 +86,7 @@ def undo(store: Store, view: View, name: str) -> list[str]:
     reader = Reader(store.database, view)
     with store.write() as drafts:
         if (found := reader.by_id([name], past_too=True).get(name)) and found.state in ("retracted", "stale"):
+            check_is_own(view, found)
             drafts.append(judged(name, "candidate" if found.type in _REVIEWED else "active"))
             return [name]
         sql = "SELECT target FROM links WHERE other = ? AND relation IN ('replaced_by', 'closed_by')"
@@ -156,14 +159,18 @@ def judged(entry: str, state: State, time: int | None = None) -> Draft:
 
 def standing_entry(store: Store, view: View, name: str) -> Item:
     found = Reader(store.database, view).entry(name)
-    _check_is_changeable(view, [found])
-    if found.origin == "team":
-        raise Refused(f"[{found.id}] is the team's. Use `lorebook team activate`, `supersede` or `feedback`.")
+    check_is_own(view, found)
     if found.state == "superseded":
         raise Refused(f"[{found.id}] was replaced by [{found.replaced_by}]. Use that one, or undo it.")
     if found.state in ("retracted", "stale"):
         raise Refused(f"[{found.id}] is {found.state}. `lorebook undo {found.id}` brings it back.")
     return found
+
+
+def check_is_own(view: View, item: Item) -> None:
+    _check_is_changeable(view, [item])
+    if item.origin == "team":
+        raise Refused(f"[{item.id}] is the team's. Use `lorebook team activate`, `supersede` or `feedback`.")
 
 
 def _check_is_changeable(view: View, items: Sequence[Item]) -> None:

@@ -5,7 +5,6 @@ a repository keeps its past when its remote changes, while two that began from o
 """
 
 import json
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -57,11 +56,6 @@ def resolve_domain(store: Store, name: str) -> list[str]:
     if not set(namesakes) <= set(domains):
         raise InvalidInput(f"Several projects are called {name}. Choose from: {', '.join(namesakes)}.")
     return domains
-
-
-def is_project_name(domain: str) -> bool:
-    """Whether it is a project's, and lacks the ending of an id."""
-    return domain.startswith("project:") and not re.search(rf"-[0-9a-z]{{{_SUFFIX}}}$", domain)
 
 
 def known_folders(store: Store) -> list[str]:

@@ -70,8 +70,7 @@ class Reader:
         if name.startswith("session:"):
             session = name.removeprefix("session:")
             return Session(name, tuple(self.timeline(session)))
-        paths = (name, f"memory/{name}", name.rpartition(f"/{self._view.persona}/")[2])
-        ids = [name.lower(), former_id(name), *(note_id(self._view.persona, path) for path in paths)]
+        ids = possible_ids(self._view.persona, name)
         found = self.by_id(ids, past_too=True)
         item = next((found[item_id] for item_id in ids if item_id in found), None)
         if item is None:
@@ -176,6 +175,13 @@ class Reader:
             f"WHERE persona = ? AND domain = ? AND {_OR_PAST if past_too else self._standing} AND {condition}",
             *(self._view.persona, domain, *values),
         )
+
+
+def possible_ids(persona: str, name: str) -> list[str]:
+    """What a name may stand for: an id of ours or of another tool, or a note's path."""
+    name = name.strip().removeprefix("[").removesuffix("]")
+    paths = (name, f"memory/{name}", name.rpartition(f"/{persona}/")[2])
+    return [name.lower(), former_id(name), *(note_id(persona, path) for path in paths)]
 
 
 def _newest(rows: list[Any], limit: int) -> list[Item]:

@@ -10,6 +10,7 @@ from lorebook.model.errors import InvalidInput, Refused
 from lorebook.model.items import Item
 from lorebook.model.times import to_milliseconds
 from lorebook.model.views import View
+from lorebook.redaction import clean
 
 VERDICTS = ("accept", "edit", "reject")
 SYNONYMS = {"confirm": "accept", "retire": "reject"}
@@ -24,6 +25,8 @@ def review(store: Store, view: View, name: str, verdict: str, text: str | None, 
         entry = standing_entry(store, view, name)
         if entry.state != "candidate" and not entry.needs_check:
             raise Refused(f"[{entry.id}] does not wait for review. `lorebook review` lists what does.")
+        if text and clean(text) == entry.text:
+            verdict, text = "accept", None
         if verdict == "reject":
             # A candidate never held, not even as of a day on which it waited.
             never = judged(entry.id, "retracted", to_milliseconds(entry.time))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from lorebook.model.quoting import defused
 
 Support = Literal["direct", "partial", "unknown"]
+Reason = Literal["uncommitted", "stale index", "generated", "redacted"]
 
 _LINES = r"(?::(?P<start>\d{1,9})(?:-(?P<end>\d{1,9}))?)"
 _PINNED = r"(?P<source>[\w+#-]+)@(?P<commit>[0-9a-f]{7,64}):"
@@ -84,7 +85,7 @@ class Citation(Lines):
 class Candidate(Lines):
     """Lines that may be relevant, but that the commit does not vouch for."""
 
-    reason: Literal["uncommitted", "stale index", "generated", "redacted"]
+    reason: Reason
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,6 +44,11 @@ class View:
         is_owner = domain.startswith(("project:", "cron:"))
         return cls(persona, domain, own, (*own, PERSONAL) if is_owner else own)
 
+    @classmethod
+    def only(cls, persona: str, domain: str) -> "View":
+        """Without even `personal`."""
+        return cls(persona, domain, (domain,), (domain,))
+
     def renamed(self, present_name: Callable[[str], str]) -> "View":
         """The same view, after some of its domains were merged into others."""
         own, reads = (tuple(dict.fromkeys(map(present_name, domains))) for domains in (self.own, self.reads))

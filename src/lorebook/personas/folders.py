@@ -14,6 +14,8 @@ from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.plain import to_json
 
 DEFAULT = "default"
+PERSONA = r"\w[\w.-]{0,63}"
+"""The pattern of an id that is safe as a folder's name."""
 METADATA = ("engram.json", "manifest.json")
 SAMPLES = Path(__file__).with_name("samples")
 
@@ -48,7 +50,7 @@ class Personas:
 
     def ensure(self, persona: str) -> None:
         """An agent's persona is made when it is first needed, with no voice of its own."""
-        if re.fullmatch(r"\w[\w.-]{0,63}", persona) and not (self.folder / persona).exists():
+        if re.fullmatch(PERSONA, persona) and not (self.folder / persona).exists():
             self._make(persona, SAMPLES / DEFAULT, {"name": persona})
 
     def describe(self, persona: str) -> Persona:

@@ -95,7 +95,7 @@ def _write(store: Store, page: _Page) -> bool:
         "WHERE (projected.persona, projected.domain, page) = (?, ?, ?) ORDER BY time, sequence, id",
         *page,
     )
-    found = Reader(store.database, View(persona, domain, (domain,), (domain,))).by_id(ids, past_too=True)
+    found = Reader(store.database, View.only(persona, domain)).by_id(ids, past_too=True)
     file, draft = _path(store, page), Path(store.home.projections, _DRAFT)
     if not found:
         file.unlink(missing_ok=True)

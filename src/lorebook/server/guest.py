@@ -20,8 +20,8 @@ from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.health import Finding
 from lorebook.model.items import KINDS, Remembered
 from lorebook.model.views import PERSONAL, View, check_domain
-from lorebook.personas.folders import DEFAULT
-from lorebook.server.tokens import PERSONA, Access, Token
+from lorebook.personas.folders import DEFAULT, PERSONA
+from lorebook.server.tokens import Access, Token
 from lorebook.sources.library import SourceStatus
 from lorebook.team.keeping import Keeper
 from lorebook.team.teams import Team

@@ -10,7 +10,7 @@ from lorebook.config import Config
 from lorebook.core import Core
 from lorebook.home import Home
 from lorebook.locks import Lock
-from lorebook.memory.projects import is_project_name, resolve_domain
+from lorebook.memory.projects import resolve_domain
 from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.search.embedders import Choice as Embedding
 from lorebook.search.embedders import open_embedder
@@ -61,7 +61,7 @@ class Service:
 
     def _pinned(self, core: Core, token: Token) -> Token:
         """A token may be older than its tenant's projects. Once a name has meant one, it must never mean another."""
-        names = [domain for domain in token.domains if is_project_name(domain)]
+        names = [domain for domain in token.domains if domain.startswith("project:")]
         if names and not core.store.log.head() and "mirror" in (one.access for one in self.tokens.listed(token.tenant)):
             raise Unavailable(
                 f"The mirror is empty, and cannot tell which {names[0]} is meant. Run `lorebook sync` at home."

@@ -14,13 +14,13 @@ from lorebook.model import times
 from lorebook.model.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.model.ids import new_id, slug
 from lorebook.model.views import check_domain
+from lorebook.personas.folders import PERSONA
 from lorebook.server.records import Records
 
 Access = Literal["metrics", "read", "write", "owner", "mirror"]
 ACCESSES: tuple[Access, ...] = get_args(Access)
 """From `read` on, each includes those before it."""
 DEFAULT_TENANT = "default"
-PERSONA = r"\w[\w.-]{0,63}"
 
 _COLUMNS = "id, name, tenant, access, personas, domains, created, used, parent, client"
 _HOUR = times.DAY // 24

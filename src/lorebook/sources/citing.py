@@ -7,10 +7,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Any
 
 from lorebook.config import Config
-from lorebook.model.citations import Candidate, Citation, Findings, Reference
+from lorebook.model.citations import Candidate, Citation, Findings, Reason, Reference
 from lorebook.model.errors import LorebookError, Unavailable
 from lorebook.model.plain import to_json
 from lorebook.model.search import Request
@@ -30,8 +30,6 @@ _FEW, _FEWER = 5, 3
 _BUDGET = 7_000
 _ROOMS = (1_600, 1_100, 800, 600, 450, 300, 150)
 """Characters for an excerpt. The first that keeps a default result within its budget is taken."""
-
-Reason = Literal["uncommitted", "stale index", "generated", "redacted"]
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,9 @@ def propose(store: Store, config: Config, persona: str, team: str, keeper: Keepe
 
 def _proposable(store: Store, config: Config, persona: str, team: str) -> Iterator[Item]:
     for domain in known_domains(store.database, persona):
-        setting = config.at("", [domain]).explain("team-propose")
+        setting = config.of_domain(domain).explain("team-propose")
         if domain.startswith("project:") and (setting.value, setting.source) == (team, "project"):
-            entries = Reader(store.database, View(persona, domain, (domain,), (domain,))).entries()
+            entries = Reader(store.database, View.only(persona, domain)).entries()
             yield from (
                 one for one in entries if (one.origin, one.state) == ("distilled", "active") and one.type in _PROPOSED
             )

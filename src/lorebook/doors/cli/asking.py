@@ -52,8 +52,10 @@ class Asking:
     def forget(self, id: str, *, all: bool) -> list[str]:
         return self._read(list[str], self._connection.post("/v1/forget", {"id": id}, all=all).get("forgotten"))
 
-    def erase(self, name: str, *, repeats: bool, dry_run: bool, all: bool) -> Erasure:
-        return self._post(Erasure, "erase", {"id": name, "repeats": repeats, "dry_run": dry_run}, all)
+    def erase(self, name: str, *, repeats: bool, dry_run: bool, at_most: int | None = None, all: bool) -> Erasure:
+        return self._post(
+            Erasure, "erase", {"id": name, "repeats": repeats, "dry_run": dry_run, "at_most": at_most}, all
+        )
 
     def overview(self) -> Overview:
         return self._read(Overview, self._connection.get("/v1/status"))

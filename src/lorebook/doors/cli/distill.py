@@ -56,7 +56,9 @@ def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
     book, model = open_book(), checked("distiller", model)
     if not (yes or model == "off"):
         cap = f"up to {book.config['distill-daily-tokens']:,} tokens a day"
-        common.confirm(NeedsConsent(f"From now on your turns would be sent to {model}, {cap}."))
+        common.confirm(
+            NeedsConsent(f"From now on your turns would be sent to {model}{f' at {url}' if url else ''}, {cap}.")
+        )
     _show_owner(book.use_distiller(model, url=url, key=key))
 
 

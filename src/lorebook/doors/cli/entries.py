@@ -34,7 +34,8 @@ def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
     Example: lorebook correct k3v9q2m7x4ab "Releases ship on Wednesdays"
     """
     entry = open_book().correct(id, common.joined(text, alone=False), all=everywhere)
-    show(entry, f"Replaced by [{entry.id}]. `lorebook undo {entry.id}` takes that back.")
+    replaced = f"Replaced by [{entry.id}]. `lorebook undo {entry.id}` takes that back."
+    show(entry, "It says that already." if entry.id in id.lower() else replaced)
 
 
 @click.command()

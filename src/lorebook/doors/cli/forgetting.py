@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -55,10 +56,11 @@ def forget(
     if not erase:
         ids = book.forget(names[0], all=everywhere)
         return show({"forgotten": ids}, f"Forgot [{ids[0]}]." if len(ids) == 1 else f"Forgot {len(ids):,} items.")
+    erasing, shown = partial(book.erase, names[0], repeats=repeats, all=everywhere), None
     if not (yes or dry_run):
-        click.echo("\n".join(_erasure(book.erase(names[0], repeats=repeats, dry_run=True, all=everywhere))), err=True)
+        click.echo("\n".join(_erasure(shown := erasing(dry_run=True))), err=True)
         common.confirm(NeedsConsent("Nothing can undo this."))
-    erasure = book.erase(names[0], repeats=repeats, dry_run=dry_run, all=everywhere)
+    erasure = erasing(dry_run=dry_run, at_most=len(shown.items) if shown else None)
     return show(erasure, _erasure(erasure))
 
 

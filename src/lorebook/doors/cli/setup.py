@@ -82,18 +82,12 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
         except LorebookError as error:
             one.error = str(error)
         if one.transcripts and not dry_run and (yes or (asks and _agrees(history))):
-            with common.progress_bar() as progress:
-                one.backfill = book.import_paths([one.folder], progress=progress)
+            one.backfill = _bring_in(book, one.folder)
 
     others = [_Other(*one) for one in data_on_this_machine(OpenClaw(book.config).folder)]
     for other in others:
         if not dry_run and (yes or (asks and _agrees(f"Bring in what {other.tool} has, from {other.path}?"))):
-            try:
-                with common.progress_bar() as progress:
-                    other.imported = book.import_paths(other.path, progress=progress)
-                common.warn(other.imported.warnings)
-            except LorebookError as error:
-                common.warn([str(error)])
+            other.imported = _bring_in(book, other.path)
         done = (
             list(describe_import(other.imported))
             if other.imported
@@ -104,6 +98,18 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
     show(result | added, [*lines, *(_plan(book, found) if dry_run else _summary(book, str(persona), found))])
     if errors := [one.error for one in found if one.error]:
         raise click.ClickException(" ".join(errors))
+
+
+def _bring_in(book: Lorebook, path: Path) -> ImportReport | None:
+    """A failure holds up nothing else."""
+    try:
+        with common.progress_bar() as progress:
+            report = book.import_paths(path, progress=progress)
+    except LorebookError as error:
+        common.warn([str(error)])
+        return None
+    common.warn(report.warnings)
+    return report
 
 
 def _look_at(host: str) -> _Found:

@@ -23,6 +23,7 @@ Position = Annotated[int, Query(ge=0, lt=2**62)]
 class Erase(Named):
     repeats: bool = Field(False, description="Also whatever else says the same.")
     dry_run: bool = False
+    at_most: int | None = Field(None, description="How many items the dry run showed.")
 
 
 class Events(Strict):
@@ -55,7 +56,7 @@ def erase(caller: Chooser, asked: Erase) -> Response:
     if caller.token.access == "mirror":
         raise Refused("What is erased on a mirror would come back. Erase it at home, and push.")
     with caller.guest("owner") as book:
-        return answer(book.erase(asked.id, repeats=asked.repeats, dry_run=asked.dry_run))
+        return answer(book.erase(asked.id, repeats=asked.repeats, dry_run=asked.dry_run, at_most=asked.at_most))
 
 
 @router.get("/sync/head", response_model=serving.Head)

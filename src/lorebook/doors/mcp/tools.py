@@ -148,7 +148,7 @@ long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
         """Test that memory works, and get the fix for each fault."""
         return "\n".join(
             f"{finding.level} {finding.check}: {finding.detail} {finding.fix or ''}".strip()
-            for finding in self._book.doctor()
+            for finding in self._book.doctor(probe=not self._conversation.read_only)
         )
 
 

@@ -61,15 +61,8 @@ def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
     book, all, owner = visit.book, visit.all, visit.books.get(visit.persona, "personal")
     text, team = form.get("text", "").replace("\r\n", "\n"), form.get("team")
     at_most = int(count) if (count := form.get("at_most", "")).isdecimal() else 0
-    if action in ("correct", "edit", "restore"):
-        entry = book.why(id, all=all).entry
-        if action == "restore" and entry.state not in ("retracted", "stale"):
-            return ""
-        if text == entry.text:
-            # A new entry in the same words would only lose the evidence.
-            if action == "edit":
-                book.review(id, "accept", all=all)
-            return ""
+    if action == "restore" and book.why(id, all=all).entry.state not in ("retracted", "stale"):
+        return ""
     with_result: dict[str, Callable[[], str]] = {
         "correct": lambda: book.correct(id, text, all=all).id,
         "close": lambda: book.done(id, all=all).id,
@@ -91,7 +84,8 @@ def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
         "erase": lambda: book.erase(id, repeats=bool(form.get("repeats")), at_most=at_most, all=all),
     }
     if action in with_result:
-        return with_result[action]()
+        # With the text as it was there is no new entry, and undoing would take back the old one.
+        return "" if (result := with_result[action]()) == id else result
     if action not in others:
         raise NotFound("There is no such action. Go back, and reload the page.")
     others[action]()

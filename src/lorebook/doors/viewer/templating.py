@@ -1,6 +1,5 @@
 """The templates' environment. Everything is escaped, unless `markup.py` made it."""
 
-import re
 from datetime import datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -30,7 +29,7 @@ TEMPLATES.filters |= {
     "number": "{:,}".format,
     "counted": lambda count, one, many="": f"{count:,} {one if count == 1 else many or one + 's'}",
     "words": lambda name: name.replace("_", " "),
-    "place": lambda domain: re.sub(r"^project:(.+)-[0-9a-z]{6}$", r"\1", domain),
+    "place": lambda domain: domain.removeprefix("project:"),
     "clip": clip,
     "note": note_on,
     "markdown": markup.markdown,
