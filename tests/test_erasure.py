@@ -210,7 +210,8 @@ def test_a_file_from_an_old_editor_loses_its_line_and_no_other_byte(book):
 
 def test_no_copy_is_left_by_an_uninstall_or_a_long_trace(book, home, cli):
     entry = book.remember("The spare key lies under the blue flowerpot")
-    Path(os.environ["PATH"], "gemini").symlink_to("/bin/true")
+    (host := Path(os.environ["PATH"], "gemini")).unlink(missing_ok=True)
+    host.symlink_to("/bin/true")
     cli("gemini")
     cli("uninstall", "gemini")
     for _ in range(600):

@@ -64,7 +64,7 @@ class Chat:
 
 def test_a_chat_is_captured_although_the_gateways_folder_is_excluded(cli, book):
     book.pause(".")
-    Chat(cli, "group-topic").turn("Hello there")
+    Chat(cli, "dm").turn("Hello there")
     assert "Hello there" in texts(book.timeline(all=True))
 
 

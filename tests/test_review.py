@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from conftest import COMMAND
-from helpers import converse, load, said, texts
+from helpers import converse, load, said, texts, write_lines
 
 from lorebook import Lorebook, NotFound, Refused
 
@@ -159,9 +159,13 @@ def test_an_edited_digest_and_a_promoted_line_go_with_their_source(book):
     assert "cancelled" not in book.brief().text
 
 
-def test_an_undone_entry_leaves_the_profile(book):
-    book.promote((entry := book.remember("Releases ship on Tuesdays")).id)
-    book.undo(entry.id)
+def test_an_entry_that_is_taken_back_leaves_the_profile(book, tmp_path):
+    row = {"id": "k3v9q2m7x4ab", "kind": "entry", "domain": "personal", "origin": "user", "type": "fact", "time": 1e9}
+    job = book.import_paths(write_lines(tmp_path / "export.jsonl", [row | {"text": "Tuesdays are quiet"}])).job
+    for id in (row["id"], entry := book.remember("Releases ship on Tuesdays").id):
+        book.promote(id)
+    book.undo(entry)
+    book.undo_import(job)
     assert "Tuesdays" not in book.brief().text
 
 

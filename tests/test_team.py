@@ -8,8 +8,7 @@ from conftest import SAMPLES
 from helpers import commit, converse, distill, files_holding, found, git, repository
 from mcp_client import Failed, Mcp
 
-from lorebook import Lorebook, Refused
-from lorebook.model.errors import InvalidInput, Refused
+from lorebook import InvalidInput, Lorebook, Refused
 
 
 @pytest.fixture

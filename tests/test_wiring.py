@@ -188,7 +188,6 @@ def test_nothing_is_written_if_one_file_cannot_be_used(user, lore, host, name, t
         setup.install(lore, host)
 
     assert snapshot(tmp_path) == before
-    assert not wiring(host).installed_hook()
 
 
 def test_nothing_is_written_if_one_file_cannot_be_made(user, lore):

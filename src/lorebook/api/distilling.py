@@ -132,14 +132,14 @@ class Distilling(Opened):
         """Take back an entry, restoring what it replaced or closed; or a retraction, a renaming or a merge; or a
         change to a persona's file. Returns the ids, the name or the path of what was restored.
         """
-        from lorebook.erasure.erasing import withdraw_promotions
         from lorebook.memory import declarations
         from lorebook.personas import edits
+        from lorebook.personas.profile import demote
 
         id = storable(id).strip("[] ").lower()
         with self._changing(all) as (core, view):
             name = edits.undo(core.store, view, core.personas.path(view.persona), id)
             name = name or declarations.undo(core.store, view, id)
             restored = [name] if name else entries.undo(core.store, view, id)
-            withdraw_promotions(core)
+            demote(core.store, core.personas.path(view.persona))
             return restored

@@ -67,12 +67,13 @@ class Importing(Opened):
     @operation
     def undo_import(self, job: str) -> Undone:
         """Take back what an import added. Files that it copied into a persona stay."""
-        from lorebook.erasure.erasing import withdraw_promotions
         from lorebook.importers.jobs import undo
+        from lorebook.personas.profile import demote
 
         with self._changing() as (core, _):
             undone = undo(core.store, storable(job).strip("[] "))
-            withdraw_promotions(core)
+            for persona in core.personas.ids():
+                demote(core.store, core.personas.path(persona))
             return undone
 
     def _import(self, request: Request, dry_run: bool, progress: Progress) -> ImportReport:

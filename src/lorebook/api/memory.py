@@ -86,7 +86,7 @@ class Memory(Opened):
 
         with self._changing(all) as (core, view):
             ids = entries.forget(core.store, view, storable(id))
-            demote(core.personas.path(view.persona), set(ids))
+            demote(core.store, core.personas.path(view.persona))
             return ids
 
     @operation

@@ -1,5 +1,6 @@
 """Promoting an entry to the profile, which every briefing holds."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,13 @@ def is_promotion(line: str, entries: Collection[str]) -> bool:
     return line.startswith("- ") and (found := CITED.fullmatch(line.rstrip()[-14:])) is not None and found[1] in entries
 
 
-def demote(folder: Path, entries: Collection[str]) -> None:
-    for file in (folder / name for name in PROFILE_FILES if (folder / name).is_file()):
-        rewrite(file, lambda text: "".join(line for line in text.splitlines(True) if not is_promotion(line, entries)))
+def demote(store: Store, folder: Path) -> None:
+    """Take out the lines of entries that have been forgotten or taken back."""
+    sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND text = ''"
+
+    def without(text: str) -> str:
+        hidden = store.database.column(sql, json.dumps(CITED.findall(text)))
+        return "".join(line for line in text.splitlines(True) if not is_promotion(line, hidden))
+
+    for file in filter(Path.is_file, (folder / name for name in PROFILE_FILES)):
+        rewrite(file, without)

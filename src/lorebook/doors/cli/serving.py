@@ -1,21 +1,18 @@
 """`lorebook serve` and `token`."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
 import click
 
-from lorebook.config import Config
-from lorebook.core import Core
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 from lorebook.home import Home
-from lorebook.memory.projects import resolve_domain
 from lorebook.model import limits
-from lorebook.model.errors import InvalidInput, NotFound
+from lorebook.model.errors import NotFound
 from lorebook.model.plain import to_json
-from lorebook.model.views import PERSONAL
-from lorebook.personas.folders import DEFAULT
+from lorebook.server.reach import reach
 from lorebook.server.records import HomeRecords, Records, connect
 from lorebook.server.tickets import Tickets
 from lorebook.server.tokens import ACCESSES, DEFAULT_TENANT, Access, Token, Tokens
@@ -100,8 +97,8 @@ def token() -> None:
 def create(
     name: str,
     tenant: str,
-    personas: tuple[str, ...],
-    domains: tuple[str, ...],
+    personas: Sequence[str],
+    domains: Sequence[str],
     everywhere: bool,
     access: Access,
     approve: str | None,
@@ -116,21 +113,10 @@ def create(
     """
     if everywhere and domains:
         raise click.UsageError("Give --all or --domain, and not both.")
-    is_this_home = tenant == DEFAULT_TENANT and not database
-    if access == "mirror" and is_this_home:
-        raise InvalidInput("A mirror gets wiped, and so cannot be this home. Give it its own --tenant.")
-    if access in ("read", "write"):
-        domains = domains or (() if everywhere else (PERSONAL,))
-        if is_this_home:
-            # Fixed now, so that no project of the same name can come to be meant.
-            personas = tuple(
-                open_book(persona).view.persona for persona in personas or [Config(Home())["default-persona"]]
-            )
-            with closing(Core(Home())) as core:
-                core.refresh()
-                domains = tuple(resolve_domain(core.store, domain)[0] for domain in domains)
-            common.note_unknown(open_book(), (), domains)
-        personas = personas or (DEFAULT,)
+    home = Home() if tenant == DEFAULT_TENANT and not database else None
+    personas, domains = reach(home, access, personas, domains, everywhere=everywhere)
+    if home:
+        common.note_unknown(open_book(), (), domains)
     records = _records(database)
     made, secret = Tokens(records).create(name, tenant, access, personas, domains)
     if not approve:
