@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lorebook.files import encoding_of
+from lorebook.model import limits
 
 Row = dict[str, Any]
 
-_LARGEST_DOCUMENT = 256 * 1024 * 1024
 _decoder = json.JSONDecoder(strict=False)
 
 
@@ -59,7 +59,7 @@ class JsonLines:
 
     def _document(self, first_line: str, encoding: str) -> list[Row]:
         """The objects of a file that was saved as one array, or spread over many lines by a formatter."""
-        if (first_line != "{" and first_line[0] != "[") or self.path.stat().st_size > _LARGEST_DOCUMENT:
+        if (first_line != "{" and first_line[0] != "[") or self.path.stat().st_size > limits.JSON_FILE_BYTES:
             return []
         text = self.path.read_bytes().decode(encoding).strip()
         rows: list[Row] = []

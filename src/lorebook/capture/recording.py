@@ -9,14 +9,13 @@ from lorebook.capture.placing import Place
 from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.fold import UNDONE, merit
 from lorebook.memory.store import Store
+from lorebook.model import limits
 from lorebook.model.ids import derived_id
 from lorebook.model.items import ROLES
 from lorebook.model.turns import Observation, Origin, Tally, Turn
 from lorebook.redaction import clean
 
 Writer = Callable[[], AbstractContextManager[list[Draft]]]
-
-_MOST_FILES = 100
 
 
 class _Known(NamedTuple):
@@ -46,7 +45,7 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
                 host=host,
                 speaker=clean(turn.speaker) or None if role == "user" else None,
                 branch=turn.branch or None,
-                files=tuple(turn.files[:_MOST_FILES]) if role == "assistant" or not turn.replies else (),
+                files=tuple(turn.files[: limits.FILES_OF_A_TURN]) if role == "assistant" or not turn.replies else (),
                 provisional=provisional,
             )
 

@@ -10,7 +10,7 @@ from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.entries import entry_body, written
 from lorebook.memory.provenance import Receipt, receipt
 from lorebook.memory.store import Store
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.model.ids import derived_id
 from lorebook.model.quoting import clip
@@ -18,7 +18,6 @@ from lorebook.redaction import clean
 from lorebook.sources.anchors import anchored
 from lorebook.sources.mentions import anchors_for
 
-_MOST_ENTRIES = 50
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 
 
@@ -54,15 +53,17 @@ def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[
     bodies: list[Body] = []
     faults: list[Body] = []
     repeats: list[Body] = []
-    for proposal in evaluation.entries[:_MOST_ENTRIES]:
+    for proposal in evaluation.entries[: limits.ENTRIES_OF_A_BATCH]:
         try:
             bodies.append(verifier.verify(proposal))
         except Rejected as rejection:
             text = proposal.get("text") if isinstance(proposal, dict) else proposal
             record = {"text": clip(clean(str(text)), 300), "reason": clean(str(rejection))}
             (repeats if isinstance(rejection, NothingNew) else faults).append(record)
-    if excess := len(evaluation.entries[_MOST_ENTRIES:]):
-        faults.append({"text": f"{excess} more", "reason": f"a batch gives at most {_MOST_ENTRIES} entries"})
+    if excess := len(evaluation.entries[limits.ENTRIES_OF_A_BATCH :]):
+        faults.append(
+            {"text": f"{excess} more", "reason": f"a batch gives at most {limits.ENTRIES_OF_A_BATCH} entries"}
+        )
     return bodies, faults, repeats
 
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.ids import derived_id
 from lorebook.model.items import Item
 from lorebook.model.views import View
 
 IDLE = 10 * 60_000
 """After this long without a word, a session counts as over."""
-LONGEST_MESSAGE = 5_000
+LONGEST_MESSAGE = limits.DISTILLED_MESSAGE_CHARACTERS
 _MOST_CHARACTERS = 16_000
 _MOST_MESSAGES = 30
 

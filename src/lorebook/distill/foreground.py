@@ -12,14 +12,13 @@ from lorebook.distill.batches import Batch, Waiting
 from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode
 from lorebook.memory.provenance import Receipt, receipt
 from lorebook.memory.store import Store
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.ids import derived_id
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas import edits
 from lorebook.personas.folders import Personas
 from lorebook.redaction import clean
-
-_LONGEST_EDIT = 20_000
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,8 @@ def _changes(view: View, notes: Mapping[str, str], long_term: Sequence[str], use
     changes |= {"MEMORY.md": "\n".join(lines), "USER.md": clean(user_profile)}
     if any(changes.values()) and not view.may_write(PERSONAL):
         raise Refused(f"From {view.domain}, the persona's files cannot be changed. Write the entries alone.")
-    if max(map(len, changes.values())) > _LONGEST_EDIT:
-        raise InvalidInput(f"A change to a file holds at most {_LONGEST_EDIT:,} characters. Shorten it.")
+    if max(map(len, changes.values())) > limits.EDIT_CHARACTERS:
+        raise InvalidInput(f"A change to a file holds at most {limits.EDIT_CHARACTERS:,} characters. Shorten it.")
     return changes
 
 

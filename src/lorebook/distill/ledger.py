@@ -5,11 +5,11 @@ from datetime import date
 
 from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.store import Store
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.errors import Refused
 from lorebook.model.ids import new_id
 
-CALLS_AN_HOUR = 60
+CALLS_AN_HOUR = limits.CALLS_AN_HOUR
 """For runs that nobody started by hand. Should one ever set off the next, this ends it."""
 
 

@@ -11,6 +11,7 @@ from lorebook.memory.entries import entry_body
 from lorebook.memory.names import Names
 from lorebook.memory.provenance import first_text, span_of
 from lorebook.memory.store import Store
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput
 from lorebook.model.ids import CITED
 from lorebook.model.items import Item
@@ -18,7 +19,6 @@ from lorebook.model.times import to_milliseconds
 from lorebook.redaction import clean
 from lorebook.search.analysis import content_terms
 
-_LONGEST = 1_000
 _OF_WORK = ("requested", "decided", "reported_done", "accepted", "failed")
 _MARKS = {"'": "['‘’]", '"': '["“”]'}
 _ECHO = 0.8
@@ -90,7 +90,7 @@ class Verifier:
     def _span(self, quotation: Any) -> Body:
         if not isinstance(quotation, Mapping) or (message := self._messages.get(str(quotation.get("message")))) is None:
             raise Rejected("a quotation names no message of this batch")
-        quote = _text(quotation, "quote", longest=5 * _LONGEST)
+        quote = _text(quotation, "quote", longest=5 * limits.PROPOSAL_CHARACTERS)
         # Models straighten quotation marks and reflow lines. Nothing else may differ.
         words = quote.translate(str.maketrans("‘’“”", "''\"\"")).split()
         pattern = r"\s+".join("".join(_MARKS.get(letter) or re.escape(letter) for letter in word) for word in words)
@@ -177,7 +177,7 @@ def _standing(type: str, status: object, may_accept: bool) -> tuple[str, str | N
     return type, None
 
 
-def _text(fields: Mapping[str, Any], key: str, longest: int = _LONGEST) -> str:
+def _text(fields: Mapping[str, Any], key: str, longest: int = limits.PROPOSAL_CHARACTERS) -> str:
     if not isinstance(text := fields.get(key) or "", str) or len(text) > longest:
         raise Rejected(f"its {key} is not text of at most {longest:,} characters")
     return text

@@ -9,13 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput
-
-DEEPEST = 3
-LARGEST = 50 * 10**9
-MOST_EXPANSION = 250
-_SMALL = 50 * 10**6
-"""Below this, any expansion is harmless."""
 
 # These hold addresses, sign-ins and billing, or the same chats again, or media.
 _CLOSED = re.compile(
@@ -52,19 +47,20 @@ def members(path: Path, on_damage: Callable[[str], object]) -> Iterator[Member]:
 
 
 def _zipped(file: IO[bytes], name: str, depth: int, on_damage: Callable[[str], object]) -> Iterator[Member]:
-    if depth > DEEPEST:
+    if depth > limits.ZIP_DEPTH:
         raise InvalidInput(
-            f"{name} is a zip more than {DEEPEST} deep. Unpack the outer ones, and import what they hold."
+            f"{name} is a zip more than {limits.ZIP_DEPTH} deep. Unpack the outer ones, and import what they hold."
         )
     with zipfile.ZipFile(file) as archive:
         wanted = [one for one in archive.infolist() if one.filename.lower().endswith((".json", ".zip"))]
         wanted = [one for one in wanted if not is_closed(one.filename)]
         # Members can overlap, so their own packed sizes prove nothing.
         size, packed = sum(one.file_size for one in wanted), archive.start_dir
-        if size > LARGEST or size > max(_SMALL, packed * (MOST_EXPANSION if depth == 1 else MOST_EXPANSION // 5)):
+        expansion = limits.EXPANSION if depth == 1 else limits.INNER_EXPANSION
+        if size > limits.UNPACKED_BYTES or size > max(limits.FREELY_UNPACKED_BYTES, packed * expansion):
             raise InvalidInput(
-                f"{name} would unpack to {size / 1e9:.1f} GB, which is over {LARGEST // 10**9} GB or too many times "
-                "its size. If it really is an export, unpack it and import the folder."
+                f"{name} would unpack to {size / 1e9:.1f} GB, which is over {limits.UNPACKED_BYTES // 10**9} GB "
+                "or too many times its size. If it really is an export, unpack it and import the folder."
             )
         for one in sorted(wanted, key=lambda one: one.filename):
             if one.filename.lower().endswith(".json"):

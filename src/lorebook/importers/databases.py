@@ -10,7 +10,8 @@ from lorebook.database import foreign_columns, foreign_database
 from lorebook.importers.job import SQLITE, Job, Sniffed
 from lorebook.jsonl import Row
 from lorebook.log.events import Body
-from lorebook.memory.entries import LONGEST_ENTRY, entry_body
+from lorebook.memory.entries import entry_body
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput
 from lorebook.model.ids import derived_id
 from lorebook.model.items import ROLES
@@ -84,7 +85,7 @@ class Reading:
 
     def entry(self, ref: str, type: str, text: str, time: object, **fields: object) -> None:
         """One that is too long to be an entry becomes a note."""
-        if len(text) > LONGEST_ENTRY:
+        if len(text) > limits.ENTRY_CHARACTERS:
             return self.note(ref, text, time)
         place = self.job.place()
         body = entry_body(place.persona, place.domain, text, type, None, "import", parse_time(time))

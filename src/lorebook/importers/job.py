@@ -18,13 +18,12 @@ from lorebook.memory.entries import written
 from lorebook.memory.fold import UNDONE
 from lorebook.memory.state import BATCH
 from lorebook.memory.store import Store
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.ids import derived_id
 from lorebook.model.turns import Observation, Tally
 from lorebook.redaction import clean
 
 HEAD = 1 << 18
-_LONGEST_LINE = 64_000_000
 _BATCH_CHARACTERS = 4_000_000
 SQLITE, ZSTANDARD, ZIP = b"SQLite format 3\0", b"\x28\xb5\x2f\xfd", b"PK"
 
@@ -43,7 +42,7 @@ class Sniffed:
     def rows(self) -> list[Row]:
         """The first objects, if it is JSON."""
         is_binary = self.head.startswith((SQLITE, ZSTANDARD, ZIP))
-        is_endless = b"\n" not in self.head and self.path.stat().st_size > _LONGEST_LINE
+        is_endless = b"\n" not in self.head and self.path.stat().st_size > limits.LINE_BYTES
         return [] if is_binary or is_endless or not self.head else list(islice(JsonLines(self.path), 20))
 
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from lorebook.files import read_text
 from lorebook.hosts.claude.transcript import first_folder
 from lorebook.importers.job import Job, Sniffed
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.turns import Turn
 from lorebook.personas import blocks
 from lorebook.personas.notes import time_of
 
-LARGEST = 10_000_000
 _RECLAWS = re.compile(r"<!-- BEGIN RECLAW ([A-Z ]+) -->.*?<!-- END RECLAW \1 -->", re.DOTALL)
 
 
@@ -24,8 +23,10 @@ class Markdown:
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
         folder, now = _project_of(path), times.now()
-        if path.stat().st_size > LARGEST:
-            job.tally.skip("oversized note", f"{path} is over {LARGEST // 10**6} MB. Split it, and import the parts.")
+        if path.stat().st_size > limits.NOTE_BYTES:
+            job.tally.skip(
+                "oversized note", f"{path} is over {limits.NOTE_BYTES // 10**6} MB. Split it, and import the parts."
+            )
         elif folder and (objection := job.placer.objection(Turn("", "", now, now, folder))):
             job.tally.skip(objection)
         else:

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from lorebook.files import encoding_of
+from lorebook.model import limits
 
-LARGEST_ELEMENT = 200_000_000
 _CHUNK = 1 << 20
 _TOKEN = 12
 """So near the end of what is held, a number, a word or an escape may be cut short."""
@@ -53,7 +53,7 @@ class Stream:
                     return found
             except json.JSONDecodeError as error:
                 is_unfinished = error.pos >= len(self._text) - _TOKEN or error.msg.startswith("Unterminated")
-                if not (is_unfinished and len(self._text) - self._at < LARGEST_ELEMENT and self._more()):
+                if not (is_unfinished and len(self._text) - self._at < limits.CONVERSATION_CHARACTERS and self._more()):
                     raise
             except RecursionError:
                 raise ValueError("nested too deeply") from None

@@ -8,7 +8,7 @@ from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.names import Names
 from lorebook.memory.reading import STANDING, Reader
 from lorebook.memory.store import Store
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.errors import InvalidInput, Refused
 from lorebook.model.ids import new_id, slug
 from lorebook.model.items import ENTRY_TYPES, Item, Remembered, Session, State
@@ -17,7 +17,6 @@ from lorebook.redaction import clean
 
 Author = Literal["user", "agent"]
 
-LONGEST_ENTRY = 20_000
 _REVIEWED = ("rule", "digest")
 
 
@@ -127,9 +126,9 @@ def entry_body(persona: str, domain: str, text: str, type: str, subject: str | N
         raise InvalidInput(f"No entry type {type!r}. Choose from: {', '.join(ENTRY_TYPES)}.")
     if not (text := clean(text)):
         raise InvalidInput("There is nothing to remember. Give some text that is not marked <private>.")
-    if len(text) > LONGEST_ENTRY:
+    if len(text) > limits.ENTRY_CHARACTERS:
         raise InvalidInput(
-            f"An entry holds at most {LONGEST_ENTRY:,} characters. Save longer text as a note in the "
+            f"An entry holds at most {limits.ENTRY_CHARACTERS:,} characters. Save longer text as a note in the "
             "persona's memory folder."
         )
     return {

@@ -10,7 +10,7 @@ from lorebook.memory.names import Names
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.memory.subjects import Subject
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.errors import InvalidInput, Refused
 from lorebook.model.ids import derived_id, new_id, slug
 from lorebook.model.items import Item, Remembered
@@ -20,7 +20,6 @@ from lorebook.redaction import clean
 
 Period = tuple[int, int]
 
-_LONGEST_VALUE = 500
 _LONGEST_TURN = times.DAY // 4
 _UNSEEN_TURN = 60_000
 """What stands for a turn where no hook has reported one."""
@@ -51,8 +50,10 @@ def save(
 ) -> Remembered:
     """Assert a subject's predicate and value. If that already holds, return the assertion that says so."""
     start, value = since[0] if since else times.now(), " ".join(clean(claim[2]).split())
-    if not 0 < len(value) <= _LONGEST_VALUE:
-        raise InvalidInput(f"A value has 1 to {_LONGEST_VALUE} characters. Remember anything longer as an entry.")
+    if not 0 < len(value) <= limits.VALUE_CHARACTERS:
+        raise InvalidInput(
+            f"A value has 1 to {limits.VALUE_CHARACTERS} characters. Remember anything longer as an entry."
+        )
     if start > times.now():
         raise InvalidInput("An assertion cannot begin in the future. Remember the plan as an event or a task.")
     if until is not None and until <= start:

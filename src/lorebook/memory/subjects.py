@@ -12,14 +12,13 @@ from lorebook.memory.declarations import declare, declared
 from lorebook.memory.names import Names
 from lorebook.memory.reading import STANDING
 from lorebook.memory.store import Store
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.ids import slug
 from lorebook.model.items import SUBJECT_TYPES
 from lorebook.model.times import to_datetime
 from lorebook.model.views import View
 from lorebook.redaction import clean
-
-_LONGEST = 200
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def add(store: Store, view: View, name: str, type: str | None, display: str | No
         raise InvalidInput(f"No subject type {type!r}. Choose from: {', '.join(SUBJECT_TYPES)}.")
     with store.write() as drafts:
         name, found = present_name(store.database, view, _checked(name)), subjects(store.database, view)
-        display = " ".join(clean(display or "").split())[:_LONGEST]
+        display = " ".join(clean(display or "").split())[: limits.SUBJECT_CHARACTERS]
         old = found.get(name)
         domains = old.domains if old else (view.domain,)
         if not old or type not in (None, old.type) or display not in ("", old.display):
@@ -132,6 +131,8 @@ def rename(store: Store, view: View, old: str, new: str, *, merging: bool) -> Re
 
 
 def _checked(name: str) -> str:
-    if not 0 < len(found := slug(clean(name))) <= _LONGEST:
-        raise InvalidInput(f"{name[:40]!r} cannot name a subject. Use 1 to {_LONGEST} letters, digits and hyphens.")
+    if not 0 < len(found := slug(clean(name))) <= limits.SUBJECT_CHARACTERS:
+        raise InvalidInput(
+            f"{name[:40]!r} cannot name a subject. Use 1 to {limits.SUBJECT_CHARACTERS} letters, digits and hyphens."
+        )
     return found

@@ -7,14 +7,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
+from lorebook.model import limits
 from lorebook.model.items import Role
 from lorebook.model.search import Filters
 from lorebook.search.analysis import STOP_TERMS, analyse, code
 from lorebook.search.dates import periods, without_times
 from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER, ROUTINE_WORDS
-
-_LONGEST = 2_000
-_MOST_TERMS = 48
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”')
 _NAME = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
@@ -29,7 +27,7 @@ class Query:
     """A question is answered from context as well. Bare keywords are a look-up, which wants the very words."""
 
     def __init__(self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None) -> None:
-        self.text = text.strip()[:_LONGEST].encode(errors="replace").decode()
+        self.text = text.strip()[: limits.SEARCHED_CHARACTERS].encode(errors="replace").decode()
         words = analyse(self.text)
         unquoted = _QUOTED.sub(" ", self.text)
         plain = _NAME.sub(lambda name: name[0] if name[0].isalpha() else " ", unquoted)
@@ -39,7 +37,7 @@ class Query:
         named = [word for word in content if self.is_question and code(word) in speakers]
         # A name says who spoke, and not about what.
         self.sequence = [word for word in content if word not in named] or content
-        self.terms = list(dict.fromkeys(self.sequence))[:_MOST_TERMS]
+        self.terms = list(dict.fromkeys(self.sequence))[: limits.SEARCHED_TERMS]
         self.content = [term for term in self.terms if term not in STOP_TERMS]
         self.speaker = code(named[0]) if named else None
         self.role: Role | None = None
@@ -51,7 +49,7 @@ class Query:
 
         self.phrases = [terms for quoted in _QUOTED.findall(self.text) if (terms := analyse("".join(quoted).lower()))]
         names = (analyse(name) for name in _NAME.findall(self.text) if _IDENTIFIER.search(name))
-        self.identifiers = list(dict.fromkeys(terms[-1] for terms in names if terms))[:_MOST_TERMS]
+        self.identifiers = list(dict.fromkeys(terms[-1] for terms in names if terms))[: limits.SEARCHED_TERMS]
         self.periods = periods(self.text, now or datetime.now())
 
     @property

@@ -15,6 +15,7 @@ import apsw
 from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.folders import branch_of, identity_of
 from lorebook.memory.store import Store
+from lorebook.model import limits
 from lorebook.model.citations import Anchor, Reference
 from lorebook.model.errors import InvalidInput, LorebookError
 from lorebook.model.ids import derived_id, derived_number, new_id
@@ -23,8 +24,6 @@ from lorebook.sources import checkouts, files, reading
 from lorebook.sources.following import Follower, Mark, Whereabouts
 from lorebook.sources.git import Repository
 from lorebook.sources.registry import Source
-
-LONGEST = 300
 
 
 class _Traced(NamedTuple):
@@ -59,8 +58,10 @@ def here(checkout: str) -> Source:
 def anchor(source: Source, commit: str, reference: Reference, data: bytes, id: str | None = None) -> Body:
     lines = [] if files.unreadable(data) else files.lines_of(data)
     start, end = reading.checked_range(reference, len(lines))
-    if end - start >= LONGEST or not "".join(lines[start - 1 : end]).strip():
-        raise InvalidInput(f"An anchor is 1 to {LONGEST} lines of text, and {reference} is not. Cite other lines.")
+    if end - start >= limits.ANCHOR_LINES or not "".join(lines[start - 1 : end]).strip():
+        raise InvalidInput(
+            f"An anchor is 1 to {limits.ANCHOR_LINES} lines of text, and {reference} is not. Cite other lines."
+        )
     if not files.text_of(data).redacted.isdisjoint(range(start, end + 1)):
         # A checksum of a line would let a weak password in it be guessed.
         raise InvalidInput(f"{reference} holds what looks like a secret. Cite the lines around it.")

@@ -3,9 +3,10 @@
 import re
 from typing import NamedTuple
 
+from lorebook.model import limits
 from lorebook.redaction import without_secrets
 
-LARGEST = 1_000_000
+LARGEST = limits.INDEXED_FILE_BYTES
 GENERATED, SECRET = "generated", "secret"
 
 NOT_FILES = {"120000": "symbolic link", "160000": "submodule"}

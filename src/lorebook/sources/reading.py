@@ -4,6 +4,7 @@ import os
 
 from lorebook.database import Database
 from lorebook.home import Home
+from lorebook.model import limits
 from lorebook.model.citations import Range, Reference
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.views import View
@@ -11,7 +12,6 @@ from lorebook.sources import checkouts, files, registry
 from lorebook.sources.git import Repository
 from lorebook.sources.registry import Source
 
-_LARGEST = 20_000_000
 _UNASKED = 200
 
 
@@ -68,7 +68,9 @@ def content(repository: Repository, commit: str, path: str) -> bytes:
         raise NotFound(f"There is no file {path} in commit {commit[:12]}. Write the path from the repository's top.")
     (file,) = found
     size = 0 if file.mode in files.NOT_FILES else repository.sizes([file.blob])[0]
-    reason = "too large, or not fetched" if size is None or size > _LARGEST else files.NOT_FILES.get(file.mode)
+    reason = (
+        "too large, or not fetched" if size is None or size > limits.READ_FILE_BYTES else files.NOT_FILES.get(file.mode)
+    )
     data = b"" if reason else next(repository.blobs([file.blob])) or b""
     if reason := reason or files.unreadable(data):
         raise InvalidInput(f"{path} cannot be cited ({reason}). Choose a text file.")

@@ -8,12 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from lorebook.memory.folders import worktree_directory
+from lorebook.model import limits
 from lorebook.model.ids import derived_id
 from lorebook.sources import files, git
 from lorebook.sources.contents import Chunk, chunks_of
 from lorebook.sources.git import Repository
 
-_MOST_FILES = 200
 _SETTINGS = (
     "core.untrackedCache=true",
     "status.showUntrackedFiles=all",
@@ -41,12 +41,12 @@ def changed_paths(repository: Repository, folder: str) -> Iterator[Callable[[], 
 
 def new_chunks(repository: Repository, head: str, changed: Sequence[str]) -> Iterator[Chunk]:
     """The passages that have a line which the commit lacks."""
-    paths = [path for path in changed if not files.skipped_by_name(path)][:_MOST_FILES]
+    paths = [path for path in changed if not files.skipped_by_name(path)][: limits.UNCOMMITTED_FILES]
     for path, blob in zip(paths, repository.blobs([f"{head}:{path}" for path in paths]), strict=True):
         yield from _new_in(path, repository.working_copy(path, files.LARGEST) or b"", blob or b"")
 
 
-@lru_cache(maxsize=_MOST_FILES)
+@lru_cache(maxsize=limits.UNCOMMITTED_FILES)
 def _new_in(path: str, now: bytes, committed: bytes) -> list[Chunk]:
     # What is committed encrypted, or as a pointer, is not for showing as it lies on disk.
     if files.skipped_by_content(path, now) or files.unreadable(committed):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.files import read_text, text_if_any, write_atomically
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.ids import slug
 from lorebook.team.records import Record, Shared, checked
@@ -18,7 +19,6 @@ from lorebook.team.records import Record, Shared, checked
 FOLDER = "lorebook-team"
 BUNDLE = "lorebook-team-bundle"
 _FORMAT = 1
-_LARGEST = 200_000
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 _README = """\
 Lorebook keeps this team's memory here. Join it with `lorebook team join .` at the top of the repository.
@@ -86,7 +86,10 @@ def items_of(bundle: dict[str, Any]) -> list[object]:
 
 def parsed(file: Path, repository: Path) -> tuple[dict[str, Any], str]:
     """A file's front matter, and the text after it."""
-    if not (file.is_file() and file.resolve().is_relative_to(repository.resolve())) or file.stat().st_size > _LARGEST:
+    if (
+        not (file.is_file() and file.resolve().is_relative_to(repository.resolve()))
+        or file.stat().st_size > limits.TEAM_FILE_BYTES
+    ):
         raise InvalidInput(f"{file} leads out of the repository, or is too large. Remove it.")
     if not (found := _FRONT_MATTER.fullmatch(read_text(file, lenient=True))):
         raise InvalidInput(f"{file} does not begin with fields between two lines of ---. Correct or remove it.")

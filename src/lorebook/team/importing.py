@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.files import read_text
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import derived_id, slug
 from lorebook.team import files
@@ -93,7 +94,8 @@ def _record(row: Fields, *, is_replaced: bool) -> Iterator[Fields]:
 
 def _feedback(row: Fields) -> Fields:
     review = {"id": _id(row["feedback_id"]), "record": _id(row["memory_id"]), "verdict": row["rating"]}
-    return review | {"by": _name(row.get("agent")), "time": row["created_at"], "text": (row.get("note") or "")[:500]}
+    note = (row.get("note") or "")[: limits.TEAM_LINE_CHARACTERS]
+    return review | {"by": _name(row.get("agent")), "time": row["created_at"], "text": note}
 
 
 def _citation(cited: object) -> str:

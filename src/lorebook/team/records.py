@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from lorebook.memory.entries import LONGEST_ENTRY
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput
 from lorebook.redaction import clean
 
@@ -17,7 +17,11 @@ RATINGS: tuple[Rating, ...] = get_args(Rating)
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z]{12}$")]
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]{0,63}$")]
 Moment = Annotated[AwareDatetime, Field(gt=datetime(1970, 1, 2, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
-Line = Annotated[str, StringConstraints(max_length=500), AfterValidator(lambda text: clean(" ".join(text.split())))]
+Line = Annotated[
+    str,
+    StringConstraints(max_length=limits.TEAM_LINE_CHARACTERS),
+    AfterValidator(lambda text: clean(" ".join(text.split()))),
+]
 
 
 class _Shared(BaseModel):
@@ -32,9 +36,9 @@ class Record(_Shared):
     confidence: Annotated[float, Field(ge=0, le=1)] = 0.5
     valid_from: Moment
     valid_until: Moment | None = None
-    citations: Annotated[list[Line], Field(max_length=50)] = []
+    citations: Annotated[list[Line], Field(max_length=limits.TEAM_CITATIONS)] = []
     supersedes: Id | None = None
-    text: Annotated[str, AfterValidator(clean), StringConstraints(min_length=1, max_length=LONGEST_ENTRY)]
+    text: Annotated[str, AfterValidator(clean), StringConstraints(min_length=1, max_length=limits.ENTRY_CHARACTERS)]
 
 
 class Review(_Shared):
