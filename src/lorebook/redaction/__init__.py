@@ -33,10 +33,29 @@ _IN_CONTEXT = (
     (
         "password",
         ("://",),
-        rf"://[^\s:/\[]{{0,128}}+:{_NOT_A_VARIABLE}(?!\d{{1,5}}[/?#])([^\s\"']{{1,256}}?)@(?![^\s/]{{0,64}}@)",
+        rf"://[^\s:/\[]{{0,128}}+:{_NOT_A_VARIABLE}(?!\d{{1,5}}[/?#]|(?i:password)@)"
+        r"([^\s\"']{1,256}?)@(?![^\s/]{0,64}@)",
     ),
-    ("password", ("curl ",), rf"\s(?:-u|--user)[ =][\"']?[\w.@-]{{1,64}}:{_NOT_A_VARIABLE}([^\s\"']+)"),
+    (
+        "password",
+        ("curl ",),
+        rf"\s(?:-u|--user)[ =](?!\d{{1,10}}:\d+\s)[\"']?[\w.@-]{{1,64}}:{_NOT_A_VARIABLE}([^\s\"']+)",
+    ),
     ("password", ("mysql", "sshpass"), rf"(?:mysql[^\n]{{0,200}}? -p|sshpass -p ?)[\"']?{_NOT_A_VARIABLE}([^\s\"']+)"),
+    (
+        "password",
+        ("docker login", "redis-cli"),
+        rf"(?:docker login[^\n]{{0,200}}? -p|redis-cli[^\n]{{0,200}}? -a) [\"']?{_NOT_A_VARIABLE}([^\s\"']+)",
+    ),
+    ("password", ("machine ",), rf"\bmachine \S{{1,256}}+\s++login \S{{1,256}}+\s++password {_NOT_A_VARIABLE}(\S+)"),
+    ("password", ("auth=(",), rf"auth=\([\"'][^\"'\n]{{1,128}}+[\"'], ?[\"']{_NOT_A_VARIABLE}([^\"'\n]+)"),
+    (
+        "password",
+        ("密码", "パスワード"),
+        rf"(?:密码|パスワード) ?[是为は:：=] ?{_NOT_A_VARIABLE}(?=[!-~]{{0,64}}\d)([!-~]{{6,}})",
+    ),
+    ("secret", ("define(",), rf"define\([\"']\w{{0,40}}{_SECRET_NAME}[\"'], ?[\"']{_NOT_A_VARIABLE}([^\"'\n]+)"),
+    ("secret", ('" value="',), rf"(?:key|name)=\"[\w.:]{{0,40}}{_SECRET_NAME}\" value=\"{_NOT_A_VARIABLE}([^\"\n]+)"),
     (
         "password",
         ("password '", "identified by"),
@@ -59,6 +78,16 @@ _LONG_TOKENS = (
     ("token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _EDGE + r"gh[pousr]_[A-Za-z0-9]{20,}"),
     ("token", ("github_pat_", "glpat-", "pypi-age"), _EDGE + r"(?:github_pat_|glpat-|pypi-AgE)[\w-]{20,}"),
     ("token", ("hf_", "npm_", "_v1_", "shpat_"), _EDGE + r"(?:hf|npm|do[por]_v1|shpat)_[A-Za-z0-9]{30,}"),
+    (
+        "token",
+        ("lsv2_", "dckr_pat_", "hvs.", "lin_api_", "ntn_", "sbp_", "tskey-", "glsa_", "atatt3"),
+        _EDGE + r"(?:lsv2_|dckr_pat_|hvs\.|lin_api_|ntn_|sbp_|tskey-|glsa_|ATATT3)"
+        r"(?=[\w-]{0,40}?[0-9A-Z])[\w-]{24,}+(?:=[0-9A-Z]{8})?",
+    ),
+    ("token", ("dapi",), _EDGE + r"dapi[0-9a-f]{32}"),
+    ("token", ("sig=", "signature="), r"(?i:[?&](?:sig|x-amz-signature|x-goog-signature))=([\w%+/=-]{32,})"),
+    ("token", ('"auth"', "key-data:"), r"(?:\"auth\": ?\"|client-key-data: )([A-Za-z0-9+/]{16,}=*)"),
+    ("token", ("cookie:",), r"(?i:cookie:[^\n]{0,400}?(?:session|sessid|sid)(?:_?id)?)=([\w%.+/=-]{16,})"),
     ("token", ("lbk_",), _EDGE + r"lbk_[0-9a-f]{48}"),
     ("token", ("xox", "xapp-"), _EDGE + r"(?:xox[abeoprs]|xapp)-\d[\w-]{10,}"),
     ("token", (":aa",), r"(?<!\d)\d{8,10}:AA[\w-]{30,}"),
@@ -70,15 +99,19 @@ _LONG_TOKENS = (
 
 def clean(text: str) -> str:
     """What may be stored of a text: no secrets, nothing private, and nothing that Lorebook injected."""
-    if not text.isascii():
-        # A lone surrogate cannot be written as UTF-8.
-        text = text.encode(errors="replace").decode()
+    # First of all, or taking a NUL out would put together a secret that was not seen.
+    text = encodable(text).replace("\0", "")
     if "[lorebook:" in text:
         text = without_spans(text, markers.BRIEFING_START, markers.BRIEFING_END)
         text = without_spans(text, markers.RECALL_START, markers.RECALL_END)
     if "<private" in text.lower():
         text = _without_private(text)
-    return without_secrets(text).replace("\0", "").strip()
+    return without_secrets(text).strip()
+
+
+def encodable(text: str) -> str:
+    """A lone surrogate cannot be written as UTF-8."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def without_secrets(text: str, *, keep_lines: bool = False) -> str:

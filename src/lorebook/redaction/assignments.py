@@ -10,7 +10,7 @@ TELLTALES = ("pass", "pwd", "secret", "token", "key", "credential")
 
 # A name's telling word, with whatever follows it in the name, and then the sign that gives it a value.
 _ASSIGNMENT = r"""(?ix)
-    (?P<word> pass(?:word|wd|phrase)? | pwd | secret | token | key | credentials? )
+    (?P<word> pass(?:wor[dt]|wd|phrase)? | pwd | secret | token | key | credentials? )
     (?P<suffix> (?>(?:[_-][a-z0-9]{1,20}+){0,3}) )
     (?P<sign> \\?["'`\]*]{0,3} (?::\ ?str(?:ing)?)? [\ \t]{0,40}+ (?: := | => | =(?!=) | :(?!:) ) \*{0,2} [\ \t]{0,40}+
             | \ (?:is|was):?\ (?=\S{0,64}\d) | \ (?=\S{0,64}\d|["']) )
@@ -28,6 +28,7 @@ _CALL_OR_ATTRIBUTE = (
     r"[A-Za-z_][\w.]{0,60}[(\[](?:[\"'`]|[\w., ]{0,60}[)\]])|[a-z_]\w{0,30}(?:(?:\??\.|->|::)[A-Za-z_]+)+\b"
 )
 _STRONG_KEY = r"(?i)(?:api|access|account|private|secret|signing|encryption|master|auth|license)[_ -]?$"
+_OPEN_KEY = r"^KEY$|PUBLI(?:C|SHABLE)_KEY"
 _SERVICE = r"(?i)(?:db|mysql|pg|redis|smtp|mail|ftp|ssh|admin|root|user|auth)[_.-]?$|;$"
 # A name that ends like this describes a secret, and does not hold one.
 _ABOUT = (
@@ -53,12 +54,12 @@ def _secret_after(match: re.Match[str]) -> tuple[int, int] | None:
     if re.search(_ABOUT, match["suffix"].replace("_", "-")):
         return None
     is_shell = name.isupper() and sign == "="
-    is_password = word in ("password", "passwd", "passphrase") or (
+    is_password = word in ("password", "passwort", "passwd", "passphrase") or (
         word in ("pass", "pwd") and bool(is_shell or re.search(_SERVICE, before))
     )
     is_telling = is_password or word not in ("pass", "pwd", "key") or bool(re.search(_STRONG_KEY, before))
     # Any old key may be a commit hash or a UUID, but in a setting such as STRIPE_KEY it is a secret.
-    if not (is_telling or (word == "key" and name.isupper() and name != "KEY")):
+    if not (is_telling or (word == "key" and name.isupper() and not re.search(_OPEN_KEY, name))):
         return None
 
     quoted = re.compile(_QUOTED).match(text, start)
@@ -80,7 +81,7 @@ def _secret_after(match: re.Match[str]) -> tuple[int, int] | None:
     elif is_shell:
         is_secret = len(value) >= (4 if is_password else 8) and not re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", value)
     elif quoted and is_password:
-        is_secret = not re.search(r"(?i)password |^[A-Z][a-z]+(?: \S+){3}", value)
+        is_secret = word == "passphrase" or not re.search(r"(?i)password |^[A-Z][a-z]+(?: \S+){3}", value)
     elif quoted:
         is_secret = len(value) >= 8 and " " not in value and (is_mixed or len(value) >= 20 or name.isupper())
     else:
