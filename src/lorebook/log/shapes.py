@@ -4,12 +4,13 @@ import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError, with_config
+from pydantic_core import PydanticSerializationError, from_json, to_json
 from typing_extensions import TypedDict
 
 from lorebook.log.events import VERSION, Event, EventKind
 from lorebook.model.errors import InvalidInput
 from lorebook.model.items import EntryType, Role, State, Status
-from lorebook.model.times import LATEST
+from lorebook.model.times import DAY, LATEST, now
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z]{12}$")]
 Moment = Annotated[int, Field(ge=-LATEST // 8, lt=LATEST)]
@@ -52,6 +53,7 @@ class _Rejection(TypedDict):
 
 
 def _as_tuple(value: object) -> object:
+    """JSON has only lists, and strict validation takes none for a tuple."""
     return tuple(value) if isinstance(value, list) else value
 
 
@@ -124,6 +126,13 @@ class _Body(_Always, total=False):
     rejected: list[_Rejection]
     record: dict[str, Any]
     review: _Review
+    owner: str
+    path: str
+    appends: bool
+    input_tokens: Count
+    output_tokens: Count
+    outcome: str
+    request: dict[str, Any]
 
 
 _ITEM = "persona domain origin time text"
@@ -144,6 +153,10 @@ _NEEDED = {
     EventKind.BATCH_APPLIED: "time model prompt_version dispositions entries",
     EventKind.BATCH_REFUSED: "rejected",
     EventKind.BATCH_SET_ASIDE: "messages",
+    EventKind.OWNER_CHANGED: "owner time",
+    EventKind.CALL_STARTED: "time model batch input_tokens output_tokens",
+    EventKind.EDIT_ASKED: "persona path appends text",
+    EventKind.IMPORT_STARTED: "time request",
 } | dict.fromkeys(
     (
         *(EventKind.SUBJECT_DESCRIBED, EventKind.SUBJECT_RENAMED, EventKind.PREDICATE_REGISTERED),
@@ -158,11 +171,18 @@ _ROWS, _ALWAYS, _BODY = TypeAdapter(list[Row]), TypeAdapter(_Always), TypeAdapte
 
 def events_of(rows: object) -> list[Event]:
     """Kinds and versions that a later Lorebook may add are let through."""
-    where = "The list of events"
+    where, latest = "The list of events", now() + 36_525 * DAY
     try:
         events = list(map(Event._make, _ROWS.validate_python(rows)))
+        # What no batch can carry would stop every replica that it is passed on to: half a character, or deep nesting.
+        from_json(to_json({"events": events}), allow_inf_nan=False)
         for event in events:
             where = f"The event {event.id}"
+            # Our own events come after it. Near a fixed bound they would soon pass that, and be refused everywhere.
+            if event.wall_time > latest:
+                raise InvalidInput(f"{where} is dated over a century ahead. Check the clocks of both machines.")
+            if event.id in event.refs:
+                raise InvalidInput(f"{where} is malformed: it refers to itself. Send it as `lorebook push` does.")
             if event.body is not None:
                 is_understood = event.version <= VERSION and event.kind in _KINDS
                 (_BODY if is_understood else _ALWAYS).validate_python(event.body, strict=True)
@@ -172,12 +192,16 @@ def events_of(rows: object) -> list[Event]:
         first = error.errors()[0]
         fault = f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}"
         raise InvalidInput(f"{where} is malformed: {fault}. Send it as `lorebook push` does.") from None
+    except (ValueError, PydanticSerializationError):
+        raise InvalidInput(f"{where} is too deep, or is not plain JSON. Send it as `lorebook push` does.") from None
     return events
 
 
 def _fault(kind: EventKind, body: dict[str, Any]) -> str | None:
     if missing := [name for name in _NEEDED.get(kind, "").split() if body.get(name) is None]:
         return f"it lacks {missing[0]}"
+    if kind == EventKind.NOTE_REMOVED and body:
+        return "a removal has no fields"
     if kind == EventKind.RETENTION_SET and not (len(days := body["value"] or "0") < 10 and days.isdecimal()):
         return "its value is no number of days"
     if kind == EventKind.SOURCE_ADDED:

@@ -31,7 +31,7 @@ def encode(events: Sequence[Event], key: str | None) -> bytes:
 
 def decode(name: str, data: bytes, key: str | None) -> list[Event]:
     try:
-        batch = from_json(_unpacked(keys.opened(data, key)), allow_inf_nan=False)
+        batch = from_json(_unpacked(name, keys.opened(data, key)), allow_inf_nan=False)
         if batch["format"] > _FORMAT:
             raise InvalidInput(f"The batch {name} is from a newer Lorebook. Upgrade Lorebook, and sync again.")
         events = events_of(batch["events"])
@@ -45,7 +45,9 @@ def decode(name: str, data: bytes, key: str | None) -> list[Event]:
     )
 
 
-def _unpacked(data: bytes) -> bytes:
-    if not 0 <= zstandard.frame_content_size(data) <= limits.BATCH_BYTES:
-        raise ValueError("larger than any batch")
+def _unpacked(name: str, data: bytes) -> bytes:
+    if zstandard.frame_content_size(data) > limits.BATCH_BYTES:
+        most = limits.BATCH_BYTES // limits.MIB
+        raise InvalidInput(f"The batch {name} would unpack to over {most} MiB, as none of ours does. Delete it.")
+    # This refuses a frame that does not state its size, or that holds more.
     return zstandard.decompress(data)
