@@ -4,13 +4,18 @@ import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from lorebook.files import encoding_of
 from lorebook.model import limits
 
 Row = dict[str, Any]
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+"""What a reader raises that takes a row's shape on trust."""
 
+_HOPELESS = 1_000
+"""A file that begins with this many broken lines is something else, and is not read to its end."""
+_AROUND = "\ufeff\x1a \t\r\n"
 _decoder = json.JSONDecoder(strict=False)
 
 
@@ -41,26 +46,29 @@ class JsonLines:
             lines = io.TextIOWrapper(file, "latin-1" if is_utf8 else encoding, errors="replace", newline="")
             end = self._start
             is_first = not self._start
-            for self.number, line in enumerate(lines, 1):
+            for self.number, (line, length) in enumerate(_bounded(lines), 1):
                 # Offsets in other encodings stay 0: such a file is read again from its start.
-                self.offset, end = end, end + len(line) * is_utf8
+                self.offset, end = end, end + length * is_utf8
                 try:
-                    text = (line.encode("latin-1").decode() if is_utf8 else line).strip("\ufeff\x1a \t\r\n")
-                    if is_first and text.startswith(("[", "{")) and (rows := self._document(text, encoding)):
+                    if length > limits.LINE_BYTES:
+                        raise _TooLarge(f"is over {limits.LINE_BYTES // 10**6} MB; put each object on its own line")
+                    if not (text := (line.encode("latin-1").decode() if is_utf8 else line).strip(_AROUND)):
+                        continue
+                    may_open, is_first = is_first and (text == "{" or text[0] == "["), False
+                    if may_open and (rows := self._document(encoding)):
                         yield from rows
                         return
-                    if text:
-                        is_first = False
-                        yield _object(_decoder.decode(text.removesuffix(",")))
-                except UnicodeDecodeError:
-                    self.broken.append(Broken(self.number, "is not UTF-8 text; save the file as UTF-8", line[:500]))
-                except (ValueError, RecursionError):
-                    self.broken.append(Broken(self.number, "is not a whole JSON object", line[:500]))
+                    yield _object(_decoder.decode(text.removesuffix(",")))
+                except (ValueError, RecursionError) as error:
+                    self.broken.append(Broken(self.number, _reason(error), line[:500]))
+                    if len(self.broken) == self.number == _HOPELESS:
+                        return
 
-    def _document(self, first_line: str, encoding: str) -> list[Row]:
+    def _document(self, encoding: str) -> list[Row]:
         """The objects of a file that was saved as one array, or spread over many lines by a formatter."""
-        if (first_line != "{" and first_line[0] != "[") or self.path.stat().st_size > limits.JSON_FILE_BYTES:
-            return []
+        if self.path.stat().st_size > limits.JSON_FILE_BYTES:
+            most = limits.JSON_FILE_BYTES // limits.MIB
+            raise _TooLarge(f"begins a document of over {most} MiB; put each object on its own line")
         text = self.path.read_bytes().decode(encoding).strip()
         rows: list[Row] = []
         position = 0
@@ -73,6 +81,30 @@ class JsonLines:
         except ValueError:
             return []
         return rows
+
+
+class _TooLarge(ValueError):
+    pass
+
+
+def _bounded(file: TextIO) -> Iterator[tuple[str, int]]:
+    """Each line with its length. Of one that is too long, only the start is ever held."""
+    while piece := file.readline(limits.LINE_BYTES + 1):
+        line, length = piece, len(piece)
+        while length > limits.LINE_BYTES and piece and piece[-1] not in "\r\n":
+            length += len(piece := file.readline(limits.MIB))
+        yield line, length
+
+
+def _reason(error: Exception) -> str:
+    match error:
+        case _TooLarge():
+            return str(error)
+        case UnicodeDecodeError():
+            return "is not UTF-8 text; save the file as UTF-8"
+        case RecursionError():
+            return "is nested too deeply"
+    return "is not a whole JSON object"
 
 
 def _object(value: object) -> Row:

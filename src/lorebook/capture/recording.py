@@ -13,9 +13,11 @@ from lorebook.model import limits
 from lorebook.model.ids import derived_id
 from lorebook.model.items import ROLES
 from lorebook.model.turns import Observation, Origin, Tally, Turn
-from lorebook.redaction import clean
+from lorebook.redaction import clean, encodable
 
 Writer = Callable[[], AbstractContextManager[list[Draft]]]
+
+_CUT = "\n[cut off: the message was too long]"
 
 
 class _Known(NamedTuple):
@@ -40,12 +42,12 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
                 role=role,
                 text="\n\n".join(parts),
                 time=time,
-                session=turn.session,
-                ref=None if provisional else turn.id,
+                session=encodable(turn.session),
+                ref=None if provisional else encodable(turn.id),
                 host=host,
                 speaker=clean(turn.speaker) or None if role == "user" else None,
                 branch=turn.branch or None,
-                files=tuple(turn.files[: limits.FILES_OF_A_TURN]) if role == "assistant" or not turn.replies else (),
+                files=tuple(turn.files) if role == "assistant" or not turn.replies else (),
                 provisional=provisional,
             )
 
@@ -54,7 +56,7 @@ def record(
     store: Store, observations: Sequence[tuple[Observation, Place]], tally: Tally, write: Writer | None = None
 ) -> None:
     """Store a batch in one transaction. Repeating it changes nothing."""
-    bodies = [(observation, _body(observation, place)) for observation, place in observations]
+    bodies = [(observation, _body(observation, place, tally)) for observation, place in observations]
     with (write or store.write)() as drafts:
         known = _known(store, [observation.id for observation, _ in bodies])
         stand_ins = _StandIns(store)
@@ -93,7 +95,11 @@ def same_words(one: str, other: str) -> bool:
     return "".join(one.split()) == "".join(other.split())
 
 
-def _body(observation: Observation, place: Place) -> Body:
+def _body(observation: Observation, place: Place, tally: Tally) -> Body:
+    # Cut after cleaning, or half of a secret might pass for none.
+    if len(text := clean(observation.text)) > limits.MESSAGE_CHARACTERS:
+        tally.warn(f"Only the first {limits.MESSAGE_CHARACTERS:,} characters of a message are kept.")
+        text = text[: limits.MESSAGE_CHARACTERS - len(_CUT)] + _CUT
     body = {
         "persona": place.persona,
         "domain": place.domain,
@@ -101,7 +107,7 @@ def _body(observation: Observation, place: Place) -> Body:
         "session": observation.session,
         "role": observation.role,
         "time": observation.time,
-        "text": clean(observation.text),
+        "text": text,
     }
     optional = {
         "live": place.live,
@@ -113,7 +119,7 @@ def _body(observation: Observation, place: Place) -> Body:
         "stated_time": observation.stated_time,
         "time_inferred": observation.time_inferred,
         "title": observation.title and clean(observation.title),
-        "files": [clean(path) for path in observation.files],
+        "files": [clean(path) for path in observation.files[: limits.FILES_OF_A_TURN]],
     }
     return body | {key: value for key, value in optional.items() if value}
 

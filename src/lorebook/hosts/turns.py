@@ -7,16 +7,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from lorebook.jsonl import JsonLines, Row
+from lorebook.jsonl import WRONG_SHAPE, JsonLines, Row
+from lorebook.model import limits
 from lorebook.model.times import parse_time
 from lorebook.model.turns import Turn
 from lorebook.redaction import clean
 
+_LONGEST_PATH = 4096
 _USER_ROW = re.compile(r'"type": ?"user"|"promptId"')
 
 
 class UnknownRow(ValueError):
     """A row of a kind that this version has never seen."""
+
+
+def check_folder(folder: str) -> str:
+    """Raises `ValueError` for what no system could have as a path."""
+    if b"\0" in os.fsencode(folder) or len(folder) > _LONGEST_PATH:
+        raise ValueError("not a path")
+    return folder
 
 
 class TurnReader(ABC):
@@ -67,6 +76,7 @@ class TurnReader(ABC):
         """Make a turn the current one, creating it at this row if it is new."""
         if not all(isinstance(value, str) for value in (turn_id, session, folder, branch)):
             raise TypeError("not text")
+        check_folder(folder)
         if turn_id not in self._turns:
             time = parse_time(row["timestamp"])
             self._turns[turn_id] = Turn(turn_id, session, time, time, folder, branch=branch, offset=self._offset)
@@ -88,7 +98,7 @@ class TurnReader(ABC):
     def touch(self, path: object) -> None:
         if self.turn and isinstance(path, str) and path:
             inside = path.removeprefix(os.path.join(self.turn.project or self.turn.folder or ".", ""))
-            if inside not in self.turn.files:
+            if len(self.turn.files) < limits.FILES_OF_A_TURN and inside not in self.turn.files:
                 self.turn.files.append(inside)
 
     @staticmethod
@@ -101,5 +111,5 @@ class TurnReader(ABC):
     def _take_or_skip(self, row: Row) -> None:
         try:
             self.take(row)
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except WRONG_SHAPE:
             self.skipped += 1

@@ -1,6 +1,5 @@
 """The JSON files of an export, which are read where they are and never unpacked."""
 
-import lzma
 import re
 import zipfile
 import zlib
@@ -19,7 +18,9 @@ _CLOSED = re.compile(
     r"|prod-mc-|(light_metadata|feedback|frames|files|images|dall-e)[^/]*\.zip$)",
     re.IGNORECASE,
 )
-DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, RuntimeError)
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OverflowError, RuntimeError, ValueError)
+# Python unpacks a block of any other method whole, whatever size the zip claims for it.
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 class Member(NamedTuple):
@@ -42,7 +43,7 @@ def members(path: Path, on_damage: Callable[[str], object]) -> Iterator[Member]:
             return
         try:
             yield from _zipped(file, str(path), 1, on_damage)
-        except DAMAGE as error:
+        except (OSError, *DAMAGE) as error:
             raise InvalidInput(f"{path} is damaged or encrypted ({error}). Download it again.") from None
 
 
@@ -54,6 +55,8 @@ def _zipped(file: IO[bytes], name: str, depth: int, on_damage: Callable[[str], o
     with zipfile.ZipFile(file) as archive:
         wanted = [one for one in archive.infolist() if one.filename.lower().endswith((".json", ".zip"))]
         wanted = [one for one in wanted if not is_closed(one.filename)]
+        if any(one.compress_type not in _BOUNDED_METHODS for one in wanted):
+            raise InvalidInput(f"{name} is packed by an unusual method. Unpack it, and import the folder.")
         # Members can overlap, so their own packed sizes prove nothing.
         size, packed = sum(one.file_size for one in wanted), archive.start_dir
         expansion = limits.EXPANSION if depth == 1 else limits.INNER_EXPANSION
@@ -69,5 +72,5 @@ def _zipped(file: IO[bytes], name: str, depth: int, on_damage: Callable[[str], o
                 try:
                     with archive.open(one) as inner:
                         yield from _zipped(inner, f"{name}/{one.filename}", depth + 1, on_damage)
-                except DAMAGE:
+                except (OSError, *DAMAGE):
                     on_damage(f"{one.filename} in {name} is damaged or encrypted. The rest was read.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from lorebook.capture import pauses
 from lorebook.files import text_if_any
 from lorebook.importers.databases import Reading, Tool
-from lorebook.jsonl import Row
+from lorebook.jsonl import WRONG_SHAPE, Row
 from lorebook.log.events import Draft, EventKind
 from lorebook.model.items import EntryType
 
@@ -93,6 +93,6 @@ def _whole(chunks: Iterable[Row]) -> Iterator[Row]:
 def _is_private(database: Path) -> bool:
     top = database.absolute().parent
     for folder in (top, top.parent / "state", top.parent / "memory"):
-        with suppress(OSError, ValueError, AttributeError):
+        with suppress(OSError, *WRONG_SHAPE):
             return json.loads(text_if_any(folder / "memory-capture-state.json")).get("enabled") is False
     return False

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from lorebook.database import foreign_columns, foreign_database
 from lorebook.importers.job import SQLITE, Job, Sniffed
-from lorebook.jsonl import Row
+from lorebook.jsonl import WRONG_SHAPE, Row
 from lorebook.log.events import Body
 from lorebook.memory.entries import entry_body
 from lorebook.model import limits
@@ -28,14 +28,17 @@ class Tool(ABC):
     telling: ClassVar[frozenset[str]]
 
     def recognises(self, file: Sniffed) -> bool:
-        with suppress(InvalidInput):
+        with suppress(InvalidInput, UnicodeDecodeError):
             return file.head.startswith(SQLITE) and self.telling <= foreign_columns(file.path, self.tables).get(
                 self.tables[0], set()
             )
         return False
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
-        self.take(Reading(self, path, job))
+        try:
+            self.take(Reading(self, path, job))
+        except WRONG_SHAPE as error:
+            job.tally.skip("invalid line", f"{path} is damaged ({clean(str(error))[:80]}), and was read only in part.")
         yield 0
 
     @abstractmethod
@@ -63,7 +66,7 @@ class Reading:
         for row in rows:
             try:
                 take(row)
-            except (InvalidInput, AttributeError, LookupError, TypeError, ValueError) as error:
+            except (InvalidInput, *WRONG_SHAPE) as error:
                 self.job.tally.skip("invalid line", f"A row of {self.path} cannot be read ({clean(repr(error))[:80]}).")
         entries, self._entries = self._entries, []
         self.job.add_entries(entries)

@@ -13,7 +13,7 @@ from lorebook.importers.job import HEAD, Job, Sniffed, text_of_head
 from lorebook.importers.streams import Stream
 from lorebook.importers.vendors import chatgpt, claude, grok
 from lorebook.importers.vendors.trees import Conversation, Document
-from lorebook.jsonl import Row
+from lorebook.jsonl import WRONG_SHAPE, Row
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput
 from lorebook.model.ids import derived_id
@@ -33,7 +33,6 @@ _KINDS = {
     "links": (("export_url",), "claude.ai"),
 }
 _KEY = re.compile(rf'(?<!\\)"({"|".join(key for keys, _ in _KINDS.values() for key in keys)})"\s*:')
-_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Export:
@@ -61,13 +60,12 @@ class Export:
                         _take(job, _KINDS[kind][1], row, take, member.name, path)
                         # How much a zip holds is not known here, and text shrinks to about a fifth.
                         yield min(size, (done + stream.consumed) // (1 if member.name == path.name else 5))
-                except (ValueError, *archives.DAMAGE):
+                except archives.DAMAGE:
                     stream.broken += 1
             done += stream.consumed
             if stream.broken:
-                job.tally.skip(
-                    BROKEN, f"{member.name} in {path.name} is cut off or damaged. The rest was read.", stream.broken
-                )
+                fault = stream.excess or "is cut off or damaged"
+                job.tally.skip(BROKEN, f"{member.name} in {path.name} {fault}. The rest was read.", stream.broken)
 
 
 def check_parts(paths: Iterable[Path], tally: Tally) -> str | None:
@@ -77,7 +75,7 @@ def check_parts(paths: Iterable[Path], tally: Tally) -> str | None:
         present.add(path.name)
         for member, kind in _contents(path):
             present.add(PurePosixPath(member.name).name)
-            with suppress(*_WRONG_SHAPE), member.open() as file:
+            with suppress(*WRONG_SHAPE, *archives.DAMAGE), member.open() as file:
                 if kind == "shards":
                     listed += Stream(file).value()["logical_files"]["conversations.json"]["files"]
                 elif kind == "links":
@@ -98,11 +96,11 @@ def check_parts(paths: Iterable[Path], tally: Tally) -> str | None:
 
 def _contents(path: Path, on_damage: Callable[[str], object] = lambda _: None) -> Iterator[tuple[Member, str]]:
     for member in archives.members(path, on_damage):
-        with member.open() as file:
-            try:
+        try:
+            with member.open() as file:
                 head = text_of_head(file.read(HEAD))
-            except (OSError, *archives.DAMAGE) as error:
-                raise InvalidInput(f"{member.name} in {path} is damaged ({error}). Download it again.") from None
+        except (OSError, *archives.DAMAGE) as error:
+            raise InvalidInput(f"{member.name} in {path} is damaged ({error}). Download it again.") from None
         if head.startswith(("[", "{")) and (found := _KEY.search(head)):
             yield member, next(kind for kind, (keys, _) in _KINDS.items() if found[1] in keys)
 
@@ -137,7 +135,7 @@ def _take(job: Job, vendor: str, row: Any, read: Callable[[Row], Any], name: str
         observations = list(_observations(vendor, found)) if isinstance(found, Conversation) else []
         if not all(isinstance(document.text, str) for document in documents):
             raise TypeError("a document is not text")
-    except _WRONG_SHAPE as error:
+    except WRONG_SHAPE as error:
         return job.tally.skip(
             BROKEN, f"A conversation in {name} has an unknown shape ({clean(repr(error))[:80]}). The rest was read."
         )

@@ -9,13 +9,14 @@ from lorebook.hosts.openclaw import history
 from lorebook.importers import archives, markdown, predecessors, relic
 from lorebook.importers.crystal import Crystal
 from lorebook.importers.exports import Export, check_parts
-from lorebook.importers.job import HEAD, SQLITE, ZIP, Importer, Sniffed
+from lorebook.importers.job import SQLITE, ZIP, Importer, Sniffed
 from lorebook.importers.openclaw import OpenClaw
 from lorebook.importers.plain import Exported, Plain
 from lorebook.importers.reclaw import Reclaw
 from lorebook.importers.stores import MemoryCore, MemOS, RepositoryMemory
 from lorebook.importers.transcripts import Transcripts
 from lorebook.jsonl import JsonLines
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.turns import Tally
 
@@ -130,9 +131,11 @@ def _importer_of(path: Path) -> Importer | None:
 def _fault_of(path: Path) -> str:
     if path.is_dir():
         return f"Nothing in {path} can be imported"
-    if not (head := Sniffed(path).head).strip():
+    if not (head := (file := Sniffed(path)).head).strip():
         return f"{path} is empty"
-    is_lines = (b"\n" in head or len(head) < HEAD) and not head.startswith((ZIP, SQLITE))
+    is_lines = not head.startswith((ZIP, SQLITE))
+    if is_lines and file.is_endless:
+        return f"{path} is no known export, and seems to be one line of over {limits.LINE_BYTES // 10**6} MB"
     if is_lines and next(iter(lines := JsonLines(path)), None) is None and lines.broken:
         number, reason, _ = lines.broken[0]
         return f"Line {number} of {path} {reason}"

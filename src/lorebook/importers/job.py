@@ -38,12 +38,16 @@ class Sniffed:
             with path.open("rb") as file:
                 self.head = file.read(HEAD)
 
+    @property
+    def is_endless(self) -> bool:
+        """Whether it seems to be one line that is too long, as the export of a chat service often is."""
+        return b"\n" not in self.head and self.path.stat().st_size > limits.LINE_BYTES
+
     @cached_property
     def rows(self) -> list[Row]:
         """The first objects, if it is JSON."""
         is_binary = self.head.startswith((SQLITE, ZSTANDARD, ZIP))
-        is_endless = b"\n" not in self.head and self.path.stat().st_size > limits.LINE_BYTES
-        return [] if is_binary or is_endless or not self.head else list(islice(JsonLines(self.path), 20))
+        return [] if is_binary or self.is_endless or not self.head else list(islice(JsonLines(self.path), 20))
 
 
 class Importer(Protocol):

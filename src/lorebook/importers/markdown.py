@@ -12,7 +12,7 @@ from lorebook.model.turns import Turn
 from lorebook.personas import blocks
 from lorebook.personas.notes import time_of
 
-_RECLAWS = re.compile(r"<!-- BEGIN RECLAW ([A-Z ]+) -->.*?<!-- END RECLAW \1 -->", re.DOTALL)
+_RECLAWS = re.compile(r"<!-- BEGIN RECLAW ([A-Z ]+) -->(?:(?!<!-- BEGIN RECLAW ).)*?<!-- END RECLAW \1 -->", re.DOTALL)
 
 
 class Markdown:

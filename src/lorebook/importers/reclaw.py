@@ -8,7 +8,7 @@ from pathlib import Path
 from lorebook.capture.placing import Place
 from lorebook.files import text_if_any
 from lorebook.importers.job import Job, Sniffed
-from lorebook.jsonl import JsonLines, Row
+from lorebook.jsonl import WRONG_SHAPE, JsonLines, Row
 from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.declarations import declare, declared
 from lorebook.memory.entries import entry_body
@@ -36,7 +36,7 @@ class Reclaw:
         for row in lines:
             try:
                 entries.append((former_id(row["id"]), _body(row, place)))
-            except (InvalidInput, LookupError, TypeError, ValueError):
+            except (InvalidInput, *WRONG_SHAPE):
                 job.tally.skip("invalid line", f"Line {lines.number} of {path} is not one of Reclaw's entries.")
         for number, reason, _ in lines.broken:
             job.tally.skip("invalid line", f"Line {number} of {path} {reason}.")
@@ -112,7 +112,7 @@ def _uses(log: Path, new: list[str]) -> Iterator[Draft]:
     wanted = set(new)
     usage = _beside(log, "state.json").get("eventUsage")
     for name, use in usage.items() if isinstance(usage, dict) else ():
-        with suppress(LookupError, TypeError, ValueError):
+        with suppress(*WRONG_SHAPE):
             count = min(_MOST_USES, use["memoryGetCount"] + use["citationCount"]) * (former_id(name) in wanted)
             yield from [
                 Draft(EventKind.ENTRY_USED, (former_id(name),), {"time": parse_time(use["lastAccessAt"])})
@@ -120,6 +120,6 @@ def _uses(log: Path, new: list[str]) -> Iterator[Draft]:
 
 
 def _beside(log: Path, name: str) -> Row:
-    with suppress(ValueError, TypeError):
+    with suppress(*WRONG_SHAPE):
         return dict(json.loads(text_if_any(log.with_name(name))))
     return {}

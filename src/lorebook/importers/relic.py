@@ -11,6 +11,7 @@ from lorebook.capture.placing import Place
 from lorebook.config import Config
 from lorebook.files import text_if_any, write_text
 from lorebook.importers.job import Job, Sniffed
+from lorebook.jsonl import WRONG_SHAPE
 from lorebook.log.events import Draft, EventKind
 from lorebook.model import times
 from lorebook.model.ids import derived_id
@@ -42,7 +43,7 @@ class Relic:
 
 def elsewhere(home: Path) -> list[Path]:
     """Where a Relic home's settings put its personas. Its hooks write to the home all the same."""
-    with suppress(ValueError, LookupError, TypeError, OSError):
+    with suppress(OSError, RuntimeError, *WRONG_SHAPE):
         folder = Path(json.loads(text_if_any(home / "config.json"))["engramsPath"]).expanduser()
         return [folder] if folder.is_dir() and folder.resolve() != (home / "engrams").resolve() else []
     return []
@@ -50,7 +51,7 @@ def elsewhere(home: Path) -> list[Path]:
 
 def _name_settings(home: Path, job: Job) -> None:
     """They would change every project's persona, so the choice is left to the user."""
-    with suppress(ValueError, AttributeError, OSError):
+    with suppress(OSError, *WRONG_SHAPE):
         theirs, ours = json.loads(text_if_any(home / "config.json")), Config(job.store.home)
         for key, setting in (("defaultEngram", "default-persona"), ("memoryWindowSize", "memory-window")):
             if (value := theirs.get(key)) and value != ours[setting]:

@@ -8,7 +8,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 from lorebook.files import encoding_of
 from lorebook.model import limits
@@ -16,19 +16,24 @@ from lorebook.model import limits
 _CHUNK = 1 << 20
 _TOKEN = 12
 """So near the end of what is held, a number, a word or an escape may be cut short."""
+_SURELY_OPEN = 500
+"""A value that is too deep for the decoder goes on for at least so many characters."""
 _decode = json.JSONDecoder(strict=False).raw_decode
 _GAP = re.compile(r"[\s,:]*")
 _OPENING = re.compile(r'\{\s*"')
 
 
 class Stream:
-    """`broken` counts the elements that could not be read, and `consumed` roughly the bytes that are done."""
+    """`broken` counts the elements that could not be read, and `consumed` roughly the bytes that are done.
+
+    `excess` says which limit one of them passed, if any did.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         buffered = io.BufferedReader(file)  # type: ignore[type-var]
         self._file = io.TextIOWrapper(buffered, encoding_of(buffered.peek(4)[:4]), errors="replace", newline="")
         self._text, self._at, self._dropped = "", 0, 0
-        self.broken = 0
+        self.broken, self.excess = 0, ""
 
     @property
     def consumed(self) -> int:
@@ -53,10 +58,12 @@ class Stream:
                     return found
             except json.JSONDecodeError as error:
                 is_unfinished = error.pos >= len(self._text) - _TOKEN or error.msg.startswith("Unterminated")
-                if not (is_unfinished and len(self._text) - self._at < limits.CONVERSATION_CHARACTERS and self._more()):
+                if is_unfinished and len(self._text) - self._at >= limits.CONVERSATION_CHARACTERS:
+                    self._pass(len(self._text), f"of over {limits.CONVERSATION_CHARACTERS:,} characters")
+                if not (is_unfinished and self._more()):
                     raise
             except RecursionError:
-                raise ValueError("nested too deeply") from None
+                self._pass(self._at + _SURELY_OPEN, "that is nested too deeply")
 
     def fields(self) -> Iterator[str]:
         """An object's keys. The caller reads each one's value."""
@@ -79,6 +86,11 @@ class Stream:
                 yield found
         self._at += 1
 
+    def _pass(self, end: int, excess: str) -> NoReturn:
+        """Give up on a value, and do not look for the next in its start: each try there would cost as much again."""
+        self._at, self.excess = min(end, len(self._text)), f"has a conversation {excess}"
+        raise ValueError(self.excess) from None
+
     def _recover(self, telling: tuple[str, ...]) -> Any:
         self._at += 1
         while True:
@@ -95,6 +107,7 @@ class Stream:
 
     def _more(self) -> bool:
         """At least double what is held, so that a large element is not decoded many times over."""
-        if more := self._file.read(max(_CHUNK, len(self._text) - self._at)):
+        held = len(self._text) - self._at
+        if more := self._file.read(max(_CHUNK, min(held, limits.CONVERSATION_CHARACTERS - held))):
             self._text, self._dropped, self._at = self._text[self._at :] + more, self.consumed, 0
         return bool(more)

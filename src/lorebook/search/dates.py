@@ -74,7 +74,8 @@ def _absolute(text: str, today: date) -> Iterator[_Days]:
         if is_plain or preposition or day_before or day_after or year:
             month = next(number for number, month in enumerate(_MONTHS, 1) if month.startswith(name.lower()))
             named.append((year, month, day_before or day_after))
-    named += [(year, 0, "") for year in re.findall(_YEAR, text) if year not in (known for known, _, _ in named)]
+    dated = {year for year, _, _ in named}
+    named += [(year, 0, "") for year in re.findall(_YEAR, text) if year not in dated]
     for year, month, day in named:
         for candidate in [int(year)] if year else range(today.year, today.year - _YEARS_BACK, -1):
             with suppress(ValueError):

@@ -14,7 +14,7 @@ from lorebook.search.analysis import STOP_TERMS, analyse, code
 from lorebook.search.dates import periods, without_times
 from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER, ROUTINE_WORDS
 
-_QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”')
+_QUOTED = re.compile(r'"([^"]+)"|“([^“”]+)”')
 _NAME = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
 # Shapes that only code has. Product names such as iPhone, PostgreSQL and node.js are ordinary words.
 _IDENTIFIER = re.compile(

@@ -86,11 +86,10 @@ def items_of(bundle: dict[str, Any]) -> list[object]:
 
 def parsed(file: Path, repository: Path) -> tuple[dict[str, Any], str]:
     """A file's front matter, and the text after it."""
-    if (
-        not (file.is_file() and file.resolve().is_relative_to(repository.resolve()))
-        or file.stat().st_size > limits.TEAM_FILE_BYTES
-    ):
-        raise InvalidInput(f"{file} leads out of the repository, or is too large. Remove it.")
+    if not (file.is_file() and file.resolve().is_relative_to(repository.resolve())):
+        raise InvalidInput(f"{file} leads out of the repository. Remove it.")
+    if file.stat().st_size > limits.TEAM_FILE_BYTES:
+        raise InvalidInput(f"{file} is over {limits.TEAM_FILE_BYTES // 1000} KB. Shorten or remove it.")
     if not (found := _FRONT_MATTER.fullmatch(read_text(file, lenient=True))):
         raise InvalidInput(f"{file} does not begin with fields between two lines of ---. Correct or remove it.")
     return _fields(found[1]), found[2].strip()
@@ -99,8 +98,8 @@ def parsed(file: Path, repository: Path) -> tuple[dict[str, Any], str]:
 def _fields(front_matter: str) -> dict[str, Any]:
     """The part of YAML that is one key on each line, with a JSON value or bare text."""
     fields: dict[str, Any] = {}
-    for key, value in re.findall(r"(?m)^[ \t]*(\w+):[ \t]*(.*?)[ \t]*$", front_matter):
-        fields[key] = value
+    for key, value in re.findall(r"(?m)^[ \t]*(\w+):(.*)", front_matter):
+        fields[key] = value.strip(" \t")
         with suppress(ValueError, RecursionError):
             fields[key] = json.loads(value)
     return fields

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.files import read_text
+from lorebook.jsonl import WRONG_SHAPE
 from lorebook.model import limits
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import derived_id, slug
@@ -33,6 +34,8 @@ def read(path: Path, warnings: list[str]) -> Iterator[Shared]:
 def _bundle(path: Path) -> list[object]:
     if not path.is_file():
         raise NotFound(f"There is no file or folder {path}. Check the path.")
+    if path.stat().st_size > limits.JSON_FILE_BYTES:
+        raise InvalidInput(f"{path} is over {limits.JSON_FILE_BYTES // limits.MIB} MiB. {_ACCEPTED}")
     try:
         bundle = json.loads(read_text(path))
         if bundle["kind"] == files.BUNDLE:
@@ -41,7 +44,7 @@ def _bundle(path: Path) -> list[object]:
             replaced = {row.get("supersedes") for row in bundle["records"]}
             records = (one for row in bundle["records"] for one in _record(row, is_replaced=row["id"] in replaced))
             return [*records, *map(_feedback, bundle.get("feedback") or ())]
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except WRONG_SHAPE:
         pass
     raise InvalidInput(f"{path} is damaged, or is no bundle. {_ACCEPTED}")
 
@@ -65,7 +68,7 @@ def _their_folder(path: Path, warnings: list[str]) -> Iterator[Fields]:
             "author_agent": fields.get("agent_id"),
             "valid_from": fields.get("observed_at"),
             "activated_at": fields.get("accepted_at"),
-            "provenance": {"citations": [dict(re.findall(r"(\w+)=([^;]*)", line)) for line in dict.fromkeys(cited)]},
+            "provenance": {"citations": [dict(re.findall(r"\b(\w+)=([^;]*)", line)) for line in dict.fromkeys(cited)]},
         }
         yield from _record(row, is_replaced=False)
 

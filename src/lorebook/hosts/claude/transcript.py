@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from lorebook.hosts.claude.hook import typed
-from lorebook.hosts.turns import TurnReader, UnknownRow
+from lorebook.hosts.turns import TurnReader, UnknownRow, check_folder
 from lorebook.jsonl import JsonLines, Row
 
 _BOOKKEEPING = (
@@ -93,6 +93,6 @@ def _of_type(blocks: list[Row], type: str) -> list[Row]:
 
 
 def first_folder(transcript: Path) -> str | None:
-    with suppress(OSError):
-        return next((str(row["cwd"]) for row in islice(JsonLines(transcript), 100) if row.get("cwd")), None)
+    with suppress(OSError, TypeError, ValueError):
+        return next((check_folder(row["cwd"]) for row in islice(JsonLines(transcript), 100) if row.get("cwd")), None)
     return None

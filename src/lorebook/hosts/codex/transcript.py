@@ -1,6 +1,6 @@
 """Codex's rollouts, old and new. Only `event_msg` rows are read: the others repeat them, with noise."""
 
-from lorebook.hosts.turns import TurnReader, UnknownRow
+from lorebook.hosts.turns import TurnReader, UnknownRow, check_folder
 from lorebook.jsonl import Row
 
 _BOOKKEEPING = (
@@ -35,7 +35,7 @@ class Transcript(TurnReader):
                 )
             case "turn_context", {"cwd": str(folder)}:
                 # A session can be resumed in another folder.
-                self._folder = folder
+                self._folder = check_folder(folder)
                 if self.turn and self._has_turn_ids:
                     self.turn.folder = folder
             case "event_msg", event:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lorebook.hosts.gemini.hook import typed
 from lorebook.hosts.turns import TurnReader, UnknownRow
-from lorebook.jsonl import Row
+from lorebook.jsonl import WRONG_SHAPE, Row
 
 
 class Transcript(TurnReader):
@@ -80,6 +80,6 @@ def _project_root(store: Path, project_hash: object, known_folders: Sequence[str
     with suppress(OSError):
         return os.fsdecode((store / ".project_root").read_bytes()).strip()
     folders = list(known_folders)
-    with suppress(OSError, ValueError, KeyError):
+    with suppress(OSError, *WRONG_SHAPE):
         folders += json.loads((store.parent.parent / "projects.json").read_bytes())["projects"]
     return next((folder for folder in folders if sha256(os.fsencode(folder)).hexdigest() == project_hash), "")

@@ -6,11 +6,11 @@ from collections import Counter
 from contextlib import suppress
 
 from lorebook.importers.vendors.trees import Conversation, Node, branch, time_of
-from lorebook.jsonl import Row
+from lorebook.jsonl import WRONG_SHAPE, Row
 from lorebook.model.items import ROLES
 
 _SPAN = re.compile("\ue200([^\ue200\ue201]*)\ue201")
-_OLD_CITATION = re.compile(r"【[^【】]*†[^【】]*】")
+_OLD_CITATION = re.compile(r"【[^【】†]*†[^【】]*】")
 _UNSPOKEN = """
     user_editable_context model_editable_context thoughts reasoning_recap code execution_output computer_output
     system_error tether_quote tether_browsing_display
@@ -56,6 +56,6 @@ def _shown(span: re.Match[str]) -> str:
     kind, _, rest = span[1].partition("\ue202")
     label = rest.partition("\ue202")[0]
     if kind == "entity":
-        with suppress(ValueError, LookupError, TypeError):
+        with suppress(*WRONG_SHAPE):
             return str(json.loads(label)[1]) if label.startswith("[") else label
     return label if kind in ("entity", "url") else ""

@@ -1,25 +1,24 @@
 """Grok, as grok.com exports it. A prompt is a "response" too."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 
 from lorebook.importers.vendors.trees import Conversation, Document, Node, branch, time_of
 from lorebook.jsonl import Row
 
-_CARD = re.compile(r"<grok:render\b[^<>]*(?:/>|>.{0,5000}?</grok:render>)", re.DOTALL)
+_CARD = re.compile(r"<grok:render\b[^<>]*(?:/>|>(?:(?!<grok:render).){0,5000}?</grok:render>)", re.DOTALL)
 
 
 def conversation(row: Row) -> Conversation:
     about, dropped = row["conversation"], Counter[str]()
     nodes = [_node(one["response"]) for one in row.get("responses") or ()]
+    by_time = sorted(nodes, key=lambda node: node.time or 0)
 
     def latest_before(node: Node) -> Node | None:
-        return max(
-            (one for one in reversed(nodes) if (one.time or 0) < (node.time or 0)),
-            key=lambda one: one.time or 0,
-            default=None,
-        )
+        earlier = bisect_left(by_time, node.time or 0, key=lambda one: one.time or 0)
+        return by_time[earlier - 1] if earlier else None
 
     if any(node.parent for node in nodes):
         path = branch(nodes, about.get("leaf_response_id"), dropped, latest_before)
