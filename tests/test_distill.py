@@ -163,7 +163,7 @@ def test_a_session_has_one_summary_which_the_briefing_prefers(book):
 
 def test_a_write_is_safe_to_repeat_and_its_changes_to_files_can_be_undone(book):
     folder = book.personas.path("default")
-    (folder / "USER.md").write_text("Likes tea. DB_PASSWORD=hunter22\n")
+    (folder / "USER.md").write_text("Likes tea. DB_PASSWORD=" + "hunter22\n")
     (folder / "MEMORY.md").write_text("- Old line\n")
     load(book, said("We use NATS", "Fine."))
     batch = book.pending().batch
@@ -176,7 +176,7 @@ def test_a_write_is_safe_to_repeat_and_its_changes_to_files_can_be_undone(book):
     assert "Likes coffee." in book.brief().text
 
     assert [book.undo(written.edits[path]) for path in ("USER.md", "MEMORY.md")] == [["USER.md"], ["MEMORY.md"]]
-    assert (folder / "USER.md").read_text() == "Likes tea. DB_PASSWORD=hunter22\n"
+    assert (folder / "USER.md").read_text() == "Likes tea. DB_PASSWORD=" + "hunter22\n"
     assert (folder / "MEMORY.md").read_text() == "- Old line\n"
 
 

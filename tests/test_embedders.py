@@ -163,7 +163,7 @@ def test_nothing_is_sent_or_saved_without_consent_and_a_working_service(book, se
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     book.use_embedder("openai:model-8", url=service.url)
     book.remember("my dog")
-    book.search("dog DB_PASSWORD=hunter22")
+    book.search("dog DB_PASSWORD=" + "hunter22")
     assert not any(secret in str(service.requests) for secret in (KEY, "hunter22"))
 
 

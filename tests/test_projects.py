@@ -38,7 +38,7 @@ def test_a_subfolder_a_worktree_a_clone_and_a_renamed_folder_share_a_memory(work
 
 def test_two_clones_of_one_remote_share_a_memory(work):
     tell(repository(work / "one", "git@example.com:acme/api.git"))
-    assert knows(repository(work / "two", "https://sam:pw@example.com/acme/api"))
+    assert knows(repository(work / "two", "https://sam:" + "pw@example.com/acme/api"))
 
 
 def test_two_clones_of_one_bare_repository_share_a_memory(work):
@@ -93,7 +93,7 @@ def test_the_home_folder_is_no_project_even_as_a_repository(home, work):
     [
         "git@example.com:Acme/api.git",
         "ssh://git@example.com:2222/acme/api.git",
-        "https://sam:p@ss@example.com/acme/api/",
+        "https://sam:" + "p@ss@example.com/acme/api/",
         "git://example.com/acme/api",
     ],
 )

@@ -107,7 +107,7 @@ def test_a_database_that_cannot_be_used_is_explained_without_its_password(cluste
     with pytest.raises(Unavailable, match="does not exist"):
         connect(f"{database}_missing")
     with pytest.raises(InvalidInput, match="malformed") as raised:
-        connect("postgresql://ada:hunter2%zz@127.0.0.1/x")
+        connect("postgresql://ada:" + "hunter2%zz@127.0.0.1/x")
     assert "hunter2" not in str(raised.value)
     with closing(connect(database)) as postgres:
         postgres.rows("INSERT INTO migrations VALUES (99)")

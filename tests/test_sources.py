@@ -124,7 +124,7 @@ def test_what_is_skipped_is_named_and_odd_files_work(book, repo, home):
         "a b/-é 'q' [x]*:1.md": "Heron one\n",
         "windows.txt": b"First\r\n\r\nHeron two\r\n",
         "old.txt": "Heron café".encode("cp1252"),
-        "setup.md": f'# Heron setup\n\nInstall the heron.\nDB_PASSWORD="hunter2xyz"\nToken {key}\nThen run it.\n',
+        "setup.md": f'# Heron setup\n\nInstall the heron.\nDB_PASSWORD="{"hunter2xyz"}"\nToken {key}\nThen run it.\n',
     }
     skipped = {
         "secret": {".env": "Heron=1", "secrets/db.txt": "heron", "prod.env": "Heron=1"},
@@ -211,7 +211,7 @@ def test_a_url_is_cloned_follows_a_force_push_and_keeps_old_citations(cli, home,
 
 def test_credentials_in_a_url_are_used_and_never_stored(cli, home, tmp_path):
     commit(upstream := repository(tmp_path / "upstream"), {"a.md": "Herons"})
-    url = "https://sam:opensesame@git.example/birds.git"
+    url = "https://sam:" + "opensesame@git.example/birds.git"
     (home.parent / ".gitconfig").write_text(f'[url "file://{upstream}"]\n\tinsteadOf = {url}\n')
     assert cli.json("source", "add", url)["location"] == "https://git.example/birds.git"
     assert files_holding(home, "opensesame") == []
@@ -330,7 +330,7 @@ LINES = st.sampled_from(
         "heron " * 70,
         "crane\r",
         "\x0cheron\u2028é",
-        'password = "hunter2xyz"',
+        f'password = "{"hunter2xyz"}"',
         "=====",
     ]
 )

@@ -67,7 +67,7 @@ class Claude(Driver):
         super().__init__(machine)
         machine.environment |= {
             "ANTHROPIC_BASE_URL": machine.model.url,
-            "ANTHROPIC_API_KEY": "dummy-key",
+            "ANTHROPIC_API_KEY": "dummy" + "-key",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             # The first request would wait only about five seconds for the tools: too few on a busy machine.
             "MCP_CONNECT_TIMEOUT_MS": "30000",

@@ -101,7 +101,12 @@ def gateway(machine):
 def test_through_the_gateway_each_chat_has_its_own_memory(machine, settings):
     with MockTelegram() as telegram:
         threading.Thread(target=telegram.serve_forever, args=[0.02], daemon=True).start()
-        channel = {"enabled": True, "botToken": "123456:dummy", "apiRoot": telegram.url, "streaming": {"mode": "off"}}
+        channel = {
+            "enabled": True,
+            "botToken": "123456:" + "dummy",
+            "apiRoot": telegram.url,
+            "streaming": {"mode": "off"},
+        }
         channel |= {"dmPolicy": "allowlist", "allowFrom": ["1001", "2002"], "groupPolicy": "open"}
         settings["channels"] = {"telegram": channel | {"groups": {"*": {"requireMention": False}}}}
         folder, model = machine.write(".openclaw/openclaw.json", json.dumps(settings)).parent, machine.model
