@@ -8,10 +8,12 @@ from collections.abc import Callable
 from redaction_set import IN_CONTEXT, LOOK_ALIKES, TOKENS, fill, look_alikes, secrets
 
 from lorebook.hosts.claude.hook import typed
+from lorebook.hosts.openclaw.messages import unwrapped
 from lorebook.importers import markdown
 from lorebook.importers.vendors import chatgpt, claude, grok
 from lorebook.model.citations import ids_in, references_in
 from lorebook.personas.blocks import users_own
+from lorebook.personas.merging import outline
 from lorebook.redaction import clean
 from lorebook.search.analysis import analyse
 from lorebook.search.cutting import cut
@@ -29,10 +31,12 @@ PATTERNS: dict[str, tuple[Callable[[str], object], list[str]]] = {
     "passages": (cut, ["```", "```\n", ". "]),
     "queries": (Query, ["in May ", "2024 "]),
     "citations": (lambda text: (list(references_in(text)), ids_in(text)), ["[a@0123456:", "a.py:", "\n- ["]),
+    "lines of a note": (outline, ["```", "```a\n"]),
     "generated blocks": (users_own, ["<!-- BEGIN LOREBOOK SNAPSHOT -->\n", "<!--"]),
     "Reclaw's blocks": (lambda text: markdown._RECLAWS.sub("", text), ["<!-- BEGIN RECLAW A -->"]),
     "team files": (lambda text: (files._FRONT_MATTER.fullmatch(text), files._fields(text)), ["---\n", "a: b"]),
     "Claude Code's prompts": (typed, ['<pasted_content id="']),
+    "OpenClaw's prompts": (unwrapped, ["<", "recall", "<recall>", "<recall></recall>", "A (untrusted):\n```json\n"]),
     "ChatGPT's markup": (lambda text: chatgpt._OLD_CITATION.sub("", chatgpt._SPAN.sub("", text)), ["【", "\ue200"]),
     "Claude.ai's notices": (lambda text: claude._NOTICE.sub("", text), ["```", "```This block is not supported"]),
     "Grok's cards": (lambda text: grok._CARD.sub("", text), ["<grok:render", "<grok:render>"]),

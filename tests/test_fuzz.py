@@ -221,7 +221,11 @@ def test_any_event_of_a_valid_shape_can_be_folded_searched_and_sent_on(home, liv
                 serving.take(book._core(), events)
             for item in book.export(all=True):
                 assert book.get(item.id, all=True).id == item.id
+                assert item.kind != "entry" or to_json([book.why(item.id, all=True), book.trace(item.id, all=True)])
             assert to_json([book.domains(), book.graph(all=True), book.sources(all=True), book.teams(), book.index()])
+            for team in book.teams():
+                with suppress(LorebookError):
+                    assert to_json(book.team_records(team.name))
             book.remember("This comes after them all")
             assert events_of(logged(book))
 

@@ -125,10 +125,23 @@ def test_a_huge_team_file_or_bundle_is_refused(book, tmp_path):
     assert "is over 256 MiB" in capped("team", "import", sparse(tmp_path / "bundle.json", b'{"ki', HUGE))[1]
 
 
-def test_a_payload_that_is_too_deep_leaves_a_trace_and_spares_the_host(home, tmp_path):
-    with sparse(tmp_path / "payload", DEEP).open("rb") as payload:
+@pytest.mark.parametrize(("part", "words"), [(DEEP, "RecursionError"), (HUGE, "over 64 MB")], ids=["deep", "huge"])
+def test_a_payload_that_passes_a_limit_leaves_a_trace_and_spares_the_host(home, tmp_path, part, words):
+    with sparse(tmp_path / "payload", part).open("rb") as payload:
         assert capped("hook", "claude", stdin=payload) == (0, "")
-    assert "RecursionError" in (home / "trace.jsonl").read_text()
+    assert words in (home / "trace.jsonl").read_text()
+
+
+def test_a_huge_file_of_a_persona_holds_up_nothing(book):
+    book.remember("The heron flies")
+    sparse(book.personas.path("default") / "MEMORY.md", b"# Heron\n", HUGE)
+    status, output = capped("search", "heron")
+    assert (status, "over 10 MB" in output, "The heron flies" in output) == (0, True, True), output
+
+
+def test_an_archive_of_openclaw_that_is_a_bomb_is_skipped(home, tmp_path):
+    (file := tmp_path / "s.jsonl.deleted.1.zst").write_bytes(zstd_bomb(states_its_size=False))
+    assert "over 256 MiB" in capped("import", file)[1]
 
 
 def test_a_message_that_is_too_long_keeps_its_start_and_says_so(book, monkeypatch):

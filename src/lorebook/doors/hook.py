@@ -13,6 +13,7 @@ from lorebook import hosts, trace
 from lorebook.capture import gate, inbox
 from lorebook.home import Home
 from lorebook.hosts.events import HookEvent
+from lorebook.model import limits
 from lorebook.worker import client
 
 TYPE_CHECKING = False
@@ -45,7 +46,12 @@ class _Hook:
         self._has_work = False
 
     def handle(self) -> None:
-        payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+        if len(data := sys.stdin.buffer.read(limits.PAYLOAD_BYTES + 1)) > limits.PAYLOAD_BYTES:
+            # The host is still writing, and must not find the pipe closed.
+            while sys.stdin.buffer.read(limits.MIB):
+                pass
+            raise ValueError(f"the payload is over {limits.PAYLOAD_BYTES // 10**6} MB")
+        payload = json.loads(data.decode("utf-8-sig", errors="replace"))
         if gate.DISTILLING in os.environ:
             return
         if not isinstance(payload, dict):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from lorebook.log.events import Event, EventKind
+from lorebook.log.events import VERSION, Event, EventKind
 from lorebook.memory import subjects
 from lorebook.memory.declarations import declared
 from lorebook.memory.provenance import chain_of
@@ -41,7 +41,9 @@ def history(store: Store, view: View, entry: str | None, subject: str | None) ->
         entries = reader.entries("type != 'session_summary'", past_too=True)
     events = store.log.about([one.id for one in entries], store.log.head())
     for item in entries:
-        for event in sorted(event for event in events[item.id] if event.refs[0] == item.id):
+        for event in sorted(
+            event for event in events[item.id] if event.refs[0] == item.id and event.version <= VERSION
+        ):
             if what := _what(event):
                 time = item.time if event.kind == EventKind.ENTRY_WRITTEN else to_datetime(event.wall_time)
                 steps.append(Step(time, item.id, what, item))
@@ -53,9 +55,9 @@ def _what(event: Event) -> str | None:
     match event.kind:
         case EventKind.ENTRY_WRITTEN:
             return ", ".join(f"{verb} [{id}]" for verb in ("replaces", "closes") for id in body.get(verb, ())) or "new"
-        case EventKind.ENTRY_JUDGED:
+        case EventKind.ENTRY_JUDGED if body:
             return _VERDICTS.get(body["state"])
-        case EventKind.ENTRY_PINNED:
+        case EventKind.ENTRY_PINNED if body:
             return "pinned" if body["pinned"] else "unpinned"
         case EventKind.ITEM_MOVED:
             return "moved"

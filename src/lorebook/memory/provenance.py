@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from lorebook.log.events import Body, Event, EventKind
+from lorebook.log.events import VERSION, Body, Event, EventKind
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.memory.use import Standing, standing_of
@@ -163,4 +163,5 @@ def _founding(store: Store, target: str, kind: EventKind) -> Body | None:
 
 
 def _history(store: Store, target: str) -> list[Event]:
-    return sorted(event for event in store.log.about([target], store.log.head())[target] if event.refs[0] == target)
+    events = store.log.about([target], store.log.head())[target]
+    return sorted(event for event in events if event.refs[0] == target and event.version <= VERSION)

@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from lorebook.model.ids import derived_id
 
+# Without a bound on a block's lines, each fence that is never closed would cost a reading of all the rest.
 _UNIT = re.compile(
-    r"(?:^ {0,3}(`{3,}|~{3,})[^\n]*\n.*?^ {0,3}\1[`~]*[ \t]*\n|[^\n]*\n)(?:[ \t]*\n)*", re.MULTILINE | re.DOTALL
+    r"(?:^ {0,3}(`{3,}+|~{3,}+)[^\n]*+\n(?:[^\n]*+\n){0,1000}? {0,3}\1[`~]*+[ \t]*+\n|[^\n]*\n)(?:[ \t]*\n)*",
+    re.MULTILINE,
 )
 CONFLICT = "<!-- Both sides changed this. Lorebook kept the two versions; delete the one that is wrong. -->\n"
 

@@ -1,5 +1,6 @@
 """Recording a persona's Markdown files in the log. People own the files; this only reads them."""
 
+import errno
 import os
 import re
 from datetime import date
@@ -8,7 +9,7 @@ from pathlib import Path
 from lorebook.files import read_text
 from lorebook.log.events import Body
 from lorebook.memory.store import Store
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
 from lorebook.personas import blocks, edits
@@ -28,6 +29,8 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
         stamps, notes = _stamps(folder), _notes(store, persona)
         for path, _ in sorted(stamps.items() - set(recorded)):
             try:
+                if (folder / path).stat().st_size > limits.NOTE_BYTES:
+                    raise OSError(errno.EFBIG, f"it is over {limits.NOTE_BYTES // 10**6} MB")
                 text = recorded_text(folder / path)
             except OSError as error:
                 warnings.append(f"{folder / path} cannot be read: {error.strerror}. Correct or remove it.")

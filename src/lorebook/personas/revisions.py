@@ -5,8 +5,9 @@ ancestor has been erased, and finds the copies of an erased line, without anythi
 """
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cache
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 
 from lorebook.files import read_text
 from lorebook.log.events import Body, Draft, Event, EventKind
@@ -37,9 +38,15 @@ class Revisions:
     def complete(self) -> "Revisions":
         """Without the revisions that come from one that is missing."""
         whole: dict[str, Event] = {}
-        for id in TopologicalSorter({id: event.refs[1:] for id, event in self.events.items()}).static_order():
-            if id in self.events and whole.keys() >= set(self.events[id].refs[1:]):
-                whole[id] = self.events[id]
+        # Revisions that name each other as parents are never reached.
+        order = TopologicalSorter({id: event.refs[1:] for id, event in self.events.items()})
+        with suppress(CycleError):
+            order.prepare()
+        while ready := order.get_ready():
+            for id in ready:
+                if id in self.events and whole.keys() >= set(self.events[id].refs[1:]):
+                    whole[id] = self.events[id]
+            order.done(*ready)
         return Revisions(self.note, whole.values(), self.erased)
 
     def text(self, heads: Iterable[str] | None = None) -> str:

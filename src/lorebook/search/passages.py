@@ -144,13 +144,19 @@ class Passages(Corpus):
         return {id: f"{before.get(id, '')}\n{passage.spoken}".strip() for id, passage in self.read(ids).items()}
 
     def _read(self, condition: str, *values: object) -> list[Passage]:
+        sql = "SELECT passages.id, item, start, end, shelf FROM passages JOIN items ON items.id = item"
+        spans = self.database.rows(f"{sql} WHERE {condition}", *values)
+        # Each item is read once. In the join, every passage of a long text would cost a reading of all of it.
         rows = self.database.rows(
-            "SELECT passages.id, item, substr(text, start + 1, end - start), items.speaker, items.subject, shelf, "
-            "items.time, items.kind, items.session, items.host, items.role, items.type, items.status "
-            f"FROM passages JOIN items ON items.id = item WHERE {condition}",
-            *values,
+            "SELECT id, text, speaker, subject, time, kind, session, host, role, type, status FROM items "
+            "WHERE id IN (SELECT value FROM json_each(?))",
+            json.dumps([span[1] for span in spans]),
         )
-        return list(map(Passage._make, rows))
+        items = {row[0]: row for row in rows}
+        return [
+            Passage._make((id, item, items[item][1][start:end], *items[item][2:4], shelf, *items[item][4:]))
+            for id, item, start, end, shelf in spans
+        ]
 
     def purge(self) -> list[int]:
         """Forget the hashes that dropped passages left behind, and return those passages."""

@@ -61,7 +61,12 @@ def _sections(path: str, lines: Sequence[str]) -> Iterator[Span]:
 def extent(lines: Sequence[str], symbol: str) -> Iterator[tuple[int, int]]:
     """The lines of each definition of a name: its own, those indented under it, and a bracket that closes it."""
     for index, line in enumerate(lines):
-        if symbol in line and (found := _DEFINITION.match(line)) and found[found.lastindex or 0] == symbol:
+        if (
+            symbol in line
+            and len(line) < 300
+            and (found := _DEFINITION.match(line))
+            and found[found.lastindex or 0] == symbol
+        ):
             depth, end = _indentation(line), index
             for number, later in enumerate(lines[index + 1 :], index + 1):
                 if later.strip() and _indentation(later) <= depth and not re.match(r"\s*([)\]}{]|end\b)", later):

@@ -1,6 +1,7 @@
 """A team's records and reviews in the log. A record is an entry, whose state its reviews decide."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from operator import attrgetter
@@ -58,10 +59,13 @@ class Keeper:
         found: dict[str, Shared] = {}
         for target, history in sorted(log.about(ids, log.head()).items()):
             own = [event.body for event in sorted(history) if event.refs[0] == target and event.body]
-            records = [Record(**body["record"], text=body["text"]) for body in own if "record" in body]
-            reviews = [Review(**body["review"]) for body in own if "review" in body]
-            for one in list[Shared]([*records[:1], *reviews]):
-                found.setdefault(one.id, one)
+            records = [body for body in own if "record" in body]
+            # The log checks less of an event from elsewhere than these classes do.
+            with suppress(KeyError, TypeError, ValueError):
+                record = Record(**records[0]["record"], text=records[0]["text"]) if records else None
+                reviews = [Review(**body["review"]) for body in own if "review" in body]
+                for one in filter(None, (record, *reviews)):
+                    found.setdefault(one.id, one)
         return found
 
     def records(self) -> list[TeamRecord]:
@@ -83,7 +87,7 @@ class Keeper:
                 score=scores.get(entry, 0),
             )
             for one in shared
-            if isinstance(one, Record)
+            if isinstance(one, Record) and self.entry_id(one.id) in states
         ]
         return sorted(found, key=lambda one: (one.score, one.valid_from, one.id), reverse=True)
 

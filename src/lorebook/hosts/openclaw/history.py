@@ -15,6 +15,7 @@ from lorebook.database import foreign_columns, foreign_database
 from lorebook.files import read_text
 from lorebook.hosts.openclaw import messages
 from lorebook.jsonl import JsonLines, Row
+from lorebook.model import limits
 from lorebook.model.chats import Chat
 from lorebook.model.errors import InvalidInput
 from lorebook.model.times import parse_time
@@ -174,13 +175,17 @@ def _session(id: str, key: str, path: Path) -> _Session:
 def _events(data: str | bytes | None, tally: Tally) -> Iterator[Row]:
     try:
         if isinstance(data, bytes) and data.startswith(zstandard.FRAME_HEADER):
-            data = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data), read_across_frames=True).readall()
+            reader = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data), read_across_frames=True)
+            if len(data := io.BufferedReader(reader).read(limits.JSON_FILE_BYTES + 1)) > limits.JSON_FILE_BYTES:
+                most = limits.JSON_FILE_BYTES // limits.MIB
+                tally.skip("oversized session", f"A session unpacks to over {most} MiB. Unpack it, and import that.")
+                return
     except zstandard.ZstdError:
         data = b"torn"
     for line in filter(None, (data.encode() if isinstance(data, str) else data or b"").split(b"\n")):
         try:
             yield dict(json.loads(line))
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RecursionError):
             tally.skip("torn or unknown line")
 
 

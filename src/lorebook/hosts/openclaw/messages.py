@@ -27,7 +27,7 @@ _SILENT = ("NO_REPLY", "HEARTBEAT_OK", "ANNOUNCE_SKIP", "REPLY_SKIP")
 _FAILED = ("error", "aborted")
 # Older versions store these before the user's words: other plugins' tagged context, then facts about the chat.
 # A plain <context> is what people write themselves.
-_TAGGED = r"(?s)<(?!context>)([\w-]*(?:recall|memor|context)[\w-]*)>.*?</\1>\s*"
+_TAGGED = r"(?s)<(?!context>)(?=[\w-]*?(?:recall|memor|context))([\w-]*+)>.*?</\1>\s*"
 _FACTS = r"(?s)[A-Z][^\n(]{0,60} \(untrusted[^)\n]*\):\n```json\n(.*?)\n```\s*"
 
 
@@ -41,17 +41,18 @@ def unwrapped(text: str) -> "tuple[str, Fields]":
     """The user's own words, and what an older version said about the chat in front of them."""
     text = without_spans(text, markers.RECALL_START, markers.RECALL_END).strip()
     facts: dict[str, Any] | None = None
-    while text.startswith("<") and (found := re.match(_TAGGED, text)):
-        text = text[found.end() :]
-    while "(untrusted" in text[:80] and (found := re.match(_FACTS, text)):
+    at = 0
+    while text.startswith("<", at) and (found := re.compile(_TAGGED).match(text, at)):
+        at = found.end()
+    while "(untrusted" in text[at : at + 80] and (found := re.compile(_FACTS).match(text, at)):
         # Only the first block is the host's for certain. A sender could have typed any later one.
         if facts is None:
             try:
                 facts = dict(json.loads(found[1]))
             except (ValueError, TypeError):
                 facts = {}
-        text = text[found.end() :]
-    return text, facts or {}
+        at = found.end()
+    return text[at:], facts or {}
 
 
 def is_from_a_person(message: "Fields", words: str) -> bool:
