@@ -9,11 +9,22 @@ from typing import Any
 
 import apsw
 
+from lorebook.home import Home
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, Unavailable
 
 PATIENCE = 30.0
 """Seconds that a writer waits for another."""
+
+_SIGNS_OF_DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
+
+
+class Damaged(apsw.CorruptError):
+    """Says which database, since the remedy depends on it."""
+
+    def __init__(self, path: str, cause: object) -> None:
+        super().__init__(f"{path} is damaged: {cause}")
+        self.path, self.cause = path, str(cause)
 
 
 class Database:
@@ -28,17 +39,24 @@ class Database:
         self._inode = os.stat(path).st_ino
         self._connection.set_busy_handler(self._keep_waiting)
         self._connection.create_scalar_function("now", lambda *_: times.now(), 0)
-        self._use_write_ahead_log()
-        self.run(
-            f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
-            # On macOS a plain fsync leaves the data in the drive's cache.
-            f"PRAGMA fullfsync = {int(durable)};"
-            "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536;"
-            "PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 33554432"
-        )
+        try:
+            self._use_write_ahead_log()
+            self.run(
+                f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
+                # On macOS a plain fsync leaves the data in the drive's cache.
+                f"PRAGMA fullfsync = {int(durable)};"
+                "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536;"
+                "PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 33554432"
+            )
+        except BaseException:
+            self.close()
+            raise
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        return self._connection.execute(sql, values).fetchall()
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except _SIGNS_OF_DAMAGE as error:
+            raise Damaged(self.path, error) from error
 
     def column(self, sql: str, *values: Any) -> list[Any]:
         return [row[0] for row in self.rows(sql, *values)]
@@ -51,7 +69,10 @@ class Database:
         self.rows(sql, *values)
 
     def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        self._connection.executemany(sql, rows)
+        try:
+            self._connection.executemany(sql, rows)
+        except _SIGNS_OF_DAMAGE as error:
+            raise Damaged(self.path, error) from error
 
     @contextmanager
     def transaction(self, patience: float = PATIENCE) -> Iterator[None]:
@@ -145,10 +166,11 @@ def storage_errors(home: str) -> Iterator[None]:
         yield
     except (apsw.BusyError, apsw.LockedError) as error:
         raise Unavailable(f"Another program is holding a database in {home} locked. Close it and try again.") from error
-    except (apsw.CorruptError, apsw.NotADBError) as error:
-        raise Unavailable(
-            f"A database in {home} is damaged. Run `lorebook index --rebuild`; if that fails too, `lorebook restore`."
-        ) from error
+    except Damaged as error:
+        if Path(error.path).is_relative_to(Home(home).cache):
+            raise Unavailable(f"{error}. Run `lorebook index --rebuild`.") from error
+        remedy = "Run `lorebook restore`" if error.path == Home(home).log else "Put a copy from a backup in its place"
+        raise Unavailable(f"{error}. {remedy}.") from error
     except FileNotFoundError as error:
         raise Unavailable(f"{error.filename} does not exist. Check the path.") from error
     except (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError, OSError) as error:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from lorebook.database import PATIENCE, Database
+from lorebook.database import PATIENCE, Damaged, Database
 from lorebook.files import text_if_any
 from lorebook.log import stripping
 from lorebook.log.events import VERSION, Draft, Event, next_time
@@ -87,7 +87,7 @@ class Log:
         if events and (after, through) == (start, start + len(events)) and self.id_at(through) == events[-1].id:
             return events
         sql = f"SELECT {COLUMNS} FROM events WHERE position > ? AND position <= ? ORDER BY position"
-        return [event_of(*row) for row in self.database.rows(sql, after, through)]
+        return list(map(self._event, self.database.rows(sql, after, through)))
 
     def ids_between(self, after: int, through: int) -> list[str]:
         return self.database.column("SELECT id FROM events WHERE position > ? AND position <= ?", after, through)
@@ -101,7 +101,7 @@ class Log:
             json.dumps(list(targets)),
             through,
         ):
-            events[target].append(event_of(*row))
+            events[target].append(self._event(row))
         return events
 
     def pages(self, size: int = 4000) -> Iterator[Sequence[Event]]:
@@ -138,12 +138,23 @@ class Log:
 
     def erasures(self) -> list[Event]:
         sql = f"SELECT {COLUMNS} FROM events WHERE kind IN ('items.erased', 'items.expired') ORDER BY position"
-        return [event_of(*row) for row in self.database.rows(sql)]
+        return list(map(self._event, self.database.rows(sql)))
 
     def fault(self) -> str | None:
         """What is wrong with the file, if anything."""
-        found: str = self.database.value("PRAGMA quick_check(1)")
-        return None if found == "ok" else found
+        try:
+            if (found := self.database.value("PRAGMA quick_check(1)")) != "ok":
+                return " ".join(found.split())
+            # SQLite checks the pages, and not the text in them.
+            for _ in self.pages():
+                pass
+        except Damaged as error:
+            return error.cause
+        return None
+
+    def check(self) -> None:
+        if fault := self.fault():
+            raise Damaged(self.database.path, fault)
 
     def close(self) -> None:
         self.database.close()
@@ -151,6 +162,12 @@ class Log:
     def last_stripping(self) -> int:
         """The position at which a body was last removed."""
         return self.database.value("SELECT max(cause) FROM stripped") or 0
+
+    def _event(self, row: Sequence[Any]) -> Event:
+        try:
+            return event_of(*row)
+        except (ValueError, AttributeError) as error:
+            raise Damaged(self.database.path, "an event cannot be read") from error
 
     def _replica(self) -> tuple[str, int]:
         if not (rows := self.database.rows("SELECT id, clock FROM replica WHERE place = ?", self._place)):

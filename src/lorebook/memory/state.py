@@ -196,7 +196,7 @@ class State:
         try:
             database = Database(path, durable=False)
             marks = dict(database.rows("SELECT * FROM marks WHERE name IN ('log', 'event')"))
-        except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError):
+        except (apsw.CorruptError, apsw.SQLError):
             return None
         return database if self._log.id_at(marks.get("log", 0)) == marks.get("event") else None
 

@@ -1,9 +1,11 @@
 """The log and its state, kept in step."""
 
+import glob
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from lorebook.database import PATIENCE, Database
+from lorebook.database import PATIENCE, Damaged, Database
 from lorebook.home import Home
 from lorebook.log.events import Draft
 from lorebook.log.sqlite import Log
@@ -15,8 +17,18 @@ class Store:
         self.home = home
         self._patience = PATIENCE
         home.folder()
+        # Any other kind of log is a copy, and fills itself again.
+        if open_log is Log:
+            check_not_emptied(home)
         self.log = open_log(home.log)
-        self.state = State(home, self.log, rebuild=rebuild)
+        try:
+            if rebuild:
+                # The state may be all that can still be read.
+                self.log.check()
+            self.state = State(home, self.log, rebuild=rebuild)
+        except BaseException:
+            self.log.close()
+            raise
 
     @property
     def database(self) -> Database:
@@ -53,3 +65,10 @@ class Store:
     def close(self) -> None:
         self.database.close()
         self.log.close()
+
+
+def check_not_emptied(home: Home) -> None:
+    """SQLite takes an empty file for a new database. The home would start afresh, and in a week have no backup."""
+    with suppress(FileNotFoundError):
+        if glob.glob("*/state.db", root_dir=home.cache) and not os.path.getsize(home.log):
+            raise Damaged(home.log, "it is empty")
