@@ -9,7 +9,8 @@ from pathlib import Path
 
 import apsw
 
-from lorebook.backups.saving import ERASURES, own
+from lorebook.backups.salvage import salvage
+from lorebook.backups.saving import ERASURES, own, remove_drafts
 from lorebook.config import Config
 from lorebook.files import read_text, write_atomically
 from lorebook.home import Home
@@ -18,7 +19,7 @@ from lorebook.log.events import Event, EventKind
 from lorebook.log.sqlite import Log
 from lorebook.memory.fold import fold
 from lorebook.memory.rows import ItemRow
-from lorebook.memory.store import Store
+from lorebook.memory.store import Store, check_not_emptied
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.progress import Progress
@@ -39,11 +40,12 @@ class Restored:
 
 def restore(home: Home, file: Path | None, replace_files: bool, progress: Progress) -> Restored:
     if file is None and not own(home):
-        raise NotFound(f"There is no backup in {home.path('backups')}. Give the path of one.")
+        return _without_backup(home, progress)
     report = Restored(file or own(home)[-1])
     # Opening a log may migrate it, and the backup is not ours to change.
     draft = Path(home.folder("backups"), ".restoring.part")
     with Lock(home, "backups"):
+        remove_drafts(home)
         try:
             with closing(_opened(report.backup, draft)) as backup:
                 report.set_aside = _set_aside_if_damaged(home)
@@ -55,12 +57,22 @@ def restore(home: Home, file: Path | None, replace_files: bool, progress: Progre
     return report
 
 
+def _without_backup(home: Home, progress: Progress) -> Restored:
+    with Lock(home, "backups"):
+        if (aside := _set_aside_if_damaged(home)) is None:
+            raise NotFound(f"There is no backup in {home.path('backups')}. Give the path of one.")
+        remove_drafts(home)
+        with closing(Store(home)) as store:
+            _take_events(store, None, report := Restored(aside, set_aside=aside), progress)
+    return report
+
+
 def _opened(file: Path, draft: Path) -> Log:
     if not file.is_file():
         raise NotFound(f"There is no file {file}. Check the path.")
     draft.touch(0o600)
     shutil.copyfile(file, draft)
-    with suppress(apsw.CorruptError, apsw.NotADBError, apsw.SQLError):
+    with suppress(apsw.CorruptError, apsw.SQLError):
         backup = Log(str(draft))
         if not backup.fault() and backup.database.value("SELECT 1 FROM sqlite_schema WHERE name = 'files'"):
             return backup
@@ -69,9 +81,11 @@ def _opened(file: Path, draft: Path) -> Log:
 
 
 def _set_aside_if_damaged(home: Home) -> Path | None:
-    with suppress(apsw.CorruptError, apsw.NotADBError), closing(Log(home.log)) as log:
-        if not log.fault():
-            return None
+    with suppress(apsw.CorruptError):
+        check_not_emptied(home)
+        with closing(Log(home.log)) as log:
+            log.check()
+        return None
     aside = Path(home.folder("trash"), f"damaged-log-{times.now()}.db")
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
@@ -79,7 +93,7 @@ def _set_aside_if_damaged(home: Home) -> Path | None:
     return aside
 
 
-def _take_events(store: Store, backup: Log, report: Restored, progress: Progress) -> set[str]:
+def _take_events(store: Store, backup: Log | None, report: Restored, progress: Progress) -> set[str]:
     """Returns the ids of the backup's notes."""
 
     def take(events: list[Event]) -> int:
@@ -88,14 +102,17 @@ def _take_events(store: Store, backup: Log, report: Restored, progress: Progress
             store.log.receive(events)
             return store.log.head() - head
 
-    with closing(Log(store.home.path("backups", ERASURES))) as ledger:
+    with closing(Log(os.path.join(store.home.folder("backups"), ERASURES))) as ledger:
         take(ledger.erasures())
     notes: set[str] = set()
-    done = 0
-    for page in backup.pages():
-        progress("Restoring", done := done + len(page), backup.head())
+    done, total = 0, backup.head() if backup else 0
+    for page in backup.pages() if backup else ():
+        progress("Restoring", done := done + len(page), total)
         report.events += take(list(page))
         notes.update(event.refs[0] for event in page if event.kind == EventKind.NOTE_REVISED)
+    # Each of them, since the restore that set one aside may have been cut short.
+    for damaged in Path(store.home.path("trash")).glob("damaged-log-*.db"):
+        report.events += sum(map(take, salvage(damaged, Path(store.home.path("backups", ".salvage.part")))))
     store.state.catch_up(progress)
     return notes
 

@@ -1,12 +1,12 @@
 """Making backups, rotating them, and keeping erased text out of them."""
 
 import os
+import re
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import apsw
-
+from lorebook.database import Damaged
 from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.log.events import EventKind
@@ -19,6 +19,7 @@ from lorebook.personas.folders import METADATA, Personas
 KEPT = 7
 ERASURES = "erasures.db"
 """A log of nothing but erasures, so that they hold even if the log is lost and a backup from elsewhere restored."""
+_OWN = re.compile(r"\d+-.*-(daily|manual)\.db")
 _ELSEWHERE = "elsewhere.txt"
 _ERASED_NOTES = f"SELECT DISTINCT refs FROM events WHERE kind = '{EventKind.NOTE_REVISED}' AND body IS NULL"
 
@@ -33,7 +34,7 @@ class Backup:
 def own(home: Home) -> list[Path]:
     """The backups in the home, oldest first."""
     folder = Path(home.path("backups"))
-    return sorted([*folder.glob("*-daily.db"), *folder.glob("*-manual.db")])
+    return sorted(file for file in folder.glob("*.db") if _OWN.fullmatch(file.name))
 
 
 def elsewhere(home: Home) -> list[str]:
@@ -47,9 +48,15 @@ def back_up(store: Store, personas: Personas, target: Path | None, kind: str = "
     """The copy is of one moment, and holds up no writer."""
     folder = Path(store.home.folder("backups"))
     name = f"{times.to_datetime(times.now()):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{kind}.db"
-    file = folder / name if target is None else target / f"lorebook-{name}" if target.is_dir() else target
+    if target is None:
+        # Numbered, because a clock that was wrong once would leave the wrong one as the latest for good.
+        numbers = (int(one.name.partition("-")[0]) for one in own(store.home))
+        file = folder / f"{max(numbers, default=0) + 1:06}-{name}"
+    else:
+        file = target / f"lorebook-{name}" if target.is_dir() else target
     if file.exists():
         raise Refused(f"{file} exists already. Choose another name.")
+    store.log.check()
     draft = file.with_name(f".{file.name}.part")
     with Lock(store.home, "backups"):
         try:
@@ -74,7 +81,7 @@ def rotate(store: Store, personas: Personas) -> Backup | None:
     """Make the day's backup, unless there is one or nothing has changed, and keep the latest few."""
     daily = [file for file in own(store.home) if file.name.endswith("-daily.db")]
     today = f"{times.to_datetime(times.now()):%Y%m%d}"
-    if daily and (daily[-1].name.startswith(today) or store.state.mark("backed up") == store.log.head()):
+    if daily and (f"-{today}-" in daily[-1].name or store.state.mark("backed up") == store.log.head()):
         return None
     made = back_up(store, personas, None, "daily")
     store.state.set_mark("backed up", made.events)
@@ -86,8 +93,7 @@ def rotate(store: Store, personas: Personas) -> Backup | None:
 def pass_on_erasures(store: Store) -> None:
     folder, erasures = Path(store.home.folder("backups")), store.log.erasures()
     with Lock(store.home, "backups"):
-        for leftover in folder.glob(".*.part*"):
-            leftover.unlink()
+        remove_drafts(store.home)
         for file in (folder / ERASURES, *own(store.home)):
             try:
                 with closing(Log(str(file))) as copy:
@@ -98,8 +104,16 @@ def pass_on_erasures(store: Store) -> None:
                         copy.receive([event for history in notes.values() for event in history])
                     copy.database.purge()
                     copy.database.run("PRAGMA journal_mode = DELETE")
-            except (apsw.CorruptError, apsw.NotADBError):
+            except Damaged as error:
+                if error.path != str(file):
+                    raise
                 file.unlink()  # It could not be restored, and cannot be cleaned.
+
+
+def remove_drafts(home: Home) -> None:
+    """Those of a process that was killed. The caller holds the lock."""
+    for draft in Path(home.path("backups")).glob(".*.part*"):
+        draft.unlink()
 
 
 def _small_files(home: Home, personas: Personas) -> list[tuple[str, str, bytes]]:
