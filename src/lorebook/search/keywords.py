@@ -2,17 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import tantivy
 from tantivy import Occur, Query
 
 from lorebook.home import Home
 from lorebook.locks import Lock
+from lorebook.model.errors import Unavailable
 from lorebook.model.progress import Progress, silent
 from lorebook.search.analysis import code
 from lorebook.search.corpus import Corpus, Passage
 from lorebook.search.query import Scope
+from lorebook.search.segments import Segments
 
 _LABELS = ("shelf", "kind", "session", "host", "role", "type", "subject", "status")
 _BOOKMARK = "bookmark"
@@ -38,6 +41,7 @@ class Keywords:
     def __init__(self, home: Home, folder: str, passages: Corpus) -> None:
         self._folder = folder
         self._passages = passages
+        self._segments = Segments(folder)
         self._lock = Lock(home, f"{passages.name}-keywords")
         self._version: tuple[int, int] | None = None
         self._searcher: tantivy.Searcher | None = None
@@ -49,22 +53,26 @@ class Keywords:
             status = os.stat(os.path.join(self._folder, "meta.json"))
             if (status.st_ino, status.st_mtime_ns) == self._version:
                 return
-            index = tantivy.Index.open(self._folder)
-            index.config_reader("manual")
-            searcher = index.searcher()
-            (_, bookmark), *_ = searcher.search(_label(_BOOKMARK), 1).hits
-            self.through, self._dropped = searcher.doc(bookmark)["marks"]
+            if not self._segments.are_sound(thorough=False):
+                self._discard()
+                return
+            with self._reading():
+                index = tantivy.Index.open(self._folder)
+                index.config_reader("manual")
+                searcher = index.searcher()
+                (_, bookmark), *_ = searcher.search(_label(_BOOKMARK), 1).hits
+                self.through, self._dropped = searcher.doc(bookmark)["marks"]
             self._searcher, self._version = searcher, (status.st_ino, status.st_mtime_ns)
-        except (OSError, ValueError):
-            self._searcher = self._version = None
-            self.through = self._dropped = 0
+        except (OSError, ValueError, Unavailable):
+            self._discard()
 
     def catch_up(self, *, wait: bool, most: int | None = None, progress: Progress = silent) -> bool:
         """Index the tail, and say whether anything was done. Without `wait`, leave it to another writer."""
-        if not self._is_behind() or not self._lock.acquire(wait=wait):
+        if not self._is_behind(thorough=wait) or not self._lock.acquire(wait=wait):
             return False
         try:
-            if self._is_behind():
+            # A merge would give damaged data a good checksum.
+            if self._is_behind(thorough=True):
                 self._write(most, progress)
                 self.refresh()
             return True
@@ -74,8 +82,7 @@ class Keywords:
     def rebuild(self) -> None:
         """Tantivy keeps the terms of a deleted document until it happens to merge their segment."""
         with self._lock:
-            self._searcher = self._version = None
-            self.through = self._dropped = 0
+            self._discard()
             self._write(None, silent)
         self.refresh()
 
@@ -93,8 +100,9 @@ class Keywords:
         query = _any(map(_term, terms)).and_must_match(*(Query.const_score_query(limit, 0.0) for limit in limits))
         if scope.without_session:
             query = query.and_must_not_match(_label(f"session:{scope.without_session}"))
-        hits = self._searcher.search(query, limit, count=False).hits
-        ids = self._searcher.fast_field_values("id", [address for _, address in hits])
+        with self._reading():
+            hits = self._searcher.search(query, limit, count=False).hits
+            ids = self._searcher.fast_field_values("id", [address for _, address in hits])
         return {int(passage or 0): score for passage, (score, _) in zip(ids, hits, strict=True)}
 
     def search_tail(self, terms: Sequence[str], scope: Scope, limit: int) -> list[int]:
@@ -110,15 +118,34 @@ class Keywords:
         )
 
     def frequency(self, term: str) -> int:
-        return self._searcher.doc_freq("terms", term) if self._searcher else 0
+        with self._reading():
+            return self._searcher.doc_freq("terms", term) if self._searcher else 0
 
     def beginning_with(self, start: str, limit: int) -> list[str]:
         """The commonest terms first."""
-        found = self._searcher.terms_with_prefix("terms", start, limit=limit) if self._searcher else []
+        with self._reading():
+            found = self._searcher.terms_with_prefix("terms", start, limit=limit) if self._searcher else []
         return [term for term, _ in found]
 
-    def _is_behind(self) -> bool:
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            # A panic in Rust is no `Exception`, and its class cannot be imported.
+            if isinstance(error, KeyboardInterrupt) or self._segments.are_sound(thorough=True):
+                raise
+            self._discard()
+            raise Unavailable("The keyword index is damaged. Run `lorebook index`.") from error
+
+    def _discard(self) -> None:
+        self._searcher = self._version = None
+        self.through = self._dropped = 0
+
+    def _is_behind(self, *, thorough: bool) -> bool:
         self.refresh()
+        if thorough and not self._segments.are_sound(thorough=True):
+            self._discard()
         return self.through < self._passages.last() or bool(self._passages.dropped_after(self._dropped))
 
     def _write(self, most: int | None, progress: Progress) -> None:

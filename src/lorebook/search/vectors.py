@@ -32,7 +32,7 @@ class Vectors:
         self._path = os.path.join(folder, f"{embedder.space}.vectors")
         self._passages = passages
         self._lock = Lock(home, f"{passages.name}-vectors")
-        self._size = 0
+        self._file = self._size = 0
         self._shrinkage: Floats = np.zeros(0, np.float32)
         self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
         self.rows: NDArray[np.int8] = np.zeros((1, 0), np.int8)
@@ -43,12 +43,18 @@ class Vectors:
         return len(self.rows) - 1
 
     def refresh(self) -> None:
-        size = os.path.getsize(self._path) if os.path.exists(self._path) else 0
-        if size < self._size or not self.through:
+        """A damaged file counts as empty, and the next writer replaces it."""
+        try:
+            status = os.stat(self._path)
+            file, size = status.st_ino, status.st_size
+        except FileNotFoundError:
+            file = size = 0
+        if is_new := file != self._file or size < self._size or not self.through:
             self._shrinkage = self._shrinkage[:0]
-        if size != self._size:
+        if is_new or size != self._size:
             rows = _mapped(self._path, size, "r")
-            self._size, self.rows = size, np.zeros((1, 0), np.int8) if rows is None else np.asarray(rows)
+            self.rows = np.zeros((1, 0), np.int8) if rows is None or (is_new and _is_noise(rows)) else np.asarray(rows)
+            self._file, self._size = file, size
 
     def pending(self) -> int:
         self.refresh()
@@ -113,6 +119,8 @@ class Vectors:
             block[passage - first] = known[digest]
         if first == 0:
             block[0, :4] = np.array([width], "<u4").view(np.int8)
+            # Not truncated: that would kill any process that has it mapped.
+            Path(self._path).unlink(missing_ok=True)
         with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.seek(first * width)
             file.write(block.tobytes())
@@ -137,12 +145,19 @@ def blank(home: Home, folder: str, passages: Passages) -> None:
             if (rows := _mapped(str(file), file.stat().st_size, "r+")) is not None:
                 rows[dropped[dropped < len(rows)]] = 0
                 rows.flush()
+            else:
+                file.unlink()
 
 
 def _mapped(path: str, size: int, mode: Literal["r", "r+"]) -> np.memmap[Any, np.dtype[np.int8]] | None:
     width = int(np.fromfile(path, "<u4", 1)[0]) if size >= 4 else 0
     # A crash may have left part of a row, which the next writer overwrites.
     return np.memmap(path, np.int8, mode, shape=(size // width, width)) if 0 < width <= size else None
+
+
+def _is_noise(rows: NDArray[np.int8]) -> bool:
+    """Judged from a sample. No vector has a -128, and nearly every row of random bytes does."""
+    return bool(rows[0, 4:].any() or (rows[1 :: 1 + len(rows) // 64] == -128).any())
 
 
 def unit(vectors: Floats) -> Floats:
