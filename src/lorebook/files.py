@@ -1,8 +1,10 @@
 """Reading text as people save it, and writing files so that a crash leaves the old or the new one."""
 
 import codecs
+import fcntl
 import io
 import os
+import re
 
 from lorebook.model.errors import InvalidInput
 
@@ -67,12 +69,13 @@ def write_atomically(path: "str | os.PathLike[str]", data: bytes) -> None:
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with open(descriptor, "wb") as file:
+            _claim(descriptor)
             if os.path.exists(path):
                 os.fchmod(descriptor, os.stat(path).st_mode & 0o777)
             file.write(data)
             file.flush()
             os.fsync(descriptor)
-        os.replace(draft, path)
+            os.replace(draft, path)
     except BaseException:
         os.unlink(draft)
         raise
@@ -87,6 +90,28 @@ def write_text(path: "str | os.PathLike[str]", text: str) -> None:
     """Replace a file whole, making its folder if need be."""
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
     write_atomically(path, text.encode())
+
+
+def remove_abandoned_drafts(folder: "str | os.PathLike[str]") -> None:
+    """Delete what writers that were killed left in and below a folder."""
+    for parent, _, names in os.walk(folder):
+        for name in filter(re.compile(r"\..+\.[0-9a-f]{8}\.tmp").fullmatch, names):
+            try:
+                with open(os.path.join(parent, name), "rb") as file:
+                    # An empty one may be about to be claimed.
+                    if file.read(1) and _claim(file.fileno()):
+                        os.unlink(file.name)
+            except FileNotFoundError:
+                continue
+
+
+def _claim(descriptor: int) -> bool:
+    """False if its writer is alive, or the file system has no locks."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
 
 
 def rewrite(path: "str | os.PathLike[str]", change: "Callable[[str], str]") -> bool:

@@ -18,7 +18,7 @@ from lorebook.erasure.scrubbing import scrub
 from lorebook.files import rewrite, text_if_any
 from lorebook.log.events import Draft, EventKind
 from lorebook.memory.entries import barred
-from lorebook.model.errors import Refused
+from lorebook.model.errors import NotFound, Refused
 from lorebook.model.ids import CITED
 from lorebook.model.items import PROFILE_FILES, note_id
 from lorebook.model.quoting import clip
@@ -54,7 +54,12 @@ def erase(
     core: Core, view: View, name: str, *, with_repeats: bool, dry_run: bool, at_most: int | None = None
 ) -> Erasure:
     core.settle_everything()
-    found = plan(core.store, view, name, with_repeats=with_repeats)
+    try:
+        found = plan(core.store, view, name, with_repeats=with_repeats)
+    except NotFound:
+        # Whoever asks again after a crash is told that it is erased already, which has to be true of every file.
+        scrub(core)
+        raise
     ids = {one.id for one in found.items}
     if at_most is not None and len(ids) > at_most:
         raise Refused(f"This would now erase {len(ids):,} items, and not {at_most:,}. Look at its preview again.")

@@ -3,6 +3,7 @@
 from lorebook import hosts
 from lorebook.backups import saving
 from lorebook.core import Core
+from lorebook.files import remove_abandoned_drafts
 from lorebook.locks import Lock
 
 
@@ -19,6 +20,8 @@ def scrub(core: Core) -> bool:
         through = store.log.last_stripping()
         store.state.catch_up()
         saving.pass_on_erasures(store)
+        for folder in (core.home.inbox, core.personas.folder):
+            remove_abandoned_drafts(folder)
         core.index.purge()
         core.project()
         core.library.tidy()
