@@ -1,21 +1,24 @@
 """One visit to a remote: take what is new, send what it lacks, and clean what was erased."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook.core import Core
+from lorebook.database import Damaged
 from lorebook.erasure.erasing import withdraw_promotions
 from lorebook.erasure.scrubbing import scrub
 from lorebook.locks import Lock
 from lorebook.log.events import ERASURES, Event
 from lorebook.memory.state import BATCH
-from lorebook.model import limits
+from lorebook.model import limits, times
 from lorebook.model.errors import InvalidInput, LorebookError, Refused
 from lorebook.model.progress import Progress, silent
 from lorebook.sync import notes, remotes, scope
 from lorebook.sync.connection import Connection, is_server
+from lorebook.sync.ledger import FILE as LEDGER
 from lorebook.sync.ledger import Ledger
 from lorebook.sync.remotes import Remote, Secrets
 from lorebook.sync.servers import Server
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from lorebook.sync.channels import Channel
 
 _CHARACTERS = 8_000_000
+_LONGEST_WRITE = times.DAY // 24
 
 
 @dataclass
@@ -45,23 +49,35 @@ class Synced:
 def exchange(core: Core, name: str, *, pull: bool, push: bool, progress: Progress = silent) -> Synced:
     """A remote that cannot be reached is among the failures, so that it holds up no other."""
     report = Synced(name)
-    with Lock(core.home, "sync"), closing(Ledger(remotes.folder_of(core.home, name), core.store.log)) as ledger:
+    with Lock(core.home, "sync"):
+        folder = remotes.folder_of(core.home, name)
         core.refresh()
         core.settle_everything()
-        remote, secrets = remotes.load(core.home, name)
         try:
-            with closing(_channel(remote, secrets, ledger)) as channel:
-                visit = _Visit(core, remote, channel, ledger, report, progress)
-                # A push, too, has to learn of erasures first, or it could send what was erased elsewhere.
-                if pull or visit.finds_erasure():
-                    visit.pull()
-                if push:
-                    visit.push()
-                    visit.clean()
-        except LorebookError as error:
-            report.failures.append(str(error))
+            _visit(core, folder, report, pull, push, progress)
+        except Damaged as error:
+            if error.path != str(folder / LEDGER):
+                raise
+            for file in folder.glob(f"{LEDGER}*"):
+                file.unlink()
+            _visit(core, folder, report, pull, push, progress)
     scrub(core)
     return report
+
+
+def _visit(core: Core, folder: Path, report: Synced, pull: bool, push: bool, progress: Progress) -> None:
+    remote, secrets = remotes.load(core.home, report.remote)
+    try:
+        with closing(Ledger(folder, core.store.log)) as ledger, closing(_channel(remote, secrets, ledger)) as channel:
+            visit = _Visit(core, remote, channel, ledger, report, progress)
+            # A push, too, has to learn of erasures first, or it could send what was erased elsewhere.
+            if pull or visit.finds_erasure():
+                visit.pull()
+            if push:
+                visit.push()
+                visit.clean()
+    except LorebookError as error:
+        report.failures.append(str(error))
 
 
 def _channel(remote: Remote, secrets: Secrets, ledger: Ledger) -> "Channel":
@@ -124,9 +140,19 @@ class _Visit:
             self._ledger.mark_pushed(through)
 
     def clean(self) -> None:
+        if self._remote.url.startswith("/"):
+            self._remove_drafts()
         for name in self._ledger.holding(stripped := self._log.stripped()):
             with self._noting():
                 self._report.cleaned += self._channel.clean(name, stripped)
+
+    def _remove_drafts(self) -> None:
+        """A push to a folder that is killed leaves NAME#1, which no listing shows and so no erasure would reach."""
+        for draft in Path(self._remote.url).glob("batches/*#*"):
+            with suppress(FileNotFoundError):
+                is_ours = draft.name.startswith(f"{self._log.replica()}-")
+                if is_ours or times.now() - times.modified(draft) > _LONGEST_WRITE:
+                    draft.unlink()
 
     def _send(self, events: list[Event]) -> None:
         lacking = self._ledger.lacking([event.id for event in events])

@@ -8,6 +8,7 @@ from lorebook.database import Database
 from lorebook.log.events import Event
 from lorebook.log.sqlite import Log
 
+FILE = "ledger.db"
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS batches (number INTEGER PRIMARY KEY, name TEXT UNIQUE, is_applied INTEGER) STRICT;
     CREATE TABLE IF NOT EXISTS held (
@@ -22,13 +23,17 @@ _CLEAR = "; ".join(f"DELETE FROM {table}" for table in ("batches", "held", "push
 
 class Ledger:
     def __init__(self, folder: Path, log: Log) -> None:
-        self._log, self._database = log, Database(str(folder / "ledger.db"), durable=False)
-        with self._database.transaction():
-            self._database.run(_SCHEMA)
-            marks = self._database.rows("SELECT * FROM pushed")
-            # The log was replaced, as by a restore, and may lack what the ledger takes for applied.
-            if any(log.id_at(position) != event for position, event in marks):
-                self._database.run(_CLEAR)
+        self._log, self._database = log, Database(str(folder / FILE), durable=False)
+        try:
+            with self._database.transaction():
+                self._database.run(_SCHEMA)
+                marks = self._database.rows("SELECT * FROM pushed")
+                # The log was replaced, as by a restore, and may lack what the ledger takes for applied.
+                if any(log.id_at(position) != event for position, event in marks):
+                    self._database.run(_CLEAR)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._database.close()
