@@ -73,9 +73,9 @@ def run_due(store: Store, config: Config) -> RunReport | None:
         messages = owned(store, persona, domain)
         last = {message.session: message.time for message in messages}
         ended = {session: sessions.ended_at(store, session) for session in last}
-        due = [
-            one for one in messages if times.now() - last[one.session] > batches.IDLE or one.time <= ended[one.session]
-        ]
+        # A session that a wrong clock put in the future is over too.
+        idle = {session for session, time in last.items() if abs(times.now() - time) > batches.IDLE}
+        due = [one for one in messages if one.session in idle or one.time <= ended[one.session]]
         found += batches.in_batches(persona, domain, due)
     return _Run(store, config, unattended=True).over(found, silent) if found else None
 
