@@ -152,6 +152,7 @@ class Keywords:
         if self._searcher is None:
             shutil.rmtree(self._folder, ignore_errors=True)
             os.mkdir(self._folder, mode=0o700)
+        self._segments.remove_uncommitted()
         dropped = self._passages.dropped_after(self._dropped)
         first = self.through
         last = min(self._passages.last(), first + most) if most else self._passages.last()
