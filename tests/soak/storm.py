@@ -118,10 +118,11 @@ class Writer:
 
     def _worker(self, home):
         """One at a time, so that no worker is counted twice. Only one that is working is killed."""
+        self._hook(home)
         if not self._storm.hunting.acquire(blocking=False):
+            self._remember(home)
             return
         try:
-            self._hook(home)
             with suppress(OSError):
                 pid = _listener(home)
                 limit = work_of(pid) + self._random.uniform(0.002, _MOST_WORK_ON_WAKING)

@@ -31,7 +31,7 @@ def books(home, tmp_path, monkeypatch):
         Lorebook.open(tmp_path / "b", domain="personal") as other,
     ):
         for book in (one, other):
-            book.configure("embedder", "off")
+            book.configure("worker-idle", 60)
             book.use_embedder("openai:mock", url=model.url)
             book.add_remote("origin", tmp_path / "remote", passphrase=None)
             book.sync()
