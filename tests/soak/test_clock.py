@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import eventually, found
+from helpers import eventually, found, texts
 from scene import Model, processes
 
 from lorebook.distill.background import run_due
@@ -63,3 +63,21 @@ def test_a_session_from_the_future_is_distilled(cli, book, set_clock):
         book.timeline()
         run_due(book._core().store, book.config)
     assert found(book, "nats", type="fact") == ["We use NATS"]
+
+
+def test_calls_in_the_future_do_not_use_up_every_day_until_then(cli, book, set_clock):
+    with Model() as model:
+        book.use_distiller("openai:mock", url=model.url)
+        cli.turn("We use NATS", "Fine.")
+        set_clock(3650)
+        assert cli.json("distill")["tokens"] == 1000
+    assert book.status().tokens_today == 0
+
+
+def test_a_pause_that_ended_in_the_future_is_over(cli, book, set_clock):
+    cli("pause")
+    set_clock(3650)
+    cli("resume")
+    set_clock(0)
+    cli.turn("Hello", "Hi")
+    assert texts(book.timeline()) == ["Hello", "Hi"]

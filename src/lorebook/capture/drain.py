@@ -90,7 +90,7 @@ def _record_chat(store: Store, placer: Placer, payloads: list[Payload]) -> bool:
     for payload in payloads:
         chat, turn = Chat.of(payload.chat or {}), _turn_from(payload)
         turn.speaker = chat.speaker or (chat.sender if chat.kind in ("group", "topic") else "")
-        if (place := placer.place_chat(chat)) and not placer.objection(turn):
+        if (place := placer.place_chat(chat)) and not placer.objection(turn, live=True):
             seen += ((one, place._replace(live=True)) for one in observe(payload.host, turn, "hook"))
     record(store, seen, Tally())
     return True
@@ -152,7 +152,7 @@ class _Session:
     def _observe(self, turn: Turn, payload: Payload, origin: Origin, *, live: bool) -> list[tuple[Observation, Place]]:
         turn.folder = turn.folder or payload.folder
         turn.project = turn.project or self._reader.project_of(turn.folder, self._path)
-        if self._placer.objection(turn):
+        if self._placer.objection(turn, live=live):
             return []
         if live and turn.folder and (not turn.branch or times.now() - payload.time < _A_MOMENT):
             # Some hosts never record the branch, and some only once for a whole session.

@@ -8,6 +8,7 @@ from lorebook.capture.chats import view_of
 from lorebook.config import Config
 from lorebook.memory.projects import Site, known_folders, locate
 from lorebook.memory.store import Store
+from lorebook.model import times
 from lorebook.model.chats import Chat
 from lorebook.model.turns import Turn
 from lorebook.model.views import View
@@ -43,12 +44,15 @@ class Placer:
             self._chats[chat, persona] = view_of(self._store, self._config, chat, persona)
         return Place(view.persona, view.domain) if (view := self._chats[chat, persona]) else None
 
-    def objection(self, turn: Turn) -> str | None:
+    def objection(self, turn: Turn, *, live: bool = False) -> str | None:
         """Why a turn has to stay out of the log, if it does."""
         folders, opted_out = zip(*map(self._look_at, {turn.folder, turn.project or turn.folder}), strict=True)
         if any(opted_out):
             return "in an excluded folder"
         for scope, since, until in self._pauses:
+            if live and until is not None and until > times.now() + times.DAY:
+                # A wrong clock ended this pause, which would otherwise swallow every new turn until then.
+                continue
             overlaps = turn.ended >= since and (until is None or turn.started < until)
             if scope == f"session:{turn.session}" and overlaps:
                 return "forgotten"

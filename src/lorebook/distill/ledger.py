@@ -29,8 +29,9 @@ def estimate(text: str) -> int:
 
 
 def spent_today(store: Store) -> int:
-    sql = "SELECT sum(input_tokens + output_tokens) FROM calls WHERE time >= ?"
-    return store.database.value(sql, times.start_of(date.today())) or 0
+    sql = "SELECT sum(input_tokens + output_tokens) FROM calls WHERE time >= ? AND time < ?"
+    # A call that a wrong clock put in the future would otherwise count on every day until then.
+    return store.database.value(sql, times.start_of(date.today()), times.now() + times.DAY) or 0
 
 
 def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: int, *, unattended: bool) -> str:
@@ -41,7 +42,7 @@ def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: 
                 f"The next batch could pass the daily cap of {cap:,} tokens, of which {spent:,} are spent. "
                 f"{'Wait for tomorrow, or raise' if sum(tokens) <= cap else 'Raise'} distill-daily-tokens."
             )
-        recent = store.database.value("SELECT count(*) FROM calls WHERE time > ?", times.now() - times.DAY // 24)
+        recent = store.database.value("SELECT count(*) FROM calls WHERE abs(time - now()) < ?", times.DAY // 24)
         if unattended and recent >= CALLS_AN_HOUR:
             raise Refused(f"The model was called {recent} times in the last hour. It will go on later.")
         body: Body = {"time": times.now(), "model": model, "batch": batch}
