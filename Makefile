@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo tour lint test-browser test-hosts test-postgres test-packaging reference constraints
+.PHONY: test demo tour lint test-browser test-hosts test-postgres test-soak soak test-packaging reference constraints
 
 test: .venv/ready
 	$(BIN)/pytest -n auto
@@ -26,6 +26,12 @@ test-hosts: .venv/ready
 
 test-postgres: .venv/ready
 	$(BIN)/pytest -n auto --postgres
+
+test-soak: .venv/ready
+	$(BIN)/pytest tests/soak
+
+soak: .venv/ready
+	SOAK_KILLS=1000 $(BIN)/pytest -s tests/soak
 
 test-packaging: .venv/ready
 	$(BIN)/pytest tests/packaging

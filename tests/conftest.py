@@ -63,7 +63,8 @@ def home(tmp_path, monkeypatch):
     home.mkdir(mode=0o700)
     (home / "config.toml").write_text('embedder = "off"\n')
     yield home
-    control.stop(Home(home))
+    for one in (home, *(run.parent for run in tmp_path.glob("*/run"))):
+        control.stop(Home(one))
 
 
 @pytest.fixture

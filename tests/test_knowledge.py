@@ -83,7 +83,7 @@ def test_many_values_stand_together_until_they_are_retracted_or_run_out(book, pe
     assert book.retract(redis.id, at="2026-05-01").state == "retracted"
     assert [len(claims(book, as_of=day)) for day in ("2026-04-30", "2026-05-01")] == [2, 1]
     assert (found(book, "redis"), len(found(book, "redis", as_of="2026-02-01"))) == ([], 1)
-    clock(365_000)
+    clock(30_000)
     assert (claims(book), found(book, "stripe"), "Stripe" in book.brief().text) == ([], [], False)
     book.undo(redis.id)
     assert claims(book) == [("billing", "uses", "Redis")]

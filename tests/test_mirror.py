@@ -134,7 +134,7 @@ def test_a_mirror_is_trusted_with_no_more_than_its_agents(site, mirrored):
         ("note.revised", ["5" * 12], entry | {"origin": "file", "ref": "SOUL.md"}),
     ]
     events = [
-        [2**60, f"{place:012}", kind, 1, "0" * 12, refs, body, []] for place, (kind, refs, body) in enumerate(forged)
+        [1, f"e{place:011}", kind, 1, "0" * 12, refs, body, []] for place, (kind, refs, body) in enumerate(forged)
     ]
     site.caller(access="owner")("sync/events", events=events)
     assert synced(mirrored)[0] == 0

@@ -17,6 +17,7 @@ ALLOWED = {
     "src/lorebook/redaction/__init__.py": "-p|sshpass",
     "src/lorebook/sources/files.py": '"generated", "secret"',
     "tests/packaging/test_installed.py": '"a long passphrase"',
+    "tests/released/record.py": '"a released remote"',
     "tests/test_sync.py": '"correct horse battery staple"',
 }
 

@@ -239,10 +239,10 @@ def test_an_event_that_the_fold_could_not_read_is_refused(site):
     for body in ({}, good | {"time": "noon"}, good | {"text": 7}, good | {"time": 2**70}, good | {"files": [1]}):
         assert (
             "malformed"
-            in owner("sync/events", 422, events=[[1, id, "message.observed", 1, id, [id], body, []]])["message"]
+            in owner("sync/events", 422, events=[[1, "c" * 12, "message.observed", 1, id, [id], body, []]])["message"]
         )
     later = [2, "b" * 12, "message.sung", 9, id, [id], {"time": "noon"}, []]
-    assert owner("sync/events", events=[[1, id, "message.observed", 1, id, [id], good, []], later])["head"] == 2
+    assert owner("sync/events", events=[[1, "c" * 12, "message.observed", 1, id, [id], good, []], later])["head"] == 2
     assert owner("get", id=id)["item"]["text"] == "heron\0"
 
 
