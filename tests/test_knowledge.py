@@ -79,7 +79,7 @@ def test_a_new_value_supersedes_the_old_and_the_history_stays(cli, book, people)
 
 def test_many_values_stand_together_until_they_are_retracted_or_run_out(book, people, clock):
     redis = book.save("billing", "uses", "Redis", since="2026-01-01")
-    book.save("billing", "uses", "Stripe", since="2026-01-01", until="2999-01-01")
+    book.save("billing", "uses", "Stripe", since="2026-01-01", until="2099-01-01")
     assert book.retract(redis.id, at="2026-05-01").state == "retracted"
     assert [len(claims(book, as_of=day)) for day in ("2026-04-30", "2026-05-01")] == [2, 1]
     assert (found(book, "redis"), len(found(book, "redis", as_of="2026-02-01"))) == ([], 1)
