@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo tour lint test-browser test-hosts test-postgres test-soak soak test-packaging reference constraints
+.PHONY: test test-slow demo tour lint test-browser test-hosts test-postgres test-soak soak test-packaging reference constraints
 
 test: .venv/ready
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
+
+test-slow: .venv/ready
+	$(BIN)/pytest -n auto --dist worksteal -m slow
 
 demo: .venv/ready
 	$(BIN)/python examples/demo.py

@@ -4,6 +4,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from helpers import pages
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -108,6 +109,7 @@ def after(deliveries):
 
 @settings(max_examples=100)
 @given(DRAFTS, st.randoms(use_true_random=False))
+@pytest.mark.slow
 def test_any_order_and_repetition_of_events_gives_one_state_and_a_rebuild_gives_it_too(drafts, random):
     events = [
         Event(random.randrange(6), f"event-{number}", kind, 1, "replica", refs, body, sources)

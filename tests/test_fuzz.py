@@ -36,6 +36,8 @@ from lorebook.search.cutting import LENGTH, cut
 from lorebook.search.query import Query
 from lorebook.sync import batches, serving
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 15))
 # Shrinking these would take minutes.
 with_a_home = settings(max_examples=EXAMPLES, phases=[Phase.generate])

@@ -65,6 +65,7 @@ def sparse(path, *parts):
         ("deep.json", (b'[{"chat_messages": ', DEEP, b",", CHAT, b"]"), "is nested too deeply"),
     ],
 )
+@pytest.mark.slow
 def test_a_part_that_passes_a_limit_is_skipped_and_the_rest_is_read(book, tmp_path, name, parts, words):
     status, output = capped("import", sparse(tmp_path / name, *parts))
     assert (status, words in output, len(book.timeline(all=True))) == (0, True, 1), output
@@ -78,6 +79,7 @@ def test_a_part_that_passes_a_limit_is_skipped_and_the_rest_is_read(book, tmp_pa
         ("note.md", (b"# Heron\n", HUGE), "is over 10 MB"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_that_passes_a_limit_is_left_out(book, tmp_path, name, parts, words):
     assert words in capped("import", sparse(tmp_path / name, *parts))[1]
     assert found(book, "heron", all=True) == []

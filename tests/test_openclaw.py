@@ -136,6 +136,7 @@ def test_credential_tables_cannot_be_read(tmp_path):
 
 
 @pytest.mark.parametrize("owners", ["telegram:1001", "telegram:9"])
+@pytest.mark.slow
 def test_a_secret_from_a_dm_reaches_no_group_and_no_stranger(cli, book, home, owners):
     book.configure("owners", owners)
     (home / "personas/default/USER.md").write_text("Lives in Zanzibar.")

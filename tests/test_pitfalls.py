@@ -6,6 +6,7 @@ import random
 import subprocess
 from pathlib import Path
 
+import pytest
 import test_background
 import test_embedders
 from conftest import COMMAND
@@ -36,6 +37,7 @@ def test_the_tokens_spent_grow_only_as_a_session_does(book):
     assert 3 < sent[1] / sent[0] < 5
 
 
+@pytest.mark.slow
 def test_fifty_sessions_leave_no_process(cli, home, worker):
     def survivors():
         mark = f"HOME={home.parent}\0".encode()

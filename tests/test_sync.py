@@ -427,6 +427,7 @@ def bucket(home):
 
 
 @pytest.mark.parametrize("kind", ["folder", "bucket"])
+@pytest.mark.slow
 def test_a_push_that_is_killed_goes_on_and_an_erasure_follows(request, home, tmp_path, kind):
     url, options = request.getfixturevalue("bucket") if kind == "bucket" else (str(tmp_path / "remote"), {})
     a, b = (machine(tmp_path, name, url, passphrase=PASSPHRASE, options=options) for name in "ab")

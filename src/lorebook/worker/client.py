@@ -71,6 +71,7 @@ def start(home: Home) -> None:
     _reap()
     command = [sys.executable, "-P", "-m", "lorebook", "--home", home.root, "worker", "run"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LOREBOOK_")}
+    environment.setdefault("OPENBLAS_NUM_THREADS", "1")
     streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1, 2)]
     try:
         _children.append(os.posix_spawn(sys.executable, command, environment, file_actions=streams, setsid=True))

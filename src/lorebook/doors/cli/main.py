@@ -108,6 +108,9 @@ def cli(home: str | None, debug: bool) -> None:
 
     Example: lorebook search "why did we drop redis"
     """
+    if click.get_current_context().invoked_subcommand not in HOSTS:
+        # Our matrices are small, and idle threads would spin. A launched host must not inherit this.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if os.environ.get("NO_COLOR"):
         click.get_current_context().color = False
     if home:
