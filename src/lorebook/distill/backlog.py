@@ -51,6 +51,8 @@ def is_stalled(store: Store, persona: str, domain: str) -> bool:
 
 def _count(store: Store, persona: str, domain: str, condition: str) -> tuple[int, int | None]:
     """How many messages there are of some kind, and the time of the first."""
-    sql = f"SELECT count(*), min(time) FROM {_MESSAGES} AND {condition}"
+    # Those that were set aside are few, and the plus sign has SQLite begin with them.
+    messages = _MESSAGES.replace("persona", "+persona") if condition == _SET_ASIDE else _MESSAGES
+    sql = f"SELECT count(*), min(time) FROM {messages} AND {condition}"
     found: tuple[int, int | None] = store.database.rows(sql, persona, domain)[0]
     return found

@@ -18,7 +18,7 @@ from lorebook.server.service import log_failure
 
 
 def create_app(books: Books, keys: Keys, *, read_only: bool) -> FastAPI:
-    # The model loads while the browser starts.
+    # The model and the state load while the browser starts.
     threading.Thread(target=books.warm_up, daemon=True).start()
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.books, app.state.keys, app.state.read_only = books, keys, read_only

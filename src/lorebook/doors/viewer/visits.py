@@ -43,6 +43,7 @@ class Books:
 
     def warm_up(self) -> None:
         with suppress(LorebookError), Lorebook.open(persona=self.persona) as book:
+            self.get(self.persona, self.domain).brief()
             book.search("warm up", scope="memory", counts=False)
 
     def close(self) -> None:
