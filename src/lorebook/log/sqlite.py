@@ -18,6 +18,12 @@ from lorebook.model.ids import derived_id, new_id
 
 COLUMNS = "time, id, kind, version, replica, refs, body, sources"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_PAGE = 4000
+# Fetching the text proves that it is UTF-8. This is several times as fast as reading each event.
+_READS_BACK = """
+    SELECT min(json_valid(ifnull(body, '0'))),
+    group_concat(concat(id, kind, replica, refs, body, sources)) FROM events WHERE position > ? AND position <= ?
+"""
 
 
 class Diverged(Unavailable):
@@ -104,10 +110,10 @@ class Log:
             events[target].append(self._event(row))
         return events
 
-    def pages(self, size: int = 4000) -> Iterator[Sequence[Event]]:
+    def pages(self) -> Iterator[Sequence[Event]]:
         """Every event, in the order of arrival."""
         head = self.head()
-        return (self.between(after, min(head, after + size)) for after in range(0, head, size))
+        return (self.between(after, min(head, after + _PAGE)) for after in range(0, head, _PAGE))
 
     def drawn_from(self, ids: Collection[str]) -> list[str]:
         return stripping.drawn_from(self.database, ids)
@@ -146,8 +152,9 @@ class Log:
             if (found := self.database.value("PRAGMA quick_check(1)")) != "ok":
                 return " ".join(found.split())
             # SQLite checks the pages, and not the text in them.
-            for _ in self.pages():
-                pass
+            for after in range(0, self.head(), _PAGE):
+                if not self.database.value(_READS_BACK, after, after + _PAGE):
+                    return f"an event after position {after:,} is not valid JSON"
         except Damaged as error:
             return error.cause
         return None

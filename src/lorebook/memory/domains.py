@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from lorebook.database import Database
 from lorebook.log.events import Draft, EventKind
-from lorebook.memory.census import census, totals
 from lorebook.memory.declarations import declare, declared, known_domains
 from lorebook.memory.entries import check_is_own
 from lorebook.memory.names import Names
@@ -24,6 +23,8 @@ class Domain:
 
 
 def domains(store: Store, persona: str) -> list[Domain]:
+    from lorebook.memory.census import census, totals
+
     found = []
     for name in sorted(known_domains(store.database, persona)):
         kinds = totals(census(store.database, persona, [name]), "kind")

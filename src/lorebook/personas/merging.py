@@ -30,17 +30,29 @@ def outline(text: str) -> list[str]:
     return list(map(_key, _units(text)))
 
 
+def traced(text: str) -> list[str]:
+    """The outline, and then the keys of the lines with words inside code blocks, one of which may be erased."""
+    inner = (line for unit in _units(text) for line in unit.rstrip().split("\n")[1:-1])
+    return [*outline(text), *(_key(line) for line in inner if re.search(r"\w{3}", line))]
+
+
 def without(text: str, keys: Collection[str]) -> str:
-    """A text less the lines that have some keys in its outline."""
-    return "".join(unit for unit in _units(text) if _key(unit) not in keys)
+    """A text less the lines that have some of its traced keys."""
+    units = (unit for unit in _units(text) if _key(unit) not in keys)
+    return "".join(line for unit in units for line in unit.splitlines(keepends=True) if _key(line) not in keys)
 
 
-def merge(ancestor: Sequence[str] | None, ours: str, theirs: str) -> Merged:
-    """With no `ancestor` nothing counts as removed, and what the two have in common appears once."""
+def merge(ancestor: Sequence[str] | None, ours: str, theirs: str, shared: Collection[str] = ()) -> Merged:
+    """With no `ancestor` nothing counts as removed, and what the two have in common appears once.
+
+    `shared` are the keys of lines that both inherited, wherever each has them now.
+    """
     if ancestor is None:
         one, other = outline(ours), outline(theirs)
         blocks = SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
-        ancestor = [key for start, _, size in blocks for key in one[start : start + size]]
+        same = {at for start, _, size in blocks for at in range(start, start + size)}
+        same |= {at for at, key in enumerate(one) if key in shared and one.count(key) == 1 == other.count(key)}
+        ancestor = [one[at] for at in sorted(same)]
     if outline(theirs) in (list(ancestor), outline(ours)):
         return Merged(ours, 0)
     if outline(ours) == list(ancestor):

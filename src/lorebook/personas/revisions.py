@@ -4,6 +4,7 @@ Each also says in which revision each of its lines began. That tells a deleted l
 ancestor has been erased, and finds the copies of an erased line, without anything being kept of its words.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
@@ -12,7 +13,7 @@ from graphlib import CycleError, TopologicalSorter
 from lorebook.files import read_text
 from lorebook.log.events import Body, Draft, Event, EventKind
 from lorebook.personas.folders import SAMPLES
-from lorebook.personas.merging import merge, outline, without
+from lorebook.personas.merging import merge, outline, traced, without
 
 KINDS = (EventKind.NOTE_REVISED, EventKind.NOTE_REMOVED)
 
@@ -63,16 +64,17 @@ class Revisions:
                 text = merge(outline(self.text(common)), text, theirs).text.strip()
             elif common or theirs not in _samples():
                 # A line that only one side has was deleted by the other, if the other ever had it.
-                ours, others = set(outline(text)), self._origins(id)
+                ours, others = set(traced(text)), self._origins(id)
                 text = without(text, {key for key in ours - others.keys() if origins.get(key) in ancestry})
                 theirs = without(theirs, {key for key in others.keys() - ours if others[key] in merged})
-                text = merge(None, text, theirs).text.strip()
+                shared = {key for key in ours & others.keys() if origins.get(key) == others[key]}
+                text = merge(None, text, theirs, shared).text.strip()
             merged, origins = merged | ancestry, self._origins(id) | origins
         return text
 
     def tainted(self, merged: str) -> list[str]:
         """The revisions that were made beside an erasure, and still have a line of it that `merged` lacks."""
-        whole, left = self.events.keys() - self.erased, set(outline(merged))
+        whole, left = self.events.keys() - self.erased, set(traced(merged))
         found = set()
         for after in (id for id in whole if not self.erased.isdisjoint(self.events[id].refs[1:])):
             before = self.ancestry([after])
@@ -84,7 +86,12 @@ class Revisions:
 
     def revised(self, body: Body) -> Draft:
         origins = {key: origin for head in reversed(self.heads) for key, origin in self._origins(head).items()}
-        body = body | {"origins": [origins.get(key, "") for key in outline(body["text"])]}
+        # A line that is written once more begins anew, or deleting the older one elsewhere would take both.
+        keys, had = traced(body["text"]), Counter[str]()
+        for head in self.heads:
+            had |= Counter(traced((self.events[head].body or {}).get("text", "")))
+        added = Counter(keys) - had
+        body = body | {"origins": ["" if key in added else origins.get(key, "") for key in keys]}
         return Draft(EventKind.NOTE_REVISED, (self.note, *self.heads), body)
 
     def removed(self) -> Draft:
@@ -92,7 +99,7 @@ class Revisions:
 
     def _origins(self, id: str) -> dict[str, str]:
         body = self.events[id].body or {}
-        lines = zip(outline(body.get("text", "")), body.get("origins", ()), strict=False)
+        lines = zip(traced(body.get("text", "")), body.get("origins", ()), strict=False)
         return {key: origin or id for key, origin in lines}
 
     def _newest(self, ids: Collection[str]) -> list[str]:

@@ -16,6 +16,7 @@ from lorebook.model.views import PERSONAL
 from lorebook.personas import blocks
 from lorebook.personas.merging import merge, outline
 from lorebook.personas.revisions import KINDS, Revisions
+from lorebook.personas.secrets import carried_over
 from lorebook.redaction import clean
 
 _PATH = re.compile(rf"{'|'.join(map(re.escape, (*PERSONA_FILES, *PROFILE_FILES)))}|memory(/[^./][^/]*)+\.[mM][dD]")
@@ -119,17 +120,16 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, may_keep:
     file = core.personas.folder / persona / path
     whole = text_if_any(file)
     own, generated = (blocks.removed(whole), blocks.only(whole)) if path == blocks.FILE else (whole, "")
-    # The log knows a line with a secret by its redacted form.
-    gone = set(old.splitlines()) - set(new.splitlines()) - {""}
-    secret = {line for line in own.splitlines() if line not in gone and clean(line) in gone}
-    if secret and may_keep:
-        write_text(core.home.in_trash(f"{persona}-{file.name}"), "\n".join(sorted(secret)))
-    kept = "".join(line for line in own.splitlines(keepends=True) if line.rstrip("\n") not in secret)
-    merged = f"{new}\n" if own.strip() == old else merge(outline(old), kept, new).text
+    if (recorded := clean(own)) != old:  # It was edited a moment ago.
+        new = merge(outline(old), recorded, new).text.strip()
+    merged, dropped = carried_over(own, new)
+    if dropped and may_keep:
+        write_text(core.home.in_trash(f"{persona}-{file.name}"), "\n".join(dropped))
     if not (merged.strip() or generated):
         file.unlink(missing_ok=True)
     elif merged != own:
-        write_text(file, merged + generated)
+        line_end = "\r\n" if file.is_file() and b"\r\n" in file.read_bytes() else "\n"
+        write_text(file, (merged + generated).replace("\n", line_end))
 
 
 def _bring_back(core: Core, persona: str) -> None:

@@ -1,0 +1,91 @@
+"""Two machines change one persona file, which has secrets in it, or has a line erased."""
+
+import pytest
+import zstandard
+
+from lorebook import Lorebook
+
+TOKEN = "ghp_" + "a1B2" * 9
+KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "zanzibar" * 8 + "\n-----END OPENSSH PRIVATE KEY-----\n"
+ERASED = "The safe opens with zanzibar marmalade quartz"
+ERASE = None
+
+# The file; each machine's changes, as replacements or an erasure; and what the first one has afterwards.
+CASES = {
+    "a key is deleted": (f"- Tea\n{KEY}- Cats\n", [], [("[redacted private key]\n", "")], "- Tea\n- Cats\n"),
+    "private text loses its line": (
+        "- Doctor:<private>\nzanzibar\n</private>\n- Tea\n",
+        [],
+        [("Doctor", "Wu")],
+        "- Wu:\n- Tea\n",
+    ),
+    "private text stays": (
+        "- Tea\n<private>\nlupus\n</private>\n- Cats\n",
+        [],
+        [("Cats", "Bees")],
+        "- Tea\n<private>\nlupus\n</private>\n- Bees\n",
+    ),
+    "a block with a token is edited": (
+        f"```\nT={TOKEN}\nPORT=1\n```\n",
+        [],
+        [("=1", "=2")],
+        f"```\nT={TOKEN}\nPORT=2\n```\n",
+    ),
+    "a line beside a token is erased": (f"```\nT={TOKEN}\n{ERASED}\n```\n", [], [ERASE], f"```\nT={TOKEN}\n```\n"),
+    "an indented line with a token is erased": (
+        f"- Tea\n  - {ERASED} {TOKEN}\n- Cats\n",
+        [],
+        [ERASE],
+        "- Tea\n- Cats\n",
+    ),
+    "an indented twin stays": (
+        f"- {TOKEN}\n- Call\n- Trip\n  - Call\n",
+        [],
+        [("- Call\n", "")],
+        f"- {TOKEN}\n- Trip\n  - Call\n",
+    ),
+    "a line moves beside an erasure": (
+        f"- Tea\n- Cats\n- Bees\n- {ERASED}\n",
+        [ERASE],
+        [("- Bees\n", ""), ("- Tea", "- Bees\n- Tea")],
+        "- Bees\n- Tea\n- Cats\n",
+    ),
+    "a block is edited beside an erasure": (
+        f"```\n{ERASED}\none\n```\n",
+        [ERASE],
+        [("one", "one\ntwo")],
+        "one\ntwo\n```\n",
+    ),
+    "a line is written again beside an erasure": (
+        f"# Mon\n- gym\n- {ERASED}\n# Tue\n",
+        [("- gym\n", ""), ERASE],
+        [("# Tue\n", "# Tue\n- gym\n")],
+        "# Tue\n- gym\n",
+    ),
+    "line ends stay": ("- Tea\r\n- Cats\r\n", [], [("Cats", "Bees")], "- Tea\r\n- Bees\r\n"),
+}
+
+
+@pytest.mark.parametrize(("start", "ours", "theirs", "ending"), CASES.values(), ids=CASES)
+def test_nothing_is_lost_leaked_or_revived(book, tmp_path, start, ours, theirs, ending):
+    with Lorebook.open(tmp_path / "other") as other:
+        files = {machine: machine.personas.path("default") / "MEMORY.md" for machine in (book, other)}
+        files[book].write_bytes(start.encode())
+        for machine in files:
+            machine.add_remote("drive", tmp_path / "drive", passphrase=None)
+            machine.sync()
+        for machine, changes in ((book, ours), (other, theirs)):
+            for change in changes:
+                if change is ERASE:
+                    machine.erase(machine.remember(ERASED).id, repeats=True)
+                else:
+                    files[machine].write_text(files[machine].read_text().replace(*change, 1))
+        assert not [failure for machine in [*files] * 3 for failure in machine.sync()[0].failures]
+        assert book.persona_files() == other.persona_files()
+    result = files[book].read_bytes().decode()
+    # Where both sides changed the same thing, the other version comes first.
+    assert result.endswith(ending) if ours else result == ending
+    sent = "".join(zstandard.decompress(batch.read_bytes()).decode() for batch in tmp_path.glob("drive/batches/*"))
+    assert not [word for word in ("zanzibar", "lupus", TOKEN) if word in sent + files[other].read_text()]
+    assert "zanzibar" not in result
+    assert result.count("Bees") <= 1
