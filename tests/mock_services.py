@@ -56,6 +56,7 @@ class Hub(Service):
         super().__init__(None, HubHandler)
         self.folder = folder
         self.unreachable = set()
+        self.is_mirror = False
 
 
 class HubHandler(Handler):
@@ -66,7 +67,9 @@ class HubHandler(Handler):
         data = file.read_bytes() if file.is_file() else b""
         self.send_response(400 if name in self.server.unreachable else 200 if data else 404)
         headers = {"Content-Length": len(data), "X-Repo-Commit": "0" * 40, "ETag": sha256(data).hexdigest()}
-        for header, value in (headers | ({} if data else {"X-Error-Code": "EntryNotFound"})).items():
+        if not data:
+            headers = {"Content-Length": 0} if self.server.is_mirror else headers | {"X-Error-Code": "EntryNotFound"}
+        for header, value in headers.items():
             self.send_header(header, str(value))
         self.end_headers()
         if self.command == "GET":

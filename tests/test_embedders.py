@@ -224,6 +224,11 @@ def test_a_download_that_breaks_off_is_not_taken_for_a_model_without_that_file(c
     assert list(tmp_path.glob("downloads/*/snapshots/*/config_sentence_transformers.json"))
 
 
+def test_a_model_comes_from_a_mirror_that_answers_a_bare_404(cli, hub):
+    hub.is_mirror = True
+    assert cli.json("semantic", "configure", "local:some/model")["warning"] is None
+
+
 def test_a_deep_search_adds_the_cross_encoders_opinion(cli, book, tmp_path):
     folder = build_model(tmp_path / "model", [[0], *([99 * (word == "railway")] for word in MEANINGS)], pooled=True)
     load(book, said("ticket", session="one"), said("a long ticket for the old railway", session="two"))

@@ -121,7 +121,7 @@ def _cached(model: str) -> Path | None:
 
 def _download(model: str, extras: Sequence[str]) -> Path:
     from huggingface_hub import constants, hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     # Otherwise the hub is told which agent is running, and is sent reports on the transfer.
@@ -132,9 +132,14 @@ def _download(model: str, extras: Sequence[str]) -> Path:
             folder = Path(hf_hub_download(model, _TOKENIZER)).parent
             # The weights come last: their presence is what says that a download is complete.
             for name in (*extras, *_WEIGHTS):
-                # Its base class also stands for a lost connection, after which a file would be missing for good.
-                with suppress(RemoteEntryNotFoundError):
+                try:
                     hf_hub_download(model, name)
+                except EntryNotFoundError as error:
+                    # This also stands for a lost connection, after which the file would be missing for good. A
+                    # mirror's 404 lacks the hub's own header, and is known only from the error's cause.
+                    responses = (getattr(one, "response", None) for one in (error, error.__cause__))
+                    if not any(one is not None and one.status_code == 404 for one in responses):
+                        raise
                 if _weights_in(folder):
                     break
     except Exception as error:  # The hub's client lets the errors of its HTTP library through.
