@@ -26,7 +26,7 @@ _ROUTINE = frozenset(analyse(ROUTINE_WORDS))
 class Query:
     """A question is answered from context as well. Bare keywords are a look-up, which wants the very words."""
 
-    def __init__(self, text: str, speakers: Set[int] = frozenset()) -> None:
+    def __init__(self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None) -> None:
         self.text = text.strip()[: limits.SEARCHED_CHARACTERS].encode(errors="replace").decode()
         words = analyse(self.text)
         unquoted = _QUOTED.sub(" ", self.text)
@@ -50,7 +50,7 @@ class Query:
         self.phrases = [terms for quoted in _QUOTED.findall(self.text) if (terms := analyse("".join(quoted).lower()))]
         names = (analyse(name) for name in _NAME.findall(self.text) if _IDENTIFIER.search(name))
         self.identifiers = list(dict.fromkeys(terms[-1] for terms in names if terms))[: limits.SEARCHED_TERMS]
-        self.periods = periods(self.text, datetime.now())
+        self.periods = periods(self.text, now or datetime.now())
 
     @property
     def topic(self) -> list[str]:
