@@ -264,3 +264,9 @@ def test_an_agent_searches_reads_and_cites_the_repository(request, repo):
         "memory_sync": 1,
         "memory_context": 1,
     }
+
+
+def test_another_tools_limit_counts_when_it_is_sent_as_text(request, book):
+    for day in ("Mondays", "Tuesdays"):
+        book.remember(f"Releases ship on {day}")
+    assert Mcp(request, book.view.domain)("search", "releases", maxResults="1").count("Releases ship") == 1

@@ -11,6 +11,7 @@ _COMMANDS = {
     "handoff refresh": "projection refresh --memory-blocks",
 }
 _SETTINGS = {"default-engram": "default-persona", "memory-window": "memory-window", "claw-path": "claw-path"}
+_ARGUMENTS = {"memory_search": {"maxResults": "limit"}, "memory_get": {"path": "id"}}
 
 TOOLS = {
     "relic": ("relic_archive_search", "relic_archive_pending", "relic_memory_write"),
@@ -30,9 +31,7 @@ def command(words: list[str]) -> list[str]:
 
 def arguments(tool: str, given: Mapping[str, object]) -> dict[str, object]:
     """Those that have no meaning here, such as `minScore` and `root`, are left for the tool to ignore."""
-    found = dict(given)
-    if tool == "memory_get" and "path" in given:
-        found["id"] = given["path"]
+    found = {_ARGUMENTS.get(tool, {}).get(name, name): value for name, value in given.items()}
     if tool == "memory_search" and isinstance(most := given.get("maxResults"), int):
         found["limit"] = max(1, min(most, 50))
     if tool == "memory_search" and found.get("scope") == "auto":
