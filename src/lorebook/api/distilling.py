@@ -7,12 +7,13 @@ from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lorebook.api.opened import Opened, operation, storable
+from lorebook.api.opened import Opened, operation
 from lorebook.memory import entries
 from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item
 from lorebook.model.progress import Progress, silent
 from lorebook.model.times import parse_bound
+from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.distill.background import RunReport

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lorebook.api.opened import Opened, PathLike, bounded, operation, storable
+from lorebook.api.opened import Opened, PathLike, bounded, operation
 from lorebook.locks import Lock
 from lorebook.memory.projects import resolve_domain
 from lorebook.model.errors import InvalidInput
 from lorebook.model.ids import new_id
 from lorebook.model.progress import Progress, silent
 from lorebook.model.times import parse_bound
+from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.importers.job import Request

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lorebook.api.opened import Opened, bounded, operation, storable
+from lorebook.api.opened import Opened, bounded, operation
 from lorebook.memory import use
 from lorebook.memory.entries import Author, standing_entry
 from lorebook.memory.projects import resolve_domain
@@ -14,6 +14,7 @@ from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item, Remembered
 from lorebook.model.times import parse_moment, parse_period
 from lorebook.model.views import PERSONAL, View
+from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.memory.access import Access

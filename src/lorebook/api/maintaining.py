@@ -5,9 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lorebook.api.opened import Opened, PathLike, operation, storable
+from lorebook.api.opened import Opened, PathLike, operation
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.progress import Progress, silent
+from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.backups.restoring import Restored

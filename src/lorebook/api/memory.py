@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook import hosts
-from lorebook.api.opened import Opened, bounded, operation, storable
+from lorebook.api.opened import Opened, bounded, operation
 from lorebook.capture import sessions
 from lorebook.memory import entries
 from lorebook.memory.names import Names
@@ -34,6 +34,7 @@ from lorebook.model.markers import BRIEFING_LIMIT
 from lorebook.model.search import SCOPES, Filters, Hit, Request, SearchResult
 from lorebook.model.times import parse_bound, parse_moment
 from lorebook.model.views import PERSONAL
+from lorebook.redaction import storable
 from lorebook.worker import searching
 
 if TYPE_CHECKING:

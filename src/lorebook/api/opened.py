@@ -147,9 +147,5 @@ class Opened:
             client.wake(self._home)
 
 
-def storable(text: str) -> str:
-    return text.encode(errors="replace").decode()
-
-
 def bounded(number: int) -> int:
     return min(max(0, number), 2**31)

@@ -7,8 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.api.memory import Memory
-from lorebook.api.opened import operation, storable
+from lorebook.api.opened import operation
 from lorebook.model.items import Item, Remembered
+from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.memory.provenance import Observed

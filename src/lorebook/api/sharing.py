@@ -10,13 +10,14 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lorebook.api.opened import Opened, PathLike, operation, storable
+from lorebook.api.opened import Opened, PathLike, operation
 from lorebook.files import write_atomically
 from lorebook.memory.entries import Author
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, NotFound, Refused
 from lorebook.model.ids import is_id
 from lorebook.model.views import PERSONAL
+from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.team.keeping import Keeper, Taken, TeamRecord

@@ -10,13 +10,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.api.memory import Memory
-from lorebook.api.opened import PathLike, bounded, operation, storable
+from lorebook.api.opened import PathLike, bounded, operation
 from lorebook.audit import trail
 from lorebook.capture import sessions
 from lorebook.model.context import BUDGET, Context, pack
 from lorebook.model.errors import InvalidInput
 from lorebook.model.progress import Progress, silent
 from lorebook.model.times import parse_bound
+from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.audit.report import Audit
@@ -90,7 +91,8 @@ class Sourcing(Memory):
         if not query.strip():
             raise InvalidInput("A context is for some task. Say what that is.")
         search = partial(self.search, query, all=all, counts=False)
-        found, cited = search(scope="memory"), search(scope="repository")
+        found = search(scope="memory")
+        cited = search(scope="repository") if self._core().has_sources else found
         entries = [hit for hit in search(type="entry", limit=8).hits if hit.state == "active"]
         said = [hit for hit in found.hits if hit.kind != "entry"][:4]
         warnings = tuple(dict.fromkeys((*found.warnings, *(cited.warnings if cited.repository else ()))))

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from lorebook.api.opened import Opened, PathLike, operation, storable
+from lorebook.api.opened import Opened, PathLike, operation
 from lorebook.locks import Lock
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.progress import Progress, silent
 from lorebook.model.views import PERSONAL
+from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.memory.conflicts import Conflict

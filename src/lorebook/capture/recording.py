@@ -13,7 +13,7 @@ from lorebook.model import limits
 from lorebook.model.ids import derived_id
 from lorebook.model.items import ROLES
 from lorebook.model.turns import Observation, Origin, Tally, Turn
-from lorebook.redaction import clean, encodable
+from lorebook.redaction import clean, storable
 
 Writer = Callable[[], AbstractContextManager[list[Draft]]]
 
@@ -42,8 +42,8 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
                 role=role,
                 text="\n\n".join(parts),
                 time=time,
-                session=encodable(turn.session),
-                ref=None if provisional else encodable(turn.id),
+                session=storable(turn.session),
+                ref=None if provisional else storable(turn.id),
                 host=host,
                 speaker=clean(turn.speaker) or None if role == "user" else None,
                 branch=turn.branch or None,

@@ -19,9 +19,10 @@ class Backlog:
     stalled: bool
 
 
-_MESSAGES = "items WHERE persona = ? AND domain = ? AND kind = 'message' AND state = 'active'"
-_WAITING = "NOT EXISTS (SELECT 1 FROM handled WHERE message = items.id)"
-_SET_ASIDE = """id IN (
+_OF_A_DOMAIN = "persona = ? AND domain = ? AND kind = 'message' AND state = 'active'"
+_WAITING = f"{_OF_A_DOMAIN} AND NOT EXISTS (SELECT 1 FROM handled WHERE message = items.id)"
+# These are few, and the plus sign has SQLite begin with them.
+_SET_ASIDE = f"""+{_OF_A_DOMAIN} AND id IN (
     SELECT message FROM handled AS given_up WHERE disposition = 'set_aside'
     AND NOT EXISTS (SELECT 1 FROM handled WHERE message = given_up.message AND disposition != 'set_aside')
 )"""
@@ -33,7 +34,7 @@ def backlog(store: Store, persona: str, domains: list[str]) -> Backlog:
     for domain in domains:
         left, first_left = _count(store, persona, domain, _WAITING)
         given_up, first_given_up = _count(store, persona, domain, _SET_ASIDE)
-        total += store.database.value(f"SELECT count(*) FROM {_MESSAGES}", persona, domain)
+        total += store.database.value(f"SELECT count(*) FROM items WHERE {_OF_A_DOMAIN}", persona, domain)
         waiting, set_aside = waiting + left, set_aside + given_up
         oldest += [time for time in (first_left, first_given_up) if time is not None]
         stalled |= bool(left or given_up) and is_stalled(store, persona, domain)
@@ -51,8 +52,6 @@ def is_stalled(store: Store, persona: str, domain: str) -> bool:
 
 def _count(store: Store, persona: str, domain: str, condition: str) -> tuple[int, int | None]:
     """How many messages there are of some kind, and the time of the first."""
-    # Those that were set aside are few, and the plus sign has SQLite begin with them.
-    messages = _MESSAGES.replace("persona", "+persona") if condition == _SET_ASIDE else _MESSAGES
-    sql = f"SELECT count(*), min(time) FROM {messages} AND {condition}"
+    sql = f"SELECT count(*), min(time) FROM items WHERE {condition}"
     found: tuple[int, int | None] = store.database.rows(sql, persona, domain)[0]
     return found

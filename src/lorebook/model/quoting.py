@@ -44,6 +44,10 @@ def quote(item: Item) -> str:
     return defused(f"[{item.id}] {label(item)}:{lines}")
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def clip(text: str, length: int) -> str:
     """Text on one line. A long one keeps its start and its end, where the conclusion tends to be."""
     text = " ".join(text.split())

@@ -5,7 +5,7 @@ line, so that it is never cut up.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -51,7 +51,8 @@ def merge(ancestor: Sequence[str] | None, ours: str, theirs: str, shared: Collec
         one, other = outline(ours), outline(theirs)
         blocks = SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
         same = {at for start, _, size in blocks for at in range(start, start + size)}
-        same |= {at for at, key in enumerate(one) if key in shared and one.count(key) == 1 == other.count(key)}
+        in_one, in_other = Counter(one), Counter(other)
+        same |= {at for at, key in enumerate(one) if key in shared and in_one[key] == 1 == in_other[key]}
         ancestor = [one[at] for at in sorted(same)]
     if outline(theirs) in (list(ancestor), outline(ours)):
         return Merged(ours, 0)

@@ -100,7 +100,7 @@ _LONG_TOKENS = (
 def clean(text: str) -> str:
     """What may be stored of a text: no secrets, nothing private, and nothing that Lorebook injected."""
     # First of all, or taking a NUL out would put together a secret that was not seen.
-    text = encodable(text).replace("\0", "")
+    text = storable(text).replace("\0", "")
     if "[lorebook:" in text:
         text = without_spans(text, markers.BRIEFING_START, markers.BRIEFING_END)
         text = without_spans(text, markers.RECALL_START, markers.RECALL_END)
@@ -109,7 +109,7 @@ def clean(text: str) -> str:
     return without_secrets(text).strip()
 
 
-def encodable(text: str) -> str:
+def storable(text: str) -> str:
     """A lone surrogate cannot be written as UTF-8."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 

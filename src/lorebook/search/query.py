@@ -10,6 +10,7 @@ from functools import cached_property
 from lorebook.model import limits
 from lorebook.model.items import Role
 from lorebook.model.search import Filters
+from lorebook.redaction import storable
 from lorebook.search.analysis import STOP_TERMS, analyse, code
 from lorebook.search.dates import periods, without_times
 from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER, ROUTINE_WORDS
@@ -27,7 +28,7 @@ class Query:
     """A question is answered from context as well. Bare keywords are a look-up, which wants the very words."""
 
     def __init__(self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None) -> None:
-        self.text = text.strip()[: limits.SEARCHED_CHARACTERS].encode(errors="replace").decode()
+        self.text = storable(text.strip()[: limits.SEARCHED_CHARACTERS])
         words = analyse(self.text)
         unquoted = _QUOTED.sub(" ", self.text)
         plain = _NAME.sub(lambda name: name[0] if name[0].isalpha() else " ", unquoted)

@@ -13,6 +13,7 @@ from lorebook.home import Home
 from lorebook.model.errors import LorebookError, NeedsConsent
 from lorebook.model.plain import to_json
 from lorebook.model.progress import Progress, silent
+from lorebook.model.quoting import counted as counted
 from lorebook.model.views import PERSONAL
 from lorebook.personas.folders import DEFAULT
 
@@ -136,10 +137,6 @@ def note_unknown(book: Lorebook, personas: Iterable[str], domains: Iterable[str]
 
 def harmless(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def joined(words: Sequence[str], *, alone: bool = True) -> str:

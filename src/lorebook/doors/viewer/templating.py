@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lorebook import hosts
 from lorebook.doors.viewer import markup
 from lorebook.model.citations import note_on
-from lorebook.model.quoting import clip
+from lorebook.model.quoting import clip, counted
 
 TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -27,7 +27,7 @@ TEMPLATES.filters |= {
     "when": _when,
     "host": host_name,
     "number": "{:,}".format,
-    "counted": lambda count, one, many="": f"{count:,} {one if count == 1 else many or one + 's'}",
+    "counted": counted,
     "words": lambda name: name.replace("_", " "),
     "place": lambda domain: domain.removeprefix("project:"),
     "clip": clip,
