@@ -36,12 +36,18 @@ def page(browser, gui):
     assert not faults
 
 
+def search(page, text):
+    # A browser gives the focus when it next draws, which may be after the page has loaded.
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    page.keyboard.type(text)
+
+
 def press(page, name):
     page.locator("main").locator("button, .button").filter(has_text=re.compile(f"^{name}…?$")).first.click()
 
 
 def test_search_evidence_correct_undo_and_forget(tidepool, page, book):
-    page.keyboard.type("idemp")
+    search(page, "idemp")
     expect(page.locator("mark").first).to_have_text("idempotency")
     page.get_by_label("Type").select_option("decision")
     expect(page.locator(".card")).to_have_count(1)
@@ -69,11 +75,11 @@ def test_search_evidence_correct_undo_and_forget(tidepool, page, book):
 
 
 def test_a_citation_is_a_group_apart_and_a_turn_has_its_code_rendered(tidepool, page):
-    page.keyboard.type("retry_delay")
+    search(page, "retry_delay")
     page.get_by_role("region", name="Repository").get_by_role("link", name="relay.py").click()
     expect(page.locator("pre .nf")).to_have_text("retry_delay")
     page.keyboard.press("/")
-    page.get_by_role("searchbox").fill("mark_paid")
+    search(page, "mark_paid")
     page.get_by_role("region", name="Memory").get_by_role("link", name="charge_order").click()
     expect(page.locator(".chosen strong")).to_have_text("inside")
     expect(page.locator(".chosen pre .k")).to_have_text("with")
@@ -119,7 +125,7 @@ def test_close_pin_and_erase(tidepool, page, book, home):
 
 
 def test_choosing_a_domain_keeps_the_search(tidepool, page):
-    page.keyboard.type("commits")
+    search(page, "commits")
     expect(page).to_have_url("/?q=commits")
     page.get_by_label("Domain").press("ArrowDown")
     page.keyboard.press("Enter")

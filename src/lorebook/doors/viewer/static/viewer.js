@@ -20,19 +20,19 @@ async function show(element, address) {
   element.ariaBusy = "false";
 }
 
-function followTyping(form) {
-  let timer;
-  const update = () => {
-    const fields = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-    const address = form.getAttribute("action") + (fields.size ? `?${fields}` : "");
-    history.replaceState(null, "", address);
-    show(document.getElementById("result"), address);
-  };
-  form.addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(update, 120);
-  });
+function refresh(form) {
+  const fields = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  const address = form.getAttribute("action") + (fields.size ? `?${fields}` : "");
+  history.replaceState(null, "", address);
+  show(document.getElementById("result"), address);
 }
+
+// On the window, so that what is typed while the page still loads counts too.
+addEventListener("input", ({ target: { form } }) => {
+  if (!form?.matches("[data-live]")) return;
+  clearTimeout(form.timer);
+  form.timer = setTimeout(refresh, 120, form);
+});
 
 /** Arrow keys change a closed list at each press, so a choice by keyboard waits for Enter. */
 function followChoices(form) {
@@ -69,7 +69,6 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("DOMContentLoaded", () => {
-  document.querySelectorAll("form[data-live]").forEach(followTyping);
   document.querySelectorAll("form[data-submits]").forEach(followChoices);
   for (const element of document.querySelectorAll("[data-fetch]")) show(element, element.dataset.fetch);
   for (const details of document.querySelectorAll(".reword")) {
