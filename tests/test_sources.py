@@ -209,6 +209,16 @@ def test_a_url_is_cloned_follows_a_force_push_and_keeps_old_citations(cli, home,
     assert cli.json("search", "egrets")["repository"]["abstain"] is False
 
 
+@pytest.mark.parametrize("hash", ["sha1", "sha256"])
+def test_a_url_is_cloned_whatever_its_hash_and_gits_settings(cli, home, tmp_path, hash):
+    git(upstream := tmp_path / "upstream", "init", f"--object-format={hash}")
+    commit(upstream, {"a.md": "Herons nest here"})
+    (home.parent / ".gitconfig").write_text("[safe]\n\tbareRepository = explicit\n")
+    cli("source", "add", f"file://{upstream}")
+    (found,) = cli.json("search", "herons")["repository"]["verified"]
+    assert cli.json("get", found["id"])["text"] == "Herons nest here"
+
+
 def test_credentials_in_a_url_are_used_and_never_stored(cli, home, tmp_path):
     commit(upstream := repository(tmp_path / "upstream"), {"a.md": "Herons"})
     url = "https://sam:" + "opensesame@git.example/birds.git"

@@ -140,7 +140,7 @@ class _Judge:
 
     def _look_up(self, cited: Reference) -> bool:
         if not cited.commit and cited.path in self._paths:
-            data = Repository(self._view.checkout).working_copy(cited.path, files.LARGEST)
+            data = Repository(self._view.checkout).working_copy(cited.path)
             return data is None or (cited.end or 0) <= len(files.lines_of(data))
         try:
             return reading.read(self._store.home, self._store.database, self._view, cited).line_end == cited.end

@@ -41,7 +41,7 @@ def cited(store: Store, view: View, text: str, folder: str) -> Body:
         repository, source = Repository(view.checkout), here(view.checkout)
         for base in (folder, view.checkout):
             path = os.path.relpath(os.path.join(os.path.realpath(base), reference.path), view.checkout)
-            if not path.startswith("../") and (data := repository.working_copy(path, files.LARGEST)) is not None:
+            if not path.startswith("../") and (data := repository.working_copy(path)) is not None:
                 reading.check_path(path)
                 return anchor(source, checkouts.head_of(repository, source), reference._replace(path=path), data) | {
                     "domain": view.domain

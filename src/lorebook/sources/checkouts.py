@@ -20,9 +20,9 @@ _LONGEST_FETCH = 1_800
 def repository_of(home: Home, source: Source, checkout: str = "") -> Repository:
     """A caller who is in a worktree or a clone of the source is asking about that one."""
     if source.is_cloned:
-        if not os.path.isdir(clone := _clone_folder(home, source)):
+        if not os.path.isdir((clone := _clone(home, source)).root):
             raise Unavailable(f"{source.name} has not been fetched. Run `lorebook source sync`.")
-        return Repository(clone)
+        return clone
     is_there = os.path.isdir(source.location)
     if is_same(source.identity, checkout) and not (source.branch and is_there):
         return Repository(checkout)
@@ -46,22 +46,19 @@ def head_of(repository: Repository, source: Source) -> str:
 
 def fetch(home: Home, source: Source, url: str | None = None) -> None:
     """Clone or update, with Git's own credentials. No remote is configured, so any in the `url` are not stored."""
-    folder = _clone_folder(home, source)
+    clone, url, branch = _clone(home, source), url or source.location, source.branch or "HEAD"
     with Lock(home, f"fetch-{source.key}"):
-        if is_new := not os.path.isdir(folder):
-            git.finish(git.start(home.folder("cache", "clones"), "init", "--bare", "--quiet", folder))
-            Repository(folder).run("symbolic-ref", "HEAD", _FETCHED)
+        is_new = not os.path.isdir(clone.root)
         # Without garbage collection, a commit that was cited can still be read after a force-push.
         options = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "--no-tags", "--no-write-fetch-head")
-        wanted = f"+{source.branch or 'HEAD'}:{_FETCHED}"
+        wanted = ("--update-shallow", "--quiet", "--", url, f"+{branch}:{_FETCHED}")
         try:
-            process = git.start(
-                folder, *options, "--update-shallow", "--quiet", "--", url or source.location, wanted, read_only=False
-            )
-            git.finish(process, timeout=_LONGEST_FETCH)
+            if is_new:
+                _create(clone, home.folder("cache", "clones"), url, branch)
+            git.finish(clone.start(*options, *wanted, read_only=False), timeout=_LONGEST_FETCH)
         except BaseException:
             if is_new:
-                shutil.rmtree(folder, ignore_errors=True)
+                shutil.rmtree(clone.root, ignore_errors=True)
             raise
 
 
@@ -69,5 +66,14 @@ def clone_name(source: Source) -> str:
     return derived_id(source.location, source.branch or "")
 
 
-def _clone_folder(home: Home, source: Source) -> str:
-    return os.path.join(home.cache, "clones", clone_name(source))
+def _clone(home: Home, source: Source) -> Repository:
+    # With `safe.bareRepository=explicit`, Git enters no bare repository that it has to find by itself.
+    return Repository(os.path.join(home.cache, "clones", clone_name(source)), GIT_DIR=".")
+
+
+def _create(clone: Repository, parent: str, url: str, branch: str) -> None:
+    """A repository can fetch only from one with the same kind of hash."""
+    head = git.finish(git.start(parent, "ls-remote", "--", url, branch, read_only=False)).partition(b"\t")[0]
+    kind = "sha256" if len(head) == 64 else "sha1"
+    git.finish(git.start(parent, "init", "--bare", "--quiet", clone.root, read_only=False, GIT_DEFAULT_HASH=kind))
+    clone.run("symbolic-ref", "HEAD", _FETCHED)

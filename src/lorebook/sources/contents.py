@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lorebook.database import Database
-from lorebook.model import times
+from lorebook.model import limits, times
 from lorebook.model.progress import Progress, silent
 from lorebook.search.corpus import SCHEMA, Corpus, Passage
 from lorebook.sources import files
@@ -146,9 +146,10 @@ def _read(repository: Repository, new: list[File]) -> Iterator[tuple[File, str |
     reasons = {file: files.skipped_by_name(file.path, file.mode) for file in new}
     wanted = [file for file in new if not reasons[file]]
     for file, size in zip(wanted, repository.sizes([file.blob for file in wanted]), strict=True):
-        reasons[file] = (
-            "not fetched by this partial clone" if size is None else "oversized" if size > files.LARGEST else None
-        )
+        if size is None:
+            reasons[file] = "not fetched by this partial clone"
+        elif size > limits.INDEXED_FILE_BYTES:
+            reasons[file] = "oversized"
     blobs = repository.blobs([file.blob for file in new if not reasons[file]])
     for file, reason in reasons.items():
         data = b"" if reason else next(blobs) or b""

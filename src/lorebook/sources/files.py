@@ -3,10 +3,8 @@
 import re
 from typing import NamedTuple
 
-from lorebook.model import limits
 from lorebook.redaction import without_secrets
 
-LARGEST = limits.INDEXED_FILE_BYTES
 GENERATED, SECRET = "generated", "secret"
 
 NOT_FILES = {"120000": "symbolic link", "160000": "submodule"}

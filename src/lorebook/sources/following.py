@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from lorebook.memory.folders import branch_of
+from lorebook.model import limits
 from lorebook.sources import files
 from lorebook.sources.git import Repository
 
@@ -87,7 +88,7 @@ class Follower:
         self._is_known = cache(repository.commit)
         self._sums = cache(lambda commit, path: Sums(self.lines(commit, path)))
         self._history = cache(self._commits_since)
-        self._working = cache(lambda path: Sums(files.lines_of(repository.working_copy(path, files.LARGEST) or b"")))
+        self._working = cache(lambda path: Sums(files.lines_of(repository.working_copy(path) or b"")))
 
     def lines(self, commit: str, path: str) -> list[str]:
         self.read_ahead([f"{commit}:{path}"])
@@ -97,9 +98,8 @@ class Follower:
         """One process reads many files."""
         new = [name for name in dict.fromkeys(names) if name not in self._files]
         for name, data in zip(new, self.repository.blobs(new), strict=True):
-            self._files[name] = (
-                [] if not data or len(data) > 4 * files.LARGEST or files.unreadable(data) else files.lines_of(data)
-            )
+            is_text = data and len(data) <= 4 * limits.INDEXED_FILE_BYTES and not files.unreadable(data)
+            self._files[name] = files.lines_of(data) if data and is_text else []
 
     def follow(self, mark: Mark, path: str, since: str) -> Whereabouts:
         if place := self._place(mark, self.head, path):

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from lorebook.model import limits
 from lorebook.model.errors import InvalidInput, Unavailable
 from lorebook.model.quoting import clip
 from lorebook.redaction import clean
@@ -31,8 +32,7 @@ class File(NamedTuple):
 
 def start(folder: str, *arguments: str, read_only: bool = True, **variables: str) -> subprocess.Popen[bytes]:
     environment = {name: value for name, value in os.environ.items() if not _OF_ANOTHER.fullmatch(name)}
-    # A new clone can fetch only from a repository with the same kind of hash, whatever Git's default has become.
-    environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_DEFAULT_HASH": "sha1"} | (
+    environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"} | (
         {"GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"} if read_only else {}
     )
     environment |= variables
@@ -58,10 +58,10 @@ def finish(process: subprocess.Popen[bytes], input: bytes = b"", *, check: bool 
 
 
 class Repository:
-    """`root` is the top of a working tree, or a bare repository."""
+    """`root` is the top of a working tree, or a bare repository. Git is run with the `variables`."""
 
-    def __init__(self, root: str) -> None:
-        self.root = root
+    def __init__(self, root: str, **variables: str) -> None:
+        self.root, self._variables = root, variables
 
     @classmethod
     def containing(cls, folder: str) -> "Repository":
@@ -77,12 +77,15 @@ class Repository:
                 raise
             raise InvalidInput(f"{folder} is not in a Git repository. Run `git init` there, and commit.") from None
 
+    def start(self, *arguments: str, read_only: bool = True) -> subprocess.Popen[bytes]:
+        return start(self.root, *arguments, read_only=read_only, **self._variables)
+
     def run(self, *arguments: str, input: bytes = b"") -> bytes:
-        return finish(start(self.root, *arguments), input)
+        return finish(self.start(*arguments), input)
 
     def ask(self, *arguments: str) -> str:
         """The answer as text, or nothing if there is none."""
-        return os.fsdecode(finish(start(self.root, *arguments), check=False)).removesuffix("\n")
+        return os.fsdecode(finish(self.start(*arguments), check=False)).removesuffix("\n")
 
     def commit(self, revision: str = "HEAD") -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}") or None
@@ -115,7 +118,7 @@ class Repository:
                     data = output[position : (position := position + int(header[-1]) + 1) - 1]
                 yield data if header[-1].isdigit() and header[-2] == b"blob" else None
 
-    def working_copy(self, path: str, most: int) -> bytes | None:
+    def working_copy(self, path: str, most: int = limits.INDEXED_FILE_BYTES) -> bytes | None:
         """A file as it lies in the working tree, unless it is too large or is reached through a link."""
         file = f"{os.path.realpath(self.root)}/{path}"
         try:

@@ -57,7 +57,7 @@ class _Code:
 
     def content(self, path: str) -> bytes:
         reading.check_path(path)
-        working = self._repository.working_copy(path, files.LARGEST) if self._is_current else None
+        working = self._repository.working_copy(path) if self._is_current else None
         return working or (reading.content(self._repository, self.commit, path) if self.commit else b"")
 
     def definition(self, symbol: str) -> Iterator[Reference]:

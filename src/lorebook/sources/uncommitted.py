@@ -43,7 +43,7 @@ def new_chunks(repository: Repository, head: str, changed: Sequence[str]) -> Ite
     """The passages that have a line which the commit lacks."""
     paths = [path for path in changed if not files.skipped_by_name(path)][: limits.UNCOMMITTED_FILES]
     for path, blob in zip(paths, repository.blobs([f"{head}:{path}" for path in paths]), strict=True):
-        yield from _new_in(path, repository.working_copy(path, files.LARGEST) or b"", blob or b"")
+        yield from _new_in(path, repository.working_copy(path) or b"", blob or b"")
 
 
 @lru_cache(maxsize=limits.UNCOMMITTED_FILES)
