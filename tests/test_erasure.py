@@ -199,6 +199,16 @@ def test_retention_expires_messages_and_keeps_entries_and_receipts(cli, book, ho
     assert [one.id for one in book.erase("session:s1").items] == [entry]
 
 
+def test_after_a_leap_of_the_clock_retention_waits_a_round(book, clock):
+    converse(book, "We use NATS")
+    book.set_retention(30)
+    book.maintain()
+    clock(3650)
+    (report,) = (one for one in book.maintain().domains if one.domain == book.view.domain)
+    assert (report.expired, "3,650 days ago" in report.warnings[0]) == (0, True)
+    assert sum(one.expired for one in book.maintain().domains) == 2
+
+
 def test_a_file_from_an_old_editor_loses_its_line_and_no_other_byte(book):
     entry = book.remember("Ada’s spare key lies under the blue flowerpot", domain="personal")
     (file := book.personas.path("default") / "MEMORY.md").write_bytes(

@@ -1,5 +1,6 @@
 """`maintain`: every step is safe to repeat, calls no model, and fails by itself."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from lorebook.erasure.scrubbing import scrub
 from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.memory import use
+from lorebook.memory.domains import kept_days
 from lorebook.memory.predicates import predicates
 from lorebook.model import times
 from lorebook.model.errors import LorebookError, Unavailable
@@ -22,6 +24,10 @@ from lorebook.model.progress import Progress, silent
 from lorebook.model.search import UNEXPIRED
 from lorebook.model.views import View
 from lorebook.sources import registry
+
+_STAMP = "maintained"
+_LEAP = 90
+"""So many days without a round are as likely to be a wrong clock."""
 
 
 @dataclass
@@ -55,7 +61,7 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
     with Lock(core.home, "maintain"):
         with _step(core, "recording", report.failures):
             report.failures += core.settle_everything()
-        is_intact = False
+        is_intact, days_since = False, _since_last(core.home) // times.DAY
         with _step(core, "validation", report.failures):
             if fault := store.log.fault():
                 raise Unavailable(f"{core.home.log} is damaged: {fault}. Run `lorebook restore`.")
@@ -65,7 +71,13 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
             with _step(core, "rules", one.failures):
                 one.rule_candidates = rules.propose(store, persona, domain)
             with _step(core, "retention", one.failures):
-                one.expired = retention.expire(core, persona, domain)
+                if days_since < _LEAP:
+                    one.expired = retention.expire(core, persona, domain)
+                elif kept_days(store.database, persona, domain):
+                    one.warnings.append(
+                        f"By the clock, the last round was {days_since:,} days ago, so nothing has expired. "
+                        "Check the date before the next round."
+                    )
             with _step(core, "tiers", one.failures):
                 one.tiers = use.tiers(store.database, persona, domain)
             with _step(core, "validation", one.failures):
@@ -88,16 +100,14 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
         with _step(core, "backup", report.failures):
             if is_intact and (made := saving.rotate(store, core.personas)):
                 report.backup = made.path
-        _stamp(core.home).touch()
+        _stamp(core.home)
     report.ok = not report.all_failures()
     return report
 
 
 def is_due(home: Home) -> bool:
     """A day after the last round; or in a new home, a day after this was first asked."""
-    if not _stamp(home).exists():
-        _stamp(home).touch()
-    return abs(times.now() - times.modified(_stamp(home))) > times.DAY
+    return abs(_since_last(home)) > times.DAY
 
 
 def _reset_mirrors(core: Core, failures: list[str]) -> None:
@@ -110,8 +120,15 @@ def _reset_mirrors(core: Core, failures: list[str]) -> None:
             failures += mirrors.reset(core, name).failures
 
 
-def _stamp(home: Home) -> Path:
-    return Path(home.run, "maintained")
+def _since_last(home: Home) -> int:
+    if not (file := Path(home.run, _STAMP)).exists():
+        _stamp(home)
+    return times.now() - times.modified(file)
+
+
+def _stamp(home: Home) -> None:
+    (file := Path(home.run, _STAMP)).touch()
+    os.utime(file, ns=(now := times.now() * 10**6, now))
 
 
 @contextmanager
