@@ -12,9 +12,10 @@ from helpers import eventually, load, said, texts
 from mock_services import Service
 
 from lorebook import Lorebook, Refused
-from lorebook.distill import background, ledger
+from lorebook.distill import background
 from lorebook.distill.evaluation import schema
 from lorebook.distill.models.services import SERVICES
+from lorebook.model import limits
 
 
 def evaluate(episode):
@@ -155,9 +156,9 @@ def test_by_itself_it_waits_for_a_session_to_end_compact_or_go_idle(cli, book, s
     cli.hook("claude", "SessionStart", session="compacted", source="compact")
     assert run_due(book).applied == 2
     monkeypatch.setattr(background.batches, "IDLE", 0)
-    monkeypatch.setattr(ledger, "CALLS_AN_HOUR", 2)
+    monkeypatch.setattr(limits, "CALLS_AN_HOUR", 2)
     assert "in the last hour" in run_due(book).stopped
-    monkeypatch.setattr(ledger, "CALLS_AN_HOUR", 3)
+    monkeypatch.setattr(limits, "CALLS_AN_HOUR", 3)
     run_due(book)
     assert facts(book) == ["Said in compacted", "Said in ended", "Said in idle"]
 
@@ -355,7 +356,7 @@ def test_why_a_model_stopped_is_named(book, service, provider, answer, cause):
     assert cause in run(book).set_aside[0]
 
 
-def limits(service):
+def output_limits(service):
     return [{key: value for key, value in one.body.items() if key.startswith("max")} for one in service.requests]
 
 
@@ -363,7 +364,7 @@ def test_the_output_limit_has_the_name_that_a_server_knows(book, service):
     history(book, 2)
     service.failures = [(400, {"error": {"message": "Use 'max_completion_tokens' instead."}}, {})]
     assert (run(book).applied, book.usage()[0].failed) == (2, 0)
-    assert limits(service) == [{"max_tokens": 4000}, *[{"max_completion_tokens": 4000}] * 2]
+    assert output_limits(service) == [{"max_tokens": 4000}, *[{"max_completion_tokens": 4000}] * 2]
 
 
 @pytest.mark.parametrize(("provider", "name"), [("openai", "max_completion_tokens"), ("anthropic", "max_tokens")])
@@ -372,7 +373,7 @@ def test_a_vendors_model_has_room_to_think(book, service, monkeypatch, provider,
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", "made-up-key")
     history(book, 1)
     book.use_distiller(f"{provider}:scripted", url=service.url)
-    assert (run(book).applied, limits(service)) == (1, [{name: 16_000}])
+    assert (run(book).applied, output_limits(service)) == (1, [{name: 16_000}])
 
 
 def test_ollamas_context_holds_a_batch_in_any_script(book, service):

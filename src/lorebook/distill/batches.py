@@ -16,7 +16,6 @@ from lorebook.model.views import View
 
 IDLE = 10 * 60_000
 """After this long without a word, a session counts as over."""
-LONGEST_MESSAGE = limits.DISTILLED_MESSAGE_CHARACTERS
 _MOST_CHARACTERS = 16_000
 _MOST_MESSAGES = 30
 
@@ -71,7 +70,7 @@ def waiting(store: Store, persona: str, domain: str, since: int = 0, *, set_asid
         "WHERE persona = ? AND domain = ? AND kind = 'message' AND time >= ? AND state = 'active' AND NOT EXISTS "
         "(SELECT 1 FROM handled WHERE message = items.id AND NOT (? AND disposition = 'set_aside')) "
         "ORDER BY min(time) OVER (PARTITION BY session), session, time, sequence",
-        *(LONGEST_MESSAGE, store.log.replica(), persona, domain, since, set_aside_too),
+        *(limits.DISTILLED_MESSAGE_CHARACTERS, store.log.replica(), persona, domain, since, set_aside_too),
     )
     return list(map(Waiting._make, rows))
 

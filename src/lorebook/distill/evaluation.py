@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from lorebook.distill.batches import LONGEST_MESSAGE, Batch
+from lorebook.distill.batches import Batch
 from lorebook.memory.store import Store
+from lorebook.model import limits
 from lorebook.model.items import ENTRY_TYPES, STATUSES, Item
 from lorebook.model.quoting import clip
 from lorebook.search.analysis import content_terms
@@ -144,7 +145,7 @@ def episode(store: Store, batch: Batch) -> str:
         "messages": [
             {"id": message.id, "role": message.role, "date": f"{message.time.astimezone():%F}"}
             | ({"speaker": message.speaker} if message.speaker else {})
-            | {"text": message.text if len(message.text) <= LONGEST_MESSAGE else clip(message.text, LONGEST_MESSAGE)}
+            | {"text": _within(limits.DISTILLED_MESSAGE_CHARACTERS, message.text)}
             for message in messages
         ],
     }
@@ -162,3 +163,8 @@ def _related(entries: list[Item], messages: list[Item]) -> list[Item]:
         return shared / math.sqrt(1 + len(terms[entry.id])) + 0.5 * (entry.status in ("open", "reported_done"))
 
     return [entry for entry in sorted(entries, key=closeness, reverse=True)[:_MOST_KNOWN] if closeness(entry)]
+
+
+def _within(length: int, text: str) -> str:
+    """Clipping also joins lines, which only a text that is too long should suffer."""
+    return text if len(text) <= length else clip(text, length)

@@ -9,7 +9,6 @@ from lorebook.model import limits, times
 from lorebook.model.errors import Refused
 from lorebook.model.ids import new_id
 
-CALLS_AN_HOUR = limits.CALLS_AN_HOUR
 """For runs that nobody started by hand. Should one ever set off the next, this ends it."""
 
 
@@ -43,7 +42,7 @@ def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: 
                 f"{'Wait for tomorrow, or raise' if sum(tokens) <= cap else 'Raise'} distill-daily-tokens."
             )
         recent = store.database.value("SELECT count(*) FROM calls WHERE abs(time - now()) < ?", times.DAY // 24)
-        if unattended and recent >= CALLS_AN_HOUR:
+        if unattended and recent >= limits.CALLS_AN_HOUR:
             raise Refused(f"The model was called {recent} times in the last hour. It will go on later.")
         body: Body = {"time": times.now(), "model": model, "batch": batch}
         body |= {"input_tokens": tokens[0], "output_tokens": tokens[1]}
