@@ -97,6 +97,18 @@ def test_the_briefing_is_what_the_hook_gives(gui, tidepool, cli, book):
     assert f"<strong>{len(shown.encode()):,}</strong> of 9,800 bytes" in page
 
 
+@pytest.mark.parametrize("table", ["domain", "folder"])
+def test_the_briefing_has_the_chosen_projects_settings(gui, book, home, tmp_path, table):
+    (book.personas.path("default") / "memory/2026-03-01.md").write_text("Saw a heron")
+    (other := tmp_path / "other").mkdir()
+    with Lorebook.open(folder=other) as there:
+        domain = there.remember("Egrets too").domain
+    (home / "config.toml").write_text(f'[projects."{domain if table == "domain" else other}"]\nmemory-window = 0')
+    visit = Visitor(gui())
+    assert "heron" in visit("/briefing", domain=book.view.domain)
+    assert "heron" not in visit("/briefing", domain=domain)
+
+
 def test_a_refused_correction_keeps_what_was_typed(gui, book):
     entry = book.remember("Releases ship on Tuesdays")
     page = Visitor(gui()).do("correct", entry.id, 422, text="word " * 5_000 + "the end").text

@@ -169,10 +169,11 @@ class Config:
             else {}
         )
 
-    def of_domain(self, domain: str) -> "Config":
+    def of_domain(self, domain: str, folder: str = "") -> "Config":
         """As in a project, which may have got its name from a table under another."""
         tables = self._file.get("projects", {})
-        return self.at("", [domain, *(id for id in tables if f"project:{_lookup(tables[id], 'project')}" == domain)])
+        named = [id for id in tables if f"project:{_lookup(tables[id], 'project')}" == domain]
+        return self.at(folder, [domain, *named])
 
     def unknown_keys(self) -> list[str]:
         tables = [self._file, *self._file.get("projects", {}).values()]

@@ -13,6 +13,7 @@ from lorebook.api.opened import Opened, bounded, operation
 from lorebook.capture import sessions
 from lorebook.memory import entries
 from lorebook.memory.names import Names
+from lorebook.memory.projects import settings_of
 from lorebook.memory.use import count_use
 from lorebook.model import limits
 from lorebook.model.citations import Range, Reference
@@ -230,7 +231,8 @@ class Memory(Opened):
         return ordered | {str(note.ref): note.text for note in notes}
 
     def _window(self, window: int | None) -> int:
-        return bounded(self._site().config["memory-window"] if window is None else window)
+        config = settings_of(self._core().store, self.config, self.view.domain) if self._domain else self._site().config
+        return bounded(config["memory-window"] if window is None else window)
 
 
 def _one_of(what: str, value: str | None, choices: Sequence[str]) -> str | None:

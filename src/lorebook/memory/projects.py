@@ -5,6 +5,7 @@ a repository keeps its past when its remote changes, while two that began from o
 """
 
 import json
+import os
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -56,6 +57,12 @@ def resolve_domain(store: Store, name: str) -> list[str]:
     if not set(namesakes) <= set(domains):
         raise InvalidInput(f"Several projects are called {name}. Choose from: {', '.join(namesakes)}.")
     return domains
+
+
+def settings_of(store: Store, config: Config, domain: str) -> Config:
+    """As in the folder of this machine where a project was last seen."""
+    seen = [] if store.home.is_hosted else [key.removeprefix("path:") for key in _keys(store, domain, "path")]
+    return config.of_domain(domain, next(filter(os.path.isdir, reversed(seen)), ""))
 
 
 def known_folders(store: Store) -> list[str]:
