@@ -1,6 +1,8 @@
 import json
 import os
 import pty
+import re
+import shlex
 import subprocess
 import sys
 import time
@@ -140,3 +142,12 @@ def on_a_terminal(*arguments, typed="", **environment):
         while chunk := os.read(ours, 4096):
             screen += chunk
     return screen.decode()
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def command_lines(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("lorebook "))
+    return [shlex.split(re.split(r" [|<>] ", line)[0], comments=True)[1:] for line in lines]

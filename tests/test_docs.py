@@ -1,12 +1,12 @@
 """The manual says what the code does."""
 
 import re
-import shlex
 
 import click
 import pytest
 import surface
 from conftest import ROOT
+from helpers import blocks, command_lines
 
 from lorebook.config import SETTINGS
 from lorebook.doors import aliases
@@ -14,15 +14,6 @@ from lorebook.doors.cli.main import cli as root
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
-def command_lines(page):
-    lines = (line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("lorebook "))
-    return [shlex.split(re.split(r" [|<>] ", line)[0], comments=True)[1:] for line in lines]
 
 
 def test_the_command_reference_is_current():

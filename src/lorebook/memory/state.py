@@ -3,7 +3,6 @@
 import glob
 import json
 import os
-import shutil
 from collections.abc import Collection, Sequence
 
 import apsw
@@ -201,6 +200,8 @@ class State:
         return database if self._log.id_at(marks.get("log", 0)) == marks.get("event") else None
 
     def _create(self, home: Home) -> Database:
+        import shutil
+
         # Those of other layouts too, which no erasure would reach.
         for folder in glob.glob("v[0-9]*", root_dir=home.folder("cache")):
             shutil.rmtree(os.path.join(home.cache, folder), ignore_errors=True)

@@ -1,7 +1,7 @@
 """Ids: 12 characters of lower-case Crockford base 32, which is 60 bits."""
 
 import re
-from hashlib import blake2b
+from _blake2 import blake2b  # The one that `hashlib` offers, without the milliseconds of loading OpenSSL.
 from os import urandom
 
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,11 +88,15 @@ class Personas:
 
     def delete(self, persona: str) -> Path:
         """Move a persona's folder to the home's trash, and return where it is now."""
+        import shutil
+
         source = self.path(persona)
         return Path(shutil.move(source, self._home.in_trash(persona)))
 
     def _make(self, persona: str, model: Path | None, fields: dict[str, object], identity: str | None = None) -> None:
         """Build the folder aside and rename it, so that nobody sees half a persona."""
+        import shutil
+
         self._home.folder()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = self.folder / f".{persona}.{os.urandom(4).hex()}"

@@ -42,9 +42,13 @@ class Books:
             return book
 
     def warm_up(self) -> None:
+        """Load what the pages need, on a book of its own, for which none of them waits."""
         with suppress(LorebookError), Lorebook.open(persona=self.persona) as book:
-            self.get(self.persona, self.domain).brief()
             book.search("warm up", scope="memory", counts=False)
+            book.brief()
+            book.status()
+        for name in TEMPLATES.list_templates():
+            TEMPLATES.get_template(name)
 
     def close(self) -> None:
         for book in self._open.values():
