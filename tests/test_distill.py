@@ -57,7 +57,6 @@ def test_an_entry_shows_its_words_and_its_receipt(cli, book):
         ({"quote": "Always push", "actor": "user"}, "from its actor"),
         ({"quote": "Always push to main", "type": "rule"}, "user's own words"),
         ({"quote": ["We use NATS", "Always push"], "type": "preference"}, "user's own words"),
-        ({"quote": "We use NATS", "type": "rule"}, "from an import"),
         ({"quote": "We use NATS", "type": "assertion"}, "its type"),
         ({"quote": "We use NATS", "text": ["x"]}, "not text"),
         ({"quote": "We use NATS", "replaces": ["nonesuch"]}, "no active entry"),
@@ -69,6 +68,12 @@ def test_what_the_words_do_not_support_is_rejected_with_its_reason(book, proposa
     assert (receipt.entries, entries(book)) == ([], [])
     assert reason in receipt.rejected[0].reason
     assert book.pending().batch is None
+
+
+def test_a_rule_from_an_import_is_only_a_fact(book):
+    load(book, said("Always use pnpm"))
+    (entry,) = distill(book, {"quote": "Always use pnpm", "type": "rule"}).receipt.entries
+    assert (book.get(entry).type, book.rules(history=True)) == ("fact", [])
 
 
 def test_even_the_users_own_rule_is_only_a_candidate(cli, book):

@@ -65,10 +65,11 @@ class Verifier:
         # The user cannot have accepted what the assistant reported only afterwards.
         has_last_word = max(quoted, key=lambda message: self._batch.ids.index(message.id)).role == "user"
         type, status = _standing(proposal["type"], proposal.get("status"), actor == "user" and has_last_word)
-        if type in ("preference", "rule") and any(message.role != "user" for message in quoted):
+        is_users_will = type in ("preference", "rule")
+        if is_users_will and any(message.role != "user" for message in quoted):
             raise Rejected(f"a {type} can rest only on the user's own words")
         if type == "rule" and any(message.origin == "import" for message in quoted):
-            raise Rejected("a rule cannot come from an import")
+            type = "fact"  # Anybody can have written an import. That it was said is still worth knowing.
 
         time = to_milliseconds(max(message.time for message in own))
         try:
@@ -76,7 +77,7 @@ class Verifier:
             body = entry_body(self._batch.persona, self._batch.domain, text, type, subject, "distilled", time)
         except InvalidInput:
             raise Rejected("it has no text") from None
-        if type in ("preference", "rule"):
+        if is_users_will:
             self._check_is_users(body["text"], quoted)
         body |= {"status": status, "role": actor, "reason": clean(_text(proposal, "reason")) or None}
         body["subject"] = body["subject"] and self._aliases.get(body["subject"], body["subject"])
