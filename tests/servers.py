@@ -131,6 +131,11 @@ class Site:
         _, token = self.service.tokens.create(new_id(), tenant, access, personas, domains)
         return self.again(token)
 
+    @property
+    def operator(self):
+        """The environment in which the operator runs commands."""
+        return {"LOREBOOK_HOME": str(self.home), "LOREBOOK_DATABASE": self.database or ""}
+
     def again(self, token):
         self._stack.callback((caller := Caller(self.url, token)).http.close)
         return caller

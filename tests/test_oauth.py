@@ -114,7 +114,7 @@ def test_login_by_the_device_flow(request, cli, site, way):
     request.addfinalizer(login.kill)
     code, page = re.search(r"code is (\S+)\. Open (\S+)", login.stderr.readline()).groups()
     if way == "command":
-        there = {"LOREBOOK_HOME": str(site.home), "LOREBOOK_DATABASE": site.database or ""}
+        there = site.operator
         assert "No sign-in" in cli("token", "create", "laptop", "--approve", "WRONG", status=1, **there).stderr
         cli("token", "create", "laptop", "--tenant", "ada", "--domain", "project:atlas", "--approve", code, **there)
     else:

@@ -3,13 +3,13 @@
 import itertools
 import subprocess
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import httpx2
 import pytest
 from conftest import COMMAND
 from helpers import eventually, files_holding
-from servers import Caller, free_port
+from servers import Caller, Site, free_port
 
 from lorebook import InvalidInput, Refused, Unavailable
 from lorebook.server.records import connect
@@ -32,6 +32,23 @@ def test_a_write_an_erasure_and_a_wipe_reach_the_other_replica(cluster, database
     one.caller(access="mirror")("mirror/destroy", regardless=True)
     eventually(lambda: not files_holding(other.home, "heron"))
     there.read("status", 401)
+
+
+def test_a_replica_that_was_stopped_mends_its_cache_and_drops_a_deleted_tenant(cluster, database, serve, tmp_path):
+    site = serve(database)
+    callers = {name: site.caller(tenant=name) for name in ("ada", "bob")}
+    callers["ada"]("remember", text="The heron stays")
+    callers["bob"]("remember", text="The zebra goes")
+    (home := tmp_path / "stopped").mkdir()
+    (home / "config.toml").write_text('embedder = "off"\n')
+    with ExitStack() as stack:
+        stopped = Site(stack, home, database)
+        assert all(stopped.again(one.token).found("heron zebra") for one in callers.values())
+    site.service.delete_tenant("bob", agreed=True)
+    (damaged := home / "cache/tenants/ada/log.db").write_text("No database at all. " * 1000)
+    restarted = serve(database, home).again(callers["ada"].token)
+    eventually(lambda: not files_holding(home, "zebra") + files_holding(damaged, "No database"))
+    assert restarted.found("heron") == ["The heron stays"]
 
 
 def test_killing_a_replica_and_the_database_loses_nothing_and_doubles_nothing(

@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx2
 import pytest
@@ -15,7 +16,9 @@ from mcp_client import Failed, Mcp, RemoteMcp
 from servers import Caller
 
 from lorebook import Lorebook
+from lorebook.home import Home
 from lorebook.model import limits
+from lorebook.server.registry import Registry
 
 ID = r"(?m)^(?:- )?\[(\w{12})\]"
 ATLAS, BIRCH = "project:atlas", "project:birch"
@@ -275,6 +278,45 @@ def test_tenants_beyond_the_cache_lose_nothing(serve, database):
         assert list(pool.map(work, agents)) == [[f"heron {name}{number}" for number in range(6)] for name in agents]
     eventually(lambda: len(site.service.tenants) == 2)
     assert len(list(site.home.glob("cache/tenants/*"))) <= 2
+
+
+def test_the_operator_lists_and_deletes_tenants(cli, serve, database):
+    site = serve(database, leaderboard=True)
+    ada, namesake = site.caller(), site.caller(tenant="ada-2")
+    ada("remember", text="The zebra is Ada's")
+    addition = {"user_id": "u", "request_id": "1", "session_id": "s", "messages": [{"role": "x", "content": "zebra"}]}
+    ada.http.post("/add", json=addition).raise_for_status()
+    namesake("remember", text="The heron stays")
+    site.service.tokens.revoke_all("ada-2")
+    site.caller(tenant="new")
+    listed = cli("tenant", "list", **site.operator).stdout
+    assert re.fullmatch(r"ada: 1 token; used on \S+\nada-2: 0 tokens\nnew: 1 token; never used\n", listed)
+    assert "--yes" in cli("tenant", "delete", "ada", status=1, **site.operator).stderr
+    assert "tenant list" in cli("tenant", "delete", "..", "--yes", status=1, **site.operator).stderr
+    assert "home itself" in cli("tenant", "delete", "default", "--yes", status=1).stderr
+    assert ada.found("zebra")
+    assert cli.json("tenant", "delete", "ada", "--yes", **site.operator)["deleted"]["tokens"] == 1
+    ada.read("status", 401)
+    eventually(lambda: not list(site.home.glob("**/tenants/ada")) + files_holding(site.home, "zebra"))
+    assert [one.name for one in site.service.list_tenants()] == ["ada-2", "new"]
+    assert (site.caller().found("zebra"), site.caller(tenant="ada-2").found("heron")) == ([], ["The heron stays"])
+
+
+@pytest.mark.parametrize("was_used", [False, True])
+def test_a_request_that_is_on_its_way_does_not_bring_a_deleted_tenant_back(site, was_used):
+    if was_used:
+        site.caller()("remember", text="The heron came first")
+    agent = site.caller()
+
+    def slowly():
+        yield b'{"text": '
+        eventually(lambda: all(one.used for one in site.service.tokens.listed()))
+        with closing(Registry(Home(site.home), site.database)) as operator:
+            operator.delete_tenant("ada", agreed=True)
+        yield b'"The zebra came late"}'
+
+    response = agent.http.post("/v1/remember", content=slowly(), headers={"content-type": "application/json"})
+    assert (response.status_code, site.service.list_tenants()) == (403, [])
 
 
 def test_the_leaderboard_keeps_users_apart(serve, site, database):

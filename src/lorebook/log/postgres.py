@@ -96,7 +96,7 @@ class Postgres:
             )
             yield connection
 
-    def wipe(self, tenant: str, last_event: str | None, *, regardless: bool) -> bool:
+    def wipe(self, tenant: str, last_event: str | None, *, regardless: bool = False) -> bool:
         """Delete a tenant's events, unless there is a later one than some last."""
         with self.locked(tenant) as connection:
             found = connection.execute("SELECT last_event FROM tenants WHERE name = %s", [tenant]).fetchone()

@@ -4,7 +4,7 @@ import logging
 import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from lorebook.config import Config
 from lorebook.core import Core
@@ -15,48 +15,50 @@ from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.search.embedders import Choice as Embedding
 from lorebook.search.embedders import open_embedder
 from lorebook.server.guest import Choice, Guest
-from lorebook.server.records import HomeRecords, Records, connect
-from lorebook.server.tenants import Tenants
-from lorebook.server.tickets import Tickets
-from lorebook.server.tokens import Token, Tokens
+from lorebook.server.registry import Registry
+from lorebook.server.tokens import Token
 
 logger = logging.getLogger("lorebook.server")
 
 _TICK = 1.0
 
 
-class Service:
+class Service(Registry):
     def __init__(self, home: Home, database: str | None, cached_tenants: int) -> None:
+        super().__init__(home, database, cached_tenants)
         self._home, self._lock = home, Lock(home, "serve")
-        postgres = connect(database) if database else None
-        self.records: Records = postgres or HomeRecords(home)
         if not self._lock.acquire(wait=False):
-            self.records.close()
+            super().close()
             raise Refused(f"Another server is using {home.root}. Stop it, or give this one its own with --home.")
-        self.tokens, self.tickets = Tokens(self.records), Tickets(self.records)
-        self.tenants = Tenants(home, postgres, cached_tenants)
+        self.tenants.resume()
         self._is_closing = threading.Event()
         self._keeper = threading.Thread(target=self._keep_up, daemon=True)
         self._keeper.start()
 
+    def use(self, token: Token, tenant: str | None = None) -> AbstractContextManager[Core]:
+        def check() -> None:
+            # A request may have been on its way, or waiting for its turn, while its tenant was deleted.
+            if not self.tokens.by_id(token.id):
+                raise Refused("That token has just been revoked. Ask the server's operator for another.")
+
+        return self.tenants.use(tenant or token.tenant, check)
+
     @contextmanager
     def guest(self, token: Token, choice: Choice, tenant: str | None = None) -> Iterator[Guest]:
         token.require("read")
-        with self.tenants.use(tenant or token.tenant) as core:
+        with self.use(token, tenant) as core:
             yield Guest(core, token if tenant else self._pinned(core, token), choice)
 
     def destroy(self, token: Token, last_event: str | None, *, regardless: bool) -> None:
         """Wipe a mirror and revoke its tokens. A write that slips in between the two is wiped as well."""
-        self.tenants.wipe(token.tenant, last_event, regardless=regardless)
-        self.tokens.revoke_all(token.tenant)
-        for name in (token.tenant, *self.tenants.under(token.tenant)):
-            self.tenants.wipe(name, None, regardless=True)
+        if not regardless:
+            self.tenants.wipe(token.tenant, last_event)
+        self._delete(token.tenant)
 
     def close(self) -> None:
         self._is_closing.set()
         self._keeper.join(10)
-        self.tenants.close()
-        self.records.close()
+        super().close()
         self._lock.release()
 
     def _pinned(self, core: Core, token: Token) -> Token:
@@ -84,7 +86,10 @@ class Service:
             is_behind = False
             # While the database is down, every request says so.
             with _surviving("following the database"), suppress(Unavailable):
-                self.tenants.follow()
+                for name in self.tenants.outdated():
+                    # One that is busy or damaged must not keep an erasure from the others.
+                    with _surviving("following a tenant"):
+                        self.tenants.follow(name)
             for name in self.tenants.names():
                 with _surviving("indexing"):
                     is_behind |= not self._is_closing.is_set() and self.tenants.keep_up(name)

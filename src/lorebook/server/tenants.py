@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import fcntl
 import glob
 import os
 import shutil
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.config import Config
 from lorebook.core import Core
-from lorebook.database import PATIENCE, storage_errors
+from lorebook.database import PATIENCE, Damaged, storage_errors
 from lorebook.erasure.scrubbing import scrub
 from lorebook.home import Home
 from lorebook.log.sqlite import Diverged
@@ -58,8 +59,10 @@ class Tenants:
         self._folder = home.path("cache", "tenants") if postgres else home.path("tenants")
         self._open: OrderedDict[str, _Tenant] = OrderedDict()
         self._listing = threading.Lock()
-        # What an earlier run left has to be bounded too, and reached by erasures.
-        for name in os.listdir(self._folder) if postgres and os.path.isdir(self._folder) else ():
+
+    def resume(self) -> None:
+        """What an earlier run left in the cache has to be bounded too, and reached by erasures."""
+        for name in self._folders() if self._postgres else ():
             with self._held(name) as tenant:
                 tenant.last_event = "unknown"
 
@@ -76,42 +79,66 @@ class Tenants:
             return name in self._postgres.last_events([name])
         return os.path.exists(self._home_of(name).log)
 
-    def under(self, name: str) -> list[str]:
-        """The tenants of the leaderboard's users, which are named after their token's."""
+    def stored(self) -> list[str]:
+        """Those that have a log. A user of the leaderboard is named after its token's tenant, and a dot."""
         if self._postgres:
-            return [
-                row[0] for row in self._postgres.rows("SELECT name FROM tenants WHERE starts_with(name, ?)", f"{name}.")
-            ]
-        return glob.glob(f"{name}.*", root_dir=self._folder)
+            return [name for (name,) in self._postgres.rows("SELECT name FROM tenants")]
+        return self._folders()
+
+    def is_home(self, name: str) -> bool:
+        return name == DEFAULT_TENANT and not self._postgres
 
     @contextmanager
-    def use(self, name: str) -> Iterator[Core]:
-        """A tenant's memory, with every write that any replica has acknowledged. One caller has it at a time."""
-        with self._held(name) as tenant, self._turn(tenant) as core:
+    def use(self, name: str, check: Callable[[], None] = lambda: None) -> Iterator[Core]:
+        """A tenant's memory, with every write that any replica has acknowledged. One caller has it at a time.
+
+        `check` is called before anything that could bring a deleted tenant back.
+        """
+        with self._held(name) as tenant, self._turn(tenant), self._current(tenant, check) as core:
             yield core
 
-    def wipe(self, name: str, last_event: str | None, *, regardless: bool = False) -> None:
+    def wipe(self, name: str, last_event: str | None) -> None:
         """Delete all that a tenant has, provided that nothing came after some last event."""
-        if not self._home_of(name).is_hosted:
+        if self.is_home(name):
             raise Refused("This tenant is the server's own home, and no mirror. Make the mirror's token with --tenant.")
-        with self._held(name) as tenant, self._turn(tenant) as core:
+        with self._held(name) as tenant, self._turn(tenant):
             if self._postgres:
-                is_due = self._postgres.wipe(name, last_event, regardless=regardless)
+                is_due = self._postgres.wipe(name, last_event)
             else:
-                is_due = regardless or core.store.log.last_event() == last_event
+                with self._current(tenant) as core:
+                    is_due = core.store.log.last_event() == last_event
             if not is_due:
                 raise Diverged("Something was written since the last pull. Pull, and try again.")
             tenant.close(and_delete=True)
 
-    def follow(self) -> None:
-        """Bring what other replicas wrote, erased or wiped to the tenants that nobody is asking about here."""
-        if self._postgres:
-            latest = self._postgres.last_events(names := self.names())
-            for name in names:
-                with self._held(name, only_if_open=True) as tenant:
-                    if tenant.last_event != latest.get(name) and name in self._open:
-                        with self._turn(tenant):
-                            pass
+    def delete(self, name: str) -> None:
+        """With its users of the leaderboard. Any process may: a server that has them open finds them `outdated`."""
+        for one in (one for one in self.stored() if one.partition(".")[0] == name):
+            if self._postgres:
+                self._postgres.wipe(one, None, regardless=True)
+            else:
+                with _locked(folder := self._home_of(one).root, fcntl.LOCK_EX):
+                    shutil.rmtree(folder)
+            self.follow(one)
+
+    def outdated(self) -> list[str]:
+        """The open tenants that another process has written to, wiped or deleted."""
+        with self._listing:
+            known = {name: tenant.last_event for name, tenant in self._open.items()}
+        if not self._postgres:
+            return [name for name in known if known[name] and not self.exists(name)]
+        latest = self._postgres.last_events(known)
+        return [name for name in known if known[name] != latest.get(name)]
+
+    def follow(self, name: str) -> None:
+        """Bring an open tenant up to date, though nobody is asking about it here."""
+        with self._held(name, only_if_open=True) as tenant, self._turn(tenant):
+            if self._open.get(name) is not tenant:
+                return
+            if self.exists(name):
+                with self._current(tenant):
+                    return
+            tenant.close(and_delete=self._postgres is not None)
 
     def names(self) -> list[str]:
         with self._listing:
@@ -119,10 +146,15 @@ class Tenants:
 
     def keep_up(self, name: str) -> bool:
         """Take a step of a tenant's scrubbing, indexing and embedding, and say whether more is left."""
-        with self._held(name, only_if_open=True) as tenant, tenant.upkeep, storage_errors(self._home.root):
-            if not tenant.is_due:
+        with (
+            self._held(name, only_if_open=True) as tenant,
+            storage_errors(self._home.root),
+            _locked(tenant.home.root, fcntl.LOCK_SH),
+            tenant.upkeep,
+        ):
+            is_due, tenant.is_due = tenant.is_due, False
+            if not (is_due and os.path.exists(tenant.home.log)):
                 return False
-            tenant.is_due = False
             with closing(self._core(tenant)) as core:
                 core.refresh()
                 scrub(core)
@@ -160,25 +192,38 @@ class Tenants:
                     self._open.pop(oldest.name).close(and_delete=self._postgres is not None)
 
     @contextmanager
-    def _turn(self, tenant: _Tenant) -> Iterator[Core]:
+    def _turn(self, tenant: _Tenant) -> Iterator[None]:
         if not tenant.turn.acquire(timeout=PATIENCE):
             raise Unavailable("This memory is being loaded, or is busy with a long write. Try again shortly.")
         try:
-            with storage_errors(self._home.root):
-                try:
-                    core = self._current(tenant)
-                except Diverged:
-                    tenant.close(and_delete=True)
-                    core = self._current(tenant)
-                try:
-                    yield core
-                finally:
-                    if tenant.core and (last_event := core.store.log.last_event()) != tenant.last_event:
-                        tenant.last_event, tenant.is_due = last_event, True
+            with storage_errors(self._home.root), _locked(tenant.home.root, fcntl.LOCK_SH):
+                yield
+        except Unavailable as error:
+            if not (self._postgres and isinstance(error.__cause__, Damaged)):
+                raise
+            tenant.close(and_delete=True)
+            raise Unavailable("This replica's copy was damaged, and will be rebuilt. Try again.") from error
         finally:
             tenant.turn.release()
 
-    def _current(self, tenant: _Tenant) -> Core:
+    @contextmanager
+    def _current(self, tenant: _Tenant, check: Callable[[], None] = lambda: None) -> Iterator[Core]:
+        try:
+            core = self._refreshed(tenant, check)
+        except Diverged:
+            tenant.close(and_delete=True)
+            core = self._refreshed(tenant, check)
+        try:
+            yield core
+        finally:
+            if (last_event := core.store.log.last_event()) != tenant.last_event:
+                tenant.last_event, tenant.is_due = last_event, True
+
+    def _refreshed(self, tenant: _Tenant, check: Callable[[], None]) -> Core:
+        if tenant.core and tenant.core.store.log.database.was_replaced():
+            tenant.close(and_delete=False)
+        if not (tenant.core and tenant.last_event):
+            check()
         if tenant.core is None:
             if isinstance(tenant.home, HostedHome):
                 tenant.home.adopt(Config(self._home))
@@ -194,6 +239,17 @@ class Tenants:
         return (HostedCore if tenant.home.is_hosted else Core)(tenant.home)
 
     def _home_of(self, name: str) -> Home:
-        if name == DEFAULT_TENANT and not self._postgres:
-            return self._home
-        return HostedHome(os.path.join(self._folder, name))
+        return self._home if self.is_home(name) else HostedHome(os.path.join(self._folder, name))
+
+    def _folders(self) -> list[str]:
+        return [name.rstrip(os.sep) for name in glob.glob("*/", root_dir=self._folder)]
+
+
+@contextmanager
+def _locked(folder: str, mode: int) -> Iterator[None]:
+    """A server shares a tenant's folder while it works there, or it could write into one that is being deleted."""
+    with ExitStack() as stack:
+        with suppress(FileNotFoundError):
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, mode)
+        yield

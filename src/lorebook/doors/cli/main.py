@@ -28,7 +28,8 @@ _COMMANDS = {
     "Keep in order": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain")
     | {"retention": "forgetting"},
     "Sync and share": dict.fromkeys(("remote", "sync", "push", "pull", "conflicts"), "syncing") | {"team": "team"},
-    "Serve remote agents": {"serve": "serving", "token": "serving", "login": "mirrors", "mirror": "mirrors"},
+    "Serve remote agents": dict.fromkeys(("serve", "token", "tenant"), "serving")
+    | {"login": "mirrors", "mirror": "mirrors"},
     "Configure": {
         "source": "sources",
         "persona": "personas",

@@ -1,7 +1,8 @@
-"""`lorebook serve` and `token`."""
+"""`lorebook serve`, `token` and `tenant`."""
 
 from collections.abc import Sequence
 from contextlib import closing
+from datetime import datetime
 from typing import Any
 
 import click
@@ -10,12 +11,11 @@ from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 from lorebook.home import Home
 from lorebook.model import limits
-from lorebook.model.errors import NotFound
+from lorebook.model.errors import NeedsConsent, NotFound
 from lorebook.model.plain import to_json
 from lorebook.server.reach import reach
-from lorebook.server.records import HomeRecords, Records, connect
-from lorebook.server.tickets import Tickets
-from lorebook.server.tokens import ACCESSES, DEFAULT_TENANT, Access, Token, Tokens
+from lorebook.server.registry import Registry
+from lorebook.server.tokens import ACCESSES, DEFAULT_TENANT, Access, Token
 
 _database_option = click.option(
     "--database",
@@ -113,20 +113,20 @@ def create(
     """
     if everywhere and domains:
         raise click.UsageError("Give --all or --domain, and not both.")
-    home = Home() if tenant == DEFAULT_TENANT and not database else None
+    registry = _registry(database)
+    home = Home() if registry.tenants.is_home(tenant) else None
     personas, domains = reach(home, access, personas, domains, everywhere=everywhere)
     if home:
         common.note_unknown(open_book(), (), domains)
-    records = _records(database)
-    made, secret = Tokens(records).create(name, tenant, access, personas, domains)
+    made, secret = registry.tokens.create(name, tenant, access, personas, domains)
     if not approve:
         if not common.wants_json():
             common.warn([f"{_line(made)}. It cannot be shown again."])
         return show(vars(made) | {"token": secret}, secret)
     try:
-        Tickets(records).answer(approve, made)
+        registry.tickets.answer(approve, made)
     except NotFound:
-        Tokens(records).revoke(made.id)
+        registry.tokens.revoke(made.id)
         raise
     return show(vars(made) | {"token": None}, f"{_line(made)}. The device is signed in.")
 
@@ -140,8 +140,8 @@ def list_(tenant: str | None, database: str | None) -> None:
 
     Example: lorebook token list --tenant ada
     """
-    found = Tokens(_records(database)).listed(tenant)
-    lines = [f"{_line(one)}; {f'used on {one.used.astimezone():%F}' if one.used else 'never used'}" for one in found]
+    found = _registry(database).tokens.listed(tenant)
+    lines = [f"{_line(one)}; {_use(one.used)}" for one in found]
     show({"tokens": found}, lines or "There is no token. `lorebook token create NAME` makes one.")
 
 
@@ -155,12 +155,58 @@ def revoke(name: str, tenant: str | None, database: str | None) -> None:
 
     Example: lorebook token revoke chatgpt
     """
-    gone = Tokens(_records(database)).revoke(name, tenant)
+    gone = _registry(database).tokens.revoke(name, tenant)
     show({"revoked": gone}, f"Revoked {counted(len(gone), 'token')}: {', '.join(one.name for one in gone)}.")
 
 
-def _records(database: str | None) -> Records:
-    return click.get_current_context().with_resource(closing(connect(database) if database else HomeRecords(Home())))
+@click.group()
+def tenant() -> None:
+    """List and delete a server's tenants.
+
+    Example: lorebook tenant list
+    """
+
+
+@tenant.command("list")
+@_database_option
+@common.json_option
+def list_tenants(database: str | None) -> None:
+    """List the tenants that have a token or any memory.
+
+    Example: lorebook tenant list
+    """
+    found = _registry(database).list_tenants()
+    lines = [f"{one.name}: {counted(one.tokens, 'token')}{f'; {_use(one.used)}' * bool(one.tokens)}" for one in found]
+    show({"tenants": found}, lines or "There is no tenant. `lorebook token create NAME --tenant TENANT` makes one.")
+
+
+@tenant.command()
+@click.argument("name")
+@_database_option
+@common.yes_option
+@common.json_option
+def delete(name: str, database: str | None, yes: bool) -> None:
+    """Delete a tenant's memory and tokens for good, on every replica.
+
+    What its own machines hold stays there.
+
+    Example: lorebook tenant delete ada
+    """
+    registry = _registry(database)
+    try:
+        gone = registry.delete_tenant(name, agreed=yes)
+    except NeedsConsent as needed:
+        common.confirm(needed)
+        gone = registry.delete_tenant(name, agreed=True)
+    show({"deleted": gone}, f"Deleted {name}, and revoked {counted(gone.tokens, 'token')}.")
+
+
+def _registry(database: str | None) -> Registry:
+    return click.get_current_context().with_resource(closing(Registry(Home(), database)))
+
+
+def _use(used: datetime | None) -> str:
+    return f"used on {used.astimezone():%F}" if used else "never used"
 
 
 def _line(token: Token) -> str:

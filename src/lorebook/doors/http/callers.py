@@ -27,7 +27,7 @@ class Bearer:
     def whole_tenant(self) -> AbstractContextManager[Core]:
         """An event can reach any item by its id, so only a token for all of them may exchange events."""
         self.token.require("owner")
-        return self.service.tenants.use(self.token.tenant)
+        return self.service.use(self.token)
 
 
 async def _bearer(request: Request) -> Bearer:
