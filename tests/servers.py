@@ -57,12 +57,12 @@ class Cluster:
     def crash(self):
         self.run("pg_ctl", "stop", "-m", "immediate")
 
-    def create(self):
+    def create(self, options=""):
         import psycopg
 
         server = f"postgresql://lorebook@127.0.0.1:{self.port}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {(name := f'test_{new_id()}')}")
+            connection.execute(f"CREATE DATABASE {(name := f'test_{new_id()}')} {options}")
         return f"{server}/{name}"
 
 

@@ -132,6 +132,15 @@ def test_a_database_that_cannot_be_used_is_explained_without_its_password(cluste
         connect(database)
 
 
+def test_a_database_has_to_hold_any_character(cluster, database, serve):
+    with pytest.raises(InvalidInput, match="UTF8"):
+        connect(cluster.create("TEMPLATE template0 LOCALE 'C' ENCODING 'LATIN1'"))
+    # This is what `initdb` makes on a machine with no locale.
+    plain = cluster.create("TEMPLATE template0 LOCALE 'C' ENCODING 'SQL_ASCII'")
+    (agent := serve(plain).caller())("remember", text="The heron is 鷺")
+    assert serve(plain).again(agent.token).found("heron") == ["The heron is 鷺"]
+
+
 def test_schemathesis_finds_no_server_error(cluster, database, serve, tmp_path):
     site = serve(database, leaderboard=True, rate=10**6)
     (owner := site.caller(access="owner")).say("A heron stands", "It does.")

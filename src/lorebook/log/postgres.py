@@ -33,7 +33,13 @@ SCHEMA = """
     );
 """
 _PAGE = 4000
-_CONNECTING: dict[str, Any] = {"autocommit": True, "connect_timeout": 5, "tcp_user_timeout": 10_000}
+_CONNECTING: dict[str, Any] = {
+    "autocommit": True,
+    "connect_timeout": 5,
+    "tcp_user_timeout": 10_000,
+    # Text would otherwise come as bytes from a database that has no encoding.
+    "client_encoding": "UTF8",
+}
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -42,6 +48,10 @@ class Postgres:
     def __init__(self, url: str, migrations: tuple[str, ...]) -> None:
         try:
             with psycopg.connect(url, **_CONNECTING) as connection:
+                if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+                    raise InvalidInput(
+                        f"{encoding} cannot hold every character. Create the database with ENCODING UTF8."
+                    )
                 _migrate(connection, migrations)
         except psycopg.OperationalError as error:
             cause = str(error).partition("\n")[0]
