@@ -90,7 +90,11 @@ def test_every_door_gives_the_same_hits_in_the_same_order(request, cli, home, se
 def test_the_everyday_commands_ask_a_server(cli, site):
     agent = site.caller(ATLAS, "personal")
     cli("login", "far", site.url, LOREBOOK_TOKEN=agent.token)
+    cli("login", "far", f"{site.url}/mcp", LOREBOOK_TOKEN=agent.token)
     far = ("--remote", "far")
+    assert "Nothing found" in cli("search", "caf\udce9", *far).stdout
+    assert "No session" in cli("timeline", "--session", "caf\udce9", *far, status=1).stderr
+    assert cli("search", "x", "--limit", "5000", *far, status=1).stderr.endswith("1000. Correct that.\n")
     entry = cli.json("remember", "Releases ship on Tuesdays", *far)["id"]
     assert cli.json("remember", "Tabs", "--type", "preference", "--domain", ATLAS, *far)["domain"] == ATLAS
     agent.say("When do releases ship?")
@@ -192,6 +196,7 @@ def test_nothing_but_health_and_sign_in_answers_without_a_token(site, serve, dat
                     True,
                 )
         assert anybody.get("/health", headers={"host": "10.0.0.7"}).json()["ok"]
+        assert anybody.head("/health").status_code == 200
 
 
 def test_host_origin_size_and_rate_are_checked(serve, database):
@@ -378,6 +383,19 @@ def test_the_installed_command_serves_the_home(cli, home, repo, request):
     agent.read("status", 401)
     server.terminate()
     assert not re.search("zanzibar|back off|Traceback", server.communicate(timeout=20)[1])
+
+
+@pytest.mark.parametrize(
+    ("options", "url"),
+    [
+        ("--host ::1", "http://[::1]:8737"),
+        ("--public-url https://Memory.example.com:443/", "https://memory.example.com"),
+        ("--public-url http://memory.example.com:80", "http://memory.example.com"),
+        ("--public-url http://memory.example.com:443", "http://memory.example.com:443"),
+    ],
+)
+def test_the_server_names_itself_as_its_clients_do(cli, options, url):
+    assert json.loads(cli("serve", "--openapi", *options.split()).stdout)["servers"] == [{"url": url}]
 
 
 def test_the_document_for_a_gpt_action_is_within_its_limits(cli):

@@ -8,7 +8,9 @@ from typing import Any
 import httpx2
 
 from lorebook.model.errors import InvalidInput, LorebookError, NotFound, Refused, Unavailable
+from lorebook.model.plain import to_json
 from lorebook.model.quoting import clip
+from lorebook.redaction import storable
 from lorebook.services import is_on_this_machine, requested_wait
 
 CLIENT_ID = "lorebook-cli"
@@ -34,7 +36,8 @@ def checked_url(url: str, *, may_be_plain: bool) -> str:
         raise InvalidInput("A server's address is like https://memory.example.com, with no path. Correct it.")
     if url.startswith("http:") and not (may_be_plain or is_on_this_machine(url)):
         raise Refused(f"To {url}, your token and memory would travel unencrypted. Use https, or add --no-encryption.")
-    return url
+    # Clients leave the usual port out of `Host` and `Origin`.
+    return url.removesuffix(":80" if url.startswith("http:") else ":443")
 
 
 class Connection:
@@ -57,8 +60,9 @@ class Connection:
     def get(self, path: str, **params: object) -> Any:
         return self._answer(self._send("GET", path, params))
 
-    def post(self, path: str, body: object = None, **params: object) -> Any:
-        return self._answer(self._send("POST", path, params, json=body))
+    def post(self, path: str, body: object, **params: object) -> Any:
+        content, headers = storable(to_json(body)), {"content-type": "application/json"}
+        return self._answer(self._send("POST", path, params, content=content, headers=headers))
 
     def sign_in(self, announce: Announce) -> str:
         """The OAuth device flow. Returns a token once somebody has approved it."""
@@ -75,7 +79,11 @@ class Connection:
 
     def _send(self, method: str, path: str, params: Mapping[str, object], **content: Any) -> httpx2.Response:
         """Every write is safe to repeat, so a server that asks for patience gets it."""
-        given: Any = {key: value for key, value in (self._params | dict(params)).items() if value not in (None, "")}
+        given: Any = {
+            key: storable(value) if isinstance(value, str) else value
+            for key, value in (self._params | dict(params)).items()
+            if value not in (None, "")
+        }
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 response = self._client.request(method, self.url + path, params=given, **content)

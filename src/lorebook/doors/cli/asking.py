@@ -47,7 +47,8 @@ class Asking:
 
     def remember(self, text: str, *, type: str, subject: str | None, cite: Sequence[str]) -> Remembered:
         """Secrets and private text do not even leave this machine."""
-        return self._post(Remembered, "remember", {"text": clean(text), "type": type, "subject": subject, "cite": cite})
+        entry = {"text": clean(text), "type": type, "subject": subject and clean(subject), "cite": cite}
+        return self._post(Remembered, "remember", entry)
 
     def forget(self, id: str, *, all: bool) -> list[str]:
         return self._read(list[str], self._connection.post("/v1/forget", {"id": id}, all=all).get("forgotten"))

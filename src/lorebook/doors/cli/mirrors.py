@@ -22,9 +22,11 @@ def login(name: str, url: str | None, no_encryption: bool) -> None:
 
     Example: lorebook login work https://memory.example.com
     """
+    from lorebook.sync.connection import checked_url
+
     book = open_book()
     known = next((remote.url for remote in book.remotes() if remote.name == name), None)
-    if url and url.rstrip("/") != known:
+    if url and checked_url(url, may_be_plain=True) != known:
         remote = book.add_server(name, url, token=server_token(), use="ask", unencrypted=no_encryption)
     elif "://" in name:
         raise click.UsageError(f"Give the server a name too: lorebook login work {name}")

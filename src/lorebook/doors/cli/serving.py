@@ -57,9 +57,9 @@ def serve(
     from lorebook.server.service import Service
     from lorebook.sync.connection import checked_url
 
-    public_url = public_url and checked_url(public_url.lower(), may_be_plain=True).removesuffix(":443")
+    public_url = public_url and checked_url(public_url.lower(), may_be_plain=True)
     if openapi:
-        return click.echo(to_json(app.action_document(public_url or f"http://{host}:{port}"), indent=2))
+        return click.echo(to_json(app.action_document(public_url or running.address(host, port)), indent=2))
     if not (public_url or loopback_base(f"[{host}]" if ":" in host else host)):
         raise click.UsageError(f"Other machines can reach {host}. Say under which address with --public-url.")
     listener, address = running.listen(host, port)

@@ -46,4 +46,6 @@ async def explain(request: Request, error: Exception) -> Response:
         return problem(error.status_code, _ROUTING.get(error.status_code, str(error.detail)), error.headers)
     assert isinstance(error, RequestValidationError)
     faults = (f"{'.'.join(map(str, one['loc']))[:80]}: {one['msg']}" for one in error.errors()[:5])
-    return problem(422, f"{'; '.join(faults)}. Send JSON, as application/json, that fits /openapi.json.")
+    is_unread = any(tuple(one["loc"]) == ("body",) for one in error.errors())
+    remedy = "Send JSON, as application/json, that fits /openapi.json" if is_unread else "Correct that"
+    return problem(422, f"{'; '.join(faults)}. {remedy}.")

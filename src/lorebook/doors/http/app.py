@@ -41,6 +41,7 @@ def create_app(service: Service, options: Options) -> FastAPI:
     app.add_middleware(Guard, service=service, options=options, metrics=metrics)
 
     @app.get("/health")
+    @app.head("/health", include_in_schema=False)
     def health() -> Response:
         service.records.rows("SELECT 1")
         protocol = {"protocol": "agent-memory-leaderboard"} if options.leaderboard else {}

@@ -6,7 +6,6 @@ import time
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from anyio import fail_after, to_thread
 from pydantic_core import from_json
@@ -149,8 +148,10 @@ class Guard:
 
     def _base(self, host: str) -> str | None:
         """Any other name could be one that a web page has pointed at this machine."""
-        if (public := self._options.public_url) and host.lower().removesuffix(":443") == urlsplit(public).netloc:
-            return public
+        if public := self._options.public_url:
+            scheme, name = public.split("://")
+            if host.lower() in (name, f"{name}:{443 if scheme == 'https' else 80}"):
+                return public
         return loopback_base(host)
 
 

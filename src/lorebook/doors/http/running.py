@@ -19,7 +19,11 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
         raise Unavailable(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port.") from None
     # Connections inherit this. Without it, each answer's body would wait for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    return listener, address(host, listener.getsockname()[1])
+
+
+def address(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def server_for(app: ASGIApp) -> uvicorn.Server:
