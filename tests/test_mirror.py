@@ -7,7 +7,7 @@ from lorebook import InvalidInput, Lorebook, Refused
 from lorebook.model import limits
 from lorebook.sync.connection import Connection
 
-ATLAS = "project:atlas"
+ATLAS, BIRCH = "project:atlas", "project:birch"
 
 
 def synced(book, **directions):
@@ -157,7 +157,7 @@ def test_a_projects_name_keeps_its_meaning_through_a_wipe_and_a_namesake(site, b
     agent, keeper = site.caller("project:project"), site.caller(access="mirror")
     book.remember("Ships on Tuesdays")
     book.add_server("cloud", site.url, token=keeper.token, use="mirror", domains=["project:project"])
-    assert "is empty" in agent("remember", 503, text="Too early")["message"]
+    assert "lorebook sync" in agent("remember", 503, text="Too early")["message"]
     synced(book)
     assert agent.found("Tuesdays")
     keeper("mirror/wipe", last_event=keeper.read("sync/head")["last_event"])
@@ -174,6 +174,38 @@ def test_a_projects_name_keeps_its_meaning_through_a_wipe_and_a_namesake(site, b
         synced(laptop, pull=False)
     assert agent.found("ships") == ["Ships on Tuesdays"]
     assert book.view.domain not in site.caller("project:project")("search", 403, query="ships")["message"]
+
+
+def test_a_mirror_says_that_it_lacks_a_project_and_takes_no_write_for_it(cli, site, book):
+    agent, keeper = site.caller("project:project", "personal"), site.caller(access="mirror")
+    cli("login", "far", site.url, LOREBOOK_TOKEN=agent.token)
+    assert "lorebook sync" in agent("search", query="ships")["warnings"][0]
+    agent("remember", text="The mirror is no longer empty", params={"domain": "personal"})
+    agent("remember", 503, text="Too early")
+    agent("messages", 503, session="s", messages=[{"role": "user", "text": "Too early"}])
+    book.remember("Ships on Tuesdays")
+    book.add_server("cloud", site.url, token=keeper.token, use="mirror", domains=["project:project", "personal"])
+    synced(book)
+    assert agent("remember", text="In time")["domain"] == book.view.domain
+    assert agent("search", query="ships")["warnings"] == []
+    site.caller(BIRCH)("remember", 503, text="Home would never collect this")
+
+
+@pytest.mark.parametrize("is_home_using_the_name", [False, True])
+def test_what_an_agent_wrote_before_the_first_sync_joins_the_project(site, book, is_home_using_the_name):
+    agent = site.caller("project:Project")
+    agent("remember", text="The heron came early")
+    if is_home_using_the_name:
+        with Lorebook.open(folder=book.home.parent, domain="project:Project") as other:
+            other.remember("Another heron")
+    book.remember("The heron lives here")
+    book.add_server("up", site.url, token=site.caller(access="owner").token)
+    synced(book)
+    synced(book)
+    agent("remember", text="The heron came late")
+    synced(book)
+    assert len(found(book, "heron")) == (1 if is_home_using_the_name else 3)
+    assert len(agent.found("heron")) == 3
 
 
 def test_a_mirrors_agent_cannot_end_a_rule_at_home(site, mirrored):

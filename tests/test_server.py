@@ -180,6 +180,14 @@ def test_a_reader_cannot_write_and_only_an_owner_syncs_or_erases(request, site):
     assert not files_holding(site.home, "heron")
 
 
+def test_an_agent_reaches_a_team_only_through_its_review(site):
+    team = {"domain": "team:core"}
+    for agent in (site.caller("team:core"), site.caller("personal", "team:core"), site.caller()):
+        assert "memory_team_publish" in agent("remember", 403, text="Unreviewed", params=team)["message"]
+        agent("messages", 403, session="s", messages=[{"role": "user", "text": "Unreviewed"}], params=team)
+        assert agent("search", query="unreviewed", params=team)["hits"] == []
+
+
 def test_nothing_but_health_and_sign_in_answers_without_a_token(site, serve, database):
     site = serve(database, leaderboard=True)
     paths = site.caller().http.get("/openapi.json").json()["paths"]

@@ -1,7 +1,7 @@
 """The facade as the bearer of a token meets it: with the view that the token gives, and nothing about the machine."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +14,10 @@ from lorebook.core import Core
 from lorebook.distill.foreground import Written
 from lorebook.health.status import index_status
 from lorebook.memory.census import census, totals
+from lorebook.memory.domains import existing
 from lorebook.memory.names import Names
 from lorebook.memory.projects import resolve_domain
-from lorebook.model.errors import InvalidInput, NotFound, Refused
+from lorebook.model.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.model.health import Finding
 from lorebook.model.items import KINDS, Remembered
 from lorebook.model.views import PERSONAL, View, check_domain
@@ -54,11 +55,17 @@ class Overview:
 class Guest(Lorebook):
     """It borrows a tenant's core for one request, and so is never closed."""
 
-    def __init__(self, core: Core, token: Token, choice: Choice) -> None:
+    def __init__(self, core: Core, token: Token, choice: Choice, is_mirror: Callable[[], bool] = lambda: False) -> None:
         token.require("read")
         super().__init__(core.home, None, None, "", worker=False)
         self.token = token
-        self._opened, self._first_view, self._is_final = core, view_of(core, token, choice), True
+        self._opened, self._first_view, self._is_final = core, (view := view_of(core, token, choice)), True
+        self._lack = None
+        if _is_unknown_project(core, view) and is_mirror():
+            self._lack = (
+                f"The mirror has nothing of {view.domain}. If it is being reset, try again shortly. Otherwise run "
+                "`lorebook sync` at home, where that project has to hold something and be among the mirror's domains."
+            )
 
     @operation
     def overview(self) -> Overview:
@@ -74,6 +81,8 @@ class Guest(Lorebook):
         found = self.overview()
         reach = f"The token {found.token} has {found.access} access to {', '.join(found.domains)}."
         findings = [Finding("server", "ok", reach)]
+        if self._lack:
+            findings.append(Finding("mirror", "warning", self._lack))
         if index_status(self._core(), self.config).warning:
             fix = "Its operator can run `lorebook doctor` there."
             findings.append(Finding("search", "warning", "The server searches by keyword only.", fix))
@@ -95,13 +104,26 @@ class Guest(Lorebook):
     def _settled(self, all: bool = False) -> tuple[Core, View, list[str]]:
         """Only the token widens the view. A warning about the inbox or a persona's folder would name paths."""
         core, view, _ = super()._settled()
-        return core, view, []
+        return core, view, [self._lack] if self._lack else []
+
+    @contextmanager
+    def _changing(self, all: bool = False) -> Iterator[tuple[Core, View]]:
+        if self._lack:
+            # The name may yet come to mean an id, and home collects nothing from beyond the domains that it sends.
+            raise Unavailable(self._lack)
+        if self.view.domain.startswith("team:") and self.token.access != "owner":
+            raise Refused(
+                "A team's memory changes only by review. Write in another domain, and offer it with "
+                "memory_team_publish."
+            )
+        with super()._changing(all) as changing:
+            yield changing
 
     @contextmanager
     def _team(self, name: str | None) -> Iterator[tuple[Team, Keeper]]:
         teams = [domain.removeprefix("team:") for domain in self.view.reads if domain.startswith("team:")]
-        if (name := name or next(iter(teams), None)) not in teams:
-            raise Refused("This token has no such team. Use one that was made with --domain team:NAME.")
+        if (name := name or next(iter(teams), None)) not in teams or PERSONAL not in self.view.reads:
+            raise Refused("This token cannot work in that team. Make one with --domain personal --domain team:NAME.")
         with super()._team(name) as found:
             yield found
 
@@ -127,6 +149,15 @@ def view_of(core: Core, token: Token, choice: Choice) -> View:
     reads = tuple(one for one in dict.fromkeys((*own, *wanted)) if not allowed or one in allowed)
     teams = tuple(one for one in reads if one.startswith("team:"))
     return View(persona, own[0], tuple(one for one in reads if one in own), reads, granted=teams)
+
+
+def _is_unknown_project(core: Core, view: View) -> bool:
+    try:
+        if view.domain.startswith("project:"):
+            existing(core.store, view.persona, view.domain)
+    except NotFound:
+        return True
+    return False
 
 
 def _persona(core: Core, token: Token, asked: str | None) -> str:

@@ -5,6 +5,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 
 from lorebook.config import Config
 from lorebook.core import Core
@@ -45,9 +46,9 @@ class Service(Registry):
 
     @contextmanager
     def guest(self, token: Token, choice: Choice, tenant: str | None = None) -> Iterator[Guest]:
-        token.require("read")
         with self.use(token, tenant) as core:
-            yield Guest(core, token if tenant else self._pinned(core, token), choice)
+            is_mirror = partial(self.tokens.has_mirror, tenant or token.tenant)
+            yield Guest(core, token if tenant else self._pinned(core, token), choice, is_mirror)
 
     def destroy(self, token: Token, last_event: str | None, *, regardless: bool) -> None:
         """Wipe a mirror and revoke its tokens. A write that slips in between the two is wiped as well."""
@@ -63,11 +64,6 @@ class Service(Registry):
 
     def _pinned(self, core: Core, token: Token) -> Token:
         """A token may be older than its tenant's projects. Once a name has meant one, it must never mean another."""
-        names = [domain for domain in token.domains if domain.startswith("project:")]
-        if names and not core.store.log.head() and "mirror" in (one.access for one in self.tokens.listed(token.tenant)):
-            raise Unavailable(
-                f"The mirror is empty, and cannot tell which {names[0]} is meant. Run `lorebook sync` at home."
-            )
         try:
             domains = tuple(resolve_domain(core.store, one)[0] for one in token.domains)
         except InvalidInput:

@@ -135,6 +135,9 @@ class Tokens:
         rows = self._records.rows(f"SELECT {_COLUMNS} FROM tokens ORDER BY tenant, name")
         return [token for token in map(_token, rows) if tenant in (None, token.tenant)]
 
+    def has_mirror(self, tenant: str) -> bool:
+        return self._one("tenant = ? AND access = 'mirror'", tenant) is not None
+
     def revoke(self, name: str, tenant: str | None = None) -> list[Token]:
         """By name or by id. Returns it with those that it had approved."""
         tokens = self.listed(tenant)

@@ -1,14 +1,18 @@
 """The server's side of a sync."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from lorebook.core import Core
 from lorebook.erasure.erasing import withdraw_promotions
 from lorebook.erasure.scrubbing import scrub
-from lorebook.log.events import Event
+from lorebook.log.events import Event, EventKind
 from lorebook.log.sqlite import Diverged
-from lorebook.model.errors import Unavailable
+from lorebook.memory.domains import merge
+from lorebook.memory.projects import resolve_domain
+from lorebook.memory.store import Store
+from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.sync import notes, scope
 
 
@@ -48,16 +52,39 @@ def give(core: Core, after: int, through: int) -> list[Event]:
 
 def take(core: Core, events: Sequence[Event]) -> Stored:
     log, before = core.store.log, core.store.log.head()
+    projects = _projects(core.store)
     wanted = log.unknown(scope.incoming(scope.Scope(), events, ()))
     held = [] if core.home.is_hosted else list(filter(notes.concerns_files, wanted))
     later = {event.id for event in held}
     notes.receive(core, [event for event in wanted if event.id not in later])
     if held and notes.take(core, held, warnings := list[str](), is_limited=True):
         raise Unavailable(next(iter(warnings), "A change to a persona's file came without its past. Pull, then push."))
-    if not core.home.is_hosted:
+    if core.home.is_hosted:
+        _join_early_writes(core.store, _projects(core.store) - projects)
+    else:
         notes.give_folders(core, notes.personas_of(wanted))
         withdraw_promotions(core)
     scrub(core)
     last, pushed = log.head(), {event.id for event in events}
     is_ours = all(event.id in pushed for event in log.between(before, last))
     return Stored(before if is_ours else last, last, log.id_at(last))
+
+
+def _projects(store: Store) -> set[str]:
+    return set(store.database.column("SELECT domain FROM project_keys"))
+
+
+def _join_early_writes(store: Store, new_projects: set[str]) -> None:
+    """What agents wrote under a project's name, before the tenant had such a project, was meant for it."""
+    # Only the tenant's own machines see folders. One that writes under the bare name means a domain apart.
+    is_meant_apart = (
+        "SELECT 1 FROM events WHERE body ->> 'domain' = ? "
+        "AND replica IN (SELECT replica FROM events WHERE kind = ?) LIMIT 1"
+    )
+    in_use = "SELECT persona, domain FROM domains WHERE domain GLOB 'project:*'"
+    for persona, name in store.database.rows(in_use) if new_projects else ():
+        with suppress(InvalidInput, Refused):
+            # With a hyphen it is the same name, but not the domain that is in use under it.
+            project = resolve_domain(store, f"{name}-")[0]
+            if project in new_projects and not store.log.database.value(is_meant_apart, name, EventKind.PROJECT_SEEN):
+                merge(store, persona, name, project)
