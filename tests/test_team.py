@@ -191,6 +191,37 @@ def test_a_supervisor_changes_nothing_unless_it_is_applied_and_any_failure_is_a_
     assert ann.team_records()[0].state == state
 
 
+def test_a_script_learns_that_the_supervisor_failed(ann, cli):
+    ann.publish("Deploy by hand")
+    cli("team", "supervise")
+    ann.configure("team-supervisor", shlex.join([sys.executable, "-c", "exit(3)"]))
+    done = cli("team", "supervise", "--apply", status=1)
+    assert ("hold" in done.stdout, "failed on 1 candidate" in done.stderr) == (True, True)
+
+
+def test_a_reviewer_rejects_a_candidate_and_no_other_record(ann, bob, cli):
+    record = bob.publish("The queue is Redis")
+    share(ann, bob)
+    assert cli.json("team", "reject", record.id, "--note", "Only a trial")["state"] == "retracted"
+    share(ann, bob)
+    ann.reject(record.id)
+    assert (bob.team_records()[0].state, found(bob, "queue"), ann.sync_team().written) == ("retracted", [], [])
+    assert bob.activate(record.id).state == "active"
+    with pytest.raises(Refused, match="feedback"):
+        bob.reject(record.id)
+
+
+def test_a_team_that_was_left_is_found_nowhere_until_you_return_under_your_name(ann, tmp_path):
+    ann.activate(ann.publish("The queue is Redis").id)
+    ann.configure_team("platform", member="annie")
+    ann.leave_team()
+    assert found(ann, "queue", all=True) == []
+    assert ann.join_team(tmp_path / "ann").member == "annie"
+    assert found(ann, "queue", all=True) == ["The queue is Redis"]
+    ann.erase("domain:team:platform")
+    assert (ann.teams(), files_holding(ann.home, "Redis")) == ([], [])
+
+
 def test_the_tools_sign_as_an_agent_and_are_closed_to_a_group(request, ann):
     server = Mcp(request, "project:atlas", "--tools", "all")
     id = server.call("memory_team_publish", text="One")[1:13]

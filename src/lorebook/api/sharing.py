@@ -128,6 +128,11 @@ class Sharing(Opened):
         return self._review(id, "activate", "", team, origin)
 
     @operation
+    def reject(self, id: str, note: str = "", *, team: str | None = None, origin: Author = "user") -> TeamRecord:
+        """Turn a team's candidate down. It is retracted, unless some member activates it."""
+        return self._review(id, "reject", note, team, origin)
+
+    @operation
     def feedback(
         self, id: str, rating: str, note: str = "", *, team: str | None = None, origin: Author = "user"
     ) -> TeamRecord:
@@ -202,7 +207,12 @@ class Sharing(Opened):
             record, by = keeper.record(storable(id)), _signature(joined, origin)
             if verdict == "activate" and record.state in ("stale", "superseded"):
                 raise Refused(f"{record.id} is {record.state}. Publish what holds now with `lorebook team supersede`.")
-            if not (verdict == "activate" and by in record.reviewers):
+            if verdict == "reject" and record.state not in ("candidate", "retracted"):
+                raise Refused(
+                    f"{record.id} is {record.state}, and only a candidate can be rejected. "
+                    f"If it is wrong, run `lorebook team feedback {record.id} wrong`."
+                )
+            if not {"activate": by in record.reviewers, "reject": record.state == "retracted"}.get(verdict):
                 keeper.take([publishing.review(record, verdict, by, storable(note))])
             return keeper.record(record.id)
 

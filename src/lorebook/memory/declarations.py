@@ -30,7 +30,12 @@ def declared(database: Database, persona: str, domains: Sequence[str], *kinds: E
 
 
 def known_domains(database: Database, persona: str) -> list[str]:
-    sql = "SELECT domain FROM domains WHERE persona = ?1 UNION SELECT domain FROM declarations WHERE persona = ?1"
+    """Not a team that was left: its records are kept for a return, and only the membership makes them count."""
+    sql = """
+        SELECT domain FROM domains WHERE persona = ?1 AND (domain NOT GLOB 'team:*' OR EXISTS (
+            SELECT 1 FROM items WHERE persona = ?1 AND domain = domains.domain AND origin != 'team'
+        )) UNION SELECT domain FROM declarations WHERE persona = ?1
+    """
     names = Names(database)
     return list(dict.fromkeys(names.domain(persona, domain) for domain in database.column(sql, persona)))
 

@@ -17,9 +17,12 @@ _PATIENCE = 120
 
 @dataclass(frozen=True)
 class Verdict:
+    """If the command `failed`, the decision is hold and the reason says why."""
+
     record: TeamRecord
     decision: Literal["accept", "hold", "reject"]
     reason: str
+    failed: bool = False
 
 
 def ask(command: str | None, record: TeamRecord) -> Verdict:
@@ -35,4 +38,4 @@ def ask(command: str | None, record: TeamRecord) -> Verdict:
             raise ValueError("its decision is not accept, hold or reject")
         return Verdict(record, answer["decision"], clip(clean(str(answer.get("reason") or "")), 400))
     except (OSError, subprocess.SubprocessError, ValueError, LookupError, TypeError) as error:
-        return Verdict(record, "hold", f"The supervisor failed: {clip(clean(str(error)), 200)}")
+        return Verdict(record, "hold", f"The supervisor failed: {clip(clean(str(error)), 200)}", failed=True)

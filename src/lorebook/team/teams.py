@@ -52,10 +52,10 @@ def checked_name(text: str) -> str:
 
 
 def join(store: Store, persona: str, name: str, member: str | None, repository: Path | None) -> Team:
-    """What is not given stays as it is."""
+    """What is not given stays as it is, or as it was before the team was left."""
     with store.write() as drafts:
         old = teams(store, persona).get(name)
-        member = checked_name(member or (old.member if old else getpass.getuser()))
+        member = checked_name(member or (old.member if old else _former_name(store, persona, name)))
         if not old or old.member != member:
             drafts.append(declare(EventKind.TEAM_JOINED, persona, f"team:{name}", name, member))
         if repository:
@@ -68,6 +68,13 @@ def leave(store: Store, persona: str, team: Team) -> None:
     with store.write() as drafts:
         said = declared(store.database, persona, [team.domain], EventKind.TEAM_JOINED)
         drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in said)
+
+
+def _former_name(store: Store, persona: str, team: str) -> str:
+    """State has no row of a membership that has ended, so only the log knows."""
+    sql = "SELECT body ->> 'value' FROM events WHERE kind = ? AND body ->> 'persona' = ? AND body ->> 'name' = ? "
+    name = store.log.database.value(sql + "ORDER BY time DESC", EventKind.TEAM_JOINED, persona, team)
+    return name or getpass.getuser()
 
 
 def _folders(home: Home) -> dict[str, str]:

@@ -113,6 +113,18 @@ def activate(id: str, team: str | None) -> None:
 
 @team_.command()
 @click.argument("id")
+@click.option("--note", default="", help="Why.")
+@_team_options
+def reject(id: str, note: str, team: str | None) -> None:
+    """Turn a candidate down.
+
+    Example: lorebook team reject k3v9q2m7x4ab --note "That was only a trial"
+    """
+    _show_record(open_book().reject(id, note, team=team))
+
+
+@team_.command()
+@click.argument("id")
 @click.argument("rating", metavar="helpful|not_helpful|stale|wrong")
 @click.option("--note", default="", help="Why.")
 @_team_options
@@ -207,6 +219,10 @@ def supervise(apply: bool, team: str | None) -> None:
     if not apply and any(one.decision != "hold" for one in verdicts):
         lines.append("Nothing was changed. To act on this, add --apply.")
     show({"applied": apply, "verdicts": verdicts}, lines)
+    if failed := sum(one.failed for one in verdicts):
+        raise click.ClickException(
+            f"The supervisor failed on {counted(failed, 'candidate')}. Mend the team-supervisor command, and try again."
+        )
 
 
 def _heading(team: "Team") -> str:
