@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     from lorebook.sync.exchange import Synced
     from lorebook.sync.remotes import Remote
 
-_remote_argument = click.argument(
-    "name", required=False, shell_complete=common.completing(lambda book: [one.name for one in book.remotes()])
-)
+_complete_remote = common.completing(lambda book: [one.name for one in book.remotes()])
+_remote_argument = click.argument("name", required=False, shell_complete=_complete_remote)
 no_encryption_option = click.option(
     "--no-encryption", is_flag=True, help="Let whoever can read the remote, or the traffic to it, read your memory."
 )
@@ -62,10 +61,12 @@ def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **sc
 
     Example: lorebook remote add home ~/Dropbox/lorebook
     """
+    from lorebook.sync.connection import is_server
+
     if not all("=" in option for option in options):
         raise click.UsageError("Write each --option as KEY=VALUE.")
     settings, book = dict(option.split("=", 1) for option in options), open_book()
-    if url.startswith(("http://", "https://")):
+    if is_server(url):
         added = book.add_server(name, url, token=server_token(), unencrypted=no_encryption, **scope)
     else:
         added = book.add_remote(name, url, passphrase=partial(_passphrase, no_encryption), options=settings, **scope)
@@ -85,7 +86,7 @@ def list_() -> None:
 
 
 @remote.command()
-@click.argument("name")
+@click.argument("name", shell_complete=_complete_remote)
 @common.json_option
 def remove(name: str) -> None:
     """Forget a remote and its key. What lies there stays.
@@ -205,10 +206,12 @@ def _outcome(report: "Synced") -> str:
 
 
 def describe(remote: "Remote") -> str:
+    from lorebook.sync.connection import is_server
+
     limits = [*remote.scope.personas, *remote.scope.domains, *(["no messages"] if remote.scope.entries_only else [])]
     if not remote.syncs:
         kind = "a server, only asked"
-    elif remote.url.startswith("http"):
+    elif is_server(remote.url):
         kind = (
             f"{'a mirror' if remote.is_mirror else 'a server'}{', reset daily' * remote.daily}, which holds plain text"
         )
