@@ -136,6 +136,34 @@ def test_a_bad_batch_is_named_and_the_others_apply(pair, tmp_path, damage, messa
     assert b.get(first.id).state == "superseded"
 
 
+@pytest.mark.parametrize("mender", [0, 1], ids=["its writer", "a reader"])
+def test_a_batch_that_vanishes_is_sent_again_once(pair, tmp_path, mender):
+    a, b = pair
+    a.remember("One")
+    sync(a, b, a)
+    lost = list(tmp_path.glob("remote/batches/*"))
+    a.remember("Two")
+    sync(a, b)
+    for batch in lost:
+        batch.unlink()
+    assert pair[mender].sync()[0].sent > 0
+    assert [book.sync()[0].sent for book in pair] == [0, 0]
+    sync(c := machine(tmp_path, "c"))
+    assert (everything(c), on_remote(tmp_path / "remote").count("Two")) == (everything(a), 1)
+
+
+def test_a_batch_that_was_cleaned_is_not_sent_again_and_an_emptied_remote_revives_nothing(pair, tmp_path):
+    a, b = pair
+    entry, late = a.remember("The safe opens with zanzibar"), machine(tmp_path, "late")
+    sync(a, b, late, a, b)
+    a.erase(entry.id)
+    sync(a)
+    assert b.sync()[0].sent == 0
+    shutil.rmtree(tmp_path / "remote/batches")
+    sync(late, a, late, c := machine(tmp_path, "c"))
+    assert (entries_of(late), entries_of(c), "zanzibar" in on_remote(tmp_path / "remote")) == ([], [], False)
+
+
 def test_limits_keep_back_other_domains_personas_and_raw_messages(home, tmp_path):
     a = machine(tmp_path, "a", personas=["default"], domains=["project:atlas"], entries_only=True)
     a.personas.ensure("hidden")
@@ -306,6 +334,13 @@ def test_the_worker_syncs_if_it_is_told_to(worker, home, cli, tmp_path):
     cli("remember", "From this machine", "--domain", "personal")
     eventually(lambda: other.sync() and len(entries_of(other)) == 2, 90)
     assert "From the other machine" in cli("log").stdout
+
+
+def test_the_shell_completes_a_remotes_name(book, cli, tmp_path):
+    book.add_remote("drive", tmp_path / "drive", passphrase=None)
+    for typed in ("remote remove d", "sync d"):
+        asked = {"_LOREBOOK_COMPLETE": "bash_complete", "COMP_WORDS": f"lorebook {typed}"}
+        assert cli(**asked, COMP_CWORD=str(len(typed.split()))).stdout.split() == ["plain,drive"]
 
 
 def test_an_empty_passphrase_and_a_wrong_address_are_refused(book, tmp_path):

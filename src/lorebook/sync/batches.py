@@ -41,7 +41,7 @@ def decode(name: str, data: bytes, key: str | None) -> list[Event]:
         pass
     raise InvalidInput(
         f"The batch {name} is cut off or was altered. If it is still being copied, sync again later. Otherwise delete "
-        "it, and on the machine that wrote it remove the remote, add it again and push."
+        "it, and sync on the machine that wrote it."
     )
 
 

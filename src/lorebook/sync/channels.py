@@ -36,7 +36,10 @@ class Files:
             )
 
     def names(self) -> list[str]:
-        return list(filter(batches.NAME.fullmatch, self._storage.names(batches.FOLDER)))
+        names = list(filter(batches.NAME.fullmatch, self._storage.names(batches.FOLDER)))
+        if gone := self._ledger.batches().keys() - names:
+            self._ledger.mark_gone(gone)
+        return names
 
     def read(self, name: str) -> list[Event] | None:
         data = self._storage.read(f"{batches.FOLDER}/{name}")
@@ -54,7 +57,7 @@ class Files:
             copy = self.write(name.partition("-")[0], events)
             self._ledger.record(copy, events, is_applied=self._ledger.batches()[name])
             self._storage.delete(f"{batches.FOLDER}/{name}")
-        self._ledger.mark_gone(name)
+        self._ledger.mark_gone([name])
         return bool(events)
 
     def close(self) -> None:

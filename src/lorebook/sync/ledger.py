@@ -88,13 +88,13 @@ class Ledger:
             json.dumps(list(events)),
         )
 
-    def mark_gone(self, name: str) -> None:
-        """Its events still count as sent. A cleaned copy may be on its way, which they must not undo."""
+    def mark_gone(self, names: Collection[str]) -> None:
+        """The next push sends again those of their events that no other batch has by then."""
+        sql, listed = "SELECT number FROM batches WHERE name IN (SELECT value FROM json_each(?))", json.dumps([*names])
         with self._database.transaction():
-            for (number,) in self._database.rows(
-                "UPDATE batches SET name = NULL WHERE name = ? RETURNING number", name
-            ):
-                self._database.run("UPDATE held SET has_body = 0 WHERE batch = ?", number)
+            if self.lacking(self._database.column(f"DELETE FROM held WHERE batch IN ({sql}) RETURNING event", listed)):
+                self.mark_pushed(0)
+            self._database.run(f"DELETE FROM batches WHERE number IN ({sql})", listed)
 
     def _mark(self, row: int, position: int) -> None:
         sql = "REPLACE INTO pushed (rowid, position, event) VALUES (?, ?, ?)"
