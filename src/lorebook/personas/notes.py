@@ -75,7 +75,9 @@ def _notes(store: Store, persona: str) -> dict[str, str]:
 def _stamps(folder: Path) -> dict[str, str]:
     """For each Markdown file, something that changes whenever its contents do."""
     paths = [*PERSONA_FILES, *PROFILE_FILES]
-    for parent, _, names in os.walk(folder / "memory"):
+    for parent, folders, names in os.walk(folder / "memory"):
+        # No other machine would write what is hidden, and would then take it for deleted.
+        folders[:] = (name for name in folders if name[0] != ".")
         inside = os.path.relpath(parent, folder)
         paths += [f"{inside}/{name}" for name in names if name.lower().endswith(".md") and name[0] != "."]
     stamps = {}
