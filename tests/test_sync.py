@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from lorebook import Lorebook
 from lorebook.model import times
 from lorebook.model.errors import InvalidInput, Refused
-from lorebook.sync import notes
+from lorebook.personas import edits
 
 PASSPHRASE = "correct horse battery staple"
 
@@ -223,12 +223,12 @@ def test_a_crash_after_a_file_was_written_loses_and_doubles_nothing(pair, monkey
     file_of(b).write_text("Zero\nOne\n")
     sync(a)
 
-    def put_and_crash(file, text, put=notes.write_text):
+    def put_and_crash(file, text, put=edits.replace_text):
         put(file, text)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(notes, "write_text", put_and_crash)
+        patch.setattr(edits, "replace_text", put_and_crash)
         with pytest.raises(KeyboardInterrupt):
             b.sync()
     sync(b, a)
@@ -288,6 +288,73 @@ def test_erasures_in_one_file_on_two_machines_both_hold(pair, tmp_path):
     sync(*pair * 2)
     assert [file_of(book).read_text() for book in pair] == ["- Tea\n"] * 2
     assert not any(word in on_remote(tmp_path / "remote") for word in ("zanzibar", "marmalade"))
+
+
+def test_an_erasure_of_a_line_that_one_of_two_merged_edits_had_deleted_does_not_wait(pair):
+    a, b = pair
+    file_of(a).write_text("- Tea\n- Cats\n- The safe opens with zanzibar\n")
+    sync(a, b)
+    file_of(a).write_text("- Cats\n- The safe opens with zanzibar\n")
+    file_of(b).write_text("- Cats\n")
+    sync(a, b, a)
+    b.erase(b.remember("The safe opens with zanzibar").id)
+    sync(b)
+    assert (a.sync()[0].waiting, files_holding(a.home, "zanzibar")) == (0, [])
+
+
+def test_a_line_is_erased_from_both_versions_of_a_code_block(pair, tmp_path):
+    (a, b), c = pair, machine(tmp_path, "c")
+    file_of(a).write_text("```\nThe safe opens with zanzibar\n```\n")
+    sync(a, b, c)
+    for book, line in ((a, "one"), (b, "two")):
+        file_of(book).write_text(f"```\nThe safe opens with zanzibar\n{line}\n```\n")
+    c.erase(c.remember("The safe opens with zanzibar").id, repeats=True)
+    sync(a, b, c, a, b)
+    assert [word in file_of(a).read_text() for word in ("one", "two", "zanzibar")] == [True, True, False]
+    assert "zanzibar" not in on_remote(tmp_path / "remote")
+
+
+def test_an_erasure_reaches_the_edits_that_another_machines_agent_made(pair):
+    a, b = pair
+    file_of(a, "USER.md").write_text("- Tea\n- The safe opens with zanzibar\n")
+    a.write(None, [], long_term=["The safe opens with zanzibar"])
+    sync(a, b)
+    a.write(None, [], user_profile="- Coffee")
+    b.erase(b.remember("The safe opens with zanzibar").id, repeats=True)
+    sync(b, a)
+    (backup,) = a.home.glob("personas/default/.undo/*")
+    assert files_holding(a.home, "zanzibar") == []
+    a.undo(backup.stem)
+    assert file_of(a, "USER.md").read_text() == "- Tea\n"
+
+
+def test_private_text_that_loses_its_line_beside_an_erasure_is_in_the_trash_without_the_erased_words(pair):
+    a, b = pair
+    file_of(a).write_text("- Dr <private>lupus</private>\n- The safe opens with zanzibar <private>4711</private>\n")
+    sync(a, b)
+    file_of(b).write_text(file_of(b).read_text().replace("Dr", "Doctor"))
+    b.erase(b.remember("The safe opens with zanzibar").id, repeats=True)
+    sync(b, a)
+    assert (len(files_holding(a.home / "trash", "lupus")), files_holding(a.home, "zanzibar")) == (1, [])
+
+
+def test_a_damaged_marker_holds_up_no_sync_and_spreads_to_no_generated_block(pair, tmp_path):
+    (a, b), c = pair, machine(tmp_path, "c")
+    begin, end = (f"<!-- {edge} LOREBOOK SNAPSHOT -->\n" for edge in ("BEGIN", "END"))
+    file_of(c).write_text(begin + end)
+    file_of(a).write_text(f"- Tea\n{begin}")
+    sync(a, b)
+    assert "Mend it there" in c.sync()[0].failures[0]
+    file_of(a).write_text("- Tea\n")
+    sync(a, b, c)
+    assert (file_of(b).read_text(), file_of(c).read_text().startswith(f"- Tea\n{begin}")) == ("- Tea\n", True)
+
+
+def test_a_hidden_folder_stays_on_its_machine(pair, tmp_path):
+    (file := file_of(pair[0], "memory/.trash/old.md")).parent.mkdir()
+    file.write_text("Thrown away\n")
+    sync(*pair)
+    assert "Thrown" not in on_remote(tmp_path / "remote")
 
 
 def test_a_line_that_was_promoted_offline_goes_with_its_entry(pair, tmp_path):

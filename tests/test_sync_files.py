@@ -4,6 +4,7 @@ import pytest
 import zstandard
 
 from lorebook import Lorebook
+from lorebook.personas.edits import replace_text
 
 TOKEN = "ghp_" + "a1B2" * 9
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "zanzibar" * 8 + "\n-----END OPENSSH PRIVATE KEY-----\n"
@@ -62,7 +63,38 @@ CASES = {
         [("# Tue\n", "# Tue\n- gym\n")],
         "# Tue\n- gym\n",
     ),
-    "line ends stay": ("- Tea\r\n- Cats\r\n", [], [("Cats", "Bees")], "- Tea\r\n- Bees\r\n"),
+    "a brace is deleted beside an erasure": (
+        f"}}\n- Tea\n- {ERASED}\n",
+        [("}\n", ""), ERASE],
+        [("- Tea\n", "- Tea\n```\nf() {\n}\n```\n")],
+        "- Tea\n```\nf() {\n}\n```\n",
+    ),
+    "private text that is never closed swallows no line": (
+        "- Tea\n<private>\nlupus\n",
+        [],
+        [("- Tea\n", "- Tea\n- Bees\n")],
+        "- Tea\n- Bees\n<private>\nlupus\n",
+    ),
+    "private text that repeats other lines swallows none": (
+        "<private>\nlupus\n- Tea\n- Cats\n</private>\n- Tea\n- Cats\n",
+        [],
+        [("- Tea\n", "- Tea\n- Bees\n")],
+        "<private>\nlupus\n- Tea\n- Cats\n</private>\n- Tea\n- Bees\n- Cats\n",
+    ),
+    "private text outlasts the token beside it": (
+        f"- Tea\n- {TOKEN}\n<private>\nlupus\n\nflu\n</private>\n- Cats\n",
+        [],
+        [("- [redacted token]\n", "")],
+        "- Tea\n<private>\nlupus\n\nflu\n</private>\n- Cats\n",
+    ),
+    "a password that loses its context takes no other secret along": (
+        f"- {TOKEN}\nmachine example.org\nlogin me\npassword zanzibar\n",
+        [],
+        [("me\n", "me\n- Bees\n")],
+        f"- {TOKEN}\nmachine example.org\nlogin me\n- Bees\npassword [redacted password]\n",
+    ),
+    "the first line keeps its indentation": ("    make\n- Cats", [], [("Cats", "Bees")], "    make\n- Bees\n"),
+    "line ends stay": ("\ufeff- Tea\r\n- Cats\r\n", [], [("Cats", "Bees")], "\ufeff- Tea\r\n- Bees\r\n"),
 }
 
 
@@ -89,3 +121,13 @@ def test_nothing_is_lost_leaked_or_revived(book, tmp_path, start, ours, theirs, 
     assert not [word for word in ("zanzibar", "lupus", TOKEN) if word in sent + files[other].read_text()]
     assert "zanzibar" not in result
     assert result.count("Bees") <= 1
+
+
+@pytest.mark.parametrize(
+    ("before", "word", "after"),
+    [("utf-16", "日本", "utf-16"), ("cp1252", "Zoë", "cp1252"), ("cp1252", "日本", "utf-8")],
+)
+def test_a_file_keeps_its_encoding_if_that_has_the_characters(tmp_path, before, word, after):
+    (file := tmp_path / "MEMORY.md").write_bytes("- Thé\r\n".encode(before))
+    replace_text(file, f"- Thé\n- {word}\n")
+    assert file.read_bytes() == f"- Thé\r\n- {word}\r\n".encode(after)

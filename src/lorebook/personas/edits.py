@@ -4,6 +4,8 @@ A change is logged first and made afterwards, by whoever comes next, so that a c
 the entries that it came with.
 """
 
+import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from lorebook.memory.rows import Edit
 from lorebook.memory.store import Store
 from lorebook.model.errors import Refused
 from lorebook.model.views import PERSONAL, View
+from lorebook.redaction import clean
 
 
 def ask(edit: str, persona: str, path: str, text: str, sources: tuple[str, ...], *, appends: bool) -> Draft:
@@ -38,15 +41,25 @@ def _make(edit: Edit, folder: Path) -> None:
     if not edit.appends:
         if not backup.exists():
             write_text(backup, old)
-        write_text(file, f"{edit.text}\n")
+        replace_text(file, f"{edit.text}\n")
     elif not old:
         write_text(file, f"{edit.text}\n")
     elif not old.endswith(f"{edit.text}\n"):
         rewrite(file, lambda text: text.rstrip() + _as_in(text, f"\n\n{edit.text}\n"))
 
 
+def replace_text(file: Path, text: str) -> None:
+    """The file keeps its line ends, its byte order mark and, if that has all the characters, its encoding."""
+    with suppress(FileNotFoundError):
+        rewrite(file, lambda old: "\ufeff" * old.startswith("\ufeff") + _as_in(old, text))
+        if text_if_any(file) == text:
+            return
+        text = _as_in(file.read_bytes().decode("latin-1"), text)
+    write_text(file, text)
+
+
 def _as_in(text: str, addition: str) -> str:
-    return addition.replace("\n", "\r\n") if "\r\n" in text else addition
+    return re.sub(r"\r?\n", "\r\n", addition) if "\r\n" in text else addition
 
 
 def undo(store: Store, view: View, folder: Path, name: str) -> str | None:
@@ -63,9 +76,26 @@ def undo(store: Store, view: View, folder: Path, name: str) -> str | None:
         if edit.appends:
             rewrite(file, lambda text: _without_last(text, f"{edit.text}\n"))
         else:
-            write_text(file, text_if_any(_backup(folder, edit)))
+            replace_text(file, text_if_any(_backup(folder, edit)))
         drafts.append(Draft(EventKind.EDIT_UNDONE, (edit.target,), {}))
     return edit.path
+
+
+def erase_lines(store: Store, persona: str, folder: Path, path: str, lines: Collection[str]) -> list[str]:
+    """Take lines out of what would undo a file's edits, and return the edits that have to be erased for saying one.
+
+    Edits stay on their machine, so an erasure that was made on another cannot name them.
+    """
+
+    def without(text: str) -> str:
+        return "".join(line for line in text.splitlines(keepends=True) if clean(line) not in lines)
+
+    sql = "SELECT * FROM edits WHERE persona = ? AND path = ?"
+    edits = list(map(Edit._make, store.database.rows(sql, persona, path)))
+    for edit in edits:
+        with suppress(FileNotFoundError):
+            rewrite(_backup(folder, edit), without)
+    return [edit.target for edit in edits if without(edit.text) != edit.text]
 
 
 def _without_last(text: str, addition: str) -> str:

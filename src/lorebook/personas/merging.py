@@ -17,6 +17,7 @@ _UNIT = re.compile(
     r"(?:^ {0,3}(`{3,}+|~{3,}+)[^\n]*+\n(?:[^\n]*+\n){0,1000}? {0,3}\1[`~]*+[ \t]*+\n|[^\n]*\n)(?:[ \t]*\n)*",
     re.MULTILINE,
 )
+_WORDS = re.compile(r"\w{3}")
 CONFLICT = "<!-- Both sides changed this. Lorebook kept the two versions; delete the one that is wrong. -->\n"
 
 
@@ -33,13 +34,14 @@ def outline(text: str) -> list[str]:
 def traced(text: str) -> list[str]:
     """The outline, and then the keys of the lines with words inside code blocks, one of which may be erased."""
     inner = (line for unit in _units(text) for line in unit.rstrip().split("\n")[1:-1])
-    return [*outline(text), *(_key(line) for line in inner if re.search(r"\w{3}", line))]
+    return [*outline(text), *(_key(line) for line in inner if _WORDS.search(line))]
 
 
 def without(text: str, keys: Collection[str]) -> str:
     """A text less the lines that have some of its traced keys."""
     units = (unit for unit in _units(text) if _key(unit) not in keys)
-    return "".join(line for unit in units for line in unit.splitlines(keepends=True) if _key(line) not in keys)
+    lines = (line for unit in units for line in unit.splitlines(keepends=True))
+    return "".join(line for line in lines if not (_WORDS.search(line) and _key(line) in keys))
 
 
 def merge(ancestor: Sequence[str] | None, ours: str, theirs: str, shared: Collection[str] = ()) -> Merged:

@@ -84,13 +84,22 @@ class Revisions:
                     found.add(id)
         return sorted(found)
 
-    def revised(self, body: Body) -> Draft:
-        origins = {key: origin for head in reversed(self.heads) for key, origin in self._origins(head).items()}
+    def lines(self, ids: Iterable[str]) -> set[str]:
+        """Those of some revisions, as far as their text is at hand."""
+        texts = ((self.events[id].body or {}).get("text", "") for id in ids)
+        return {line.strip() for text in texts for line in text.splitlines()} - {""}
+
+    def revised(self, body: Body, *, is_merge: bool = False) -> Draft:
+        known = [pair for head in reversed(self.heads) for pair in self._origins(head).items()]
+        origins = dict(known)
         # A line that is written once more begins anew, or deleting the older one elsewhere would take both.
         keys, had = traced(body["text"]), Counter[str]()
         for head in self.heads:
             had |= Counter(traced((self.events[head].body or {}).get("text", "")))
-        added = Counter(keys) - had
+        added = set(Counter(keys) - had)
+        if is_merge:
+            # Two versions of a code block repeat its lines, which nobody wrote again: an erasure has to find them.
+            added &= {key for key, origin in known if origin != origins[key]}
         body = body | {"origins": ["" if key in added else origins.get(key, "") for key in keys]}
         return Draft(EventKind.NOTE_REVISED, (self.note, *self.heads), body)
 

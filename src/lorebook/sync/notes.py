@@ -11,9 +11,10 @@ from collections.abc import Iterable, Sequence
 from lorebook.core import Core
 from lorebook.files import text_if_any, write_text
 from lorebook.log.events import Body, Draft, Event, EventKind
+from lorebook.model.errors import Refused
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
-from lorebook.personas import blocks
+from lorebook.personas import blocks, edits
 from lorebook.personas.merging import merge, outline
 from lorebook.personas.revisions import KINDS, Revisions
 from lorebook.personas.secrets import carried_over
@@ -68,11 +69,13 @@ def take(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited
                 continue
             try:
                 if both := _ready(ours, arrived[note], erased):
-                    drafts += _merge(core, ours, both)
+                    drafts += _merge(core, ours, both, {erasure.replica for erasure in erasures})
                     taken += (event for event in arrived[note] if event.id in both.events)
                     continue
             except OSError as error:
                 warnings.append(f"{error.filename} cannot be written: {error.strerror}. Mend that, and sync again.")
+            except Refused as error:
+                warnings.append(str(error))
             unready.update(ours.events)
         taken += (erasure for erasure in erasures if unready.isdisjoint(erasure.refs))
         store.log.receive(taken)
@@ -89,18 +92,25 @@ def _ready(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions
     return Revisions(ours.note, [*ours.events.values(), *map(both.events.__getitem__, followed)], erased)
 
 
-def _merge(core: Core, ours: Revisions, both: Revisions) -> list[Draft]:
+def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> list[Draft]:
     """Bring the file up to date, and return the events that say so."""
     bodies = (event.body for event in sorted(both.events.values(), reverse=True) if event.body)
     if not (body := next(filter(lambda body: _is_file(both.note, body), bodies), None)):
         return []
-    text, drafts = both.text(), []
-    _write(core, body["persona"], body["ref"], ours.text(), text, may_keep=both.erased == ours.erased)
-    if tainted := both.tainted(text):
-        drafts.append(Draft(EventKind.ITEMS_ERASED, tuple(tainted), {}))
-    if text != both.text(both.heads[-1:]) or not both.erased.union(tainted).isdisjoint(both.heads):
+    persona, path, text, drafts = body["persona"], body["ref"], both.text(), []
+    going = both.tainted(text)
+    erased = both.erased.union(going)
+    _write(core, persona, path, ours.text(), text, is_erasing=erased != ours.erased)
+    # A replica erases every revision that has the text, so a line of one that it left was at most deleted.
+    left = (id for id, one in both.events.items() if id not in (both.erased if one.replica in erasers else erased))
+    if erased != ours.erased and (lines := both.lines(both.erased - ours.erased) - both.lines(left)):
+        going += edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines)
+    if going:
+        drafts.append(Draft(EventKind.ITEMS_ERASED, tuple(going), {}))
+    # A head that says anything else could be erased by itself, and its erasure would wait for ever for a successor.
+    if any(id in erased or both.text([id]) != text for id in both.heads):
         fields = {key: body[key] for key in ("persona", "domain", "origin", "ref", "time")}
-        drafts.append(both.revised(fields | {"text": text}) if text else both.removed())
+        drafts.append(both.revised(fields | {"text": text}, is_merge=True) if text else both.removed())
     return drafts
 
 
@@ -111,7 +121,7 @@ def _is_file(note: str, body: Body) -> bool:
     return bool(is_inside) and note == note_id(persona, path)
 
 
-def _write(core: Core, persona: str, path: str, old: str, new: str, *, may_keep: bool) -> None:
+def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasing: bool) -> None:
     """Change a file as its text in the log changed. The file may have more: secrets, and generated blocks."""
     if old == new:
         return
@@ -119,17 +129,20 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, may_keep:
         _bring_back(core, persona)
     file = core.personas.folder / persona / path
     whole = text_if_any(file)
-    own, generated = (blocks.removed(whole), blocks.only(whole)) if path == blocks.FILE else (whole, "")
+    own = blocks.users_own(whole) if path == blocks.FILE else whole
+    if (generated := blocks.only(whole) if own != whole else "") and blocks.are_wanted(new):
+        raise Refused(f"A Lorebook marker in another machine's copy of {file} is damaged. Mend it there, and sync.")
     if (recorded := clean(own)) != old:  # It was edited a moment ago.
         new = merge(outline(old), recorded, new).text.strip()
     merged, dropped = carried_over(own, new)
-    if dropped and may_keep:
-        write_text(core.home.in_trash(f"{persona}-{file.name}"), "\n".join(dropped))
+    if dropped:
+        # Any of these lines may be the one that was erased.
+        saved = (line.hidden() if is_erasing else line.raw for line in dropped)
+        write_text(core.home.in_trash(f"{persona}-{file.name}"), "\n".join(saved))
     if not (merged.strip() or generated):
         file.unlink(missing_ok=True)
     elif merged != own:
-        line_end = "\r\n" if file.is_file() and b"\r\n" in file.read_bytes() else "\n"
-        write_text(file, (merged + generated).replace("\n", line_end))
+        edits.replace_text(file, merged + generated)
 
 
 def _bring_back(core: Core, persona: str) -> None:
