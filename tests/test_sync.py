@@ -357,6 +357,18 @@ def test_a_hidden_folder_stays_on_its_machine(pair, tmp_path):
     assert "Thrown" not in on_remote(tmp_path / "remote")
 
 
+def test_a_note_that_lands_in_a_linked_folder_is_not_taken_for_deleted(pair, tmp_path):
+    a, b = pair
+    (tmp_path / "vault").mkdir()
+    file_of(b, "memory/birds").symlink_to(tmp_path / "vault")
+    (file := file_of(a, "memory/birds/herons.md")).parent.mkdir()
+    file.write_text("Herons nest here\n")
+    sync(a, b)
+    file_of(b).write_text("- Tea\n")
+    sync(b, a)
+    assert file.read_text() == (tmp_path / "vault/herons.md").read_text() == "Herons nest here\n"
+
+
 def test_a_line_that_was_promoted_offline_goes_with_its_entry(pair, tmp_path):
     a, b = pair
     entry = a.remember("The safe opens with zanzibar", domain="personal")

@@ -218,6 +218,7 @@ def test_a_team_that_was_left_is_found_nowhere_until_you_return_under_your_name(
     assert found(ann, "queue", all=True) == []
     assert ann.join_team(tmp_path / "ann").member == "annie"
     assert found(ann, "queue", all=True) == ["The queue is Redis"]
+    ann.leave_team()
     ann.erase("domain:team:platform")
     assert (ann.teams(), files_holding(ann.home, "Redis")) == ([], [])
 

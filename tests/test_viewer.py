@@ -141,8 +141,8 @@ def test_a_teams_records_are_reviewed(gui, book, tmp_path):
     visit = Visitor(gui())
     assert "Deploy with make ship" in visit("/review")
     visit.do("activate", good.entry, team="core")
-    visit.do("wrong", bad.entry, team="core")
-    assert {one.id: one.state for one in book.team_records()} == {good.id: "active", bad.id: "stale"}
+    visit.do("turn_down", bad.entry, team="core")
+    assert {one.id: one.state for one in book.team_records()} == {good.id: "active", bad.id: "retracted"}
     assert "No team record waits" in visit("/review", queue="team")
 
 

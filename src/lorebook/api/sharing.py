@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lorebook.api.opened import Opened, PathLike, operation
@@ -21,24 +19,9 @@ from lorebook.redaction import storable
 
 if TYPE_CHECKING:
     from lorebook.team.keeping import Keeper, Taken, TeamRecord
+    from lorebook.team.reports import TeamStatus, TeamSynced
     from lorebook.team.supervising import Verdict
     from lorebook.team.teams import Team
-
-
-@dataclass(frozen=True)
-class TeamStatus:
-    """`records` counts by state. `unwritten` are the files that a sync would add to the repository."""
-
-    team: Team
-    records: dict[str, int]
-    unwritten: list[str]
-
-
-@dataclass(frozen=True)
-class TeamSynced:
-    taken: Taken
-    proposed: int
-    written: list[Path]
 
 
 class Sharing(Opened):
@@ -78,6 +61,7 @@ class Sharing(Opened):
     @operation
     def team_status(self, team: str | None = None) -> TeamStatus:
         from lorebook.team import files
+        from lorebook.team.reports import TeamStatus
 
         with self._team(team) as (joined, keeper):
             unwritten = files.missing(joined.repository, keeper.shared().values()) if joined.repository else {}
@@ -147,6 +131,7 @@ class Sharing(Opened):
     def sync_team(self, team: str | None = None) -> TeamSynced:
         """Read the repository's new files, and add ours. Nothing is committed."""
         from lorebook.team import files, publishing
+        from lorebook.team.reports import TeamSynced
 
         with self._team(team) as (joined, keeper):
             if (folder := joined.repository) is None or files.name_in(folder) != joined.name:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from lorebook.api.opened import Opened, PathLike, operation
@@ -16,19 +15,11 @@ from lorebook.model.views import PERSONAL
 from lorebook.redaction import storable
 
 if TYPE_CHECKING:
-    from lorebook.memory.conflicts import Conflict
+    from lorebook.memory.conflicts import Conflicts
     from lorebook.sync.connection import Announce
     from lorebook.sync.exchange import Synced
     from lorebook.sync.remotes import Remote
     from lorebook.sync.scope import Scope
-
-
-@dataclass(frozen=True)
-class Conflicts:
-    """`files` are the persona's files in which both versions of a line were kept."""
-
-    entries: list[Conflict]
-    files: list[Path]
 
 
 class Syncing(Opened):
@@ -151,7 +142,7 @@ class Syncing(Opened):
 
     @operation
     def conflicts(self, *, all: bool = False) -> Conflicts:
-        from lorebook.memory.conflicts import conflicts
+        from lorebook.memory.conflicts import Conflicts, conflicts
         from lorebook.personas.merging import CONFLICT
 
         core, view, _ = self._settled(all)

@@ -116,7 +116,10 @@ def _chosen(store: Store, view: View, name: str) -> _Chosen:
 
     kind, _, rest = name.partition(":")
     if kind == "domain":
-        domain = existing(store, view.persona, resolve_domain(store, rest)[0])
+        domain = resolve_domain(store, rest)[0]
+        # A team that was left is in no list of domains, and its records are still here.
+        if not (domain.startswith("team:") and where("true", domains=[domain])):
+            domain = existing(store, view.persona, domain)
         said = [
             one.target
             for one in declared(store.database, view.persona, [domain])

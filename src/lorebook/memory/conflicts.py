@@ -1,6 +1,7 @@
 """An entry that two machines, or two people, replaced without knowing of each other. Both replacements stand."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from lorebook.memory.entries import judged, standing_entry
 from lorebook.memory.reading import Reader
@@ -23,6 +24,14 @@ class Conflict:
 
     replaced: Item | None
     rivals: list[Item]
+
+
+@dataclass(frozen=True)
+class Conflicts:
+    """`files` are the persona's files in which both versions of a line were kept."""
+
+    entries: list[Conflict]
+    files: list[Path]
 
 
 def conflicts(store: Store, view: View) -> list[Conflict]:

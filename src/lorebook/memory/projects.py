@@ -46,12 +46,16 @@ def locate(store: Store, config: Config, folder: str) -> Site:
 def resolve_domain(store: Store, name: str) -> list[str]:
     """A domain that was asked for, and those that it inherits. A project's name will do for its id."""
     check_domain(name)
+    sql = "SELECT 1 FROM project_keys WHERE domain = ?1 UNION ALL SELECT 1 FROM domains WHERE domain = ?1 LIMIT 1"
+    return ([] if store.database.value(sql, name) else project_called(store, name)) or _lineage(store, [name])
+
+
+def project_called(store: Store, name: str) -> list[str]:
+    """The project whose id begins with `project:NAME`, if there is one, and those that it inherits."""
+    wanted = f"project:{slug(name.removeprefix('project:'))}" if name.startswith("project:") else None
     projects = store.database.column("SELECT domain FROM project_keys GROUP BY domain ORDER BY min(sequence)")
     in_use = store.database.column("SELECT DISTINCT domain FROM domains")
-    wanted = f"project:{slug(name.removeprefix('project:'))}" if name.startswith("project:") else None
     namesakes = [domain for domain in projects if domain[: -_SUFFIX - 1] == wanted]
-    if name in projects or name in in_use or not namesakes:
-        return _lineage(store, [name])
     namesakes = [domain for domain in namesakes if domain in in_use] or namesakes
     domains = _lineage(store, namesakes[-1:])
     if not set(namesakes) <= set(domains):

@@ -5,6 +5,7 @@ import os
 import re
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lorebook.files import read_text
 from lorebook.log.events import Body
@@ -13,8 +14,10 @@ from lorebook.model import limits, times
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
 from lorebook.personas import blocks, edits
-from lorebook.personas.revisions import Revisions
 from lorebook.redaction import clean
+
+if TYPE_CHECKING:
+    from lorebook.personas.revisions import Revisions
 
 
 def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
@@ -40,14 +43,18 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
                 body: Body = {"persona": persona, "domain": PERSONAL, "origin": "file", "ref": path}
                 body |= {"time": time_of(folder / path), "text": text}
                 drafts.append(revisions_of(store, note_id(persona, path)).revised(body))
-        drafts += (revisions_of(store, note_id(persona, path)).removed() for path in notes.keys() - stamps.keys())
+        # A sync may have written one into a linked folder, which is not searched.
+        gone = (path for path in notes.keys() - stamps.keys() if not _is_behind_a_link(folder, path))
+        drafts += (revisions_of(store, note_id(persona, path)).removed() for path in gone)
     with store.database.transaction():
         store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
         store.database.run_many("INSERT INTO file_stamps VALUES (?, ?, ?)", [(persona, *row) for row in stamps.items()])
     return warnings
 
 
-def revisions_of(store: Store, note: str) -> Revisions:
+def revisions_of(store: Store, note: str) -> "Revisions":
+    from lorebook.personas.revisions import Revisions
+
     return Revisions(note, store.log.about([note], store.log.head())[note])
 
 
@@ -88,6 +95,10 @@ def _stamps(folder: Path) -> dict[str, str]:
             continue
         stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
     return stamps
+
+
+def _is_behind_a_link(folder: Path, path: str) -> bool:
+    return os.path.isfile(folder / path) and any(os.path.islink(folder / part) for part in Path(path).parents[:-2])
 
 
 def time_of(file: Path) -> int:

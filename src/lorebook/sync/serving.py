@@ -10,7 +10,7 @@ from lorebook.erasure.scrubbing import scrub
 from lorebook.log.events import Event, EventKind
 from lorebook.log.sqlite import Diverged
 from lorebook.memory.domains import merge
-from lorebook.memory.projects import resolve_domain
+from lorebook.memory.projects import project_called
 from lorebook.memory.store import Store
 from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.sync import notes, scope
@@ -84,7 +84,6 @@ def _join_early_writes(store: Store, new_projects: set[str]) -> None:
     in_use = "SELECT persona, domain FROM domains WHERE domain GLOB 'project:*'"
     for persona, name in store.database.rows(in_use) if new_projects else ():
         with suppress(InvalidInput, Refused):
-            # With a hyphen it is the same name, but not the domain that is in use under it.
-            project = resolve_domain(store, f"{name}-")[0]
+            project = next(iter(project_called(store, name)), "")
             if project in new_projects and not store.log.database.value(is_meant_apart, name, EventKind.PROJECT_SEEN):
                 merge(store, persona, name, project)

@@ -14,7 +14,7 @@ from lorebook.model.errors import InvalidInput
 from lorebook.model.quoting import cite
 
 if TYPE_CHECKING:
-    from lorebook.api.syncing import Conflicts
+    from lorebook.memory.conflicts import Conflicts
     from lorebook.sync.connection import Announce
     from lorebook.sync.exchange import Synced
     from lorebook.sync.remotes import Remote

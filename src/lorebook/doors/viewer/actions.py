@@ -17,7 +17,7 @@ router = APIRouter()
 _TURN = threading.Lock()
 """A double click is two requests, and the second has to see what the first did."""
 
-Confirmed = Literal["forget", "erase", "accept", "reject", "retire", "roll_back", "keep", "activate", "wrong"]
+Confirmed = Literal["forget", "erase", "accept", "reject", "retire", "roll_back", "keep", "activate", "turn_down"]
 
 
 @router.get("/confirm/{action}")
@@ -79,7 +79,7 @@ def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
         "restore": lambda: book.undo(id, all=all),
         "keep": lambda: book.resolve_conflict(id, all=all),
         "activate": lambda: owner.activate(id, team=team),
-        "wrong": lambda: owner.feedback(id, "wrong", team=team),
+        "turn_down": lambda: owner.reject(id, team=team),
         "forget": lambda: book.forget(id, all=all),
         "erase": lambda: book.erase(id, repeats=bool(form.get("repeats")), at_most=at_most, all=all),
     }
