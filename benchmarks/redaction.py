@@ -11,7 +11,8 @@ from lorebook.hosts.claude.hook import typed
 from lorebook.hosts.openclaw.messages import unwrapped
 from lorebook.importers import markdown
 from lorebook.importers.vendors import chatgpt, claude, grok
-from lorebook.model.citations import ids_in, references_in
+from lorebook.model.citations import ids_in
+from lorebook.model.references import references_in
 from lorebook.personas.blocks import users_own
 from lorebook.personas.merging import outline
 from lorebook.redaction import clean

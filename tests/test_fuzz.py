@@ -27,9 +27,9 @@ from lorebook.log.events import Event, EventKind
 from lorebook.log.shapes import events_of
 from lorebook.memory.fold import fold
 from lorebook.model import markers, times
-from lorebook.model.citations import Reference, references_in
 from lorebook.model.plain import to_json
 from lorebook.model.quoting import defused, fence
+from lorebook.model.references import Reference, references_in
 from lorebook.personas import blocks
 from lorebook.redaction import clean
 from lorebook.search.cutting import LENGTH, cut

@@ -16,7 +16,7 @@ from lorebook.memory.names import Names
 from lorebook.memory.projects import settings_of
 from lorebook.memory.use import count_use
 from lorebook.model import limits
-from lorebook.model.citations import Range, Reference
+from lorebook.model.citations import Range
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import slug
 from lorebook.model.items import (
@@ -169,10 +169,12 @@ class Memory(Opened):
         Getting an entry `counts` as using it.
         """
         core, view, _ = self._settled(all)
-        reference = Reference.parse(storable(id))
         try:
             found = core.reader(view).get(storable(id), bounded(around))
         except NotFound:
+            from lorebook.model.references import Reference
+
+            reference = Reference.parse(storable(id))
             is_file = core.has_sources and {".", "/", ":"} & set(id) and not id.startswith(("session:", "memory/"))
             if not (reference.commit or is_file):
                 raise

@@ -13,8 +13,8 @@ from lorebook.api.memory import Memory
 from lorebook.api.opened import PathLike, bounded, operation
 from lorebook.audit import trail
 from lorebook.capture import sessions
-from lorebook.model.context import BUDGET, Context, pack
 from lorebook.model.errors import InvalidInput
+from lorebook.model.markers import CONTEXT_BUDGET
 from lorebook.model.progress import Progress, silent
 from lorebook.model.times import parse_bound
 from lorebook.redaction import storable
@@ -22,6 +22,7 @@ from lorebook.redaction import storable
 if TYPE_CHECKING:
     from lorebook.audit.report import Audit
     from lorebook.model.citations import Citation
+    from lorebook.model.context import Context
     from lorebook.sources.library import SourceStatus
 
 
@@ -86,8 +87,10 @@ class Sourcing(Memory):
         return adding.probe(core.library, self.config, view.persona, name)
 
     @operation
-    def context(self, query: str, *, budget: int = BUDGET, all: bool = False) -> Context:
+    def context(self, query: str, *, budget: int = CONTEXT_BUDGET, all: bool = False) -> Context:
         """The citations, entries and conversation that bear on a task, in at most `budget` bytes."""
+        from lorebook.model.context import pack
+
         if not query.strip():
             raise InvalidInput("A context is for some task. Say what that is.")
         search = partial(self.search, query, all=all, counts=False)

@@ -12,10 +12,10 @@ from lorebook.audit import trail
 from lorebook.audit.trail import Call
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
-from lorebook.model.citations import Reference, references_in
 from lorebook.model.errors import LorebookError
 from lorebook.model.ids import CITED
 from lorebook.model.items import Item
+from lorebook.model.references import Reference, references_in
 from lorebook.model.times import to_datetime, to_milliseconds
 from lorebook.model.views import View
 from lorebook.sources import files, reading

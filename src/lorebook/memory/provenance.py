@@ -8,8 +8,8 @@ from lorebook.log.events import VERSION, Body, Event, EventKind
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.memory.use import Standing, standing_of
-from lorebook.model.citations import Anchor
 from lorebook.model.items import Item
+from lorebook.model.references import Anchor
 from lorebook.model.times import to_datetime
 from lorebook.model.views import View
 

@@ -7,7 +7,7 @@ from typing import Any
 from lorebook.database import Database
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import derived_id, former_id
-from lorebook.model.items import KINDS, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
+from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
 from lorebook.model.search import UNEXPIRED, Filters, status_at
 from lorebook.model.times import to_datetime
 from lorebook.model.views import PERSONAL, View
@@ -116,7 +116,7 @@ class Reader:
         rows = [
             row
             for domain in self._view.reads
-            for kind in KINDS
+            for kind in filters.kinds()
             for row in self._in_domain(
                 domain, f"{' AND '.join(['kind = ?', *tests])} {_NEWEST_FIRST} LIMIT ?", kind, *tests.values(), limit
             )

@@ -8,7 +8,6 @@ from lorebook.model.errors import InvalidInput
 from lorebook.model.quoting import cite, fence
 from lorebook.model.search import Hit
 
-BUDGET = 7_000
 _SMALLEST = 500
 _HEADINGS = (
     "## Repository: lines read back from Git",

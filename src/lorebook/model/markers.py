@@ -10,3 +10,5 @@ RECALL_END = "[/lorebook:recall]"
 
 BRIEFING_LIMIT = 9_800
 """Bytes. Claude Code and Codex cut what a hook gives them at about 10,000."""
+CONTEXT_BUDGET = 7_000
+"""Bytes. With what a tool adds around it, a result stays under 8 KB."""

@@ -35,6 +35,12 @@ class Filters:
         labels["kind" if self.type in KINDS else "type"] = self.type
         return {column: value for column, value in labels.items() if value is not None}
 
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds of item that can pass."""
+        if self.type in KINDS:
+            return (self.type,)
+        return ("entry",) if self.type or self.subject or self.status else KINDS
+
     def tests(self) -> dict[str, object]:
         """Pieces of SQL that hold for items and for passages, each with its value."""
         tests: dict[str, object] = {f"{column} = ?": value for column, value in self.labels().items()}

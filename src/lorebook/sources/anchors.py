@@ -16,9 +16,9 @@ from lorebook.log.events import Body, Draft, EventKind
 from lorebook.memory.folders import branch_of, identity_of
 from lorebook.memory.store import Store
 from lorebook.model import limits
-from lorebook.model.citations import Anchor, Reference
 from lorebook.model.errors import InvalidInput, LorebookError
 from lorebook.model.ids import derived_id, derived_number, new_id
+from lorebook.model.references import Anchor, Reference
 from lorebook.model.views import View
 from lorebook.sources import checkouts, files, reading
 from lorebook.sources.following import Follower, Mark, Whereabouts

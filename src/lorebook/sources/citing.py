@@ -10,9 +10,10 @@ from itertools import accumulate
 from typing import Any
 
 from lorebook.config import Config
-from lorebook.model.citations import Candidate, Citation, Findings, Reason, Reference
+from lorebook.model.citations import Candidate, Citation, Findings, Reason
 from lorebook.model.errors import LorebookError, Unavailable
 from lorebook.model.plain import to_json
+from lorebook.model.references import Reference
 from lorebook.model.search import Request
 from lorebook.model.views import View
 from lorebook.search.analysis import analyse

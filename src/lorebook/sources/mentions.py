@@ -8,9 +8,9 @@ from contextlib import suppress
 from lorebook.database import Database
 from lorebook.log.events import Body
 from lorebook.model import times
-from lorebook.model.citations import Reference, references_in
 from lorebook.model.errors import LorebookError
 from lorebook.model.ids import derived_id
+from lorebook.model.references import Reference, references_in
 from lorebook.sources import anchors, files, reading
 from lorebook.sources.contents import is_secondary
 from lorebook.sources.cutting import extent

@@ -5,8 +5,9 @@ import os
 from lorebook.database import Database
 from lorebook.home import Home
 from lorebook.model import limits
-from lorebook.model.citations import Range, Reference
+from lorebook.model.citations import Range
 from lorebook.model.errors import InvalidInput, NotFound, Refused
+from lorebook.model.references import Reference
 from lorebook.model.views import View
 from lorebook.sources import checkouts, files, registry
 from lorebook.sources.git import Repository

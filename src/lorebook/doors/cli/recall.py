@@ -11,9 +11,8 @@ from lorebook.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_memory, show
 from lorebook.model.citations import Findings, Lines, Range, note_on
-from lorebook.model.context import BUDGET
 from lorebook.model.items import STATUSES, Item, Session
-from lorebook.model.markers import BRIEFING_LIMIT
+from lorebook.model.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
 from lorebook.model.quoting import label
 from lorebook.model.search import SCOPES, Hit
 
@@ -72,7 +71,7 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
 
 @click.command(context_settings=common.FREE_TEXT)
 @click.argument("query", nargs=-1, required=True)
-@click.option("--budget", type=int, default=BUDGET, show_default=True, help="The most bytes to use.")
+@click.option("--budget", type=int, default=CONTEXT_BUDGET, show_default=True, help="The most bytes to use.")
 @common.all_option
 @common.remote_option
 @common.view_options

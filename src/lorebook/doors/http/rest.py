@@ -11,9 +11,9 @@ from lorebook.doors.http.answers import answer
 from lorebook.doors.http.callers import Chooser, Name
 from lorebook.model import limits
 from lorebook.model.citations import Range
-from lorebook.model.context import BUDGET, Context
+from lorebook.model.context import Context
 from lorebook.model.items import EntryType, Excerpt, Item, Remembered, Role, Session, Status
-from lorebook.model.markers import BRIEFING_LIMIT
+from lorebook.model.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
 from lorebook.model.search import SearchResult
 from lorebook.personas.briefing import Briefing
 from lorebook.server.guest import Overview
@@ -67,7 +67,7 @@ class Remember(Strict):
 
 class Task(Strict):
     query: Words
-    budget: int = Field(BUDGET, ge=0, le=1_000_000, description="The most bytes of text.")
+    budget: int = Field(CONTEXT_BUDGET, ge=0, le=1_000_000, description="The most bytes of text.")
 
 
 class Said(Strict):

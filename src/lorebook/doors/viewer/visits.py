@@ -1,5 +1,6 @@
 """One request for a page: the persona and the domain that its address names, and the links that keep to them."""
 
+import gc
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -49,6 +50,8 @@ class Books:
             book.status()
         for name in TEMPLATES.list_templates():
             TEMPLATES.get_template(name)
+        # All that stays loaded, and a search of it for cycles would hold up whichever page it fell on.
+        gc.freeze()
 
     def close(self) -> None:
         for book in self._open.values():
