@@ -55,7 +55,7 @@ def filled(book, line, word, number):
         case "ID" | "session:ID", _:
             converse(book, text, session=f"s-{number}")
             return word.replace("ID", f"s-{number}")
-        case "RECORD", [_, "activate", *_]:
+        case "RECORD", [_, "activate" | "reject", *_]:
             return book.publish(text).id
         case "RECORD", _:
             return book.activate(book.publish(text).id).id

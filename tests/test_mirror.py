@@ -1,7 +1,7 @@
 """A server as a remote, and as a mirror."""
 
 import pytest
-from helpers import files_holding, found, load, said, texts
+from helpers import files_holding, found, load, repository, said, texts
 
 from lorebook import InvalidInput, Lorebook, Refused
 from lorebook.model import limits
@@ -206,6 +206,29 @@ def test_what_an_agent_wrote_before_the_first_sync_joins_the_project(site, book,
     synced(book)
     assert len(found(book, "heron")) == (1 if is_home_using_the_name else 3)
     assert len(agent.found("heron")) == 3
+
+
+def test_an_early_write_reaches_a_machine_that_syncs_only_its_project(site, book):
+    site.caller("project:Project")("remember", text="The heron came early")
+    site.caller()("remember", text="A heron beyond the limits")
+    book.remember("The heron lives here")
+    book.add_server("up", site.url, token=site.caller(access="owner").token, domains=[book.view.domain])
+    synced(book)
+    synced(book)
+    assert sorted(found(book, "heron")) == ["The heron came early", "The heron lives here"]
+
+
+def test_a_token_reads_a_team_only_while_its_tenant_is_in_it(site, book, tmp_path):
+    book.configure_team("core", repository(tmp_path / "handbook"), member="ann")
+    book.activate(book.publish("Herons deploy on Fridays").id)
+    book.add_server("up", site.url, token=site.caller(access="owner").token)
+    synced(book)
+    agent = site.caller("team:core", "personal")
+    assert agent("remember", text="Tea")["domain"] == "personal"
+    assert agent.found("herons") == ["Herons deploy on Fridays"]
+    book.leave_team()
+    synced(book)
+    assert agent.found("herons") == []
 
 
 def test_a_mirrors_agent_cannot_end_a_rule_at_home(site, mirrored):

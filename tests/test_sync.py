@@ -364,9 +364,14 @@ def test_a_note_that_lands_in_a_linked_folder_is_not_taken_for_deleted(pair, tmp
     (file := file_of(a, "memory/birds/herons.md")).parent.mkdir()
     file.write_text("Herons nest here\n")
     sync(a, b)
+    (linked := tmp_path / "vault/herons.md").write_text("Herons nest there\n")
+    sync(b, a)
     file_of(b).write_text("- Tea\n")
     sync(b, a)
-    assert file.read_text() == (tmp_path / "vault/herons.md").read_text() == "Herons nest here\n"
+    assert file.read_text() == linked.read_text() == "Herons nest there\n"
+    linked.unlink()
+    sync(b, a)
+    assert not file.exists()
 
 
 def test_a_line_that_was_promoted_offline_goes_with_its_entry(pair, tmp_path):

@@ -5,6 +5,7 @@ import zstandard
 
 from lorebook import Lorebook
 from lorebook.personas.edits import replace_text
+from lorebook.personas.secrets import without_lines
 
 TOKEN = "ghp_" + "a1B2" * 9
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "zanzibar" * 8 + "\n-----END OPENSSH PRIVATE KEY-----\n"
@@ -93,6 +94,12 @@ CASES = {
         [("me\n", "me\n- Bees\n")],
         f"- {TOKEN}\nmachine example.org\nlogin me\n- Bees\npassword [redacted password]\n",
     ),
+    "a section between two passwords is deleted": (
+        "".join(f"## {name}\npassword: {name}lupus9\n\n" for name in "ABC"),
+        [],
+        [("## B\npassword: [redacted secret]\n\n", "")],
+        "## A\npassword: Alupus9\n\n## C\npassword: Clupus9\n",
+    ),
     "the first line keeps its indentation": ("    make\n- Cats", [], [("Cats", "Bees")], "    make\n- Bees\n"),
     "line ends stay": ("\ufeff- Tea\r\n- Cats\r\n", [], [("Cats", "Bees")], "\ufeff- Tea\r\n- Bees\r\n"),
 }
@@ -131,3 +138,43 @@ def test_a_file_keeps_its_encoding_if_that_has_the_characters(tmp_path, before, 
     (file := tmp_path / "MEMORY.md").write_bytes("- Thé\r\n".encode(before))
     replace_text(file, f"- Thé\n- {word}\n")
     assert file.read_bytes() == f"- Thé\r\n- {word}\r\n".encode(after)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("- Tea\nCUT <private>\nlupus\n</private>\n- Cats\n", "- Tea\n<private>\nlupus\n</private>\n- Cats\n"),
+        ("<private>\r\nlupus\r\nCUT</private>\r\n- Cats", "<private>\r\nlupus\r\n</private>\r\n- Cats"),
+        ("<private>\nCUT\nlupus\n</private>\nCUT <private>flu</private>\n", "<private>\nlupus\n</private>\n"),
+        ("- name: CUT_password\n  value: lupus1984\n\n- Tea\n", "<private>  value: lupus1984</private>\n\n- Tea\n"),
+        ("\ufeffCUT\r\n\r\n- Tea\r\n", "\ufeff\r\n- Tea\r\n"),
+        ("CUT\n", ""),
+    ],
+)
+def test_a_cut_line_bares_no_secret(before, after):
+    assert without_lines(before, lambda line: "CUT" in line) == after
+
+
+def test_erasing_the_line_that_opens_private_text_publishes_none_of_it(book):
+    (file := book.personas.path("default") / "USER.md").write_text(f"- Tea\n{ERASED} <private>\nlupus\n</private>\n")
+    assert book.erase(book.remember(ERASED).id, repeats=True).repeats == []
+    assert file.read_text() == "- Tea\n<private>\nlupus\n</private>\n"
+    assert book.persona_files()["USER.md"] == "- Tea"
+
+
+def test_an_undo_after_another_machines_erasure_publishes_no_private_text(book, tmp_path):
+    with Lorebook.open(tmp_path / "other") as other:
+        for machine in (book, other):
+            machine.add_remote("drive", tmp_path / "drive", passphrase=None)
+        entry = book.remember(ERASED, domain="personal")
+        file = book.promote(entry.id, file="USER.md").file
+        file.write_text(file.read_text() + "Health: <private>\nlupus\n</private>\n")
+        book.sync()
+        book.write(None, [], user_profile="Likes tea")
+        book.sync()
+        other.sync()
+        other.erase(entry.id)
+        other.sync()
+        book.sync()
+        book.undo(next(file.parent.glob(".undo/*.txt")).stem)
+        assert ("lupus" in file.read_text(), "lupus" in str(book.persona_files())) == (True, False)

@@ -197,7 +197,10 @@ class Sharing(Opened):
                     f"{record.id} is {record.state}, and only a candidate can be rejected. "
                     f"If it is wrong, run `lorebook team feedback {record.id} wrong`."
                 )
-            if not {"activate": by in record.reviewers, "reject": record.state == "retracted"}.get(verdict):
+            is_repeat = (verdict == "activate" and by in record.reviewers) or (
+                verdict == "reject" and record.state == "retracted"
+            )
+            if not is_repeat:
                 keeper.take([publishing.review(record, verdict, by, storable(note))])
             return keeper.record(record.id)
 

@@ -24,8 +24,9 @@ from lorebook.model.items import PROFILE_FILES, note_id
 from lorebook.model.quoting import clip
 from lorebook.model.views import View
 from lorebook.personas import blocks
-from lorebook.personas.notes import distrust_stamps, recorded_text, revisions_of
+from lorebook.personas.notes import distrust_stamps, revisions_of
 from lorebook.personas.profile import is_promotion
+from lorebook.personas.secrets import without_lines
 from lorebook.redaction import clean
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-f]{4}|\\[nrt"\\])+')
@@ -67,12 +68,15 @@ def erase(
     def file_of(note: Mention) -> Path:
         return core.personas.folder / note.persona / (note.ref or "")
 
+    def text_of(note: Mention) -> str:
+        return blocks.users_own(text_if_any(file_of(note)))
+
     def cut_from(note: Mention) -> list[str]:
-        may_cut, lines = with_repeats and note.is_in(view), blocks.users_own(text_if_any(file_of(note))).splitlines()
+        may_cut, lines = with_repeats and note.is_in(view), text_of(note).splitlines()
         return [line for line in lines if is_promotion(line, ids) or (may_cut and found.echoes.are_in(line))]
 
     notes = {one: lines for one in found.repeats if one.is_file and (lines := cut_from(one))}
-    rest = {one: _without(lines, recorded_text(file_of(one))) for one, lines in notes.items()}
+    rest = {one: clean(_without(lines, text_of(one))) for one, lines in notes.items()}
     repeats = [one for one in found.repeats if one not in notes or found.echoes.are_in(rest[one])]
     cuts = {file_of(one): lines for one, lines in notes.items()}
     for file in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
@@ -173,7 +177,7 @@ def _copies(core: Core, found: Plan) -> Iterator[str]:
 
 
 def _without(lines: list[str], text: str) -> str:
-    return "".join(line for line in text.splitlines(keepends=True) if line.strip("\ufeff\r\n") not in lines)
+    return without_lines(text, lines.__contains__)
 
 
 def _unescaped(text: str) -> str:

@@ -54,6 +54,7 @@ def replace_text(file: Path, text: str) -> None:
         rewrite(file, lambda old: "\ufeff" * old.startswith("\ufeff") + _as_in(old, text))
         if text_if_any(file) == text:
             return
+        # Its encoding lacks a character, so it becomes UTF-8. Line ends read the same in every 8-bit encoding.
         text = _as_in(file.read_bytes().decode("latin-1"), text)
     write_text(file, text)
 
@@ -86,9 +87,10 @@ def erase_lines(store: Store, persona: str, folder: Path, path: str, lines: Coll
 
     Edits stay on their machine, so an erasure that was made on another cannot name them.
     """
+    from lorebook.personas.secrets import without_lines
 
     def without(text: str) -> str:
-        return "".join(line for line in text.splitlines(keepends=True) if clean(line) not in lines)
+        return without_lines(text, lambda line: clean(line) in lines)
 
     sql = "SELECT * FROM edits WHERE persona = ? AND path = ?"
     edits = list(map(Edit._make, store.database.rows(sql, persona, path)))

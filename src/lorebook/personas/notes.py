@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,12 +25,12 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
     """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
     edits.make_waiting(store, persona, folder)
     recorded = store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona)
-    if _stamps(folder) == dict(recorded):
+    if _stamps(folder, dict(recorded)) == dict(recorded):
         return []
     warnings = []
     with store.write() as drafts:
         # Looked at again under the lock, since a sync may have written files and their revisions meanwhile.
-        stamps, notes = _stamps(folder), _notes(store, persona)
+        stamps = _stamps(folder, notes := _notes(store, persona))
         for path, _ in sorted(stamps.items() - set(recorded)):
             try:
                 if (folder / path).stat().st_size > limits.NOTE_BYTES:
@@ -43,9 +44,7 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
                 body: Body = {"persona": persona, "domain": PERSONAL, "origin": "file", "ref": path}
                 body |= {"time": time_of(folder / path), "text": text}
                 drafts.append(revisions_of(store, note_id(persona, path)).revised(body))
-        # A sync may have written one into a linked folder, which is not searched.
-        gone = (path for path in notes.keys() - stamps.keys() if not _is_behind_a_link(folder, path))
-        drafts += (revisions_of(store, note_id(persona, path)).removed() for path in gone)
+        drafts += (revisions_of(store, note_id(persona, path)).removed() for path in notes.keys() - stamps.keys())
     with store.database.transaction():
         store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
         store.database.run_many("INSERT INTO file_stamps VALUES (?, ?, ?)", [(persona, *row) for row in stamps.items()])
@@ -69,6 +68,11 @@ def distrust_stamps(store: Store) -> None:
     store.database.run("UPDATE file_stamps SET stamp = ''")
 
 
+def watch(store: Store, persona: str, path: str) -> None:
+    """Have a file that a sync has written looked at from now on, wherever a link has taken it."""
+    store.database.run("INSERT OR IGNORE INTO file_stamps VALUES (?, ?, '')", persona, path)
+
+
 def _notes(store: Store, persona: str) -> dict[str, str]:
     return dict(
         store.database.rows(
@@ -79,7 +83,7 @@ def _notes(store: Store, persona: str) -> dict[str, str]:
     )
 
 
-def _stamps(folder: Path) -> dict[str, str]:
+def _stamps(folder: Path, known: Collection[str]) -> dict[str, str]:
     """For each Markdown file, something that changes whenever its contents do."""
     paths = [*PERSONA_FILES, *PROFILE_FILES]
     for parent, folders, names in os.walk(folder / "memory"):
@@ -87,6 +91,8 @@ def _stamps(folder: Path) -> dict[str, str]:
         folders[:] = (name for name in folders if name[0] != ".")
         inside = os.path.relpath(parent, folder)
         paths += [f"{inside}/{name}" for name in names if name.lower().endswith(".md") and name[0] != "."]
+    # A linked folder is not searched, but a sync may have written a note into one.
+    paths += [path for path in set(known).difference(paths) if _is_behind_a_link(folder, path)]
     stamps = {}
     for path in filter(str.isprintable, paths):
         try:
@@ -98,7 +104,7 @@ def _stamps(folder: Path) -> dict[str, str]:
 
 
 def _is_behind_a_link(folder: Path, path: str) -> bool:
-    return os.path.isfile(folder / path) and any(os.path.islink(folder / part) for part in Path(path).parents[:-2])
+    return any(os.path.islink(folder / part) for part in Path(path).parents[:-2])
 
 
 def time_of(file: Path) -> int:

@@ -16,6 +16,7 @@ from lorebook.model.quoting import defused
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas import edits
 from lorebook.personas.notes import record_notes
+from lorebook.personas.secrets import without_lines
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def demote(store: Store, folder: Path) -> None:
 
     def without(text: str) -> str:
         hidden = store.database.column(sql, json.dumps(CITED.findall(text)))
-        return "".join(line for line in text.splitlines(True) if not is_promotion(line, hidden))
+        return without_lines(text, lambda line: is_promotion(line, hidden))
 
     for file in filter(Path.is_file, (folder / name for name in PROFILE_FILES)):
         rewrite(file, without)

@@ -1,13 +1,13 @@
 """Changing a file whose secrets only this machine knows. The log, and so every change, has its redacted form."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from difflib import SequenceMatcher
 from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
-from lorebook.redaction import clean
+from lorebook.redaction import clean, private_tags
 
 _MARK = "\ue000"
 
@@ -20,7 +20,7 @@ class Line(NamedTuple):
 
     def hidden(self) -> str:
         """What the log never had of it."""
-        redacted, raw = (re.findall(r"[^\s<>]+|[\s<>]", text) for text in self)
+        redacted, raw = (re.findall(r"\[redacted [\w ]+\]|</?private>|\w+|\W", text) for text in self)
         steps = SequenceMatcher(None, redacted, raw, autojunk=False).get_opcodes()
         return " ".join("".join(raw[first:last]) for kind, _, _, first, last in steps if kind != "equal")
 
@@ -44,8 +44,40 @@ def carried_over(whole: str, new: str) -> tuple[str, list[Line]]:
     return text, [line for at, line in secret.items() if at not in kept and line.raw.strip() != line.redacted]
 
 
+def without_lines(text: str, is_cut: Callable[[str], bool]) -> str:
+    """A file's text less some of its lines. What only those kept out of the log stays out of it."""
+    mark = "\ufeff" * text.startswith("\ufeff")
+    lines = text.removeprefix(mark).splitlines(keepends=True)
+    rest = "".join(_unpaired_tags(line) if is_cut(line.rstrip("\r\n")) else line for line in lines)
+    if mark + rest == text:
+        return text
+    known = clean(text)
+    kept = (line.raw if line.redacted.strip() in known else _as_private(line.raw) for line in _lines(rest))
+    return mark + "\n".join(kept) + rest[len(rest.rstrip()) :]
+
+
+def _unpaired_tags(line: str) -> str:
+    """What has to stay of a line, for the spans that begin or end in it."""
+    opened = closed = 0
+    for _, _, is_closing in private_tags(line):
+        if is_closing and not opened:
+            closed += 1
+        else:
+            opened += -1 if is_closing else 1
+    tags = "</private>" * closed + "<private>" * opened
+    return tags and tags + line[len(line.rstrip("\r\n")) :]
+
+
+def _as_private(line: str) -> str:
+    return f"<private>{line.rstrip()}</private>{line[len(line.rstrip()) :]}"
+
+
 def _lines(text: str) -> list[Line]:
-    """The numbers that outlast redaction tell where each line begins. A diff would pair lines inside a span too."""
+    """A file's lines, grouped as redaction joins them: "PIN <private>" and "12</private>" stand for "PIN".
+
+    Each line is given a number and the text is redacted, so that the numbers that are left begin the groups. A diff
+    would pair lines inside a span too.
+    """
     raw = text.rstrip().split("\n")
     numbered = clean("\n".join(f"{_MARK}{at}{_MARK}{line}" for at, line in enumerate(raw)))
     starts = map(int, re.findall(rf"(?m)^{_MARK}(\d+)", numbered))
@@ -56,16 +88,31 @@ def _lines(text: str) -> list[Line]:
 
 
 def _places(before: list[str], after: list[str]) -> dict[int, int]:
-    """Where each line that was kept or moved is now."""
-    places, after = dict[int, int](), [line.rstrip() for line in after]
-    for start, at, size in SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks():
-        places |= zip(range(start, start + size), range(at, at + size), strict=True)
-    free = defaultdict[str, list[int]](list)
-    for at in sorted(set(range(len(after))) - set(places.values())):
-        free[after[at]].append(at)
-    return places | {
-        at: free[line].pop(0) for at, line in enumerate(before) if at not in places and line and free[line]
-    }
+    """Where each line that was kept or moved is now.
+
+    Redacted lines look alike, so one that repeats is known first by its heading: the last line above that does not.
+    """
+    after = [line.rstrip() for line in after]
+    repeated = {"", *(line for lines in (before, after) for line, count in Counter(lines).items() if count > 1)}
+
+    def headed(lines: list[str]) -> Iterator[str]:
+        heading = ""
+        for line in lines:
+            heading = heading if line in repeated else line
+            yield f"{heading}\n{line}"
+
+    places = dict[int, int]()
+    for old, new in ((list(headed(before)), list(headed(after))), (before, after)):
+        starts = [at for at in range(len(old)) if at not in places]
+        ends = sorted(set(range(len(new))) - set(places.values()))
+        matcher = SequenceMatcher(None, [old[at] for at in starts], [new[at] for at in ends], autojunk=False)
+        for start, end, size in matcher.get_matching_blocks():
+            places |= zip(starts[start : start + size], ends[end : end + size], strict=True)
+        free = defaultdict[str, list[int]](list)
+        for at in sorted(set(ends) - set(places.values())):
+            free[new[at]].append(at)
+        places |= {at: free[old[at]].pop(0) for at in starts if at not in places and before[at] and free[old[at]]}
+    return places
 
 
 def _joined(after: list[str], places: Mapping[int, int], kept: Mapping[int, Line], count: int) -> str:

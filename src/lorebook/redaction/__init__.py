@@ -128,18 +128,24 @@ def without_secrets(text: str, *, keep_lines: bool = False) -> str:
     return text
 
 
+def private_tags(text: str) -> list[tuple[int, int, bool]]:
+    """Where each tag starts and ends, and whether it closes. One between backticks is only being talked about."""
+    return [
+        (tag.start(), tag.end(), tag[0][1] == "/")
+        for tag in re.finditer(r"(?i)</?private(?:\s[^<>]{0,200})?>", text)
+        if not text[tag.start() - 1 : tag.start()] == "`" == text[tag.end() : tag.end() + 1]
+    ]
+
+
 def _without_private(text: str) -> str:
     """Drop `<private>` spans, nested ones too. One that is never closed runs to the end."""
     kept = []
     depth = position = 0
-    for tag in re.finditer(r"(?i)</?private(?:\s[^<>]{0,200})?>", text):
-        closing = tag[0][1] == "/"
-        if text[tag.start() - 1 : tag.start()] == "`" == text[tag.end() : tag.end() + 1]:
-            continue  # The tag is being talked about.
+    for start, end, closing in private_tags(text):
         if depth == 0 and not closing:
-            kept.append(text[position : tag.start()])
+            kept.append(text[position:start])
         elif depth == 1 and closing:
-            position = tag.end()
+            position = end
         depth = max(0, depth - 1) if closing else depth + 1
     return "".join(kept) + ("" if depth else text[position:])
 

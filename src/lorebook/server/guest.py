@@ -111,7 +111,7 @@ class Guest(Lorebook):
         if self._lack:
             # The name may yet come to mean an id, and home collects nothing from beyond the domains that it sends.
             raise Unavailable(self._lack)
-        if self.view.domain.startswith("team:") and self.token.access != "owner":
+        if _is_team(self.view.domain) and self.token.access != "owner":
             raise Refused(
                 "A team's memory changes only by review. Write in another domain, and offer it with "
                 "memory_team_publish."
@@ -121,7 +121,7 @@ class Guest(Lorebook):
 
     @contextmanager
     def _team(self, name: str | None) -> Iterator[tuple[Team, Keeper]]:
-        teams = [domain.removeprefix("team:") for domain in self.view.reads if domain.startswith("team:")]
+        teams = [domain.removeprefix("team:") for domain in self.view.reads if _is_team(domain)]
         if (name := name or next(iter(teams), None)) not in teams or PERSONAL not in self.view.reads:
             raise Refused("This token cannot work in that team. Make one with --domain personal --domain team:NAME.")
         with super()._team(name) as found:
@@ -133,7 +133,7 @@ def view_of(core: Core, token: Token, choice: Choice) -> View:
     persona = _persona(core, token, choice.persona)
     named = partial(_domains, core, persona)
     allowed = [domain for name in token.domains for domain in named(name)]
-    asked = check_domain(choice.domain or next(iter(token.domains), PERSONAL))
+    asked = check_domain(choice.domain or min(token.domains, key=_is_team, default=PERSONAL))
     try:
         own = named(asked)
     except InvalidInput:
@@ -147,8 +147,15 @@ def view_of(core: Core, token: Token, choice: Choice) -> View:
     else:
         wanted = allowed or [PERSONAL, *core.domains(persona)]
     reads = tuple(one for one in dict.fromkeys((*own, *wanted)) if not allowed or one in allowed)
-    teams = tuple(one for one in reads if one.startswith("team:"))
+    if token.access != "owner" and any(map(_is_team, reads)):
+        joined = core.domains(persona)
+        reads = tuple(one for one in reads if one in joined or not _is_team(one))
+    teams = tuple(filter(_is_team, reads))
     return View(persona, own[0], tuple(one for one in reads if one in own), reads, granted=teams)
+
+
+def _is_team(domain: str) -> bool:
+    return domain.startswith("team:")
 
 
 def _is_unknown_project(core: Core, view: View) -> bool:

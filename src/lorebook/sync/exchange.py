@@ -99,6 +99,7 @@ class _Visit:
         self._core, self._log, self._ledger = core, core.store.log, ledger
         self._remote, self._scope, self._channel = remote, remote.scope, channel
         self._report, self._progress = report, progress
+        self._taken = self._scope
         self._moved: set[str] = set()
         self._names = channel.names()
 
@@ -119,9 +120,10 @@ class _Visit:
             remotes.save(
                 self._core.home, replace(self._remote, scope=named), remotes.load(self._core.home, self._remote.name)[1]
             )
-        # An item that was moved inside the limits began in a batch from which it was not taken.
+        # What was moved or merged inside the limits began in a batch from which it was not taken.
         sql = "SELECT 1 FROM items WHERE id = ?"
-        if self._scope.domains and not all(self._core.store.database.value(sql, id) for id in self._moved):
+        is_missing = self._scope.domains and not all(self._core.store.database.value(sql, id) for id in self._moved)
+        if is_missing or (self._scope.with_merged(self._core.store) != self._taken and not self._remote.is_mirror):
             self._take(self._names)
         self._core.settle_everything()
         if self._report.received:
@@ -166,6 +168,7 @@ class _Visit:
         return [name for name in self._names if not known.get(name)]
 
     def _take(self, new: list[str]) -> None:
+        self._taken = self._scope.with_merged(self._core.store)
         later: dict[str, list[Event]] = {}
         personas: set[str] = set()
         for done, name in enumerate(new):
@@ -188,8 +191,8 @@ class _Visit:
 
     def _wanted(self, events: list[Event]) -> list[Event]:
         if not self._remote.is_mirror:
-            self._moved |= scope.moved_inside(self._scope, events)
-            return self._log.unknown(scope.incoming(self._scope, events, self._moved))
+            self._moved |= scope.moved_inside(self._taken, events)
+            return self._log.unknown(scope.incoming(self._taken, events, self._moved))
         wanted, left = scope.from_agents(self._core.store, self._scope, self._log.unknown(events))
         self._ledger.mark_left(left)
         return wanted

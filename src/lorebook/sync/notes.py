@@ -6,7 +6,7 @@ machine's own edit, and merges with itself at the next sync. The other order wou
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from lorebook.core import Core
 from lorebook.files import text_if_any, write_text
@@ -16,6 +16,7 @@ from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.model.views import PERSONAL
 from lorebook.personas import blocks, edits
 from lorebook.personas.merging import merge, outline
+from lorebook.personas.notes import watch
 from lorebook.personas.revisions import KINDS, Revisions
 from lorebook.personas.secrets import carried_over
 from lorebook.redaction import clean
@@ -97,21 +98,25 @@ def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> l
     bodies = (event.body for event in sorted(both.events.values(), reverse=True) if event.body)
     if not (body := next(filter(lambda body: _is_file(both.note, body), bodies), None)):
         return []
-    persona, path, text, drafts = body["persona"], body["ref"], both.text(), []
-    going = both.tainted(text)
-    erased = both.erased.union(going)
-    _write(core, persona, path, ours.text(), text, is_erasing=erased != ours.erased)
-    # A replica erases every revision that has the text, so a line of one that it left was at most deleted.
-    left = (id for id, one in both.events.items() if id not in (both.erased if one.replica in erasers else erased))
-    if erased != ours.erased and (lines := both.lines(both.erased - ours.erased) - both.lines(left)):
-        going += edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines)
-    if going:
-        drafts.append(Draft(EventKind.ITEMS_ERASED, tuple(going), {}))
+    persona, path, text = body["persona"], body["ref"], both.text()
+    tainted = both.tainted(text)
+    erased = both.erased.union(tainted)
+    is_erasing = erased != ours.erased
+    _write(core, persona, path, ours.text(), text, is_erasing=is_erasing)
+    lines = _erased_lines(ours, both, erased, erasers) if is_erasing else ()
+    saying = edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines) if lines else []
+    drafts = [Draft(EventKind.ITEMS_ERASED, (*tainted, *saying), {})] if tainted or saying else []
     # A head that says anything else could be erased by itself, and its erasure would wait for ever for a successor.
     if any(id in erased or both.text([id]) != text for id in both.heads):
         fields = {key: body[key] for key in ("persona", "domain", "origin", "ref", "time")}
         drafts.append(both.revised(fields | {"text": text}, is_merge=True) if text else both.removed())
     return drafts
+
+
+def _erased_lines(ours: Revisions, both: Revisions, erased: Set[str], erasers: Set[str]) -> Set[str]:
+    """A replica erases every revision that has the text, so a line of one that it left was at most deleted."""
+    left = (id for id, one in both.events.items() if id not in (both.erased if one.replica in erasers else erased))
+    return both.lines(both.erased - ours.erased) - both.lines(left)
 
 
 def _is_file(note: str, body: Body) -> bool:
@@ -143,6 +148,7 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasin
         file.unlink(missing_ok=True)
     elif merged != own:
         edits.replace_text(file, merged + generated)
+        watch(core.store, persona, path)
 
 
 def _bring_back(core: Core, persona: str) -> None:

@@ -47,6 +47,13 @@ class Scope:
         domains = dict.fromkeys(one for domain in self.domains for one in resolve_domain(store, domain))
         return replace(self, domains=list(domains))
 
+    def with_merged(self, store: Store) -> "Scope":
+        """With the former names of its domains, which events keep."""
+        names = Names(store.database)
+        merges = (one for one in names.renamings if one.kind == EventKind.DOMAIN_MERGED)
+        former = [one.name for one in merges if names.domain(one.persona, one.name) in self.domains]
+        return replace(self, domains=list(dict.fromkeys((*self.domains, *former))))
+
     def holds(self, persona: str, domain: str, *, is_message: bool) -> bool:
         is_placed = persona in (self.personas or [persona]) and domain in (self.domains or [domain])
         return is_placed and not (is_message and self.entries_only)

@@ -76,13 +76,15 @@ def _projects(store: Store) -> set[str]:
 
 def _join_early_writes(store: Store, new_projects: set[str]) -> None:
     """What agents wrote under a project's name, before the tenant had such a project, was meant for it."""
+    if not new_projects:
+        return
     # Only the tenant's own machines see folders. One that writes under the bare name means a domain apart.
     is_meant_apart = (
         "SELECT 1 FROM events WHERE body ->> 'domain' = ? "
         "AND replica IN (SELECT replica FROM events WHERE kind = ?) LIMIT 1"
     )
     in_use = "SELECT persona, domain FROM domains WHERE domain GLOB 'project:*'"
-    for persona, name in store.database.rows(in_use) if new_projects else ():
+    for persona, name in store.database.rows(in_use):
         with suppress(InvalidInput, Refused):
             project = next(iter(project_called(store, name)), "")
             if project in new_projects and not store.log.database.value(is_meant_apart, name, EventKind.PROJECT_SEEN):
