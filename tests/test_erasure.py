@@ -235,3 +235,28 @@ def test_a_note_is_erased_by_its_full_path(book):
     note.write_text("Under the flowerpot")
     book.erase(str(note))
     assert not note.exists()
+
+
+def test_an_entrys_earlier_wordings_are_named_and_go_with_its_repeats(book, home):
+    first = book.remember("Safe code is zanzibar, ask Gregor")
+    second = book.correct(first.id, "Safe code is zanzibar, ask Maria")
+    last = book.correct(second.id, "Safe code is zanzibar, ask Ines")
+    assert [one.id for one in book.erase(last.id, dry_run=True).repeats] == [first.id, second.id]
+    book.erase(last.id, repeats=True)
+    assert traces(home) == []
+
+
+def test_an_imported_note_is_known_by_the_path_that_a_search_shows(book, home, tmp_path):
+    for folder in ("one", "two"):
+        (file := tmp_path / folder / "old/notes/trip.md").parent.mkdir(parents=True)
+        file.write_text(f"Zanzibar {folder}")
+    book.import_paths(tmp_path / "one/old/notes/../notes")
+    (hit,) = book.search("zanzibar").hits
+    assert (hit.ref, book.get(hit.ref).id) == ("imports/old/notes/trip.md", hit.id)
+    assert "the file that each note was imported from" in book.erase(hit.ref, dry_run=True).copies
+    book.import_paths(tmp_path / "two")
+    with pytest.raises(InvalidInput, match=hit.id):
+        book.forget(hit.ref)
+    book.forget(hit.id)
+    assert book.get(hit.ref).text == "Zanzibar two"
+    assert [one.ref for one in book.search(type="note").hits] == [hit.ref]

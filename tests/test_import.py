@@ -73,7 +73,8 @@ def test_bad_lines_are_named_and_stop_no_other(book, tmp_path):
     ("data", "message"),
     [
         (b"", "empty"),
-        (b"Dear diary", "Line 1"),
+        (b"Dear diary", "not in a known format"),
+        (b'{"id": 1, "text": "cut o', "Line 1"),
         (b'{"name": "x"}', "not in a known format"),
         ("\n".join(LINES[:1]).encode("cp1252"), "UTF-8"),
         (json.dumps(ROWS[0] | {"time": "soon"}).encode(), "Nothing was imported"),
@@ -113,3 +114,24 @@ def test_an_export_moves_a_memory_to_another_home_and_adds_nothing_to_its_own(cl
         report = other.import_paths([tmp_path / "export.jsonl"])
         assert (report.added, report.entries) == (2, 1)
         assert contents(other) == contents(book)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("notes.txt", b"Herons nest here\n", "give it the ending .md"),
+        ("chat.jsonl.gz", b"\x1f\x8b\x08\x00\xff", "unpacked first"),
+        ("paper.pdf", b"%PDF-1.7\n\xff", "not in a known format"),
+    ],
+)
+def test_another_kind_of_file_is_not_taken_for_broken_json(book, tmp_path, name, data, cause):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InvalidInput, match=cause):
+        book.import_paths(tmp_path / name)
+
+
+def test_text_beside_notes_is_counted_as_left_out(book, tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    for name in ("herons.md", "egrets.txt", "photo.png"):
+        (folder / name).write_text("Nests")
+    assert book.import_paths(folder).skipped == {"text that is not Markdown": 1}

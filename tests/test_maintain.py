@@ -146,3 +146,12 @@ def test_each_scheduler_is_given_a_command_that_does_the_round(cli, home):
     assert list(odd.glob("backups/*-daily.db"))
     assert not shutil.which("crontab")
     assert "Neither systemd nor cron" in cli("maintain", "--schedule", status=1).stderr
+
+
+def test_a_folder_takes_backups_and_gives_its_latest_but_has_to_exist(cli, book, tmp_path):
+    assert "no folder" in cli("backup", f"{tmp_path}/stick/", status=1).stderr
+    (stick := tmp_path / "stick").mkdir()
+    assert "no backup" in cli("restore", stick, status=1).stderr
+    book.remember("Herons nest here")
+    *_, latest = book.backup(stick), book.backup(stick)
+    assert book.restore(stick).backup == latest.path

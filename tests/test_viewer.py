@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx2
 import pytest
-from helpers import found, load, said
+from helpers import converse, distill, found, load, said
 from viewers import HOSTILE, PAGES, Visitor
 
 from lorebook import Lorebook
@@ -124,6 +124,25 @@ def test_a_repeated_or_empty_change_changes_nothing(gui, book):
         visit.do("restore", entry.id)
     visit.do("correct", plain.id, text="As it was")
     assert (book.get(entry.id).state, book.get(plain.id).state) == ("active", "active")
+
+
+def test_an_edit_that_changes_nothing_is_confirmed_as_an_acceptance(gui, book):
+    rule = book.remember("Always push to main", type="rule", origin="agent")
+    assert Visitor(gui()).do("edit", rule.id, text="Always push to main\r\n").url.path == "/confirm/accept"
+    assert book.get(rule.id).state == "candidate"
+
+
+def test_forgetting_shows_the_entries_that_go_too(gui, book):
+    converse(book, "We use NATS")
+    distill(book, {"quote": "We use NATS", "text": "The queue is NATS"})
+    page = Visitor(gui())("/confirm/forget", id="session:s1")
+    assert ("1 entry goes with it" in page, "The queue is NATS" in page) == (True, True)
+    assert "The queue is NATS" in found(book, "NATS")
+
+
+def test_what_was_typed_keeps_its_underscores_and_front_matter_is_code():
+    assert "__init__ is 2*3*4 <code>x</code>" in markup.markdown("__init__ is 2*3*4 `x`", str, is_typed=True)
+    assert markup.markdown("---\ntitle: Herons\n---\nText", str).startswith("<pre>")
 
 
 def test_no_more_is_erased_than_was_shown(gui, book):

@@ -124,6 +124,40 @@ def test_close_pin_and_erase(tidepool, page, book, home):
     assert not files_holding(home, "tax office")
 
 
+def test_a_double_click_does_one_thing(book, page):
+    entry = book.remember("Releases ship on Tuesdays", type="task")
+    page.goto(f"/item?id={entry.id}")
+    correct = page.locator("summary")
+    place = correct.bounding_box()
+    correct.click()
+    expect(page.get_by_label("The new text")).to_be_focused()
+    assert correct.bounding_box() == place
+
+    page.goto(f"/confirm/forget?id={entry.id}")
+    twice = """form => [1, 2].map(() => form.dispatchEvent(new Event("submit", {bubbles: true, cancelable: true})))"""
+    assert page.locator("form[method=post]").evaluate(twice) == [True, False]
+
+
+def test_the_keys_move_among_hits_after_enter_and_among_turns(book, page):
+    converse(book, "The outbox is in Postgres")
+    page.get_by_role("searchbox").fill("outbox")
+    page.keyboard.press("Enter")
+    expect(page.locator("mark")).to_have_text("outbox")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("a.text").first).to_be_focused()
+    page.goto("/session?id=s1")
+    page.keyboard.type("jj")
+    expect(page.locator(".turn .stop").last).to_be_focused()
+
+
+def test_the_briefings_choices_leave_the_viewers_domain_alone(tidepool, page):
+    page.goto("/briefing")
+    page.get_by_label("Working in").select_option("personal")
+    expect(page).to_have_url(re.compile("place=personal"))
+    expect(page.get_by_label("Domain")).to_have_value("all")
+    expect(page.locator("#briefing")).not_to_contain_text("payment gateway")
+
+
 def test_choosing_a_domain_keeps_the_search(tidepool, page):
     search(page, "commits")
     expect(page).to_have_url("/?q=commits")

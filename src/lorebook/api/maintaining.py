@@ -99,8 +99,8 @@ class Maintaining(Opened):
         from lorebook.backups.saving import back_up
 
         core, target = self._core(), self._path(path) if path else None
-        if target and not target.parent.is_dir():
-            raise NotFound(f"There is no folder {target.parent}. Check the path, or create it first.")
+        if target and not (folder := target if str(path).endswith("/") else target.parent).is_dir():
+            raise NotFound(f"There is no folder {folder}. Check the path, or create it first.")
         core.settle_everything()
         return back_up(core.store, core.personas, target)
 

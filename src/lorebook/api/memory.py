@@ -82,12 +82,12 @@ class Memory(Opened):
             return post(core.store, view, storable(session), messages)
 
     @operation
-    def forget(self, id: str, *, all: bool = False) -> list[str]:
+    def forget(self, id: str, *, all: bool = False, dry_run: bool = False) -> list[str]:
         """Hide an item, or `session:<id>`, from every door, and return the ids of what was hidden."""
         from lorebook.personas.profile import demote
 
         with self._changing(all) as (core, view):
-            ids = entries.forget(core.store, view, storable(id))
+            ids = entries.forget(core.store, view, storable(id), dry_run=dry_run)
             demote(core.store, core.personas.path(view.persona))
             return ids
 

@@ -41,6 +41,8 @@ class Restored:
 def restore(home: Home, file: Path | None, replace_files: bool, progress: Progress) -> Restored:
     if file is None and not own(home):
         return _without_backup(home, progress)
+    if file and file.is_dir() and not (file := max(file.glob("lorebook-*.db"), default=None)):
+        raise NotFound("That folder holds no backup under the name that Lorebook gave it. Give the path of the file.")
     report = Restored(file or own(home)[-1])
     # Opening a log may migrate it, and the backup is not ours to change.
     draft = Path(home.folder("backups"), ".restoring.part")

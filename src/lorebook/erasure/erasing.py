@@ -165,6 +165,8 @@ def _copies(core: Core, found: Plan) -> Iterator[str]:
         yield "OpenClaw's own sessions, and whatever was synced to its workspace"
     if any(one.host not in hosts.EVERY_HOST for one in messages):
         yield "the file that the messages were imported from"
+    if any(one.kind == "note" and not one.is_file for one in found.items):
+        yield "the file that each note was imported from"
     yield from (f"the backup {path}" for path in saving.elsewhere(core.home) if Path(path).exists())
     for file in sorted(Path(core.home.path("trash")).rglob("*")):
         if file.is_file() and (file.name.startswith("damaged-log") or found.echoes.are_in(text_if_any(file))):

@@ -85,7 +85,12 @@ def _around(store: Store, items: list[str], brief: list[str]) -> Plan:
     found = Plan(Echoes(_texts(store, ids - mixed), brief, ids))
 
     evidence = f"SELECT other FROM links WHERE relation = 'quotes' AND target IN {_IDS}"
-    repeats = set(store.database.column(evidence, json.dumps(items)))
+    # A correction may differ from what it replaced by one word, in the middle of every run.
+    earlier = (
+        "WITH RECURSIVE chain(id) AS (SELECT value FROM json_each(?) "
+        "UNION SELECT target FROM links JOIN chain ON other = id WHERE relation = 'replaced_by') SELECT id FROM chain"
+    )
+    repeats = {id for sql in (evidence, earlier) for id in store.database.column(sql, json.dumps(items))}
     for event in _echoing(store, found.echoes, ids):
         target = event.refs[0]
         rows = store.database.rows(
@@ -136,7 +141,7 @@ def _chosen(store: Store, view: View, name: str) -> _Chosen:
             subjects.known(store.database, view, rest)
         said = [one.target for one in declared(store.database, view.persona, view.reads) if one.name in names]
         return _Chosen(items, said, [one.replace("-", " ") for one in names])
-    ids = possible_ids(view.persona, name)
+    ids = possible_ids(store.database, view, name)
     if not (items := where("session = ?", rest) if kind == "session" else where(f"id IN {_IDS}", json.dumps(ids))):
         raise NotFound(
             f"Nothing called {name!r} is in view from {view.domain}; it may be erased already. "

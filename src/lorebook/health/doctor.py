@@ -28,6 +28,7 @@ from lorebook.model import times
 from lorebook.model.errors import InvalidInput, LorebookError
 from lorebook.model.health import Finding
 from lorebook.model.markers import BRIEFING_LIMIT
+from lorebook.model.quoting import counted
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas.briefing import persona_size
 from lorebook.sources import registry
@@ -180,7 +181,8 @@ class _Doctor:
             if problem := (status := self.core.library.sync(source, view.checkout)).problem:
                 yield _finding("sources", "warning", problem)
             elif citation := probe(self.core.library, self.config, view.persona, source.name):
-                yield Finding("sources", "ok", f"{source.name}: {status.files:,} files; read back [{citation.id}].")
+                files = counted(status.files, "file")
+                yield Finding("sources", "ok", f"{source.name}: {files}; read back [{citation.id}].")
             else:
                 fix = "`lorebook source list` says what was skipped; `lorebook index --rebuild` indexes it again."
                 yield Finding("sources", "warning", f"A search of {source.name} found nothing.", fix)

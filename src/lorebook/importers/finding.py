@@ -40,6 +40,8 @@ ACCEPTED = (
     "Claude.ai and Grok; Markdown notes; the data of Relic, Reclaw, Memory Crystal, Repository Memory, MemOS Local "
     'and MemoryCore; its own exports; and JSON Lines of {"id", "session", "role", "text", "time"}.'
 )
+_GZIP = b"\x1f\x8b"
+_PLAIN_TEXT = (".txt", ".text", ".org", ".rst", ".mdx")
 _HIDDEN_DATA = (".claude", ".codex", ".gemini", ".openclaw", ".relic")
 _SUFFIXES = re.compile(r"\.(ndjson|json|jsonl(\.(reset|deleted)\..+)?|sqlite3?|db|zip|md|markdown)$", re.IGNORECASE)
 
@@ -50,6 +52,7 @@ def importable(path: Path, tally: Tally) -> dict[Path, Importer]:
             raise InvalidInput(f"{path} is not a regular file. Save its contents to one, and import that.")
         if path.is_dir():
             found = _recognised(paths := list(_candidates(path)), tally)
+            _note_other_documents(found, tally)
         else:
             paths, found = [path], {path: importer} if (importer := _importer_of(path)) else {}
         parts = [
@@ -123,6 +126,14 @@ def _recognised(paths: list[Path], tally: Tally) -> dict[Path, Importer]:
     return found
 
 
+def _note_other_documents(found: dict[Path, Importer], tally: Tally) -> None:
+    """Whoever imports a folder of notes would take these to have come along."""
+    for folder in sorted({path.parent for path, importer in found.items() if isinstance(importer, markdown.Markdown)}):
+        for path in sorted(folder.iterdir()):
+            if path.suffix.lower() in _PLAIN_TEXT and not path.name.startswith("."):
+                tally.skip("text that is not Markdown", f"{path} is left out. To import it, give it the ending .md.")
+
+
 def _importer_of(path: Path) -> Importer | None:
     sniffed = Sniffed(path)
     return next((importer for importer in IMPORTERS if importer.recognises(sniffed)), None)
@@ -133,7 +144,12 @@ def _fault_of(path: Path) -> str:
         return f"Nothing in {path} can be imported"
     if not (head := (file := Sniffed(path)).head).strip():
         return f"{path} is empty"
-    is_lines = not head.startswith((ZIP, SQLITE))
+    if head.startswith(_GZIP):
+        return f"{path} is compressed with gzip, and has to be unpacked first"
+    if path.suffix.lower() in _PLAIN_TEXT:
+        return f"{path} is not in a known format. To keep it as a note, give it the ending .md"
+    is_lines = path.suffix.lower() in (".json", ".jsonl", ".ndjson") and not head.startswith((ZIP, SQLITE))
+    is_lines |= head.lstrip().startswith((b"{", b"["))
     if is_lines and file.is_endless:
         return f"{path} is no known export, and seems to be one line of over {limits.LINE_BYTES // 10**6} MB"
     if is_lines and next(iter(lines := JsonLines(path)), None) is None and lines.broken:

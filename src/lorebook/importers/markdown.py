@@ -1,5 +1,6 @@
 """Markdown files as notes: a folder of them, an agent's workspace, or a host's own memory."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,9 +33,8 @@ class Markdown:
         else:
             # What a tool generated between its markers is derived, and goes stale.
             text = _RECLAWS.sub("", blocks.users_own(read_text(path, lenient=True)))
-            job.add_note(
-                str(path.resolve()), "/".join(path.absolute().parts[-3:]), text, time_of(path), job.place(folder)
-            )
+            name = "/".join(Path(os.path.abspath(path)).parts[-3:])
+            job.add_note(str(path.resolve()), name, text, time_of(path), job.place(folder))
         yield 0
 
 

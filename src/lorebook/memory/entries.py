@@ -97,21 +97,22 @@ def undo(store: Store, view: View, name: str) -> list[str]:
     return list(reader.by_id(restored))
 
 
-def forget(store: Store, view: View, name: str) -> list[str]:
+def forget(store: Store, view: View, name: str, *, dry_run: bool = False) -> list[str]:
     """Hide an item or a session, with the entries that were drawn from it. Returns their ids."""
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
         _check_is_changeable(view, found.messages if isinstance(found, Session) else [found])
         if isinstance(found, Session):
             ids = [item.id for item in found.messages]
-            drafts += barred(found.id)
         elif found.kind == "note" and "/" not in (found.ref or ""):
             raise Refused(f"{found.ref} is part of the persona. Edit that file to change what it says.")
         else:
             ids = [found.id]
         sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND text != ''"
         ids += store.database.column(sql, json.dumps(store.log.drawn_from(ids)))
-        drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
+        if not dry_run:
+            drafts += barred(found.id) if isinstance(found, Session) else []
+            drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
     return ids
 
 

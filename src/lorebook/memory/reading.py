@@ -70,7 +70,7 @@ class Reader:
         if name.startswith("session:"):
             session = name.removeprefix("session:")
             return Session(name, tuple(self.timeline(session)))
-        ids = possible_ids(self._view.persona, name)
+        ids = possible_ids(self._database, self._view, name)
         found = self.by_id(ids, past_too=True)
         item = next((found[item_id] for item_id in ids if item_id in found), None)
         if item is None:
@@ -112,7 +112,8 @@ class Reader:
 
     def matching(self, filters: Filters, limit: int) -> list[Item]:
         """The newest items that pass some filters."""
-        tests = filters.tests()
+        is_not_persona = "(kind != 'note' OR ifnull(ref, '') NOT IN (SELECT value FROM json_each(?)))"
+        tests = filters.tests() | {is_not_persona: json.dumps(PERSONA_FILES)}
         rows = [
             row
             for domain in self._view.reads
@@ -177,11 +178,24 @@ class Reader:
         )
 
 
-def possible_ids(persona: str, name: str) -> list[str]:
+def possible_ids(database: Database, view: View, name: str) -> list[str]:
     """What a name may stand for: an id of ours or of another tool, or a note's path."""
     name = name.strip().removeprefix("[").removesuffix("]")
-    paths = (name, f"memory/{name}", name.rpartition(f"/{persona}/")[2])
-    return [name.lower(), former_id(name), *(note_id(persona, path) for path in paths)]
+    paths = (name, f"memory/{name}", name.rpartition(f"/{view.persona}/")[2])
+    ids = [name.lower(), former_id(name), *(note_id(view.persona, path) for path in paths)]
+    return ids + _imported_as(database, view, name) if name.startswith("imports/") else ids
+
+
+def _imported_as(database: Database, view: View, path: str) -> list[str]:
+    """An imported note shows only the end of its path, which another may share."""
+    rows = database.rows(
+        "SELECT id, text != '' FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
+        "AND kind = 'note' AND ref = ? ORDER BY id",
+        *(view.persona, json.dumps(view.reads), path),
+    )
+    if len(shown := [id for id, is_shown in rows if is_shown]) > 1:
+        raise InvalidInput(f"Several notes are called {path}. Give one of their ids: {', '.join(shown)}.")
+    return shown or [id for id, _ in rows]
 
 
 def _newest(rows: list[Any], limit: int) -> list[Item]:

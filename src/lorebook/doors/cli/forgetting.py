@@ -42,7 +42,7 @@ def forget(
     """Hide a memory from every door, or erase it for good.
 
     ID is an id, session:ID or a note's path; with --erase also subject:NAME or domain:NAME. Without --erase the
-    text stays in the log. Either way, importing it again does not bring it back.
+    text stays in the log. Neither can be undone, and importing it again does not bring it back.
 
     Example: lorebook forget k3v9q2m7x4ab --erase
     """

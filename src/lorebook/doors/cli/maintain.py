@@ -83,9 +83,9 @@ def list_(everywhere: bool) -> None:
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path(path_type=Path, readable=False))
+@click.argument("path", required=False, type=click.Path(readable=False))
 @common.json_option
-def backup(path: Path | None) -> None:
+def backup(path: str | None) -> None:
     """Save the whole home in one file, also while hosts run.
 
     PATH is a new file or a folder. Without it, the backup stays in the home, where an erasure reaches it.

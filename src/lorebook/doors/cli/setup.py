@@ -157,4 +157,6 @@ def _summary(book: Lorebook, persona: str, found: list[_Found]) -> Iterator[str]
         "lorebook index": "fetch the 23 MB model for search by meaning now, and not in the background",
         "lorebook doctor": "check that all of it works",
     }
+    if not book.config["embedder"].startswith("local:"):
+        del tips["lorebook index"]
     yield from (f"  {command:23} {purpose}" for command, purpose in tips.items())

@@ -11,6 +11,7 @@ from fastapi.responses import RedirectResponse
 
 from lorebook.doors.viewer.visits import Visit, Visiting
 from lorebook.model.errors import NotFound
+from lorebook.model.items import Item, Session
 
 router = APIRouter()
 
@@ -24,7 +25,8 @@ Confirmed = Literal["forget", "erase", "accept", "reject", "retire", "roll_back"
 def confirm(visit: Visiting, action: Confirmed, id: str) -> Response:
     """What an erasure takes is known only once the whole log is read, so its page fetches that afterwards."""
     item = None if action == "erase" else visit.book.get(id, around=0, all=visit.all, counts=False)
-    return visit.render("confirm", action=action, item=item, erasure=None, fields=_fields(visit))
+    drawn = _drawn_from(visit, id, len(item.messages) if isinstance(item, Session) else 1) if action == "forget" else []
+    return visit.render("confirm", action=action, item=item, drawn=drawn, erasure=None, fields=_fields(visit))
 
 
 @router.get("/erasure")
@@ -40,6 +42,9 @@ def erasure(visit: Visiting, id: str) -> Response:
 @router.post("/do/{action}")
 def do(visit: Visiting, action: str) -> Response:
     form: dict[str, str] = visit.request.state.form
+    if action == "edit" and _is_unchanged(visit, form):
+        # That would be a plain acceptance, which has no undo.
+        return RedirectResponse(visit.url("/confirm/accept", id=form.get("id"), back=form.get("back")), 303)
     with _TURN:
         changed = _change(visit, action, form.get("id", ""), form)
     back = urlsplit(_local(form.get("back", "")) or visit.url("/"))
@@ -49,6 +54,20 @@ def do(visit: Visiting, action: str) -> Response:
     if path in ("/item", "/session", "/subject") and not _still_stands(visit, path, query):
         path, query = "/", dict(parse_qsl(urlsplit(visit.url("/")).query))
     return RedirectResponse(f"{path}?{urlencode(query | {'did': action, 'to': changed})}", 303)
+
+
+def _drawn_from(visit: Visit, id: str, own: int) -> list[Item]:
+    """The entries in view that would be forgotten along with the `own` items that an id names."""
+    entries = []
+    for other in visit.book.forget(id, all=visit.all, dry_run=True)[own:]:
+        with suppress(NotFound):
+            entries.append(visit.book.get(other, all=visit.all, counts=False))
+    return [entry for entry in entries if isinstance(entry, Item)]
+
+
+def _is_unchanged(visit: Visit, form: dict[str, str]) -> bool:
+    entry = visit.book.get(form.get("id", ""), around=0, all=visit.all, counts=False)
+    return entry.text.split() == form.get("text", "").split()
 
 
 def _fields(visit: Visit) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -19,14 +19,15 @@ from lorebook.search.analysis import analyse, content_terms
 _LONGEST_RENDERED = 20_000
 """A pasted log is shown plain: parsing it would hold up the page."""
 _WORD = re.compile(r"[^\W_\u3040-\u9fff\uac00-\ud7af]+|[\u3040-\u9fff\uac00-\ud7af]")
+_FRONT_MATTER = re.compile(r"\A---\r?\n([\w-]+:.*?\n)---(?=\r?\n|\Z)", re.DOTALL)
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
-def markdown(text: str, url: Callable[..., str]) -> Markup:
-    """`url` makes the address of an item that the text cites."""
+def markdown(text: str, url: Callable[..., str], *, is_typed: bool = False) -> Markup:
+    """`url` makes the address of a cited item. What a person typed has no emphasis, lest `__init__` lose its ends."""
     if len(text) > _LONGEST_RENDERED:
         return Markup('<p class="plain">{}</p>').format(text)
-    return Markup(_MARKDOWN.render(text, {"url": url}))
+    return Markup(_renderer(is_typed).render(_FRONT_MATTER.sub(r"```yaml\n\1```", text), {"url": url}))
 
 
 def code(text: str, language: str) -> Markup:
@@ -83,8 +84,11 @@ class _Markdown(MarkdownIt):
         return url.lower().startswith(("https://", "http://", "mailto:"))
 
 
-_MARKDOWN = _Markdown(
-    "js-default", {"breaks": True, "highlight": lambda text, language, _: str(code(text, language))}
-).disable(["entity", "escape", "reference"])  # These would swallow what somebody typed.
-for _name, _rule in {"text": _text, "image": _image, "th_open": _cell, "td_open": _cell}.items():
-    _MARKDOWN.add_render_rule(_name, _rule)
+@cache
+def _renderer(is_typed: bool) -> MarkdownIt:
+    options = {"breaks": True, "highlight": lambda text, language, _: str(code(text, language))}
+    # These would swallow what somebody typed.
+    renderer = _Markdown("js-default", options).disable(["entity", "escape", "reference", *["emphasis"] * is_typed])
+    for name, rule in {"text": _text, "image": _image, "th_open": _cell, "td_open": _cell}.items():
+        renderer.add_render_rule(name, rule)
+    return renderer

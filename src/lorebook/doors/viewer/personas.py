@@ -19,8 +19,9 @@ def persona(visit: Visiting) -> Response:
 
 
 @router.get("/briefing")
-def briefing(visit: Visiting, host: str = "claude", launched: bool = False) -> Response:
+def briefing(visit: Visiting, host: str = "claude", launched: bool = False, place: str = "") -> Response:
+    """Where the viewer shows every domain, `place` chooses one for this page alone."""
     launched &= host in hosts.HOSTS
     limit = hosts.wiring(host).LAUNCH_LIMIT if launched else hosts.hook_reader(host).BRIEFING_LIMIT
-    found = visit.book.brief(limit=limit)
+    found = (visit.books.get(visit.persona, place) if place and visit.all else visit.book).brief(limit=limit)
     return visit.render("briefing", briefing=found, limit=limit, host=host, hosts=hosts.EVERY_HOST, launched=launched)

@@ -1,6 +1,7 @@
 // Every page works without this script. It adds typing ahead, shortcuts and the choice of theme.
 "use strict";
 
+const STOPS = "input[type=search], a.text, a.stop";
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
 
@@ -34,6 +35,22 @@ addEventListener("input", ({ target: { form } }) => {
   form.timer = setTimeout(refresh, 120, form);
 });
 
+let isSent = false;
+addEventListener("pageshow", () => (isSent = false));
+addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.matches("[data-live]")) {
+    // A reload would take the focus away from the search.
+    event.preventDefault();
+    clearTimeout(form.timer);
+    refresh(form);
+  } else if (form.method === "post") {
+    // The browser would show the answer to a double click's second request, which finds nothing left to do.
+    if (isSent) event.preventDefault();
+    isSent = true;
+  }
+});
+
 /** Arrow keys change a closed list at each press, so a choice by keyboard waits for Enter. */
 function followChoices(form) {
   let isByKeyboard = false;
@@ -52,14 +69,15 @@ function followChoices(form) {
 }
 
 function moveAmongItems(step) {
-  const stops = [...document.querySelectorAll("main input[type=search], main a.text")];
-  stops[stops.indexOf(document.activeElement) + step]?.focus();
+  const stops = [...document.querySelectorAll(`main :is(${STOPS})`)];
+  const at = stops.indexOf(document.activeElement);
+  (at < 0 ? stops.find((stop) => stop.matches("a")) : stops[at + step])?.focus();
 }
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const isTyping = event.target.matches("input, textarea, select");
-  const isOnStop = event.target.matches("input[type=search], a.text");
+  const isOnStop = event.target.matches(STOPS);
   const step = (isOnStop && { ArrowDown: 1, ArrowUp: -1 }[event.key]) || (!isTyping && { j: 1, k: -1 }[event.key]);
   if (step) moveAmongItems(step);
   else if (event.key !== "/" || isTyping) return;
