@@ -11,7 +11,7 @@ import pytest
 import tantivy
 from helpers import converse, distill, files_holding, found, load, said, texts
 
-from lorebook import InvalidInput, Lorebook, NotFound, trace
+from lorebook import InvalidInput, Lorebook, NotFound, Refused, trace
 from lorebook.erasure import erasing
 from lorebook.home import Home
 from lorebook.hosts import wiring
@@ -260,3 +260,36 @@ def test_an_imported_note_is_known_by_the_path_that_a_search_shows(book, home, t
     book.forget(hit.id)
     assert book.get(hit.ref).text == "Zanzibar two"
     assert [one.ref for one in book.search(type="note").hits] == [hit.ref]
+
+
+@pytest.mark.parametrize("hiding", [None, Lorebook.forget, Lorebook.undo])
+def test_a_later_wording_goes_too_and_unasked_if_nobody_can_see_it(book, home, hiding):
+    first = book.remember("Marta takes zanzibar 300 mg nightly")
+    second = book.correct(first.id, "Marta takes zanzibar 600 mg nightly")
+    if hiding:
+        hiding(book, second.id)
+    book.erase(first.id, repeats=not hiding)
+    assert traces(home) == []
+
+
+def test_a_replacement_that_says_something_else_is_no_repeat(book):
+    book.correct(book.remember("The queue is NATS").id, "We moved to Kafka")
+    book.add_subject("billing")
+    book.save("billing", "owner", "bob", since="2026-01-01")
+    for id in (book.save("billing", "owner", "carla").id, book.search("Kafka").hits[0].id):
+        assert book.erase(id, dry_run=True).repeats == []
+
+
+def test_what_the_log_never_saw_is_cut_or_named(book):
+    folder = book.personas.path("default")
+    (folder / "USER.md").write_text("My diagnosis is zanzibaritis,\nsays Doctor Quuxley\n")
+    book.write(None, [], user_profile="Likes tea")
+    (folder / "MEMORY.md").write_text(f"{SECRET} <private>and flu</private>\n<private>\n{SECRET}.\n")
+    entry = book.remember(SECRET)
+    with pytest.raises(Refused, match="Close that tag"):
+        book.promote(entry.id)
+    (folder / "memory/day.md").write_text(f"Rain <private>{SECRET}</private>\n")
+    erasure = book.erase(entry.id, repeats=True)
+    assert erasure.lines[str(folder / "MEMORY.md")][0] == f"{SECRET} (with its secret or private part)"
+    assert erasure.copies[0].startswith(str(folder / "memory/day.md"))
+    assert traces(book.home) == ["personas/default/memory/day.md"]

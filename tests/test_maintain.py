@@ -155,3 +155,12 @@ def test_a_folder_takes_backups_and_gives_its_latest_but_has_to_exist(cli, book,
     book.remember("Herons nest here")
     *_, latest = book.backup(stick), book.backup(stick)
     assert book.restore(stick).backup == latest.path
+
+
+def test_a_restore_keeps_private_text_that_was_added_to_a_sample(book, tmp_path):
+    (book.personas.path("default") / "SOUL.md").write_text("Be terse.\n")
+    with Lorebook.open(tmp_path / "other") as other:
+        soul = other.personas.path("default") / "SOUL.md"
+        soul.write_text(soul.read_text() + "<private>4455</private>\n")
+        assert soul in other.restore(book.backup().path).kept
+    assert "4455" in soul.read_text()

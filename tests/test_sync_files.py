@@ -12,6 +12,11 @@ KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "zanzibar" * 8 + "\n-----EN
 ERASED = "The safe opens with zanzibar marmalade quartz"
 ERASE = None
 
+
+def password(name):
+    return f"password: {name}lupus9\n"
+
+
 # The file; each machine's changes, as replacements or an erasure; and what the first one has afterwards.
 CASES = {
     "a key is deleted": (f"- Tea\n{KEY}- Cats\n", [], [("[redacted private key]\n", "")], "- Tea\n- Cats\n"),
@@ -95,10 +100,16 @@ CASES = {
         f"- {TOKEN}\nmachine example.org\nlogin me\n- Bees\npassword [redacted password]\n",
     ),
     "a section between two passwords is deleted": (
-        "".join(f"## {name}\npassword: {name}lupus9\n\n" for name in "ABC"),
+        "".join(f"## {name}\n{password(name)}\n" for name in "ABC"),
         [],
         [("## B\npassword: [redacted secret]\n\n", "")],
-        "## A\npassword: Alupus9\n\n## C\npassword: Clupus9\n",
+        f"## A\n{password('A')}\n## C\n{password('C')}",
+    ),
+    "a section is added above a password whose neighbour is edited": (
+        f"## A\nhost: a\n{password('A')}",
+        [],
+        [("## A\nhost: a", "## B\npassword: [redacted secret]\n## A\nhost: b")],
+        f"## B\npassword: [redacted secret]\n## A\nhost: b\n{password('A')}",
     ),
     "the first line keeps its indentation": ("    make\n- Cats", [], [("Cats", "Bees")], "    make\n- Bees\n"),
     "line ends stay": ("\ufeff- Tea\r\n- Cats\r\n", [], [("Cats", "Bees")], "\ufeff- Tea\r\n- Bees\r\n"),

@@ -247,3 +247,9 @@ def test_a_record_changes_only_through_its_team(book, cli, tmp_path):
     (file := tmp_path / "export.jsonl").write_text(cli("export", "--all").stdout)
     with Lorebook.open(tmp_path / "other") as other:
         assert other.import_paths(file).entries == 1
+
+
+def test_an_erasure_finds_its_text_in_the_note_of_a_review(ann):
+    entry = ann.remember(text := "Vendor Zebrowski charges forty euros per seat")
+    record = ann.reject(ann.publish("Keep the present vendor").id, note=text)
+    assert [one.id for one in ann.erase(entry.id, all=True, dry_run=True).repeats] == [record.entry]

@@ -215,3 +215,46 @@ def test_no_line_is_lost_no_deletion_is_revived_and_a_second_merge_changes_nothi
     assert merge(outline(merged), merged, merged).text == merged
     # A crash may come between writing one side and the other.
     assert set(re.findall(r"<[\w.]+>", merge(outline(base), merged, theirs).text)) == result
+
+
+def private(*lines):
+    return "".join(f"{line}\n" for line in ("<private>", *lines, "</private>"))
+
+
+def key(body):
+    return "-----BEGIN RSA " + f"PRIVATE KEY-----\n{body * 12}\n-----END RSA PRIVATE KEY-----\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "ours", "theirs", "is_merged"),
+    [
+        ("", private("flu"), private("lupus"), True),
+        (private("flu"), "", private("flu", "lupus"), True),
+        ("", key("flu"), key("lupus"), False),
+    ],
+)
+def test_a_merge_bares_no_secret(wren, workspace, home, start, ours, theirs, is_merged):
+    write(wren, MEMORY=f"- Tea\n{start}")
+    sync()
+    write(wren, MEMORY=f"- Tea\n{ours}")
+    write(workspace, MEMORY=f"- Tea\n{theirs}")
+    assert bool(sync().warnings) != is_merged
+    assert ("lupus" in (wren / "MEMORY.md").read_text()) == is_merged
+    assert "lupus" in (workspace / "MEMORY.md").read_text()
+    assert "lupus" not in Lorebook.open(persona="wren").persona_files()["MEMORY.md"]
+
+
+def test_a_last_line_without_its_end_is_kept_apart_from_the_blocks(cli, wren, workspace):
+    write(wren, MEMORY="- Tea\n")
+    cli("projection", "refresh", "--memory-blocks", "--persona", "wren")
+    sync()
+    write(workspace, MEMORY="- Tea\n- Jazz")
+    sync()
+    assert "- Jazz\n<!--" in (wren / "MEMORY.md").read_text()
+
+
+def test_an_erasure_of_a_note_names_the_workspace(wren, workspace):
+    write(wren, day="Herons nest here.\n")
+    sync()
+    erasure = Lorebook.open(persona="wren").erase("memory/day.md", dry_run=True)
+    assert any("claw sync" in copy for copy in erasure.copies)

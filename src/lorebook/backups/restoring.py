@@ -12,7 +12,7 @@ import apsw
 from lorebook.backups.salvage import salvage
 from lorebook.backups.saving import ERASURES, own, remove_drafts
 from lorebook.config import Config
-from lorebook.files import read_text, write_atomically
+from lorebook.files import read_text, text_if_any, write_atomically
 from lorebook.home import Home
 from lorebook.locks import Lock
 from lorebook.log.events import Event, EventKind
@@ -137,7 +137,8 @@ def _take_files(store: Store, backup: Log, notes: set[str], replace_files: bool,
     for note in _notes(store, backup, notes):
         file, sample = _inside(store.home, note.persona, note.ref or ""), SAMPLES / note.persona / (note.ref or "")
         now = recorded_text(file) if file.is_file() else None
-        put(file, f"{note.text}\n".encode(), now == note.text, sample.is_file() and now == read_text(sample).strip())
+        is_sample = sample.is_file() and text_if_any(file).strip() == read_text(sample).strip()
+        put(file, f"{note.text}\n".encode(), now == note.text, is_sample)
     distrust_stamps(store)
 
 

@@ -36,6 +36,12 @@ class Echoes:
             self._runs.setdefault(size, set()).update(_windows(terms, size))
 
 
+def resemble(one: str, other: str) -> bool:
+    """Whether half of the shorter text's telling words are in the other."""
+    shorter, longer = sorted((set(_telling(one)), set(_telling(other))), key=len)
+    return bool(shorter) and 2 * len(shorter & longer) >= len(shorter)
+
+
 def _telling(text: str) -> list[str]:
     # In Chinese and Japanese each character is a term, beside the pairs that it is in.
     return [term for term in analyse(text) if term not in _SMALL and (len(term) > 1 or term.isdigit())]

@@ -3,16 +3,16 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
-from lorebook import hosts
-from lorebook.backups import saving
 from lorebook.capture import inbox
 from lorebook.core import Core
+from lorebook.erasure import copies
+from lorebook.erasure.echoes import Echoes
 from lorebook.erasure.planning import Mention, Plan, plan
 from lorebook.erasure.scrubbing import scrub
 from lorebook.files import rewrite, text_if_any
@@ -80,12 +80,14 @@ def erase(
     repeats = [one for one in found.repeats if one not in notes or found.echoes.are_in(rest[one])]
     cuts = {file_of(one): lines for one, lines in notes.items()}
     for file in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
-        if lines := [line for line in text_if_any(file).splitlines() if found.echoes.are_in(_unescaped(line))]:
+        if lines := _repeating(found.echoes, text_if_any(file).splitlines()):
             cuts[file] = lines
     rejected = [Path(path) for path in inbox.rejected(core.home) if found.echoes.are_in(_unescaped(text_if_any(path)))]
     hidden = dict(found.hidden + Counter({"unreadable record of a hook": len(rejected)}))
-    shown = {str(file): [clip(clean(line), 200) for line in lines] for file, lines in cuts.items()}
-    report = Erasure(not dry_run, found.items, shown, hidden, repeats, [*_copies(core, found)])
+    shown = {str(file): list(map(_shown, lines)) for file, lines in cuts.items()}
+    named = {file_of(one) for one in (*found.items, *repeats) if one.is_file}
+    left = [*copies.unrecorded(core, found, cuts, named), *copies.elsewhere(core, found, changes_files=bool(notes))]
+    report = Erasure(not dry_run, found.items, shown, hidden, repeats, left)
     if not dry_run:
         for file, lines in cuts.items():
             rewrite(file, partial(_without, lines))
@@ -151,31 +153,15 @@ def _log(core: Core, found: Plan, shortened: list[str]) -> None:
         drafts += erasures(EventKind.ITEMS_ERASED, sorted(events))
 
 
-def _copies(core: Core, found: Plan) -> Iterator[str]:
-    messages = [one for one in found.items if one.kind == "message"]
-    for host, title in hosts.HOSTS.items():
-        # Gemini CLI names a transcript after the start of its session's id.
-        if sessions := {one.session[:8] for one in found.items if one.session and one.host in (host, None)}:
-            folder = hosts.transcript_folder(host)
-            files = [file for file in sorted(folder.rglob("*.json*")) if any(one in file.name for one in sessions)]
-            yield from [f"{title}'s transcript {file}" for file in files] or (
-                [f"{title}'s transcript, if it has one"] * any(one.host == host for one in messages)
-            )
-    if any(one.host == hosts.OPENCLAW for one in messages):
-        yield "OpenClaw's own sessions, and whatever was synced to its workspace"
-    if any(one.host not in hosts.EVERY_HOST for one in messages):
-        yield "the file that the messages were imported from"
-    if any(one.kind == "note" and not one.is_file for one in found.items):
-        yield "the file that each note was imported from"
-    yield from (f"the backup {path}" for path in saving.elsewhere(core.home) if Path(path).exists())
-    for file in sorted(Path(core.home.path("trash")).rglob("*")):
-        if file.is_file() and (file.name.startswith("damaged-log") or found.echoes.are_in(text_if_any(file))):
-            yield f"{file}, in the trash"
-    if any(Path(core.home.path("remotes")).glob("*")):
-        yield "the remotes and your other machines, until each has synced"
-    if any(one.domain.startswith("team:") for one in found.items):
-        yield "the team's repository, and its members"
-    yield "any export that you saved, and whatever a model's vendor keeps"
+def _repeating(echoes: Echoes, lines: list[str]) -> list[str]:
+    """Also two that do so only together, as wrapped text does."""
+    alone = [line for line in lines if echoes.are_in(_unescaped(line))]
+    pairs = (pair for pair in pairwise(lines) if all(line and line not in alone for line in pair))
+    return [*alone, *dict.fromkeys(line for pair in pairs if echoes.are_in(" ".join(pair)) for line in pair)]
+
+
+def _shown(line: str) -> str:
+    return clip(clean(line), 200) + " (with its secret or private part)" * (clean(line) != line.strip())
 
 
 def _without(lines: list[str], text: str) -> str:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from lorebook.erasure.echoes import Echoes
+from lorebook.erasure.echoes import Echoes, resemble
 from lorebook.log.events import Body, Event, EventKind
 from lorebook.memory import subjects
 from lorebook.memory.declarations import declared
 from lorebook.memory.domains import existing
 from lorebook.memory.projects import resolve_domain
+from lorebook.memory.provenance import first_text
 from lorebook.memory.reading import possible_ids
 from lorebook.memory.store import Store
 from lorebook.model.errors import NotFound, Refused
@@ -84,13 +85,10 @@ def _around(store: Store, items: list[str], brief: list[str]) -> Plan:
     mixed = set(store.database.column(sql, json.dumps(list(ids)))) - set(items)
     found = Plan(Echoes(_texts(store, ids - mixed), brief, ids))
 
+    reworded = _rewordings(store, ids - mixed)
     evidence = f"SELECT other FROM links WHERE relation = 'quotes' AND target IN {_IDS}"
-    # A correction may differ from what it replaced by one word, in the middle of every run.
-    earlier = (
-        "WITH RECURSIVE chain(id) AS (SELECT value FROM json_each(?) "
-        "UNION SELECT target FROM links JOIN chain ON other = id WHERE relation = 'replaced_by') SELECT id FROM chain"
-    )
-    repeats = {id for sql in (evidence, earlier) for id in store.database.column(sql, json.dumps(items))}
+    repeats = reworded | set(store.database.column(evidence, json.dumps([*items, *reworded])))
+    ids.update(store.database.column(f"SELECT id FROM items WHERE id IN {_IDS} AND text = ''", json.dumps([*reworded])))
     for event in _echoing(store, found.echoes, ids):
         target = event.refs[0]
         rows = store.database.rows(
@@ -112,6 +110,27 @@ def _around(store: Store, items: list[str], brief: list[str]) -> Plan:
     ids = _with_derived(store, ids)
     found.items, found.repeats = _mentions(store, ids), _mentions(store, repeats - ids)
     return found
+
+
+def _rewordings(store: Store, ids: set[str]) -> set[str]:
+    """The earlier and later wordings of some entries. One changed word in the middle hides those from `Echoes`.
+
+    A replacement that says something else is none, and neither is an assertion's next value.
+    """
+    found, new = set(ids), ids
+    while new:
+        histories = store.log.about(new, store.log.head())
+        pairs = {
+            (event.refs[0], replaced)
+            for id, history in histories.items()
+            for event in history
+            if event.kind == EventKind.ENTRY_WRITTEN and event.body and not event.body.get("predicate")
+            for replaced in event.body.get("replaces", ())
+            if id in (event.refs[0], replaced)
+        }
+        new = {id for pair in pairs if resemble(*(first_text(store, id) for id in pair)) for id in pair} - found
+        found |= new
+    return found - ids
 
 
 def _chosen(store: Store, view: View, name: str) -> _Chosen:
@@ -180,7 +199,8 @@ def _echoing(store: Store, echoes: Echoes, erased: set[str]) -> Iterator[Event]:
 
 def _words(body: Body) -> str:
     rejected = (part for rejection in body.get("rejected", ()) for part in rejection.values())
-    return "\n".join(filter(None, (*map(body.get, ("text", "reason", "outcome")), *rejected)))
+    note = body.get("review", {}).get("text")
+    return "\n".join(filter(None, (*map(body.get, ("text", "reason", "outcome")), note, *rejected)))
 
 
 def _mentions(store: Store, ids: Collection[str]) -> list[Mention]:

@@ -1,7 +1,7 @@
 """Three-way merging of Markdown that needs no copy of the ancestor, only its lines' hashes.
 
 A line stays unless either side removed it, and whatever either side added is added. A fenced code block counts as one
-line, so that it is never cut up.
+line, so that it is never cut up, and so does a private span.
 """
 
 import re
@@ -11,6 +11,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from lorebook.model.ids import derived_id
+from lorebook.redaction import private_tags
 
 # Without a bound on a block's lines, each fence that is never closed would cost a reading of all the rest.
 _UNIT = re.compile(
@@ -153,8 +154,16 @@ def _holds(whole: list[_Line], part: list[_Line]) -> bool:
 
 
 def _units(text: str) -> list[str]:
-    """Lines and code blocks, each with the blank lines after it."""
-    return [found[0] for found in _UNIT.finditer(text.lstrip("\n").removesuffix("\n") + "\n")] if text.strip() else []
+    """Lines, code blocks and private spans, each with the blank lines after it."""
+    units: list[list[str]] = []
+    depth = 0
+    for found in _UNIT.finditer(text.lstrip("\n").removesuffix("\n") + "\n") if text.strip() else ():
+        if not depth:
+            units.append([])
+        units[-1].append(found[0])
+        for _, _, is_closing in private_tags(found[0]):
+            depth = max(0, depth - 1) if is_closing else depth + 1
+    return list(map("".join, units))
 
 
 def _key(unit: str) -> str:

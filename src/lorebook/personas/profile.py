@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from lorebook.files import rewrite
+from lorebook.files import rewrite, text_if_any
 from lorebook.memory.entries import standing_entry
 from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
@@ -16,7 +16,7 @@ from lorebook.model.quoting import defused
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas import edits
 from lorebook.personas.notes import record_notes
-from lorebook.personas.secrets import without_lines
+from lorebook.personas.secrets import is_left_open, without_lines
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ def promote(store: Store, view: View, folder: Path, name: str, file: str) -> Pro
         if entry.state == "candidate":
             raise Refused(f"[{entry.id}] is only a candidate. Run `lorebook review accept {entry.id}` first.")
         if read_back() is None:
+            if is_left_open(text_if_any(folder / file)):
+                raise Refused(f"{folder / file} ends inside <private>, which would hide the line. Close that tag.")
             line = defused(f"- {' '.join(entry.text.split())} [{entry.id}]")
             drafts.append(edits.ask(new_id(), view.persona, file, line, (entry.id,), appends=True))
     record_notes(store, view.persona, folder)

@@ -18,6 +18,9 @@ class Line(NamedTuple):
     redacted: str
     raw: str
 
+    def says_more_than(self, logged: str) -> bool:
+        return self.redacted.strip() not in logged
+
     def hidden(self) -> str:
         """What the log never had of it."""
         redacted, raw = (re.findall(r"\[redacted [\w ]+\]|</?private>|\w+|\W", text) for text in self)
@@ -52,8 +55,19 @@ def without_lines(text: str, is_cut: Callable[[str], bool]) -> str:
     if mark + rest == text:
         return text
     known = clean(text)
-    kept = (line.raw if line.redacted.strip() in known else _as_private(line.raw) for line in _lines(rest))
+    kept = (_as_private(line.raw) if line.says_more_than(known) else line.raw for line in _lines(rest))
     return mark + "\n".join(kept) + rest[len(rest.rstrip()) :]
+
+
+def bares(text: str, *sources: str) -> bool:
+    """Whether the log would get anything of a text that it would not get of those that it was made from."""
+    known = "\n".join(map(clean, sources))
+    return any(line.says_more_than(known) for line in _lines(text))
+
+
+def is_left_open(text: str) -> bool:
+    """A span that is never closed swallows whatever comes after it."""
+    return not clean(f"{text}\n{_MARK}").endswith(_MARK)
 
 
 def _unpaired_tags(line: str) -> str:
@@ -90,19 +104,22 @@ def _lines(text: str) -> list[Line]:
 def _places(before: list[str], after: list[str]) -> dict[int, int]:
     """Where each line that was kept or moved is now.
 
-    Redacted lines look alike, so one that repeats is known first by its heading: the last line above that does not.
+    Redacted lines look alike, so one that repeats is known first by its heading: the last line above that does not,
+    or failing that the last that was not edited either.
     """
     after = [line.rstrip() for line in after]
     repeated = {"", *(line for lines in (before, after) for line, count in Counter(lines).items() if count > 1)}
 
-    def headed(lines: list[str]) -> Iterator[str]:
+    def headed(lines: list[str], skipped: set[str]) -> Iterator[str]:
         heading = ""
         for line in lines:
-            heading = heading if line in repeated else line
+            heading = heading if line in skipped else line
             yield f"{heading}\n{line}"
 
     places = dict[int, int]()
-    for old, new in ((list(headed(before)), list(headed(after))), (before, after)):
+    one_sided = set(before) ^ set(after)
+    passes = [[list(headed(one, skipped)) for one in (before, after)] for skipped in (repeated, repeated | one_sided)]
+    for old, new in (*passes, (before, after)):
         starts = [at for at in range(len(old)) if at not in places]
         ends = sorted(set(range(len(new))) - set(places.values()))
         matcher = SequenceMatcher(None, [old[at] for at in starts], [new[at] for at in ends], autojunk=False)
@@ -123,9 +140,7 @@ def _joined(after: list[str], places: Mapping[int, int], kept: Mapping[int, Line
         if line := kept.get(at):
             if at in places:
                 result[place].pop(0)
-            # A span that is never closed would swallow whatever came after it.
-            is_open = at == count - 1 and not clean(f"{line.raw}\n{_MARK}").endswith(_MARK)
-            result[-1 if is_open else place].append(line.raw)
+            result[-1 if at == count - 1 and is_left_open(line.raw) else place].append(line.raw)
     return "".join(f"{line}\n" for lines in result for line in lines)
 
 

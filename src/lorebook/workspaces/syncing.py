@@ -12,7 +12,8 @@ from lorebook.model.errors import InvalidInput, NeedsConsent, Unavailable
 from lorebook.model.ids import derived_id
 from lorebook.model.items import PROFILE_FILES
 from lorebook.personas import blocks
-from lorebook.personas.merging import merge, outline
+from lorebook.personas.merging import CONFLICT, merge, outline
+from lorebook.personas.secrets import bares
 from lorebook.projections import memory_file
 from lorebook.workspaces.pairs import Pair
 
@@ -69,12 +70,16 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
             break
     else:
         raise Unavailable("it keeps changing. Sync again in a moment.")
+    if merged.text not in (ours, theirs) and bares(merged.text, ours, theirs, CONFLICT):
+        raise InvalidInput("merging would cut up a secret, which would then be recorded. Merge that part by hand.")
     is_deleted = name in outlines and not all(exist) and not merged.text.strip()
     for file, whole, own, exists in zip(files, texts, (ours, theirs), exist, strict=True):
         if is_deleted and exists and whole == own:
             pair.delete(store.home, file)
         elif outline(own) != outline(merged.text):
-            pair.write(file, merged.text + blocks.only(whole) * (name == blocks.FILE))
+            generated = blocks.only(whole) if name == blocks.FILE else ""
+            is_mid_line = bool(generated) and merged.text[-1:] not in ("", "\n")
+            pair.write(file, merged.text + "\n" * is_mid_line + generated)
     if merged.conflicts:
         pair.conflicts.append(name)
     if merged.text.strip():
