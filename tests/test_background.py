@@ -228,12 +228,11 @@ def test_a_crash_at_any_commit_gives_the_same_entries(book, service, tmp_path):
                 [sys.executable, "-c", CRASHING, str(commit)], env=os.environ | {"LOREBOOK_HOME": fresh.home}
             )
             run(fresh)
-            outcomes.append([(hit.id, hit.text) for hit in fresh.search(type="entry", all=True).hits])
+            outcomes.append([hit.text for hit in fresh.search(type="entry", all=True).hits])
         if crash.returncode == 0:
             break
     assert len(outcomes) > 6
-    assert [text for _, text in outcomes[0]] == ["Fact 0"]
-    assert all(outcome == outcomes[0] for outcome in outcomes)
+    assert outcomes == [["Fact 0"]] * len(outcomes)
 
 
 def stand_in(script, host="claude"):

@@ -1,6 +1,7 @@
 """The verifier and what follows from it, driven as an agent would drive it."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from helpers import distill, found, load, said, texts
@@ -175,7 +176,7 @@ def test_a_write_is_safe_to_repeat_and_its_changes_to_files_can_be_undone(book):
     changes = {"daily_note": "Chose a queue.", "long_term": ["NATS carries orders"], "user_profile": "Likes coffee."}
     written = distill(book, {"quote": "We use NATS"}, **changes)
     load(book, said("More", "Sure", day="2026-03-02"))
-    assert book.write(batch, [], **changes) == written
+    assert book.write(batch, [], **changes) == replace(written, already_there=True)
     assert (folder / "MEMORY.md").read_text() == "- Old line\n\n- NATS carries orders\n"
     assert (folder / "memory" / "2026-03-01.md").read_text() == "Chose a queue.\n"
     assert "Likes coffee." in book.brief().text
@@ -271,3 +272,25 @@ def test_the_user_cannot_accept_what_was_reported_only_afterwards(book):
     load(book, said("Please fix the login", "Login fixed"))
     proposal = {"quote": ["Please fix the login", "Login fixed"], "type": "event", "status": "accepted"}
     assert book.get(distill(book, proposal).receipt.entries[0]).status == "reported_done"
+
+
+def test_an_export_keeps_who_said_an_entry(cli, book, tmp_path):
+    (id,) = settled(book).entries
+    (tmp_path / "all.jsonl").write_text(cli("export", "--all").stdout)
+    with Lorebook.open(tmp_path / "other") as other:
+        other.import_paths(tmp_path / "all.jsonl")
+        assert (other.get(id, all=True).role, other.get(id, all=True).session) == ("user", book.get(id).session)
+
+
+def test_a_message_from_the_future_is_not_how_the_last_session_ended(book):
+    book.add_messages("real", [{"role": "user", "text": "Herons today"}])
+    book.add_messages("odd", [{"role": "user", "text": "Egrets some day", "time": "2099-01-01"}])
+    assert ("Herons" in book.brief().text, "Egrets" in book.brief().text) == (True, False)
+
+
+def test_a_lone_string_is_one_value_and_zero_is_an_id(book):
+    book.write(None, [], long_term="Uses NATS")
+    assert book.persona_files()["MEMORY.md"] == "- Uses NATS"
+    assert list(book.add_subject("ana", aliases="ruiz").aliases) == ["ruiz"]
+    messages = [{"id": number, "role": "user", "text": "Hello"} for number in range(2)]
+    assert [book.add_messages("s", messages[:count]).added for count in (1, 2)] == [1, 1]

@@ -180,3 +180,12 @@ def test_only_what_is_handed_over_counts_as_retrieved(book):
         book.remember(f"Release {number} shipped on a Tuesday, after a long and careful round of testing")
     book.reflect("release")
     assert len(book.context("release", budget=500).entries) == book.status().retrieved > 0
+
+
+def test_a_promoted_line_follows_a_correction_and_its_undoing(book):
+    old = book.remember("Ship on Tuesdays")
+    file = book.promote(old.id).file
+    new = book.correct(old.id, "Ship on Wednesdays")
+    assert (file.read_text(), "Tuesdays" in book.brief().text) == (f"- Ship on Wednesdays [{new.id}]\n", False)
+    book.undo(new.id)
+    assert file.read_text() == f"- Ship on Tuesdays [{old.id}]\n"

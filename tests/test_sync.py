@@ -598,3 +598,14 @@ def test_another_machines_turns_do_not_stall_distilling_here(book, cli, tmp_path
             machine.sync()
     clock(2)
     assert (book.status().backlog.waiting, book.status().backlog.stalled) == (2, False)
+
+
+def test_two_machines_that_distill_one_batch_both_keep_their_entries(pair):
+    a, b = pair
+    converse(a, "We use NATS. Ana owns billing.")
+    sync(a, b)
+    distill(a, {"quote": "We use NATS"})
+    distill(b, {"quote": "Ana owns billing"})
+    sync(a, b, a)
+    for book in pair:
+        assert sorted(hit.text for hit in book.search(type="entry").hits) == ["Ana owns billing", "We use NATS"]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from lorebook.api.opened import Opened, PathLike, operation
+from lorebook.api.opened import Opened, PathLike, operation, several
 from lorebook.capture.chats import persona_of, view_of
 from lorebook.model.chats import Chat
 from lorebook.model.errors import NotFound, Refused
@@ -31,7 +31,7 @@ class Claw(Opened):
         from lorebook.hosts.openclaw import setup
 
         claw = self._claw()
-        chosen = setup.chosen_agents(claw, agents or setup.installed_agents(self._home), every=all_agents)
+        chosen = setup.chosen_agents(claw, several(agents) or setup.installed_agents(self._home), every=all_agents)
         personas = {agent: self._persona or persona_of(self.config, agent) for agent in chosen}
         report = setup.install(self._home, claw, personas, tools, dry_run=dry_run)
         if not dry_run:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lorebook.api.opened import Opened, operation
+from lorebook.api.opened import Opened, operation, several
 from lorebook.memory import entries
 from lorebook.model.errors import InvalidInput
 from lorebook.model.items import Item
@@ -55,9 +55,8 @@ class Distilling(Opened):
             raise InvalidInput("Entries belong to a batch. Give the one that memory_pending named.")
         core, view, _ = self._settled()
         evaluation = Evaluation(list(entries), dict(dispositions or {}), summary)
-        written = write(
-            core.store, self.config, view, batch and storable(batch), evaluation, daily_note, long_term, user_profile
-        )
+        changes = daily_note, several(long_term), user_profile
+        written = write(core.store, self.config, view, batch and storable(batch), evaluation, *changes)
         core.settle(view.persona)
         self._wake()
         return written
@@ -118,9 +117,14 @@ class Distilling(Opened):
 
     @operation
     def correct(self, id: str, text: str, *, all: bool = False) -> Item:
-        """Replace an entry with new text, and return the new entry."""
+        """Replace an entry with new text, also where it was promoted, and return the new entry."""
+        from lorebook.personas.profile import reword
+
         with self._changing(all) as (core, view):
-            return entries.correct(core.store, view, storable(id), text)
+            old = core.reader(view).entry(storable(id))
+            new = entries.correct(core.store, view, old.id, text)
+            reword(view, core.personas.path(view.persona), old.id, new)
+            return new
 
     @operation
     def done(self, id: str, *, all: bool = False) -> Item:
@@ -135,12 +139,16 @@ class Distilling(Opened):
         """
         from lorebook.memory import declarations
         from lorebook.personas import edits
-        from lorebook.personas.profile import demote
+        from lorebook.personas.profile import demote, reword
 
         id = storable(id).strip("[] ").lower()
         with self._changing(all) as (core, view):
             name = edits.undo(core.store, view, core.personas.path(view.persona), id)
             name = name or declarations.undo(core.store, view, id)
             restored = [name] if name else entries.undo(core.store, view, id)
-            demote(core.store, core.personas.path(view.persona))
+            folder = core.personas.path(view.persona)
+            if len(restored) == 1 and restored != [id]:
+                for earlier in core.reader(view).by_id(restored).values():
+                    reword(view, folder, id, earlier)
+            demote(core.store, folder)
             return restored

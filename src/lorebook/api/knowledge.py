@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lorebook.api.opened import Opened, bounded, operation
+from lorebook.api.opened import Opened, bounded, operation, several
 from lorebook.memory import use
 from lorebook.memory.entries import Author, standing_entry
 from lorebook.memory.projects import resolve_domain
@@ -41,7 +41,7 @@ class Knowledge(Opened):
         from lorebook.memory.subjects import add
 
         with self._changing() as (core, view):
-            return add(core.store, view, name, type, display, aliases)
+            return add(core.store, view, name, type, display, several(aliases))
 
     @operation
     def rename_subject(self, old: str, new: str, *, merge: bool = False, all: bool = False) -> Renamed:
@@ -167,7 +167,7 @@ class Knowledge(Opened):
         name = resolve_domain(core.store, name)[0]
         if bind:
             access.bind(core.store, view.persona, name, resolve_domain(core.store, bind)[0])
-        for domain in grant:
+        for domain in several(grant):
             access.grant(core.store, view.persona, name, resolve_domain(core.store, domain)[0])
         # Last, because a cron job that is added and not bound reads personal memory.
         access.add(core.store, view.persona, name)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook import hosts
-from lorebook.api.opened import Opened, bounded, operation
+from lorebook.api.opened import Opened, bounded, operation, several
 from lorebook.capture import sessions
 from lorebook.memory import entries
 from lorebook.memory.names import Names
@@ -69,7 +69,7 @@ class Memory(Opened):
                 return remember()
             from lorebook.sources import anchors
 
-            cited = [anchors.cited(core.store, view, storable(one), self._folder) for one in cite]
+            cited = [anchors.cited(core.store, view, storable(one), self._folder) for one in several(cite)]
             anchors.attach(core.store, (entry := remember()).id, cited)
             return entry
 

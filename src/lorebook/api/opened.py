@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -70,7 +70,7 @@ class Opened:
         done in this process.
         """
         try:
-            book = cls(Home(home), persona, domain, os.path.abspath(folder or "."), worker)
+            book = cls(Home(home), persona, domain, os.path.abspath(os.path.expanduser(folder or ".")), worker)
         except FileNotFoundError:
             raise NotFound("The working folder no longer exists. Change to one that does.") from None
         if persona or domain:
@@ -149,3 +149,8 @@ class Opened:
 
 def bounded(number: int) -> int:
     return min(max(0, number), 2**31)
+
+
+def several(values: Sequence[str]) -> Sequence[str]:
+    """A string is a sequence of strings too, and would be taken letter by letter."""
+    return [values] if isinstance(values, str) else values

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lorebook.api.opened import Opened, PathLike, operation
+from lorebook.api.opened import Opened, PathLike, operation, several
 from lorebook.files import write_atomically
 from lorebook.memory.entries import Author
 from lorebook.model import times
@@ -98,7 +98,7 @@ class Sharing(Opened):
                 fields |= publishing.fields_of(self._core().store, entry)
             start = valid_from and times.to_datetime(times.parse_bound(valid_from))
             end = valid_until and times.to_datetime(times.parse_bound(valid_until, end=True))
-            given = {"type": type, "valid_from": start, "valid_until": end, "citations": list(citations)}
+            given = {"type": type, "valid_from": start, "valid_until": end, "citations": list(several(citations))}
             fields |= {name: value for name, value in given.items() if value} | {"confidence": confidence}
             record = publishing.record(_signature(joined, origin), **fields)
             if twin := keeper.twin_of(record):

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.api.memory import Memory
-from lorebook.api.opened import PathLike, bounded, operation
+from lorebook.api.opened import PathLike, bounded, operation, several
 from lorebook.audit import trail
 from lorebook.capture import sessions
 from lorebook.model.errors import InvalidInput
@@ -41,7 +41,7 @@ class Sourcing(Memory):
         text = os.fspath(location)
         found = adding.reached(self._home, text if registry.is_url(text) else str(self._path(text)), branch, progress)
         site = self._site() if found.is_cloned else core.locate(self.config, found.location)
-        domains = tuple(core.view(site, view.persona, domain).domain for domain in (self._domain, *share))
+        domains = tuple(core.view(site, view.persona, domain).domain for domain in (self._domain, *several(share)))
         source = registry.add(core.store, view.persona, replace(found, domains=domains))
         status = core.library.sync(source, progress=progress)
         self._wake()

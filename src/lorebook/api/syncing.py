@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from lorebook.api.opened import Opened, PathLike, operation
+from lorebook.api.opened import Opened, PathLike, operation, several
 from lorebook.locks import Lock
 from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.progress import Progress, silent
@@ -164,4 +164,4 @@ class Syncing(Opened):
 
         if domains:
             self._site()  # The working folder may be the project that is named, and not have been seen yet.
-        return Scope(list(personas), list(domains), entries_only).resolved(self._core().store)
+        return Scope(list(several(personas)), list(several(domains)), entries_only).resolved(self._core().store)

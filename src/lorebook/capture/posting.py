@@ -36,7 +36,9 @@ def post(store: Store, view: View, session: str, messages: Sequence[Mapping[str,
     observations = []
     for number, message in enumerate(messages, 1):
         role, text, time = message.get("role"), message.get("text"), message.get("time")
-        ref, speaker = (clean(str(message.get(key) or "")) or None for key in ("id", "speaker"))
+        ref, speaker = (
+            None if value is None else clean(str(value)) or None for value in map(message.get, ("id", "speaker"))
+        )
         if role not in ROLES or not isinstance(text, str):
             raise InvalidInput(f'Message {number} lacks its text or role. Give "text", and "user" or "assistant".')
         try:

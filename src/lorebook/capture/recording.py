@@ -77,7 +77,7 @@ def record(
                 tally.skip(
                     "clashes with a stored message",
                     f"Message {observation.ref!r} of session {observation.session!r} is already stored with "
-                    f"other text, as [{observation.id}]. Give it another id or time to keep both.",
+                    f"other text, as [{observation.id}]. Give it another id to keep both.",
                 )
             elif merit(new.origin, new.text) > merit(old.origin, old.text):
                 drafts.append(Draft(EventKind.MESSAGE_OBSERVED, (observation.id,), body))

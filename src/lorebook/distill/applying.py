@@ -12,7 +12,7 @@ from lorebook.memory.provenance import Receipt, receipt
 from lorebook.memory.store import Store
 from lorebook.model import limits, times
 from lorebook.model.errors import InvalidInput, Refused, Unavailable
-from lorebook.model.ids import derived_id
+from lorebook.model.ids import derived_id, new_id
 from lorebook.model.quoting import clip
 from lorebook.redaction import clean
 from lorebook.sources.anchors import anchored
@@ -53,11 +53,11 @@ def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[
     bodies: list[Body] = []
     faults: list[Body] = []
     repeats: list[Body] = []
-    for proposal in evaluation.entries[: limits.ENTRIES_OF_A_BATCH]:
+    for number, proposal in enumerate(evaluation.entries[: limits.ENTRIES_OF_A_BATCH], 1):
         try:
             bodies.append(verifier.verify(proposal))
         except Rejected as rejection:
-            text = proposal.get("text") if isinstance(proposal, dict) else proposal
+            text = (proposal.get("text") if isinstance(proposal, dict) else proposal) or f"entry {number}"
             record = {"text": clip(clean(str(text)), 300), "reason": clean(str(rejection))}
             (repeats if isinstance(rejection, NothingNew) else faults).append(record)
     if excess := len(evaluation.entries[limits.ENTRIES_OF_A_BATCH :]):
@@ -73,7 +73,9 @@ def _refusal(batch: Batch, rejected: list[Body]) -> Draft:
 
 
 def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[Body]) -> list[Draft]:
-    entries = [written(derived_id(batch.id, str(number)), body) for number, body in enumerate(bodies)]
+    # Two machines may distill one batch between syncs. An id from an entry's place would stand for two texts, and
+    # one from its text would outlast an erasure as a way to check guesses.
+    entries = [written(new_id(), body) for body in bodies]
     result = {"time": times.now(), "model": model, "prompt_version": PROMPT_VERSION}
     result |= {"dispositions": _dispositions(batch, evaluation, bodies), "entries": [one.refs[0] for one in entries]}
     messages = {message.id: message for message in batch.messages(store)}

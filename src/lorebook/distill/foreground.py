@@ -33,10 +33,14 @@ class Pending:
 
 @dataclass(frozen=True)
 class Written:
-    """`edits` gives, for each of the persona's files that was changed, the id with which to undo that."""
+    """`edits` gives, for each of the persona's files that was changed, the id with which to undo that.
+
+    If the batch was `already_there`, both are those of its first write.
+    """
 
     receipt: Receipt | None
     edits: dict[str, str]
+    already_there: bool = False
 
 
 def pending(store: Store, config: Config, view: View) -> Pending:
@@ -81,7 +85,7 @@ def write(
             )
     edits.make_waiting(store, view.persona, Personas(store.home, config["personas-folder"]).folder / view.persona)
     made = "SELECT path, target FROM edits WHERE target IN (SELECT value FROM json_each(?)) AND stage = 'made'"
-    return Written(stored, dict(store.database.rows(made, json.dumps(ids))))
+    return Written(stored, dict(store.database.rows(made, json.dumps(ids))), already_there=bool(stored and not batch))
 
 
 def _changes(view: View, notes: Mapping[str, str], long_term: Sequence[str], user_profile: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from lorebook.jsonl import JsonLines, Row
 from lorebook.memory.entries import entry_body
 from lorebook.model.errors import InvalidInput
 from lorebook.model.ids import derived_id, is_id
-from lorebook.model.items import STATUSES, Role
+from lorebook.model.items import ROLES, STATUSES, Role
 from lorebook.model.times import parse_time
 from lorebook.model.turns import Observation
 from lorebook.model.views import check_domain
@@ -67,6 +67,8 @@ class Exported(Plain):
             type, subject = str(row.get("type")), str(row.get("subject") or "")
             body = entry_body(place.persona, place.domain, _text(row), type, subject, origin, _time(row))
             body |= {"status": row["status"]} if row.get("status") in STATUSES else {}
+            body |= {"role": row["role"]} if row.get("role") in ROLES else {}
+            body |= {"session": _label(row, "session")} if row.get("session") else {}
             body |= {"state": "candidate"} if row.get("state") == "candidate" else {}
             body |= {"until": _time({"time": row["until"]})} if row.get("until") else {}
             job.add_entries([(item, body)])

@@ -31,7 +31,7 @@ def reflect(store: Store, view: View, material: Sequence[Item], subject: str | N
     own = [item for item in material if item.domain in view.own and item.state == "active"]
     entries = [item for item in own if item.kind == "entry" and item.type not in ("digest", "rule")]
     if not (chosen := entries or [item for item in own if item.role == "user" and item.kind == "message"]):
-        raise NotFound(f"There is nothing to reflect on in {view.domain}. Look further back with --since.")
+        raise NotFound(f"There is nothing to reflect on in {view.domain}. Look further back, or at another subject.")
     chosen = sorted(chosen[:_MOST], key=lambda item: (item.time, item.id))
     lines = [f"From {chosen[0].time.astimezone():%F} to {chosen[-1].time.astimezone():%F}."]
     for group, heading in _HEADINGS.items():

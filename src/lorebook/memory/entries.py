@@ -26,7 +26,7 @@ def remember(
     if domain is None:
         domain = PERSONAL if type == "preference" and view.may_write(PERSONAL) else view.domain
     if not view.may_write(domain):
-        raise Refused(f"From {view.domain}, nothing can be remembered in {domain}. Leave the domain out.")
+        raise Refused(f"From {view.domain}, nothing can be remembered in {domain}. Remember it where you are.")
     body = entry_body(view.persona, domain, text, type, subject, origin, times.now())
     with store.write() as drafts:
         body["subject"] = body["subject"] and Names(store.database).subject(view.persona, domain, body["subject"])

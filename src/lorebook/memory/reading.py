@@ -9,7 +9,7 @@ from lorebook.model.errors import InvalidInput, NotFound
 from lorebook.model.ids import derived_id, former_id
 from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
 from lorebook.model.search import UNEXPIRED, Filters, status_at
-from lorebook.model.times import to_datetime
+from lorebook.model.times import DAY, now, to_datetime
 from lorebook.model.views import PERSONAL, View
 
 _FIELDS = tuple(Item.__dataclass_fields__)
@@ -144,8 +144,8 @@ class Reader:
         return [_item(row) for row in reversed(rows)]
 
     def last_session(self, other_than: str | None) -> str | None:
-        """The session that was most recently active in the view's own domain."""
-        condition = f"kind = 'message' AND session IS NOT ? {_NEWEST_FIRST} LIMIT 1"
+        """The session that was most recently active in the view's own domain. A date in the future is a mistake."""
+        condition = f"kind = 'message' AND time < {now() + DAY:d} AND session IS NOT ? {_NEWEST_FIRST} LIMIT 1"
         rows = [row for domain in self._view.own for row in self._in_domain(domain, condition, other_than)]
         return _item(max(rows, key=lambda row: row[-2:])).session if rows else None
 

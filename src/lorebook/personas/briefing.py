@@ -18,7 +18,7 @@ SMALLEST_LIMIT = 1_000
 GUIDANCE = """\
 ## Using your memory
 
-Lorebook records each turn by itself, in every agent program that the user works with.
+Lorebook records each turn by itself, in each agent program where the user has installed it.
 - Before asking about earlier work, or guessing at it, call `memory_search`, then `memory_get` for detail.
 - When the user settles a decision or states a preference, call `memory_remember`.
 - Cite a memory that you rely on by its id, in square brackets.

@@ -11,12 +11,13 @@ from lorebook.memory.reading import Reader
 from lorebook.memory.store import Store
 from lorebook.model.errors import InvalidInput, Refused, Unavailable
 from lorebook.model.ids import CITED, new_id
-from lorebook.model.items import PROFILE_FILES
+from lorebook.model.items import PROFILE_FILES, Item
 from lorebook.model.quoting import defused
 from lorebook.model.views import PERSONAL, View
 from lorebook.personas import edits
 from lorebook.personas.notes import record_notes
 from lorebook.personas.secrets import is_left_open, without_lines
+from lorebook.redaction import clean
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,27 @@ def promote(store: Store, view: View, folder: Path, name: str, file: str) -> Pro
         if read_back() is None:
             if is_left_open(text_if_any(folder / file)):
                 raise Refused(f"{folder / file} ends inside <private>, which would hide the line. Close that tag.")
-            line = defused(f"- {' '.join(entry.text.split())} [{entry.id}]")
-            drafts.append(edits.ask(new_id(), view.persona, file, line, (entry.id,), appends=True))
+            drafts.append(edits.ask(new_id(), view.persona, file, _line_of(entry), (entry.id,), appends=True))
     record_notes(store, view.persona, folder)
     if (found := read_back()) is None:
         raise Unavailable(f"The line could not be read back from {folder / file}. Check that the file can be written.")
     return Promoted(folder / file, found, drafts[0].refs[0] if drafts else None)
+
+
+def reword(view: View, folder: Path, old: str, entry: Item) -> None:
+    """Put an entry's line in the place of an `old` one's. A line to which secrets were added is left to its owner."""
+
+    def reworded(line: str) -> str:
+        text = line.rstrip()
+        return _line_of(entry) + line[len(text) :] if is_promotion(line, [old]) and clean(line) == text else line
+
+    if view.may_write(PERSONAL) and entry.state == "active":
+        for file in filter(Path.is_file, (folder / name for name in PROFILE_FILES)):
+            rewrite(file, lambda text: "".join(map(reworded, text.splitlines(keepends=True))))
+
+
+def _line_of(entry: Item) -> str:
+    return defused(f"- {' '.join(entry.text.split())} [{entry.id}]")
 
 
 def is_promotion(line: str, entries: Collection[str]) -> bool:

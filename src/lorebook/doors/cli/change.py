@@ -38,7 +38,8 @@ def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[
         entry = book.remember(words, type=type, subject=subject, cite=cite, domain=book.view.domain)
     else:
         entry = book.remember(words, type=type, subject=subject, cite=cite)
-    show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].")
+    waits = " It is a candidate until it is reviewed." * (entry.state == "candidate")
+    show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].{waits}")
 
 
 @click.command()

@@ -130,5 +130,5 @@ def _round(report: "Report") -> Iterator[str]:
         yield f"{one.persona} in {one.domain}: {'; '.join(facts)}"
         yield from (f"  {problem}" for problem in (*one.warnings, *(f"Failed, {text}" for text in one.failures)))
     yield f"Projections: {counted(report.projections, 'page')} changed."
-    yield f"Backup: {report.backup or 'none was made'}."
+    yield f"Backup: {report.backup or ('none was made' if report.failures else 'none was due')}."
     yield from (f"Failed, {failure}" for failure in report.failures)

@@ -56,7 +56,9 @@ def add(name: str, url: str, no_encryption: bool, **scope: Any) -> None:
 
     Example: lorebook mirror add cloud https://memory.example.com --domain project:atlas
     """
-    added = open_book().add_server(name, url, token=server_token(), use="mirror", unencrypted=no_encryption, **scope)
+    book = open_book()
+    added = book.add_server(name, url, token=server_token(), use="mirror", unencrypted=no_encryption, **scope)
+    common.note_unknown(book, added.scope.personas, added.scope.domains)
     show(added, [describe(added), f"`lorebook sync {name}` fills it, and collects what agents write there."])
 
 

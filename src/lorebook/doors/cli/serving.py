@@ -116,9 +116,9 @@ def create(
     registry = _registry(database)
     home = Home() if registry.tenants.is_home(tenant) else None
     personas, domains = reach(home, access, personas, domains, everywhere=everywhere)
+    made, secret = registry.tokens.create(name, tenant, access, personas, domains)
     if home:
         common.note_unknown(open_book(), (), domains)
-    made, secret = registry.tokens.create(name, tenant, access, personas, domains)
     if not approve:
         if not common.wants_json():
             common.warn([f"{_line(made)}. It cannot be shown again."])

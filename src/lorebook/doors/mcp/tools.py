@@ -153,10 +153,11 @@ long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
 
 
 def describe_write(written: Written) -> str:
-    lines = []
+    lines = ["This batch was stored already, so nothing has changed now. Its first write:"] * written.already_there
     if receipt := written.receipt:
         lines.append(f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": "))
-        lines += (defused(f"Left out, since {one.reason}: {clip(one.text, 80)}") for one in receipt.rejected[:30])
+        for one in receipt.rejected[-12:]:
+            lines.append(defused(f"Left out, now or earlier, since {one.reason}: {clip(one.text, 80)}"))
     lines += (f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items())
     return "\n".join(lines) or "There was nothing to store."
 
