@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import pytest
 from conftest import ROOT, SAMPLES
@@ -28,9 +29,11 @@ def reader(book, repo, home, monkeypatch):
         book.remember(f"Something about {subject}", subject=subject)
     for domain in ("api", "api-k3v9q2", "api-m7x4ab"):
         book.open(domain=f"project:{domain}").remember(f"Something in {domain}")
-    for folder in ("Downloads", "Dropbox", "notes", "usb", ".codex/sessions", ".gemini/tmp/project/chats"):
+    for folder in ("bin", "Downloads", "Dropbox", "notes", "usb", ".codex/sessions", ".gemini/tmp/project/chats"):
         (user / folder).mkdir(parents=True)
     (user / "notes/herons.md").write_text("Herons nest here")
+    (user.parent / "bin/python").symlink_to(sys.executable)
+    (user / "bin/check_record.py").write_text("""print('{"decision": "hold", "reason": "Not sure"}')""")
     for file in (user / "Downloads/export.zip", repo / "export.zip"):
         file.symlink_to(EXPORT)
     shutil.copytree(SAMPLES / "relic-0.5.1", user / ".relic")
