@@ -88,7 +88,8 @@ class Memory(Opened):
 
         with self._changing(all) as (core, view):
             ids = entries.forget(core.store, view, storable(id), dry_run=dry_run)
-            demote(core.store, core.personas.path(view.persona))
+            if not dry_run:
+                demote(core.store, core.personas.path(view.persona))
             return ids
 
     @operation
@@ -233,8 +234,10 @@ class Memory(Opened):
         return ordered | {str(note.ref): note.text for note in notes}
 
     def _window(self, window: int | None) -> int:
+        if window is not None:
+            return bounded(window)
         config = settings_of(self._core().store, self.config, self.view.domain) if self._domain else self._site().config
-        return bounded(config["memory-window"] if window is None else window)
+        return bounded(config["memory-window"])
 
 
 def _one_of(what: str, value: str | None, choices: Sequence[str]) -> str | None:

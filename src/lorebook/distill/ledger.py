@@ -9,8 +9,6 @@ from lorebook.model import limits, times
 from lorebook.model.errors import Refused
 from lorebook.model.ids import new_id
 
-"""For runs that nobody started by hand. Should one ever set off the next, this ends it."""
-
 
 @dataclass(frozen=True)
 class Usage:

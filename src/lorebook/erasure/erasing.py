@@ -161,7 +161,8 @@ def _repeating(echoes: Echoes, lines: list[str]) -> list[str]:
 
 
 def _shown(line: str) -> str:
-    return clip(clean(line), 200) + " (with its secret or private part)" * (clean(line) != line.strip())
+    redacted = clean(line)
+    return clip(redacted, 200) + " (with its secret or private part)" * (redacted != line.strip())
 
 
 def _without(lines: list[str], text: str) -> str:

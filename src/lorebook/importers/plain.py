@@ -110,10 +110,10 @@ def _text(row: Row) -> str:
 
 
 def _time(row: Row) -> int:
-    shown = "missing" if row.get("time") is None else repr(row["time"])
     try:
         return parse_time(row.get("time"))
     except (ValueError, OverflowError):
+        shown = "missing" if row.get("time") is None else repr(row["time"])
         raise InvalidInput(
             f"the time is {shown}. Write it like 2026-03-01T09:30:00Z, or as seconds since 1970."
         ) from None

@@ -39,6 +39,7 @@ PROPOSAL_CHARACTERS = 1_000
 ENTRIES_OF_A_BATCH = 50
 EDIT_CHARACTERS = 20_000
 CALLS_AN_HOUR = 60
+"""For runs that nobody started by hand. Should one ever set off the next, this ends it."""
 
 # Sync and teams
 BATCH_BYTES = 256 * MIB

@@ -48,10 +48,15 @@ def _make(edit: Edit, folder: Path) -> None:
         rewrite(file, lambda text: text.rstrip() + _as_in(text, f"\n\n{edit.text}\n"))
 
 
+def overwrite(file: Path, text: str) -> None:
+    """Give a file that exists another text, with the line ends, the byte order mark and the encoding that it has."""
+    rewrite(file, lambda old: "\ufeff" * old.startswith("\ufeff") + _as_in(old, text))
+
+
 def replace_text(file: Path, text: str) -> None:
     """The file keeps its line ends, its byte order mark and, if that has all the characters, its encoding."""
     with suppress(FileNotFoundError):
-        rewrite(file, lambda old: "\ufeff" * old.startswith("\ufeff") + _as_in(old, text))
+        overwrite(file, text)
         if text_if_any(file) == text:
             return
         # Its encoding lacks a character, so it becomes UTF-8. Line ends read the same in every 8-bit encoding.

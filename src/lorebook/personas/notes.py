@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
     """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
     edits.make_waiting(store, persona, folder)
-    recorded = store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona)
-    if _stamps(folder, dict(recorded)) == dict(recorded):
+    recorded = dict(store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona))
+    if _stamps(folder, recorded) == recorded:
         return []
     warnings = []
     with store.write() as drafts:
         # Looked at again under the lock, since a sync may have written files and their revisions meanwhile.
         stamps = _stamps(folder, notes := _notes(store, persona))
-        for path, _ in sorted(stamps.items() - set(recorded)):
+        for path, _ in sorted(stamps.items() - recorded.items()):
             try:
                 if (folder / path).stat().st_size > limits.NOTE_BYTES:
                     raise OSError(errno.EFBIG, f"it is over {limits.NOTE_BYTES // 10**6} MB")

@@ -1,7 +1,7 @@
 """Promoting an entry to the profile, which every briefing holds."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,8 +61,7 @@ def reword(view: View, folder: Path, old: str, entry: Item) -> None:
         return _line_of(entry) + line[len(text) :] if is_promotion(line, [old]) and clean(line) == text else line
 
     if view.may_write(PERSONAL) and entry.state == "active":
-        for file in filter(Path.is_file, (folder / name for name in PROFILE_FILES)):
-            rewrite(file, lambda text: "".join(map(reworded, text.splitlines(keepends=True))))
+        _rewrite_profile(folder, lambda text: "".join(map(reworded, text.splitlines(keepends=True))))
 
 
 def _line_of(entry: Item) -> str:
@@ -82,5 +81,9 @@ def demote(store: Store, folder: Path) -> None:
         hidden = store.database.column(sql, json.dumps(CITED.findall(text)))
         return without_lines(text, lambda line: is_promotion(line, hidden))
 
+    _rewrite_profile(folder, without)
+
+
+def _rewrite_profile(folder: Path, change: Callable[[str], str]) -> None:
     for file in filter(Path.is_file, (folder / name for name in PROFILE_FILES)):
-        rewrite(file, without)
+        rewrite(file, change)

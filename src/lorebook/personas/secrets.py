@@ -37,12 +37,12 @@ def carried_over(whole: str, new: str) -> tuple[str, list[Line]]:
     secret = {at: line for at, line in enumerate(lines) if line.raw.rstrip() != line.redacted}
     # Those of which no other machine has seen anything cannot have been removed there.
     kept = {at: line for at, line in secret.items() if at in places or not line.redacted}
-    text = _joined(after, places, kept, len(lines))
-    if _telling(text) != _telling(new):
+    text, wanted = _joined(after, places, kept, len(lines)), _telling(new)
+    if _telling(text) != wanted:
         # A secret that has lost its context is no longer recognised, and would be sent on.
         recognised = {line.raw.strip() for line in _lines(text) if line.raw.strip() != line.redacted.strip()}
         kept = {at: line for at, line in kept.items() if line.raw.strip() in recognised}
-        if _telling(text := _joined(after, places, kept, len(lines))) != _telling(new):
+        if _telling(text := _joined(after, places, kept, len(lines))) != wanted:
             text, kept = f"{new}\n", {}
     return text, [line for at, line in secret.items() if at not in kept and line.raw.strip() != line.redacted]
 

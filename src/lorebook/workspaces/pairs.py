@@ -4,8 +4,9 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lorebook.files import rewrite, write_text
+from lorebook.files import write_text
 from lorebook.home import Home
+from lorebook.personas.edits import overwrite
 
 
 @dataclass
@@ -28,12 +29,7 @@ class Pair:
         if self.dry_run:
             return
         if file.exists():
-            rewrite(
-                file,
-                lambda old: (
-                    "\ufeff" * old.startswith("\ufeff") + (text.replace("\n", "\r\n") if "\r\n" in old else text)
-                ),
-            )
+            overwrite(file, text)
         else:
             write_text(file, text)
 
