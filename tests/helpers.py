@@ -55,7 +55,12 @@ def found(book, query, **options):
 def files_holding(folder, text):
     """In another process: closing any file of a database would drop the locks that this one holds on it."""
     search = ["/usr/bin/grep", "-rliF", "--devices=skip", "-e", text, folder]
-    return [Path(line) for line in subprocess.run(search, capture_output=True, text=True).stdout.splitlines()]
+    for _ in range(5):
+        done = subprocess.run(search, capture_output=True, text=True)
+        # 1 is "not found", and 2 is an error. A running worker may delete a file that grep has just listed.
+        if done.returncode in (0, 1):
+            return [Path(line) for line in done.stdout.splitlines()]
+    raise AssertionError(f"{folder} could not be searched: {done.stderr}")
 
 
 def git(folder, *arguments):

@@ -14,6 +14,8 @@ from helpers import claude_turn, files_holding, found, git, repository, texts, w
 from lorebook import Lorebook, hosts
 from lorebook.database import Database
 
+BRIEFED_AT = {"claude": ["SessionStart", "SubagentStart"], "codex": ["SessionStart"], "gemini": ["BeforeAgent"]}
+
 
 def failures(cli):
     return [finding["detail"] for finding in cli.json("doctor")["findings"] if finding["check"] == "failures"]
@@ -90,8 +92,10 @@ def test_every_recorded_payload_is_understood(cli, home, payload):
     output = cli("hook", payload.parts[-3], input=payload.read_text()).stdout
     event = json.loads(payload.read_text())["hook_event_name"]
     assert not (home / "trace.jsonl").exists()
-    if event in ("SessionStart", "SubagentStart", "BeforeAgent") and output:
-        assert json.loads(output)["hookSpecificOutput"]["hookEventName"] == event
+    if event in BRIEFED_AT[payload.parts[-3]]:
+        answer = json.loads(output)["hookSpecificOutput"]
+        assert answer["hookEventName"] == event
+        assert answer["additionalContext"].startswith("[lorebook:briefing]")
     else:
         assert output == ""
 

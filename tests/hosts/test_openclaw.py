@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from conftest import COMMAND
 from machine import HOSTS_BIN, PERSONA
 from mock_model import REPLY, Call
 from mock_telegram import MockTelegram
@@ -57,6 +58,8 @@ def test_one_agent_gets_the_persona_and_the_memory_and_uninstall_takes_all_of_it
 
     machine.lorebook("remember", "The user takes oolong, never coffee", "--type", "preference")
     assert machine.lorebook("install", "openclaw", "--agent", "main", "--persona", "ada")["agents"] == {"main": "ada"}
+    # The plugin adds `hook openclaw` to this.
+    assert json.loads((file.parent / "extensions/lorebook/lorebook.json").read_text())["command"] == [COMMAND]
     (request,) = say("The lighthouse lamp burns paraffin from the cellar.")
     assert all(part in request for part in (PERSONA, "oolong", '"name": "lorebook_search"', "skills/lorebook"))
 
