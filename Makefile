@@ -25,7 +25,7 @@ test-browser: .venv/ready
 	$(BIN)/pytest tests/browser
 
 test-hosts: .venv/ready
-	tests/hosts/run
+	tests/real_hosts/run
 
 test-postgres: .venv/ready
 	$(BIN)/pytest -n auto --postgres
@@ -40,7 +40,7 @@ test-packaging: .venv/ready
 	$(BIN)/pytest tests/packaging
 
 reference: .venv/ready
-	$(BIN)/python tests/surface.py
+	PYTHONPATH=tests $(BIN)/python -m support.surface
 
 constraints:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --no-header -q -o constraints.txt

@@ -60,7 +60,7 @@ def against_bare_python(commands: Mapping[str, Callable[[int], object]], rounds:
 
 def conversation(paths: list[Path]) -> tuple[list[str], list[str]]:
     """The sentences and the questions of some data sets."""
-    from lorebook.bench.datasets import load
+    from lorebook.doors.bench.datasets import load
 
     chats = [chat for path in paths for chat in load(path)[1]]
     texts = (message["text"] for chat in chats for message in chat.messages)

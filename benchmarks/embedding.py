@@ -13,7 +13,7 @@ from common import scratch_user
 path = Path(sys.argv[1]).resolve()
 with scratch_user() as home:
     from lorebook import Lorebook
-    from lorebook.bench.datasets import load
+    from lorebook.doors.bench.datasets import load
 
     chats = enumerate(load(path)[1])
     rows = [row | {"session": f"{number} {row['session']}"} for number, chat in chats for row in chat.messages]

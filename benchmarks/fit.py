@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lorebook.bench.datasets import load
-from lorebook.bench.run import home_of
-from lorebook.config import SETTINGS
-from lorebook.model.search import Request
+from lorebook.base.settings import SETTINGS
+from lorebook.base.values.search import Request
+from lorebook.doors.bench.datasets import load
+from lorebook.doors.bench.run import home_of
 from lorebook.search import weights
 from lorebook.search.ranking import rank
 from lorebook.search.signals import Signals

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from lorebook.bench.datasets import load
-from lorebook.bench.run import home_of
-from lorebook.config import SETTINGS
-from lorebook.search.recall import recall
+from lorebook.base.settings import SETTINGS
+from lorebook.doors.bench.datasets import load
+from lorebook.doors.bench.run import home_of
+from lorebook.search.prompt_recall import recall
 
 ROUTINE = Path(__file__).parent.parent / "tests" / "samples" / "recall" / "routine.txt"
 

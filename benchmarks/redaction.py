@@ -7,19 +7,19 @@ from collections.abc import Callable
 
 from redaction_set import IN_CONTEXT, LOOK_ALIKES, TOKENS, fill, look_alikes, secrets
 
+from lorebook.base.redaction import clean
+from lorebook.base.values.citations import ids_in
+from lorebook.base.values.references import references_in
+from lorebook.capture.importers import markdown
+from lorebook.capture.importers.vendors import chatgpt, claude, grok
 from lorebook.hosts.claude.hook import typed
 from lorebook.hosts.openclaw.messages import unwrapped
-from lorebook.importers import markdown
-from lorebook.importers.vendors import chatgpt, claude, grok
-from lorebook.model.citations import ids_in
-from lorebook.model.references import references_in
-from lorebook.personas.blocks import users_own
+from lorebook.personas.generated_blocks import users_own
 from lorebook.personas.merging import outline
-from lorebook.redaction import clean
+from lorebook.replication.team import files
 from lorebook.search.analysis import analyse
-from lorebook.search.cutting import cut
+from lorebook.search.passage_splitting import cut
 from lorebook.search.query import Query
-from lorebook.team import files
 
 SIZE = 20_000
 _NOISE = 0.002

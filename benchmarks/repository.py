@@ -9,7 +9,7 @@ from pathlib import Path
 from common import lorebook, scratch_user
 
 from lorebook import Lorebook
-from lorebook.model.plain import to_json
+from lorebook.base.json_codec import to_json
 
 original = Path(sys.argv[1]).resolve()
 

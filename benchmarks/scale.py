@@ -75,7 +75,7 @@ count, paths = int(sys.argv[1]), [Path(path).resolve() for path in sys.argv[2:]]
 with scratch_user() as home:
     # After the environment is set, which the model's client reads once.
     from lorebook import Lorebook
-    from lorebook.bench.baseline import Fts5
+    from lorebook.doors.bench.baseline import Fts5
 
     sentences, questions = conversation(paths)
     questions = random.Random(0).sample(questions, 100)

@@ -81,11 +81,11 @@ parser.add_argument("--replicas", type=int, default=1, help="More than one needs
 parser.add_argument("--rate", type=int, nargs="+", default=[100], help="Searches a second; each is held for 30 s.")
 options = parser.parse_args()
 with scratch_user() as user, ExitStack() as stack:
-    from lorebook.home import Home
-    from lorebook.server.guest import Choice, Guest
-    from lorebook.server.records import HomeRecords, connect
-    from lorebook.server.tenants import Tenants
-    from lorebook.server.tokens import Tokens
+    from lorebook.base.home import Home
+    from lorebook.doors.server.database import HomeRecords, connect
+    from lorebook.doors.server.guest import Choice, Guest
+    from lorebook.doors.server.tenants import Tenants
+    from lorebook.doors.server.tokens import Tokens
 
     sentences, questions = conversation(options.data)
     homes, servers, ports = [user / f"replica-{number}" for number in range(options.replicas)], [], []

@@ -2,12 +2,12 @@
 
 import random
 
+from lorebook.base import times
+from lorebook.base.home import Home
+from lorebook.base.ids import new_id
 from lorebook.core import Core
-from lorebook.home import Home
-from lorebook.log.events import Draft, EventKind
-from lorebook.memory.entries import entry_body, written
-from lorebook.model import times
-from lorebook.model.ids import new_id
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.memory.entries import entry_body, written
 
 ENTRIES, SUBJECTS, USES, SESSION = 10_000, 400, 3_000, 40
 TYPES = ["fact"] * 8 + ["decision"] * 4 + ["event"] * 3 + ["preference", "solution", "failure", "task", "question"]

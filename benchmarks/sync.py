@@ -10,7 +10,7 @@ from collections.abc import Callable
 from common import lorebook, scratch_user
 
 from lorebook import Lorebook
-from lorebook.sync.storage import Storage
+from lorebook.replication.sync.storage import Storage
 
 MESSAGES = 100_000
 chance = random.Random(1)

@@ -4,29 +4,24 @@ import importlib
 import json
 import os
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import apsw
 import pytest
-from helpers import commit, repository
 from hypothesis import HealthCheck, settings
 
 from lorebook import Lorebook
-from lorebook.home import Home
-from lorebook.log.shapes import events_of
-from lorebook.model import times
-from lorebook.sync.scope import Scope, outgoing
-from lorebook.worker import control
+from lorebook.app.worker import control
+from lorebook.base import times
+from lorebook.base.home import Home
+from lorebook.replication.sync.scope import Scope, outgoing
+from lorebook.store.log.validation import events_of
 
-ROOT = Path(__file__).parent.parent
-SAMPLES = ROOT / "tests" / "samples"
-COMMAND = str(Path(sys.executable).with_name("lorebook"))
-MODELS = ROOT / ".models"
+from support.environment import COMMAND, MODELS, OUTER_ENVIRONMENT
+from support.helpers import GUIDE, RETRY, commit, repository
 
-OUTER_ENVIRONMENT = dict(os.environ)
 # The hub's client reads these once, when it is imported.
 os.environ.update(HF_HUB_CACHE=str(MODELS), HF_HUB_OFFLINE="1")
 importlib.import_module("huggingface_hub.constants")
@@ -37,7 +32,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-pytest_plugins = ["servers", "viewers"]
+pytest_plugins = ["support.servers", "support.viewers"]
 
 
 @pytest.fixture
@@ -102,25 +97,6 @@ def semantic(home, model):
 @pytest.fixture
 def worker(home, monkeypatch):
     monkeypatch.delenv("LOREBOOK_WORKER")
-
-
-RETRY = '''\
-"""Sending webhooks again."""
-
-MOST_ATTEMPTS = 5
-
-
-def backoff_delay(attempt):
-    """Wait twice as long after each failure."""
-    delay = 0.5 * 2**attempt
-    return min(delay, 60)
-
-
-class Sender:
-    def deliver(self, payload):
-        return post(payload, signature=sign(payload))
-'''
-GUIDE = "# Guide\n\nRead this first.\n\n## Releasing\n\nTag the commit, and the pipeline publishes the wheel.\n"
 
 
 @pytest.fixture

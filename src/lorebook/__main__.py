@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+from lorebook.base import system
+
 
 def main() -> None:
     arguments = sys.argv[1:]
@@ -12,7 +14,7 @@ def main() -> None:
         # Hosts send UTF-8 paths, and SQLite and Tantivy take no others, whatever the locale says.
         python = os.fsencode(sys.executable)
         words = ("-X", "utf8", "-P", "-m", "lorebook", *arguments)
-        os.execv(python, [python, *(word.encode(errors="surrogateescape") for word in words)])
+        system.replace_process([python, *(word.encode(errors="surrogateescape") for word in words)], os.environ)
 
     # Start-up and bulk work both make many objects and few cycles, so looking for cycles often is wasted.
     gc.set_threshold(100_000)
@@ -25,7 +27,7 @@ def main() -> None:
 
         run(home, arguments[1] if len(arguments) > 1 else "")
     elif arguments == ["worker", "run"]:
-        from lorebook.worker.start import run_worker
+        from lorebook.app.worker.start import run_worker
 
         run_worker(home)
     else:

@@ -2,37 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from lorebook import trace
+from lorebook.base import failure_log
+from lorebook.base.errors import InvalidInput, Unavailable
+from lorebook.base.home import Home
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.progress import Progress, silent
+from lorebook.base.settings import Config
+from lorebook.base.values.search import Request, SearchResult
+from lorebook.base.values.views import View
 from lorebook.capture import inbox
 from lorebook.capture.pauses import refresh_gate
-from lorebook.config import Config
-from lorebook.database import storage_errors
-from lorebook.home import Home
-from lorebook.log.events import EventKind
-from lorebook.log.sqlite import Log
-from lorebook.memory import access
-from lorebook.memory.declarations import known_domains
-from lorebook.memory.folders import repository_root
-from lorebook.memory.projects import Site, locate, resolve_domain
-from lorebook.memory.reading import Reader
-from lorebook.memory.store import Store
-from lorebook.model.errors import InvalidInput, Unavailable
-from lorebook.model.progress import Progress, silent
-from lorebook.model.search import Request, SearchResult
-from lorebook.model.views import View
 from lorebook.personas.folders import Personas
 from lorebook.personas.notes import record_notes
+from lorebook.store.database import storage_errors
+from lorebook.store.log.events import EventKind
+from lorebook.store.log.sqlite import Log
+from lorebook.store.memory import access
+from lorebook.store.memory.declarations import known_domains
+from lorebook.store.memory.project_keys import repository_root
+from lorebook.store.memory.projects import Site, locate, resolve_domain
+from lorebook.store.reader import Reader
+from lorebook.store.store import Store
+
+with lazy_imports():
+    from lorebook.capture import ingest
+    from lorebook.personas.projections import folder, memory_file
+    from lorebook.search import index, searcher
+    from lorebook.search.sources import anchors, citations, indexes
+
 
 if TYPE_CHECKING:
-    from lorebook.personas.briefing import Briefing
-    from lorebook.projections.folder import Refreshed
+    from lorebook.personas.projections.folder import Refreshed
     from lorebook.search.index import Index
     from lorebook.search.searcher import Searcher
-    from lorebook.sources.library import Library
+    from lorebook.search.sources.indexes import Library
 
 
 _MOST_IN_A_HURRY = 100
@@ -50,17 +57,13 @@ class Core:
     @property
     def index(self) -> Index:
         if self._index is None:
-            from lorebook.search.index import Index
-
-            self._index = Index(self.store)
+            self._index = index.Index(self.store)
         return self._index
 
     @property
     def library(self) -> Library:
         if self._library is None:
-            from lorebook.sources.library import Library
-
-            self._library = Library(self.store)
+            self._library = indexes.Library(self.store)
         return self._library
 
     @property
@@ -69,7 +72,7 @@ class Core:
 
     @property
     def personas(self) -> Personas:
-        return Personas(self.home, Config(self.home)["personas-folder"])
+        return Personas(self.home, Config(self.home).personas_folder)
 
     def refresh(self, progress: Progress = silent) -> None:
         """Catch up with other processes, which may even have deleted or rebuilt the cache."""
@@ -89,7 +92,7 @@ class Core:
         return self.current(self.first_view(site, persona, domain))
 
     def first_view(self, site: Site, persona: str | None, domain: str | None) -> View:
-        persona = persona or site.config["default-persona"]
+        persona = persona or site.config.default_persona
         self.personas.path(persona)
         view = View.of(persona, *(resolve_domain(self.store, domain) if domain else site.domains))
         return replace(view, checkout=(site.config.folder and repository_root(site.config.folder)) or "")
@@ -109,55 +112,28 @@ class Core:
         return Reader(self.store.database, view, as_of)
 
     def searcher(self, view: View) -> Searcher:
-        from lorebook.search.searcher import Searcher
-
-        return Searcher(self.index, Config(self.home), view)
+        return searcher.Searcher(self.index, Config(self.home), view)
 
     def search(self, view: View, request: Request, *, hurry: bool = False) -> SearchResult:
         """Memory and sources, each ranked by itself. In a `hurry`, a large new commit is left for the worker."""
         result = self.searcher(view).search(replace(request, text="") if request.scope == "repository" else request)
         if request.scope == "memory" or not self.has_sources:
             return result
-        from lorebook.sources.citing import search
-
-        findings, warnings = search(self.library, Config(self.home), view, request, _MOST_IN_A_HURRY if hurry else None)
+        findings, warnings = citations.search(
+            self.library, Config(self.home), view, request, _MOST_IN_A_HURRY if hurry else None
+        )
         return replace(result, repository=findings, warnings=tuple(dict.fromkeys((*result.warnings, *warnings))))
 
     def check_anchors(self, view: View) -> None:
         """Before any reading, so that no door shows an entry as sound whose code has changed."""
         if self.store.database.value("SELECT 1 FROM anchored LIMIT 1"):
-            from lorebook.sources.anchors import Checker
-
-            Checker(self.store, view).refresh()
-
-    def brief(
-        self, view: View, *, limit: int, window: int, session: str | None = None, without: Collection[str] = ()
-    ) -> Briefing:
-        from lorebook.distill.backlog import is_stalled
-        from lorebook.personas.briefing import brief
-        from lorebook.personas.snapshot import Snapshot
-
-        with self.store.database.snapshot():
-            stalled = is_stalled(self.store, view.persona, view.domain)
-            snapshot = Snapshot(self.store.database, view)
-            return brief(
-                self.reader(view),
-                view,
-                snapshot,
-                window=window,
-                limit=limit,
-                session=session,
-                is_stalled=stalled,
-                without=without,
-            )
+            anchors.Checker(self.store, view).refresh()
 
     def settle_everything(self) -> list[str]:
         return [warning for persona in (None, *self.personas.ids()) for warning in self.settle(persona)]
 
     def project(self, *, thorough: bool = False, progress: Progress = silent) -> tuple[Refreshed, list[str]]:
         """Bring the projections up to date. A MEMORY.md that cannot be written is a warning."""
-        from lorebook.projections import folder, memory_file
-
         personas, warnings = self.personas, []
         refreshed = folder.refresh(self.store, thorough=thorough, progress=progress)
         for persona in personas.ids():
@@ -173,10 +149,8 @@ class Core:
             with storage_errors(self.home.root), self.store.impatient():
                 refresh_gate(self.store)
                 if inbox.waiting(self.home):
-                    from lorebook.capture.drain import drain
-
-                    drain(self.store, hurry=hurry)
+                    ingest.drain(self.store, hurry=hurry)
                 return record_notes(self.store, persona, self.personas.path(persona)) if persona else []
         except Unavailable as error:
-            trace.leave(self.home, "recording", error)
+            failure_log.leave(self.home, "recording", error)
             return [f"The latest turns and notes are still waiting to be recorded. {error}"]

@@ -5,10 +5,11 @@ import shutil
 from datetime import date, timedelta
 
 import pytest
-from conftest import OUTER_ENVIRONMENT
-from helpers import converse, distill, files_holding, found
 from playwright.sync_api import expect, sync_playwright
-from viewers import HOSTILE, PAGES
+
+from support.environment import OUTER_ENVIRONMENT
+from support.helpers import converse, distill, files_holding, found
+from support.viewers import HOSTILE, PAGES
 
 expect.set_options(timeout=20_000)
 

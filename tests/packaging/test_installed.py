@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from conftest import OUTER_ENVIRONMENT, ROOT
+
+from support.environment import OUTER_ENVIRONMENT, ROOT
 
 
 def run(*command, cwd):

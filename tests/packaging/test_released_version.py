@@ -7,8 +7,9 @@ from functools import partial
 
 import pytest
 import zstandard
-from conftest import COMMAND, OUTER_ENVIRONMENT, ROOT
-from helpers import files_holding, said, write_lines
+
+from support.environment import COMMAND, OUTER_ENVIRONMENT, ROOT
+from support.helpers import files_holding, said, write_lines
 
 RELEASE = "b850223"
 

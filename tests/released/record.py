@@ -13,7 +13,7 @@ import tarfile
 from pathlib import Path
 
 from lorebook import Lorebook, __version__
-from lorebook.model.plain import to_json
+from lorebook.base.json_codec import to_json
 
 PASSPHRASE = "a released remote"
 

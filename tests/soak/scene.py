@@ -6,8 +6,8 @@ import random
 from contextlib import suppress
 from pathlib import Path
 
-from mock_services import Service
-from test_background import chat, evaluate
+from support.mock_distiller import chat, evaluate
+from support.mock_services import Service
 
 SEED = int(os.environ.get("SOAK_SEED", 1))
 KILLS = int(os.environ.get("SOAK_KILLS", 70))

@@ -9,15 +9,17 @@ import struct
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 
-from helpers import files_holding, said, write_lines
 from launcher import work_of
 from scene import SEED, stop_payload
 
-from lorebook.home import Home
-from lorebook.worker import client
+from lorebook.app.worker import client
+from lorebook.base import system
+from lorebook.base.home import Home
+
+from support.helpers import files_holding, said, write_lines
 
 TARGETS = ("hook", "worker", "remember", "import", "distill", "erase", "sync")
 _MOST_WORK_ON_WAKING = 0.05
@@ -146,6 +148,7 @@ class Writer:
 
 def _listener(home):
     """The worker of a home. Asking it would wait until it is between two jobs."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        client.at_socket(Home(home), connection.connect)
+    if (connection := system.connect(client.address(Home(home)), 10)) is None:
+        raise ConnectionRefusedError
+    with closing(connection):
         return struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pytest
-from helpers import eventually, found, texts
 from scene import Model, processes
 
 from lorebook.distill.background import run_due
+
+from support.helpers import eventually, found, texts
 
 YEARS = pytest.mark.parametrize("days", [3650, -3650], ids=["forwards", "backwards"])
 

@@ -5,11 +5,12 @@ import re
 import shutil
 
 import pytest
-from helpers import found, load, said
 from scene import SEED, Model
 
 from lorebook import Lorebook, Unavailable
-from lorebook.search import segments
+from lorebook.search import segment_checksums
+
+from support.helpers import found, load, said
 
 PAGE = 4096
 WORDS = [f"word{number}x" for number in range(120)]
@@ -84,7 +85,7 @@ def test_a_damaged_cache_mends_itself_or_says_how(filled, pattern):
 
 
 def test_a_large_damaged_keyword_file_is_mended_by_indexing(filled, monkeypatch):
-    monkeypatch.setattr(segments, "_SMALL", 0)
+    monkeypatch.setattr(segment_checksums, "_SMALL", 0)
     for _ in each_harm(filled, "cache/*/*/keywords/[0-9a-f]*.*", {name: HARMS[name] for name in ("header", "middle")}):
         with Lorebook.open() as book:
             book.search("heron word7x")

@@ -6,9 +6,10 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import COMMAND, OUTER_ENVIRONMENT
-from helpers import eventually, said, write_lines
 from scene import processes, stop_payload
+
+from support.environment import COMMAND, OUTER_ENVIRONMENT
+from support.helpers import eventually, said, write_lines
 
 
 def tool(name):

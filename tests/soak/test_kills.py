@@ -8,15 +8,16 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 import zstandard
-from helpers import eventually, files_holding, found, pages
 from launcher import Launcher
 from scene import KILLS, SEED, Model, processes
 from storm import Storm, Writer
 
 from lorebook import Lorebook
-from lorebook.home import Home
-from lorebook.log.sqlite import Log
-from lorebook.trace import recent
+from lorebook.base.failure_log import recent
+from lorebook.base.home import Home
+from lorebook.store.log.sqlite import Log
+
+from support.helpers import eventually, files_holding, found, pages
 
 WRITERS = ("on", "off") * 4
 """Whether each uses the worker. One that does not is also killed while it drains and indexes."""

@@ -6,8 +6,9 @@ import signal
 import subprocess
 import sys
 
-from helpers import files_holding, found, texts
 from scene import stop_payload
+
+from support.helpers import files_holding, found, texts
 
 STOPS_BEFORE_RENAMING = """
 import os, signal

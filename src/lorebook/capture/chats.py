@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from lorebook.config import Config
-from lorebook.memory import access
-from lorebook.memory.projects import resolve_domain
-from lorebook.memory.store import Store
-from lorebook.model.chats import Chat
-from lorebook.model.errors import InvalidInput
-from lorebook.model.views import PERSONAL, View
+from lorebook.base.errors import InvalidInput
+from lorebook.base.settings import Config
+from lorebook.base.values.chats import Chat
+from lorebook.base.values.views import PERSONAL, View
+from lorebook.store.memory import access
+from lorebook.store.memory.projects import resolve_domain
+from lorebook.store.store import Store
 
 
 def persona_of(config: Config, agent: str) -> str:
-    return str(dict(pair.split("=", 1) for pair in config["claw-agents"]).get(agent, agent))
+    return str(dict(pair.split("=", 1) for pair in config.claw_agents).get(agent, agent))
 
 
 def view_of(store: Store, config: Config, chat: Chat, persona: str | None = None) -> View | None:
@@ -21,7 +21,7 @@ def view_of(store: Store, config: Config, chat: Chat, persona: str | None = None
     if chat.parent:
         parent = view_of(store, config, chat.parent, persona)
         return parent and _narrowed(store, parent, chat.id)
-    is_owner = chat.kind == "local" or (chat.kind == "dm" and f"{chat.channel}:{chat.id}" in config["owners"])
+    is_owner = chat.kind == "local" or (chat.kind == "dm" and f"{chat.channel}:{chat.id}" in config.owners)
     if chat.kind == "cron" and not access.is_registered(store.database, persona, chat.domain):
         return None
     return access.current(store.database, View.of(persona, PERSONAL if is_owner else chat.domain))

@@ -4,10 +4,10 @@ import json
 import os
 import time
 
-from lorebook.files import write_atomically
-from lorebook.home import Home
-from lorebook.hosts.events import HookEvent
-from lorebook.redaction import clean
+from lorebook.base.files import write_atomically
+from lorebook.base.home import Home
+from lorebook.base.redaction import clean
+from lorebook.hosts.hook_event import HookEvent
 
 
 def post(home: Home, host: str, event: HookEvent, persona: str | None) -> None:

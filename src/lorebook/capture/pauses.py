@@ -2,14 +2,14 @@
 
 import os
 
-from lorebook.capture import gate
-from lorebook.log.events import Draft, EventKind
-from lorebook.memory.store import Store
-from lorebook.model import times
-from lorebook.model.ids import derived_id
+from lorebook.base import times
+from lorebook.base.ids import derived_id
+from lorebook.capture import pause_check
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.store import Store
 
 
-def set_paused(store: Store, paused: bool, folder: str = gate.EVERYWHERE) -> bool:
+def set_paused(store: Store, paused: bool, folder: str = pause_check.EVERYWHERE) -> bool:
     """Stop or restart capture in a folder and all below it, and say whether that changed anything."""
     folder = os.path.realpath(folder)
     with store.write() as drafts:
@@ -25,6 +25,6 @@ def paused_folders(store: Store) -> list[str]:
 
 
 def refresh_gate(store: Store) -> None:
-    if gate.closed_folders(store.home) != paused_folders(store):
+    if pause_check.closed_folders(store.home) != paused_folders(store):
         with store.write():
-            gate.publish(store.home, paused_folders(store))
+            pause_check.publish(store.home, paused_folders(store))

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from lorebook.capture.placing import Place
-from lorebook.log.events import Body, Draft, EventKind
-from lorebook.memory.fold import UNDONE, merit
-from lorebook.memory.store import Store
-from lorebook.model import limits
-from lorebook.model.ids import derived_id
-from lorebook.model.items import ROLES
-from lorebook.model.turns import Observation, Origin, Tally, Turn
-from lorebook.redaction import clean, storable
+from lorebook.base import limits
+from lorebook.base.ids import derived_id
+from lorebook.base.redaction import clean, storable
+from lorebook.base.values.items import ROLES
+from lorebook.base.values.turns import Observation, Origin, Tally, Turn
+from lorebook.capture.routing import Place
+from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.state.fold import UNDONE, merit
+from lorebook.store.store import Store
 
 Writer = Callable[[], AbstractContextManager[list[Draft]]]
 

@@ -5,19 +5,19 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from lorebook.capture import sessions
-from lorebook.config import Config
-from lorebook.distill import batches, ledger, owners
-from lorebook.distill.applying import apply
+from lorebook.base import times
+from lorebook.base.errors import Declined, Interrupted, Refused, Unavailable
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
+from lorebook.base.settings import Config
+from lorebook.distill import batches, owners, token_budget
 from lorebook.distill.batches import Batch, Waiting
+from lorebook.distill.commit import apply
 from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode, schema
 from lorebook.distill.models import Model, open_model
-from lorebook.locks import Lock
-from lorebook.log.events import Draft, EventKind
-from lorebook.memory.store import Store
-from lorebook.model import times
-from lorebook.model.errors import Declined, Interrupted, Refused, Unavailable
-from lorebook.model.progress import Progress, silent
+from lorebook.store import session_cache
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.store import Store
 
 ATTEMPTS = 3
 _FAILURES_IN_A_ROW = 3
@@ -51,7 +51,7 @@ def run_now(
     dry_run: bool,
     progress: Progress,
 ) -> RunReport:
-    if config["distiller"] == "off" and not dry_run:
+    if config.distiller == "off" and not dry_run:
         raise Refused(
             'No model is chosen. Run `lorebook distill configure`, or ask your agent to "organize my memories".'
         )
@@ -66,13 +66,13 @@ def run_now(
 def run_due(store: Store, config: Config) -> RunReport | None:
     """Distill the sessions that this machine captured and that have ended, compacted or gone idle."""
     owners.follow_settings(store, config)
-    if config["distiller"] == "off":
+    if config.distiller == "off":
         return None
     found: list[Batch] = []
     for persona, domain in store.database.rows("SELECT persona, domain FROM domains"):
         messages = owned(store, persona, domain)
         last = {message.session: message.time for message in messages}
-        ended = {session: sessions.ended_at(store, session) for session in last}
+        ended = {session: session_cache.ended_at(store, session) for session in last}
         # A session that a wrong clock put in the future is over too.
         idle = {session for session, time in last.items() if abs(times.now() - time) > batches.IDLE}
         due = [one for one in messages if one.session in idle or one.time <= ended[one.session]]
@@ -96,14 +96,14 @@ def _chosen(store: Store, persona: str, domain: str, since: int | None, retry: b
 
 
 def _input_tokens(shown: str) -> int:
-    return ledger.estimate(INSTRUCTIONS + json.dumps(schema()) + shown)
+    return token_budget.estimate(INSTRUCTIONS + json.dumps(schema()) + shown)
 
 
 class _Run:
     def __init__(self, store: Store, config: Config, *, unattended: bool) -> None:
         self._store = store
         self._config = config
-        self._name: str = config["distiller"]
+        self._name: str = config.distiller
         self._unattended = unattended
         self._report = RunReport(False, 0, 0)
 
@@ -134,7 +134,7 @@ class _Run:
         for attempt in range(store.database.value(sql, batch.id) if self._unattended else 0, ATTEMPTS):
             time.sleep(_PAUSE * attempt)
             store.state.catch_up()
-            if Config(store.home)["distiller"] != self._name:
+            if Config(store.home).distiller != self._name:
                 raise Refused("The model was changed or turned off. Run `lorebook distill` to go on.")
             is_handed_over = self._unattended and owners.background_since(store, batch.persona, batch.domain) is None
             if is_handed_over or not batch.is_waiting(store):
@@ -158,13 +158,13 @@ class _Run:
 
     def _ask(self, model: Model, batch: Batch) -> Evaluation | str:
         """The model's evaluation, or what went wrong. No transaction is open while it thinks."""
-        shown, cap = episode(self._store, batch), self._config["distill-daily-tokens"]
+        shown, cap = episode(self._store, batch), self._config.distill_daily_tokens
         tokens = _input_tokens(shown), model.most_output
-        call = ledger.reserve(self._store, self._name, batch.id, tokens, cap, unattended=self._unattended)
+        call = token_budget.reserve(self._store, self._name, batch.id, tokens, cap, unattended=self._unattended)
         outcome: Evaluation | str
         try:
             answer = model.ask(INSTRUCTIONS, shown, schema(batch.ids if model.takes_bounds else ()))
-            tokens = answer.tokens[0] or tokens[0], answer.tokens[1] or ledger.estimate(answer.text)
+            tokens = answer.tokens[0] or tokens[0], answer.tokens[1] or token_budget.estimate(answer.text)
             outcome = Evaluation.parse(answer.text)
         except Unavailable as error:
             if isinstance(error, Declined) and "schema" in str(error).lower():
@@ -173,6 +173,6 @@ class _Run:
             outcome, tokens = str(error), tokens if isinstance(error, Interrupted) else (0, 0)
         except ValueError as error:
             outcome = f"{self._name} gave no evaluation: {error}. Try again, or choose a more able model."
-        ledger.settle(self._store, call, outcome if isinstance(outcome, str) else "ok", tokens, batch.ids)
+        token_budget.settle(self._store, call, outcome if isinstance(outcome, str) else "ok", tokens, batch.ids)
         self._report.tokens += sum(tokens)
         return outcome

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from lorebook.base import times
 from lorebook.distill import owners
-from lorebook.memory.store import Store
-from lorebook.model import times
+from lorebook.store.store import Store
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from lorebook.memory.reading import Reader
-from lorebook.memory.store import Store
-from lorebook.model import limits, times
-from lorebook.model.ids import derived_id
-from lorebook.model.items import Item
-from lorebook.model.views import View
+from lorebook.base import limits, times
+from lorebook.base.ids import derived_id
+from lorebook.base.values.items import Item
+from lorebook.base.values.views import View
+from lorebook.store.reader import Reader
+from lorebook.store.store import Store
 
 IDLE = 10 * 60_000
 """After this long without a word, a session counts as over."""

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from lorebook.base import limits
+from lorebook.base.values.formatting import clip
+from lorebook.base.values.items import ENTRY_TYPES, STATUSES, Item
 from lorebook.distill.batches import Batch
-from lorebook.memory.store import Store
-from lorebook.model import limits
-from lorebook.model.items import ENTRY_TYPES, STATUSES, Item
-from lorebook.model.quoting import clip
 from lorebook.search.analysis import content_terms
+from lorebook.store.store import Store
 
 PROMPT_VERSION = 1
 

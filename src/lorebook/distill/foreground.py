@@ -5,20 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from lorebook.config import Config
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput, NotFound, Refused
+from lorebook.base.ids import derived_id
+from lorebook.base.redaction import clean
+from lorebook.base.settings import Config
+from lorebook.base.values.views import PERSONAL, View
 from lorebook.distill import batches, owners
-from lorebook.distill.applying import apply
 from lorebook.distill.batches import Batch, Waiting
+from lorebook.distill.commit import apply
 from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode
-from lorebook.memory.provenance import Receipt, receipt
-from lorebook.memory.store import Store
-from lorebook.model import limits
-from lorebook.model.errors import InvalidInput, NotFound, Refused
-from lorebook.model.ids import derived_id
-from lorebook.model.views import PERSONAL, View
 from lorebook.personas import edits
 from lorebook.personas.folders import Personas
-from lorebook.redaction import clean
+from lorebook.store.memory.provenance import Receipt, receipt
+from lorebook.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def write(
             drafts += (
                 one for one in asked if not store.database.value("SELECT 1 FROM edits WHERE target = ?", one.refs[0])
             )
-    edits.make_waiting(store, view.persona, Personas(store.home, config["personas-folder"]).folder / view.persona)
+    edits.make_waiting(store, view.persona, Personas(store.home, config.personas_folder).folder / view.persona)
     made = "SELECT path, target FROM edits WHERE target IN (SELECT value FROM json_each(?)) AND stage = 'made'"
     return Written(stored, dict(store.database.rows(made, json.dumps(ids))), already_there=bool(stored and not batch))
 

@@ -7,12 +7,12 @@ with the foreground, so a change of owner loses nothing.
 from dataclasses import dataclass
 from datetime import datetime
 
-from lorebook.config import Config
-from lorebook.log.events import Draft, EventKind
-from lorebook.memory.store import Store
-from lorebook.model import times
-from lorebook.model.errors import InvalidInput, Refused
-from lorebook.model.ids import derived_id
+from lorebook.base import times
+from lorebook.base.errors import InvalidInput, Refused
+from lorebook.base.ids import derived_id
+from lorebook.base.settings import Config
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.store import Store
 
 _WHOLE_HOME = derived_id("owner")
 
@@ -40,7 +40,7 @@ def background_since(store: Store, persona: str, domain: str) -> int | None:
 
 def follow_settings(store: Store, config: Config) -> None:
     """Record the moment at which a model was chosen or given up, however the setting was changed."""
-    wanted = "foreground" if config["distiller"] == "off" else "background"
+    wanted = "foreground" if config.distiller == "off" else "background"
     if (_recorded(store, _WHOLE_HOME) or ("foreground",))[0] != wanted:
         _record(store, _WHOLE_HOME, wanted)
 
@@ -48,7 +48,7 @@ def follow_settings(store: Store, config: Config) -> None:
 def hand_over(store: Store, config: Config, persona: str, domain: str, owner: str) -> None:
     if owner not in ("foreground", "background"):
         raise InvalidInput(f"No owner {owner!r}. Choose from: foreground, background.")
-    if owner == "background" and config["distiller"] == "off":
+    if owner == "background" and config.distiller == "off":
         raise Refused("The background has no model. Choose one with `lorebook distill configure`.")
     target = derived_id("owner", persona, domain)
     if (_recorded(store, target) or ("background",))[0] != owner:

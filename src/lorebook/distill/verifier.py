@@ -4,20 +4,20 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput
+from lorebook.base.ids import CITED
+from lorebook.base.redaction import clean
+from lorebook.base.times import to_milliseconds
+from lorebook.base.values.items import Item
 from lorebook.distill.batches import Batch
 from lorebook.distill.evaluation import TYPES
-from lorebook.log.events import Body
-from lorebook.memory.entries import entry_body
-from lorebook.memory.names import Names
-from lorebook.memory.provenance import first_text, span_of
-from lorebook.memory.store import Store
-from lorebook.model import limits
-from lorebook.model.errors import InvalidInput
-from lorebook.model.ids import CITED
-from lorebook.model.items import Item
-from lorebook.model.times import to_milliseconds
-from lorebook.redaction import clean
 from lorebook.search.analysis import content_terms
+from lorebook.store.log.events import Body
+from lorebook.store.memory.entries import entry_body
+from lorebook.store.memory.provenance import first_text, span_of
+from lorebook.store.state.renames import Names
+from lorebook.store.store import Store
 
 _OF_WORK = ("requested", "decided", "reported_done", "accepted", "failed")
 _MARKS = {"'": "['‘’]", '"': '["“”]'}

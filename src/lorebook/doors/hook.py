@@ -9,12 +9,12 @@ import os
 import sys
 import time
 
-from lorebook import hosts, trace
-from lorebook.capture import gate, inbox
-from lorebook.home import Home
-from lorebook.hosts.events import HookEvent
-from lorebook.model import limits
-from lorebook.worker import client
+from lorebook import hosts
+from lorebook.app.worker import client
+from lorebook.base import failure_log, limits
+from lorebook.base.home import Home
+from lorebook.capture import inbox, pause_check
+from lorebook.hosts.hook_event import HookEvent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class _Hook:
                 pass
             raise ValueError(f"the payload is over {limits.PAYLOAD_BYTES // 10**6} MB")
         payload = json.loads(data.decode("utf-8-sig", errors="replace"))
-        if gate.DISTILLING in os.environ:
+        if pause_check.DISTILLING in os.environ:
             return
         if not isinstance(payload, dict):
             raise ValueError("the payload is not a JSON object")
@@ -60,7 +60,7 @@ class _Hook:
         self._event = event
         self._has_work = bool(event.brief or event.query)
 
-        if (event.prompt or event.reply or event.settled) and gate.is_open(self._home, event.folder):
+        if (event.prompt or event.reply or event.settled) and pause_check.is_open(self._home, event.folder):
             inbox.post(self._home, self._host, event, os.environ.get("LOREBOOK_PERSONA") or None)
             self._has_work = True
         if event.brief:
@@ -80,13 +80,13 @@ class _Hook:
         self._leaving.acquire()
         try:
             if problem:
-                trace.leave(self._home, f"{self._host} hook", problem)
+                failure_log.leave(self._home, f"{self._host} hook", problem)
             if self._event and (self._briefing or self._recall):
                 print(json.dumps(self._event.answer(self._briefing, self._recall)), flush=True)
             if self._has_work and client.is_enabled():
                 client.wake(self._home)
         except OSError as error:
-            trace.leave(self._home, f"{self._host} hook", error)
+            failure_log.leave(self._home, f"{self._host} hook", error)
         finally:
             # All is written by now, and shutting the interpreter down would only take time.
             os._exit(0)
@@ -105,7 +105,7 @@ class _Hook:
         if client.is_enabled() and (answer := client.ask(self._home, request, patience)):
             return str(answer["text"])
 
-        from lorebook.callers import caller_for
+        from lorebook.app.agents.hook_session import caller_for
         from lorebook.core import Core
 
         core = Core(self._home)

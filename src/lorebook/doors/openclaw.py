@@ -7,12 +7,12 @@ from typing import Any
 import anyio
 from mcp.server.mcpserver.exceptions import ToolError
 
-from lorebook.api import Lorebook
+from lorebook.app.api import Lorebook
+from lorebook.base.errors import LorebookError, Refused
+from lorebook.base.values.chats import Chat
+from lorebook.base.values.views import PERSONAL
 from lorebook.doors.mcp import create_server
 from lorebook.hosts.openclaw.hook import TOOL_PREFIX, chat_of, with_prefix
-from lorebook.model.chats import Chat
-from lorebook.model.errors import LorebookError, Refused
-from lorebook.model.views import PERSONAL
 
 
 def definitions(book: Lorebook) -> list[dict[str, Any]]:

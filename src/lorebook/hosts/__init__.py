@@ -44,7 +44,7 @@ def transcript_folder(host: str) -> "Path":
 
 def _load(host: str, part: str) -> object:
     if host not in (choices := EVERY_HOST if part == "hook" else HOSTS):
-        from lorebook.model.errors import NotFound
+        from lorebook.base.errors import NotFound
 
         raise NotFound(f"No host {host!r}. Choose from: {', '.join(choices)}.")
     name = f"{__name__}.{host}.{part}"

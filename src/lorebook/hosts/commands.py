@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from lorebook.home import Home
-from lorebook.hosts.settings import Settings, discard, lookup
+from lorebook.base.home import Home
+from lorebook.hosts.settings_files import Settings, discard, lookup
 
 SERVER = "lorebook"
 HOOK_SECONDS = 10

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from lorebook.home import Home
-from lorebook.hosts.events import HookEvent
-from lorebook.hosts.turns import TurnReader
-from lorebook.model.health import Finding
+from lorebook.base.home import Home
+from lorebook.base.values.findings import Finding
+from lorebook.hosts.hook_event import HookEvent
+from lorebook.hosts.turn_reader import TurnReader
 
 
 class HookReader(Protocol):

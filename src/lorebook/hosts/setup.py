@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
-from lorebook.home import Home
+from lorebook.base.errors import NotFound, Refused
+from lorebook.base.home import Home
+from lorebook.base.values.findings import Finding
 from lorebook.hosts import HOSTS, commands, wiring
-from lorebook.hosts.changes import Receipt, apply, back_up, pending, require_writable
 from lorebook.hosts.contracts import Change, Launch
-from lorebook.model.errors import NotFound, Refused
-from lorebook.model.health import Finding
+from lorebook.hosts.file_changes import Receipt, apply, back_up, pending, require_writable
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,17 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from lorebook.files import rewrite, text_if_any, write_text
-from lorebook.log.events import Draft, EventKind
-from lorebook.memory.rows import Edit
-from lorebook.memory.store import Store
-from lorebook.model.errors import Refused
-from lorebook.model.views import PERSONAL, View
-from lorebook.redaction import clean
+from lorebook.base.errors import Refused
+from lorebook.base.files import rewrite, text_if_any, write_text
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.redaction import clean
+from lorebook.base.values.views import PERSONAL, View
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.state.rows import Edit
+from lorebook.store.store import Store
+
+with lazy_imports():
+    from lorebook.personas import secret_lines
 
 
 def ask(edit: str, persona: str, path: str, text: str, sources: tuple[str, ...], *, appends: bool) -> Draft:
@@ -92,10 +96,9 @@ def erase_lines(store: Store, persona: str, folder: Path, path: str, lines: Coll
 
     Edits stay on their machine, so an erasure that was made on another cannot name them.
     """
-    from lorebook.personas.secrets import without_lines
 
     def without(text: str) -> str:
-        return without_lines(text, lambda line: clean(line) in lines)
+        return secret_lines.without_lines(text, lambda line: clean(line) in lines)
 
     sql = "SELECT * FROM edits WHERE persona = ? AND path = ?"
     edits = list(map(Edit._make, store.database.rows(sql, persona, path)))

@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lorebook.files import read_text, text_if_any
-from lorebook.home import Home
-from lorebook.model import times
-from lorebook.model.errors import InvalidInput, NotFound, Refused
-from lorebook.model.plain import to_json
+from lorebook.base import system, times
+from lorebook.base.errors import InvalidInput, NotFound, Refused
+from lorebook.base.files import read_text, text_if_any
+from lorebook.base.home import Home
+from lorebook.base.json_codec import to_json
 
 DEFAULT = "default"
 PERSONA = r"\w[\w.-]{0,63}"
@@ -98,9 +98,9 @@ class Personas:
         import shutil
 
         self._home.folder()
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        system.create_private_folder(self.folder)
         draft = self.folder / f".{persona}.{os.urandom(4).hex()}"
-        draft.mkdir(mode=0o700)
+        system.create_private_folder(draft)
         try:
             (draft / "memory").mkdir()
             now = times.to_datetime(times.now())

@@ -10,8 +10,8 @@ from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from lorebook.model.ids import derived_id
-from lorebook.redaction import private_tags
+from lorebook.base.ids import derived_id
+from lorebook.base.redaction import private_tags
 
 # Without a bound on a block's lines, each fence that is never closed would cost a reading of all the rest.
 _UNIT = re.compile(

@@ -8,14 +8,19 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lorebook.files import read_text
-from lorebook.log.events import Body
-from lorebook.memory.store import Store
-from lorebook.model import limits, times
-from lorebook.model.items import PERSONA_FILES, PROFILE_FILES, note_id
-from lorebook.model.views import PERSONAL
-from lorebook.personas import blocks, edits
-from lorebook.redaction import clean
+from lorebook.base import limits, times
+from lorebook.base.files import read_text
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.redaction import clean
+from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
+from lorebook.base.values.views import PERSONAL
+from lorebook.personas import edits, generated_blocks
+from lorebook.store.log.events import Body
+from lorebook.store.store import Store
+
+with lazy_imports():
+    from lorebook.personas import revisions
+
 
 if TYPE_CHECKING:
     from lorebook.personas.revisions import Revisions
@@ -52,15 +57,13 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
 
 
 def revisions_of(store: Store, note: str) -> "Revisions":
-    from lorebook.personas.revisions import Revisions
-
-    return Revisions(note, store.log.about([note], store.log.head())[note])
+    return revisions.Revisions(note, store.log.about([note], store.log.head())[note])
 
 
 def recorded_text(file: Path) -> str:
     """A file's text as the log would hold it."""
     text = read_text(file, lenient=True)
-    return clean(blocks.users_own(text) if file.name == blocks.FILE else text)
+    return clean(generated_blocks.users_own(text) if file.name == generated_blocks.FILE else text)
 
 
 def distrust_stamps(store: Store) -> None:

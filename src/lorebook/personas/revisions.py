@@ -10,10 +10,10 @@ from contextlib import suppress
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
-from lorebook.files import read_text
-from lorebook.log.events import Body, Draft, Event, EventKind
+from lorebook.base.files import read_text
 from lorebook.personas.folders import SAMPLES
 from lorebook.personas.merging import merge, outline, traced, without
+from lorebook.store.log.events import Body, Draft, Event, EventKind
 
 KINDS = (EventKind.NOTE_REVISED, EventKind.NOTE_REMOVED)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lorebook.model.times import DAY
+from lorebook.base.times import DAY
+from lorebook.search.candidate_pool import COLUMNS, Pool
 from lorebook.search.index import Index
-from lorebook.search.pool import COLUMNS, Pool
 from lorebook.search.query import Query, Scope
 from lorebook.search.vectors import Floats, Ids, Vectors, unit
 

@@ -4,8 +4,8 @@ import json
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from lorebook.database import Database
 from lorebook.search.analysis import spaced_terms
+from lorebook.store.database import Database
 
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS dropped (number INTEGER PRIMARY KEY, passage INTEGER NOT NULL) STRICT;

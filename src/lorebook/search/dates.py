@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
-from lorebook.model.times import start_of
+from lorebook.base.times import start_of
 
 Period = tuple[int, int]
 _Days = tuple[date, date]

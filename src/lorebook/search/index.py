@@ -7,18 +7,23 @@ import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from lorebook.config import Config
-from lorebook.home import Home
-from lorebook.memory.store import Store
-from lorebook.model.errors import Unavailable
-from lorebook.model.progress import Progress, silent
+from lorebook.base.errors import Unavailable
+from lorebook.base.home import Home
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.progress import Progress, silent
+from lorebook.base.settings import Config
 from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Choice, open_embedder
 from lorebook.search.keywords import Keywords
 from lorebook.search.passages import Passages
+from lorebook.store.store import Store
+
+with lazy_imports():
+    from lorebook.search import scope_cache, vectors
+
 
 if TYPE_CHECKING:
-    from lorebook.search.shelves import Shelves
+    from lorebook.search.scope_cache import Shelves
     from lorebook.search.vectors import Vectors
 
 
@@ -32,13 +37,11 @@ class Indexes:
 
     def vectors(self, config: Config, *, download: bool = False) -> Vectors | None:
         """The configured embedder's vectors, or None if it is off. `Unavailable` says why there are none."""
-        from lorebook.search.vectors import Vectors
-
         choice = Choice.of(config)
         if self._vectors is None or self._vectors[0] != choice:
             if (embedder := open_embedder(choice, download=download)) is None:
                 return None
-            self._vectors = choice, Vectors(self._home, self.folder, self._corpus, embedder)
+            self._vectors = choice, vectors.Vectors(self._home, self.folder, self._corpus, embedder)
         self._vectors[1].refresh()
         return self._vectors[1]
 
@@ -66,9 +69,7 @@ class Index(Indexes):
 
     @cached_property
     def shelves(self) -> Shelves:
-        from lorebook.search.shelves import Shelves
-
-        return Shelves(self.passages)
+        return scope_cache.Shelves(self.passages)
 
     def keep_up(self) -> None:
         """During bulk writing, keep the tail short enough for searches to read."""
@@ -84,8 +85,6 @@ class Index(Indexes):
 
     def purge(self) -> None:
         """Leave nothing that was derived from an item that is gone."""
-        from lorebook.search.vectors import blank
-
         self.passages.catch_up()
         self.keywords.rebuild()
-        blank(self._store.home, self.folder, self.passages)
+        vectors.blank(self._store.home, self.folder, self.passages)

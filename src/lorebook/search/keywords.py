@@ -8,14 +8,15 @@ from contextlib import contextmanager
 import tantivy
 from tantivy import Occur, Query
 
-from lorebook.home import Home
-from lorebook.locks import Lock
-from lorebook.model.errors import Unavailable
-from lorebook.model.progress import Progress, silent
+from lorebook.base import system
+from lorebook.base.errors import Unavailable
+from lorebook.base.home import Home
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
 from lorebook.search.analysis import code
 from lorebook.search.corpus import Corpus, Passage
 from lorebook.search.query import Scope
-from lorebook.search.segments import Segments
+from lorebook.search.segment_checksums import Segments
 
 _LABELS = ("shelf", "kind", "session", "host", "role", "type", "subject", "status")
 _BOOKMARK = "bookmark"
@@ -151,7 +152,7 @@ class Keywords:
     def _write(self, most: int | None, progress: Progress) -> None:
         if self._searcher is None:
             shutil.rmtree(self._folder, ignore_errors=True)
-            os.mkdir(self._folder, mode=0o700)
+            system.create_private_folder(self._folder)
         self._segments.remove_uncommitted()
         dropped = self._passages.dropped_after(self._dropped)
         first = self.through

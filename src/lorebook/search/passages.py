@@ -10,14 +10,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from lorebook.memory.reading import Reader
-from lorebook.memory.state import BATCH, State
-from lorebook.model.ids import derived_number
-from lorebook.model.items import PERSONA_FILES, ROLES, Item
-from lorebook.model.progress import Progress, silent
+from lorebook.base.ids import derived_number
+from lorebook.base.progress import Progress, silent
+from lorebook.base.values.items import PERSONA_FILES, ROLES, Item
 from lorebook.search.analysis import STOP_TERMS, analyse, code, encode
 from lorebook.search.corpus import SCHEMA, Corpus, Passage, with_subject
-from lorebook.search.cutting import cut
+from lorebook.search.passage_splitting import cut
+from lorebook.store.reader import Reader
+from lorebook.store.state.tables import BATCH, State
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS passages (

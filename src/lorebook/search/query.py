@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
-from lorebook.model import limits
-from lorebook.model.items import Role
-from lorebook.model.search import Filters
-from lorebook.redaction import storable
+from lorebook.base import limits
+from lorebook.base.redaction import storable
+from lorebook.base.values.items import Role
+from lorebook.base.values.search import Filters
 from lorebook.search.analysis import STOP_TERMS, analyse, code
 from lorebook.search.dates import periods, without_times
 from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER, ROUTINE_WORDS

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lorebook.search import weights
+from lorebook.search.candidate_pool import Numbers
 from lorebook.search.candidates import SEEDS, gather
 from lorebook.search.index import Index
-from lorebook.search.pool import Numbers
 from lorebook.search.query import Query, Scope
 from lorebook.search.signals import Signals
 from lorebook.search.vectors import Vectors

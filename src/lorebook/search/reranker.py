@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from lorebook.search import weights
-from lorebook.search.onnx import Model, locate
+from lorebook.search.onnx_model import Model, locate
 from lorebook.search.ranking import Ranked
 
 CANDIDATES = 30

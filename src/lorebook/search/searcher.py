@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from lorebook.config import Config
-from lorebook.memory.reading import Reader
-from lorebook.model.errors import Unavailable
-from lorebook.model.items import KINDS
-from lorebook.model.search import Hit, Request, SearchResult
-from lorebook.model.views import View
+from lorebook.base.errors import Unavailable
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.settings import Config
+from lorebook.base.values.items import KINDS
+from lorebook.base.values.search import Hit, Request, SearchResult
+from lorebook.base.values.views import View
 from lorebook.search.analysis import analyse
 from lorebook.search.corpus import Corpus
 from lorebook.search.index import Index
@@ -17,6 +17,11 @@ from lorebook.search.query import Query, Scope
 from lorebook.search.ranking import Ranked, measure, rank
 from lorebook.search.signals import Signals
 from lorebook.search.vectors import Vectors
+from lorebook.store.reader import Reader
+
+with lazy_imports():
+    from lorebook.search import reranker
+
 
 # A search reads a short tail directly, and embeds a short queue first. Anything longer is bulk work.
 _LONGEST_TAIL = 500
@@ -69,12 +74,13 @@ class Searcher:
             return measure(index, None, query, scope, request.limit), False, (f"Searched by keyword only. {error}",)
 
     def _deeply(self, signals: Signals, limit: int) -> list[Ranked]:
-        from lorebook.search.reranker import CANDIDATES, rerank
-
-        ranked = rank(signals, max(limit, CANDIDATES))
-        texts = self._index.passages.in_context([hit.passage for hit in ranked[:CANDIDATES]])
+        ranked = rank(signals, max(limit, reranker.CANDIDATES))
+        texts = self._index.passages.in_context([hit.passage for hit in ranked[: reranker.CANDIDATES]])
         best = [hit for hit in ranked if hit.passage in texts]
-        return [*rerank(self._config["reranker"], signals.query.text, best, texts), *ranked[CANDIDATES:]][:limit]
+        return [
+            *reranker.rerank(self._config.reranker, signals.query.text, best, texts),
+            *ranked[reranker.CANDIDATES :],
+        ][:limit]
 
     def _hits(self, ranked: Sequence[Ranked], request: Request) -> list[Hit]:
         passages = self._index.passages

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from lorebook.model.times import DAY
+from lorebook.base.times import DAY
 from lorebook.search.analysis import analyse
+from lorebook.search.candidate_pool import Numbers, Pool
 from lorebook.search.english import FIRST_PERSON
 from lorebook.search.index import Index
-from lorebook.search.pool import Numbers, Pool
 from lorebook.search.query import Query
 from lorebook.search.vectors import Floats, Vectors, unit
 

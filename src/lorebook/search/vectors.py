@@ -11,10 +11,11 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from lorebook.home import Home
-from lorebook.locks import Lock
-from lorebook.model.errors import Unavailable
-from lorebook.model.ids import derived_number
+from lorebook.base import system
+from lorebook.base.errors import Unavailable
+from lorebook.base.home import Home
+from lorebook.base.ids import derived_number
+from lorebook.base.locks import Lock
 from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Embedder
 from lorebook.search.passages import Passages
@@ -121,11 +122,11 @@ class Vectors:
             block[0, :4] = np.array([width], "<u4").view(np.int8)
             # Not truncated: that would kill any process that has it mapped.
             Path(self._path).unlink(missing_ok=True)
-        with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        with open(system.open_private(self._path, os.O_WRONLY), "wb") as file:
             file.seek(first * width)
             file.write(block.tobytes())
             file.flush()
-            os.fsync(file.fileno())
+            system.flush(file.fileno())
         self._passages.note_embedded({digest: passage for passage, digest in digests.items()})
         self.refresh()
 

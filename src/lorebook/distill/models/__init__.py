@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-from lorebook.config import Config
-from lorebook.home import Home
+from lorebook.base.home import Home
+from lorebook.base.settings import Config
 from lorebook.hosts import HOSTS
 
 MOST_OUTPUT = 4_000
@@ -35,9 +35,7 @@ def with_schema(instructions: str, schema: str) -> str:
 def open_model(home: Home, config: Config) -> Model:
     from lorebook.distill.models import commands, services
 
-    provider, _, name = config["distiller"].partition(":")
+    provider, _, name = config.distiller.partition(":")
     if provider in HOSTS:
-        return commands.COMMANDS[provider](home, name, config["distill-timeout"])
-    return services.SERVICES[provider](
-        name, config["distiller-url"], config["distiller-key"], config["distill-timeout"]
-    )
+        return commands.COMMANDS[provider](home, name, config.distill_timeout)
+    return services.SERVICES[provider](name, config.distiller_url, config.distiller_key, config.distill_timeout)

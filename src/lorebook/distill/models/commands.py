@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -12,13 +11,14 @@ from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 from lorebook import hosts
-from lorebook.capture import gate
+from lorebook.base import system
+from lorebook.base.errors import Interrupted, Unavailable
+from lorebook.base.home import Home
+from lorebook.base.redaction import clean
+from lorebook.base.values.formatting import clip
+from lorebook.capture import pause_check
 from lorebook.distill.models import MOST_OUTPUT, Answer, with_schema
-from lorebook.home import Home
-from lorebook.hosts import settings
-from lorebook.model.errors import Interrupted, Unavailable
-from lorebook.model.quoting import clip
-from lorebook.redaction import clean
+from lorebook.hosts import settings_files
 
 
 class Command(ABC):
@@ -35,11 +35,11 @@ class Command(ABC):
             name: value
             for name, value in os.environ.items()
             if not name.startswith("LOREBOOK_") and name not in ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "GEMINI_CLI")
-        } | {gate.DISTILLING: "1"}
+        } | {pause_check.DISTILLING: "1"}
 
     def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
         # Even if the variable is lost on the way, nothing said in this folder is captured or back-filled.
-        self.file(gate.PROJECT_FILE, "capture = false\n")
+        self.file(pause_check.PROJECT_FILE, "capture = false\n")
         command = [self.program, *self.arguments(instructions, json.dumps(schema))]
         # After a failure Gemini CLI leaves the whole request in a temporary file, where no erasure would find it.
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -65,7 +65,7 @@ class Command(ABC):
     def _run(self, command: list[str], episode: str) -> str:
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         try:
-            process = subprocess.Popen(command, cwd=self.folder, env=self.environment, start_new_session=True, **pipes)
+            process = system.start_group(command, cwd=self.folder, env=self.environment, **pipes)
         except OSError as error:
             raise Unavailable(f"`{self.program}` cannot be run: {error.strerror}. Install it, or mend PATH.") from None
         with process:
@@ -79,7 +79,7 @@ class Command(ABC):
                 ) from None
             finally:
                 if process.returncode is None:
-                    os.killpg(process.pid, signal.SIGKILL)
+                    system.kill_group(process)
         if process.returncode:
             said = clip(clean(_cause(f"{errors} {output}")), 300).rstrip(".")
             raise Interrupted(f"`{self.program}` failed: {said}. Check that it works by itself, and is signed in.")
@@ -158,4 +158,4 @@ def _cause(output: str) -> str:
 
 
 def _codex_servers() -> list[str]:
-    return list(settings.read(hosts.wiring("codex").folder() / "config.toml").get("mcp_servers", ()))
+    return list(settings_files.read(hosts.wiring("codex").folder() / "config.toml").get("mcp_servers", ()))

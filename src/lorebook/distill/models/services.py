@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from lorebook import services
-from lorebook.distill.ledger import estimate
+from lorebook.base import http_client
+from lorebook.base.errors import Declined, Interrupted
 from lorebook.distill.models import MOST_OUTPUT, Answer, with_schema
-from lorebook.model.errors import Declined, Interrupted
+from lorebook.distill.token_budget import estimate
 
 Schema = Mapping[str, object]
 
@@ -26,16 +26,18 @@ class Service(ABC):
     def __init__(self, model: str, url: str | None, key: str | None, timeout: float) -> None:
         self._timeout = timeout
         self.model = model
-        self._url, self._key = services.endpoint(url, key, self.default_url, self.default_key)
+        self._url, self._key = http_client.endpoint(url, key, self.default_url, self.default_key)
         self.is_vendor = self._url == self.default_url and self.default_key is not None
         self.takes_bounds = not self.is_vendor
         self.most_output = _MOST_WITH_THOUGHTS if self.is_vendor else MOST_OUTPUT
 
     def ask(self, instructions: str, episode: str, schema: Schema) -> Answer:
-        headers = self.headers(services.read_key(self._key)) if self._key else {}
+        headers = self.headers(http_client.read_key(self._key)) if self._key else {}
         body = {"model": self.model, **self.request(instructions, episode, schema)}
         try:
-            return self.answer(services.post(self._url + self.path, body, headers, timeout=self._timeout, attempts=3))
+            return self.answer(
+                http_client.post(self._url + self.path, body, headers, timeout=self._timeout, attempts=3)
+            )
         except (LookupError, TypeError, AttributeError, ValueError):
             raise Interrupted(f"{self._url} gave an answer of an unknown shape. Check the address.") from None
 

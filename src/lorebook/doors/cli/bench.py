@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from lorebook.bench import extraction, repository
-from lorebook.bench.run import Report, run
+from lorebook.doors.bench import extraction, repository
+from lorebook.doors.bench.run import Report, run
 from lorebook.doors.cli import common
 from lorebook.doors.cli.semantic import key_option, url_option
 from lorebook.search.embedders import Choice
@@ -49,7 +49,7 @@ def bench(
     if (url or key) and not embedder:
         raise click.UsageError("--url and --key go with --embedder.")
     choice = Choice(embedder, url, key) if embedder else Choice.of(config)
-    settings = choice.settings | {"reranker": reranker or config["reranker"]}
+    settings = choice.settings | {"reranker": reranker or config.reranker}
     with common.progress_bar() as progress:
         report = (
             repository.score(data, source, settings, progress)

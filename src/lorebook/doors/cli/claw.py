@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from lorebook.base.errors import NeedsConsent
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
-from lorebook.model.errors import NeedsConsent
-from lorebook.workspaces.pairs import Pair
+from lorebook.personas.workspaces.pairs import Pair
 
 _folder_option = click.option(
     "--dir", "folder", type=click.Path(path_type=Path), help="OpenClaw's folder, if not the usual one."

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from lorebook.api import Lorebook
-from lorebook.home import Home
-from lorebook.model.errors import LorebookError, NeedsConsent
-from lorebook.model.plain import to_json
-from lorebook.model.progress import Progress, silent
-from lorebook.model.quoting import counted as counted
-from lorebook.model.views import PERSONAL
+from lorebook.app.api import Lorebook
+from lorebook.base.errors import LorebookError, NeedsConsent
+from lorebook.base.home import Home
+from lorebook.base.json_codec import to_json
+from lorebook.base.progress import Progress, silent
+from lorebook.base.values.formatting import counted as counted
+from lorebook.base.values.views import PERSONAL
 from lorebook.personas.folders import DEFAULT
 
 if TYPE_CHECKING:
-    from lorebook.doors.cli.asking import Asking
-    from lorebook.sync.connection import Connection
+    from lorebook.doors.cli.remote_client import Asking
+    from lorebook.replication.sync.connection import Connection
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -94,7 +94,7 @@ def open_book(persona: str | None = None) -> Lorebook:
 def open_memory() -> "Lorebook | Asking":
     """The home, or with `--remote` a server."""
     if connection := open_server():
-        from lorebook.doors.cli.asking import Asking
+        from lorebook.doors.cli.remote_client import Asking
 
         return Asking(connection)
     return open_book()
@@ -104,7 +104,7 @@ def open_server(**params: object) -> "Connection | None":
     ctx = click.get_current_context()
     if not (name := ctx.meta.get("remote")):
         return None
-    from lorebook.sync.remotes import connect
+    from lorebook.replication.sync.remotes import connect
 
     chosen = {key: ctx.meta.get(key) for key in ("persona", "domain")}
     return ctx.with_resource(closing(connect(Home(), name, **chosen, **params)))

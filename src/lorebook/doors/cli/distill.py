@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from lorebook.config import checked
+from lorebook.base.errors import NeedsConsent
+from lorebook.base.settings import checked
 from lorebook.distill.background import RunReport
 from lorebook.distill.owners import Owner
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
 from lorebook.doors.cli.semantic import key_option, url_option
-from lorebook.model.errors import NeedsConsent
 
 
 @click.group(invoke_without_command=True)
@@ -55,7 +55,7 @@ def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
     """
     book, model = open_book(), checked("distiller", model)
     if not (yes or model == "off"):
-        cap = f"up to {book.config['distill-daily-tokens']:,} tokens a day"
+        cap = f"up to {book.config.distill_daily_tokens:,} tokens a day"
         common.confirm(
             NeedsConsent(f"From now on your turns would be sent to {model}{f' at {url}' if url else ''}, {cap}.")
         )

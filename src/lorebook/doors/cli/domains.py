@@ -4,7 +4,7 @@ import click
 
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
-from lorebook.memory.access import Access
+from lorebook.store.memory.access import Access
 
 
 @click.group()

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import click
 
+from lorebook.base.values.formatting import cite, label
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
-from lorebook.memory.provenance import Provenance
-from lorebook.model.quoting import cite, label
+from lorebook.store.memory.provenance import Provenance
 
 
 @click.command()

@@ -8,7 +8,7 @@ import click
 
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
-from lorebook.memory.graph import Graph
+from lorebook.store.memory.graph import Graph
 
 
 @click.group()

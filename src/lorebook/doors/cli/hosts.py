@@ -1,12 +1,12 @@
 """`lorebook install|uninstall HOST`, and a command for each host that starts it with memory."""
 
 import os
-import signal
 from collections.abc import Iterator
 
 import click
 
-from lorebook.api import Lorebook
+from lorebook.app.api import Lorebook
+from lorebook.base import system
 from lorebook.doors.cli import common
 from lorebook.doors.cli.sources import add_and_try, source_option
 from lorebook.hosts import EVERY_HOST, HOSTS, OPENCLAW
@@ -77,7 +77,7 @@ def uninstall(host: str, dry_run: bool) -> None:
 
 
 def _name_owners(book: Lorebook, owners: tuple[str, ...]) -> None:
-    known = book.config["owners"]
+    known = book.config.owners
     if not (owners or known) and common.can_ask():
         question = "Whose DMs may read your personal memory? Write CHANNEL:SENDER, such as telegram:1001, or nothing"
         owners = tuple(click.prompt(question, "", show_default=False, err=True).replace(",", " ").split())
@@ -121,10 +121,7 @@ class _Launcher(click.Command):
         with Lorebook.open(persona=personas[-1] if personas else None) as book:
             launch = book.launch(self.host, arguments)
         common.warn(launch.notices)
-        # Python ignores these, and an ignored signal stays so across exec.
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
-        os.execvpe(launch.command[0], list(launch.command), {**os.environ, **launch.environment})
+        system.replace_process(launch.command, {**os.environ, **launch.environment})
 
 
 # The root command finds a module's commands among its globals.

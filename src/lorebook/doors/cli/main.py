@@ -9,26 +9,26 @@ from typing import Any
 import click
 
 from lorebook import __version__
+from lorebook.base.errors import LorebookError
 from lorebook.doors import aliases
 from lorebook.hosts import HOSTS
-from lorebook.model.errors import LorebookError
 
 # For each heading of the help: its commands, and the module that defines each.
 _COMMANDS = {
-    "Start": {"init": "setup", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
-    "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "brief"), "recall")
-    | {"why": "entries", "gui": "viewing"},
-    "Change memory": {"remember": "change", "forget": "forgetting"}
+    "Start": {"init": "init", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
+    "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "brief"), "search")
+    | {"why": "entries", "gui": "gui"},
+    "Change memory": {"remember": "remember", "forget": "forget"}
     | dict.fromkeys(("correct", "done", "undo", "pin"), "entries")
-    | {"import": "importing"}
-    | dict.fromkeys(("export", "pause", "resume", "exclude"), "change"),
+    | {"import": "imports"}
+    | dict.fromkeys(("export", "pause", "resume", "exclude"), "remember"),
     "Distill and review": {"distill": "distill"} | dict.fromkeys(("reflect", "review", "rules", "promote"), "review"),
     "Organise": dict.fromkeys(("subjects", "trace"), "subjects")
     | {"graph": "graph", "domains": "domains", "move": "domains"},
     "Keep in order": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain")
-    | {"retention": "forgetting"},
-    "Sync and share": dict.fromkeys(("remote", "sync", "push", "pull", "conflicts"), "syncing") | {"team": "team"},
-    "Serve remote agents": dict.fromkeys(("serve", "token", "tenant"), "serving")
+    | {"retention": "forget"},
+    "Sync and share": dict.fromkeys(("remote", "sync", "push", "pull", "conflicts"), "sync") | {"team": "team"},
+    "Serve remote agents": dict.fromkeys(("serve", "token", "tenant"), "serve")
     | {"login": "mirrors", "mirror": "mirrors"},
     "Configure": {
         "source": "sources",
@@ -37,8 +37,8 @@ _COMMANDS = {
         "config": "settings",
         "semantic": "semantic",
     },
-    "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "upkeep") | {"audit": "sources", "bench": "bench"},
-    "Run by hosts": {"mcp": "plumbing", "hook": "plumbing"},
+    "Check": dict.fromkeys(("status", "doctor", "index", "worker"), "status") | {"audit": "sources", "bench": "bench"},
+    "Run by hosts": {"mcp": "mcp_and_hook", "hook": "mcp_and_hook"},
 }
 _MODULES = {name: module for section in _COMMANDS.values() for name, module in section.items()}
 

@@ -10,8 +10,8 @@ from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 
 if TYPE_CHECKING:
-    from lorebook.backups.restoring import Restored
-    from lorebook.maintenance.round import Report
+    from lorebook.app.maintenance.daily import Report
+    from lorebook.replication.backups.restoring import Restored
 
 
 @click.command()

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from lorebook.base.errors import NeedsConsent
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
-from lorebook.doors.cli.syncing import describe, no_encryption_option, report, scope_options, server_token
-from lorebook.model.errors import NeedsConsent
+from lorebook.doors.cli.sync import describe, no_encryption_option, report, scope_options, server_token
 
 
 @click.command()
@@ -22,7 +22,7 @@ def login(name: str, url: str | None, no_encryption: bool) -> None:
 
     Example: lorebook login work https://memory.example.com
     """
-    from lorebook.sync.connection import checked_url
+    from lorebook.replication.sync.connection import checked_url
 
     book = open_book()
     known = next((remote.url for remote in book.remotes() if remote.name == name), None)

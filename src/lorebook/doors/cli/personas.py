@@ -2,9 +2,9 @@
 
 import click
 
+from lorebook.base.errors import InvalidInput, NeedsConsent, Refused
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
-from lorebook.model.errors import InvalidInput, NeedsConsent, Refused
 from lorebook.personas.folders import DEFAULT
 
 
@@ -85,7 +85,7 @@ def delete(id: str, yes: bool) -> None:
     """
     book = open_book()
     path = book.personas.path(id)
-    if id in (book.config["default-persona"], book.setting("default-persona").value):
+    if id in (book.config.default_persona, book.setting("default-persona").value):
         raise Refused(f"{id} is the default. First choose another: `lorebook config set default-persona ID`.")
     if not yes:
         common.confirm(NeedsConsent(f"This moves {path} to the trash."))

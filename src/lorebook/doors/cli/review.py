@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from lorebook.api import Lorebook
+from lorebook.app.api import Lorebook
+from lorebook.base.values.formatting import cite, label
+from lorebook.base.values.items import PROFILE_FILES, Item
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.doors.cli.entries import describe
-from lorebook.memory.review import SYNONYMS, VERDICTS
-from lorebook.model.items import PROFILE_FILES, Item
-from lorebook.model.quoting import cite, label
+from lorebook.store.memory.review import SYNONYMS, VERDICTS
 
 
 @click.command(context_settings=common.FREE_TEXT)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import click
 
+from lorebook.app.health.status import IndexStatus
+from lorebook.base.errors import NeedsConsent
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
-from lorebook.health.status import IndexStatus
-from lorebook.model.errors import NeedsConsent
 
 url_option = click.option("--url", help="The service's address, if it is not the usual one.")
 key_option = click.option(

@@ -2,7 +2,7 @@
 
 import click
 
-from lorebook.config import SETTINGS
+from lorebook.base.settings import SETTINGS
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
 

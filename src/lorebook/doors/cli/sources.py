@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lorebook.api import Lorebook
+from lorebook.app.api import Lorebook
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 
 if TYPE_CHECKING:
-    from lorebook.audit.report import Audit
-    from lorebook.sources.library import SourceStatus
+    from lorebook.search.audit.report import Audit
+    from lorebook.search.sources.indexes import SourceStatus
 
 source_option = click.option("--source", metavar="PATH|URL", help="Also add this repository, and try a search on it.")
 

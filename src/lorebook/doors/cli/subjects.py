@@ -2,11 +2,11 @@
 
 import click
 
+from lorebook.base.values.formatting import cite
+from lorebook.base.values.items import SUBJECT_TYPES
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
-from lorebook.memory.subjects import Renamed, Subject
-from lorebook.model.items import SUBJECT_TYPES
-from lorebook.model.quoting import cite
+from lorebook.store.memory.subjects import Renamed, Subject
 
 
 @click.group()

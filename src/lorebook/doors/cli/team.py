@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from lorebook.base.values.formatting import clip
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
-from lorebook.model.quoting import clip
 
 if TYPE_CHECKING:
-    from lorebook.team.keeping import Taken, TeamRecord
-    from lorebook.team.teams import Team
+    from lorebook.replication.team.membership import Team
+    from lorebook.replication.team.record_store import Taken, TeamRecord
 
 _member_option = click.option("--as", "member", metavar="NAME", help="Your name in the team, if not your login name.")
 

@@ -1,6 +1,6 @@
 """The HTTP door: REST, MCP, sign-in and the leaderboard's routes."""
 
-from lorebook.extras import needs
+from lorebook.base.extras import needs
 
 with needs("server", "The server"):
     import authlib  # noqa: F401

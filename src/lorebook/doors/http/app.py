@@ -11,14 +11,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from lorebook import __version__
-from lorebook.doors.http import leaderboard, owners, rest, signin
-from lorebook.doors.http.answers import Problem, answer, explain
+from lorebook.base import limits
+from lorebook.base.errors import LorebookError
+from lorebook.doors.http import leaderboard, owner_routes, rest, signin
 from lorebook.doors.http.guard import Guard, Options
 from lorebook.doors.http.metrics import Metrics
 from lorebook.doors.http.remote_mcp import RemoteMcp
-from lorebook.model import limits
-from lorebook.model.errors import LorebookError
-from lorebook.server.service import Service
+from lorebook.doors.http.responses import Problem, answer, explain
+from lorebook.doors.server.service import Service
 
 
 def create_app(service: Service, options: Options) -> FastAPI:
@@ -31,7 +31,7 @@ def create_app(service: Service, options: Options) -> FastAPI:
         async with mcp.running():
             yield
 
-    app = _described([rest.router, owners.router, *[leaderboard.router] * options.leaderboard], lifespan=lifespan)
+    app = _described([rest.router, owner_routes.router, *[leaderboard.router] * options.leaderboard], lifespan=lifespan)
     document = _document(app)
     app.state.service = service
     app.include_router(signin.router)

@@ -13,13 +13,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lorebook.doors.http.answers import problem, status_of
+from lorebook.base import limits
+from lorebook.base.errors import LorebookError
+from lorebook.base.http_client import is_on_this_machine
 from lorebook.doors.http.metrics import Metrics
-from lorebook.model import limits
-from lorebook.model.errors import LorebookError
-from lorebook.server.service import Service, log_failure, logger
-from lorebook.server.tokens import Token
-from lorebook.services import is_on_this_machine
+from lorebook.doors.http.responses import problem, status_of
+from lorebook.doors.server.service import Service, log_failure, logger
+from lorebook.doors.server.tokens import Token
 
 _SIGN_IN = ("/oauth/", "/.well-known/")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, StringConstraints
 
-from lorebook.doors.http.answers import answer
-from lorebook.doors.http.callers import Bearer, Caller
-from lorebook.model import limits
-from lorebook.model.items import ROLES
-from lorebook.model.times import LATEST, to_datetime
-from lorebook.server.tokens import digest
+from lorebook.base import limits
+from lorebook.base.times import LATEST, to_datetime
+from lorebook.base.values.items import ROLES
+from lorebook.doors.http.auth import Bearer, Caller
+from lorebook.doors.http.responses import answer
+from lorebook.doors.server.tokens import digest
 
 router = APIRouter()
 

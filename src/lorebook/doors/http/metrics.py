@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from lorebook.server.service import Service
+from lorebook.doors.server.service import Service
 
 
 class Metrics:

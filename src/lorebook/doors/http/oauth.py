@@ -26,12 +26,12 @@ from authlib.oauth2.rfc7636 import CodeChallenge
 from authlib.oauth2.rfc8628 import DeviceAuthorizationEndpoint, DeviceCodeGrant, DeviceCredentialDict
 from fastapi import Response
 
-from lorebook.doors.http.answers import answer
-from lorebook.server.service import Service
-from lorebook.server.tickets import DEVICE_SECONDS, Ticket, spelled
-from lorebook.server.tokens import Access, Token, digest, new_secret
-from lorebook.services import is_on_this_machine
-from lorebook.sync.connection import CLIENT_ID, DEVICE_GRANT
+from lorebook.base.http_client import is_on_this_machine
+from lorebook.doors.http.responses import answer
+from lorebook.doors.server.service import Service
+from lorebook.doors.server.signin_state import DEVICE_SECONDS, Ticket, spelled
+from lorebook.doors.server.tokens import Access, Token, digest, new_secret
+from lorebook.replication.sync.connection import CLIENT_ID, DEVICE_GRANT
 
 _AUTHENTICATION = ["none", "client_secret_post", "client_secret_basic"]
 _HOUR, _DAY = 3_600, 86_400

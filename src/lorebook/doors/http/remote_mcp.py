@@ -9,10 +9,10 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from lorebook.doors.http.callers import Bearer
+from lorebook.base.errors import InvalidInput
+from lorebook.doors.http.auth import Bearer
 from lorebook.doors.mcp import create_server
-from lorebook.model.errors import InvalidInput
-from lorebook.server.guest import Choice
+from lorebook.doors.server.guest import Choice
 
 _caller: ContextVar[Bearer] = ContextVar("caller")
 

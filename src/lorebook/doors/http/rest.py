@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from lorebook.capture.posting import Added
-from lorebook.doors.http.answers import answer
-from lorebook.doors.http.callers import Chooser, Name
-from lorebook.model import limits
-from lorebook.model.citations import Range
-from lorebook.model.context import Context
-from lorebook.model.items import EntryType, Excerpt, Item, Remembered, Role, Session, Status
-from lorebook.model.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
-from lorebook.model.search import SearchResult
-from lorebook.personas.briefing import Briefing
-from lorebook.server.guest import Overview
+from lorebook.app.agents.briefing import Briefing
+from lorebook.app.agents.context import Context
+from lorebook.base import limits
+from lorebook.base.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
+from lorebook.base.values.citations import Range
+from lorebook.base.values.items import EntryType, Excerpt, Item, Remembered, Role, Session, Status
+from lorebook.base.values.search import SearchResult
+from lorebook.capture.direct_messages import Added
+from lorebook.doors.http.auth import Chooser, Name
+from lorebook.doors.http.responses import answer
+from lorebook.doors.server.guest import Overview
 
 router = APIRouter(prefix="/v1")
 

@@ -12,10 +12,10 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment
 from pydantic_core import from_json
 
-from lorebook.doors.http.answers import answer
+from lorebook.base.errors import NotFound, Refused
 from lorebook.doors.http.oauth import Approval, Authority, Form
-from lorebook.model.errors import NotFound, Refused
-from lorebook.server.tokens import Token
+from lorebook.doors.http.responses import answer
+from lorebook.doors.server.tokens import Token
 
 router = APIRouter(include_in_schema=False)
 

@@ -11,13 +11,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from lorebook import __version__
-from lorebook.api import Lorebook
+from lorebook.app.api import Lorebook
+from lorebook.base.errors import LorebookError
+from lorebook.base.ids import CITED
 from lorebook.doors import aliases
 from lorebook.doors.mcp.compat import CompatibleTools
 from lorebook.doors.mcp.extras import AllTools
 from lorebook.doors.mcp.tools import Conversation, Tools
-from lorebook.model.errors import LorebookError
-from lorebook.model.ids import CITED
 
 Opener = Callable[[], AbstractContextManager[Lorebook]]
 

@@ -5,11 +5,11 @@ import json
 from collections import Counter
 from typing import Literal
 
+from lorebook.base.errors import InvalidInput, NotFound, Refused
+from lorebook.base.values.formatting import defused, fence
+from lorebook.capture.importers.crystal import ENTRY_TYPES
 from lorebook.doors.mcp.tools import Tools, describe_write
 from lorebook.hosts import EVERY_HOST
-from lorebook.importers.crystal import ENTRY_TYPES
-from lorebook.model.errors import InvalidInput, NotFound, Refused
-from lorebook.model.quoting import defused, fence
 
 
 class CompatibleTools(Tools):

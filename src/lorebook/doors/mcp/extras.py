@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from lorebook.base.values.formatting import cite, defused, fence, quote
 from lorebook.doors.mcp.tools import RESULT_LIMIT, Tools, fitted
-from lorebook.model.quoting import cite, defused, fence, quote
-from lorebook.team.keeping import TeamRecord
-from lorebook.team.records import Rating, RecordType
+from lorebook.replication.team.record_store import TeamRecord
+from lorebook.replication.team.records import Rating, RecordType
 
 Limit = Annotated[int, Field(ge=1, le=100)]
 

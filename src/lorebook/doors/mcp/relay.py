@@ -7,9 +7,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.shared.exceptions import MCPError
 from mcp.types import INTERNAL_ERROR, CallToolResult, ListToolsResult, Tool
 
+from lorebook.base.errors import LorebookError, Unavailable
 from lorebook.doors.mcp import Server
-from lorebook.model.errors import LorebookError, Unavailable
-from lorebook.sync.connection import Connection
+from lorebook.replication.sync.connection import Connection
 
 
 class Relay(Server):

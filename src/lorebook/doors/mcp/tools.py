@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from lorebook.api import Lorebook
+from lorebook.app.api import Lorebook
+from lorebook.base.values.citations import Findings, Range, note_on, quote_lines
+from lorebook.base.values.formatting import cite, clip, defused, fence, quote
+from lorebook.base.values.items import EntryType, Role, Session
+from lorebook.base.values.views import PERSONAL
 from lorebook.distill.foreground import Written
-from lorebook.model.citations import Findings, Range, note_on, quote_lines
-from lorebook.model.items import EntryType, Role, Session
-from lorebook.model.quoting import cite, clip, defused, fence, quote
-from lorebook.model.views import PERSONAL
 
 RESULT_LIMIT = 7_800
 _OTHERS = 1_500

@@ -1,6 +1,6 @@
 """The viewer: pages that the server renders, with one small script and nothing from the network."""
 
-from lorebook.extras import needs
+from lorebook.base.extras import needs
 
 with needs("server", "The viewer"):
     import fastapi  # noqa: F401

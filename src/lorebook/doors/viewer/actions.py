@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
-from lorebook.doors.viewer.visits import Visit, Visiting
-from lorebook.model.errors import NotFound
-from lorebook.model.items import Item, Session
+from lorebook.base.errors import NotFound
+from lorebook.base.values.items import Item, Session
+from lorebook.doors.viewer.page_request import Visit, Visiting
 
 router = APIRouter()
 

@@ -9,12 +9,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from lorebook.doors.http.answers import status_of
-from lorebook.doors.viewer import actions, browsing, health, knowledge, personas, reviewing
+from lorebook.base.errors import LorebookError
+from lorebook.doors.http.responses import status_of
+from lorebook.doors.server.service import log_failure
+from lorebook.doors.viewer import actions, browsing, health, knowledge, personas, review
 from lorebook.doors.viewer.guard import Keys, guard
-from lorebook.doors.viewer.visits import Books, Visit
-from lorebook.model.errors import LorebookError
-from lorebook.server.service import log_failure
+from lorebook.doors.viewer.page_request import Books, Visit
 
 
 def create_app(books: Books, keys: Keys, *, read_only: bool) -> FastAPI:
@@ -22,7 +22,7 @@ def create_app(books: Books, keys: Keys, *, read_only: bool) -> FastAPI:
     threading.Thread(target=books.warm_up, daemon=True).start()
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.books, app.state.keys, app.state.read_only = books, keys, read_only
-    for pages in (browsing, knowledge, reviewing, personas, health):
+    for pages in (browsing, knowledge, review, personas, health):
         app.include_router(pages.router)
     if not read_only:
         app.include_router(actions.router)

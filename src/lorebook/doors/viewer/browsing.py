@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
 
 from lorebook import hosts
-from lorebook.doors.viewer.visits import PAGE, Page, PageNumber, Visiting
-from lorebook.model import limits
-from lorebook.model.citations import Range
-from lorebook.model.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Session
+from lorebook.base import limits
+from lorebook.base.values.citations import Range
+from lorebook.base.values.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Session
+from lorebook.doors.viewer.page_request import PAGE, Page, PageNumber, Visiting
 
 router = APIRouter()
 

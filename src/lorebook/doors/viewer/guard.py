@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
+from lorebook.base import limits
 from lorebook.doors.http.guard import loopback_base
-from lorebook.model import limits
 
 _HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

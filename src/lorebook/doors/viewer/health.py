@@ -7,8 +7,8 @@ from datetime import date, timedelta
 
 from fastapi import APIRouter, Response
 
+from lorebook.doors.viewer.page_request import Visiting
 from lorebook.doors.viewer.templating import host_name
-from lorebook.doors.viewer.visits import Visiting
 
 router = APIRouter()
 
@@ -35,7 +35,7 @@ class Plot:
 @router.get("/health")
 def health(visit: Visiting) -> Response:
     book, first = visit.book, date.today() - timedelta(_DAYS - 1)
-    cap = book.config["distill-daily-tokens"]
+    cap = book.config.distill_daily_tokens
     activity = ((one.day, host_name(one.host), one.messages) for one in book.activity(first, all=True))
     tokens = ((one.day, one.model, one.input_tokens + one.output_tokens) for one in book.usage())
     plots = {"activity": Plot.of(activity, first), "tokens": Plot.of(tokens, first, max(1, cap))}

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Response
 
-from lorebook.doors.viewer.drawing import draw
-from lorebook.doors.viewer.visits import Page, PageNumber, Visiting
-from lorebook.model import limits
-from lorebook.model.ids import slug
+from lorebook.base import limits
+from lorebook.base.ids import slug
+from lorebook.doors.viewer.graph_layout import draw
+from lorebook.doors.viewer.page_request import Page, PageNumber, Visiting
 
 router = APIRouter()
 

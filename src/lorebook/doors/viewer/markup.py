@@ -13,7 +13,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from lorebook.model.ids import CITED
+from lorebook.base.ids import CITED
 from lorebook.search.analysis import analyse, content_terms
 
 _LONGEST_RENDERED = 20_000

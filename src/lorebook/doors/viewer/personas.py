@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 
 from lorebook import hosts
-from lorebook.doors.viewer.visits import Visiting
-from lorebook.model.views import PERSONAL
+from lorebook.base.values.views import PERSONAL
+from lorebook.doors.viewer.page_request import Visiting
 
 router = APIRouter()
 

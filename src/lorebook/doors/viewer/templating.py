@@ -5,9 +5,9 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lorebook import hosts
+from lorebook.base.values.citations import note_on
+from lorebook.base.values.formatting import clip, counted
 from lorebook.doors.viewer import markup
-from lorebook.model.citations import note_on
-from lorebook.model.quoting import clip, counted
 
 TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -2,9 +2,9 @@
 
 import re
 
-from lorebook.hosts.events import HookEvent, text_of
-from lorebook.hosts.history import holds_briefing
-from lorebook.model import markers
+from lorebook.base import markers
+from lorebook.hosts.briefing_check import holds_briefing
+from lorebook.hosts.hook_event import HookEvent, text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from lorebook.base.jsonl import JsonLines, Row
 from lorebook.hosts.claude.hook import typed
-from lorebook.hosts.turns import TurnReader, UnknownRow, check_folder
-from lorebook.jsonl import JsonLines, Row
+from lorebook.hosts.turn_reader import TurnReader, UnknownRow, check_folder
 
 _BOOKKEEPING = (
     *("ai-title", "api-request", "atis-latch", "attachment", "cost-state", "custom-title", "file-history"),

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from lorebook.files import read_text
-from lorebook.home import Home
-from lorebook.hosts import commands, settings, skill
+from lorebook.base.files import read_text
+from lorebook.base.home import Home
+from lorebook.base.values.findings import Finding
+from lorebook.hosts import commands, settings_files, skill
 from lorebook.hosts.claude.hook import BRIEFED
 from lorebook.hosts.commands import SERVER
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.launching import briefing_file, take_option
-from lorebook.hosts.settings import Settings
-from lorebook.model.health import Finding
+from lorebook.hosts.settings_files import Settings
 
 LAUNCH_LIMIT = 24_000
 
@@ -53,8 +53,8 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
         plugin = prompt.parent / "lorebook"
         options.append(f"--plugin-dir={plugin}")
         changes += [
-            Change(plugin / ".claude-plugin/plugin.json", settings.to_json({"name": "lorebook"}), "the plugin"),
-            Change(plugin / "hooks/hooks.json", settings.to_json(commands.hook_table(_hooks(home))), "hooks"),
+            Change(plugin / ".claude-plugin/plugin.json", settings_files.to_json({"name": "lorebook"}), "the plugin"),
+            Change(plugin / "hooks/hooks.json", settings_files.to_json(commands.hook_table(_hooks(home))), "hooks"),
         ]
     return Launch(["claude", *options, *arguments], {BRIEFED: "1"}, changes)
 
@@ -77,8 +77,8 @@ def install(home: Home) -> list[Change]:
         servers[SERVER] = kept | _server(home)
 
     return [
-        settings.edit(_settings_file(), "hooks and permissions", add_hooks_and_permission),
-        settings.edit(_state_file(), "the MCP server", add_server),
+        settings_files.edit(_settings_file(), "hooks and permissions", add_hooks_and_permission),
+        settings_files.edit(_state_file(), "the MCP server", add_server),
         skill.add(folder()),
     ]
 
@@ -86,26 +86,28 @@ def install(home: Home) -> list[Change]:
 def uninstall(home: Home) -> list[Change]:
     def remove_hooks_and_permission(user: Settings) -> None:
         commands.remove_hooks(user)
-        allowed = settings.lookup(user, "permissions", "allow") or []
+        allowed = settings_files.lookup(user, "permissions", "allow") or []
         if _TOOLS in allowed:
             allowed.remove(_TOOLS)
             if not allowed:
-                settings.discard(user, "permissions", "allow")
+                settings_files.discard(user, "permissions", "allow")
 
     return [
-        settings.edit(_settings_file(), "hooks and permissions", remove_hooks_and_permission),
-        settings.edit(_state_file(), "the MCP server", lambda it: settings.discard(it, "mcpServers", SERVER)),
+        settings_files.edit(_settings_file(), "hooks and permissions", remove_hooks_and_permission),
+        settings_files.edit(
+            _state_file(), "the MCP server", lambda it: settings_files.discard(it, "mcpServers", SERVER)
+        ),
         skill.remove(folder()),
     ]
 
 
 def installed_hook() -> str | None:
-    return commands.wired_command(settings.read(_settings_file()))
+    return commands.wired_command(settings_files.read(_settings_file()))
 
 
 def obstacles(home: Home) -> list[Finding]:
     path = _settings_file()
-    if not settings.read(path).get("disableAllHooks"):
+    if not settings_files.read(path).get("disableAllHooks"):
         return []
     detail = "Claude Code's hooks are turned off, so nothing is captured or briefed."
     return [Finding("claude", "fault", detail, f"Remove `disableAllHooks` from {path}.")]

@@ -1,7 +1,7 @@
 """Codex's rollouts, old and new. Only `event_msg` rows are read: the others repeat them, with noise."""
 
-from lorebook.hosts.turns import TurnReader, UnknownRow, check_folder
-from lorebook.jsonl import Row
+from lorebook.base.jsonl import Row
+from lorebook.hosts.turn_reader import TurnReader, UnknownRow, check_folder
 
 _BOOKKEEPING = (
     *("compacted", "event_msg", "inter_agent_communication_metadata", "response_item", "session_meta"),

@@ -12,15 +12,15 @@ from typing import cast
 import tomlkit
 from tomlkit.items import InlineTable
 
-from lorebook.home import Home
-from lorebook.hosts import commands, settings, skill
-from lorebook.hosts.codex import review
+from lorebook.base.home import Home
+from lorebook.base.values.findings import Finding
+from lorebook.hosts import commands, settings_files, skill
+from lorebook.hosts.codex import hook_trust
 from lorebook.hosts.codex.hook import BRIEFING_LIMIT
 from lorebook.hosts.commands import SERVER
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.launching import take_option
-from lorebook.hosts.settings import Settings
-from lorebook.model.health import Finding
+from lorebook.hosts.settings_files import Settings
 
 LAUNCH_LIMIT = BRIEFING_LIMIT
 
@@ -52,18 +52,18 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
     # The last override of a key wins. Ours take in the user's values, so theirs move ahead of ours.
     theirs, arguments = take_option(arguments, "-c", "--config")
     layers = _layers(arguments, theirs)
-    ours = {f"mcp_servers.{SERVER}": _server(home), _GRACE: settings.effective(layers, _GRACE) or _GRACE_MS}
+    ours = {f"mcp_servers.{SERVER}": _server(home), _GRACE: settings_files.effective(layers, _GRACE) or _GRACE_MS}
     if installed_hook():
-        source, hooks = str(_hooks_file()), settings.read(_hooks_file())
+        source, hooks = str(_hooks_file()), settings_files.read(_hooks_file())
     else:
         source, hooks = _OVERRIDES, commands.hook_table(_hooks(home))
         for event, groups in hooks["hooks"].items():
-            groups[:0] = settings.effective([*map(_parse, theirs)], "hooks", event) or []
+            groups[:0] = settings_files.effective([*map(_parse, theirs)], "hooks", event) or []
             ours[f"hooks.{event}"] = groups
-    notices = [f"{finding.detail} {finding.fix}" for finding in review.obstacles(source, hooks, layers)]
+    notices = [f"{finding.detail} {finding.fix}" for finding in hook_trust.obstacles(source, hooks, layers)]
     if notices:
         # The hook is the better way to brief: it is not frozen on resume, and does not show in `ps`.
-        instructions = settings.effective(layers, "developer_instructions")
+        instructions = settings_files.effective(layers, "developer_instructions")
         ours["developer_instructions"] = f"{instructions}\n\n{briefing}" if instructions else briefing
     overrides = [*theirs, *(f"{key}={_inline(value)}" for key, value in ours.items())]
     return Launch(["codex", *(part for it in overrides for part in ("-c", it)), *arguments], notices=notices)
@@ -85,34 +85,34 @@ def install(home: Home) -> list[Change]:
         config.setdefault(_GRACE, tomlkit.item(_GRACE_MS).comment(_OURS))
 
     return [
-        settings.edit(_hooks_file(), "hooks", lambda it: commands.add_hooks(it, _hooks(home))),
-        settings.edit(_config_file(), "the MCP server", add_server),
+        settings_files.edit(_hooks_file(), "hooks", lambda it: commands.add_hooks(it, _hooks(home))),
+        settings_files.edit(_config_file(), "the MCP server", add_server),
         skill.add(folder()),
     ]
 
 
 def uninstall(home: Home) -> list[Change]:
     def remove_server(config: Settings) -> None:
-        settings.discard(config, "mcp_servers", SERVER)
+        settings_files.discard(config, "mcp_servers", SERVER)
         if _GRACE in config and _OURS in config[_GRACE].trivia.comment:
             del config[_GRACE]
 
     return [
-        settings.edit(_hooks_file(), "hooks", commands.remove_hooks),
-        settings.edit(_config_file(), "the MCP server", remove_server),
+        settings_files.edit(_hooks_file(), "hooks", commands.remove_hooks),
+        settings_files.edit(_config_file(), "the MCP server", remove_server),
         skill.remove(folder()),
     ]
 
 
 def installed_hook() -> str | None:
-    return commands.wired_command(settings.read(_hooks_file()))
+    return commands.wired_command(settings_files.read(_hooks_file()))
 
 
 def obstacles(home: Home) -> list[Finding]:
-    config, hooks = settings.read(_config_file()), settings.read(_hooks_file())
+    config, hooks = settings_files.read(_config_file()), settings_files.read(_hooks_file())
     commands.add_hooks(hooks, _hooks(home))  # So that the answer holds before they are written, too.
-    findings = review.obstacles(str(_hooks_file()), hooks, [config])
-    if settings.lookup(config, "mcp_servers", SERVER, "enabled") is False:
+    findings = hook_trust.obstacles(str(_hooks_file()), hooks, [config])
+    if settings_files.lookup(config, "mcp_servers", SERVER, "enabled") is False:
         fix = f"Remove `enabled = false` from [mcp_servers.{SERVER}] in {_config_file()}."
         findings.append(Finding("codex", "fault", "Lorebook's tools are turned off in Codex.", fix))
     return findings
@@ -120,16 +120,16 @@ def obstacles(home: Home) -> list[Finding]:
 
 def _layers(arguments: Sequence[str], overrides: Sequence[str]) -> list[Settings]:
     """The user's configuration for these arguments, from the weakest layer to the strongest."""
-    base = {} if "--ignore-user-config" in arguments else settings.read(_config_file())
+    base = {} if "--ignore-user-config" in arguments else settings_files.read(_config_file())
     profiles, _ = take_option(arguments, "-p", "--profile")
     working = Path(*take_option(arguments, "-C", "--cd")[0]).resolve()
     downwards = [*reversed(working.parents), working]
-    trusted = [up for up in downwards if settings.lookup(base, "projects", str(up), "trust_level") == "trusted"]
+    trusted = [up for up in downwards if settings_files.lookup(base, "projects", str(up), "trust_level") == "trusted"]
     projects = [up / ".codex" for up in downwards if trusted and up.is_relative_to(trusted[-1])]
     return [
         base,
-        *(settings.read(folder() / f"{profile}.config.toml") for profile in profiles),
-        *(settings.read(project / "config.toml") for project in projects if project != folder()),
+        *(settings_files.read(folder() / f"{profile}.config.toml") for profile in profiles),
+        *(settings_files.read(project / "config.toml") for project in projects if project != folder()),
         *map(_parse, overrides),
         {"features": dict.fromkeys(take_option(arguments, "--disable")[0], False)},
     ]

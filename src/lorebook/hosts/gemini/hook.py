@@ -2,11 +2,11 @@
 
 import json
 
-from lorebook.hosts.events import HookEvent, text_of
-from lorebook.hosts.history import BRIEFING, lines
-from lorebook.model import markers
-from lorebook.model.markers import BRIEFING_START
-from lorebook.model.spans import without_spans
+from lorebook.base import markers
+from lorebook.base.markers import BRIEFING_START
+from lorebook.base.spans import without_spans
+from lorebook.hosts.briefing_check import BRIEFING, lines
+from lorebook.hosts.hook_event import HookEvent, text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

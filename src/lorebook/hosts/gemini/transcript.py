@@ -7,9 +7,9 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from lorebook.base.jsonl import WRONG_SHAPE, Row
 from lorebook.hosts.gemini.hook import typed
-from lorebook.hosts.turns import TurnReader, UnknownRow
-from lorebook.jsonl import WRONG_SHAPE, Row
+from lorebook.hosts.turn_reader import TurnReader, UnknownRow
 
 
 class Transcript(TurnReader):

@@ -9,13 +9,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from lorebook.home import Home
-from lorebook.hosts import commands, settings, skill
+from lorebook.base.home import Home
+from lorebook.base.values.findings import Finding
+from lorebook.hosts import commands, settings_files, skill
 from lorebook.hosts.commands import SERVER
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.launching import briefing_file, take_option
-from lorebook.hosts.settings import Settings, lookup
-from lorebook.model.health import Finding
+from lorebook.hosts.settings_files import Settings, lookup
 
 LAUNCH_LIMIT = 24_000
 
@@ -70,7 +70,7 @@ def uninstall(home: Home) -> list[Change]:
 
 
 def installed_hook() -> str | None:
-    command = commands.wired_command(settings.read(_hooks_file()))
+    command = commands.wired_command(settings_files.read(_hooks_file()))
     return None if command is None or _PROGRAM in command else command
 
 
@@ -104,8 +104,8 @@ def _files(home: Home, *, dormant: bool) -> list[Change]:
     handler = commands.handler(command, timeout=commands.HOOK_SECONDS * 1000) | {"name": "lorebook"}
     hooks = commands.hook_table(dict.fromkeys(_EVENTS, handler))
     return [
-        Change(_extension() / "gemini-extension.json", settings.to_json(manifest), "the MCP server"),
-        Change(_hooks_file(), settings.to_json(hooks), "hooks"),
+        Change(_extension() / "gemini-extension.json", settings_files.to_json(manifest), "the MCP server"),
+        Change(_hooks_file(), settings_files.to_json(hooks), "hooks"),
         Change(_policy_file(), _POLICY.encode(), "approval of the tools"),
     ]
 
@@ -120,9 +120,9 @@ def _extra_policies(arguments: Sequence[str]) -> list[str]:
 
 def _switched_off() -> list[Finding]:
     user = _user_settings()
-    scopes = lookup(settings.read(_extension().parent / "extension-enablement.json"), "lorebook", "overrides")
+    scopes = lookup(settings_files.read(_extension().parent / "extension-enablement.json"), "lorebook", "overrides")
     here = [scope for scope in scopes or () if Path.cwd().is_relative_to(scope.strip("!*"))]
-    servers = settings.read(folder() / "mcp-server-enablement.json")
+    servers = settings_files.read(folder() / "mcp-server-enablement.json")
     allowed = lookup(user, "mcp", "allowed")
     switches = [
         (
@@ -147,7 +147,7 @@ def _switched_off() -> list[Finding]:
 
 
 def _user_settings() -> Settings:
-    return settings.read(folder() / "settings.json", comments=True)
+    return settings_files.read(folder() / "settings.json", comments=True)
 
 
 def _extension() -> Path:

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import zstandard
 
-from lorebook.database import foreign_columns, foreign_database
-from lorebook.files import read_text
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput
+from lorebook.base.files import read_text
+from lorebook.base.jsonl import JsonLines, Row
+from lorebook.base.times import parse_time
+from lorebook.base.values.chats import Chat
+from lorebook.base.values.turns import Tally, Turn
 from lorebook.hosts.openclaw import messages
-from lorebook.jsonl import JsonLines, Row
-from lorebook.model import limits
-from lorebook.model.chats import Chat
-from lorebook.model.errors import InvalidInput
-from lorebook.model.times import parse_time
-from lorebook.model.turns import Tally, Turn
+from lorebook.store.database import foreign_columns, foreign_database
 
 STORE = "openclaw-agent.sqlite"
 _TABLES = ("transcript_events", "session_windows", "session_transcript_archives", "session_transcript_cold_archives")

@@ -2,9 +2,9 @@
 
 import re
 
-from lorebook.hosts.events import HookEvent, text_of
+from lorebook.base import markers
+from lorebook.hosts.hook_event import HookEvent, text_of
 from lorebook.hosts.openclaw import messages
-from lorebook.model import markers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

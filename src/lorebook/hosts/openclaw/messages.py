@@ -6,8 +6,8 @@ A hook loads this, so a chat is a plain dictionary here. `model.chats.Chat` desc
 import json
 import re
 
-from lorebook.model import markers
-from lorebook.model.spans import without_spans
+from lorebook.base import markers
+from lorebook.base.spans import without_spans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import __version__
-from lorebook.files import write_atomically
-from lorebook.home import Home
-from lorebook.hosts import OPENCLAW, commands, settings
-from lorebook.hosts.changes import back_up
+from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
+from lorebook.base.files import write_atomically
+from lorebook.base.home import Home
+from lorebook.base.values.findings import Finding
+from lorebook.hosts import OPENCLAW, commands, settings_files
 from lorebook.hosts.contracts import Change
+from lorebook.hosts.file_changes import back_up
+from lorebook.hosts.openclaw.client import OpenClaw
 from lorebook.hosts.openclaw.hook import with_prefix
-from lorebook.hosts.openclaw.program import OpenClaw
-from lorebook.model.errors import InvalidInput, NotFound, Refused, Unavailable
-from lorebook.model.health import Finding
 
 _ID = "lorebook"
 _ENTRY = f"plugins.entries.{_ID}"
@@ -143,7 +143,7 @@ def check(home: Home, claw: OpenClaw) -> Iterator[Finding]:
             yield Finding(OPENCLAW, "warning", "No OpenClaw agent has memory.", "Run `lorebook install openclaw`.")
         return
     folder = _installed_folder(claw)
-    wired = settings.read(folder / "lorebook.json")
+    wired = settings_files.read(folder / "lorebook.json")
     if wired.get("command") != commands.program(home) or (folder / "index.js").read_bytes() != _script():
         yield Finding(OPENCLAW, "fault", "The plugin is missing, out of date, or calls another Lorebook.", again)
         return
@@ -214,4 +214,4 @@ def _skill_folder(workspace: str) -> Path:
 
 
 def _receipt(home: Home) -> dict[str, Any]:
-    return settings.read(Path(home.path("backups", OPENCLAW, "receipt.json")))
+    return settings_files.read(Path(home.path("backups", OPENCLAW, "receipt.json")))

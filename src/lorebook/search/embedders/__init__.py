@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from lorebook.config import Config
+    from lorebook.base.settings import Config
     from lorebook.search.vectors import Floats
 
 
@@ -21,7 +21,7 @@ class Choice(NamedTuple):
 
     @classmethod
     def of(cls, config: Config) -> Choice:
-        return cls(config["embedder"], config["embedder-url"], config["embedder-key"])
+        return cls(config.embedder, config.embedder_url, config.embedder_key)
 
     @property
     def settings(self) -> dict[str, str | None]:

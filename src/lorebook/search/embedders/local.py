@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lorebook.model.ids import derived_id
+from lorebook.base.ids import derived_id
 from lorebook.search.embedders import Choice
-from lorebook.search.onnx import Model, locate
+from lorebook.search.onnx_model import Model, locate
 from lorebook.search.vectors import Floats
 
 _POOLING = "1_Pooling/config.json"

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lorebook import services
-from lorebook.model.errors import Declined, Unavailable
-from lorebook.model.ids import derived_id
-from lorebook.redaction import clean
+from lorebook.base import http_client
+from lorebook.base.errors import Declined, Unavailable
+from lorebook.base.ids import derived_id
+from lorebook.base.redaction import clean
 from lorebook.search.embedders import Choice
 from lorebook.search.vectors import Floats
 
@@ -22,7 +22,7 @@ class Remote(ABC):
 
     def __init__(self, choice: Choice) -> None:
         self.model = choice.model
-        self.url, self._key = services.endpoint(choice.url, choice.key, self.default_url, self.default_key)
+        self.url, self._key = http_client.endpoint(choice.url, choice.key, self.default_url, self.default_key)
         self.space = derived_id(choice.provider, self.model, self.url)
 
     @classmethod
@@ -62,12 +62,12 @@ class Remote(ABC):
         return vectors
 
     def _fetch(self, texts: list[str], query: bool, patient: bool) -> list[list[float]]:
-        headers = self.headers(services.read_key(self._key)) if self._key else {}
+        headers = self.headers(http_client.read_key(self._key)) if self._key else {}
         path, body = self.request(texts, query)
         # Whoever is waiting for a search has keywords to fall back on.
         timeout, attempts = (120, 5) if patient else (10, 1)
         try:
-            return self.vectors(services.post(self.url + path, body, headers, timeout=timeout, attempts=attempts))
+            return self.vectors(http_client.post(self.url + path, body, headers, timeout=timeout, attempts=attempts))
         except Declined:
             # One text that the service will not take must not hold up the rest: find it, and shorten it.
             if (half := len(texts) // 2) > 0:

@@ -1,0 +1,1 @@
+"""The application: the `Lorebook` class, what agents are told, the worker, health checks and maintenance."""

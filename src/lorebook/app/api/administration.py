@@ -1,0 +1,135 @@
+"""What may enter a home, its settings and health, and the hosts that use it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from lorebook import hosts
+from lorebook.app.api.base import PathLike, operation
+from lorebook.app.api.memory import Memory
+from lorebook.base.errors import InvalidInput, NotFound, Refused
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.progress import Progress, silent
+from lorebook.base.settings import Value
+from lorebook.capture import pause_check, pauses
+from lorebook.core import Core
+from lorebook.search.audit import trail
+
+with lazy_imports():
+    from lorebook.app.health import doctor, status
+    from lorebook.hosts import setup
+    from lorebook.search import embedders
+    from lorebook.search.embedders import switching
+    from lorebook.search.sources import registry
+
+
+if TYPE_CHECKING:
+    from lorebook.app.health.status import IndexStatus, Status
+    from lorebook.base.values.findings import Finding
+    from lorebook.hosts.contracts import Launch
+    from lorebook.hosts.setup import Report
+
+
+class Upkeep(Memory):
+    @operation
+    def pause(self, folder: PathLike | None = None) -> bool:
+        """Stop capturing, everywhere or in one folder and those below it. False if that was so already."""
+        return self._set_paused(True, folder)
+
+    @operation
+    def resume(self, folder: PathLike | None = None) -> bool:
+        """Undo `pause`. What was said in between stays out of memory, also in a back-fill."""
+        return self._set_paused(False, folder)
+
+    @operation
+    def configure(self, key: str, value: object, *, project: bool = False) -> Value:
+        """Change a setting, for the home or for this project, and return it as it now applies. None unsets."""
+        key = key.replace("_", "-")
+        if key.startswith(("embedder", "distiller")) and (
+            "-" in key or not str(value or "off").startswith(("off", "local:"))
+        ):
+            # One at a time, these could send memory, or one service's key, to another service.
+            command = "semantic" if key.startswith("embedder") else "distill"
+            raise Refused(f"{key} decides where memory is sent. Change it with `lorebook {command} configure`.")
+        if key == "default-persona" and value is not None:
+            self.personas.path(str(value))
+        if key in ("personas-folder", "claw-path") and value is not None:
+            value = os.path.join(self._folder, os.path.expanduser(str(value)))
+            if not os.path.isdir(value):
+                raise NotFound(f"There is no folder {value}. Check the path, or create it first.")
+        if key in ("default-persona", "project", "owners", "claw-agents"):
+            # Turns that are waiting were said under the old setting.
+            self._core().settle()
+        (self._site().config if project else self.config).set({key: value}, for_project=project)
+        return self._site().config.explain(key)
+
+    @operation
+    def use_embedder(
+        self, embedder: str, *, url: str | None = None, key: str | None = None, may_send: bool = False
+    ) -> IndexStatus:
+        """Switch embedders, if the new one works. One on another machine needs `may_send`."""
+        switching.choose(self.config, embedders.Choice(embedder, url, key), may_send=may_send)
+        self._wake()
+        return self.status().index
+
+    @operation
+    def setting(self, key: str) -> Value:
+        """A setting as it applies in this project, and where its value comes from."""
+        return self._site().config.explain(key)
+
+    @operation
+    def index(self, *, rebuild: bool = False, progress: Progress = silent) -> IndexStatus:
+        """Finish all pending work, vectors included. `rebuild` first discards all that is derived."""
+        if rebuild:
+            self.close()
+            self._opened = Core(self._home, rebuild=True)
+        core, config = self._core(progress), self.config
+        warnings = core.settle_everything()
+        core.index.finish_keywords(progress)
+        warnings += core.index.finish_vectors(config, progress)
+        for source in registry.everywhere(core.store.database):
+            problem = core.library.sync(source, self.view.checkout, progress=progress).problem
+            warnings += [problem] if problem else core.library.index(source).finish_vectors(config, progress)
+        warnings += core.project(progress=progress)[1]
+        indexed = status.index_status(core, config)
+        return replace(indexed, warning=warnings[0]) if warnings else indexed
+
+    @operation
+    def status(self) -> Status:
+        core, view, _ = self._settled()
+        return status.status(core, self._site().config, view)
+
+    @operation
+    def doctor(self, *, probe: bool = True) -> list[Finding]:
+        """The `probe` writes an entry, searches for it and forgets it."""
+        return doctor.examine(self._home, self._folder, self._persona, probe=probe)
+
+    @operation
+    def install(self, host: str, *, dry_run: bool = False) -> Report:
+        """Give the host's plain command memory, changing only Lorebook's own entries in its settings."""
+        return setup.install(self._home, host, dry_run=dry_run)
+
+    @operation
+    def uninstall(self, host: str, *, dry_run: bool = False) -> Report:
+        return setup.uninstall(self._home, host, dry_run=dry_run)
+
+    @operation
+    def launch(self, host: str, arguments: Sequence[str] = ()) -> Launch:
+        """Prepare one run of a host with memory, and return the command that starts it."""
+        if untouched := setup.utility(host, arguments):
+            return untouched
+        briefing = self.brief(limit=hosts.wiring(host).LAUNCH_LIMIT).text
+        trail.record(self._home, self.view, "briefing", briefing)
+        self._wake()
+        return setup.prepare_launch(self._home, host, self.view.persona, self.view.domain, briefing, arguments)
+
+    def _set_paused(self, paused: bool, folder: PathLike | None) -> bool:
+        core = self._core()
+        core.settle()
+        scope = pause_check.EVERYWHERE if folder is None else os.path.realpath(self._path(folder))
+        if folder is not None and scope == pause_check.EVERYWHERE:
+            raise InvalidInput("That folder holds every other. To capture nothing at all, use `lorebook pause`.")
+        return pauses.set_paused(core.store, paused, scope)

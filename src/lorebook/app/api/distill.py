@@ -1,0 +1,142 @@
+"""Turning conversation into entries, and seeing and mending what came of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING
+
+from lorebook.app.api.base import Opened, operation, several
+from lorebook.base.errors import InvalidInput
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.progress import Progress, silent
+from lorebook.base.redaction import storable
+from lorebook.base.times import parse_bound
+from lorebook.base.values.items import Item
+from lorebook.store.memory import entries
+
+with lazy_imports():
+    from lorebook.distill import background, evaluation, foreground, owners, token_budget
+    from lorebook.personas import edits, promotion
+    from lorebook.search.sources import anchors
+    from lorebook.store.memory import declarations, provenance
+
+
+if TYPE_CHECKING:
+    from lorebook.distill.background import RunReport
+    from lorebook.distill.foreground import Pending, Written
+    from lorebook.distill.owners import Owner
+    from lorebook.distill.token_budget import Usage
+    from lorebook.store.memory.provenance import Provenance
+
+
+class Distilling(Opened):
+    @operation
+    def pending(self) -> Pending:
+        """The next batch that an agent may distill here, with its instructions."""
+        core, view, _ = self._settled()
+        return foreground.pending(core.store, self.config, view)
+
+    @operation
+    def write(
+        self,
+        batch: str | None,
+        entries: Sequence[Mapping[str, object]],
+        *,
+        dispositions: Mapping[str, str] | None = None,
+        summary: str = "",
+        daily_note: str | Mapping[str, str] = "",
+        long_term: Sequence[str] = (),
+        user_profile: str = "",
+    ) -> Written:
+        """Verify and store what an agent made of a batch: all of it or none, and only once.
+
+        A `daily_note` is for the batch's day, or is a text for each of several days.
+        """
+        if entries and not batch:
+            raise InvalidInput("Entries belong to a batch. Give the one that memory_pending named.")
+        core, view, _ = self._settled()
+        proposed = evaluation.Evaluation(list(entries), dict(dispositions or {}), summary)
+        changes = daily_note, several(long_term), user_profile
+        written = foreground.write(core.store, self.config, view, batch and storable(batch), proposed, *changes)
+        core.settle(view.persona)
+        self._wake()
+        return written
+
+    @operation
+    def distill(
+        self,
+        *,
+        since: str | date | None = None,
+        all: bool = False,
+        retry: bool = False,
+        dry_run: bool = False,
+        progress: Progress = silent,
+    ) -> RunReport:
+        """Have the chosen model distill now. `since` takes in earlier and imported history too."""
+        core, view, _ = self._settled(all)
+        domains = view.reads if all else view.own
+        start = parse_bound(since) if since else None
+        report = background.run_now(core.store, self.config, view.persona, domains, start, retry, dry_run, progress)
+        self._wake()
+        return report
+
+    @operation
+    def use_distiller(self, model: str, *, url: str | None = None, key: str | None = None) -> Owner:
+        """Let a model distill in the background from now on, spending tokens; or with `off`, stop that."""
+        self.config.set({"distiller": model, "distiller-url": url, "distiller-key": key})
+        return self.owner()
+
+    @operation
+    def owner(self, owner: str | None = None) -> Owner:
+        """Who distills this domain's new turns. Give `foreground` or `background` to hand it over."""
+        core, view, _ = self._settled()
+        owners.follow_settings(core.store, self.config)
+        if owner:
+            owners.hand_over(core.store, self.config, view.persona, view.domain, owner)
+        return owners.owner_of(core.store, view.persona, view.domain)
+
+    @operation
+    def usage(self) -> list[Usage]:
+        """The tokens that background distillation has spent, by day and model, latest first."""
+        return token_budget.usage(self._core().store)
+
+    @operation
+    def why(self, id: str, *, all: bool = False) -> Provenance:
+        """An entry's quotations in their turns, its receipt, and what it replaced or was replaced by."""
+        core, view, _ = self._settled(all)
+        found = provenance.provenance(core.store, view, storable(id))
+        return replace(found, anchors=anchors.Checker(core.store, view).describe(found.entry.id))
+
+    @operation
+    def correct(self, id: str, text: str, *, all: bool = False) -> Item:
+        """Replace an entry with new text, also where it was promoted, and return the new entry."""
+        with self._changing(all) as (core, view):
+            old = core.reader(view).entry(storable(id))
+            new = entries.correct(core.store, view, old.id, text)
+            promotion.reword(view, core.personas.path(view.persona), old.id, new)
+            return new
+
+    @operation
+    def done(self, id: str, *, all: bool = False) -> Item:
+        """Close a task or a question, or accept what an agent reported done. Returns the entry that says so."""
+        with self._changing(all) as (core, view):
+            return entries.finish(core.store, view, storable(id))
+
+    @operation
+    def undo(self, id: str, *, all: bool = False) -> list[str]:
+        """Take back an entry, restoring what it replaced or closed; or a retraction, a renaming or a merge; or a
+        change to a persona's file. Returns the ids, the name or the path of what was restored.
+        """
+        id = storable(id).strip("[] ").lower()
+        with self._changing(all) as (core, view):
+            name = edits.undo(core.store, view, core.personas.path(view.persona), id)
+            name = name or declarations.undo(core.store, view, id)
+            restored = [name] if name else entries.undo(core.store, view, id)
+            folder = core.personas.path(view.persona)
+            if len(restored) == 1 and restored != [id]:
+                for earlier in core.reader(view).by_id(restored).values():
+                    promotion.reword(view, folder, id, earlier)
+            promotion.demote(core.store, folder)
+            return restored

@@ -1,0 +1,93 @@
+"""Bringing histories in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+from lorebook.app.api.base import Opened, PathLike, bounded, operation
+from lorebook.base.errors import InvalidInput
+from lorebook.base.ids import new_id
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
+from lorebook.base.redaction import storable
+from lorebook.base.times import parse_bound
+from lorebook.store.memory.projects import resolve_domain
+
+with lazy_imports():
+    from lorebook.capture.importers import job, job_history, run
+    from lorebook.personas import promotion
+
+
+if TYPE_CHECKING:
+    from lorebook.capture.importers.job import Request
+    from lorebook.capture.importers.job_history import JobStatus, Undone
+    from lorebook.capture.importers.run import ImportReport
+
+
+class Importing(Opened):
+    @operation
+    def import_paths(
+        self,
+        paths: PathLike | Sequence[PathLike],
+        *,
+        after: str | date | None = None,
+        before: str | date | None = None,
+        min_messages: int = 0,
+        include_temporary: bool = False,
+        dry_run: bool = False,
+        progress: Progress = silent,
+    ) -> ImportReport:
+        """Import files and folders, and return once keywords can find what they held."""
+        # Turns that hooks saw come first, so that a back-fill cannot claim them.
+        core, view, _ = self._settled()
+        is_chosen = self._persona or self.config.explain("default-persona").source.isupper()
+        start, end = (parse_bound(time) if time else None for time in (after, before))
+        if start and end and start >= end:
+            raise InvalidInput(f"{after} is not before {before}. Swap the two times.")
+        request = job.Request(
+            [str(self._path(path)) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
+            view.persona if is_chosen else None,
+            self._domain and resolve_domain(core.store, self._domain)[0],
+            *(start, end, bounded(min_messages), include_temporary),
+        )
+        return self._import(request, dry_run, progress)
+
+    @operation
+    def imports(self) -> list[JobStatus]:
+        return job_history.jobs(self._core().store, is_running=Lock(self._home, "import").is_held())
+
+    @operation
+    def resume_import(self, job: str | None = None, *, progress: Progress = silent) -> ImportReport:
+        """Continue an import that was cut short; by default the latest."""
+        return self._import(job_history.interrupted(self._settled()[0].store, job).request, False, progress)
+
+    @operation
+    def undo_import(self, job: str) -> Undone:
+        """Take back what an import added. Files that it copied into a persona stay."""
+        with self._changing() as (core, _):
+            undone = job_history.undo(core.store, storable(job).strip("[] "))
+            for persona in core.personas.ids():
+                promotion.demote(core.store, core.personas.path(persona))
+            return undone
+
+    def _import(self, request: Request, dry_run: bool, progress: Progress) -> ImportReport:
+        core = self._core()
+        with Lock(self._home, "import"):
+            core.refresh()
+            unfinished = (
+                one.id for one in job_history.jobs(core.store) if one.state == "interrupted" and one.request == request
+            )
+            # The worker analyses and indexes one batch while this process records the next.
+            after_batch = self._wake if self._uses_worker else core.index.keep_up
+            started = job.Job(core.store, next(unfinished, new_id()), request, after_batch, dry_run=dry_run)
+            report = run.run(started, progress)
+            for persona in () if dry_run else started.personas:
+                core.personas.ensure(persona)
+                core.settle(persona if persona in core.personas.ids() else None)
+            core.index.finish_keywords(progress)
+        self._wake()
+        return report

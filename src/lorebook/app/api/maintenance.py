@@ -1,0 +1,111 @@
+"""Keeping a home in order over the years: erasure, retention, projections and backups."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebook.app.api.base import Opened, PathLike, operation
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.progress import Progress, silent
+from lorebook.base.redaction import storable
+
+with lazy_imports():
+    from lorebook.app.maintenance import daily, schedule
+    from lorebook.personas.projections import folder, memory_file
+    from lorebook.replication.backups import restoring, saving
+    from lorebook.replication.erasure import erasing, retention, scrubbing
+    from lorebook.store.memory import domains
+
+
+if TYPE_CHECKING:
+    from lorebook.app.maintenance.daily import Report
+    from lorebook.app.maintenance.schedule import Schedule
+    from lorebook.personas.projections.folder import Refreshed
+    from lorebook.replication.backups.restoring import Restored
+    from lorebook.replication.backups.saving import Backup
+    from lorebook.replication.erasure.erasing import Erasure
+    from lorebook.replication.erasure.retention import Retention
+
+
+class Maintaining(Opened):
+    @operation
+    def erase(
+        self, name: str, *, repeats: bool = False, dry_run: bool = False, at_most: int | None = None, all: bool = False
+    ) -> Erasure:
+        """Remove an id, a note, `session:ID`, `subject:NAME` or `domain:NAME` for good, with what was drawn from it.
+
+        `repeats` takes what says the same too. Nothing undoes this, so look at a `dry_run` first, and give the
+        number of its items as `at_most`.
+        """
+        core, view, _ = self._settled(all)
+        return erasing.erase(core, view, storable(name).strip(), with_repeats=repeats, dry_run=dry_run, at_most=at_most)
+
+    @operation
+    def retention(self) -> Retention:
+        """How long this domain keeps its raw messages."""
+        core, view, _ = self._settled()
+        return retention.preview(core.store, view, domains.kept_days(core.store.database, view.persona, view.domain))
+
+    @operation
+    def set_retention(self, days: int | None, *, dry_run: bool = False) -> Retention:
+        """Have `maintain` erase this domain's messages once they are so old. None keeps them for ever."""
+        core, view, _ = self._settled()
+        found = retention.preview(core.store, view, days)
+        if not dry_run:
+            retention.set_days(core.store, view.persona, view.domain, days)
+        return found
+
+    @operation
+    def refresh_projections(self, *, memory_blocks: bool | None = None, progress: Progress = silent) -> Refreshed:
+        """Write the pages that have changed. `memory_blocks` adds generated blocks to MEMORY.md, or removes them."""
+        core, view, _ = self._settled()
+        if memory_blocks:
+            memory_file.refresh(core.store, view.persona, core.personas.path(view.persona), add=True)
+        elif memory_blocks is not None:
+            memory_file.remove(core.personas.path(view.persona))
+        refreshed, failures = core.project(thorough=True, progress=progress)
+        if failures:
+            raise InvalidInput(failures[0])
+        return refreshed
+
+    @operation
+    def projections(self, *, all: bool = False) -> list[Path]:
+        """The pages of the domains in view, brought up to date."""
+        core, view, _ = self._settled(all)
+        core.project(thorough=True)
+        return folder.listed(core.store, view)
+
+    @operation
+    def maintain(self, *, progress: Progress = silent) -> Report:
+        """The daily round, over every persona and domain."""
+        return daily.maintain(self._core(progress), progress)
+
+    @operation
+    def schedule(self, scheduler: str | None = None, *, active: bool = True, dry_run: bool = False) -> Schedule:
+        """Have `systemd`, `launchd` or `cron` run the daily round, or no longer."""
+        return schedule.schedule(self._home, scheduler, active=active, dry_run=dry_run)
+
+    @operation
+    def backup(self, path: PathLike | None = None) -> Backup:
+        """Save the whole home to a file or into a folder, or else among the home's own backups."""
+        core, target = self._core(), self._path(path) if path else None
+        if target and not (folder := target if str(path).endswith("/") else target.parent).is_dir():
+            raise NotFound(f"There is no folder {folder}. Check the path, or create it first.")
+        core.settle_everything()
+        return saving.back_up(core.store, core.personas, target)
+
+    @operation
+    def restore(
+        self, path: PathLike | None = None, *, replace_files: bool = False, progress: Progress = silent
+    ) -> Restored:
+        """Add all that a backup holds, by default the home's latest. What is newer stays, and so does every erasure."""
+        self.close()
+        restored = restoring.restore(self._home, self._path(path) if path else None, replace_files, progress)
+        core = self._core(progress)
+        core.settle_everything()
+        scrubbing.scrub(core)
+        core.index.finish_keywords(progress)
+        self._wake()
+        return restored

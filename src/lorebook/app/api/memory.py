@@ -1,0 +1,243 @@
+"""Remembering and recalling."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lorebook import hosts
+from lorebook.app.api.base import Opened, bounded, operation, several
+from lorebook.app.worker import search_client
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.ids import slug
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.markers import BRIEFING_LIMIT
+from lorebook.base.redaction import storable
+from lorebook.base.times import parse_bound, parse_moment
+from lorebook.base.values.citations import Range
+from lorebook.base.values.items import (
+    ENTRY_TYPES,
+    KINDS,
+    PERSONA_FILES,
+    PROFILE_FILES,
+    ROLES,
+    STATUSES,
+    Excerpt,
+    Item,
+    Remembered,
+    Session,
+)
+from lorebook.base.values.search import SCOPES, Filters, Hit, Request, SearchResult
+from lorebook.base.values.views import PERSONAL
+from lorebook.store import session_cache
+from lorebook.store.memory import entries
+from lorebook.store.memory.projects import settings_of
+from lorebook.store.memory.usage import count_use
+from lorebook.store.state.renames import Names
+
+with lazy_imports():
+    from lorebook.app.agents import briefing
+    from lorebook.base.values import references
+    from lorebook.capture import direct_messages
+    from lorebook.personas import promotion
+    from lorebook.search import providers
+    from lorebook.search.sources import anchors, line_reader
+    from lorebook.store.memory import counts
+
+
+if TYPE_CHECKING:
+    from lorebook.app.agents.briefing import Briefing
+    from lorebook.capture.direct_messages import Added
+    from lorebook.store.memory.counts import Activity, Conversation
+
+
+class Memory(Opened):
+    @operation
+    def remember(
+        self,
+        text: str,
+        *,
+        type: str = "fact",
+        subject: str | None = None,
+        domain: str | None = None,
+        cite: Sequence[str] = (),
+        origin: entries.Author = "user",
+    ) -> Remembered:
+        """Store an entry, or return the same one if it is there. A preference defaults to `personal`.
+
+        It is anchored to the code that you `cite`, as `PATH:10-20` or by a citation's id.
+        """
+        with self._changing() as (core, view):
+            domain = domain and core.view(self._site(), view.persona, domain).domain
+            remember = partial(
+                entries.remember, core.store, view, text, type=type, subject=subject, domain=domain, origin=origin
+            )
+            if not cite:
+                return remember()
+            cited = [anchors.cited(core.store, view, storable(one), self._folder) for one in several(cite)]
+            anchors.attach(core.store, (entry := remember()).id, cited)
+            return entry
+
+    @operation
+    def add_messages(self, session: str, messages: Sequence[Mapping[str, object]]) -> Added:
+        """Store turns, each a `role` and a `text`, with any `id`, `time` and `speaker`. A repeat adds nothing."""
+        with self._changing() as (core, view):
+            return direct_messages.post(core.store, view, storable(session), messages)
+
+    @operation
+    def forget(self, id: str, *, all: bool = False, dry_run: bool = False) -> list[str]:
+        """Hide an item, or `session:<id>`, from every door, and return the ids of what was hidden."""
+        with self._changing(all) as (core, view):
+            ids = entries.forget(core.store, view, storable(id), dry_run=dry_run)
+            if not dry_run:
+                promotion.demote(core.store, core.personas.path(view.persona))
+            return ids
+
+    @operation
+    def search(
+        self,
+        query: str = "",
+        *,
+        limit: int | None = None,
+        all: bool = False,
+        scope: str = "all",
+        since: str | date | None = None,
+        until: str | date | None = None,
+        session: str | None = None,
+        host: str | None = None,
+        role: str | None = None,
+        type: str | None = None,
+        subject: str | None = None,
+        status: str | None = None,
+        as_of: str | date | None = None,
+        explain: bool = False,
+        deep: bool = False,
+        typing: bool = False,
+        counts: bool = True,
+    ) -> SearchResult:
+        """Find messages, entries and notes. `type` is an entry type or a kind; `all` searches every domain.
+
+        With filters and no query, the hits are the newest items that pass them. `as_of` searches what was held true
+        at that time. Unless there are filters or the `scope` is `memory`, sources are searched too. The usual
+        `limit` is ten hits and five citations.
+
+        While someone is `typing`, an unfinished last word is completed. A search `counts` its hits as retrieved.
+        """
+        citations, limit = limit and min(limit, limits.CITATIONS), 10 if limit is None else limit
+        if not 1 <= limit <= limits.HITS:
+            raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {limits.HITS}.")
+        core, view, warnings = self._settled(all)
+        filters = Filters(
+            since=parse_bound(since) if since else None,
+            until=parse_bound(until, end=True) if until else None,
+            session=_session(session),
+            host=_one_of("host", host, (*hosts.EVERY_HOST, *hosts.VENDORS)),
+            role=_one_of("role", role, ROLES),
+            type=_one_of("type", type, (*KINDS, *ENTRY_TYPES)),
+            subject=Names(core.store.database).present(view, slug(storable(subject))) if subject else None,
+            status=_one_of("status", status, STATUSES),
+            as_of=parse_moment(as_of) if as_of else None,
+        )
+        if since and until and (filters.since or 0) >= (filters.until or 0):
+            raise InvalidInput(f"{since} is not before {until}. Swap the two times.")
+        if _one_of("scope", scope, SCOPES) == "repository" and filters != Filters():
+            raise InvalidInput("Filters apply to memory, and not to a repository. Leave them out.")
+        if not query.strip() and filters != Filters():
+            hits = [Hit(**vars(item), score=0.0) for item in core.reader(view, filters.as_of).matching(filters, limit)]
+            return SearchResult("keyword", hits, tuple(warnings))
+        if typing:
+            query = core.searcher(view).completed(storable(query))
+        request = Request(query, filters, limit, explain, deep, scope if filters == Filters() else "memory", citations)
+        # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
+        is_quick = not deep and self.config.embedder.startswith(("local:", "off"))
+        result = search_client.search(self._home, view, request) if self._uses_worker and is_quick else None
+        result = result or core.search(view, request)
+        if counts:
+            session_cache.retrieved(core.store, (hit.id for hit in result.hits))
+        if scope == "repository" and result.repository is None:
+            warnings.append(f"No source is in view from {view.domain}. Add one with `lorebook source add .`.")
+        # Those services hold the owner's memory, and know nothing of domains.
+        if request.scope == "all" and PERSONAL in view.reads and query.strip() and (tables := self.config.providers()):
+            suggestions, failures = providers.ask(tables, query)
+            result, warnings = replace(result, providers=tuple(suggestions)), warnings + failures
+        return replace(result, warnings=(*warnings, *result.warnings))
+
+    @operation
+    def get(self, id: str, *, around: int = 2, all: bool = False, counts: bool = True) -> Excerpt | Session | Range:
+        """An item with the messages around it, `session:<id>`, a note by its path, or cited lines.
+
+        Getting an entry `counts` as using it.
+        """
+        core, view, _ = self._settled(all)
+        try:
+            found = core.reader(view).get(storable(id), bounded(around))
+        except NotFound:
+            reference = references.Reference.parse(storable(id))
+            is_file = core.has_sources and {".", "/", ":"} & set(id) and not id.startswith(("session:", "memory/"))
+            if not (reference.commit or is_file):
+                raise
+            return line_reader.read(self._home, core.store.database, view, reference)
+        if counts and isinstance(found, Excerpt):
+            count_use(self._core().store, [found])
+        return found
+
+    @operation
+    def timeline(self, *, session: str | None = None, limit: int = 20, all: bool = False) -> list[Item]:
+        """The latest messages, oldest first. A limit of 0 gives all of them."""
+        return self._reader(all).timeline(_session(session), bounded(limit))
+
+    @operation
+    def sessions(self, *, limit: int = 20, offset: int = 0, all: bool = False) -> list[Conversation]:
+        """The sessions, the most recently active first. A limit of 0 gives all of them."""
+        core, view, _ = self._settled(all)
+        return counts.conversations(core.store.database, view, bounded(limit), bounded(offset))
+
+    @operation
+    def activity(self, since: date, *, all: bool = False) -> list[Activity]:
+        """How many messages each host brought on each day."""
+        core, view, _ = self._settled(all)
+        return counts.activity(core.store.database, view, since)
+
+    @operation
+    def export(self, *, all: bool = False) -> list[Item]:
+        """Every message, entry and note in view."""
+        return list(self._reader(all).everything())
+
+    @operation
+    def brief(self, *, limit: int = BRIEFING_LIMIT, window: int | None = None) -> Briefing:
+        """What a host is told at the start of a session, in at most `limit` bytes."""
+        core, view, _ = self._settled()
+        return briefing.brief(core.store, view, limit=bounded(limit), window=self._window(window))
+
+    @operation
+    def prompt(self, *, window: int | None = None) -> str:
+        """The persona's files and latest notes, composed whole."""
+        return briefing.compose(self._reader(), self._window(window))
+
+    @operation
+    def persona_files(self, *, daily_notes: int = 0) -> dict[str, str]:
+        """The persona's own files by path, as recorded and so redacted; then its latest daily notes."""
+        reader = self._reader()
+        files, notes = reader.persona_files(), reader.daily_notes(bounded(daily_notes))[::-1]
+        ordered = {name: files[name] for name in (*PERSONA_FILES, *PROFILE_FILES) if name in files}
+        return ordered | {str(note.ref): note.text for note in notes}
+
+    def _window(self, window: int | None) -> int:
+        if window is not None:
+            return bounded(window)
+        config = settings_of(self._core().store, self.config, self.view.domain) if self._domain else self._site().config
+        return bounded(config.memory_window)
+
+
+def _one_of(what: str, value: str | None, choices: Sequence[str]) -> str | None:
+    if value and value not in choices:
+        raise InvalidInput(f"No {what} {value!r}. Choose from: {', '.join(choices)}.")
+    return value or None
+
+
+def _session(name: str | None) -> str | None:
+    return storable(name).removeprefix("session:") if name else None

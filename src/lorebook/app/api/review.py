@@ -1,0 +1,84 @@
+"""The upper layers of memory: digests, rules and the profile, and the review that guards them."""
+
+from __future__ import annotations
+
+from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lorebook.app.api.base import operation
+from lorebook.app.api.memory import Memory
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.redaction import storable
+from lorebook.base.values.items import Item, Remembered
+
+with lazy_imports():
+    from lorebook.personas import promotion
+    from lorebook.search.sources import anchors
+    from lorebook.store.memory import digests, provenance, review
+
+
+if TYPE_CHECKING:
+    from lorebook.personas.promotion import Promoted
+    from lorebook.store.memory.provenance import Observed
+
+
+class Reviewing(Memory):
+    @operation
+    def observe(self, *, session: str | None = None, limit: int = 20) -> list[Observed]:
+        """The latest messages, each with what distillation has made of it."""
+        return provenance.observed(self._core().store, self.view, self.timeline(session=session, limit=limit))
+
+    @operation
+    def reflect(
+        self,
+        query: str = "",
+        *,
+        subject: str | None = None,
+        session: str | None = None,
+        since: str | date | None = None,
+    ) -> Remembered:
+        """Make a candidate digest of what a query, a subject, a session or else the last week brings up."""
+        since = since or (None if query or subject or session else "7d")
+        search = partial(self.search, query, limit=100, subject=subject, session=session, since=since, counts=False)
+        material = [hit for kind in ("entry", "message") for hit in search(type=kind).hits]
+        with self._changing() as (core, view):
+            return digests.reflect(core.store, view, material, subject)
+
+    @operation
+    def candidates(self, *, all: bool = False) -> list[Item]:
+        """The entries that wait for review, oldest first: candidates, and those whose code has changed."""
+        found = self._reader(all).entries(
+            "origin != 'team' AND (state = 'candidate' OR id IN (SELECT target FROM anchored))"
+        )
+        return [entry for entry in found if entry.state == "candidate" or entry.needs_check]
+
+    @operation
+    def review(self, id: str, verdict: str, text: str | None = None, *, all: bool = False) -> Item:
+        """`accept` or `reject` a candidate, or `edit` it: accept it with new text. Returns the resulting entry.
+
+        For an entry that needs a check, these confirm it for the code as it is now, retire it, and reword it.
+        """
+        with self._changing(all) as (core, view):
+            entry = review.review(
+                core.store, view, storable(id), verdict, text, confirm=anchors.Checker(core.store, view).confirm
+            )
+            core.check_anchors(view)
+            return core.reader(view).entry(entry)
+
+    @operation
+    def rules(self, *, history: bool = False, all: bool = False) -> list[Item]:
+        """The active rules and the candidates. `history` adds those that were rejected, replaced or rolled back."""
+        return self._reader(all).entries("type = 'rule'", past_too=history)
+
+    @operation
+    def roll_back(self, id: str, *, all: bool = False) -> Item:
+        """Stop briefing a rule. It is not proposed again."""
+        with self._changing(all) as (core, view):
+            return review.roll_back(core.store, view, storable(id))
+
+    @operation
+    def promote(self, id: str, *, file: str = "MEMORY.md", all: bool = False) -> Promoted:
+        """Add an entry to the profile, which every project is briefed with, and read it back from there."""
+        with self._changing(all) as (core, view):
+            return promotion.promote(core.store, view, core.personas.path(view.persona), storable(id), file)

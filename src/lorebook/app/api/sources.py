@@ -1,0 +1,110 @@
+"""Git repositories as sources, and the audit of what agents cite."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lorebook.app.api.base import PathLike, bounded, operation, several
+from lorebook.app.api.memory import Memory
+from lorebook.base.errors import InvalidInput
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.markers import CONTEXT_BUDGET
+from lorebook.base.progress import Progress, silent
+from lorebook.base.redaction import storable
+from lorebook.base.times import parse_bound
+from lorebook.search.audit import trail
+from lorebook.store import session_cache
+
+with lazy_imports():
+    from lorebook.app.agents import context
+    from lorebook.search.audit import report
+    from lorebook.search.sources import probing, registry
+
+
+if TYPE_CHECKING:
+    from lorebook.app.agents.context import Context
+    from lorebook.base.values.citations import Citation
+    from lorebook.search.audit.report import Audit
+    from lorebook.search.sources.indexes import SourceStatus
+
+
+class Sourcing(Memory):
+    @operation
+    def add_source(
+        self, location: PathLike, *, branch: str | None = None, share: Sequence[str] = (), progress: Progress = silent
+    ) -> SourceStatus:
+        """Add a repository by its folder or its URL, and return once keywords can find its files.
+
+        It belongs to its own project, or if the book was opened with a domain to that; and to the domains in `share`.
+        """
+        core, view, _ = self._settled()
+        text = os.fspath(location)
+        found = probing.reached(self._home, text if registry.is_url(text) else str(self._path(text)), branch, progress)
+        site = self._site() if found.is_cloned else core.locate(self.config, found.location)
+        domains = tuple(core.view(site, view.persona, domain).domain for domain in (self._domain, *several(share)))
+        source = registry.add(core.store, view.persona, replace(found, domains=domains))
+        status = core.library.sync(source, progress=progress)
+        self._wake()
+        return status
+
+    @operation
+    def sources(self, *, all: bool = False) -> list[SourceStatus]:
+        core, view, _ = self._settled(all)
+        return [core.library.status(source, view.checkout) for source in registry.sources(core.store.database, view)]
+
+    @operation
+    def remove_source(self, name: str, *, all: bool = False) -> str:
+        """Remove a source from the domains in view, and return its name. Its repository is not touched."""
+        core, view, _ = self._settled(all)
+        source = registry.remove(core.store, view, storable(name))
+        core.library.tidy()
+        return source.name
+
+    @operation
+    def sync_sources(
+        self, name: str | None = None, *, all: bool = False, progress: Progress = silent
+    ) -> list[SourceStatus]:
+        """Fetch the sources that are URLs, and index what is new in each."""
+        core, view, _ = self._settled(all)
+        database = core.store.database
+        chosen = [registry.named(database, view, storable(name))] if name else registry.sources(database, view)
+        found = [core.library.sync(source, view.checkout, fetch=True, progress=progress) for source in chosen]
+        self._wake()
+        return found
+
+    @operation
+    def probe_source(self, name: str) -> Citation | None:
+        """Search a source for one of its own headings, and return the citation that proves that this works."""
+        core, view, _ = self._settled()
+        return probing.probe(core.library, self.config, view.persona, name)
+
+    @operation
+    def context(self, query: str, *, budget: int = CONTEXT_BUDGET, all: bool = False) -> Context:
+        """The citations, entries and conversation that bear on a task, in at most `budget` bytes."""
+        if not query.strip():
+            raise InvalidInput("A context is for some task. Say what that is.")
+        search = partial(self.search, query, all=all, counts=False)
+        found = search(scope="memory")
+        cited = search(scope="repository") if self._core().has_sources else found
+        entries = [hit for hit in search(type="entry", limit=8).hits if hit.state == "active"]
+        said = [hit for hit in found.hits if hit.kind != "entry"][:4]
+        warnings = tuple(dict.fromkeys((*found.warnings, *(cited.warnings if cited.repository else ()))))
+        packed = context.pack(cited.repository, entries, said, bounded(budget), warnings)
+        session_cache.retrieved(self._core().store, (hit.id for hit in (*packed.entries, *packed.messages)))
+        return packed
+
+    @operation
+    def audit(self, *, since: str | date = "7d", all: bool = False) -> Audit:
+        """Which citations in captured replies are doubtful, and how often turns went to the files without asking."""
+        core, view, _ = self._settled(all)
+        return report.audit(core.store, view, view.reads if all else view.own, parse_bound(since))
+
+    def record_call(self, tool: str, result: str, outcome: str = "ok") -> None:
+        """Enter a door's call in the audit trail. Of the `result`, only the ids are kept."""
+        if self._first_view:
+            trail.record(self._home, self._first_view, tool, result, outcome)

@@ -1,0 +1,155 @@
+"""One memory on several machines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+from lorebook.app.api.base import Opened, PathLike, operation, several
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
+from lorebook.base.redaction import storable
+from lorebook.base.values.views import PERSONAL
+
+with lazy_imports():
+    from lorebook.personas import merging
+    from lorebook.replication.sync import connection, exchange, mirrors, remotes, scope
+    from lorebook.store.memory import conflicts
+
+
+if TYPE_CHECKING:
+    from lorebook.replication.sync.connection import Announce
+    from lorebook.replication.sync.exchange import Synced
+    from lorebook.replication.sync.remotes import Remote
+    from lorebook.replication.sync.scope import Scope
+    from lorebook.store.memory.conflicts import Conflicts
+
+
+class Syncing(Opened):
+    @operation
+    def add_remote(
+        self,
+        name: str,
+        url: PathLike,
+        *,
+        passphrase: str | Callable[[bool], str | None] | None,
+        personas: Sequence[str] = (),
+        domains: Sequence[str] = (),
+        entries_only: bool = False,
+        options: Mapping[str, str] | None = None,
+    ) -> Remote:
+        """Set up a folder or a bucket, or join one that is set up. With no `passphrase` nothing is encrypted.
+
+        In its place you can give a function, which is told whether the remote is a new one.
+        """
+
+        def given(is_new: bool) -> str | None:
+            words = passphrase(is_new) if callable(passphrase) else passphrase
+            if words is not None and not words.strip():
+                raise InvalidInput("The passphrase is empty. Choose a long one: it is all that protects the remote.")
+            return words and storable(words)
+
+        if re.match(r"[^/]+@[^/]+:", str(url)):
+            raise InvalidInput(f"Lorebook cannot reach {url} over SSH. Mount that folder, and give its path.")
+        url, scope = str(url).removeprefix("file://"), self._scope(personas, domains, entries_only)
+        url = url.rstrip("/") if "://" in url else str(self._path(url).resolve())
+        return remotes.add(self._home, name, url, given, scope, options or {})
+
+    @operation
+    def add_server(
+        self,
+        name: str,
+        url: str,
+        *,
+        token: str | Announce,
+        use: Literal["sync", "mirror", "ask"] = "sync",
+        personas: Sequence[str] = (),
+        domains: Sequence[str] = (),
+        entries_only: bool = False,
+        unencrypted: bool = False,
+    ) -> Remote:
+        """Add a server: to sync with, as a mirror of some domains, or only to ask.
+
+        In place of a `token`, give a function that shows the user the page and the code with which to approve.
+        """
+        remotes.check_is_new(self._home, name)
+        if use == "mirror" and not domains:
+            raise InvalidInput("A mirror holds only the domains that you choose. Name each with --domain.")
+        url = connection.checked_url(url, may_be_plain=unencrypted)
+        scope = self._scope(personas or [self.view.persona] * (use == "mirror"), domains, entries_only)
+        remote = remotes.Remote(name, url, False, scope, syncs=use != "ask", is_mirror=use == "mirror")
+        return remotes.sign_in(self._home, remote, token)
+
+    @operation
+    def sign_in(self, name: str, *, token: str | Announce) -> Remote:
+        """Replace a server's token."""
+        remotes.connect(self._home, name).close()
+        return remotes.sign_in(self._home, remotes.load(self._home, name)[0], token)
+
+    @operation
+    def reset_mirror(
+        self, name: str, *, discard: bool = False, daily: bool | None = None, progress: Progress = silent
+    ) -> Synced:
+        """Collect what agents wrote to a mirror, wipe it and fill it again. `daily` has `maintain` do so too."""
+        report = mirrors.reset(self._core(), name, discard=discard, progress=progress)
+        if daily is not None:
+            remote, secrets = remotes.load(self._home, name)
+            remotes.save(self._home, replace(remote, daily=daily), secrets)
+        self._wake()
+        return report
+
+    @operation
+    def destroy_mirror(self, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
+        """Collect what agents wrote, unless told to `discard` it; wipe the mirror, revoke its tokens and forget it."""
+        return mirrors.destroy(self._core(), name, discard=discard, progress=progress)
+
+    @operation
+    def remotes(self) -> list[Remote]:
+        return remotes.listed(self._home)
+
+    @operation
+    def remove_remote(self, name: str) -> None:
+        """Forget a remote and its key. What lies there stays."""
+        with Lock(self._home, "sync"):
+            remotes.remove(self._home, name)
+
+    @operation
+    def sync(
+        self, remote: str | None = None, *, pull: bool = True, push: bool = True, progress: Progress = silent
+    ) -> list[Synced]:
+        """Exchange events with one remote, or with each. What went wrong is among each one's `failures`."""
+        if not (names := [remote] if remote else remotes.synced(self._home)):
+            raise NotFound("There is no remote to sync with. Add one with `lorebook remote add NAME URL`.")
+        core = self._core()
+        reports = [exchange.exchange(core, name, pull=pull, push=push, progress=progress) for name in names]
+        if any(report.received for report in reports):
+            self._wake()
+            core.index.finish_keywords(progress)
+        return reports
+
+    @operation
+    def conflicts(self, *, all: bool = False) -> Conflicts:
+        core, view, _ = self._settled(all)
+        sql = "SELECT ref FROM items WHERE persona = ? AND domain = ? AND kind = 'note' AND origin = 'file' "
+        sql += "AND state = 'active' AND instr(text, ?)"
+        marked = (
+            core.store.database.column(sql, view.persona, PERSONAL, merging.CONFLICT) if PERSONAL in view.reads else []
+        )
+        return conflicts.Conflicts(
+            conflicts.conflicts(core.store, view), [core.personas.folder / view.persona / path for path in marked]
+        )
+
+    @operation
+    def resolve_conflict(self, keep: str, *, all: bool = False) -> list[str]:
+        """Keep one of some rival entries, and retract the others. Returns their ids."""
+        with self._changing(all) as (core, view):
+            return conflicts.resolve(core.store, view, storable(keep))
+
+    def _scope(self, personas: Sequence[str], domains: Sequence[str], entries_only: bool) -> Scope:
+        if domains:
+            self._site()  # The working folder may be the project that is named, and not have been seen yet.
+        return scope.Scope(list(several(personas)), list(several(domains)), entries_only).resolved(self._core().store)

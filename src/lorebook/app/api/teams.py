@@ -1,0 +1,209 @@
+"""Knowledge that a team shares after review."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import TYPE_CHECKING
+
+from lorebook.app.api.base import Opened, PathLike, operation, several
+from lorebook.base import times
+from lorebook.base.errors import InvalidInput, NotFound, Refused
+from lorebook.base.files import write_atomically
+from lorebook.base.ids import is_id
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.redaction import storable
+from lorebook.base.values.views import PERSONAL
+from lorebook.store.memory.entries import Author
+
+with lazy_imports():
+    from lorebook.replication.team import (
+        files,
+        importing,
+        membership,
+        publishing,
+        record_store,
+        records,
+        reports,
+        supervisor,
+    )
+
+
+if TYPE_CHECKING:
+    from lorebook.replication.team.membership import Team
+    from lorebook.replication.team.record_store import Keeper, Taken, TeamRecord
+    from lorebook.replication.team.reports import TeamStatus, TeamSynced
+    from lorebook.replication.team.supervisor import Verdict
+
+
+class Sharing(Opened):
+    """Each `team` may be left out by a persona that is in only one."""
+
+    @operation
+    def configure_team(self, name: str, repository: PathLike | None = None, *, member: str | None = None) -> Team:
+        """Start a team or change its settings, and be in it."""
+        name, folder = membership.checked_name(name), self._path(repository).resolve() if repository else None
+        if folder:
+            files.create(folder, name)
+        return membership.join(self._core().store, self.view.persona, name, member, folder)
+
+    @operation
+    def join_team(self, repository: PathLike, *, member: str | None = None) -> Team:
+        """Join the team that a repository holds. `sync_team` then reads its records."""
+        return self.configure_team(files.name_in(self._path(repository)), repository, member=member)
+
+    @operation
+    def leave_team(self, team: str | None = None) -> None:
+        with self._team(team) as (joined, _):
+            membership.leave(self._core().store, self.view.persona, joined)
+
+    @operation
+    def teams(self) -> list[Team]:
+        """Those that the persona is in."""
+
+        return list(membership.teams(self._core().store, self.view.persona).values())
+
+    @operation
+    def team_status(self, team: str | None = None) -> TeamStatus:
+        with self._team(team) as (joined, keeper):
+            unwritten = files.missing(joined.repository, keeper.shared().values()) if joined.repository else {}
+            return reports.TeamStatus(joined, dict(Counter(one.state for one in keeper.records())), list(unwritten))
+
+    @operation
+    def team_records(self, team: str | None = None) -> list[TeamRecord]:
+        with self._team(team) as (_, keeper):
+            return keeper.records()
+
+    @operation
+    def publish(
+        self,
+        text: str,
+        *,
+        type: str | None = None,
+        confidence: float | None = None,
+        valid_from: str | date | None = None,
+        valid_until: str | date | None = None,
+        citations: Sequence[str] = (),
+        supersedes: str | None = None,
+        team: str | None = None,
+        origin: Author = "user",
+    ) -> TeamRecord:
+        """Share some text, or the entry of that id, as a candidate. Once active, it `supersedes` another."""
+        with self._team(team) as (joined, keeper):
+            fields: dict[str, object] = {"text": storable(text), "type": "decision"}
+            if old := supersedes and keeper.record(supersedes):
+                fields |= {"supersedes": old.id, "type": old.type}
+            sources = [self._reader().entry(text)] if is_id(text.strip("[] ")) else []
+            for entry in sources:
+                fields |= publishing.fields_of(self._core().store, entry)
+            start = valid_from and times.to_datetime(times.parse_bound(valid_from))
+            end = valid_until and times.to_datetime(times.parse_bound(valid_until, end=True))
+            given = {"type": type, "valid_from": start, "valid_until": end, "citations": list(several(citations))}
+            fields |= {name: value for name, value in given.items() if value} | {"confidence": confidence}
+            record = publishing.record(_signature(joined, origin), **fields)
+            if twin := keeper.twin_of(record):
+                return twin
+            keeper.take([record], [entry.id for entry in sources])
+            return keeper.record(record.id)
+
+    @operation
+    def activate(self, id: str, *, team: str | None = None, origin: Author = "user") -> TeamRecord:
+        """Vouch for a record, after which every member's agents are told it."""
+        return self._review(id, "activate", "", team, origin)
+
+    @operation
+    def reject(self, id: str, note: str = "", *, team: str | None = None, origin: Author = "user") -> TeamRecord:
+        """Turn a team's candidate down. It is retracted, unless some member activates it."""
+        return self._review(id, "reject", note, team, origin)
+
+    @operation
+    def feedback(
+        self, id: str, rating: str, note: str = "", *, team: str | None = None, origin: Author = "user"
+    ) -> TeamRecord:
+        """One `wrong`, or `stale` from two members, makes a record stale. `helpful` and `not_helpful` move its rank."""
+        if rating not in records.RATINGS:
+            raise InvalidInput(f"No rating {rating!r}. Choose from: {', '.join(records.RATINGS)}.")
+        return self._review(id, rating, note, team, origin)
+
+    @operation
+    def sync_team(self, team: str | None = None) -> TeamSynced:
+        """Read the repository's new files, and add ours. Nothing is committed."""
+        with self._team(team) as (joined, keeper):
+            if (folder := joined.repository) is None or files.name_in(folder) != joined.name:
+                raise NotFound(
+                    f"{joined.name} has no repository here. Run `lorebook team configure {joined.name} FOLDER`."
+                )
+            warnings: list[str] = []
+            taken = keeper.take(list(files.read_folder(folder, warnings)))
+            taken.warnings += warnings
+            store, persona = self._core().store, self.view.persona
+            proposed = publishing.propose(store, self.config, persona, joined.name, keeper, joined.member)
+            files.write_folder(folder, missing := files.missing(folder, keeper.shared().values()))
+            return reports.TeamSynced(taken, proposed, [folder / files.FOLDER / path for path in missing])
+
+    @operation
+    def export_team(self, file: PathLike, *, team: str | None = None) -> int:
+        """Write a bundle, and count its records."""
+        with self._team(team) as (joined, keeper):
+            write_atomically(self._path(file), files.bundle(joined.name, keeper.shared().values()))
+            return len(keeper.records())
+
+    @operation
+    def import_team(self, path: PathLike, *, team: str | None = None) -> Taken:
+        with self._team(team) as (_, keeper):
+            warnings: list[str] = []
+            if not (shared := list(importing.read(self._path(path), warnings))):
+                raise InvalidInput(f"Nothing was imported. {next(iter(warnings), f'{path} has no record.')}")
+            taken = keeper.take(shared)
+            taken.warnings += warnings
+            return taken
+
+    @operation
+    def supervise(self, *, apply: bool = False, team: str | None = None) -> list[Verdict]:
+        """Pass each candidate to the `team-supervisor` command. Only with `apply` do its verdicts change anything."""
+        with self._team(team) as (joined, keeper):
+            candidates = [one for one in keeper.records() if one.state == "candidate"]
+            verdicts = [supervisor.ask(self.config.team_supervisor, one) for one in candidates]
+            actions, by = {"accept": "activate", "reject": "reject"} if apply else {}, _signature(joined, "supervisor")
+            keeper.take(
+                [
+                    publishing.review(one.record, actions[one.decision], by, one.reason)
+                    for one in verdicts
+                    if one.decision in actions
+                ]
+            )
+            return verdicts
+
+    def _review(self, id: str, verdict: str, note: str, team: str | None, origin: Author) -> TeamRecord:
+        with self._team(team) as (joined, keeper):
+            record, by = keeper.record(storable(id)), _signature(joined, origin)
+            if verdict == "activate" and record.state in ("stale", "superseded"):
+                raise Refused(f"{record.id} is {record.state}. Publish what holds now with `lorebook team supersede`.")
+            if verdict == "reject" and record.state not in ("candidate", "retracted"):
+                raise Refused(
+                    f"{record.id} is {record.state}, and only a candidate can be rejected. "
+                    f"If it is wrong, run `lorebook team feedback {record.id} wrong`."
+                )
+            is_repeat = (verdict == "activate" and by in record.reviewers) or (
+                verdict == "reject" and record.state == "retracted"
+            )
+            if not is_repeat:
+                keeper.take([publishing.review(record, verdict, by, storable(note))])
+            return keeper.record(record.id)
+
+    @contextmanager
+    def _team(self, name: str | None) -> Iterator[tuple[Team, Keeper]]:
+        with self._changing() as (core, view):
+            if PERSONAL not in view.reads:
+                raise Refused(
+                    f"A team cannot be reached from {view.domain}. Ask from a project, or in the owner's own chat."
+                )
+            joined = membership.chosen(core.store, view.persona, name)
+            yield joined, record_store.Keeper(core.store, view.persona, joined.domain)
+
+
+def _signature(team: Team, origin: str) -> str:
+    """The team can see what was not done by a person."""
+    return team.member if origin == "user" else f"{team.member[:50]}-{origin}"

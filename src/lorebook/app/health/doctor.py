@@ -1,0 +1,199 @@
+"""Checks that do the real thing, and name the fix for what fails. One failure hides no other."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import Literal
+
+from lorebook import hosts
+from lorebook.app.agents.briefing import persona_size
+from lorebook.app.health.layers import layers
+from lorebook.app.health.probe import prove
+from lorebook.app.health.status import index_status
+from lorebook.base import failure_log, times
+from lorebook.base.errors import InvalidInput, LorebookError
+from lorebook.base.files import read_text
+from lorebook.base.home import Home
+from lorebook.base.markers import BRIEFING_LIMIT
+from lorebook.base.settings import SETTINGS, Config
+from lorebook.base.values.findings import Finding
+from lorebook.base.values.formatting import counted
+from lorebook.base.values.views import PERSONAL, View
+from lorebook.capture import inbox, pause_check
+from lorebook.capture.importers.predecessors import leftover_hooks
+from lorebook.capture.pauses import paused_folders
+from lorebook.core import Core
+from lorebook.distill.backlog import backlog
+from lorebook.hosts import setup
+from lorebook.hosts.openclaw import setup as openclaw
+from lorebook.hosts.openclaw.client import OpenClaw
+from lorebook.replication.erasure import scrubbing
+from lorebook.search.sources import registry
+from lorebook.search.sources.probing import probe
+from lorebook.store.database import storage_errors
+from lorebook.store.memory.projects import Site
+
+# No folder can have this name, so no persona's view includes the probe.
+_PROBE = View.of("/doctor", PERSONAL)
+
+
+def examine(home: Home, folder: str, persona: str | None, *, probe: bool) -> list[Finding]:
+    """Opens the home for itself, since it must also work on one that cannot be opened."""
+    doctor = _Doctor(home, folder, persona)
+    checks: dict[str, Callable[[], Iterable[Finding]]] = {
+        "settings": doctor.settings,
+        "log": doctor.log,
+        "persona": doctor.persona,
+        "capture": doctor.capture,
+        "search": doctor.search if probe else doctor.embedder,
+        "distill": doctor.distill,
+        "layers": doctor.layers,
+        "sources": doctor.sources,
+        "failures": doctor.failures,
+        "old tools": lambda: leftover_hooks(OpenClaw(doctor.config).settings),
+        hosts.OPENCLAW: lambda: openclaw.check(home, OpenClaw(doctor.config)),
+    } | {host: partial(setup.check, home, host) for host in hosts.HOSTS}
+    findings: list[Finding] = []
+    for name, check in checks.items():
+        try:
+            with storage_errors(home.root):
+                findings += check()
+        except LorebookError as error:
+            fault = _finding(name, "fault", str(error))
+            if fault.detail not in (finding.detail for finding in findings):
+                findings.append(fault)
+    if "core" in vars(doctor):
+        doctor.core.close()
+    return findings
+
+
+def _finding(check: str, level: Literal["warning", "fault"], message: str) -> Finding:
+    """Every error and warning ends with a sentence that gives the next step."""
+    cause, _, fix = message.rpartition(". ")
+    return Finding(check, level, f"{cause}." if cause else fix, fix)
+
+
+class _Doctor:
+    def __init__(self, home: Home, folder: str, persona: str | None) -> None:
+        self._home = home
+        self._folder = folder
+        self._persona = persona
+
+    @cached_property
+    def core(self) -> Core:
+        core = Core(self._home)
+        core.refresh()
+        return core
+
+    @cached_property
+    def config(self) -> Config:
+        return Config(self._home, os.environ)
+
+    @cached_property
+    def site(self) -> Site:
+        return self.core.locate(self.config, self._folder)
+
+    def settings(self) -> Iterator[Finding]:
+        for key in SETTINGS:
+            self.config.explain(key)
+        for key in self.config.unknown_keys():
+            fix = f"Correct or remove it in {self._home.config}; `lorebook config show` lists the settings."
+            yield Finding("settings", "warning", f"The setting {key!r} is unknown, and has no effect.", fix)
+        if os.stat(self._home.folder()).st_mode & 0o077:
+            fix = f"Run `chmod 700 {self._home.root}`."
+            yield Finding("settings", "warning", "Other users of this machine can look into the home.", fix)
+
+    def log(self) -> Iterator[Finding]:
+        log = self.core.store.log
+        if problem := log.fault():
+            yield Finding("log", "fault", f"{self._home.log} is damaged: {problem}", "Run `lorebook restore`.")
+        elif scrubbing.is_due(self.core):
+            yield Finding("log", "warning", "Erased text may still lie in some files.", "Run `lorebook maintain`.")
+        else:
+            yield Finding("log", "ok", f"{log.head():,} events, intact.")
+
+    def persona(self) -> Iterator[Finding]:
+        view = self.core.view(self.site, self._persona)
+        persona = self.core.personas.describe(view.persona)
+        for warning in self.core.settle(view.persona):
+            yield _finding("persona", "warning", warning)
+        owners = set(self.core.store.database.column("SELECT persona FROM domains WHERE domain != ?", PERSONAL))
+        for name in sorted(owners - set(self.core.personas.ids())):
+            fix = f"To read it, run `lorebook persona create {name}`."
+            yield Finding("persona", "warning", f"There is memory of a persona {name!r}, which has no folder.", fix)
+        yield Finding("persona", "ok", f"{persona.name} ({persona.id}), working in {view.domain}.")
+        if (size := persona_size(self.core.reader(view))) > BRIEFING_LIMIT * 0.8:
+            detail = f"The persona's own text is {size:,} bytes, and crowds memory out of the briefing."
+            yield Finding("persona", "warning", detail, f"Shorten SOUL.md and IDENTITY.md in {persona.path}.")
+        for file in filter(os.path.isfile, persona.path.rglob("*.md")):
+            try:
+                read_text(file)
+            except InvalidInput:
+                detail = f"{file} is not UTF-8, and is read as Windows-1252."
+                yield Finding("persona", "warning", detail, "Save it as UTF-8.")
+
+    def capture(self) -> Iterator[Finding]:
+        tempfile.TemporaryFile(dir=self._home.folder("inbox")).close()
+        findings = [_finding("capture", "fault", warning) for warning in self.core.settle()]
+        if rejected := inbox.rejected(self._home):
+            detail = f"{len(rejected)} of the hooks' records could not be read."
+            findings.append(Finding("capture", "warning", detail, f"Look at {rejected[0]}, then delete it."))
+        for folder in paused_folders(self.core.store):
+            if folder == pause_check.EVERYWHERE:
+                findings.append(Finding("capture", "warning", "Capture is paused.", "Run `lorebook resume`."))
+            elif pause_check.is_within(self.site.config.folder, folder):
+                fix = f"To capture here, run `lorebook exclude --remove {folder}`."
+                findings.append(Finding("capture", "warning", "This folder is excluded.", fix))
+        if file := pause_check.opted_out(self.site.config.folder):
+            findings.append(Finding("capture", "warning", f"{file} turns capture off.", "To capture, delete it."))
+        yield from findings or [Finding("capture", "ok", "The inbox takes records, and all are in the log.")]
+
+    def search(self) -> Iterator[Finding]:
+        core, result = self.core, prove(self.core, _PROBE)
+        yield Finding("search", "ok", f"An entry was written, found by {result.mode} search, and forgotten.")
+        if warning := index_status(core, self.config).warning or next(iter(result.warnings), None):
+            yield _finding("search", "warning", warning)
+
+    def embedder(self) -> Iterator[Finding]:
+        if warning := index_status(self.core, self.config).warning:
+            yield _finding("search", "warning", warning)
+
+    def distill(self) -> Iterator[Finding]:
+        if self.config.distiller == "off":
+            return
+        store, persona = self.core.store, self.core.view(self.site, self._persona).persona
+        found = backlog(store, persona, self.core.domains(persona))
+        if not (found.stalled or found.set_aside):
+            yield Finding("distill", "ok", f"{found.applied:,} messages are distilled, and none is overdue.")
+            return
+        last = store.database.value("SELECT outcome FROM calls WHERE outcome != 'ok' ORDER BY time DESC LIMIT 1")
+        cause = f"The last failure: {last}" if found.set_aside else "Turns have waited for over a day."
+        detail = f"Distillation is stalled, with {found.set_aside:,} messages set aside. {cause}"
+        yield Finding("distill", "warning", detail, "Run `lorebook distill --all --retry`.")
+
+    def layers(self) -> Iterator[Finding]:
+        return layers(self.core, self.site.config, self.core.view(self.site, self._persona))
+
+    def sources(self) -> Iterator[Finding]:
+        view = self.core.view(self.site, self._persona)
+        for source in registry.sources(self.core.store.database, view):
+            if problem := (status := self.core.library.sync(source, view.checkout)).problem:
+                yield _finding("sources", "warning", problem)
+            elif citation := probe(self.core.library, self.config, view.persona, source.name):
+                files = counted(status.files, "file")
+                yield Finding("sources", "ok", f"{source.name}: {files}; read back [{citation.id}].")
+            else:
+                fix = "`lorebook source list` says what was skipped; `lorebook index --rebuild` indexes it again."
+                yield Finding("sources", "warning", f"A search of {source.name} found nothing.", fix)
+
+    def failures(self) -> Iterator[Finding]:
+        if failures := failure_log.recent(self._home, since=times.now() - 7 * times.DAY):
+            time, what = failures[-1]
+            when = f"{times.to_datetime(time).astimezone():%Y-%m-%d %H:%M}"
+            detail = f"Hooks and the worker failed {len(failures)} time(s) this week; last at {when}, {what}"
+            fix = (
+                f"See {self._home.path('trace.jsonl')}, and delete it once the cause is gone. "
+                "`lorebook import` of the host's folder recovers any turn that was missed."
+            )
+            yield Finding("failures", "warning", detail, fix)

@@ -1,0 +1,106 @@
+"""What a home holds, counted from the stores themselves."""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime
+
+from lorebook.app.worker import control
+from lorebook.base.errors import Unavailable
+from lorebook.base.settings import Config
+from lorebook.base.times import to_datetime
+from lorebook.base.values.views import View
+from lorebook.capture import inbox, pause_check
+from lorebook.capture.pauses import paused_folders
+from lorebook.core import Core
+from lorebook.distill.backlog import Backlog, backlog
+from lorebook.distill.token_budget import spent_today
+from lorebook.store.memory.counts import census, totals
+
+
+@dataclass(frozen=True)
+class IndexStatus:
+    """Counts of passages in the whole home. `embedded` is None, with a `warning`, if there is no embedder."""
+
+    passages: int
+    indexed: int
+    embedded: int | None
+    embedder: str
+    url: str | None
+    warning: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """Counts are of one persona, in all of its domains. `waiting` counts hook payloads not yet in the log.
+
+    `retrieved` counts items that a search or recall has returned, and `used` those that a reply has cited.
+    """
+
+    home: str
+    persona: str
+    domain: str
+    messages: int
+    sessions: int
+    entries: int
+    notes: int
+    domains: dict[str, int]
+    hosts: dict[str, int]
+    last_message: datetime | None
+    waiting: int
+    retrieved: int
+    used: int
+    backlog: Backlog
+    distiller: str
+    tokens_today: int
+    paused: bool
+    excluded: list[str]
+    index: IndexStatus
+    worker: control.WorkerStatus
+
+
+def status(core: Core, config: Config, view: View) -> Status:
+    def among(ids: str) -> int:
+        sql = f"SELECT count(*) FROM items WHERE id IN ({ids}) AND +persona = ? AND state != 'retracted'"
+        return int(core.store.database.value(sql, view.persona))
+
+    groups, paused = census(core.store.database, view.persona, core.domains(view.persona)), paused_folders(core.store)
+    kinds, ends = totals(groups, "kind"), [group.last for group in groups if group.kind == "message"]
+    opted_out = pause_check.opted_out(config.folder)
+    return Status(
+        home=core.home.root,
+        persona=view.persona,
+        domain=view.domain,
+        messages=kinds.get("message", 0),
+        sessions=len(totals(groups, "session")),
+        entries=kinds.get("entry", 0),
+        notes=kinds.get("note", 0),
+        domains=totals(groups, "domain"),
+        hosts=totals(groups, "host"),
+        last_message=to_datetime(max(ends)) if ends else None,
+        waiting=len(inbox.waiting(core.home)),
+        retrieved=among("SELECT item FROM retrieved"),
+        used=among("SELECT other FROM links WHERE relation = 'cites'"),
+        backlog=backlog(core.store, view.persona, core.domains(view.persona)),
+        distiller=config.distiller,
+        tokens_today=spent_today(core.store),
+        paused=pause_check.EVERYWHERE in paused,
+        excluded=[folder for folder in paused if folder != pause_check.EVERYWHERE]
+        + ([os.path.dirname(opted_out)] if opted_out else []),
+        index=index_status(core, config),
+        worker=control.status(core.home),
+    )
+
+
+def index_status(core: Core, config: Config) -> IndexStatus:
+    index = core.index
+    index.passages.catch_up()
+    index.keywords.refresh()
+    total = index.passages.count()
+    embedded = url = warning = None
+    try:
+        if vectors := index.vectors(config):
+            embedded, url = total - vectors.pending(), vectors.embedder.url
+    except Unavailable as error:
+        warning = str(error)
+    indexed = total - index.passages.count_after(index.keywords.through)
+    return IndexStatus(total, indexed, embedded, config.embedder, url, warning)

@@ -1,0 +1,164 @@
+"""`maintain`: every step is safe to repeat, calls no model, and fails by itself."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lorebook.base import times
+from lorebook.base.errors import LorebookError, Unavailable
+from lorebook.base.home import Home
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
+from lorebook.base.values.search import UNEXPIRED
+from lorebook.base.values.views import View
+from lorebook.core import Core
+from lorebook.distill import rule_learning
+from lorebook.replication.backups import saving
+from lorebook.replication.erasure import retention
+from lorebook.replication.erasure.scrubbing import scrub
+from lorebook.search.audit import trail
+from lorebook.search.sources import registry
+from lorebook.store.database import Database, storage_errors
+from lorebook.store.memory import usage
+from lorebook.store.memory.domains import kept_days
+from lorebook.store.memory.predicates import predicates
+
+with lazy_imports():
+    from lorebook.replication.sync import mirrors, remotes
+
+
+_STAMP = "maintained"
+_LEAP = 90
+"""So many days without a round are as likely to be a wrong clock."""
+
+
+@dataclass
+class DomainReport:
+    persona: str
+    domain: str
+    tiers: dict[usage.Tier, int] = field(default_factory=dict)
+    expired: int = 0
+    rule_candidates: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    """`projections` counts the pages written or removed. `failures` are those of the home as a whole."""
+
+    ok: bool = True
+    domains: list[DomainReport] = field(default_factory=list)
+    projections: int = 0
+    scrubbed: bool = False
+    backup: Path | None = None
+    failures: list[str] = field(default_factory=list)
+
+    def all_failures(self) -> list[str]:
+        return [*self.failures, *(failure for one in self.domains for failure in one.failures)]
+
+
+def maintain(core: Core, progress: Progress = silent) -> Report:
+    report, store = Report(), core.store
+    with Lock(core.home, "maintain"):
+        with _step(core, "recording", report.failures):
+            report.failures += core.settle_everything()
+        is_intact, days_since = False, _since_last(core.home) // times.DAY
+        with _step(core, "validation", report.failures):
+            if fault := store.log.fault():
+                raise Unavailable(f"{core.home.log} is damaged: {fault}. Run `lorebook restore`.")
+            is_intact = True
+        for persona, domain in store.database.rows("SELECT persona, domain FROM domains WHERE persona NOT LIKE '/%'"):
+            report.domains.append(one := DomainReport(persona, domain))
+            with _step(core, "rules", one.failures):
+                one.rule_candidates = rule_learning.propose(store, persona, domain)
+            with _step(core, "retention", one.failures):
+                if days_since < _LEAP:
+                    one.expired = retention.expire(core, persona, domain)
+                elif kept_days(store.database, persona, domain):
+                    one.warnings.append(
+                        f"By the clock, the last round was {days_since:,} days ago, so nothing has expired. "
+                        "Check the date before the next round."
+                    )
+            with _step(core, "tiers", one.failures):
+                one.tiers = usage.tiers(store.database, persona, domain)
+            with _step(core, "validation", one.failures):
+                one.warnings += _inconsistencies(store.database, persona, domain)
+        with _step(core, "projections", report.failures):
+            refreshed, warnings = core.project(thorough=True, progress=progress)
+            report.projections = refreshed.written + refreshed.removed
+            report.failures += warnings
+        with _step(core, "erasure", report.failures):
+            report.scrubbed = scrub(core)
+        with _step(core, "audit trail", report.failures):
+            trail.rotate(core.home)
+        with _step(core, "sources", report.failures):
+            for source in registry.everywhere(store.database):
+                if source.is_cloned and (problem := core.library.sync(source, fetch=True).problem):
+                    report.failures.append(f"{source.name}: {problem}")
+        with _step(core, "mirrors", report.failures):
+            _reset_mirrors(core, report.failures)
+        # A damaged log must not push the last good backups out.
+        with _step(core, "backup", report.failures):
+            if is_intact and (made := saving.rotate(store, core.personas)):
+                report.backup = made.path
+        _stamp(core.home)
+    report.ok = not report.all_failures()
+    return report
+
+
+def is_due(home: Home) -> bool:
+    """A day after the last round; or in a new home, a day after this was first asked."""
+    return abs(_since_last(home)) > times.DAY
+
+
+def _reset_mirrors(core: Core, failures: list[str]) -> None:
+    if not Path(core.home.path("remotes")).is_dir():
+        return
+    for name in (remote.name for remote in remotes.listed(core.home) if remote.daily):
+        with _step(core, f"mirror {name}", failures):
+            failures += mirrors.reset(core, name).failures
+
+
+def _since_last(home: Home) -> int:
+    if not (file := Path(home.run, _STAMP)).exists():
+        _stamp(home)
+    return times.now() - times.modified(file)
+
+
+def _stamp(home: Home) -> None:
+    (file := Path(home.run, _STAMP)).touch()
+    os.utime(file, ns=(now := times.now() * 10**6, now))
+
+
+@contextmanager
+def _step(core: Core, name: str, failures: list[str]) -> Iterator[None]:
+    try:
+        with storage_errors(core.home.root):
+            yield
+    except LorebookError as error:
+        failures.append(f"{name}: {error}")
+    except Exception as error:
+        failures.append(f"{name}: unexpected {type(error).__name__}: {error}. Please report it.")
+
+
+def _inconsistencies(database: Database, persona: str, domain: str) -> Iterator[str]:
+    """What the rules for writing prevent on one machine, but a restore, a merge or a move can bring about."""
+    here = "persona = ? AND domain = ? AND kind = 'entry'"
+    known = predicates(database, View.of(persona, domain))
+    for subject, predicate in database.rows(
+        f"SELECT subject, predicate FROM items WHERE {here} AND predicate IS NOT NULL AND state = 'active' "
+        f"AND {UNEXPIRED} GROUP BY 1, 2 HAVING count(*) > 1",
+        *(persona, domain),
+    ):
+        if predicate in known and known[predicate].one_valued:
+            yield f"{subject} has several values for {predicate}. Save the right one with `lorebook graph save`."
+    for entry in database.column(
+        f"SELECT DISTINCT id FROM items JOIN links ON target = id WHERE {here} AND relation = 'quotes' AND text != '' "
+        "AND NOT EXISTS (SELECT 1 FROM items AS message WHERE message.id = other)",
+        *(persona, domain),
+    ):
+        yield f"[{entry}] quotes a message that is not in the log. Restore a backup that has it."

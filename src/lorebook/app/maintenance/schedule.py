@@ -1,0 +1,148 @@
+"""Having the system run `maintain` daily, for homes whose worker is off or seldom up."""
+
+import os
+import plistlib
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.base import system
+from lorebook.base.errors import InvalidInput, Unavailable
+from lorebook.base.files import write_atomically
+from lorebook.base.home import Home
+from lorebook.base.ids import derived_id
+
+_HOUR, _MINUTE = 3, 17
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """`entries` has the text of each file, or of the line in `crontab`, that is set up or removed."""
+
+    scheduler: str
+    active: bool
+    dry_run: bool
+    entries: dict[str, str]
+
+
+def schedule(home: Home, scheduler: str | None, *, active: bool, dry_run: bool) -> Schedule:
+    scheduler = scheduler or _available()
+    if scheduler not in _SCHEDULERS:
+        raise InvalidInput(f"No scheduler {scheduler!r}. Choose from: {', '.join(_SCHEDULERS)}.")
+    if not home.root.isprintable():
+        raise InvalidInput(f"A scheduler cannot be given the path {home.root!r}. Move the home.")
+    job = _SCHEDULERS[scheduler](f"lorebook-maintain-{derived_id(home.root)[:6]}")
+    entries = job.entries([sys.executable, "-P", "-m", "lorebook", "--home", home.root, "maintain"])
+    if not dry_run:
+        (job.add if active else job.remove)(entries)
+    return Schedule(scheduler, active, dry_run, entries)
+
+
+class _Systemd:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def entries(self, command: list[str]) -> dict[str, str]:
+        folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
+        escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%"})
+        # The colon keeps `$` as it is. Doubling it would work for the arguments, but not for the program.
+        words = ":" + " ".join(f'"{word.translate(escapes)}"' for word in command)
+        unit = "[Unit]\nDescription=Keep a Lorebook home in order\n\n"
+        timer = (
+            f"[Timer]\nOnCalendar=*-*-* {_HOUR:02}:{_MINUTE}\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n"
+        )
+        return {
+            f"{folder / self.name}.service": f"{unit}[Service]\nType=oneshot\nNice=10\nExecStart={words}\n",
+            f"{folder / self.name}.timer": unit + timer,
+        }
+
+    def add(self, entries: dict[str, str]) -> None:
+        _write(entries)
+        _run("systemctl", "--user", "daemon-reload")
+        _run("systemctl", "--user", "enable", "--now", f"{self.name}.timer")
+
+    def remove(self, entries: dict[str, str]) -> None:
+        if any(map(os.path.exists, entries)):
+            _run("systemctl", "--user", "disable", "--now", f"{self.name}.timer")
+        _delete(entries)
+
+
+class _Launchd:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def entries(self, command: list[str]) -> dict[str, str]:
+        job = {"Label": self.name, "ProgramArguments": command}
+        text = plistlib.dumps(job | {"StartCalendarInterval": {"Hour": _HOUR, "Minute": _MINUTE}}).decode()
+        return {f"{Path.home()}/Library/LaunchAgents/{self.name}.plist": text}
+
+    def add(self, entries: dict[str, str]) -> None:
+        self.remove(entries)
+        _write(entries)
+        _run("launchctl", "bootstrap", f"gui/{system.user_id()}", *entries)
+
+    def remove(self, entries: dict[str, str]) -> None:
+        _run("launchctl", "bootout", f"gui/{system.user_id()}/{self.name}", harmless="")
+        _delete(entries)
+
+
+class _Cron:
+    def __init__(self, name: str) -> None:
+        self.tag = f" # {name}"
+
+    def entries(self, command: list[str]) -> dict[str, str]:
+        words = shlex.join(command).replace("%", "'\\%'")
+        return {"crontab": f"{_MINUTE} {_HOUR} * * * {words} >/dev/null{self.tag}"}
+
+    def add(self, entries: dict[str, str]) -> None:
+        self._set(list(entries.values()))
+
+    def remove(self, entries: dict[str, str]) -> None:
+        self._set([])
+
+    def _set(self, ours: list[str]) -> None:
+        old = _run("crontab", "-l", harmless="no crontab").splitlines()
+        if (new := [line for line in old if not line.endswith(self.tag)] + ours) != old:
+            _run("crontab", "-", input="".join(f"{line}\n" for line in new))
+
+
+_SCHEDULERS: dict[str, type[_Systemd | _Launchd | _Cron]] = {"systemd": _Systemd, "launchd": _Launchd, "cron": _Cron}
+
+
+def _available() -> str:
+    if system.IS_MACOS:
+        return "launchd"
+    if shutil.which("systemctl") and Path(os.environ.get("XDG_RUNTIME_DIR", "/nowhere"), "systemd").is_dir():
+        return "systemd"
+    if shutil.which("crontab"):
+        return "cron"
+    raise Unavailable("Neither systemd nor cron was found. Install one, or leave the daily round to the worker.")
+
+
+def _write(entries: dict[str, str]) -> None:
+    for path, text in entries.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        write_atomically(path, text.encode())
+
+
+def _delete(entries: dict[str, str]) -> None:
+    for path in entries:
+        Path(path).unlink(missing_ok=True)
+
+
+def _run(*command: str, input: str = "", harmless: str | None = None) -> str:
+    """A command's output. A failure whose message holds `harmless` is none."""
+    try:
+        done = subprocess.run(
+            command, input=input, capture_output=True, text=True, errors="surrogateescape", timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unavailable(f"`{command[0]}` cannot be run: {error}. Install it, or choose another scheduler.") from None
+    if done.returncode and (harmless is None or harmless not in done.stderr):
+        raise Unavailable(
+            f"`{shlex.join(command)}` failed: {done.stderr.strip()}. Mend that, or choose another scheduler."
+        )
+    return done.stdout

@@ -1,0 +1,94 @@
+"""Talking to the worker. Hooks load this, so it imports nothing slow."""
+
+import json
+import os
+import sys
+import time
+
+import lorebook
+from lorebook.base import system
+from lorebook.base.home import Home
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from _socket import socket
+    from typing import Any
+
+_children: list[int] = []
+
+
+def address(home: Home) -> str:
+    return os.path.join(home.run, "worker.sock")
+
+
+def is_enabled() -> bool:
+    return os.environ.get("LOREBOOK_WORKER", "").lower() not in ("off", "0", "false", "no")
+
+
+def build() -> str:
+    """Differs after an upgrade, also one that keeps the version number."""
+    return f"{lorebook.__version__}+{os.stat(lorebook.__file__).st_mtime_ns}"
+
+
+def ask(home: Home, request: "dict[str, Any]", timeout: float) -> "dict[str, Any] | None":
+    """The worker's answer, or None if there is no worker or it does not answer in time."""
+    connection = _send(home, request, timeout)
+    if connection is None:
+        return None
+    try:
+        answer: dict[str, Any] = json.loads(b"".join(iter(lambda: connection.recv(1 << 16), b"")))
+    except (OSError, ValueError):
+        return None
+    finally:
+        connection.close()
+    return answer
+
+
+def wake(home: Home) -> None:
+    """Have a worker look at the inbox, starting one if need be, without waiting for it."""
+    if connection := _send(home, {"do": "wake"}, 0.1):
+        connection.close()
+    else:
+        start(home)
+
+
+def ask_or_start(home: Home, request: "dict[str, Any]", timeout: float) -> "dict[str, Any] | None":
+    """Like `ask`, but a worker is started if there is none, so that its model is loaded once and kept."""
+    if not is_listening(home):
+        start(home)
+        deadline = time.monotonic() + 5
+        while not is_listening(home) and _reap() and time.monotonic() < deadline:
+            time.sleep(0.01)
+    return ask(home, request, timeout)
+
+
+def is_listening(home: Home) -> bool:
+    connection = system.connect(address(home), 0.1)
+    if connection is not None:
+        connection.close()
+    return connection is not None
+
+
+def start(home: Home) -> None:
+    """The worker serves every caller, so it gets none of this one's choices, and none of its streams."""
+    _reap()
+    command = [sys.executable, "-P", "-m", "lorebook", "--home", home.root, "worker", "run"]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("LOREBOOK_")}
+    environment.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _children.append(system.start_detached(command, environment))
+
+
+def _send(home: Home, request: "dict[str, Any]", timeout: float) -> "socket | None":
+    if connection := system.connect(address(home), timeout):
+        try:
+            connection.sendall(json.dumps(request | {"build": build()}).encode() + b"\n")
+        except OSError:
+            connection.close()
+            return None
+    return connection
+
+
+def _reap() -> bool:
+    """Collect the workers that this process started and that have ended. True if any is still alive."""
+    _children[:] = [child for child in _children if not system.has_ended(child)]
+    return bool(_children)

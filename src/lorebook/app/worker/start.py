@@ -1,0 +1,43 @@
+"""The worker's life: take the lock, listen, serve, and leave nothing undone."""
+
+import os
+import time
+
+from lorebook.app.worker import client
+from lorebook.base import failure_log, system
+from lorebook.base.home import Home
+from lorebook.base.locks import Lock
+
+
+def run_worker(root: str | None) -> None:
+    home = Home(root)
+    system.release_inherited()
+    lock = Lock(home, "worker")
+    if not os.path.isdir(home.root) or not _acquire(home, lock):
+        return
+    try:
+        from lorebook.app.worker.server import Worker
+
+        worker = Worker(home)
+        # Only now: a hook that finds nobody listening recalls by itself, and one that queues would be late.
+        listener = system.listen(client.address(home))
+        worker.serve(listener)
+        listener.close()
+        lock.release()
+        worker.finish()
+    except Exception as error:
+        if os.path.isdir(home.root):
+            failure_log.leave(home, "worker", error)
+    # The indexing thread may be in the middle of a download. What it writes is safe against a crash.
+    os._exit(0)
+
+
+def _acquire(home: Home, lock: Lock) -> bool:
+    """A holder that does not listen is about to, or is about to leave."""
+    for _ in range(250):
+        if lock.acquire(wait=False):
+            return True
+        if client.is_listening(home):
+            break
+        time.sleep(0.02)
+    return False

@@ -1,0 +1,1 @@
+"""What every other package builds on: values, errors, settings, redaction, files and system calls."""

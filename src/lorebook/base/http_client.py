@@ -1,0 +1,119 @@
+"""Calling a service that the user has opted in to: its key, its errors, and when to try again."""
+
+import os
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from lorebook.base.errors import Declined, Interrupted, Unavailable
+from lorebook.base.files import read_text
+from lorebook.base.redaction import clean
+
+# Failures that come under a misleading status, each with the status that describes it.
+_MEANT = {
+    "API_KEY_INVALID": 401,  # Google's 400
+    "insufficient_quota": 402,  # OpenAI's 429
+    "enforced_spend_limit_reached": 402,  # Anthropic's 429
+    "too large to process": 413,  # llama.cpp's 500
+    "unsupported value: NaN": 422,  # Ollama's 500, for a text on which the model overflows
+}
+_LONGEST_WAIT = 60.0
+_NEXT_STEP = {
+    401: "Check the key",
+    402: "Check your quota and your billing",
+    403: "Check the key and what it may do",
+    404: "Check the model's name and the address",
+    429: "Check your quota, or try again later",
+}
+
+
+def is_on_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def endpoint(url: str | None, key: str | None, usual_url: str, usual_key: str | None) -> tuple[str, str | None]:
+    """The vendor's key is for the vendor. Another address gets only a key that was named for it."""
+    url = (url or usual_url).rstrip("/")
+    return url, key or (usual_key if url == usual_url else None)
+
+
+def read_key(source: str) -> str:
+    """A key is never stored. The settings say only where it is: `env:NAME` or `file:PATH`."""
+    kind, _, where = source.partition(":")
+    if kind not in ("env", "file"):
+        raise Unavailable("A key is given as env:NAME or file:PATH, and never as itself. Correct that setting.")
+    with suppress(OSError):
+        if key := (os.environ.get(where, "") if kind == "env" else read_text(os.path.expanduser(where))).strip():
+            if not re.fullmatch(r"[!-~]+", key):
+                raise Unavailable(f"{where} holds more than a key. Leave only the key there, with no quotes.")
+            return key
+    raise Unavailable(f"There is no key in {where}. Put one there.")
+
+
+def post(url: str, body: object, headers: Mapping[str, str], *, timeout: float, attempts: int) -> Any:
+    """POST JSON and return the JSON answer. A failure that may pass is tried again, as late as the service asks."""
+    service = urlsplit(url).netloc
+    for attempt in range(1, attempts + 1):
+        wait = 0.5 * 2 ** (attempt - 1)
+        try:
+            # A proxy that is set for the internet could not reach this machine's own ports.
+            response = httpx2.post(
+                url, json=body, headers=headers, timeout=timeout, trust_env=not is_on_this_machine(url)
+            )
+            if response.is_success:
+                return response.json()
+        except httpx2.ReadTimeout:
+            raise Interrupted(f"{service} took more than {timeout:g} seconds. Try again later.") from None
+        except httpx2.HTTPError as error:
+            problem = f"{service} did not answer ({type(error).__name__}). Check the address, and that it is running."
+        except ValueError:
+            raise Unavailable(f"{service} did not answer with JSON. Check the address.") from None
+        else:
+            status = next((meant for sign, meant in _MEANT.items() if sign in response.text), response.status_code)
+            step = _NEXT_STEP.get(status, "Check the settings, or try again later")
+            problem = f"{service} answered {response.status_code}: {_message(response, headers)}. {step}."
+            if status in (400, 413, 422):
+                raise Declined(problem)
+            wait = max(wait, requested_wait(response))
+            may_pass = status in (408, 409, 429) or status >= 500
+            if not may_pass or response.headers.get("x-should-retry") == "false":
+                break
+        if attempt == attempts or wait > _LONGEST_WAIT:
+            break
+        time.sleep(wait)
+    raise Unavailable(problem)
+
+
+def _message(response: httpx2.Response, headers: Mapping[str, str]) -> str:
+    message = response.text
+    with suppress(ValueError, LookupError, TypeError):
+        error = response.json()["error"]
+        message = error if isinstance(error, str) else str(error["message"])
+    for value in headers.values():
+        message = message.replace(value.removeprefix("Bearer "), "[redacted key]")
+    return " ".join(clean(message).split())[:300].rstrip(".")
+
+
+def requested_wait(response: httpx2.Response) -> float:
+    """Seconds, from `Retry-After` in any of its forms, or from the body as Google gives it."""
+    if delay := re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', response.text):
+        return float(delay[1])
+    with suppress(KeyError, ValueError):
+        return float(response.headers["retry-after-ms"]) / 1000
+    header = response.headers.get("retry-after", "0")
+    with suppress(ValueError):
+        return float(header)
+    with suppress(ValueError, TypeError):
+        return (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
+    return 0.0

@@ -1,0 +1,166 @@
+"""Every call that differs between operating systems. A port to another system changes this module.
+
+Hooks load it, so it uses `_socket` and `_signal`: `socket` and `signal` would take several milliseconds to import.
+"""
+
+import _signal
+import _socket
+import fcntl
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+    from subprocess import Popen
+    from typing import Any, NoReturn
+
+IS_MACOS = sys.platform == "darwin"
+_LONGEST_SOCKET_PATH = 100
+
+
+def machine_id() -> str:
+    """Differs between machines, or is empty where the system keeps no such id."""
+    try:
+        with open("/etc/machine-id", encoding="utf-8") as file:
+            return file.read()
+    except FileNotFoundError:
+        return ""
+
+
+def user_id() -> int:
+    return os.getuid()
+
+
+# Files
+
+
+def open_private(path: "str | os.PathLike[str]", flags: int) -> int:
+    """Open a file, creating it so that only its owner can read it. This can be the `opener` of `open`."""
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def create_private_file(path: "str | os.PathLike[str]") -> None:
+    """One that exists stays as it is."""
+    os.close(open_private(path, os.O_RDONLY))
+
+
+def create_private_folder(path: "str | os.PathLike[str]") -> None:
+    """One that exists stays as it is, and missing parents get the usual permissions."""
+    os.makedirs(path, mode=0o700, exist_ok=True)
+
+
+def copy_permissions(path: str, descriptor: int) -> None:
+    os.fchmod(descriptor, os.stat(path).st_mode & 0o777)
+
+
+def flush(descriptor: int) -> None:
+    """Return once an open file's data is on the disk."""
+    os.fsync(descriptor)
+
+
+def flush_path(path: str) -> None:
+    """The same by name. For a folder, it makes the names of the files in it durable."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        flush(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def lock(descriptor: int, *, wait: bool, shared: bool = False) -> bool:
+    """Lock an open file until it is closed or this process dies. Without `wait`, False if another process has it."""
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    return True
+
+
+# A channel between the processes of one user
+
+
+def listen(path: str) -> "Any":
+    """A `socket.socket` that only this user can connect to. It takes the place of any earlier one."""
+    import socket
+
+    if os.path.lexists(path):
+        os.unlink(path)
+    listener = socket.socket(socket.AF_UNIX)
+    os.umask(0o077)
+    _with_short_path(path, listener.bind)
+    listener.listen(128)
+    return listener
+
+
+def connect(path: str, timeout: float) -> "_socket.socket | None":
+    """None if nobody is listening."""
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        connection.settimeout(timeout)
+        _with_short_path(path, connection.connect)
+    except OSError:
+        connection.close()
+        return None
+    return connection
+
+
+def _with_short_path(path: str, use: "Callable[[str], None]") -> None:
+    """A socket's path holds about 100 bytes, so a longer one goes through an open folder."""
+    if len(os.fsencode(path)) < _LONGEST_SOCKET_PATH:
+        return use(path)
+    folder = os.open(os.path.dirname(path), os.O_RDONLY)
+    try:
+        return use(f"/proc/self/fd/{folder}/{os.path.basename(path)}")
+    finally:
+        os.close(folder)
+
+
+# Processes
+
+
+def start_detached(command: "Sequence[str]", environment: "Mapping[str, str]") -> int:
+    """Start a process that outlives this one and has none of its streams, and return its id."""
+    streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1, 2)]
+    try:
+        return os.posix_spawn(command[0], list(command), environment, file_actions=streams, setsid=True)
+    except NotImplementedError:
+        # A Python that was built for an old C library, as conda's is, has only the slower way.
+        from subprocess import DEVNULL
+
+        child = start_group(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=environment)
+        child.returncode = 0  # `has_ended` collects it, so Popen need not.
+        return child.pid
+
+
+def has_ended(child: int) -> bool:
+    """Whether a process from `start_detached` has ended. If so, it is collected."""
+    try:
+        return bool(os.waitpid(child, os.WNOHANG)[0])
+    except ChildProcessError:
+        return True
+
+
+def release_inherited() -> None:
+    """Let go of the parent's pipes, which would keep it waiting, and of its folder, which would stay in use."""
+    os.closerange(3, 4096)
+    os.chdir("/")
+
+
+def start_group(command: "Sequence[str]", **options: "Any") -> "Popen[bytes]":
+    """Start a process that `kill_group` can end together with all that it starts."""
+    from subprocess import Popen
+
+    return Popen(command, start_new_session=True, **options)
+
+
+def kill_group(process: "Popen[bytes]") -> None:
+    os.killpg(process.pid, _signal.SIGKILL)
+
+
+def replace_process(command: "Sequence[str] | Sequence[bytes]", environment: "Mapping[str, str]") -> "NoReturn":
+    """Run a command in place of this process, so that it has the terminal and gives the exit status."""
+    # Python ignores these, and an ignored signal stays so across exec.
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(number, _signal.SIG_DFL)
+    os.execvpe(command[0], tuple(command), environment)

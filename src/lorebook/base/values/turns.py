@@ -1,0 +1,77 @@
+"""Conversation as it is read from outside, before it is recorded."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from lorebook.base.values.items import Role
+
+Origin = Literal["hook", "transcript", "import"]
+
+
+@dataclass
+class Turn:
+    """One prompt and all that the agent said in reply. Times are milliseconds since the epoch."""
+
+    id: str
+    session: str
+    started: int
+    ended: int
+    folder: str = ""
+    project: str = ""
+    """The folder that decides the domain, where that is not the working folder."""
+    branch: str = ""
+    prompts: list[str] = field(default_factory=list)
+    replies: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    speaker: str = ""
+    """Who gave the prompt, where that may be one of several people."""
+    offset: int = 0
+    """Where the turn begins in its transcript, so that the next reading can start there."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Observation:
+    """One sighting of a message. A turn may be seen by a hook, in a transcript, and in a copy of that."""
+
+    id: str
+    origin: Origin
+    role: Role
+    text: str
+    time: int
+    session: str
+    ref: str | None = None
+    host: str | None = None
+    speaker: str | None = None
+    branch: str | None = None
+    files: tuple[str, ...] = ()
+    provisional: bool = False
+    """The host gave no turn id, so the transcript's version will have another id and replace this one."""
+    may_grow: bool = False
+    """Its id is its vendor's, so a longer text under that id is the same message, and no clash."""
+    stated_time: int | None = None
+    time_inferred: bool = False
+    title: str | None = None
+
+
+@dataclass
+class Tally:
+    """What became of what was read. `added` counts messages, and `already_there` items of every kind."""
+
+    added: int = 0
+    updated: int = 0
+    already_there: int = 0
+    notes: int = 0
+    entries: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    def skip(self, reason: str, detail: str = "", count: int = 1) -> None:
+        """Count something left out. Only the first few of each reason are described."""
+        self.skipped[reason] += count
+        if detail and self.skipped[reason] <= 5:
+            self.warn(detail)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)

@@ -1,0 +1,104 @@
+"""What the readers of other tools' SQLite files share. Their schemas drift, so each row is read as a dictionary."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput
+from lorebook.base.ids import derived_id
+from lorebook.base.jsonl import WRONG_SHAPE, Row
+from lorebook.base.redaction import clean
+from lorebook.base.times import parse_time
+from lorebook.base.values.items import ROLES
+from lorebook.base.values.turns import Observation
+from lorebook.capture.importers.job import SQLITE, Job, Sniffed
+from lorebook.store.database import foreign_columns, foreign_database
+from lorebook.store.log.events import Body
+from lorebook.store.memory.entries import entry_body
+
+
+class Tool(ABC):
+    """Only the `tables` can be read. The first, with the `telling` columns, is what the file is known by."""
+
+    name: str
+    tables: ClassVar[tuple[str, ...]]
+    telling: ClassVar[frozenset[str]]
+
+    def recognises(self, file: Sniffed) -> bool:
+        with suppress(InvalidInput, UnicodeDecodeError):
+            return file.head.startswith(SQLITE) and self.telling <= foreign_columns(file.path, self.tables).get(
+                self.tables[0], set()
+            )
+        return False
+
+    def read(self, path: Path, job: Job) -> Iterator[int]:
+        try:
+            self.take(Reading(self, path, job))
+        except WRONG_SHAPE as error:
+            job.tally.skip("invalid line", f"{path} is damaged ({clean(str(error))[:80]}), and was read only in part.")
+        yield 0
+
+    @abstractmethod
+    def take(self, reading: "Reading") -> None: ...
+
+
+class Reading:
+    def __init__(self, tool: Tool, path: Path, job: Job) -> None:
+        self._tool, self.path, self.job = tool, path, job
+        self._entries: list[tuple[str, Body]] = []
+
+    def rows(self, table: str) -> Iterator[Row]:
+        """In the order in which they were written. A table that is missing has none."""
+        if columns := sorted(
+            name for name in foreign_columns(self.path, [table]).get(table, ()) if "embedding" not in name
+        ):
+            with foreign_database(self.path, self._tool.tables) as database:
+                listed = ", ".join(f'"{name}"' for name in columns if '"' not in name)
+                yield from (
+                    dict(zip(columns, row, strict=False))
+                    for row in database.execute(f"SELECT {listed} FROM {table} ORDER BY rowid")
+                )
+
+    def each(self, rows: Iterable[Row], take: Callable[[Row], object]) -> None:
+        for row in rows:
+            try:
+                take(row)
+            except (InvalidInput, *WRONG_SHAPE) as error:
+                self.job.tally.skip("invalid line", f"A row of {self.path} cannot be read ({clean(repr(error))[:80]}).")
+        entries, self._entries = self._entries, []
+        self.job.add_entries(entries)
+
+    def message(self, ref: object, session: str, role: str, text: str, time: object) -> None:
+        if role not in ROLES:
+            return self.job.tally.skip("system or tool text")
+        id, said = derived_id(self._tool.name, session, str(ref)), text.replace("\r\n", "\n")
+        observation = Observation(
+            id=id,
+            origin="import",
+            role=role,
+            text=said,
+            time=parse_time(time),
+            session=clean(session),
+            ref=clean(str(ref)),
+        )
+        return self.job.add(observation, self.job.place())
+
+    def entry(self, ref: str, type: str, text: str, time: object, **fields: object) -> None:
+        """One that is too long to be an entry becomes a note."""
+        if len(text) > limits.ENTRY_CHARACTERS:
+            return self.note(ref, text, time)
+        place = self.job.place()
+        body = entry_body(place.persona, place.domain, text, type, None, "import", parse_time(time))
+        return self._entries.append((self.entry_id(ref, time), body | {"ref": clean(ref)} | fields))
+
+    def entry_id(self, ref: str, time: object) -> str:
+        """With its time, since two databases may both count from 1."""
+        return derived_id(self._tool.name, ref, str(time))
+
+    def note(self, name: str, text: str, time: object) -> None:
+        self.job.add_note(
+            f"{self._tool.name} {name}", f"{self._tool.name}/{name}", text, parse_time(time), self.job.place()
+        )

@@ -1,0 +1,158 @@
+"""Finding what an import was pointed at, and the importer that knows each part."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lorebook import hosts
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.jsonl import JsonLines
+from lorebook.base.values.turns import Tally
+from lorebook.capture.importers import archives, markdown, predecessors, relic
+from lorebook.capture.importers.conversation_stores import MemoryCore, MemOS, RepositoryMemory
+from lorebook.capture.importers.crystal import Crystal
+from lorebook.capture.importers.exports import Export, check_parts
+from lorebook.capture.importers.job import SQLITE, ZIP, Importer, Sniffed
+from lorebook.capture.importers.openclaw import OpenClaw
+from lorebook.capture.importers.plain import Exported, Plain
+from lorebook.capture.importers.reclaw import Reclaw
+from lorebook.capture.importers.transcripts import Transcripts
+from lorebook.hosts.openclaw import history
+
+IMPORTERS: tuple[Importer, ...] = (
+    relic.Relic(),
+    markdown.Markdown(),
+    *map(Export, hosts.VENDORS),
+    Exported(),
+    Plain(),
+    *map(Transcripts, hosts.HOSTS),
+    OpenClaw(),
+    Reclaw(),
+    Crystal(),
+    RepositoryMemory(),
+    MemOS(),
+    MemoryCore(),
+)
+
+ACCEPTED = (
+    "Lorebook imports the transcripts of Claude Code, Codex, Gemini CLI and OpenClaw; the exports of ChatGPT, "
+    "Claude.ai and Grok; Markdown notes; the data of Relic, Reclaw, Memory Crystal, Repository Memory, MemOS Local "
+    'and MemoryCore; its own exports; and JSON Lines of {"id", "session", "role", "text", "time"}.'
+)
+_GZIP = b"\x1f\x8b"
+_PLAIN_TEXT = (".txt", ".text", ".org", ".rst", ".mdx")
+_HIDDEN_DATA = (".claude", ".codex", ".gemini", ".openclaw", ".relic")
+_SUFFIXES = re.compile(r"\.(ndjson|json|jsonl(\.(reset|deleted)\..+)?|sqlite3?|db|zip|md|markdown)$", re.IGNORECASE)
+
+
+def importable(path: Path, tally: Tally) -> dict[Path, Importer]:
+    try:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise InvalidInput(f"{path} is not a regular file. Save its contents to one, and import that.")
+        if path.is_dir():
+            found = _recognised(paths := list(_candidates(path)), tally)
+            _note_other_documents(found, tally)
+        else:
+            paths, found = [path], {path: importer} if (importer := _importer_of(path)) else {}
+        parts = [
+            one for one in paths if one.suffix.lower() in (".json", ".zip") and (one in found or "manifest" in one.name)
+        ]
+        advice = check_parts(parts, tally)
+        if history.files_in(path):
+            for other in sorted({*path.glob("workspace*"), *(data for _, data in predecessors.data_in_openclaw(path))}):
+                tally.warn(f"Only OpenClaw's sessions are read. `lorebook import {other}` brings that in too.")
+    except FileNotFoundError:
+        raise NotFound(f"There is no file or folder {path}. Check the path.") from None
+    except OSError as error:
+        raise InvalidInput(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
+    if found:
+        return found
+    raise InvalidInput(advice or f"{_fault_of(path)}. {ACCEPTED}")
+
+
+def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
+    """What some importer knows, in and below a folder."""
+    return _recognised(list(_candidates(folder)), tally)
+
+
+def _candidates(folder: Path) -> Iterator[Path]:
+    """Of a host's whole folder only its conversations and its memory, since the rest has settings and credentials."""
+    if transcripts := _transcripts_in(folder):
+        for file in sorted(transcripts.rglob("*")):
+            if file.suffix in (".jsonl", ".json") or (file.suffix == ".md" and "memory" in file.parent.parts[-2:]):
+                yield file
+        yield from sorted(folder.glob("memories/**/*.md"))
+    elif _importer_of(folder):
+        yield folder
+    elif files := history.files_in(folder) or markdown.in_workspace(folder):
+        yield from files
+    elif folder.is_dir():
+        for path in (*relic.elsewhere(folder), *filter(_is_worth_a_look, sorted(folder.iterdir()))):
+            yield from _candidates(path) if path.is_dir() else [path]
+
+
+def _transcripts_in(folder: Path) -> Path | None:
+    """If this is a host's folder, or a copy of one."""
+    for transcripts in map(hosts.transcript_folder, hosts.HOSTS):
+        if folder.resolve() in (transcripts.resolve(), transcripts.parent.resolve()):
+            return transcripts
+        if folder.name == transcripts.parent.name:
+            return folder / transcripts.name
+    return None
+
+
+def _is_worth_a_look(path: Path) -> bool:
+    if path.name.startswith(".") and path.name not in _HIDDEN_DATA:
+        return False
+    if not path.is_dir():
+        return bool(_SUFFIXES.search(path.name)) and not archives.is_closed(path.name)
+    is_made_by_reclaw = path.name == "memory" and path.with_name("subjects.json").is_file()
+    return not (path.is_symlink() or path.name in ("node_modules", "__MACOSX") or is_made_by_reclaw)
+
+
+def _recognised(paths: list[Path], tally: Tally) -> dict[Path, Importer]:
+    found = {}
+    for path in paths:
+        try:
+            if (path.is_file() or path.is_dir()) and (importer := _importer_of(path)):
+                found[path] = importer
+            elif path.suffix.lower() in (".jsonl", ".ndjson"):
+                tally.skip("file in no known format", f"{path} is in no known format.")
+        except OSError as error:
+            tally.skip("unreadable file", f"{path} cannot be read: {error.strerror}.")
+        except InvalidInput as error:
+            tally.skip("unreadable file", str(error))
+    return found
+
+
+def _note_other_documents(found: dict[Path, Importer], tally: Tally) -> None:
+    """Whoever imports a folder of notes would take these to have come along."""
+    for folder in sorted({path.parent for path, importer in found.items() if isinstance(importer, markdown.Markdown)}):
+        for path in sorted(folder.iterdir()):
+            if path.suffix.lower() in _PLAIN_TEXT and not path.name.startswith("."):
+                tally.skip("text that is not Markdown", f"{path} is left out. To import it, give it the ending .md.")
+
+
+def _importer_of(path: Path) -> Importer | None:
+    sniffed = Sniffed(path)
+    return next((importer for importer in IMPORTERS if importer.recognises(sniffed)), None)
+
+
+def _fault_of(path: Path) -> str:
+    if path.is_dir():
+        return f"Nothing in {path} can be imported"
+    if not (head := (file := Sniffed(path)).head).strip():
+        return f"{path} is empty"
+    if head.startswith(_GZIP):
+        return f"{path} is compressed with gzip, and has to be unpacked first"
+    if path.suffix.lower() in _PLAIN_TEXT:
+        return f"{path} is not in a known format. To keep it as a note, give it the ending .md"
+    is_lines = path.suffix.lower() in (".json", ".jsonl", ".ndjson") and not head.startswith((ZIP, SQLITE))
+    is_lines |= head.lstrip().startswith((b"{", b"["))
+    if is_lines and file.is_endless:
+        return f"{path} is no known export, and seems to be one line of over {limits.LINE_BYTES // 10**6} MB"
+    if is_lines and next(iter(lines := JsonLines(path)), None) is None and lines.broken:
+        number, reason, _ = lines.broken[0]
+        return f"Line {number} of {path} {reason}"
+    return f"{path} is not in a known format"

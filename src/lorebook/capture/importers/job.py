@@ -1,0 +1,190 @@
+"""What an importer is given, and what it writes through: a job places, filters, batches and counts."""
+
+import codecs
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+from lorebook.base import limits, times
+from lorebook.base.files import encoding_of
+from lorebook.base.ids import derived_id
+from lorebook.base.jsonl import JsonLines, Row
+from lorebook.base.redaction import clean
+from lorebook.base.values.turns import Observation, Tally
+from lorebook.capture.recording import record
+from lorebook.capture.routing import Place, Placer
+from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.memory.entries import written
+from lorebook.store.state.fold import UNDONE
+from lorebook.store.state.tables import BATCH
+from lorebook.store.store import Store
+
+HEAD = 1 << 18
+_BATCH_CHARACTERS = 4_000_000
+SQLITE, ZSTANDARD, ZIP = b"SQLite format 3\0", b"\x28\xb5\x2f\xfd", b"PK"
+
+
+class Sniffed:
+    """As much of a file as it takes to tell its format. A folder has no head and no rows."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.head = b""
+        if not path.is_dir():
+            with path.open("rb") as file:
+                self.head = file.read(HEAD)
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether it seems to be one line that is too long, as the export of a chat service often is."""
+        return b"\n" not in self.head and self.path.stat().st_size > limits.LINE_BYTES
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The first objects, if it is JSON."""
+        is_binary = self.head.startswith((SQLITE, ZSTANDARD, ZIP))
+        return [] if is_binary or self.is_endless or not self.head else list(islice(JsonLines(self.path), 20))
+
+
+class Importer(Protocol):
+    name: str
+
+    def recognises(self, file: Sniffed) -> bool: ...
+
+    def read(self, path: Path, job: "Job") -> Iterator[int]:
+        """Pass a file's contents to the job, yielding now and then how many bytes are done."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A `persona` or `domain` that the caller chose overrules what the files and their folders suggest."""
+
+    paths: list[str]
+    persona: str | None = None
+    domain: str | None = None
+    after: int | None = None
+    before: int | None = None
+    min_messages: int = 0
+    include_temporary: bool = False
+
+
+class Job:
+    """Every event that it writes names it, so that all of them can be taken back together."""
+
+    def __init__(
+        self, store: Store, id: str, request: Request, after_batch: Callable[[], object], *, dry_run: bool
+    ) -> None:
+        self.store, self.id, self.request, self.dry_run = store, id, request, dry_run
+        self.persona, self.domain = request.persona, request.domain
+        self.tally = Tally()
+        self.placer = Placer(store)
+        self.personas: set[str] = set()
+        """Those that were given anything."""
+        self.newest = 0
+        """The time of the last message in the export that is being read."""
+        self.has_begun = bool(store.database.value("SELECT 1 FROM imports WHERE target = ?", id))
+        self._after_batch = after_batch
+        self._places: dict[tuple[str, str | None], Place] = {}
+        self._batch: list[tuple[Observation, Place]] = []
+        self._notes: dict[str, Body] = {}
+        self._characters = 0
+
+    def place(self, folder: str = "", domain: str | None = None) -> Place:
+        if (folder, domain) not in self._places:
+            place = self.placer.place(folder, self.persona)
+            self._places[folder, domain] = place._replace(domain=self.domain or domain or place.domain)
+        return self._places[folder, domain]
+
+    @contextmanager
+    def write(self) -> Iterator[list[Draft]]:
+        with self.store.write() as logged:
+            drafts: list[Draft] = []
+            yield drafts
+            if drafts and not self.dry_run:
+                if not self.has_begun:
+                    body = {"time": times.now(), "request": asdict(self.request)}
+                    logged.append(Draft(EventKind.IMPORT_STARTED, (self.id,), body))
+                logged += (draft._replace(body=draft.body | {"job": self.id}) for draft in drafts)
+                self.has_begun = True
+
+    def add(self, observation: Observation, place: Place) -> None:
+        if self._is_wanted(observation.time):
+            self.personas.add(place.persona)
+            self._batch.append((observation, place))
+            self._grow(observation.text)
+
+    def is_long_enough(self, count: int) -> bool:
+        """Whether a conversation of so many messages is wanted."""
+        if 0 < count < self.request.min_messages:
+            self.tally.skip("in a conversation that is too short", count=count)
+        return count >= self.request.min_messages
+
+    def add_note(self, key: str, name: str, text: str, time: int, place: Place, id: str | None = None) -> None:
+        """A document, which is nobody's words. A later one with the same `key` is its next revision."""
+        if (text := clean(text.replace("\r\n", "\n"))) and self._is_wanted(time):
+            body = {
+                "persona": place.persona,
+                "domain": place.domain,
+                "origin": "import",
+                "ref": clean(f"imports/{name}"),
+            }
+            self._notes[id or derived_id("document", place.persona, key)] = body | {"time": time, "text": text}
+            self._grow(text)
+
+    def add_entries(self, entries: Sequence[tuple[str, Body]]) -> list[str]:
+        """Entries under ids of their own. Returns those that are new."""
+        with self.write() as drafts:
+            for id, body in dict(entries).items():
+                if self.stored_text(id) is not None:
+                    self.tally.already_there += 1
+                elif self._is_wanted(body["time"]):
+                    drafts.append(written(id, body))
+        self.tally.entries += len(drafts)
+        return [draft.refs[0] for draft in drafts]
+
+    def stored_text(self, id: str) -> str | None:
+        """Empty for an item that was forgotten or erased, and None for one that is not known."""
+        text: str | None = self.store.database.value("SELECT text FROM items WHERE id = ? AND origin != ?", id, UNDONE)
+        return text
+
+    def flush(self) -> None:
+        if self._batch:
+            record(self.store, self._batch, self.tally, self.write)
+        if self._notes:
+            self._record_notes()
+        if self._batch or self._notes:
+            self._batch, self._notes, self._characters = [], {}, 0
+            self._after_batch()
+
+    def _record_notes(self) -> None:
+        with self.write() as drafts:
+            for id, body in self._notes.items():
+                old, time = self.stored_text(id), self.store.database.value("SELECT time FROM items WHERE id = ?", id)
+                if old == "":
+                    self.tally.skip("forgotten")
+                elif old == body["text"]:
+                    self.tally.already_there += 1
+                elif old and time > body["time"]:
+                    self.tally.skip("older than the note that is here")
+                else:
+                    drafts.append(Draft(EventKind.NOTE_REVISED, (id,), body))
+        self.tally.notes += len(drafts)
+
+    def _is_wanted(self, time: int) -> bool:
+        after, before = self.request.after, self.request.before
+        if is_outside := (after is not None and time < after) or (before is not None and time >= before):
+            self.tally.skip("outside the dates")
+        return not is_outside
+
+    def _grow(self, text: str) -> None:
+        self._characters += len(text)
+        if len(self._batch) + len(self._notes) >= BATCH or self._characters > _BATCH_CHARACTERS:
+            self.flush()
+
+
+def text_of_head(head: bytes) -> str:
+    return codecs.decode(head, encoding_of(head[:4]), "replace").lstrip()

@@ -1,0 +1,78 @@
+"""Imports as jobs that can be listed, continued and taken back.
+
+Recording is idempotent, so to continue a job is to run it again under its own id.
+"""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import dropwhile
+from typing import Literal
+
+from lorebook.base.errors import NotFound, Refused
+from lorebook.base.locks import Lock
+from lorebook.base.times import to_datetime
+from lorebook.capture.importers.job import Request
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.store import Store
+
+_MOST_IN_AN_EVENT = 1_000
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """`result` counts what its last run added. An import that added nothing leaves no job."""
+
+    id: str
+    time: datetime
+    state: Literal["running", "interrupted", "done", "undone"]
+    request: Request
+    result: dict[str, int] | None
+
+
+@dataclass(frozen=True)
+class Undone:
+    items: int
+    warnings: list[str]
+
+
+def jobs(store: Store, *, is_running: bool = False) -> list[JobStatus]:
+    """Oldest first."""
+    rows = store.database.rows("SELECT * FROM imports ORDER BY time, target")
+    running = next((id for id, _, stage, *_ in reversed(rows) if stage == "started" and is_running), None)
+    return [
+        JobStatus(
+            *(id, to_datetime(time), stage if stage != "started" else "running" if id == running else "interrupted"),
+            *(Request(**json.loads(request)), json.loads(result or "null")),
+        )
+        for id, time, stage, request, result in rows
+    ]
+
+
+def interrupted(store: Store, id: str | None) -> JobStatus:
+    found = [job for job in jobs(store) if job.state == "interrupted" and id in (None, job.id)]
+    if not found:
+        raise NotFound(f"No import{f' {id}' if id else ''} was interrupted. `lorebook import status` lists them.")
+    return found[-1]
+
+
+def undo(store: Store, id: str) -> Undone:
+    """Take back what a job added, and forget what was drawn from that. It can be imported again."""
+    if Lock(store.home, "import").is_held():
+        raise Refused("An import is running. Try again when it is done.")
+    with store.write() as drafts:
+        if not any(job.id == id and job.state != "undone" for job in jobs(store)):
+            raise NotFound(f"There is no import {id!r} to undo. `lorebook import status` lists them.")
+        touched = store.log.touched_by(id)
+        for at in range(0, len(touched) or 1, _MOST_IN_AN_EVENT):
+            drafts.append(Draft(EventKind.IMPORT_UNDONE, (id, *touched[at : at + _MOST_IN_AN_EVENT]), {}))
+    sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND text {} ''"
+    with store.write() as drafts:
+        gone = store.database.column(sql.format("="), json.dumps(touched))
+        drawn = store.database.column(sql.format("!="), json.dumps(store.log.drawn_from(gone)))
+        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (entry,), {}) for entry in drawn)
+    revised = store.database.column(f"{sql.format('!=')} AND kind = 'note'", json.dumps(touched))
+    later = [job for job in dropwhile(lambda job: job.id != id, jobs(store)) if job.state != "undone"]
+    paths = ", ".join(dict.fromkeys(path for job in later for path in job.request.paths))
+    warning = f"What later imports found already there is gone too. To have all of theirs, import again: {paths}."
+    return Undone(len(gone) + len(drawn) + len(revised), [warning] if later else [])

@@ -1,0 +1,57 @@
+"""Markdown files as notes: a folder of them, an agent's workspace, or a host's own memory."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lorebook.base import limits, times
+from lorebook.base.files import read_text
+from lorebook.base.values.turns import Turn
+from lorebook.capture.importers.job import Job, Sniffed
+from lorebook.hosts.claude.transcript import first_folder
+from lorebook.personas import generated_blocks
+from lorebook.personas.notes import time_of
+
+_RECLAWS = re.compile(r"<!-- BEGIN RECLAW ([A-Z ]+) -->(?:(?!<!-- BEGIN RECLAW ).)*?<!-- END RECLAW \1 -->", re.DOTALL)
+
+
+class Markdown:
+    name = "markdown"
+
+    def recognises(self, file: Sniffed) -> bool:
+        return file.path.suffix.lower() in (".md", ".markdown") and bool(file.head)
+
+    def read(self, path: Path, job: Job) -> Iterator[int]:
+        folder, now = _project_of(path), times.now()
+        if path.stat().st_size > limits.NOTE_BYTES:
+            job.tally.skip(
+                "oversized note", f"{path} is over {limits.NOTE_BYTES // 10**6} MB. Split it, and import the parts."
+            )
+        elif folder and (objection := job.placer.objection(Turn("", "", now, now, folder))):
+            job.tally.skip(objection)
+        else:
+            # What a tool generated between its markers is derived, and goes stale.
+            text = _RECLAWS.sub("", generated_blocks.users_own(read_text(path, lenient=True)))
+            name = "/".join(Path(os.path.abspath(path)).parts[-3:])
+            job.add_note(str(path.resolve()), name, text, time_of(path), job.place(folder))
+        yield 0
+
+
+def in_workspace(folder: Path) -> list[Path] | None:
+    """The notes of an OpenClaw workspace, Engram's domains among them. None for any other folder."""
+    if not ((folder / "memory").is_dir() and (folder / "SOUL.md").is_file()):
+        return None
+    notes = [*folder.glob("memory/**/*.md"), *folder.glob("domains/**/*.md"), folder / "MEMORY.md", folder / "USER.md"]
+    generated = {"dreaming", ".dreams", "imports"}
+    return sorted(note for note in notes if note.is_file() and generated.isdisjoint(note.relative_to(folder).parts))
+
+
+def _project_of(path: Path) -> str:
+    """Claude Code and Gemini CLI keep a `memory` folder beside each project's transcripts."""
+    for folder in (parent.parent for parent in path.absolute().parents if parent.name == "memory"):
+        if (root := folder / ".project_root").is_file():
+            return read_text(root, lenient=True).strip()
+        if folder.parent.name == "projects":
+            return next(filter(None, map(first_folder, sorted(folder.glob("*.jsonl")))), "")
+    return ""

@@ -1,0 +1,125 @@
+"""Reclaw's log, of either generation, with the subjects and the usage beside it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lorebook.base.errors import InvalidInput
+from lorebook.base.files import text_if_any
+from lorebook.base.ids import former_id, slug
+from lorebook.base.jsonl import WRONG_SHAPE, JsonLines, Row
+from lorebook.base.redaction import clean
+from lorebook.base.times import parse_time
+from lorebook.base.values.formatting import clip
+from lorebook.base.values.items import SUBJECT_TYPES
+from lorebook.capture.importers.job import Job, Sniffed
+from lorebook.capture.routing import Place
+from lorebook.search.analysis import content_terms
+from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.memory.declarations import declare, declared
+from lorebook.store.memory.entries import entry_body
+
+_KEYS = ("timestamp", "id", "type", "status", "subject", "content", "detail", "session", "replaces")
+_MOST_USES = 30
+_ALIKE = 0.6
+
+
+class Reclaw:
+    name = "reclaw"
+
+    def recognises(self, file: Sniffed) -> bool:
+        return any({"timestamp", "id", "type", "content", "session"} <= row.keys() for row in file.rows)
+
+    def read(self, path: Path, job: Job) -> Iterator[int]:
+        place, lines, entries = job.place(), JsonLines(path), []
+        for row in lines:
+            try:
+                entries.append((former_id(row["id"]), _body(row, place)))
+            except (InvalidInput, *WRONG_SHAPE):
+                job.tally.skip("invalid line", f"Line {lines.number} of {path} is not one of Reclaw's entries.")
+        for number, reason, _ in lines.broken:
+            job.tally.skip("invalid line", f"Line {number} of {path} {reason}.")
+        # Imported history is appended, so the file is not in order.
+        entries.sort(key=lambda entry: entry[1]["time"])
+        guesses = dict(_pair(entries))
+        new = job.add_entries(entries)
+        for guess in [guesses[id] for id in new if id in guesses][:20]:
+            job.tally.warn(guess)
+        with job.write() as drafts:
+            drafts += [*_subjects(path, place, job), *_uses(path, new)]
+        yield 0
+
+
+def _body(row: Row, place: Place) -> Body:
+    detail, is_boundary = row.get("detail") or "", row["type"] in ("handoff", "session_summary")
+    text = f"{row['content']}\n\n{detail}" if is_boundary else row["content"]
+    subject = None if row.get("subject") == "unknown" else row.get("subject")
+    body = entry_body(place.persona, place.domain, text, row["type"], subject, "import", parse_time(row["timestamp"]))
+    body |= {
+        "ref": clean(row["id"]),
+        "session": clean(row["session"]),
+        "reason": None if is_boundary else clean(detail) or None,
+    }
+    body |= {"status": "done"} if row.get("status") == "done" else {}
+    body |= {"replaces": [former_id(row["replaces"])]} if row.get("replaces") else {}
+    return body | (
+        {"extra": clean(json.dumps(extra))} if (extra := {key: row[key] for key in row.keys() - set(_KEYS)}) else {}
+    )
+
+
+def _pair(entries: list[tuple[str, Body]]) -> Iterator[tuple[str, str]]:
+    """Reclaw never says what closed an open item, so that goes by subject and words. Yields what was only a guess."""
+    waiting: dict[tuple[str | None, str], dict[str, tuple[str, set[str]]]] = {}
+    for id, body in entries:
+        terms = content_terms(body["text"])
+        if body["status"] == "open":
+            waiting.setdefault((body["subject"], body["type"]), {})[id] = body["text"], terms
+            continue
+        closes = "task" if body["status"] == "done" else "question" if body["type"] in ("fact", "decision") else None
+        open_ones = waiting.get((body["subject"], closes or ""), {})
+        for other, (text, wanted) in list(open_ones.items()):
+            if text == body["text"] or len(wanted & terms) >= max(2, _ALIKE * len(wanted)):
+                body.setdefault("closes", []).append(other)
+                del open_ones[other]
+                if text != body["text"]:
+                    yield (
+                        id,
+                        f"Guessed that {clip(body['text'], 60)!r} closes {clip(text, 60)!r}. "
+                        "If not, remember that again.",
+                    )
+
+
+def _subjects(log: Path, place: Place, job: Job) -> Iterator[Draft]:
+    known = {
+        one.name for one in declared(job.store.database, place.persona, [place.domain], EventKind.SUBJECT_DESCRIBED)
+    }
+    for name, about in _beside(log, "subjects.json").items():
+        if isinstance(about, dict) and (name := slug(clean(name))) not in (*known, "", "unknown"):
+            type = about["type"] if about.get("type") in SUBJECT_TYPES else "topic"
+            yield declare(
+                EventKind.SUBJECT_DESCRIBED,
+                place.persona,
+                place.domain,
+                name,
+                type,
+                clean(str(about.get("display") or "")),
+            )
+
+
+def _uses(log: Path, new: list[str]) -> Iterator[Draft]:
+    """Being found by a search counts there, and not here."""
+    wanted = set(new)
+    usage = _beside(log, "state.json").get("eventUsage")
+    for name, use in usage.items() if isinstance(usage, dict) else ():
+        with suppress(*WRONG_SHAPE):
+            count = min(_MOST_USES, use["memoryGetCount"] + use["citationCount"]) * (former_id(name) in wanted)
+            yield from [
+                Draft(EventKind.ENTRY_USED, (former_id(name),), {"time": parse_time(use["lastAccessAt"])})
+            ] * count
+
+
+def _beside(log: Path, name: str) -> Row:
+    with suppress(*WRONG_SHAPE):
+        return dict(json.loads(text_if_any(log.with_name(name))))
+    return {}

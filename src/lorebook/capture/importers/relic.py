@@ -1,0 +1,137 @@
+"""A persona of Relic, 0.2 or 0.5: its files, its archive, and how much of that was distilled."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lorebook.base import times
+from lorebook.base.files import text_if_any, write_text
+from lorebook.base.ids import derived_id
+from lorebook.base.jsonl import WRONG_SHAPE
+from lorebook.base.settings import Config
+from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, ROLES, note_id
+from lorebook.base.values.turns import Observation
+from lorebook.base.values.views import PERSONAL
+from lorebook.capture.importers.job import Job, Sniffed
+from lorebook.capture.routing import Place
+from lorebook.personas.folders import METADATA, Personas
+from lorebook.personas.notes import time_of
+from lorebook.store.log.events import Draft, EventKind
+
+_SEPARATOR = "\n---\n"
+_HEADER = re.compile(r"(\d{4}-\d\d-\d\d) \|(.*)")
+
+
+class Relic:
+    name = "relic"
+
+    def recognises(self, file: Sniffed) -> bool:
+        is_hooks_own = file.path.parent.name == "engrams" and (file.path / "archive.md").is_file()
+        return (file.path / "engram.json").is_file() or is_hooks_own
+
+    def read(self, path: Path, job: Job) -> Iterator[int]:
+        place = Place(job.persona or path.resolve().name, job.domain or PERSONAL)
+        job.personas.add(place.persona)
+        _copy_files(path, place, job)
+        _read_archive(path, place, job)
+        _name_settings(path.absolute().parents[1], job)
+        yield 0
+
+
+def elsewhere(home: Path) -> list[Path]:
+    """Where a Relic home's settings put its personas. Its hooks write to the home all the same."""
+    with suppress(OSError, RuntimeError, *WRONG_SHAPE):
+        folder = Path(json.loads(text_if_any(home / "config.json"))["engramsPath"]).expanduser()
+        return [folder] if folder.is_dir() and folder.resolve() != (home / "engrams").resolve() else []
+    return []
+
+
+def _name_settings(home: Path, job: Job) -> None:
+    """They would change every project's persona, so the choice is left to the user."""
+    with suppress(OSError, *WRONG_SHAPE):
+        theirs, ours = json.loads(text_if_any(home / "config.json")), Config(job.store.home)
+        for key, setting in (("defaultEngram", "default-persona"), ("memoryWindowSize", "memory-window")):
+            if (value := theirs.get(key)) and value != ours[setting]:
+                job.tally.warn(f"To keep Relic's {key}, run `lorebook config set {setting} {value}`.")
+
+
+def _copy_files(folder: Path, place: Place, job: Job) -> None:
+    target = Personas(job.store.home, Config(job.store.home).personas_folder).folder / place.persona
+    names = [*METADATA, *PERSONA_FILES, *PROFILE_FILES, "HEARTBEAT.md"]
+    for name in [*names, *(str(file.relative_to(folder)) for file in sorted(folder.glob("memory/**/*.md")))]:
+        if not (text := text_if_any(folder / name)).strip():
+            continue
+        file = target / name
+        # A file that was here once, and is gone, was deleted on purpose.
+        if not (file.exists() or job.stored_text(note_id(place.persona, name)) is not None):
+            job.tally.notes += name not in METADATA
+            job.tally.warn(f"Relic's files go to {target}. An undo leaves them there; `persona delete` does not.")
+            if not job.dry_run:
+                write_text(file, text)
+        elif name not in METADATA and file.exists() and text.strip() not in text_if_any(file):
+            job.add_note(
+                str((folder / name).resolve()), f"relic/{place.persona}/{name}", text, time_of(folder / name), place
+            )
+            job.tally.warn(f"{file} differs from Relic's, and stays. Relic's text can be searched as a note.")
+        else:
+            job.tally.already_there += name not in METADATA
+
+
+def _read_archive(folder: Path, place: Place, job: Job) -> None:
+    # Nothing is escaped, so a reply with a `---` line is several pieces. The cursor counts pieces.
+    pieces = [piece.strip() for piece in f"\n{text_if_any(folder / 'archive.md')}".split(_SEPARATOR) if piece.strip()]
+    cursor = int(count) if (count := text_if_any(folder / "archive.cursor").strip()).isdecimal() else 0
+    if cursor > len(pieces):
+        job.tally.warn(
+            f"{folder.name}'s cursor is past the end of its archive, so all of that counts as not yet distilled."
+        )
+        cursor = 0
+    starts = [at for at, piece in enumerate(pieces) if _HEADER.match(piece)]
+    if strays := starts[0] if starts else len(pieces):
+        job.tally.skip("torn or unknown line", count=strays)
+    distilled, last, seen = [], None, Counter[str]()
+    for start, end in zip(starts, [*starts[1:], len(pieces)], strict=False):
+        turn = _SEPARATOR.join(pieces[start:end])
+        # A hook that was wired twice wrote each turn twice in a row. The same words later on are another turn.
+        seen[turn] += turn != last
+        last = turn
+        for message in _messages(folder.resolve().name, turn, seen[turn], job):
+            job.add(message, place)
+            distilled += [message.id] if end <= cursor else []
+    job.flush()
+    with job.write() as drafts:
+        sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?) EXCEPT SELECT message FROM handled)"
+        if ids := job.store.database.column(sql, json.dumps(distilled)):
+            receipt = {"time": times.now(), "model": "relic", "prompt_version": 0, "entries": []}
+            drafts.append(
+                Draft(
+                    EventKind.BATCH_APPLIED,
+                    (derived_id(job.id, *ids),),
+                    receipt | {"dispositions": dict.fromkeys(ids, "asserted")},
+                )
+            )
+
+
+def _messages(engram: str, turn: str, occurrence: int, job: Job) -> Iterator[Observation]:
+    """Relic keeps only the day, the prompt's first 80 characters, and the reply."""
+    header, _, reply = turn.partition("\n")
+    day, _, prompt = header.partition(" |")
+    try:
+        time = times.parse_time(f"{day}T12:00")
+    except ValueError:
+        return job.tally.skip("torn or unknown line")
+    for role, text in zip(ROLES, (prompt.strip(), reply), strict=True):
+        if text:
+            id = derived_id("relic", engram, turn, str(occurrence), role)
+            yield Observation(
+                id=id,
+                origin="import",
+                role=role,
+                text=text,
+                time=time,
+                session=f"relic-{engram}-{day}",
+                time_inferred=True,
+            )

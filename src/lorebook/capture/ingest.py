@@ -1,0 +1,205 @@
+"""Moving the inbox into the log. A payload is the guarantee; its transcript completes it.
+
+A record is deleted only after its turns are committed, and recording is idempotent, so any number of
+processes may drain at once, and any of them may die.
+"""
+
+import json
+import os
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lorebook import hosts
+from lorebook.base import failure_log, times
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.ids import derived_number
+from lorebook.base.values.chats import Chat
+from lorebook.base.values.turns import Observation, Origin, Tally, Turn
+from lorebook.capture import inbox
+from lorebook.capture.recording import observe, record, same_words
+from lorebook.capture.routing import Place, Placer
+from lorebook.store import session_cache
+from lorebook.store.memory.project_keys import branch_of
+from lorebook.store.store import Store
+
+_MOST_IN_A_HURRY = 2_000_000
+"""Bytes of transcript that can be read while a host waits."""
+_A_MOMENT = 10_000
+
+
+@dataclass(frozen=True)
+class Payload:
+    """An inbox record."""
+
+    version: int
+    time: int
+    host: str
+    persona: str | None
+    session: str
+    folder: str
+    transcript: str
+    turn: str
+    prompt: str
+    reply: str
+    settled: bool
+    chat: dict[str, Any] | None = None
+
+
+def drain(store: Store, *, hurry: bool = False) -> None:
+    """In a `hurry`, a long transcript is left for later, with its records, and only the payloads are logged."""
+    waiting: dict[tuple[str, str], dict[str, Payload]] = defaultdict(dict)
+    for path in inbox.waiting(store.home):
+        try:
+            payload = Payload(**json.loads(Path(path).read_bytes()))
+            waiting[payload.host, payload.transcript or payload.session][path] = payload
+        except FileNotFoundError:
+            continue
+        except (ValueError, TypeError) as error:
+            _reject(store, [path], error)
+    placer = Placer(store)
+    for payloads in waiting.values():
+        try:
+            records = list(payloads.values())
+            if (
+                _record_chat(store, placer, records)
+                if records[0].chat
+                else _Session(store, placer, records).record(hurry)
+            ):
+                for path in payloads:
+                    Path(path).unlink(missing_ok=True)
+        except InvalidInput as error:
+            # One project's settings are wrong. Its turns wait until they are corrected, and the others go on.
+            failure_log.leave(store.home, "inbox", error)
+        except (ValueError, TypeError, NotFound) as error:
+            _reject(store, list(payloads), error)
+
+
+def _reject(store: Store, paths: list[str], error: Exception) -> None:
+    """Set aside what can never be read, so that it holds up nothing else."""
+    failure_log.leave(store.home, "inbox", error)
+    for path in paths:
+        with suppress(FileNotFoundError):
+            os.rename(path, f"{path}.rejected")
+
+
+def _record_chat(store: Store, placer: Placer, payloads: list[Payload]) -> bool:
+    """Such a payload is the whole turn. One session can hold several chats."""
+    seen: list[tuple[Observation, Place]] = []
+    for payload in payloads:
+        chat, turn = Chat.of(payload.chat or {}), _turn_from(payload)
+        turn.speaker = chat.speaker or (chat.sender if chat.kind in ("group", "topic") else "")
+        if (place := placer.place_chat(chat)) and not placer.objection(turn, live=True):
+            seen += ((one, place._replace(live=True)) for one in observe(payload.host, turn, "hook"))
+    record(store, seen, Tally())
+    return True
+
+
+class _Session:
+    """The waiting payloads of one session, oldest first."""
+
+    def __init__(self, store: Store, placer: Placer, payloads: list[Payload]) -> None:
+        self._store = store
+        self._placer = placer
+        self._payloads = payloads
+        self._host = payloads[0].host
+        self._reader = hosts.transcript_reader(self._host).Transcript
+        self._path = Path(payloads[0].transcript)
+        self._file = derived_number(str(self._path))
+
+    def record(self, hurry: bool) -> bool:
+        """Log the turns, and say whether the payloads are now done with."""
+        turns = self._read_transcript(hurry)
+        seen: list[tuple[Observation, Place]] = []
+        told: dict[str, Payload] = {}
+        for payload in self._payloads:
+            if turn := _turn_of(payload, turns or []):
+                _complete(turn, payload)
+                told[turn.id] = payload
+            elif payload.prompt or payload.reply:
+                seen += self._observe(_turn_from(payload), payload, "hook", live=True)
+        for turn in turns or []:
+            seen += self._observe(turn, told.get(turn.id, self._payloads[-1]), "transcript", live=turn.id in told)
+        record(self._store, seen, Tally())
+        for payload in self._payloads:
+            if payload.settled and not payload.turn and not payload.reply:
+                session_cache.ended(self._store, payload.session, payload.time)
+        if turns:
+            self._store.database.run(
+                "REPLACE INTO cursors VALUES (?, ?, ?)", self._file, turns[-1].id, turns[-1].offset
+            )
+        return turns is not None
+
+    def _read_transcript(self, hurry: bool) -> list[Turn] | None:
+        """Read on from the last turn seen: a transcript can grow past 100 MB, and this runs after every turn."""
+        cursor = self._store.database.rows("SELECT turn, offset FROM cursors WHERE file = ?", self._file)
+        replies = [payload for payload in self._payloads if payload.reply]
+        try:
+            if not (any(payload.settled for payload in self._payloads) and self._path.is_file()):
+                return []
+            for last, offset in (*cursor, (None, 0)):
+                if hurry and self._path.stat().st_size - offset > _MOST_IN_A_HURRY:
+                    return None
+                turns = self._reader(self._path).read(offset)
+                is_in_step = bool(turns) and turns[0].id == last
+                if not offset or (is_in_step and all(_turn_of(payload, turns) for payload in replies)):
+                    return turns
+        except OSError as error:
+            failure_log.leave(self._store.home, f"{self._host} transcript", error)
+        return []
+
+    def _observe(self, turn: Turn, payload: Payload, origin: Origin, *, live: bool) -> list[tuple[Observation, Place]]:
+        turn.folder = turn.folder or payload.folder
+        turn.project = turn.project or self._reader.project_of(turn.folder, self._path)
+        if self._placer.objection(turn, live=live):
+            return []
+        if live and turn.folder and (not turn.branch or times.now() - payload.time < _A_MOMENT):
+            # Some hosts never record the branch, and some only once for a whole session.
+            turn.branch = branch_of(turn.folder) or turn.branch
+        persona = payload.persona or session_cache.persona_of(self._store, payload.session)
+        place = self._placer.place(turn.project, persona)._replace(live=live)
+        provisional = origin == "hook" and not payload.turn
+        return [(observation, place) for observation in observe(self._host, turn, origin, provisional=provisional)]
+
+
+def _turn_of(payload: Payload, turns: list[Turn]) -> Turn | None:
+    if payload.turn:
+        return next((turn for turn in turns if turn.id == payload.turn), None)
+    if not (payload.prompt or payload.reply):
+        return None
+
+    # With no turn id, the words have to say which turn is meant. People do repeat themselves.
+    def agreement(turn: Turn) -> tuple[bool, bool]:
+        return same_words("".join(turn.prompts), payload.prompt), same_words("".join(turn.replies), payload.reply)
+
+    earlier = [turn for turn in turns if turn.started <= payload.time]
+    if earlier:
+        same_prompt, same_reply = agreement(earlier[-1])
+        # A custom command reaches the hook expanded, and the transcript as it was typed.
+        if same_prompt or (same_reply and payload.time - earlier[-1].ended < _A_MOMENT / 5):
+            return earlier[-1]
+    return next((turn for turn in reversed(turns) if all(agreement(turn))), None)
+
+
+def _complete(turn: Turn, payload: Payload) -> None:
+    """A hook can fire before the host has written the end of the turn to its transcript."""
+    if payload.prompt and not turn.prompts:
+        turn.prompts.append(payload.prompt)
+    written, told = "".join("".join(turn.replies).split()), "".join(payload.reply.split())
+    # A payload with a turn id holds the last part of the reply, and one without holds all of it.
+    if told not in written and (payload.turn or told.startswith(written)):
+        turn.replies = [*turn.replies, payload.reply] if payload.turn else [payload.reply]
+        turn.ended = max(turn.ended, payload.time)
+
+
+def _turn_from(payload: Payload) -> Turn:
+    return Turn(
+        payload.turn or f"{payload.session}@{payload.time}",
+        payload.session,
+        payload.time,
+        payload.time,
+        prompts=[payload.prompt] if payload.prompt else [],
+        replies=[payload.reply] if payload.reply else [],
+    )

@@ -1,0 +1,59 @@
+"""Whether capture is on, in the form that a hook can afford to ask.
+
+The log decides. This is a copy of its current pauses, which spares paused text even a moment in the inbox.
+"""
+
+import json
+import os
+
+from lorebook.base.errors import InvalidInput
+from lorebook.base.files import read_text, write_atomically
+from lorebook.base.home import Home
+
+EVERYWHERE = "/"
+DISTILLING = "LOREBOOK_DISTILLING"
+"""Set for a host that runs as the background model."""
+PROJECT_FILE = ".lorebook.toml"
+
+
+def is_open(home: Home, folder: str) -> bool:
+    # A chat has no folder, and must not be given that of its host.
+    folder = folder and os.path.realpath(folder)
+    return not (any(is_within(folder, closed) for closed in closed_folders(home)) or opted_out(folder))
+
+
+def closed_folders(home: Home) -> list[str]:
+    try:
+        with open(os.path.join(home.run, "paused.json"), "rb") as file:
+            return list(json.load(file))
+    except (OSError, ValueError):
+        return []
+
+
+def publish(home: Home, folders: list[str]) -> None:
+    write_atomically(os.path.join(home.folder("run"), "paused.json"), json.dumps(folders).encode())
+
+
+def is_within(folder: str, parent: str) -> bool:
+    return os.path.join(folder or EVERYWHERE, "").startswith(os.path.join(parent, ""))
+
+
+def opted_out(folder: str) -> str | None:
+    """The project file, here or above, that says `capture = false`: all that a repository may decide."""
+    while os.path.isabs(folder):
+        if os.path.isfile(path := os.path.join(folder, PROJECT_FILE)):
+            import tomllib
+
+            try:
+                if str(tomllib.loads(read_text(path)).get("capture", True)).lower() in (
+                    "false",
+                    "off",
+                    "no",
+                    "0",
+                ):
+                    return path
+            except (OSError, ValueError, InvalidInput):
+                # The file has only one use, so whoever wrote it wanted no capture.
+                return path
+        folder = "" if folder == os.path.dirname(folder) else os.path.dirname(folder)
+    return None

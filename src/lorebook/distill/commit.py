@@ -1,0 +1,120 @@
+"""Committing a batch: its verified entries, its session's summary and its receipt, in one transaction."""
+
+import re
+from collections.abc import Sequence
+
+from lorebook.base import limits, times
+from lorebook.base.errors import InvalidInput, Refused, Unavailable
+from lorebook.base.ids import derived_id, new_id
+from lorebook.base.redaction import clean
+from lorebook.base.values.formatting import clip
+from lorebook.distill.batches import Batch
+from lorebook.distill.evaluation import DISPOSITIONS, PROMPT_VERSION, Evaluation
+from lorebook.distill.verifier import NothingNew, Rejected, Verifier
+from lorebook.search.sources.anchors import anchored
+from lorebook.search.sources.auto_anchors import anchors_for
+from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.memory.entries import entry_body, written
+from lorebook.store.memory.provenance import Receipt, receipt
+from lorebook.store.store import Store
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+
+
+def apply(
+    store: Store, batch: Batch, evaluation: Evaluation, model: str, also: Sequence[Draft] = (), *, strict: bool = False
+) -> Receipt:
+    """Applying a batch again changes nothing, and returns the first receipt.
+
+    A `strict` caller can mend a faulty proposal, so then nothing is stored but the rejections.
+    """
+    faults: list[Body] = []
+    with store.write() as drafts:
+        if receipt(store, batch.id) is None:
+            if not batch.is_waiting(store):
+                raise Refused("These turns have been distilled meanwhile. Ask for the next batch.")
+            bodies, faults, repeats = _verified(store, batch, evaluation)
+            if strict and faults:
+                drafts.append(_refusal(batch, faults))
+            else:
+                drafts += [_refusal(batch, faults + repeats)] if faults or repeats else []
+                drafts += [*_events(store, batch, evaluation, model, bodies), *also]
+    if strict and faults:
+        listed = " ".join(f"{clip(fault['text'], 60)!r}: {fault['reason']}." for fault in faults[:20])
+        raise InvalidInput(f"Nothing was stored. {listed} Mend or drop these, and write the whole batch again.")
+    if (stored := receipt(store, batch.id)) is None:
+        raise Unavailable("The batch's receipt could not be read back. Run `lorebook doctor`.")
+    return stored
+
+
+def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[Body], list[Body], list[Body]]:
+    """The entries' bodies, the rejections for a fault, and those for saying nothing new."""
+    verifier = Verifier(store, batch)
+    bodies: list[Body] = []
+    faults: list[Body] = []
+    repeats: list[Body] = []
+    for number, proposal in enumerate(evaluation.entries[: limits.ENTRIES_OF_A_BATCH], 1):
+        try:
+            bodies.append(verifier.verify(proposal))
+        except Rejected as rejection:
+            text = (proposal.get("text") if isinstance(proposal, dict) else proposal) or f"entry {number}"
+            record = {"text": clip(clean(str(text)), 300), "reason": clean(str(rejection))}
+            (repeats if isinstance(rejection, NothingNew) else faults).append(record)
+    if excess := len(evaluation.entries[limits.ENTRIES_OF_A_BATCH :]):
+        faults.append(
+            {"text": f"{excess} more", "reason": f"a batch gives at most {limits.ENTRIES_OF_A_BATCH} entries"}
+        )
+    return bodies, faults, repeats
+
+
+def _refusal(batch: Batch, rejected: list[Body]) -> Draft:
+    """Kept apart from the receipt, which so holds no text and can outlive its messages."""
+    return Draft(EventKind.BATCH_REFUSED, (batch.id,), {"rejected": rejected}, batch.ids)
+
+
+def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[Body]) -> list[Draft]:
+    # Two machines may distill one batch between syncs. An id from an entry's place would stand for two texts, and
+    # one from its text would outlast an erasure as a way to check guesses.
+    entries = [written(new_id(), body) for body in bodies]
+    result = {"time": times.now(), "model": model, "prompt_version": PROMPT_VERSION}
+    result |= {"dispositions": _dispositions(batch, evaluation, bodies), "entries": [one.refs[0] for one in entries]}
+    messages = {message.id: message for message in batch.messages(store)}
+    about_code = [(one.refs[0], one.body) for one in entries if one.body["type"] not in ("preference", "rule")]
+    for entry, body in () if store.home.is_hosted else about_code:
+        quoted = [(messages[span["message"]], span) for span in body["quotations"]]
+        said = "\n".join(_sentence(message.text, span["start"], span["end"]) for message, span in quoted)
+        entries += anchored(
+            entry, anchors_for(store.database, batch.domain, entry, said, body["time"], quoted[0][0].branch)
+        )
+    if summary := _summary(store, batch, evaluation):
+        entries.append(written(derived_id(batch.id, "summary"), summary, [*batch.ids, *summary["replaces"]]))
+    return [*entries, Draft(EventKind.BATCH_APPLIED, (batch.id,), result)]
+
+
+def _sentence(text: str, start: int, end: int) -> str:
+    """A quotation with the rest of its sentence, where the file or the function is often named."""
+    return _SENTENCE_END.split(text[:start])[-1] + text[start:end] + _SENTENCE_END.split(text[end - 1 :])[0][1:]
+
+
+def _dispositions(batch: Batch, evaluation: Evaluation, bodies: list[Body]) -> dict[str, str]:
+    """The evaluator's word, where the entries that were accepted bear it out."""
+    quoted = {span["message"] for body in bodies for span in body["quotations"]}
+    dispositions = {}
+    for message in batch.ids:
+        claimed = evaluation.dispositions.get(message)
+        if message in quoted:
+            dispositions[message] = "supports" if claimed == "supports" else "asserted"
+        else:
+            dispositions[message] = claimed if claimed in DISPOSITIONS[1:] else "unresolved"
+    return dispositions
+
+
+def _summary(store: Store, batch: Batch, evaluation: Evaluation) -> Body | None:
+    """A session has one summary, dated by the last message that it covers."""
+    text, messages = clean(evaluation.summary), batch.messages(store)
+    old = batch.reader(store).summary_of(batch.session)
+    if not (text and messages) or (old and old.time > messages[-1].time):
+        return None
+    time = times.to_milliseconds(messages[-1].time)
+    body = entry_body(batch.persona, batch.domain, clip(text, 1_200), "session_summary", None, "distilled", time)
+    return body | {"batch": batch.id, "session": batch.session, "replaces": [old.id] if old else []}

@@ -1,0 +1,93 @@
+"""`lorebook import`."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+
+if TYPE_CHECKING:
+    from lorebook.capture.importers.job_history import JobStatus
+    from lorebook.capture.importers.run import ImportReport
+
+_ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
+
+
+@click.command("import")
+@click.argument(
+    "words",
+    metavar="PATH... | status | resume [JOB] | undo JOB",
+    nargs=-1,
+    required=True,
+    shell_complete=common.complete_path,
+)
+@click.option("--after", metavar="TIME", help="Only what was said from this time on.")
+@click.option("--before", metavar="TIME", help="Only what was said before this time.")
+@click.option("--min-messages", type=click.IntRange(0), default=0, help="Only conversations of at least this length.")
+@click.option("--include-temporary", is_flag=True, help="Also chats that you had marked not to be remembered.")
+@common.dry_run_option
+@common.view_options
+def import_(words: tuple[str, ...], **options: Any) -> None:
+    """Bring in transcripts, exports, notes or another tool's data.
+
+    A transcript goes to the project in which it was recorded, and anything else to the personal domain,
+    unless --domain says otherwise. Importing twice adds nothing.
+
+    Example: lorebook import ~/.claude ~/Downloads/chatgpt-export.zip
+    """
+    book, (action, *rest) = open_book(), words
+    if action not in _ARGUMENTS or (os.path.exists(action) and len(rest) not in _ARGUMENTS[action]):
+        action = ""
+    elif len(rest) not in _ARGUMENTS[action] or any(options.values()):
+        raise click.UsageError("Write `import status`, `import resume [JOB]` or `import undo JOB`, with no filters.")
+    if action == "status":
+        return show({"jobs": (jobs := book.imports())}, list(map(_job, jobs)) or "Nothing has been imported.")
+    if action == "undo":
+        undone = book.undo_import(*rest)
+        common.warn(undone.warnings)
+        return show(undone, f"Took back {counted(undone.items, 'item')}.")
+    try:
+        with common.progress_bar() as progress:
+            report = (
+                book.resume_import(*rest, progress=progress)
+                if action
+                else book.import_paths(words, progress=progress, **options)
+            )
+    except KeyboardInterrupt:
+        if not options["dry_run"]:
+            common.warn(
+                ["What was read so far is kept. `lorebook import resume` goes on, and `import undo` takes it back."]
+            )
+        raise
+    common.warn(report.warnings)
+    return show(report, describe_import(report))
+
+
+def describe_import(report: "ImportReport") -> Iterator[str]:
+    added = [counted(report.added, "message")]
+    added += [counted(report.notes, "note")] if report.notes else []
+    added += [counted(report.entries, "entry", "entries")] if report.entries else []
+    updated = f"{report.updated:,} completed, " if report.updated else ""
+    yield (
+        f"Read {counted(sum(report.files.values()), 'file')}: {', '.join(added)} {'would be ' * report.dry_run}added, "
+        f"{updated}{report.already_there:,} already there."
+    )
+    for reason, count in report.skipped.items():
+        yield f"Skipped {count:,}: {reason}."
+    if report.job and not report.dry_run:
+        yield f"`lorebook import undo {report.job}` takes this back."
+
+
+def _job(job: "JobStatus") -> str:
+    added = sum((job.result or {}).get(kind, 0) for kind in ("added", "notes", "entries"))
+    outcome = {
+        "done": f"done; its last run added {added:,}",
+        "interrupted": "interrupted; `lorebook import resume` continues it",
+    }
+    return harmless(
+        f"{job.id}  {job.time.astimezone():%F %R}  {outcome.get(job.state, job.state)}\n"
+        f"  {', '.join(job.request.paths)}"
+    )

@@ -1,0 +1,99 @@
+"""Commands that add to memory, take from it, or decide what may enter it."""
+
+from pathlib import Path
+
+import click
+
+from lorebook.app.api import Lorebook
+from lorebook.base.json_codec import to_json
+from lorebook.base.values.items import ENTRY_TYPES
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import open_book, show
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("text", nargs=-1, required=True)
+@click.option(
+    "--type",
+    default="fact",
+    metavar="TYPE",
+    show_default=True,
+    help=f"One of: {', '.join(ENTRY_TYPES)}.",
+    shell_complete=common.completing(lambda _: ENTRY_TYPES),
+)
+@click.option("--subject", help="What it is about, such as releases.")
+@click.option("--cite", metavar="PATH:10-20", multiple=True, help="Code that it rests on. Can be repeated.")
+@common.remote_option
+@common.view_options
+def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[str, ...]) -> None:
+    """Store an entry, which every later briefing here can hold.
+
+    A preference goes to the personal domain unless --domain says otherwise.
+
+    Example: lorebook remember "Releases ship on Tuesdays" --type decision --subject releases
+    """
+    book, words = common.open_memory(), common.joined(text, alone=False)
+    if isinstance(book, Lorebook) and click.get_current_context().meta["domain"]:
+        common.note_unknown(book, (), [book.view.domain])
+        entry = book.remember(words, type=type, subject=subject, cite=cite, domain=book.view.domain)
+    else:
+        entry = book.remember(words, type=type, subject=subject, cite=cite)
+    waits = " It is a candidate until it is reviewed." * (entry.state == "candidate")
+    show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].{waits}")
+
+
+@click.command()
+@common.all_option
+@common.view_options
+def export(everywhere: bool) -> None:
+    """Write all that is in view as JSON Lines, which import reads.
+
+    Example: lorebook export --all > memory.jsonl
+    """
+    items = open_book().export(all=everywhere)
+    show({"items": list(items)} if common.wants_json() else None, map(to_json, items))
+
+
+@click.command()
+@common.json_option
+def pause() -> None:
+    """Stop capturing, in every host, until resume.
+
+    Example: lorebook pause
+    """
+    changed = open_book().pause()
+    state = "Capture is paused" if changed else "Capture was paused already"
+    show({"paused": True, "changed": changed}, f"{state}. Nothing said before `lorebook resume` will be kept.")
+
+
+@click.command()
+@common.json_option
+def resume() -> None:
+    """Capture again. What was said while paused stays out.
+
+    Example: lorebook resume
+    """
+    changed = open_book().resume()
+    show(
+        {"paused": False, "changed": changed},
+        "Capture is on again." if changed else "Capture was not paused.",
+    )
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, resolve_path=True))
+@click.option("--remove", is_flag=True, help="Capture in this folder again.")
+@common.json_option
+def exclude(folder: str, remove: bool) -> None:
+    """Never capture or back-fill in a folder, or below it.
+
+    What is in memory already stays. `lorebook status` lists the excluded folders.
+
+    Example: lorebook exclude ~/clients/acme
+    """
+    book = open_book()
+    if not remove and not Path(folder).is_dir():
+        common.warn([f"{folder} does not exist at present."])
+    changed = book.resume(folder) if remove else book.pause(folder)
+    state = ("is no longer excluded" if changed else "was not excluded") if remove else "is excluded"
+    show({"folder": folder, "excluded": not remove, "changed": changed}, f"{folder} {state}.")

@@ -1,0 +1,206 @@
+"""Commands that read memory."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from lorebook.app.api import Lorebook
+from lorebook.base.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
+from lorebook.base.values.citations import Findings, Lines, Range, note_on
+from lorebook.base.values.formatting import label
+from lorebook.base.values.items import STATUSES, Item, Session
+from lorebook.base.values.search import SCOPES, Hit
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import harmless, open_memory, show
+
+_FILTERS = (
+    click.argument("query", nargs=-1),
+    click.option("--limit", type=click.IntRange(1), help="The most to show."),
+    common.all_option,
+    click.option("--from", "since", metavar="TIME", help="From this time on: 2026-03-01, yesterday, 7d."),
+    click.option("--to", "until", metavar="TIME", help="Up to this time; a day is included."),
+    click.option("--type", metavar="TYPE", help="Only entries of this type, or only: message, entry, note."),
+    click.option("--subject", help="Only entries about this."),
+    click.option("--status", metavar="STATUS", help=f"Only entries that are: {', '.join(STATUSES)}."),
+    common.as_of_option,
+)
+
+
+def _filters(command: common.Command) -> common.Command:
+    for option in reversed(_FILTERS):
+        command = option(command)
+    return command
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@_filters
+@click.option("--scope", type=click.Choice(SCOPES), default="all", help="Only memory, or only the repository.")
+@click.option("--session", metavar="ID", help="Only in this session.")
+@click.option("--host", metavar="HOST", help="Only what was said in this host.")
+@click.option("--role", metavar="ROLE", help="Only what the user, or the assistant, said.")
+@click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
+@click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
+@common.remote_option
+@common.view_options
+def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
+    """Find messages, entries, notes and code, by word and meaning.
+
+    Example: lorebook search "why did we drop redis" --from 2w
+    """
+    if not (
+        query or any(value for name, value in options.items() if name not in ("limit", "scope", "deep", "explain"))
+    ):
+        raise click.UsageError("Missing argument 'QUERY'. Give some words, or a filter such as --from.")
+    book = open_memory()
+    result = book.search(common.joined(query), all=everywhere, **options)
+    common.warn(result.warnings)
+    places = " or ".join(book.view.reads) if isinstance(book, Lorebook) and not everywhere else ""
+    hint = f" in {places}. --all searches every domain." if places else "."
+    lines = list(map(_hit, result.hits)) or [f"Nothing found{hint}"]
+    if result.repository:
+        memory = [click.style("Memory\n", bold=True), *lines] if options["scope"] == "all" else []
+        lines = [click.style("Repository\n", bold=True), *_findings(result.repository), *memory]
+    if result.providers:
+        lines.append(click.style("Candidates from other services\n", bold=True))
+        lines += (harmless(f"{one.provider} {one.id}\n  {one.text}\n") for one in result.providers)
+    _serve(book, result, lines)
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("query", nargs=-1, required=True)
+@click.option("--budget", type=int, default=CONTEXT_BUDGET, show_default=True, help="The most bytes to use.")
+@common.all_option
+@common.remote_option
+@common.view_options
+def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
+    """Pack the code and memory that bear on a task.
+
+    Example: lorebook context "add a retry to the webhook sender"
+    """
+    book = open_memory()
+    packed = book.context(common.joined(query), budget=budget, all=everywhere)
+    common.warn(packed.warnings)
+    _serve(book, packed, [harmless(packed.text)])
+
+
+@click.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}})
+@_filters
+@common.remote_option
+@common.view_options
+def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: Any) -> None:
+    """List entries, newest first, or those that match a query.
+
+    Example: lorebook log --status open
+    """
+    entries = open_memory().search(common.joined(query), all=everywhere, type=type or "entry", **options).hits
+    show({"entries": entries}, map(_hit, entries) if entries else "No such entries here.")
+
+
+@click.command(context_settings=common.FREE_TEXT)
+@click.argument("id")
+@click.option("--around", type=click.IntRange(0), default=2, show_default=True, help="Messages on each side.")
+@common.all_option
+@common.remote_option
+@common.view_options
+def get(id: str, around: int, everywhere: bool) -> None:
+    """Show an id in its context, a session, a note or cited lines.
+
+    Example: lorebook get src/app.py:10-20
+    """
+    book = open_memory()
+    found = book.get(id, around=around, all=everywhere)
+    if isinstance(found, Range):
+        _serve(book, vars(found) | {"text": found.text}, [_lines(found)])
+    elif isinstance(found, Session):
+        _serve(book, {"id": found.id, "text": found.text, "messages": found.messages}, _conversation(found.messages))
+    else:
+        marked = found.id if found.kind == "message" else None
+        _serve(book, found, _conversation((*found.before, found, *found.after), marked))
+
+
+@click.command()
+@click.option("--session", metavar="ID", help="Only this session.")
+@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
+@common.all_option
+@common.remote_option
+@common.view_options
+def timeline(session: str | None, limit: int, everywhere: bool) -> None:
+    """Show the latest messages in order.
+
+    Example: lorebook timeline --all --limit 50
+    """
+    messages = open_memory().timeline(session=session, limit=limit, all=everywhere)
+    empty = "No messages here yet. Start a host with `lorebook claude`, or look further with --all."
+    show({"messages": messages}, _conversation(messages) if messages else empty)
+
+
+@click.command()
+@click.option("--limit", type=int, default=BRIEFING_LIMIT, show_default=True, help="The most bytes to use.")
+@click.option("--explain", is_flag=True, help="Say why each entry is there.")
+@common.window_option
+@common.remote_option
+@common.view_options
+def brief(limit: int, window: int | None, explain: bool) -> None:
+    """Print what a host is told at the start of a session.
+
+    Example: lorebook brief --explain
+    """
+    briefing = open_memory().brief(limit=limit, window=window)
+    lines = harmless(briefing.text).split("\n")
+    reasons = [briefing.reasons.get(line[3:15]) if explain and line.startswith("- [") else None for line in lines]
+    show(
+        briefing,
+        (
+            line + (click.style(f"\n    ({why})", dim=True) if why else "")
+            for line, why in zip(lines, reasons, strict=True)
+        ),
+    )
+
+
+def _serve(book: object, value: object, lines: Iterable[str]) -> None:
+    """An agent without the tools uses these commands, so they go into the audit trail too."""
+    lines = list(lines)
+    if isinstance(book, Lorebook):
+        book.record_call(click.get_current_context().info_name or "", click.unstyle("\n".join(lines)))
+    show(value, lines)
+
+
+def _findings(findings: Findings) -> Iterator[str]:
+    if findings.abstain:
+        yield f"Nothing committed answers this.{' The nearest:' * bool(findings.verified)}\n"
+    yield from (_lines(replace(one, excerpt="") if findings.abstain else one) for one in findings.verified)
+    yield from map(_lines, findings.candidates)
+
+
+def _lines(lines: Lines) -> str:
+    numbered = (f"{number:6} {line}\n" for number, line in enumerate(lines.excerpt.split("\n"), lines.line_start))
+    heading = harmless("  ".join(filter(None, (lines.title, note_on(lines)))))
+    body = harmless("".join(numbered)) if lines.excerpt else ""
+    return f"{click.style(harmless(f'[{lines.id}]'), fg='cyan')} {click.style(heading, dim=True)}\n{body}"
+
+
+def _hit(hit: Hit) -> str:
+    signals = ", ".join(f"{name} {value:+.2f}" for name, value in (hit.signals or {}).items() if round(value, 2))
+    explanation = click.style(f"  score {hit.score:.2f}: {signals}\n", dim=True) if hit.signals else ""
+    return f"{_item(hit, hit.domain)}{explanation}"
+
+
+def _conversation(items: Iterable[Item], marked: str | None = None) -> Iterator[str]:
+    session = None
+    for item in items:
+        if item.kind == "message" and item.session != session:
+            session = item.session
+            yield click.style(
+                harmless(f"session:{session}  {item.domain}  {item.title or ''}".rstrip() + "\n"), bold=True
+            )
+        details = [item.branch or "", *item.files] if item.kind == "message" else [item.domain]
+        yield _item(item, *details, "◀" if item.id == marked else "")
+
+
+def _item(item: Item, *details: str) -> str:
+    heading = harmless("  ".join(filter(None, (label(item), *details))))
+    text = textwrap.indent(harmless(item.text), "  ")
+    return f"{click.style(f'[{item.id}]', fg='cyan')} {click.style(heading, dim=True)}\n{text}\n"

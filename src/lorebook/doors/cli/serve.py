@@ -1,0 +1,215 @@
+"""`lorebook serve`, `token` and `tenant`."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import datetime
+from typing import Any
+
+import click
+
+from lorebook.base import limits
+from lorebook.base.errors import NeedsConsent, NotFound
+from lorebook.base.home import Home
+from lorebook.base.json_codec import to_json
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+from lorebook.doors.server.registry import Registry
+from lorebook.doors.server.token_scope import reach
+from lorebook.doors.server.tokens import ACCESSES, DEFAULT_TENANT, Access, Token
+
+_database_option = click.option(
+    "--database",
+    metavar="URL",
+    envvar="LOREBOOK_DATABASE",
+    show_envvar=True,
+    help="Use postgresql://…, and not the home.",
+)
+_tenant_option = click.option("--tenant", metavar="NAME", help="Only this tenant's.")
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8737, show_default=True, help="0 takes any free one.")
+@click.option("--public-url", metavar="URL", envvar="LOREBOOK_PUBLIC_URL", help="The address by which clients know it.")
+@_database_option
+@click.option("--cached-tenants", type=click.IntRange(1), default=64, show_default=True, help="How many stay open.")
+@click.option(
+    "--rate", type=click.IntRange(1), default=limits.REQUESTS_A_MINUTE, show_default=True, help="For a token, a minute."
+)
+@click.option("--leaderboard", is_flag=True, help="Add the Agent Memory Leaderboard's /add and /search.")
+@click.option("--openapi", is_flag=True, help="Only print the document for a GPT Action.")
+@common.json_option
+def serve(
+    host: str,
+    port: int,
+    public_url: str | None,
+    database: str | None,
+    cached_tenants: int,
+    openapi: bool,
+    **options: Any,
+) -> None:
+    """Answer remote agents, over REST and MCP.
+
+    Example: lorebook serve --public-url https://memory.example.com
+    """
+    from lorebook.doors.http import app, runner
+    from lorebook.doors.http.guard import Options, loopback_base
+    from lorebook.doors.server.service import Service
+    from lorebook.replication.sync.connection import checked_url
+
+    public_url = public_url and checked_url(public_url.lower(), may_be_plain=True)
+    if openapi:
+        return click.echo(to_json(app.action_document(public_url or runner.address(host, port)), indent=2))
+    if not (public_url or loopback_base(f"[{host}]" if ":" in host else host)):
+        raise click.UsageError(f"Other machines can reach {host}. Say under which address with --public-url.")
+    listener, address = runner.listen(host, port)
+    with listener, closing(Service(Home(), database, cached_tenants)) as service:
+        application = app.create_app(service, Options(public_url, **options))
+        url = public_url or address
+        if not service.tokens.listed():
+            common.warn(["There is no token yet, so nobody can use it. Run `lorebook token create NAME`."])
+        if url.startswith("http:") and not loopback_base(url.removeprefix("http://")):
+            common.warn(["Without https, tokens and memory travel unencrypted, and nobody can sign in by OAuth."])
+        show({"url": url, "listening": address}, f"Serving at {url}, with MCP at {url}/mcp. Ctrl-C stops it.")
+        return runner.run(application, listener)
+
+
+@click.group()
+def token() -> None:
+    """Create, list and revoke the tokens of remote agents.
+
+    Example: lorebook token create chatgpt --domain personal --access read
+    """
+
+
+@token.command()
+@click.argument("name")
+@click.option(
+    "--tenant", default=DEFAULT_TENANT, show_default=True, help="Whose memory. It exists once it has a token."
+)
+@click.option("--persona", "personas", metavar="ID", multiple=True, help="Can be repeated. Else the default one.")
+@click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Can be repeated. Else personal.")
+@click.option("--all", "everywhere", is_flag=True, help="Every domain of those personas.")
+@click.option("--access", type=click.Choice(ACCESSES), default="write", show_default=True, help="What it may do.")
+@click.option("--approve", metavar="CODE", help="Hand it to the `lorebook login` that shows this code.")
+@_database_option
+@common.json_option
+def create(
+    name: str,
+    tenant: str,
+    personas: Sequence[str],
+    domains: Sequence[str],
+    everywhere: bool,
+    access: Access,
+    approve: str | None,
+    database: str | None,
+) -> None:
+    """Make a token, and show it once.
+
+    It reads only the domains that you name, and writes in the first. An owner has the whole tenant, and can sync and
+    erase. A mirror's token can sync and wipe.
+
+    Example: lorebook token create claude-ai --domain project:atlas --domain personal
+    """
+    if everywhere and domains:
+        raise click.UsageError("Give --all or --domain, and not both.")
+    registry = _registry(database)
+    home = Home() if registry.tenants.is_home(tenant) else None
+    personas, domains = reach(home, access, personas, domains, everywhere=everywhere)
+    made, secret = registry.tokens.create(name, tenant, access, personas, domains)
+    if home:
+        common.note_unknown(open_book(), (), domains)
+    if not approve:
+        if not common.wants_json():
+            common.warn([f"{_line(made)}. It cannot be shown again."])
+        return show(vars(made) | {"token": secret}, secret)
+    try:
+        registry.tickets.answer(approve, made)
+    except NotFound:
+        registry.tokens.revoke(made.id)
+        raise
+    return show(vars(made) | {"token": None}, f"{_line(made)}. The device is signed in.")
+
+
+@token.command("list")
+@_tenant_option
+@_database_option
+@common.json_option
+def list_(tenant: str | None, database: str | None) -> None:
+    """List the tokens, without their secrets.
+
+    Example: lorebook token list --tenant ada
+    """
+    found = _registry(database).tokens.listed(tenant)
+    lines = [f"{_line(one)}; {_use(one.used)}" for one in found]
+    show({"tokens": found}, lines or "There is no token. `lorebook token create NAME` makes one.")
+
+
+@token.command()
+@click.argument("name")
+@_tenant_option
+@_database_option
+@common.json_option
+def revoke(name: str, tenant: str | None, database: str | None) -> None:
+    """End a token at once, with the sign-ins that it approved.
+
+    Example: lorebook token revoke chatgpt
+    """
+    gone = _registry(database).tokens.revoke(name, tenant)
+    show({"revoked": gone}, f"Revoked {counted(len(gone), 'token')}: {', '.join(one.name for one in gone)}.")
+
+
+@click.group()
+def tenant() -> None:
+    """List and delete a server's tenants.
+
+    Example: lorebook tenant list
+    """
+
+
+@tenant.command("list")
+@_database_option
+@common.json_option
+def list_tenants(database: str | None) -> None:
+    """List the tenants that have a token or any memory.
+
+    Example: lorebook tenant list
+    """
+    found = _registry(database).list_tenants()
+    lines = [f"{one.name}: {counted(one.tokens, 'token')}{f'; {_use(one.used)}' * bool(one.tokens)}" for one in found]
+    show({"tenants": found}, lines or "There is no tenant. `lorebook token create NAME --tenant TENANT` makes one.")
+
+
+@tenant.command()
+@click.argument("name")
+@_database_option
+@common.yes_option
+@common.json_option
+def delete(name: str, database: str | None, yes: bool) -> None:
+    """Delete a tenant's memory and tokens for good, on every replica.
+
+    What its own machines hold stays there.
+
+    Example: lorebook tenant delete ada
+    """
+    registry = _registry(database)
+    try:
+        gone = registry.delete_tenant(name, agreed=yes)
+    except NeedsConsent as needed:
+        common.confirm(needed)
+        gone = registry.delete_tenant(name, agreed=True)
+    show({"deleted": gone}, f"Deleted {name}, and revoked {counted(gone.tokens, 'token')}.")
+
+
+def _registry(database: str | None) -> Registry:
+    return click.get_current_context().with_resource(closing(Registry(Home(), database)))
+
+
+def _use(used: datetime | None) -> str:
+    return f"used on {used.astimezone():%F}" if used else "never used"
+
+
+def _line(token: Token) -> str:
+    reach = f"{', '.join(token.personas)} in {', '.join(token.domains) or 'every domain'}"
+    reach = "" if token.access == "metrics" else f" to {reach if token.personas else 'everything'}"
+    return harmless(f"{token.name} [{token.id}] of tenant {token.tenant}: {token.access} access{reach}")

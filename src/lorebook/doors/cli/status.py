@@ -1,0 +1,159 @@
+"""Commands that look at a home and keep it in order."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from lorebook.app.api import Lorebook
+from lorebook.app.health.status import IndexStatus, Status
+from lorebook.app.worker import control
+from lorebook.base.home import Home
+from lorebook.base.values.findings import Finding
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+
+if TYPE_CHECKING:
+    from lorebook.doors.server.guest import Overview
+
+_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+
+@click.command()
+@common.remote_option
+@common.view_options
+def status() -> None:
+    """Count what is captured, indexed and waiting.
+
+    Example: lorebook status --json
+    """
+    if isinstance(book := common.open_memory(), Lorebook):
+        found = book.status()
+        common.warn([found.index.warning])
+        _table(found, _status(found))
+    else:
+        _table(overview := book.overview(), _overview(overview))
+
+
+@click.command()
+@common.persona_option
+@common.json_option
+def doctor() -> None:
+    """Test writing, search and each host, and name the fixes.
+
+    Exits with 1 if there is a fault; warnings alone do not count.
+
+    Example: lorebook doctor
+    """
+    # Opening with a persona would fail on the very faults that this is meant to explain.
+    if persona := click.get_current_context().meta.pop("persona"):
+        os.environ["LOREBOOK_PERSONA"] = persona
+    findings = open_book().doctor()
+    is_well = all(finding.level != "fault" for finding in findings)
+    show({"ok": is_well, "findings": findings}, map(_finding, findings))
+    if not is_well:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.option("--rebuild", is_flag=True, help="First discard all that is derived from the log.")
+@common.json_option
+def index(rebuild: bool) -> None:
+    """Finish all pending work, vectors included.
+
+    The first run downloads the embedding model (23 MB).
+
+    Example: lorebook index --rebuild
+    """
+    with common.progress_bar() as progress:
+        found = open_book().index(rebuild=rebuild, progress=progress)
+    common.warn([found.warning])
+    show(found, f"{_index(found)}.")
+
+
+@click.group()
+def worker() -> None:
+    """Look at or stop the background process.
+
+    It starts on demand and leaves when idle. LOREBOOK_WORKER=off does without it.
+
+    Example: lorebook worker stop
+    """
+
+
+@worker.command("status")
+@common.json_option
+def worker_status() -> None:
+    """Say whether the worker is running.
+
+    Example: lorebook worker status
+    """
+    found = control.status(Home())
+    show(found, f"The worker is {_worker(found)}.")
+
+
+@worker.command()
+@common.json_option
+def stop() -> None:
+    """End the worker. The next hook or search starts another.
+
+    Example: lorebook worker stop
+    """
+    stopped = control.stop(Home())
+    show({"stopped": stopped}, "The worker has stopped." if stopped else "The worker was not running.")
+
+
+def _table(value: object, rows: Iterator[tuple[str, str]]) -> None:
+    show(value, (harmless(f"{name:9} {text}") for name, text in rows if text))
+
+
+def _overview(found: "Overview") -> Iterator[tuple[str, str]]:
+    yield "Token", f"{found.token}, with {found.access} access to tenant {found.tenant}"
+    yield "Persona", f"{found.persona}, writing in {found.domain}"
+    yield from ((kind.title(), f"{getattr(found, kind):,}") for kind in ("messages", "entries", "notes"))
+    yield from _domains(found.domains)
+
+
+def _domains(counts: dict[str, int]) -> Iterator[tuple[str, str]]:
+    return (("" if place else "Domains", f"{name} {count:,}") for place, (name, count) in enumerate(counts.items()))
+
+
+def _status(found: Status) -> Iterator[tuple[str, str]]:
+    yield "Home", found.home
+    yield "Persona", f"{found.persona}, here in {found.domain}"
+    yield (
+        "Messages",
+        f"{found.messages:,} in {counted(found.sessions, 'session')}"
+        + (f", the last on {found.last_message.astimezone():%Y-%m-%d at %H:%M}" if found.last_message else ""),
+    )
+    yield "Entries", f"{found.entries:,}"
+    yield "Notes", f"{found.notes:,}"
+    yield "Hosts", ", ".join(f"{host} {count:,}" for host, count in found.hosts.items())
+    yield from _domains(found.domains)
+    yield (
+        "Capture",
+        ("paused" if found.paused else "on") + (f", {found.waiting:,} waiting" if found.waiting else ""),
+    )
+    yield "Excluded", ", ".join(found.excluded)
+    yield "Index", _index(found.index)
+    backlog = found.backlog
+    age = f", the oldest from {backlog.oldest.astimezone():%F}" if backlog.oldest else ""
+    yield "Distilled", f"{backlog.applied:,} applied, {backlog.waiting:,} waiting, {backlog.set_aside:,} set aside{age}"
+    yield "Model", "" if found.distiller == "off" else f"{found.distiller}, {found.tokens_today:,} tokens today"
+    yield "Use", f"{found.retrieved:,} retrieved, {found.used:,} cited in replies"
+    yield "Worker", _worker(found.worker)
+
+
+def _index(found: IndexStatus) -> str:
+    return f"{counted(found.passages, 'passage')}: {found.indexed:,} indexed, {found.embedded or 0:,} embedded"
+
+
+def _worker(found: control.WorkerStatus) -> str:
+    return f"{'indexing' if found.indexing else 'running'} (process {found.pid})" if found.running else "not running"
+
+
+def _finding(finding: Finding) -> str:
+    level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
+    fix = f"\n{'':18}{finding.fix}" if finding.fix else ""
+    return level + harmless(f"{finding.check:10}{finding.detail}{fix}")

@@ -1,0 +1,229 @@
+"""`lorebook remote`, `push`, `pull`, `sync` and `conflicts`."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lorebook.app.api import Lorebook
+from lorebook.base.errors import InvalidInput
+from lorebook.base.values.formatting import cite
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import counted, harmless, open_book, show
+
+if TYPE_CHECKING:
+    from lorebook.replication.sync.connection import Announce
+    from lorebook.replication.sync.exchange import Synced
+    from lorebook.replication.sync.remotes import Remote
+    from lorebook.store.memory.conflicts import Conflicts
+
+_complete_remote = common.completing(lambda book: [one.name for one in book.remotes()])
+_remote_argument = click.argument("name", required=False, shell_complete=_complete_remote)
+no_encryption_option = click.option(
+    "--no-encryption", is_flag=True, help="Let whoever can read the remote, or the traffic to it, read your memory."
+)
+
+
+def scope_options(command: common.Command) -> common.Command:
+    for option in (
+        click.option("--entries-only", is_flag=True, help="Entries and notes, and no raw messages."),
+        click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Only this domain. Can be repeated."),
+        click.option("--persona", "personas", metavar="ID", multiple=True, help="Only this persona. Can be repeated."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group()
+def remote() -> None:
+    """Manage the folders, buckets and servers to sync with.
+
+    Example: lorebook remote add home ~/Dropbox/lorebook
+    """
+
+
+@remote.command()
+@click.argument("name")
+@click.argument("url", shell_complete=common.complete_path)
+@scope_options
+@no_encryption_option
+@click.option(
+    "-o", "--option", "options", metavar="KEY=VALUE", multiple=True, help="A bucket's endpoint, region or key."
+)
+@common.json_option
+def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **scope: Any) -> None:
+    """Set up a remote, or join one from another machine.
+
+    URL is a folder, or an s3://, gs:// or az:// address; the passphrase is asked for, or read from LOREBOOK_PASSPHRASE.
+    Or it is a server's https:// address; an owner's token is read from LOREBOOK_TOKEN, or got by approval.
+
+    Example: lorebook remote add home ~/Dropbox/lorebook
+    """
+    from lorebook.replication.sync.connection import is_server
+
+    if not all("=" in option for option in options):
+        raise click.UsageError("Write each --option as KEY=VALUE.")
+    settings, book = dict(option.split("=", 1) for option in options), open_book()
+    if is_server(url):
+        added = book.add_server(name, url, token=server_token(), unencrypted=no_encryption, **scope)
+    else:
+        added = book.add_remote(name, url, passphrase=partial(_passphrase, no_encryption), options=settings, **scope)
+    common.note_unknown(book, added.scope.personas, added.scope.domains)
+    show(added, [describe(added), "`lorebook sync` exchanges memory with it."])
+
+
+@remote.command("list")
+@common.json_option
+def list_() -> None:
+    """List the remotes.
+
+    Example: lorebook remote list
+    """
+    found = open_book().remotes()
+    show({"remotes": found}, list(map(describe, found)) or "There is no remote. `lorebook remote add` makes one.")
+
+
+@remote.command()
+@click.argument("name", shell_complete=_complete_remote)
+@common.json_option
+def remove(name: str) -> None:
+    """Forget a remote and its key. What lies there stays.
+
+    Example: lorebook remote remove home
+    """
+    open_book().remove_remote(name)
+    show({"removed": name}, f"Removed {name}. What lies there stays.")
+
+
+@click.command()
+@_remote_argument
+@common.json_option
+def push(name: str | None) -> None:
+    """Send what is new to a remote, or to each.
+
+    Example: lorebook push home
+    """
+    _sync(name, pull=False)
+
+
+@click.command()
+@_remote_argument
+@common.json_option
+def pull(name: str | None) -> None:
+    """Take in what other machines have sent.
+
+    Example: lorebook pull home
+    """
+    _sync(name, push=False)
+
+
+@click.command()
+@_remote_argument
+@common.json_option
+def sync(name: str | None) -> None:
+    """Pull, then push.
+
+    Example: lorebook sync home
+    """
+    _sync(name)
+
+
+@click.command()
+@click.option("--keep", metavar="ID", help="Keep this entry, and retract its rivals.")
+@common.all_option
+@common.view_options
+def conflicts(keep: str | None, everywhere: bool) -> None:
+    """Show what was changed in two places at once, or settle it.
+
+    Example: lorebook conflicts --keep k3v9q2m7x4ab
+    """
+    if keep:
+        retracted = open_book().resolve_conflict(keep, all=everywhere)
+        show({"retracted": retracted}, [f"Retracted [{id}]. `lorebook undo {id}` brings it back." for id in retracted])
+    else:
+        found = open_book().conflicts(all=everywhere)
+        show(found, list(map(harmless, _conflicts(found))) or "There is no conflict.")
+
+
+def server_token() -> "str | Announce":
+    def announce(page: str, code: str) -> None:
+        ways = f"Open {page} and enter it, or on the server run `lorebook token create NAME --approve {code}`."
+        click.echo(harmless(f"Your code is {code}. {ways}\nWaiting…"), err=True)
+
+    return os.environ.get("LOREBOOK_TOKEN") or announce
+
+
+def _passphrase(no_encryption: bool, is_new: bool) -> str | None:
+    click.echo(
+        "No remote is there yet, so this sets up a new one." if is_new else "This joins the remote that is there.",
+        err=True,
+    )
+    if no_encryption:
+        return None
+    if given := os.environ.get("LOREBOOK_PASSPHRASE"):
+        return given
+    if not common.can_ask():
+        raise InvalidInput(
+            "A remote is encrypted with a passphrase. Set LOREBOOK_PASSPHRASE, or run this in a terminal."
+        )
+    if is_new:
+        click.echo("Every machine needs the same passphrase, and nobody can recover it.", err=True)
+    return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=is_new, err=True))
+
+
+def _sync(name: str | None, **directions: bool) -> None:
+    with common.progress_bar() as progress:
+        reports = (book := open_book()).sync(name, progress=progress, **directions)
+    if any(one.received for one in reports) and _is_empty(book):
+        for persona in (one for one in book.personas.ids() if not _is_empty(open_book(one))):
+            common.warn(
+                [f"The persona {persona} has memory. To use it, run `lorebook config set default-persona {persona}`."]
+            )
+    report(reports)
+
+
+def _is_empty(book: Lorebook) -> bool:
+    return not any(domain.messages or domain.entries for domain in book.domains())
+
+
+def report(reports: "list[Synced]") -> None:
+    show({"remotes": reports}, map(_outcome, reports))
+    if failures := [failure for one in reports for failure in one.failures]:
+        raise click.ClickException(harmless("\n".join(failures)))
+
+
+def _outcome(report: "Synced") -> str:
+    line = f"{report.remote}: {counted(report.received, 'event')} received, {report.sent:,} sent."
+    if report.cleaned:
+        line += f" Erased text was taken out of {counted(report.cleaned, 'batch', 'batches')}."
+    if report.left:
+        line += f" {counted(report.left, 'write')} beyond its personas and domains stayed there."
+    if report.waiting:
+        line += f" {counted(report.waiting, 'change')} to persona files will apply once the other machines have synced."
+    return line
+
+
+def describe(remote: "Remote") -> str:
+    from lorebook.replication.sync.connection import is_server
+
+    limits = [*remote.scope.personas, *remote.scope.domains, *(["no messages"] if remote.scope.entries_only else [])]
+    if not remote.syncs:
+        kind = "a server, only asked"
+    elif is_server(remote.url):
+        kind = (
+            f"{'a mirror' if remote.is_mirror else 'a server'}{', reset daily' * remote.daily}, which holds plain text"
+        )
+    else:
+        kind = "encrypted" if remote.encrypted else "NOT encrypted"
+    return harmless(f"{remote.name}: {remote.url} ({', '.join([kind, *limits])})")
+
+
+def _conflicts(found: "Conflicts") -> Iterator[str]:
+    for conflict in found.entries:
+        yield f"Replaced twice: {cite(conflict.replaced, 200)[2:] if conflict.replaced else 'a forgotten entry'}"
+        yield from (f"  {cite(rival, 400)}" for rival in conflict.rivals)
+        command = "team feedback ID wrong" if conflict.rivals[0].origin == "team" else "conflicts --keep ID"
+        yield f"  They stand until you run `lorebook {command}`."
+    yield from (f"{file} has both versions of a line, under a comment. Edit it." for file in found.files)

@@ -1,0 +1,182 @@
+"""The facade as the bearer of a token meets it: with the view that the token gives, and nothing about the machine."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from lorebook.app.api import Lorebook
+from lorebook.app.api.base import operation
+from lorebook.app.health.status import index_status
+from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
+from lorebook.base.settings import Config
+from lorebook.base.values.findings import Finding
+from lorebook.base.values.items import KINDS, Remembered
+from lorebook.base.values.views import PERSONAL, View, check_domain
+from lorebook.core import Core
+from lorebook.distill.foreground import Written
+from lorebook.doors.server.tokens import Access, Token
+from lorebook.personas.folders import DEFAULT, PERSONA
+from lorebook.replication.team.membership import Team
+from lorebook.replication.team.record_store import Keeper
+from lorebook.search.sources.indexes import SourceStatus
+from lorebook.store.memory.counts import census, totals
+from lorebook.store.memory.domains import existing
+from lorebook.store.memory.projects import resolve_domain
+from lorebook.store.state.renames import Names
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a request asks for, among what its token allows. `all` reads every such domain."""
+
+    persona: str | None = None
+    domain: str | None = None
+    all: bool = False
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What a token may do, and how much it can see. `domain` is where it writes; `domains` counts what it reads."""
+
+    token: str
+    tenant: str
+    access: Access
+    persona: str
+    domain: str
+    domains: dict[str, int]
+    messages: int
+    entries: int
+    notes: int
+
+
+class Guest(Lorebook):
+    """It borrows a tenant's core for one request, and so is never closed."""
+
+    def __init__(self, core: Core, token: Token, choice: Choice, is_mirror: Callable[[], bool] = lambda: False) -> None:
+        token.require("read")
+        super().__init__(core.home, None, None, "", worker=False)
+        self.token = token
+        self._opened, self._first_view, self._is_final = core, (view := view_of(core, token, choice)), True
+        self._lack = None
+        if _is_unknown_project(core, view) and is_mirror():
+            self._lack = (
+                f"The mirror has nothing of {view.domain}. If it is being reset, try again shortly. Otherwise run "
+                "`lorebook sync` at home, where that project has to hold something and be among the mirror's domains."
+            )
+
+    @operation
+    def overview(self) -> Overview:
+        core, view, _ = self._settled()
+        groups = census(core.store.database, view.persona, view.reads)
+        domains = dict.fromkeys(view.reads, 0) | totals(groups, "domain")
+        counts = (totals(groups, "kind").get(kind, 0) for kind in KINDS)
+        token = self.token
+        return Overview(token.name, token.tenant, token.access, view.persona, view.domain, domains, *counts)
+
+    def doctor(self, *, probe: bool = True) -> list[Finding]:
+        """The machine's own health is its owner's business."""
+        found = self.overview()
+        reach = f"The token {found.token} has {found.access} access to {', '.join(found.domains)}."
+        findings = [Finding("server", "ok", reach)]
+        if self._lack:
+            findings.append(Finding("mirror", "warning", self._lack))
+        if index_status(self._core(), self.config).warning:
+            fix = "Its operator can run `lorebook doctor` there."
+            findings.append(Finding("search", "warning", "The server searches by keyword only.", fix))
+        return findings
+
+    def remember(self, text: str, *, cite: Sequence[str] = (), **fields: Any) -> Remembered:
+        if cite and self._home.is_hosted:
+            raise Refused("This server has no repository in which to check a citation. Leave out cite.")
+        return super().remember(text, cite=cite, **fields)
+
+    def write(self, batch: str | None, entries: Sequence[Mapping[str, object]], **fields: Any) -> Written:
+        if self._home.is_hosted and any(map(fields.get, ("daily_note", "long_term", "user_profile"))):
+            raise Refused("The persona's files are on the user's own machines. Write the entries alone.")
+        return super().write(batch, entries, **fields)
+
+    def sync_sources(self, name: str | None = None, **options: Any) -> list[SourceStatus]:
+        return [] if self._home.is_hosted else super().sync_sources(name, **options)
+
+    def _settled(self, all: bool = False) -> tuple[Core, View, list[str]]:
+        """Only the token widens the view. A warning about the inbox or a persona's folder would name paths."""
+        core, view, _ = super()._settled()
+        return core, view, [self._lack] if self._lack else []
+
+    @contextmanager
+    def _changing(self, all: bool = False) -> Iterator[tuple[Core, View]]:
+        if self._lack:
+            # The name may yet come to mean an id, and home collects nothing from beyond the domains that it sends.
+            raise Unavailable(self._lack)
+        if _is_team(self.view.domain) and self.token.access != "owner":
+            raise Refused(
+                "A team's memory changes only by review. Write in another domain, and offer it with "
+                "memory_team_publish."
+            )
+        with super()._changing(all) as changing:
+            yield changing
+
+    @contextmanager
+    def _team(self, name: str | None) -> Iterator[tuple[Team, Keeper]]:
+        teams = [domain.removeprefix("team:") for domain in self.view.reads if _is_team(domain)]
+        if (name := name or next(iter(teams), None)) not in teams or PERSONAL not in self.view.reads:
+            raise Refused("This token cannot work in that team. Make one with --domain personal --domain team:NAME.")
+        with super()._team(name) as found:
+            yield found
+
+
+def view_of(core: Core, token: Token, choice: Choice) -> View:
+    """A token reads the domains that it names and no others, whatever a local caller there would read."""
+    persona = _persona(core, token, choice.persona)
+    named = partial(_domains, core, persona)
+    allowed = [domain for name in token.domains for domain in named(name)]
+    asked = check_domain(choice.domain or min(token.domains, key=_is_team, default=PERSONAL))
+    try:
+        own = named(asked)
+    except InvalidInput:
+        if not allowed:
+            raise
+        own = [asked]  # The complaint would name other projects.
+    if allowed and own[0] not in allowed:
+        raise Refused(f"This token is not for {asked}. Choose from: {', '.join(token.domains)}.")
+    if choice.domain and not choice.all:
+        wanted: Sequence[str] = core.current(View.of(persona, *own)).reads
+    else:
+        wanted = allowed or [PERSONAL, *core.domains(persona)]
+    reads = tuple(one for one in dict.fromkeys((*own, *wanted)) if not allowed or one in allowed)
+    if token.access != "owner" and any(map(_is_team, reads)):
+        joined = core.domains(persona)
+        reads = tuple(one for one in reads if one in joined or not _is_team(one))
+    teams = tuple(filter(_is_team, reads))
+    return View(persona, own[0], tuple(one for one in reads if one in own), reads, granted=teams)
+
+
+def _is_team(domain: str) -> bool:
+    return domain.startswith("team:")
+
+
+def _is_unknown_project(core: Core, view: View) -> bool:
+    try:
+        if view.domain.startswith("project:"):
+            existing(core.store, view.persona, view.domain)
+    except NotFound:
+        return True
+    return False
+
+
+def _persona(core: Core, token: Token, asked: str | None) -> str:
+    persona = asked or next(iter(token.personas), None) or str(Config(core.home).default_persona)
+    if persona not in (token.personas or [persona]):
+        raise Refused(f"This token is not for that persona. Choose from: {', '.join(token.personas)}.")
+    if not re.fullmatch(PERSONA, persona) or not (core.home.is_hosted or persona in (DEFAULT, *core.personas.ids())):
+        raise NotFound(f"The server has no persona {persona!r}. Check the id.")
+    return persona
+
+
+def _domains(core: Core, persona: str, name: str) -> list[str]:
+    """A project under its id and those that it inherits, after any merges. None of those leads into `personal`."""
+    present = partial(Names(core.store.database).domain, persona)
+    return [one if present(one) == PERSONAL else present(one) for one in resolve_domain(core.store, name)]

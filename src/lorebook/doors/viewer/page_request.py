@@ -1,0 +1,120 @@
+"""One request for a page: the persona and the domain that its address names, and the links that keep to them."""
+
+import gc
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+from fastapi import Depends, Query, Request
+from fastapi.responses import HTMLResponse
+
+from lorebook.app.api import Lorebook
+from lorebook.base.errors import LorebookError
+from lorebook.doors.viewer.templating import TEMPLATES
+
+T = TypeVar("T")
+
+EVERY_DOMAIN = "all"
+PAGE = 40
+_MOST_OPEN = 8
+
+PageNumber = Annotated[int, Query(ge=1, le=10**6)]
+
+
+class Books:
+    """The home, open for each persona and domain that was lately looked at. The first two are the launch's."""
+
+    def __init__(self, persona: str, domain: str | None) -> None:
+        self.persona, self.domain = persona, domain or EVERY_DOMAIN
+        self._open: dict[tuple[str, str], Lorebook] = {}
+        self._turn = threading.Lock()
+
+    def get(self, persona: str, domain: str) -> Lorebook:
+        with self._turn:
+            book = self._open.pop((persona, domain), None)
+            book = book or Lorebook.open(persona=persona, domain=None if domain == EVERY_DOMAIN else domain)
+            self._open[persona, domain] = book
+            if len(self._open) > _MOST_OPEN:
+                self._open.pop(next(iter(self._open))).close()
+            return book
+
+    def warm_up(self) -> None:
+        """Load what the pages need, on a book of its own, for which none of them waits."""
+        with suppress(LorebookError), Lorebook.open(persona=self.persona) as book:
+            book.search("warm up", scope="memory", counts=False)
+            book.brief()
+            book.status()
+        for name in TEMPLATES.list_templates():
+            TEMPLATES.get_template(name)
+        # All that stays loaded, and a search of it for cycles would hold up whichever page it fell on.
+        gc.freeze()
+
+    def close(self) -> None:
+        for book in self._open.values():
+            book.close()
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    number: int
+    has_more: bool
+
+    @classmethod
+    def of(cls, items: Sequence[T], number: int) -> "Page[T]":
+        """A page that has been emptied since its address was made gives way to the last."""
+        number = max(1, min(number, -(-len(items) // PAGE)))
+        return cls(items[(number - 1) * PAGE : number * PAGE], number, len(items) > number * PAGE)
+
+    @classmethod
+    def fetched(cls, fetch: Callable[[int, int], Sequence[T]], number: int) -> "Page[T]":
+        """`fetch` takes an offset and a limit."""
+        items = fetch((number - 1) * PAGE, PAGE + 1)
+        return cls(items[:PAGE], number, len(items) > PAGE)
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self.request, self.asked, state = request, request.query_params, request.app.state
+        self.books: Books = state.books
+        self.csrf, self.read_only = state.keys.csrf, state.read_only
+        self.persona = self.asked.get("persona") or self.books.persona
+        self.domain = self.asked.get("domain") or self.books.domain
+        self.all = self.domain == EVERY_DOMAIN
+
+    @cached_property
+    def book(self) -> Lorebook:
+        return self.books.get(self.persona, self.domain)
+
+    def book_apart(self) -> Lorebook:
+        """For work that reads the whole log, and for which no other page should wait. Close it."""
+        return Lorebook.open(persona=self.persona, domain=None if self.all else self.domain)
+
+    def url(self, path: str, /, **fields: object) -> str:
+        """A page's address, with this persona and domain unless others are given."""
+        fields = {"persona": self.persona, "domain": self.domain} | fields
+        usual = {"persona": self.books.persona, "domain": self.books.domain, "page": 1}
+        query = urlencode({name: value for name, value in fields.items() if value and value != usual.get(name)})
+        return f"{path}?{query}" if query else path
+
+    def here(self, /, **changes: object) -> str:
+        """This page's address, without its news of what was just done."""
+        return self.url(self.request.url.path, **{**self.asked, "did": None, "to": None, **changes})
+
+    def render(self, template: str, status_code: int = 200, /, **values: Any) -> HTMLResponse:
+        personas, domains = [], []
+        # The page that explains a damaged home cannot ask it for anything.
+        with suppress(LorebookError):
+            book = self.books.get(self.persona, EVERY_DOMAIN)
+            personas, domains = book.personas.ids(), book.domain_names()
+        text = TEMPLATES.get_template(f"{template}.html").render(
+            visit=self, personas=personas, domains=domains, **values
+        )
+        return HTMLResponse(text.encode(errors="replace"), status_code)
+
+
+Visiting = Annotated[Visit, Depends()]

@@ -1,0 +1,115 @@
+"""What reading any host's transcript involves."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from lorebook.base import limits
+from lorebook.base.jsonl import WRONG_SHAPE, JsonLines, Row
+from lorebook.base.redaction import clean
+from lorebook.base.times import parse_time
+from lorebook.base.values.turns import Turn
+
+_LONGEST_PATH = 4096
+_USER_ROW = re.compile(r'"type": ?"user"|"promptId"')
+
+
+class UnknownRow(ValueError):
+    """A row of a kind that this version has never seen."""
+
+
+def check_folder(folder: str) -> str:
+    """Raises `ValueError` for what no system could have as a path."""
+    if b"\0" in os.fsencode(folder) or len(folder) > _LONGEST_PATH:
+        raise ValueError("not a path")
+    return folder
+
+
+class TurnReader(ABC):
+    """Reads one transcript. Afterwards `skipped` counts the rows that were torn or unknown."""
+
+    subfolder: ClassVar[str]
+    """Where in its own folder the host keeps transcripts."""
+    has_header: ClassVar[bool]
+    """Whether the first row describes the session, so that a reading from the middle needs it too."""
+
+    def __init__(self, path: Path, known_folders: Sequence[str] = ()) -> None:
+        self.known_folders = known_folders
+        self.path = path
+        self.skipped = 0
+        self.turn: Turn | None = None
+        self._turns: dict[str, Turn] = {}
+        self._offset = 0
+        self._prompt_was_torn = False
+
+    @staticmethod
+    @abstractmethod
+    def recognises(row: Row) -> bool:
+        """Whether only this host writes such a row."""
+
+    @staticmethod
+    def project_of(folder: str, transcript: Path) -> str:
+        """The folder that decides the domain of a session now working in `folder`."""
+        return folder
+
+    @abstractmethod
+    def take(self, row: Row) -> None:
+        """Add a row to the turns. A row of the wrong shape may simply raise."""
+
+    def read(self, start: int = 0) -> list[Turn]:
+        """The turns from a byte offset on, in order."""
+        if start and self.has_header:
+            self._take_or_skip(next(iter(JsonLines(self.path)), {}))
+        lines = JsonLines(self.path, start)
+        for row in lines:
+            self._offset = lines.offset
+            if lines.broken and lines.broken[-1].number == lines.number - 1:
+                self._prompt_was_torn |= _USER_ROW.search(lines.broken[-1].start) is not None
+            self._take_or_skip(row)
+        self.skipped += len(lines.broken)
+        return [turn for turn in self._turns.values() if turn.prompts or turn.replies]
+
+    def begin(self, turn_id: str, row: Row, session: str, folder: str, branch: str = "") -> Turn:
+        """Make a turn the current one, creating it at this row if it is new."""
+        if not all(isinstance(value, str) for value in (turn_id, session, folder, branch)):
+            raise TypeError("not text")
+        check_folder(folder)
+        if turn_id not in self._turns:
+            time = parse_time(row["timestamp"])
+            self._turns[turn_id] = Turn(turn_id, session, time, time, folder, branch=branch, offset=self._offset)
+        self.turn, self._prompt_was_torn = self._turns[turn_id], False
+        return self.turn
+
+    def prompt(self, text: str, row: Row) -> None:
+        if self.turn:
+            self._add(self.turn, self.turn.prompts, text, row)
+
+    def reply(self, text: str, row: Row) -> None:
+        if self.turn and self._prompt_was_torn:
+            # This answers a prompt that was lost, and must not pass for more of the last answer.
+            last = self.turn
+            self.begin(f"{last.id}+{self._offset}", row, last.session, last.folder, last.branch).project = last.project
+        if self.turn:
+            self._add(self.turn, self.turn.replies, text, row)
+
+    def touch(self, path: object) -> None:
+        if self.turn and isinstance(path, str) and path:
+            inside = path.removeprefix(os.path.join(self.turn.project or self.turn.folder or ".", ""))
+            if len(self.turn.files) < limits.FILES_OF_A_TURN and inside not in self.turn.files:
+                self.turn.files.append(inside)
+
+    @staticmethod
+    def _add(turn: Turn, parts: list[str], text: str, row: Row) -> None:
+        # Part by part, as a hook does, and so that an unclosed <private> takes no later part with it.
+        if text := clean(text):
+            turn.ended = max(turn.ended, parse_time(row["timestamp"]))
+            parts.append(text)
+
+    def _take_or_skip(self, row: Row) -> None:
+        try:
+            self.take(row)
+        except WRONG_SHAPE:
+            self.skipped += 1

@@ -1,1 +1,0 @@
-"""Values and errors. Nothing here imports the rest of Lorebook."""

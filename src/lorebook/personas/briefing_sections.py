@@ -1,0 +1,85 @@
+"""The sections of memory that both a briefing and MEMORY.md's generated blocks hold, and fitting them into a budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from lorebook.base.values.formatting import cite, clip, defused, fence
+from lorebook.store.memory.entry_selection import RULES, Pick, Snapshot
+from lorebook.store.reader import Reader
+
+_LAST_MESSAGES = 6
+_SHORT_LINE = 64
+
+
+@dataclass
+class Section:
+    """Items in the order in which they deserve room."""
+
+    heading: str
+    items: list[str]
+    fenced: bool = False
+    last_first: bool = False
+    kept: list[str] = field(default_factory=list)
+
+    def render(self, items: Sequence[str]) -> str:
+        body = "".join(reversed(items) if self.last_first else items).strip()
+        return f"{defused(self.heading)}{fence([body]) if self.fenced else body}\n\n"
+
+    def cost(self, item: str) -> int:
+        return byte_size(item) + (0 if self.kept else byte_size(self.render([])))
+
+
+def excerpts(reader: Reader, snapshot: Snapshot, limit: int) -> tuple[str, str]:
+    """A briefing's entries, and its last session, each within `limit` bytes."""
+    entries = [entry_section(reader, heading, picks, limit) for heading, picks in snapshot.sections.items()]
+    last_session = [last_session_section(reader, None)]
+    fit([entries[:1], entries[1:-1], entries[-1:]], limit)
+    fit([last_session], limit)
+    return render_sections(entries), render_sections(last_session)
+
+
+def fit(groups: list[list[Section]], room: int) -> None:
+    """Each group takes what it can before the next. Within one, the sections take turns."""
+    for group in groups:
+        for items in zip_longest(*(section.items for section in group)):
+            for section, item in zip(group, items, strict=True):
+                if item is not None and (cost := section.cost(item)) <= room:
+                    section.kept.append(item)
+                    room -= cost
+
+
+def render_sections(sections: list[Section]) -> str:
+    return "".join(section.render(section.kept) for section in sections if section.kept)
+
+
+def last_session_section(reader: Reader, current: str | None) -> Section:
+    session = reader.last_session(other_than=current)
+    if session is None:
+        return Section("", [])
+    messages = reader.timeline(session, _LAST_MESSAGES)[::-1]
+    details = [f"`session:{clip(session, 200)}`"]
+    if branch := messages[0].branch:
+        details.append(f"on branch `{clip(branch, 80)}`")
+    if files := list(dict.fromkeys(path for message in messages for path in message.files))[:8]:
+        details.append(f"touching {', '.join(f'`{clip(path, 80)}`' for path in files)}")
+    if summary := reader.summary_of(session):
+        messages = [*(message for message in messages if message.time > summary.time), summary]
+    lines = [
+        cite(message, 1_200 if message is summary else 900 if age < 2 else 300) + "\n"
+        for age, message in enumerate(messages)
+    ]
+    return Section(f"## How the last session ended\n\n{', '.join(details)}\n", lines, fenced=True, last_first=True)
+
+
+def entry_section(reader: Reader, heading: str, picks: list[Pick], limit: int) -> Section:
+    found = reader.by_id([pick.id for pick in picks[: limit // _SHORT_LINE]])
+    entries = [found[pick.id] for pick in picks if pick.id in found]
+    if heading == RULES:
+        # The user has approved each of these, so they alone are instructions, and stand outside a fence.
+        return Section("## Rules\n\n", [defused(f"- [{one.id}] {' '.join(one.text.split())}\n") for one in entries])
+    return Section(f"## {heading}\n\n", [cite(entry, len(entry.text)) + "\n" for entry in entries], fenced=True)
+
+
+def byte_size(text: str) -> int:
+    return len(text.encode())

@@ -1,0 +1,132 @@
+"""Merging USER.md, MEMORY.md and memory/*.md both ways, against what the two sides held after the last sync."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lorebook.base.errors import InvalidInput, NeedsConsent, Unavailable
+from lorebook.base.files import text_if_any, write_atomically
+from lorebook.base.ids import derived_id
+from lorebook.base.locks import Lock
+from lorebook.base.values.items import PROFILE_FILES
+from lorebook.personas import generated_blocks
+from lorebook.personas.merging import CONFLICT, merge, outline
+from lorebook.personas.projections import memory_file
+from lorebook.personas.secret_lines import bares
+from lorebook.personas.workspaces.pairs import Pair
+from lorebook.store.store import Store
+
+_ATTEMPTS = 5
+
+Outlines = dict[str, list[str]]
+
+
+def is_first(store: Store, pair: Pair) -> bool:
+    return not _record(store, pair).exists()
+
+
+def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete: bool) -> None:
+    """With `generated`, the workspace's MEMORY.md gets the generated blocks, which from then on stay current.
+
+    `afresh` and `may_delete` say what it means if one side has lost nearly all its files.
+    """
+    with Lock(store.home, "workspaces"):
+        outlines = _last_outlines(store, pair)
+        if emptied := _emptied(pair, outlines):
+            if afresh:
+                outlines = {}
+            elif not (may_delete or pair.dry_run):
+                raise NeedsConsent(
+                    f"Nearly every file is gone from {emptied}. If it is a new folder, add --afresh to fill it again. "
+                    "Otherwise the other side's files go to the trash."
+                )
+        for name in sorted(
+            {*PROFILE_FILES, *_notes(pair.folder), *_notes(pair.workspace), *outlines}
+            - {f"memory/{generated_blocks.FILE}"}
+        ):
+            try:
+                _sync_file(store, pair, name, outlines)
+            except (OSError, InvalidInput, Unavailable) as error:
+                pair.warnings.append(f"{name} was left as it is: {error}")
+        if not pair.dry_run:
+            write_atomically(_record(store, pair), json.dumps(outlines).encode())
+        file = _in_workspace(pair, generated_blocks.FILE)
+        with suppress(InvalidInput):  # Damaged markers have been reported above.
+            is_changed = (
+                generated if pair.dry_run else memory_file.refresh(store, pair.persona, file.parent, add=generated)
+            )
+            if is_changed and file not in pair.changed:
+                pair.changed.append(file)
+
+
+def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
+    files = pair.folder / name, _in_workspace(pair, name)
+    for _ in range(_ATTEMPTS):
+        texts, exist = [text_if_any(file) for file in files], [file.exists() for file in files]
+        ours, theirs = (generated_blocks.removed(text) if name == generated_blocks.FILE else text for text in texts)
+        merged = merge(outlines.get(name), ours, theirs)
+        # OpenClaw writes these files too, and at any time.
+        if texts == [text_if_any(file) for file in files]:
+            break
+    else:
+        raise Unavailable("it keeps changing. Sync again in a moment.")
+    if merged.text not in (ours, theirs) and bares(merged.text, ours, theirs, CONFLICT):
+        raise InvalidInput("merging would cut up a secret, which would then be recorded. Merge that part by hand.")
+    is_deleted = name in outlines and not all(exist) and not merged.text.strip()
+    for file, whole, own, exists in zip(files, texts, (ours, theirs), exist, strict=True):
+        if is_deleted and exists and whole == own:
+            pair.delete(store.home, file)
+        elif outline(own) != outline(merged.text):
+            generated = generated_blocks.only(whole) if name == generated_blocks.FILE else ""
+            is_mid_line = bool(generated) and merged.text[-1:] not in ("", "\n")
+            pair.write(file, merged.text + "\n" * is_mid_line + generated)
+    if merged.conflicts:
+        pair.conflicts.append(name)
+    if merged.text.strip():
+        outlines[name] = outline(merged.text)
+    else:
+        outlines.pop(name, None)
+
+
+def _last_outlines(store: Store, pair: Pair) -> Outlines:
+    with suppress(FileNotFoundError, ValueError):
+        outlines: Outlines = json.loads(_record(store, pair).read_bytes())
+        return outlines
+    return {}
+
+
+def _emptied(pair: Pair, outlines: Outlines) -> Path | None:
+    """The side that may have been made anew. OpenClaw would have put a USER.md there again."""
+    sides = {
+        pair.folder: [pair.folder / name for name in outlines],
+        pair.workspace: [_in_workspace(pair, name) for name in outlines],
+    }
+    return next((side for side, files in sides.items() if len(files) > 2 > sum(map(Path.exists, files))), None)
+
+
+def _notes(folder: Path) -> Iterator[str]:
+    """What OpenClaw generates lies in folders below these, or is hidden."""
+    return (
+        f"memory/{file.name}" for file in folder.glob("memory/[!.]*.md") if file.is_file() and file.name != "DREAMS.md"
+    )
+
+
+def _in_workspace(pair: Pair, name: str) -> Path:
+    """Nanobot keeps MEMORY.md among the notes."""
+    among_notes = pair.workspace / "memory" / name
+    return (
+        among_notes
+        if name == generated_blocks.FILE and among_notes.is_file() and not (pair.workspace / name).exists()
+        else pair.workspace / name
+    )
+
+
+def _record(store: Store, pair: Pair) -> Path:
+    """A folder that is deleted and made again is another one, and starts afresh."""
+    sides = (
+        str(part)
+        for folder in (pair.folder, pair.workspace)
+        for part in (folder.resolve(), folder.exists() and folder.stat().st_ino)
+    )
+    return Path(store.home.folder("workspaces"), f"{derived_id(*sides)}.json")

@@ -1,0 +1,1 @@
+"""Keeping copies of the log in agreement: sync, teams, backups and erasure."""

@@ -1,0 +1,157 @@
+"""Restoring is adding a backup's events to the log, so nothing newer is lost and nothing erased comes back."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import apsw
+
+from lorebook.base import system, times
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.files import read_text, text_if_any, write_atomically
+from lorebook.base.home import Home
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress
+from lorebook.base.settings import Config
+from lorebook.personas.folders import METADATA, SAMPLES, Personas
+from lorebook.personas.notes import distrust_stamps, recorded_text
+from lorebook.replication.backups.salvage import salvage
+from lorebook.replication.backups.saving import ERASURES, own, remove_drafts
+from lorebook.store.log.events import Event, EventKind
+from lorebook.store.log.sqlite import Log
+from lorebook.store.state.fold import fold
+from lorebook.store.state.rows import ItemRow
+from lorebook.store.store import Store, check_not_emptied
+
+
+@dataclass
+class Restored:
+    """`kept` are files that differ from the backup's and were left. `set_aside` is where a damaged log went."""
+
+    backup: Path
+    events: int = 0
+    files: list[Path] = field(default_factory=list)
+    kept: list[Path] = field(default_factory=list)
+    set_aside: Path | None = None
+
+
+def restore(home: Home, file: Path | None, replace_files: bool, progress: Progress) -> Restored:
+    if file is None and not own(home):
+        return _without_backup(home, progress)
+    if file and file.is_dir() and not (file := max(file.glob("lorebook-*.db"), default=None)):
+        raise NotFound("That folder holds no backup under the name that Lorebook gave it. Give the path of the file.")
+    report = Restored(file or own(home)[-1])
+    # Opening a log may migrate it, and the backup is not ours to change.
+    draft = Path(home.folder("backups"), ".restoring.part")
+    with Lock(home, "backups"):
+        remove_drafts(home)
+        try:
+            with closing(_opened(report.backup, draft)) as backup:
+                report.set_aside = _set_aside_if_damaged(home)
+                with closing(Store(home)) as store:
+                    notes = _take_events(store, backup, report, progress)
+                    _take_files(store, backup, notes, replace_files, report)
+        finally:
+            draft.unlink(missing_ok=True)
+    return report
+
+
+def _without_backup(home: Home, progress: Progress) -> Restored:
+    with Lock(home, "backups"):
+        if (aside := _set_aside_if_damaged(home)) is None:
+            raise NotFound(f"There is no backup in {home.path('backups')}. Give the path of one.")
+        remove_drafts(home)
+        with closing(Store(home)) as store:
+            _take_events(store, None, report := Restored(aside, set_aside=aside), progress)
+    return report
+
+
+def _opened(file: Path, draft: Path) -> Log:
+    if not file.is_file():
+        raise NotFound(f"There is no file {file}. Check the path.")
+    system.create_private_file(draft)
+    shutil.copyfile(file, draft)
+    with suppress(apsw.CorruptError, apsw.SQLError):
+        backup = Log(str(draft))
+        if not backup.fault() and backup.database.value("SELECT 1 FROM sqlite_schema WHERE name = 'files'"):
+            return backup
+        backup.close()
+    raise InvalidInput(f"{file} is damaged, or was not made by `lorebook backup`. Choose another backup.")
+
+
+def _set_aside_if_damaged(home: Home) -> Path | None:
+    with suppress(apsw.CorruptError):
+        check_not_emptied(home)
+        with closing(Log(home.log)) as log:
+            log.check()
+        return None
+    aside = Path(home.folder("trash"), f"damaged-log-{times.now()}.db")
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.rename(home.log + suffix, f"{aside}{suffix}")
+    return aside
+
+
+def _take_events(store: Store, backup: Log | None, report: Restored, progress: Progress) -> set[str]:
+    """Returns the ids of the backup's notes."""
+
+    def take(events: list[Event]) -> int:
+        with store.log.transaction():
+            head = store.log.head()
+            store.log.receive(events)
+            return store.log.head() - head
+
+    with closing(Log(os.path.join(store.home.folder("backups"), ERASURES))) as ledger:
+        take(ledger.erasures())
+    notes: set[str] = set()
+    done, total = 0, backup.head() if backup else 0
+    for page in backup.pages() if backup else ():
+        progress("Restoring", done := done + len(page), total)
+        report.events += take(list(page))
+        notes.update(event.refs[0] for event in page if event.kind == EventKind.NOTE_REVISED)
+    # Each of them, since the restore that set one aside may have been cut short.
+    for damaged in Path(store.home.path("trash")).glob("damaged-log-*.db"):
+        report.events += sum(map(take, salvage(damaged, Path(store.home.path("backups", ".salvage.part")))))
+    store.state.catch_up(progress)
+    return notes
+
+
+def _take_files(store: Store, backup: Log, notes: set[str], replace_files: bool, report: Restored) -> None:
+    def put(file: Path, data: bytes, is_same: bool, is_disposable: bool) -> None:
+        if file.exists() and not (is_same or is_disposable or replace_files):
+            report.kept.append(file)
+        elif not is_same:
+            if file.exists() and not is_disposable:
+                shutil.copy(file, store.home.in_trash(file.name))
+            system.create_private_folder(file.parent)
+            write_atomically(file, data)
+            report.files.append(file)
+
+    # The settings come first, since they say where the personas are.
+    for persona, name, data in backup.database.rows("SELECT * FROM files ORDER BY persona"):
+        file = _inside(store.home, persona, name) if name in METADATA else Path(store.home.config)
+        put(file, data, file.is_file() and file.read_bytes() == data, is_disposable=name == "manifest.json")
+    for note in _notes(store, backup, notes):
+        file, sample = _inside(store.home, note.persona, note.ref or ""), SAMPLES / note.persona / (note.ref or "")
+        now = recorded_text(file) if file.is_file() else None
+        is_sample = sample.is_file() and text_if_any(file).strip() == read_text(sample).strip()
+        put(file, f"{note.text}\n".encode(), now == note.text, is_sample)
+    distrust_stamps(store)
+
+
+def _notes(store: Store, backup: Log, ids: set[str]) -> Iterator[ItemRow]:
+    """The persona files as the backup has them, but for those erased since."""
+    for id, events in backup.about(ids, backup.head()).items():
+        latest = max(event for event in events if event.kind == EventKind.NOTE_REVISED)
+        for row in [] if store.log.erased([latest.id]) else fold(id, events):
+            if type(row) is ItemRow and (row.state, row.origin) == ("active", "file"):
+                yield row
+
+
+def _inside(home: Home, persona: str, path: str) -> Path:
+    if {"", ".", ".."} & {*persona.split("/"), *path.split("/")}:
+        raise InvalidInput(f"The backup names a file outside the personas' folder: {path!r}. Choose another backup.")
+    return Personas(home, Config(home).personas_folder).folder / persona / path

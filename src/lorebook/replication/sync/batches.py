@@ -1,0 +1,53 @@
+"""A batch: some events, compressed and sealed, under a name that follows from them and tells nothing."""
+
+import json
+import re
+from collections.abc import Sequence
+
+import zstandard
+from pydantic_core import from_json
+
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput
+from lorebook.base.ids import derived_id
+from lorebook.replication.sync import keys
+from lorebook.store.log.events import Event
+from lorebook.store.log.validation import events_of
+
+FOLDER = "batches"
+NAME = re.compile(r"[0-9a-z]{12}-[0-9a-z]{12}")
+_FORMAT = 1
+
+
+def name_of(replica: str, events: Sequence[Event]) -> str:
+    """A push that is repeated after a crash, or two replicas' cleaning of one batch, thus leaves a single file."""
+    return f"{replica}-{derived_id(*(event.id + '-' * (event.body is None) for event in events))}"
+
+
+def encode(events: Sequence[Event], key: str | None) -> bytes:
+    data = json.dumps({"format": _FORMAT, "events": events}, ensure_ascii=False, separators=(",", ":")).encode()
+    return keys.sealed(zstandard.ZstdCompressor(write_checksum=True).compress(data), key)
+
+
+def decode(name: str, data: bytes, key: str | None) -> list[Event]:
+    try:
+        batch = from_json(_unpacked(name, keys.opened(data, key)), allow_inf_nan=False)
+        if batch["format"] > _FORMAT:
+            raise InvalidInput(f"The batch {name} is from a newer Lorebook. Upgrade Lorebook, and sync again.")
+        events = events_of(batch["events"])
+        if name == name_of(name.partition("-")[0], events):
+            return events
+    except (ValueError, LookupError, TypeError, zstandard.ZstdError):
+        pass
+    raise InvalidInput(
+        f"The batch {name} is cut off or was altered. If it is still being copied, sync again later. Otherwise delete "
+        "it, and sync on the machine that wrote it."
+    )
+
+
+def _unpacked(name: str, data: bytes) -> bytes:
+    if zstandard.frame_content_size(data) > limits.BATCH_BYTES:
+        most = limits.BATCH_BYTES // limits.MIB
+        raise InvalidInput(f"The batch {name} would unpack to over {most} MiB, as none of ours does. Delete it.")
+    # This refuses a frame that does not state its size, or that holds more.
+    return zstandard.decompress(data)

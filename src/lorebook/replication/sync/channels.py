@@ -1,0 +1,64 @@
+"""A remote as a visit sees it: batches of events, each under a name. This is the kind that is a folder or a bucket."""
+
+from collections.abc import Collection
+from typing import Protocol
+
+from lorebook.base.errors import Refused
+from lorebook.replication.sync import batches, keys
+from lorebook.replication.sync.ledger import Ledger
+from lorebook.replication.sync.remotes import Remote, Secrets
+from lorebook.replication.sync.storage import Storage
+from lorebook.store.log.events import Event
+
+
+class Channel(Protocol):
+    def names(self) -> list[str]: ...
+
+    def read(self, name: str) -> list[Event] | None:
+        """None if it has gone. A damaged batch is `InvalidInput`."""
+
+    def write(self, replica: str, events: list[Event]) -> str:
+        """Returns the batch's name."""
+
+    def clean(self, name: str, stripped: Collection[str]) -> bool:
+        """Take the bodies of some events out of a batch, and say whether that was left to us."""
+
+    def close(self) -> None: ...
+
+
+class Files:
+    def __init__(self, remote: Remote, secrets: Secrets, ledger: Ledger) -> None:
+        self._storage, self._key, self._ledger = Storage(remote.url, secrets.options), secrets.key, ledger
+        if (marker := self._storage.read(keys.MARKER)) != secrets.marker.encode():
+            raise Refused(
+                f"{remote.url} {'is empty' if marker is None else 'was set up anew'}. If it is a drive, mount it. "
+                f"To start afresh there, run `lorebook remote remove {remote.name}`, and add it again."
+            )
+
+    def names(self) -> list[str]:
+        names = list(filter(batches.NAME.fullmatch, self._storage.names(batches.FOLDER)))
+        if gone := self._ledger.batches().keys() - names:
+            self._ledger.mark_gone(gone)
+        return names
+
+    def read(self, name: str) -> list[Event] | None:
+        data = self._storage.read(f"{batches.FOLDER}/{name}")
+        return None if data is None else batches.decode(name, data, self._key)
+
+    def write(self, replica: str, events: list[Event]) -> str:
+        name = batches.name_of(replica, events)
+        self._storage.write(f"{batches.FOLDER}/{name}", batches.encode(events, self._key))
+        return name
+
+    def clean(self, name: str, stripped: Collection[str]) -> bool:
+        """The copy is written before the batch is deleted."""
+        if events := self.read(name):
+            events = [event._replace(body=None) if event.id in stripped else event for event in events]
+            copy = self.write(name.partition("-")[0], events)
+            self._ledger.record(copy, events, is_applied=self._ledger.batches()[name])
+            self._storage.delete(f"{batches.FOLDER}/{name}")
+        self._ledger.mark_gone([name])
+        return bool(events)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,230 @@
+"""One visit to a remote: take what is new, send what it lacks, and clean what was erased."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebook.base import limits, times
+from lorebook.base.errors import InvalidInput, LorebookError, Refused
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
+from lorebook.core import Core
+from lorebook.replication.erasure.erasing import withdraw_promotions
+from lorebook.replication.erasure.scrubbing import scrub
+from lorebook.replication.sync import persona_files, remotes, scope
+from lorebook.replication.sync.connection import Connection, is_server
+from lorebook.replication.sync.ledger import FILE as LEDGER
+from lorebook.replication.sync.ledger import Ledger
+from lorebook.replication.sync.remotes import Remote, Secrets
+from lorebook.replication.sync.server_channel import Server
+from lorebook.store.database import Damaged
+from lorebook.store.log.events import ERASURES, Event
+from lorebook.store.state.tables import BATCH
+
+with lazy_imports():
+    from lorebook.replication.sync import channels
+
+
+if TYPE_CHECKING:
+    from lorebook.replication.sync.channels import Channel
+
+_CHARACTERS = 8_000_000
+_LONGEST_WRITE = times.DAY // 24
+
+
+@dataclass
+class Synced:
+    """The counts are of events, but `cleaned` is of the batches that were replaced after an erasure.
+
+    `left` are writes to a mirror that go beyond what it is for.
+    """
+
+    remote: str
+    received: int = 0
+    sent: int = 0
+    waiting: int = 0
+    cleaned: int = 0
+    left: int = 0
+    failures: list[str] = field(default_factory=list)
+
+
+def exchange(core: Core, name: str, *, pull: bool, push: bool, progress: Progress = silent) -> Synced:
+    """A remote that cannot be reached is among the failures, so that it holds up no other."""
+    report = Synced(name)
+    with Lock(core.home, "sync"):
+        folder = remotes.folder_of(core.home, name)
+        core.refresh()
+        core.settle_everything()
+        try:
+            _visit(core, folder, report, pull, push, progress)
+        except Damaged as error:
+            if error.path != str(folder / LEDGER):
+                raise
+            for file in folder.glob(f"{LEDGER}*"):
+                file.unlink()
+            _visit(core, folder, report, pull, push, progress)
+    scrub(core)
+    return report
+
+
+def _visit(core: Core, folder: Path, report: Synced, pull: bool, push: bool, progress: Progress) -> None:
+    remote, secrets = remotes.load(core.home, report.remote)
+    try:
+        with closing(Ledger(folder, core.store.log)) as ledger, closing(_channel(remote, secrets, ledger)) as channel:
+            visit = _Visit(core, remote, channel, ledger, report, progress)
+            # A push, too, has to learn of erasures first, or it could send what was erased elsewhere.
+            if pull or visit.finds_erasure():
+                visit.pull()
+            if push:
+                visit.push()
+                visit.clean()
+    except LorebookError as error:
+        report.failures.append(str(error))
+
+
+def _channel(remote: Remote, secrets: Secrets, ledger: Ledger) -> "Channel":
+    if not remote.syncs:
+        raise Refused(
+            f"{remote.name} is only asked, with --remote. To sync with it, remove it and use `lorebook remote add`."
+        )
+    if is_server(remote.url):
+        return Server(Connection(remote.name, remote.url, secrets.token), ledger)
+    return channels.Files(remote, secrets, ledger)
+
+
+class _Visit:
+    def __init__(
+        self, core: Core, remote: Remote, channel: "Channel", ledger: Ledger, report: Synced, progress: Progress
+    ) -> None:
+        self._core, self._log, self._ledger = core, core.store.log, ledger
+        self._remote, self._scope, self._channel = remote, remote.scope, channel
+        self._report, self._progress = report, progress
+        self._taken = self._scope
+        self._moved: set[str] = set()
+        self._names = channel.names()
+
+    def finds_erasure(self) -> bool:
+        found = False
+        for name in self._unapplied():
+            if events := self._read(name):
+                self._ledger.record(name, events, is_applied=False)
+                found |= any(event.kind in ERASURES for event in self._log.unknown(events))
+        return found
+
+    def pull(self) -> None:
+        self._take(self._unapplied())
+        # A new machine learns from the remote which project a name in its limits means.
+        if (named := self._scope.resolved(self._core.store)) != self._scope:
+            self._scope = named
+            self._take(self._names)
+            remotes.save(
+                self._core.home, replace(self._remote, scope=named), remotes.load(self._core.home, self._remote.name)[1]
+            )
+        # What was moved or merged inside the limits began in a batch from which it was not taken.
+        sql = "SELECT 1 FROM items WHERE id = ?"
+        is_missing = self._scope.domains and not all(self._core.store.database.value(sql, id) for id in self._moved)
+        if is_missing or (self._scope.with_merged(self._core.store) != self._taken and not self._remote.is_mirror):
+            self._take(self._names)
+        self._core.settle_everything()
+        if self._report.received:
+            withdraw_promotions(self._core)
+        self._report.left = self._ledger.count_left()
+
+    def push(self) -> None:
+        head = self._log.head()
+        self._core.store.state.catch_up()
+        for after in range(self._ledger.pushed, head, BATCH):
+            self._progress("Pushing", after, head)
+            through = min(head, after + BATCH)
+            # Right after a pull most of the log is known to be there, and need not be read.
+            if self._scope.is_limited or self._ledger.lacking(self._log.ids_between(after, through)):
+                self._send(scope.outgoing(self._core.store, self._scope, self._log.between(after, through), head))
+            self._ledger.mark_pushed(through)
+
+    def clean(self) -> None:
+        if self._remote.url.startswith("/"):
+            self._remove_drafts()
+        for name in self._ledger.holding(stripped := self._log.stripped()):
+            with self._noting():
+                self._report.cleaned += self._channel.clean(name, stripped)
+
+    def _remove_drafts(self) -> None:
+        """A push to a folder that is killed leaves NAME#1, which no listing shows and so no erasure would reach."""
+        for draft in Path(self._remote.url).glob("batches/*#*"):
+            with suppress(FileNotFoundError):
+                is_ours = draft.name.startswith(f"{self._log.replica()}-")
+                if is_ours or times.now() - times.modified(draft) > _LONGEST_WRITE:
+                    draft.unlink()
+
+    def _send(self, events: list[Event]) -> None:
+        lacking = self._ledger.lacking([event.id for event in events])
+        for batch in _cut(event for event in events if event.id in lacking):
+            name = self._channel.write(self._log.replica() or batch[0].replica, batch)
+            self._ledger.record(name, batch, is_applied=True)
+            self._report.sent += len(batch)
+
+    def _unapplied(self) -> list[str]:
+        known = self._ledger.batches()
+        return [name for name in self._names if not known.get(name)]
+
+    def _take(self, new: list[str]) -> None:
+        self._taken = self._scope.with_merged(self._core.store)
+        later: dict[str, list[Event]] = {}
+        personas: set[str] = set()
+        for done, name in enumerate(new):
+            self._progress("Pulling", done, len(new))
+            if (events := self._read(name)) is not None:
+                wanted = self._wanted(events)
+                if held := list(filter(persona_files.concerns_files, wanted)):
+                    later[name] = held
+                persona_files.receive(
+                    self._core, rest := [event for event in wanted if not persona_files.concerns_files(event)]
+                )
+                self._ledger.record(name, events, is_applied=not held)
+                self._report.received += len(rest)
+                personas |= persona_files.personas_of(rest)
+        if held := list({event.id: event for events in later.values() for event in events}.values()):
+            waiting = persona_files.take(self._core, held, self._report.failures, is_limited=self._scope.is_limited)
+            for name, events in later.items():
+                self._ledger.record(name, [], is_applied=waiting.isdisjoint(event.id for event in events))
+            self._report.received += len(held) - len(waiting)
+            self._report.waiting = len(waiting)
+        persona_files.give_folders(self._core, personas)
+
+    def _wanted(self, events: list[Event]) -> list[Event]:
+        if not self._remote.is_mirror:
+            self._moved |= scope.moved_inside(self._taken, events)
+            return self._log.unknown(scope.incoming(self._taken, events, self._moved))
+        wanted, left = scope.from_agents(self._core.store, self._scope, self._log.unknown(events))
+        self._ledger.mark_left(left)
+        return wanted
+
+    def _read(self, name: str) -> list[Event] | None:
+        with self._noting():
+            return self._channel.read(name)
+        return None
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        """A damaged batch holds up no other."""
+        try:
+            yield
+        except InvalidInput as error:
+            if str(error) not in self._report.failures:
+                self._report.failures.append(str(error))
+
+
+def _cut(events: Iterable[Event]) -> Iterator[list[Event]]:
+    batch: list[Event] = []
+    size = 0
+    for event in events:
+        batch.append(event)
+        size += len((event.body or {}).get("text", ""))
+        if size > _CHARACTERS or len(batch) == limits.EVENTS_IN_A_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,61 @@
+"""A mirror: a server that holds some domains for remote agents, and can be thrown away at any time."""
+
+from contextlib import closing, suppress
+
+from lorebook.base.errors import InvalidInput, Refused, Unavailable
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
+from lorebook.core import Core
+from lorebook.replication.sync import remotes
+from lorebook.replication.sync.connection import Connection, Overtaken
+from lorebook.replication.sync.exchange import Synced, exchange
+
+_ATTEMPTS = 5
+
+
+def reset(core: Core, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
+    """Collect what agents wrote, wipe the mirror, and fill it again."""
+    with closing(_connect(core, name)) as connection:
+        received = _collect_and(core, name, connection, "/v1/mirror/wipe", discard, progress)
+    report = exchange(core, name, pull=True, push=True, progress=progress)
+    report.received += received
+    return report
+
+
+def destroy(core: Core, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
+    """Wipe the mirror, revoke its tokens and forget it. With `discard`, nothing at all holds that up."""
+    with closing(_connect(core, name)) as connection:
+        if discard:
+            received = 0
+            connection.post("/v1/mirror/destroy", {"regardless": True})
+        else:
+            received = _collect_and(core, name, connection, "/v1/mirror/destroy", discard, progress)
+    with Lock(core.home, "sync"):
+        remotes.remove(core.home, name)
+    return Synced(name, received)
+
+
+def _connect(core: Core, name: str) -> Connection:
+    if not remotes.load(core.home, name)[0].is_mirror:
+        raise InvalidInput(f"{name} is no mirror, and is never wiped. `lorebook mirror add` sets one up.")
+    return remotes.connect(core.home, name)
+
+
+def _collect_and(core: Core, name: str, connection: Connection, wiping: str, discard: bool, progress: Progress) -> int:
+    """The server wipes only if nothing came after what was pulled, so no write that it acknowledged is lost."""
+    received = 0
+    for _ in range(_ATTEMPTS):
+        last_event = connection.get("/v1/sync/head")["last_event"]
+        report = exchange(core, name, pull=True, push=False, progress=progress)
+        if report.failures:
+            raise Unavailable(report.failures[0])
+        received += report.received
+        if report.left and not discard:
+            raise Refused(
+                f"{name} holds {report.left:,} write(s) beyond the personas and domains that it is for, which were "
+                "not collected. Remove the remote and add the mirror with those too, or add --discard to lose them."
+            )
+        with suppress(Overtaken):
+            connection.post(wiping, {"last_event": last_event})
+            return received
+    raise Unavailable(f"Agents keep writing to {name}. Try again in a quieter moment.")

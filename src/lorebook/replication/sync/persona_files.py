@@ -1,0 +1,160 @@
+"""Taking in other machines' revisions of persona files, and the erasures that may reach into them.
+
+The files are written before the events are committed. After a crash between the two, the change is recorded as this
+machine's own edit, and merges with itself at the next sync. The other order would record the old file as a new edit.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
+
+from lorebook.base.errors import Refused
+from lorebook.base.files import text_if_any, write_text
+from lorebook.base.redaction import clean
+from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
+from lorebook.base.values.views import PERSONAL
+from lorebook.core import Core
+from lorebook.personas import edits, generated_blocks
+from lorebook.personas.merging import merge, outline
+from lorebook.personas.notes import watch
+from lorebook.personas.revisions import KINDS, Revisions
+from lorebook.personas.secret_lines import carried_over
+from lorebook.store.log.events import Body, Draft, Event, EventKind
+
+_PATH = re.compile(rf"{'|'.join(map(re.escape, (*PERSONA_FILES, *PROFILE_FILES)))}|memory(/[^./][^/]*)+\.[mM][dD]")
+
+
+def concerns_files(event: Event) -> bool:
+    return event.kind == EventKind.ITEMS_ERASED or (
+        event.kind in KINDS and (event.body or {}).get("origin") != "import"
+    )
+
+
+def receive(core: Core, events: Sequence[Event]) -> None:
+    """For the events that concern no file."""
+    with core.store.log.transaction():
+        core.store.log.receive(events)
+    core.store.state.catch_up()
+
+
+def give_folders(core: Core, personas: Iterable[str]) -> None:
+    """To the personas whose memory has come without their files."""
+    for persona in personas:
+        # One that has notes, and no folder, was deleted here. An empty folder would delete its files everywhere.
+        if not core.store.database.value("SELECT 1 FROM items WHERE persona = ? AND origin = 'file'", persona):
+            core.personas.ensure(persona)
+
+
+def personas_of(events: Iterable[Event]) -> set[str]:
+    return {event.body["persona"] for event in events if event.body and "persona" in event.body}
+
+
+def take(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited: bool) -> set[str]:
+    """Apply what can be, and return the ids of the events that have to wait."""
+    store, arrived = core.store, defaultdict[str, list[Event]](list)
+    erasures = [event for event in events if event.kind == EventKind.ITEMS_ERASED]
+    erased = {id for erasure in erasures for id in erasure.refs}
+    for event in events:
+        if event.kind in KINDS:
+            arrived[event.refs[0]].append(event)
+    core.settle_everything()
+    with store.write() as drafts:
+        notes = {*arrived, *store.log.subjects_of(erased, EventKind.NOTE_REVISED)}
+        histories = store.log.about(notes, store.log.head())
+        taken: list[Event] = []
+        unready: set[str] = set()
+        for note in sorted(notes):
+            ours = Revisions(note, histories[note])
+            if is_limited and not any(event.body for event in (*histories[note], *arrived[note])):
+                taken += arrived[note]  # They are of a file beyond the limits, and say nothing.
+                continue
+            try:
+                if both := _ready(ours, arrived[note], erased):
+                    drafts += _merge(core, ours, both, {erasure.replica for erasure in erasures})
+                    taken += (event for event in arrived[note] if event.id in both.events)
+                    continue
+            except OSError as error:
+                warnings.append(f"{error.filename} cannot be written: {error.strerror}. Mend that, and sync again.")
+            except Refused as error:
+                warnings.append(str(error))
+            unready.update(ours.events)
+        taken += (erasure for erasure in erasures if unready.isdisjoint(erasure.refs))
+        store.log.receive(taken)
+    return {event.id for event in events} - {event.id for event in taken}
+
+
+def _ready(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions | None:
+    """Our revisions with those that can be merged now, or None if even an erasure has to wait."""
+    both = Revisions(ours.note, [*arrived, *ours.events.values()], erased).complete()
+    # Until the revision that follows an erased one is here, it is not known which lines went.
+    followed = both.ancestry(both.events.keys() - both.erased)
+    if not (both.erased - ours.erased) & ours.events.keys() <= followed:
+        return None
+    return Revisions(ours.note, [*ours.events.values(), *map(both.events.__getitem__, followed)], erased)
+
+
+def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> list[Draft]:
+    """Bring the file up to date, and return the events that say so."""
+    bodies = (event.body for event in sorted(both.events.values(), reverse=True) if event.body)
+    if not (body := next(filter(lambda body: _is_file(both.note, body), bodies), None)):
+        return []
+    persona, path, text = body["persona"], body["ref"], both.text()
+    tainted = both.tainted(text)
+    erased = both.erased.union(tainted)
+    is_erasing = erased != ours.erased
+    _write(core, persona, path, ours.text(), text, is_erasing=is_erasing)
+    lines = _erased_lines(ours, both, erased, erasers) if is_erasing else ()
+    saying = edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines) if lines else []
+    drafts = [Draft(EventKind.ITEMS_ERASED, (*tainted, *saying), {})] if tainted or saying else []
+    # A head that says anything else could be erased by itself, and its erasure would wait for ever for a successor.
+    if any(id in erased or both.text([id]) != text for id in both.heads):
+        fields = {key: body[key] for key in ("persona", "domain", "origin", "ref", "time")}
+        drafts.append(both.revised(fields | {"text": text}, is_merge=True) if text else both.removed())
+    return drafts
+
+
+def _erased_lines(ours: Revisions, both: Revisions, erased: Set[str], erasers: Set[str]) -> Set[str]:
+    """A replica erases every revision that has the text, so a line of one that it left was at most deleted."""
+    left = (id for id, one in both.events.items() if id not in (both.erased if one.replica in erasers else erased))
+    return both.lines(both.erased - ours.erased) - both.lines(left)
+
+
+def _is_file(note: str, body: Body) -> bool:
+    """No event names a file outside its persona's folder."""
+    persona, path = body["persona"], body["ref"]
+    is_inside = re.fullmatch(r"[^./\0][^/\0]*", persona) and _PATH.fullmatch(path) and path.isprintable()
+    return bool(is_inside) and note == note_id(persona, path)
+
+
+def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasing: bool) -> None:
+    """Change a file as its text in the log changed. The file may have more: secrets, and generated blocks."""
+    if old == new:
+        return
+    if not (core.personas.folder / persona).exists():
+        _bring_back(core, persona)
+    file = core.personas.folder / persona / path
+    whole = text_if_any(file)
+    own = generated_blocks.users_own(whole) if path == generated_blocks.FILE else whole
+    if (generated := generated_blocks.only(whole) if own != whole else "") and generated_blocks.are_wanted(new):
+        raise Refused(f"A Lorebook marker in another machine's copy of {file} is damaged. Mend it there, and sync.")
+    if (recorded := clean(own)) != old:  # It was edited a moment ago.
+        new = merge(outline(old), recorded, new).text.strip()
+    merged, dropped = carried_over(own, new)
+    if dropped:
+        # Any of these lines may be the one that was erased.
+        saved = (line.hidden() if is_erasing else line.raw for line in dropped)
+        write_text(core.home.in_trash(f"{persona}-{file.name}"), "\n".join(saved))
+    if not (merged.strip() or generated):
+        file.unlink(missing_ok=True)
+    elif merged != own:
+        edits.replace_text(file, merged + generated)
+        watch(core.store, persona, path)
+
+
+def _bring_back(core: Core, persona: str) -> None:
+    """With all its files, if it was deleted here: those that were missing would count as deleted everywhere."""
+    core.personas.create_bare(persona, None)
+    sql = "SELECT ref, text FROM items WHERE persona = ? AND domain = ? AND origin = 'file' AND state = 'active'"
+    for path, text in core.store.database.rows(sql, persona, PERSONAL):
+        if _PATH.fullmatch(path):
+            write_text(core.personas.folder / persona / path, f"{text}\n")

@@ -1,0 +1,135 @@
+"""The remotes of a home: each a folder with its settings and key, and a ledger of what is known to lie there."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from lorebook.base.errors import InvalidInput, NotFound, Refused
+from lorebook.base.files import write_atomically
+from lorebook.base.home import Home
+from lorebook.replication.sync.connection import Announce, Connection, is_server
+from lorebook.replication.sync.scope import Scope
+
+_SETTINGS = "remote.json"
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A server that was only signed in to is asked, and never `syncs`. A mirror may be reset `daily`."""
+
+    name: str
+    url: str
+    encrypted: bool
+    scope: Scope
+    syncs: bool = True
+    is_mirror: bool = False
+    daily: bool = False
+
+
+@dataclass(frozen=True)
+class Secrets:
+    """`marker` is the remote's own file as it was when it was added. `options` may hold a bucket's credentials."""
+
+    marker: str = ""
+    key: str | None = field(default=None, repr=False)
+    options: Mapping[str, str] = field(default_factory=dict, repr=False)
+    token: str | None = field(default=None, repr=False)
+
+
+def check_is_new(home: Home, name: str) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,63}", name):
+        raise InvalidInput(f"{name!r} cannot be a remote's name. Use letters, digits and hyphens.")
+    if name in names(home):
+        raise Refused(f"There is a remote {name} already. Choose another name, or `lorebook remote remove` it first.")
+
+
+def add(
+    home: Home, name: str, url: str, ask: Callable[[bool], str | None], scope: Scope, options: Mapping[str, str]
+) -> Remote:
+    """A folder or a bucket. `ask` is told whether it is new, and gives the passphrase."""
+    from lorebook.replication.sync import keys
+    from lorebook.replication.sync.storage import SCHEMES, Storage
+
+    check_is_new(home, name)
+    if url.startswith("/"):
+        if Path(url).resolve().is_relative_to(Path(home.root).resolve()):
+            raise InvalidInput(f"{url} is inside Lorebook's home. Choose a folder that other machines see.")
+    elif url.partition("://")[0] not in SCHEMES:
+        raise InvalidInput(f"{url} is no folder or bucket. Give a path, or an s3://, gs:// or az:// address.")
+    is_absent = url.startswith("/") and not Path(url).exists()
+    passphrase = ask(is_new := is_absent or Storage(url, options).read(keys.MARKER) is None)
+    if is_absent:
+        Path(url).mkdir(exist_ok=True)
+    storage = Storage(url, options)
+    if is_new:
+        storage.create(keys.MARKER, keys.new_marker(passphrase))
+    marker = storage.read(keys.MARKER) or b""
+    key = keys.unlock(marker, passphrase, url)
+    return save(home, Remote(name, url, key is not None, scope), Secrets(marker.decode(), key, options))
+
+
+def sign_in(home: Home, remote: Remote, token: str | Announce) -> Remote:
+    """Keep a server's token, if it is good for what the remote is for. With none, get one by the device flow."""
+    if not isinstance(token, str):
+        with closing(Connection(remote.name, remote.url, None)) as connection:
+            token = connection.sign_in(token)
+    with closing(Connection(remote.name, remote.url, token := token.strip())) as connection:
+        access = connection.get("/v1/status")["access"]
+    needed = "mirror" if remote.is_mirror else "owner" if remote.syncs else access
+    if access == "mirror" and not remote.is_mirror and remote.syncs:
+        raise Refused("That token is a mirror's. Use `lorebook mirror add`, which sends only the domains you choose.")
+    if access != needed:
+        otherwise = "" if remote.is_mirror else "; or to search and remember there, `lorebook login NAME URL`"
+        raise Refused(
+            f"That token has {access} access, and cannot sync. "
+            f"On the server, run `lorebook token create NAME --access {needed}`{otherwise}."
+        )
+    return save(home, remote, Secrets(token=token))
+
+
+def save(home: Home, remote: Remote, secrets: Secrets) -> Remote:
+    settings = {"remote": asdict(remote), "secrets": asdict(secrets)}
+    write_atomically(Path(home.folder("remotes", remote.name), _SETTINGS), json.dumps(settings, indent=2).encode())
+    return remote
+
+
+def connect(home: Home, name: str, **params: object) -> Connection:
+    remote, secrets = load(home, name)
+    if not is_server(remote.url):
+        raise InvalidInput(f"{name} is a folder or a bucket, and answers no questions. Name a server.")
+    return Connection(name, remote.url, secrets.token, params)
+
+
+def listed(home: Home) -> list[Remote]:
+    return [load(home, name)[0] for name in names(home)]
+
+
+def synced(home: Home) -> list[str]:
+    return [remote.name for remote in listed(home) if remote.syncs]
+
+
+def names(home: Home) -> list[str]:
+    return sorted(file.parent.name for file in Path(home.path("remotes")).glob(f"*/{_SETTINGS}"))
+
+
+def load(home: Home, name: str) -> tuple[Remote, Secrets]:
+    try:
+        settings = json.loads((file := folder_of(home, name) / _SETTINGS).read_bytes())
+        remote = settings["remote"] | {"scope": Scope(**settings["remote"]["scope"])}
+        return Remote(**remote), Secrets(**settings["secrets"])
+    except (ValueError, LookupError, TypeError):
+        raise InvalidInput(f"{file} is damaged. Run `lorebook remote remove {name}`, and add it again.") from None
+
+
+def remove(home: Home, name: str) -> None:
+    shutil.rmtree(folder_of(home, name))
+
+
+def folder_of(home: Home, name: str) -> Path:
+    if name not in names(home):
+        raise NotFound(f"There is no remote {name!r}. `lorebook remote list` shows those that there are.")
+    return Path(home.path("remotes", name))

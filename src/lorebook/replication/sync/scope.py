@@ -1,0 +1,157 @@
+"""Which events a remote is for."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from lorebook.store.log.events import VERSION, Event, EventKind
+from lorebook.store.memory.declarations import known_domains
+from lorebook.store.memory.projects import resolve_domain
+from lorebook.store.state.fold import fold
+from lorebook.store.state.renames import Names
+from lorebook.store.state.rows import Declaration, ItemRow, Pause, ProjectKey, Row
+from lorebook.store.store import Store
+
+# Each machine has its own model, its own files to edit, and its own jobs.
+_LOCAL = {
+    EventKind.OWNER_CHANGED,
+    EventKind.CALL_STARTED,
+    EventKind.CALL_ENDED,
+    EventKind.EDIT_ASKED,
+    EventKind.EDIT_MADE,
+    EventKind.EDIT_UNDONE,
+    EventKind.IMPORT_STARTED,
+    EventKind.IMPORT_ENDED,
+}
+_RECEIPTS = {EventKind.BATCH_APPLIED, EventKind.BATCH_SET_ASIDE}
+_AGENTS_ORIGINS: dict[str, tuple[str, ...]] = {
+    EventKind.MESSAGE_OBSERVED: ("import",),
+    EventKind.ENTRY_WRITTEN: ("agent", "distilled", "derived"),
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """No `personas` means all of them, and likewise no `domains`."""
+
+    personas: Sequence[str] = ()
+    domains: Sequence[str] = ()
+    entries_only: bool = False
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.personas or self.domains or self.entries_only)
+
+    def resolved(self, store: Store) -> "Scope":
+        """With the ids of the projects that it names, as far as they are known."""
+        domains = dict.fromkeys(one for domain in self.domains for one in resolve_domain(store, domain))
+        return replace(self, domains=list(domains))
+
+    def with_merged(self, store: Store) -> "Scope":
+        """With the former names of its domains, which events keep."""
+        names = Names(store.database)
+        merges = (one for one in names.renamings if one.kind == EventKind.DOMAIN_MERGED)
+        former = [one.name for one in merges if names.domain(one.persona, one.name) in self.domains]
+        return replace(self, domains=list(dict.fromkeys((*self.domains, *former))))
+
+    def holds(self, persona: str, domain: str, *, is_message: bool) -> bool:
+        is_placed = persona in (self.personas or [persona]) and domain in (self.domains or [domain])
+        return is_placed and not (is_message and self.entries_only)
+
+
+def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) -> list[Event]:
+    """What to send for some new events. With limits, that is the whole history of what is now inside them."""
+    if not scope.is_limited:
+        return [event for event in events if not _is_local(event)]
+    # A project is seen before anything is stored in it, and so before it is known whose it is.
+    targets = {event.refs[0] for event in events} | set(store.database.column("SELECT target FROM project_keys"))
+    names = Names(store.database)
+    personas = scope.personas or store.database.column("SELECT DISTINCT persona FROM domains")
+    domains = {
+        domain
+        for persona in personas
+        for domain in known_domains(store.database, persona)
+        if scope.holds(persona, domain, is_message=False)
+    }
+
+    def is_inside(row: Row) -> bool:
+        if isinstance(row, ItemRow | Declaration):
+            domain = names.domain(row.persona, row.domain)
+            return scope.holds(row.persona, domain, is_message=row.kind == "message")
+        return isinstance(row, Pause) or (isinstance(row, ProjectKey) and row.domain in domains)
+
+    def chosen(target: str, history: Collection[Event]) -> Iterator[Event]:
+        is_wanted = any(map(is_inside, fold(target, history)))
+        for event in history:
+            # What has no text can always go, and an erasure has to.
+            if event.refs[0] == target and (is_wanted or not event.body or event.kind in _RECEIPTS):
+                yield event
+
+    found = (
+        event for target, history in store.log.about(targets, through).items() for event in chosen(target, history)
+    )
+    return sorted(event for event in found if not _is_local(event))
+
+
+def moved_inside(scope: Scope, events: Sequence[Event]) -> set[str]:
+    moves = (event for event in events if event.kind == EventKind.ITEM_MOVED)
+    return {event.refs[0] for event in moves if event.body and event.body["domain"] in scope.domains}
+
+
+def incoming(scope: Scope, events: Sequence[Event], moved: Collection[str]) -> list[Event]:
+    """What another machine sent beyond this one's limits is left there, unless it was `moved` inside them."""
+
+    def is_inside(event: Event) -> bool:
+        if not {"persona", "domain"} <= (body := event.body or {}).keys():
+            return True
+        domain = scope.domains[0] if event.refs[0] in moved else body["domain"]
+        return scope.holds(body["persona"], domain, is_message=event.kind == EventKind.MESSAGE_OBSERVED)
+
+    return [event for event in events if not _is_local(event) and (not scope.is_limited or is_inside(event))]
+
+
+def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[list[Event], list[Event]]:
+    """What is taken from a mirror, and the messages and entries that are left there.
+
+    A mirror is trusted with no more than its agents are: it cannot reach an item beyond its limits, erase, grant,
+    change a persona's files, speak as the user, or make a rule hold or end.
+    """
+    named = {id for event in events for id in event.refs}
+    known = store.log.about(named, store.log.head())
+    sql = "SELECT id, persona, domain FROM items WHERE id IN (SELECT value FROM json_each(?))"
+    items = {id: rest for id, *rest in store.database.rows(sql, json.dumps(list(named)))}
+    sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND state = 'active' AND "
+    protected = set(store.database.column(sql + "(type = 'rule' OR origin = 'file')", json.dumps(list(named))))
+    names = Names(store.database)
+
+    def holds(persona: str, domain: str) -> bool:
+        domains = {names.domain(persona, one) for one in scope.domains}
+        return persona in (scope.personas or [persona]) and names.domain(persona, domain) in domains
+
+    def is_agents(event: Event) -> bool:
+        body = event.body or {}
+        if event.kind in (EventKind.BATCH_APPLIED, EventKind.BATCH_REFUSED):
+            return event.refs[0] not in items
+        if not all(holds(*items[id]) if id in items else id not in known for id in event.refs):
+            return False
+        if event.kind != EventKind.ENTRY_USED and not protected.isdisjoint(event.refs):
+            return False
+        if event.kind == EventKind.ENTRY_JUDGED:
+            return body.get("state") == "retracted"
+        if event.kind in (EventKind.ENTRY_USED, EventKind.ITEM_FORGOTTEN):
+            return True
+        is_new = body.get("origin") in _AGENTS_ORIGINS.get(event.kind, ()) and event.refs[0] not in known
+        is_unreviewed = body.get("type") in ("rule", "digest") and body.get("state") != "candidate"
+        return is_new and not is_unreviewed and holds(body["persona"], body["domain"])
+
+    verdicts = [(event, event.version <= VERSION and is_agents(event)) for event in events]
+    refused = (event for event, is_taken in verdicts if not is_taken and event.refs[0] not in known)
+    return [event for event, is_taken in verdicts if is_taken], [one for one in refused if "text" in (one.body or {})]
+
+
+def _is_local(event: Event) -> bool:
+    """Also what names a folder, which another machine does not have."""
+    body = event.body or {}
+    if event.kind in (EventKind.CAPTURE_PAUSED, EventKind.CAPTURE_RESUMED):
+        return not body.get("scope", "").startswith("session:")
+    return event.kind in _LOCAL or (event.kind == EventKind.SOURCE_ADDED and body.get("value", "").startswith("/"))

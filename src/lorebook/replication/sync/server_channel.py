@@ -1,0 +1,61 @@
+"""A server as a remote. Its log is one sequence, so a batch is a range of positions there, named `AFTER-THROUGH`."""
+
+from collections.abc import Collection, Iterator
+
+from lorebook.base import limits
+from lorebook.base.ids import new_id
+from lorebook.replication.sync.connection import Connection
+from lorebook.replication.sync.ledger import Ledger
+from lorebook.store.log.events import Event
+from lorebook.store.log.validation import events_of
+
+
+class Server:
+    def __init__(self, connection: Connection, ledger: Ledger) -> None:
+        self._connection, self._ledger = connection, ledger
+
+    def names(self) -> list[str]:
+        """The ranges that are known, and those between and after them."""
+        position, event = self._ledger.remote_mark
+        found = self._connection.get("/v1/sync/head", position=position)
+        if found["event"] != event:
+            # The server was wiped, or restored from a backup. It has to be given everything again.
+            self._ledger.clear()
+        self._ledger.mark_remote(found["head"], found["last_event"])
+        known = sorted(_range(name) for name in self._ledger.batches() if name and "-" in name)
+        return [f"{after}-{through}" for after, through in _covering(known, found["head"])]
+
+    def read(self, name: str) -> list[Event]:
+        after, through = _range(name)
+        found = self._connection.get("/v1/sync/events", after=after, through=through, **self._mark())
+        return events_of(found["events"])
+
+    def write(self, replica: str, events: list[Event]) -> str:
+        found = self._connection.post("/v1/sync/events", {"events": events}, **self._mark())
+        self._ledger.mark_remote(found["head"], found["last_event"])
+        return f"{found['after']}-{found['head']}" if found["after"] < found["head"] else new_id()
+
+    def clean(self, name: str, stripped: Collection[str]) -> bool:
+        """A server strips its own log when the erasure reaches it."""
+        return False
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _mark(self) -> dict[str, object]:
+        """With this, a server that is wiped in mid-visit refuses to go on."""
+        return dict(zip(("position", "event"), self._ledger.remote_mark, strict=True))
+
+
+def _range(name: str) -> tuple[int, int]:
+    after, _, through = name.partition("-")
+    return int(after), int(through)
+
+
+def _covering(known: list[tuple[int, int]], head: int) -> Iterator[tuple[int, int]]:
+    reached, most = 0, limits.EVENTS_IN_A_BATCH
+    for after, through in (*known, (head, head)):
+        yield from ((at, min(after, at + most)) for at in range(reached, after, most))
+        if after < through:
+            yield after, through
+        reached = max(reached, through)

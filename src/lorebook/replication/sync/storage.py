@@ -1,0 +1,101 @@
+"""The files of a folder or a bucket."""
+
+import errno
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from lorebook.base import system
+from lorebook.base.errors import InvalidInput, Unavailable
+from lorebook.base.extras import needs
+from lorebook.base.redaction import clean
+from lorebook.base.values.formatting import clip
+
+with needs("sync", "Syncing through a folder or a bucket"):
+    from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
+    from obstore.store import LocalStore, from_url
+
+SCHEMES = ("s3", "gs", "az")
+_RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
+
+
+class Storage:
+    def __init__(self, url: str, options: Mapping[str, str]) -> None:
+        self.url, self._is_folder = url, url.startswith("/")
+        settings: Any = {"config": dict(options), "retry_config": _RETRIES}
+        for name, value in options.items():
+            if re.fullmatch(r"(?i)(aws_|azure_(storage_)?)?endpoint(_url)?", name):
+                if not re.fullmatch(r"https?://\S+", value):
+                    raise InvalidInput(f"The option {name} is no address. Give one that starts with https://.")
+                if value.startswith("http://"):
+                    settings["client_options"] = {"allow_http": True}
+        with self._reaching():
+            self._store: Any = LocalStore(url) if self._is_folder else from_url(url, **settings)
+
+    def names(self, folder: str) -> list[str]:
+        with self._reaching():
+            if self._is_folder:
+                # One odd name would fail obstore's whole listing, and macOS keeps a folder's icon as "Icon\r".
+                with suppress(FileNotFoundError):
+                    return sorted(os.listdir(f"{self.url}/{folder}"))
+                return []
+            return sorted(one["path"].removeprefix(f"{folder}/") for one in self._store.list(folder).collect())
+
+    def read(self, path: str) -> bytes | None:
+        with self._reaching(), suppress(FileNotFoundError):
+            return bytes(self._store.get(path).bytes())
+        return None
+
+    def write(self, path: str, data: bytes) -> None:
+        """A reader sees all of it, or none."""
+        with self._reaching():
+            self._store.put(path, data, use_multipart=False)
+            if self._is_folder:
+                _flush(f"{self.url}/{path}")
+
+    def create(self, path: str, data: bytes) -> None:
+        """Write a file unless another machine has just done so."""
+        with self._reaching(), suppress(AlreadyExistsError):
+            try:
+                self._store.put(path, data, mode="create")
+            except GenericError:
+                # In a folder, that takes a hard link, which FAT and many shared drives lack.
+                if not self._is_folder:
+                    raise
+                if self.read(path) is None:
+                    self.write(path, data)
+            if self._is_folder:
+                _flush(f"{self.url}/{path}")
+
+    def delete(self, path: str) -> None:
+        with self._reaching(), suppress(FileNotFoundError):
+            self._store.delete(path)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, OSError) as error:
+            cause = clip(clean(str(error).partition("\n\nDebug source")[0]), 300)
+            raise Unavailable(
+                f"{self.url} cannot be used: {cause}. Check that it is there, and that you may write to it."
+            ) from None
+        except BaseException as error:
+            # obstore leaves some checks to a panic in Rust, whose class cannot be imported and is no Exception.
+            if not isinstance(error, ValueError) and type(error).__name__ != "PanicException":
+                raise
+            raise Unavailable(f"{self.url} cannot be used. Check its address and its options.") from None
+
+
+def _flush(file: str) -> None:
+    """obstore does not, and a batch that counts as pushed must outlast a drive that is pulled out."""
+    for path in (file, os.path.dirname(file)):
+        try:
+            system.flush_path(path)
+        except OSError as error:
+            # Some shared drives cannot be asked to.
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise

@@ -1,0 +1,83 @@
+"""The teams that a persona is in. Membership is in the log; a repository's folder is this machine's own."""
+
+import getpass
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.files import text_if_any, write_atomically
+from lorebook.base.home import Home
+from lorebook.base.ids import slug
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.memory.declarations import declare, declared
+from lorebook.store.store import Store
+
+
+@dataclass(frozen=True)
+class Team:
+    """`member` is the name under which this persona's user publishes and reviews."""
+
+    name: str
+    member: str
+    repository: Path | None
+
+    @property
+    def domain(self) -> str:
+        return f"team:{self.name}"
+
+
+def teams(store: Store, persona: str) -> dict[str, Team]:
+    sql = "SELECT name, value FROM declarations WHERE persona = ? AND kind = ? ORDER BY sequence"
+    joined = dict(store.database.rows(sql, persona, EventKind.TEAM_JOINED))
+    folders = {name: Path(folder) for name, folder in _folders(store.home).items()}
+    return {name: Team(name, member, folders.get(name)) for name, member in joined.items()}
+
+
+def chosen(store: Store, persona: str, name: str | None) -> Team:
+    if not (joined := teams(store, persona)):
+        raise NotFound(
+            "This persona is in no team. Run `lorebook team configure NAME`, or `lorebook team join FOLDER`."
+        )
+    if (name := name or (next(iter(joined)) if len(joined) == 1 else None)) not in joined:
+        raise InvalidInput(f"Name one of this persona's teams with --team: {', '.join(joined)}.")
+    return joined[str(name)]
+
+
+def checked_name(text: str) -> str:
+    if not (name := slug(text)[:64]):
+        raise InvalidInput(f"{text!r} cannot be a name. Use letters, digits and hyphens.")
+    return name
+
+
+def join(store: Store, persona: str, name: str, member: str | None, repository: Path | None) -> Team:
+    """What is not given stays as it is, or as it was before the team was left."""
+    with store.write() as drafts:
+        old = teams(store, persona).get(name)
+        member = checked_name(member or (old.member if old else _former_name(store, persona, name)))
+        if not old or old.member != member:
+            drafts.append(declare(EventKind.TEAM_JOINED, persona, f"team:{name}", name, member))
+        if repository:
+            folders = _folders(store.home) | {name: str(repository)}
+            write_atomically(store.home.path("teams.json"), json.dumps(folders, indent=2).encode())
+    return teams(store, persona)[name]
+
+
+def leave(store: Store, persona: str, team: Team) -> None:
+    with store.write() as drafts:
+        said = declared(store.database, persona, [team.domain], EventKind.TEAM_JOINED)
+        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in said)
+
+
+def _former_name(store: Store, persona: str, team: str) -> str:
+    """State has no row of a membership that has ended, so only the log knows."""
+    sql = "SELECT body ->> 'value' FROM events WHERE kind = ? AND body ->> 'persona' = ? AND body ->> 'name' = ? "
+    name = store.log.database.value(sql + "ORDER BY time DESC", EventKind.TEAM_JOINED, persona, team)
+    return name or getpass.getuser()
+
+
+def _folders(home: Home) -> dict[str, str]:
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(text_if_any(home.path("teams.json"))))
+    return {}

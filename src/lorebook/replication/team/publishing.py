@@ -1,0 +1,76 @@
+"""Making records and reviews. Of an entry only its own text and its citations are shared, never what it quotes."""
+
+import json
+from collections.abc import Iterator
+from typing import cast
+
+from lorebook.base import times
+from lorebook.base.errors import InvalidInput, Refused
+from lorebook.base.ids import CITED, derived_id, new_id
+from lorebook.base.settings import Config
+from lorebook.base.values.items import Item
+from lorebook.base.values.views import View
+from lorebook.replication.team.record_store import Keeper, TeamRecord
+from lorebook.replication.team.records import TYPES, Record, Shared, checked
+from lorebook.store.memory.declarations import known_domains
+from lorebook.store.reader import Reader
+from lorebook.store.store import Store
+
+_PROPOSED = ("decision", "failure", "discovery", "solution", "handoff")
+
+
+def record(author: str, **fields: object) -> Record:
+    given, now = {name: value for name, value in fields.items() if value is not None}, times.to_datetime(times.now())
+    made = cast("Record", checked({"id": new_id(), "author": author, "valid_from": now} | given, "The record"))
+    is_dated_wrongly = made.valid_from > now or (made.valid_until and made.valid_until <= made.valid_from)
+    # An entry's own dates stand: another machine's clock may have been ahead.
+    if is_dated_wrongly and "id" not in given:
+        raise InvalidInput("A record holds from now or earlier, until some time after that. Correct its dates.")
+    return made
+
+
+def review(of: TeamRecord, verdict: str, by: str, note: str = "") -> Shared:
+    fields = {"record": of.id, "verdict": verdict, "by": by, "time": times.to_datetime(times.now()), "text": note}
+    # The time is part of the id: one person's two machines would otherwise write different files of one name.
+    return checked(fields | {"id": derived_id(of.id, verdict, by, str(fields["time"]))}, "The review")
+
+
+def fields_of(store: Store, entry: Item) -> dict[str, object]:
+    """What a record takes from an entry. Publishing one twice makes one record."""
+    if entry.state != "active" or entry.origin == "team" or entry.type not in (*TYPES, "preference"):
+        raise Refused(f"[{entry.id}] cannot be shared. Choose an active entry of your own: a {', '.join(TYPES)}.")
+    sql = "SELECT 1 FROM links JOIN items ON id = other WHERE target = ? AND kind = 'message'"
+    if entry.type == "digest" and store.database.value(sql, entry.id):
+        raise Refused(f"[{entry.id}] repeats raw conversation. Publish it in your own words.")
+    anchors = json.loads(store.database.value("SELECT anchors FROM anchored WHERE target = ?", entry.id) or "[]")
+    return {
+        "id": derived_id("published", entry.id),
+        "type": entry.type if entry.type in TYPES else "fact",
+        # Its ids mean nothing in another memory.
+        "text": CITED.sub("", entry.text) if entry.type == "digest" else entry.text,
+        "valid_from": entry.time,
+        "valid_until": entry.until,
+        "citations": list(
+            dict.fromkeys(f"{one['commit'][:12]}:{one['path']}:{one['start']}-{one['end']}" for one in anchors)
+        ),
+    }
+
+
+def propose(store: Store, config: Config, persona: str, team: str, keeper: Keeper, author: str) -> int:
+    """Publish the distilled entries of the projects that opted in, and count the new ones."""
+    known = keeper.shared()
+    return sum(
+        keeper.take([record(author, **fields)], [entry.id]).new
+        for entry in _proposable(store, config, persona, team)
+        if (fields := fields_of(store, entry))["id"] not in known
+    )
+
+
+def _proposable(store: Store, config: Config, persona: str, team: str) -> Iterator[Item]:
+    for domain in known_domains(store.database, persona):
+        setting = config.of_domain(domain).explain("team-propose")
+        if domain.startswith("project:") and (setting.value, setting.source) == (team, "project"):
+            entries = Reader(store.database, View.only(persona, domain)).entries()
+            yield from (
+                one for one in entries if (one.origin, one.state) == ("distilled", "active") and one.type in _PROPOSED
+            )

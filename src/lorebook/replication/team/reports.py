@@ -1,0 +1,23 @@
+"""How a team stands, and what a sync with its repository did."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.replication.team.membership import Team
+from lorebook.replication.team.record_store import Taken
+
+
+@dataclass(frozen=True)
+class TeamStatus:
+    """`records` counts by state. `unwritten` are the files that a sync would add to the repository."""
+
+    team: Team
+    records: dict[str, int]
+    unwritten: list[str]
+
+
+@dataclass(frozen=True)
+class TeamSynced:
+    taken: Taken
+    proposed: int
+    written: list[Path]

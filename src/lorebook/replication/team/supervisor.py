@@ -1,0 +1,41 @@
+"""Asking the user's own command what to do with a candidate. Whatever goes wrong, the answer is to hold it."""
+
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from typing import Literal
+
+from lorebook.base.json_codec import to_json
+from lorebook.base.redaction import clean
+from lorebook.base.values.formatting import clip
+from lorebook.replication.team.record_store import TeamRecord
+
+_PATIENCE = 120
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """If the command `failed`, the decision is hold and the reason says why."""
+
+    record: TeamRecord
+    decision: Literal["accept", "hold", "reject"]
+    reason: str
+    failed: bool = False
+
+
+def ask(command: str | None, record: TeamRecord) -> Verdict:
+    if not command:
+        return Verdict(record, "hold", "No supervisor is set. `lorebook config set team-supervisor COMMAND` sets one.")
+    try:
+        words = list(map(os.path.expanduser, shlex.split(command)))
+        done = subprocess.run(words, input=to_json(record).encode(), capture_output=True, timeout=_PATIENCE)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise ValueError(said or f"it exited with {done.returncode}")
+        if (answer := json.loads(done.stdout))["decision"] not in ("accept", "hold", "reject"):
+            raise ValueError("its decision is not accept, hold or reject")
+        return Verdict(record, answer["decision"], clip(clean(str(answer.get("reason") or "")), 400))
+    except (OSError, subprocess.SubprocessError, ValueError, LookupError, TypeError) as error:
+        return Verdict(record, "hold", f"The supervisor failed: {clip(clean(str(error)), 200)}", failed=True)

@@ -1,0 +1,150 @@
+"""Transformer models in ONNX form, from a folder or from the Hugging Face hub."""
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorebook.base.errors import Unavailable
+
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+# Enough work to amortise a call, and little enough to stay in the processor's cache.
+_TOKENS_PER_BATCH = 256
+
+
+def locate(model: str, *, download: bool, extras: Sequence[str] = ()) -> tuple[Path, Path]:
+    """A model's folder and its weights. Only with `download` is the network touched."""
+    folder = Path(model).expanduser()
+    if not folder.is_absolute():
+        folder = _cached(model) or (_download(model, extras) if download else None) or Path()
+        if not folder.is_absolute():
+            raise Unavailable(f"The model {model} has not been downloaded yet. Run `lorebook index`.")
+    weights = _weights_in(folder)
+    if weights is None:
+        raise Unavailable(f"{folder} needs {_TOKENIZER} and one of: {', '.join(_WEIGHTS)}. Check the folder.")
+    return folder, weights
+
+
+class Model:
+    """Loads on first use, which takes about half a second."""
+
+    def __init__(self, folder: Path, weights: Path, longest: int) -> None:
+        self._folder = folder
+        self._weights = weights
+        self._longest = longest
+        self._loading = threading.Lock()
+        self._loaded: tuple[Any, Any] | None = None
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded is not None
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """One of the model's optional JSON files."""
+        with suppress(OSError, ValueError):
+            return dict(json.loads((self._folder / name).read_bytes()))
+        return {}
+
+    def run(self, inputs: Sequence[str | tuple[str, str]]) -> Iterator[tuple[list[int], Any, NDArray[np.int64]]]:
+        """For each batch of inputs of like length: their places, the model's first output, and the mask."""
+        from tokenizers import Truncation
+
+        tokenizer, session = self._load()
+        encodings = tokenizer.encode_batch(inputs, padding=None, truncation=Truncation(max_length=self._longest))
+        waiting = sorted(range(len(inputs)), key=lambda place: -len(encodings[place]))
+        names = [given.name for given in session.get_inputs()]
+        while waiting:
+            width = max(1, len(encodings[waiting[0]]))
+            count = max(1, _TOKENS_PER_BATCH // width)
+            batch, waiting = waiting[:count], waiting[count:]
+            ids, types, mask = np.zeros((3, len(batch), width), np.int64)
+            for row, encoding in enumerate(encodings[place] for place in batch):
+                length = len(encoding)
+                ids[row, :length], types[row, :length], mask[row, :length] = (
+                    encoding.ids,
+                    encoding.type_ids,
+                    1,
+                )
+            feed = {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
+            try:
+                output = session.run(None, {name: feed[name] for name in names})[0]
+            except Exception as error:  # ONNX Runtime's errors have no common base.
+                raise Unavailable(f"{self._weights} cannot be run on text: {error}. Choose another model.") from error
+            yield batch, output, mask
+
+    def _load(self) -> tuple[Any, Any]:
+        with self._loading:
+            if self._loaded is None:
+                # The import itself stores a device id and starts an uploader, before any call could forbid that.
+                os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+                import onnxruntime
+                from tokenizers import Tokenizer
+
+                onnxruntime.disable_telemetry_events()
+                options = onnxruntime.SessionOptions()
+                # This runs beside the user's own work, and more threads cost more processor time per text.
+                options.intra_op_num_threads = max(1, min(4, (os.cpu_count() or 1) // 2))
+                options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+                options.log_severity_level = 4
+                try:
+                    session = onnxruntime.InferenceSession(self._weights, options, ["CPUExecutionProvider"])
+                    self._loaded = Tokenizer.from_file(self._folder / _TOKENIZER).compile(), session
+                except Exception as error:
+                    raise Unavailable(
+                        f"The model in {self._folder} cannot be loaded: {error}. Delete it and fetch it again."
+                    ) from error
+            return self._loaded
+
+
+def _weights_in(folder: Path) -> Path | None:
+    found = (folder / name for name in _WEIGHTS if (folder / name).is_file())
+    return next(found, None) if (folder / _TOKENIZER).is_file() else None
+
+
+def _cached(model: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        tokenizer = try_to_load_from_cache(model, _TOKENIZER)
+    except ValueError:
+        raise Unavailable(f"{model!r} is no hub id. Write OWNER/NAME, or the full path of a folder.") from None
+    return Path(tokenizer).parent if isinstance(tokenizer, str) and _weights_in(Path(tokenizer).parent) else None
+
+
+def _download(model: str, extras: Sequence[str]) -> Path:
+    from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    # Otherwise the hub is told which agent is running, and is sent reports on the transfer.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        with disable_progress_bars():
+            folder = Path(hf_hub_download(model, _TOKENIZER)).parent
+            # The weights come last: their presence is what says that a download is complete.
+            for name in (*extras, *_WEIGHTS):
+                try:
+                    hf_hub_download(model, name)
+                except EntryNotFoundError as error:
+                    # This also stands for a lost connection, after which the file would be missing for good. A
+                    # mirror's 404 lacks the hub's own header, and is known only from the error's cause.
+                    responses = (getattr(one, "response", None) for one in (error, error.__cause__))
+                    if not any(one is not None and one.status_code == 404 for one in responses):
+                        raise
+                if _weights_in(folder):
+                    break
+    except Exception as error:  # The hub's client lets the errors of its HTTP library through.
+        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+        raise Unavailable(
+            f"The model {model} could not be downloaded: {reason}. Try again when you are online."
+        ) from error
+    return folder

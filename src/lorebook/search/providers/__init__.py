@@ -1,0 +1,41 @@
+"""Other memory services, which a search can ask as well. They are never written to.
+
+A provider is a function in the entry point group `lorebook.providers`. It is given a query, a limit and its table from
+config.toml, and yields pairs of an id and a text.
+"""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import entry_points
+from itertools import islice
+from typing import Any
+
+from lorebook.base.errors import NotFound
+from lorebook.base.redaction import clean
+from lorebook.base.values.formatting import clip
+from lorebook.base.values.search import Suggestion
+
+PATIENCE = 3.0
+_MOST = 5
+
+
+def ask(tables: Mapping[str, Mapping[str, Any]], query: str) -> tuple[list[Suggestion], list[str]]:
+    """Their suggestions, and a warning for each that gave none. Nothing that one does can fail the search."""
+    pool = ThreadPoolExecutor(len(tables))
+    asked = {name: pool.submit(_ask, name, table, clean(query)) for name, table in tables.items()}
+    pool.shutdown(wait=False)
+    found, warnings = [], []
+    for name, future in asked.items():
+        try:
+            found += future.result(PATIENCE + 0.5)
+        except Exception as error:
+            warnings.append(f"The provider {name} was left out. {clip(clean(str(error) or 'It took too long.'), 300)}")
+    return found, warnings
+
+
+def _ask(name: str, table: Mapping[str, Any], query: str) -> list[Suggestion]:
+    known, kind = entry_points(group="lorebook.providers"), table.get("kind", name)
+    if kind not in known.names:
+        raise NotFound(f"There is no provider of the kind {kind!r}. Choose from: {', '.join(sorted(known.names))}.")
+    pairs = islice(known[kind].load()(query, _MOST, table), _MOST)
+    return [Suggestion(name, clip(clean(str(id)), 100), clip(clean(str(text)), 1_000)) for id, text in pairs]

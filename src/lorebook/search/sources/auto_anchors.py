@@ -1,0 +1,80 @@
+"""Anchors for a distilled entry, from the lines or the symbols that its own words name. No model has a say here."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from lorebook.base import times
+from lorebook.base.errors import LorebookError
+from lorebook.base.ids import derived_id
+from lorebook.base.values.references import Reference, references_in
+from lorebook.search.sources import anchors, files, line_reader
+from lorebook.search.sources.chunking import extent
+from lorebook.search.sources.corpus import is_secondary
+from lorebook.search.sources.git import Repository
+from lorebook.store.database import Database
+from lorebook.store.log.events import Body
+
+_MOST = 3
+_FRESH = 3_600_000
+"""For this long, a turn is taken to speak of the working tree; after that, of the last commit before it."""
+_SYMBOL = re.compile(
+    r"`(?:\w+\.)*([A-Za-z_]\w{3,})(?:\(\))?`|\b([A-Za-z_]\w{3,})\(\)|\b(\w*[a-z](?:_[a-z]|[A-Z][a-z])\w*|[A-Z]+_[A-Z_]+)\b"
+)
+_IN_WORDS = re.compile(r"\blines? (\d{1,6})(?:(?:-|–| to )(\d{1,6}))? (?:of|in) `?([\w./-]+\.\w+)")
+
+
+def anchors_for(database: Database, domain: str, entry: str, text: str, time: int, branch: str | None) -> list[Body]:
+    lines = [
+        *references_in(text),
+        *(Reference.parse(f"{path}:{start}-{end or start}") for start, end, path in _IN_WORDS.findall(text)),
+    ]
+    symbols = list(dict.fromkeys("".join(found) for found in _SYMBOL.findall(text)))[: 2 * _MOST]
+    sql = "SELECT substr(key, 6) FROM project_keys WHERE domain = ? AND key GLOB 'path:*' ORDER BY sequence DESC"
+    roots = (root for root in database.column(sql, domain) if os.path.exists(os.path.join(root, ".git")))
+    found: dict[Reference, Body] = {}
+    if (lines or symbols) and (root := next(roots, None)):
+        code = _Code(root, time, branch)
+        with suppress(LorebookError):
+            for reference in lines or [place for symbol in symbols for place in code.definition(symbol)]:
+                with suppress(LorebookError):
+                    data, id = code.content(reference.path), derived_id(entry, str(reference))
+                    found[reference] = anchors.anchor(anchors.here(root), code.commit, reference, data, id) | {
+                        "domain": domain
+                    }
+    return list(found.values())[:_MOST]
+
+
+class _Code:
+    """A repository as it stood at some turn."""
+
+    def __init__(self, root: str, time: int, branch: str | None) -> None:
+        self._repository = repository = Repository(root)
+        tip = (branch and repository.commit(branch)) or "HEAD"
+        self.commit = repository.ask("rev-list", "-1", f"--before=@{time // 1000 + 1}", tip, "--")
+        self._is_current = times.now() - time < _FRESH and self.commit == repository.commit()
+
+    def content(self, path: str) -> bytes:
+        line_reader.check_path(path)
+        working = self._repository.working_copy(path) if self._is_current else None
+        return working or (line_reader.content(self._repository, self.commit, path) if self.commit else b"")
+
+    def definition(self, symbol: str) -> Iterator[Reference]:
+        """Only if there is just one."""
+        where = ["--untracked"] if self._is_current else [self.commit]
+        listed = (
+            self._repository.ask("grep", "-l", "-z", "-I", "-w", "-F", "-e", symbol, *where, "--")
+            if self.commit
+            else ""
+        )
+        paths = [name.removeprefix(f"{self.commit}:") for name in listed.split("\0")[:-1]]
+        paths = [
+            path for path in paths if not (files.skipped_by_name(path) or files.is_prose(path) or is_secondary(path))
+        ]
+        found = [
+            Reference(None, None, path, *span)
+            for path in (paths if len(paths) <= 30 else ())
+            for span in extent(files.lines_of(self.content(path)), symbol)
+        ]
+        yield from found if len(found) == 1 else ()

@@ -1,0 +1,185 @@
+"""From ranked passages to citations. What the index says counts for nothing until the commit has said the same."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate
+from typing import Any
+
+from lorebook.base.errors import LorebookError, Unavailable
+from lorebook.base.json_codec import to_json
+from lorebook.base.settings import Config
+from lorebook.base.values.citations import Candidate, Citation, Findings, Reason
+from lorebook.base.values.references import Reference
+from lorebook.base.values.search import Request
+from lorebook.base.values.views import View
+from lorebook.search.analysis import analyse
+from lorebook.search.query import Query
+from lorebook.search.searcher import embed_queue
+from lorebook.search.sources import checkouts, files, registry
+from lorebook.search.sources.corpus import Chunk
+from lorebook.search.sources.git import Repository
+from lorebook.search.sources.indexes import Library, SourceIndex
+from lorebook.search.sources.ranking import Ranker, Scored
+from lorebook.search.sources.registry import Source
+from lorebook.search.sources.uncommitted import changed_paths, new_chunks
+
+_FEW, _FEWER = 5, 3
+_BUDGET = 7_000
+_ROOMS = (1_600, 1_100, 800, 600, 450, 300, 150)
+"""Characters for an excerpt. The first that keeps a default result within its budget is taken."""
+
+
+@dataclass(frozen=True)
+class _Found:
+    """A passage, and with a `doubt` why it cannot be verified."""
+
+    scored: Scored
+    source: Source
+    commit: str
+    ranker: Ranker
+    doubt: Reason | None
+    dirty: bool = False
+    redacted: Collection[int] = ()
+
+    @cached_property
+    def _lines(self) -> list[tuple[str, set[str]]]:
+        lines = self.scored.chunk.text.split("\n")
+        return [(line, self.ranker.shares.keys() & analyse(line)) for line in lines]
+
+    def window(self, room: int) -> tuple[int, int] | None:
+        """The lines, counted within the passage, that hold most of the query and no redaction."""
+        chunk, lines = self.scored.chunk, self._lines
+        windows = []
+        for start in range(len(lines)):
+            sizes = accumulate(len(line) + 1 for line, _ in lines[start:])
+            end = start
+            while end < len(lines) and chunk.start + end not in self.redacted and (next(sizes) <= room or end == start):
+                end += 1
+            if end > start and lines[start][0].strip():
+                terms = [term for _, found in lines[start:end] for term in found]
+                merit = sum(map(self.ranker.shares.__getitem__, set(terms))) + 0.01 * len(terms)
+                windows.append((merit + 0.1 * (start == 0 and chunk.is_opening), end - start, -start))
+        if not windows:
+            return None
+        _, count, start = max(windows)
+        return -start, count - start
+
+    def place(self, room: int) -> dict[str, Any]:
+        chunk = self.scored.chunk
+        start, end = self.window(room) or (0, 1)
+        excerpt = "\n".join(line for line, _ in self._lines[start:end]).rstrip("\n")
+        first = chunk.start + start
+        pinned = None if self.doubt == "uncommitted" else self.commit
+        reference = Reference(self.source.name, pinned, chunk.path, first, first + excerpt.count("\n"))
+        return {"id": str(reference), "source": self.source.name, "commit": self.commit, "path": chunk.path} | {
+            "line_start": reference.start,
+            "line_end": reference.end,
+            "excerpt": excerpt,
+            "title": chunk.title,
+        }
+
+
+def search(
+    library: Library, config: Config, view: View, request: Request, most: int | None
+) -> tuple[Findings | None, list[str]]:
+    """None if no source is in view. A commit with more than `most` new files is left for the worker to index."""
+    if not (sources := registry.sources(library.store.database, view)):
+        return None, []
+    query, count = Query(request.text), request.citations or _FEW
+    found: list[_Found] = []
+    warnings: list[str] = []
+    for source in sources if query.terms else ():
+        try:
+            found += _Search(library, source, view, most).find(config, query, count, warnings)
+        except LorebookError as error:
+            warnings.append(str(error))
+    # Two sources may be two branches of one repository.
+    distinct = {(one.scored.chunk.path, one.scored.chunk.text, one.doubt): one for one in reversed(found)}
+    found = sorted(distinct.values(), key=lambda one: -one.scored.score)
+    within = cache(lambda room: _findings(found, count, request.citations or _FEWER, room))
+
+    def fits(room: int) -> bool:
+        return bool(request.citations) or len(to_json(within(room), indent=4).encode()) <= _BUDGET
+
+    return within(_ROOMS[bisect_left(_ROOMS[:-1], True, key=fits)]), warnings
+
+
+def _findings(found: Sequence[_Found], count: int, fewer: int, room: int) -> Findings:
+    verified, answerable = [], []
+    for one in [one for one in found if not one.doubt][:count]:
+        place = one.place(room)
+        support = one.ranker.support(f"{one.scored.chunk.heading} {place['excerpt']}")
+        verified.append(citation := Citation(**place, support=support, dirty=one.dirty))
+        answerable += [citation] if one.scored.convinces else []
+    doubtful = [(one, one.doubt) for one in found if one.doubt and one.scored.convinces][:fewer]
+    candidates = [Candidate(**one.place(room // 2), reason=doubt) for one, doubt in doubtful]
+    return Findings(not answerable, answerable[:fewer], verified, candidates)
+
+
+class _Search:
+    def __init__(self, library: Library, source: Source, view: View, most: int | None) -> None:
+        self._source, self._most = source, most
+        self._repository: Repository = checkouts.repository_of(library.store.home, source, view.checkout)
+        self._index: SourceIndex = library.index(source)
+
+    def find(self, config: Config, query: Query, count: int, warnings: list[str]) -> list[_Found]:
+        source, repository, index = self._source, self._repository, self._index
+        has_working_tree = not source.branch and os.path.exists(os.path.join(repository.root, ".git"))
+        with changed_paths(repository, index.folder) if has_working_tree else nullcontext(list) as changes:
+            head = checkouts.head_of(repository, source)
+            index.follow(repository, head, most=self._most)
+            indexed = head if index.contents.has(head) else index.contents.latest() or head
+            if not index.contents.has(head) or index.keywords.through < index.contents.last():
+                warnings.append(f"The index of {source.name} is behind. `lorebook source sync` catches it up now.")
+            ranker = Ranker(index, indexed, query)
+            try:
+                if vectors := index.vectors(config):
+                    warnings += embed_queue(vectors, index.contents)
+                ranked = ranker.committed(vectors)
+            except Unavailable as error:
+                warnings.append(f"Searched by keyword only. {error}")
+                ranked = ranker.committed(None)
+            best = ranked[: 2 * count]
+            paths = list(dict.fromkeys(one.chunk.path for one in best))
+            blobs = dict(zip(paths, repository.blobs([f"{head}:{path}" for path in paths]), strict=True))
+            generated = [Chunk(0, path, 1, 1, "", False, "") for path in _generated(index, indexed, tuple(query.terms))]
+            changed = changes()
+        found = [self._read_back(one, blobs[one.chunk.path], ranker, head, indexed, changed) for one in best]
+        found += (_Found(one, source, indexed, ranker, "generated") for one in ranker.ranked(generated))
+        return found + [
+            _Found(one, source, head, ranker, "uncommitted")
+            for one in ranker.ranked(list(new_chunks(repository, head, changed)))
+        ]
+
+    def _read_back(
+        self, one: Scored, blob: bytes | None, ranker: Ranker, head: str, indexed: str, changed: Collection[str]
+    ) -> _Found:
+        chunk = one.chunk
+        claimed = dict(enumerate(chunk.text.split("\n"), chunk.start))
+        actual = dict(enumerate(files.lines_of(blob or b"")[chunk.start - 1 : chunk.end], chunk.start))
+        differing = {number for number, line in claimed.items() if actual.get(number) != line}
+        if differing and not differing <= files.text_of(blob or b"").redacted:
+            return _Found(one, self._source, indexed, ranker, "stale index")
+        found = _Found(one, self._source, head, ranker, None, chunk.path in changed, differing)
+        # No verified excerpt has a redacted line, so it cannot answer for one.
+        matching = {number for number, line in claimed.items() if differing and ranker.support(line) != "unknown"}
+        if (matching and matching <= differing) or (differing and found.window(0) is None):
+            return _Found(one, self._source, head, ranker, "redacted")
+        return found
+
+
+def _generated(index: SourceIndex, commit: str, terms: tuple[str, ...]) -> list[str]:
+    """Such a file's text is not indexed, but its name can still be what was asked for."""
+    return [path for path, named in _generated_names(index, commit) if len(named.intersection(terms)) * 2 > len(terms)][
+        :_FEW
+    ]
+
+
+@lru_cache(maxsize=16)
+def _generated_names(index: SourceIndex, commit: str) -> list[tuple[str, frozenset[str]]]:
+    found = index.contents.files_at(commit, f"skipped = '{files.GENERATED}'")
+    return [(path, frozenset(analyse(path))) for path, _, _ in found]

@@ -1,0 +1,122 @@
+"""The indexes of all sources, and keeping each in step with its repository."""
+
+import os
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from lorebook.base.errors import LorebookError
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
+from lorebook.base.settings import Config
+from lorebook.search.index import Indexes
+from lorebook.search.sources import checkouts, registry
+from lorebook.search.sources.corpus import Contents
+from lorebook.search.sources.git import Repository
+from lorebook.search.sources.registry import Source
+from lorebook.store.store import Store
+
+_EXAMPLES = 20
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    """`commit` is what the index holds, and `stale` says that the branch has moved on. `read` counts the files that
+    a sync had to read. `skipped` counts by reason, and `skipped_paths` has the first few of each.
+    """
+
+    name: str
+    location: str
+    branch: str | None
+    domains: tuple[str, ...]
+    commit: str | None
+    stale: bool
+    files: int
+    read: int
+    redacted_lines: int
+    skipped: dict[str, int]
+    skipped_paths: dict[str, list[str]]
+    problem: str | None
+
+
+class SourceIndex(Indexes):
+    def __init__(self, store: Store, source: Source) -> None:
+        folder = store.state.derived_folder("sources", source.key)
+        self.contents = Contents(folder, source.key)
+        super().__init__(store.home, folder, self.contents)
+
+    def follow(
+        self, repository: Repository, commit: str, *, most: int | None = None, progress: Progress = silent
+    ) -> int:
+        """Make a commit searchable by keyword, and count the files that took. With `most`, only if that is quick."""
+        read, lock = 0, Lock(self._home, f"{self.contents.name}-contents")
+        if not self.contents.has(commit) and lock.acquire(wait=most is None):
+            try:
+                read = 0 if self.contents.has(commit) else self.contents.add(repository, commit, most, progress) or 0
+            finally:
+                lock.release()
+        self.keywords.catch_up(wait=most is None, most=most and 20 * most, progress=progress)
+        return read
+
+
+class Library:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._indexes: dict[str, SourceIndex] = {}
+
+    def index(self, source: Source) -> SourceIndex:
+        if source.key not in self._indexes or self._indexes[source.key].contents.database.was_replaced():
+            self._indexes[source.key] = SourceIndex(self.store, source)
+        return self._indexes[source.key]
+
+    def sync(
+        self, source: Source, checkout: str = "", *, fetch: bool = False, progress: Progress = silent
+    ) -> SourceStatus:
+        """A source that cannot be reached is reported as it stands, and holds up no other."""
+        try:
+            if fetch and source.is_cloned:
+                progress("Fetching", 0, 1)
+                checkouts.fetch(self.store.home, source)
+            repository = checkouts.repository_of(self.store.home, source, checkout)
+            read = self.index(source).follow(repository, checkouts.head_of(repository, source), progress=progress)
+        except LorebookError as error:
+            return self.status(source, checkout, problem=str(error))
+        return self.status(source, checkout, read)
+
+    def status(self, source: Source, checkout: str = "", read: int = 0, problem: str | None = None) -> SourceStatus:
+        contents, head = self.index(source).contents, None
+        try:
+            head = checkouts.head_of(checkouts.repository_of(self.store.home, source, checkout), source)
+        except LorebookError as error:
+            problem = problem or str(error)
+        commit = head if head and contents.has(head) else contents.latest()
+        files = sorted(contents.files_at(commit or ""))
+        skipped = Counter(reason for _, reason, _ in files if reason)
+        paths = {reason: [path for path, why, _ in files if why == reason][:_EXAMPLES] for reason in skipped}
+        return SourceStatus(
+            *(source.name, source.location, source.branch, source.domains, commit, commit != head),
+            *(len(files) - skipped.total(), read, sum(count for *_, count in files), dict(skipped), paths, problem),
+        )
+
+    def keep_up(self, config: Config | None) -> bool:
+        """Follow every HEAD, and with a `config` embed a little. Says whether there was more to embed."""
+        more = False
+        for source in registry.everywhere(self.store.database):
+            try:
+                repository = checkouts.repository_of(self.store.home, source)
+                (index := self.index(source)).follow(repository, checkouts.head_of(repository, source))
+            except LorebookError:
+                continue  # Every search and `doctor` say so.
+            more = more or bool(config and (vectors := index.vectors(config)) and vectors.step(64))
+        return more
+
+    def tidy(self) -> None:
+        """Delete the indexes and the clones of sources that were removed."""
+        kept = {
+            name for one in registry.everywhere(self.store.database) for name in (one.key, checkouts.clone_name(one))
+        }
+        for parent in (self.store.state.derived_folder("sources"), os.path.join(self.store.home.cache, "clones")):
+            for folder in Path(parent).glob("*"):
+                if folder.name not in kept:
+                    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,94 @@
+"""Reading any lines at any commit. Everything comes from Git's objects, so no path can lead out of the tree."""
+
+import os
+
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput, NotFound, Refused
+from lorebook.base.home import Home
+from lorebook.base.values.citations import Range
+from lorebook.base.values.references import Reference
+from lorebook.base.values.views import View
+from lorebook.search.sources import checkouts, files, registry
+from lorebook.search.sources.git import Repository
+from lorebook.search.sources.registry import Source
+from lorebook.store.database import Database
+
+_UNASKED = 200
+
+
+def read(home: Home, database: Database, view: View, reference: Reference) -> Range:
+    name, _, path = reference.path.partition(":")
+    if path and not reference.source and name in (one.name for one in registry.sources(database, view)):
+        reference = reference._replace(source=name, path=path)
+    source, commit, data = located(home, database, view, reference)
+    text = files.text_of(data)
+    start, end = checked_range(reference, len(text.lines))
+    return Range(
+        id=str(Reference(source.name, commit, reference.path, start, end)),
+        source=source.name,
+        commit=commit,
+        path=reference.path,
+        line_start=start,
+        line_end=end,
+        excerpt="\n".join(text.lines[start - 1 : end]),
+        redacted=sorted(number for number in text.redacted if start <= number <= end),
+        lines_in_file=len(text.lines),
+    )
+
+
+def located(home: Home, database: Database, view: View, reference: Reference) -> tuple[Source, str, bytes]:
+    """A file with its source and commit. With no source named, the first that has it; with no commit, at its head."""
+    failure = NotFound(f"There is no file {reference.path} here, and no source in view. Check the path.")
+    sources = (
+        [registry.named(database, view, reference.source)] if reference.source else registry.sources(database, view)
+    )
+    for source in sorted(sources, key=lambda one: not checkouts.is_same(one.identity, view.checkout)):
+        repository = checkouts.repository_of(home, source, view.checkout)
+        try:
+            commit = _commit_of(repository, source, reference)
+            return source, commit, content(repository, commit, reference.path)
+        except NotFound as error:
+            failure = error
+    raise failure
+
+
+def _commit_of(repository: Repository, source: Source, reference: Reference) -> str:
+    if not reference.commit:
+        return checkouts.head_of(repository, source)
+    if commit := repository.commit(reference.commit):
+        return commit
+    raise NotFound(
+        f"{source.name} has no commit {reference.commit}: its history was rewritten, or this clone is shallow. "
+        "Search again for the present lines."
+    )
+
+
+def content(repository: Repository, commit: str, path: str) -> bytes:
+    check_path(path)
+    if not (found := repository.files(commit, path)):
+        raise NotFound(f"There is no file {path} in commit {commit[:12]}. Write the path from the repository's top.")
+    (file,) = found
+    size = 0 if file.mode in files.NOT_FILES else repository.sizes([file.blob])[0]
+    reason = (
+        "too large, or not fetched" if size is None or size > limits.READ_FILE_BYTES else files.NOT_FILES.get(file.mode)
+    )
+    data = b"" if reason else next(repository.blobs([file.blob])) or b""
+    if reason := reason or files.unreadable(data):
+        raise InvalidInput(f"{path} cannot be cited ({reason}). Choose a text file.")
+    return data
+
+
+def check_path(path: str) -> None:
+    if os.path.isabs(path) or {"", ".", "..", ".git"} & set(path.split("/")) or not path.isprintable():
+        raise InvalidInput(f"{path!r} is no path inside the repository. Write one such as src/app.py:10-20.")
+    if files.skipped_by_name(path) == files.SECRET:
+        raise Refused(f"{path} is the kind of file that holds secrets, and is never read. Open it yourself.")
+
+
+def checked_range(reference: Reference, count: int) -> tuple[int, int]:
+    start, end = (1, _UNASKED) if reference.start is None else (reference.start, reference.end or 0)
+    if not 1 <= start <= min(end, count):
+        raise InvalidInput(
+            f"{reference.path} has {count:,} lines there, and none from {start} to {end}. Check the range."
+        )
+    return start, min(end, count)

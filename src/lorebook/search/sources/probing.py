@@ -1,0 +1,47 @@
+"""Making sure that a repository can be read before it becomes a source, and that it can be searched after."""
+
+import os
+
+from lorebook.base.errors import InvalidInput
+from lorebook.base.home import Home
+from lorebook.base.progress import Progress
+from lorebook.base.settings import Config
+from lorebook.base.values.citations import Citation
+from lorebook.base.values.search import Request
+from lorebook.search.sources import checkouts, citations, registry
+from lorebook.search.sources.git import Repository
+from lorebook.search.sources.indexes import Library
+from lorebook.search.sources.registry import Source
+from lorebook.store.memory.project_keys import identity_of
+
+
+def reached(home: Home, location: str, branch: str | None, progress: Progress) -> Source:
+    """The source for an absolute path or a URL, which is cloned now."""
+    if not location.isprintable():
+        raise InvalidInput(f"{location!r} is not printable text. Rename the folder.")
+    if branch is not None and not Repository(os.sep).ask("check-ref-format", "--normalize", f"refs/heads/{branch}"):
+        raise InvalidInput(f"{branch!r} is not the name of a branch. `git branch --all` lists them.")
+    if os.path.isabs(location):
+        root = Repository.containing(location).root
+        source = Source(_name(root), root, branch, tuple(identity_of(root)))
+    else:
+        url = registry.without_credentials(location)
+        progress("Cloning", 0, 1)
+        checkouts.fetch(home, source := Source(_name(url), url, branch), location)
+    checkouts.head_of(checkouts.repository_of(home, source), source)
+    return source
+
+
+def probe(library: Library, config: Config, persona: str, name: str) -> Citation | None:
+    view = registry.whole_view(library.store.database, persona)
+    contents = library.index(registry.named(library.store.database, view, name)).contents
+    for passage in contents.read_after(0, 5):
+        findings, _ = citations.search(library, config, view, Request(passage.subject or "", citations=10), None)
+        for citation in findings.verified if findings else ():
+            if citation.source == name:
+                return citation
+    return None
+
+
+def _name(location: str) -> str:
+    return location.rstrip("/").removesuffix("/.git").removesuffix(".git").replace(":", "/").rpartition("/")[2]

@@ -1,0 +1,119 @@
+"""Scoring a repository's passages. The scale is absolute, so that it can also say when none of them answers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lorebook.base.values.citations import Support
+from lorebook.search.analysis import analyse
+from lorebook.search.query import Query, Scope
+from lorebook.search.signals import idf
+from lorebook.search.sources.corpus import Chunk, is_secondary
+from lorebook.search.sources.indexes import SourceIndex
+from lorebook.search.vectors import Vectors, unit
+
+WEIGHTS = {
+    "words": 0.8,
+    "meaning": 1.5,
+    "heading": 0.3,
+    "names": 0.2,
+    "defines": 0.3,
+    "substance": 0.15,
+    "secondary": -0.4,
+}
+_CONVINCING = 1.1
+_CONVINCING_BY_WORDS = 0.45
+_UNRELATED = 0.25
+_BY_KEYWORD, _BY_MEANING = 80, 40
+_USUAL_LENGTH = 120
+_SMALLEST_SAMPLE = 500
+_ASKS_FOR_SECONDARY = re.compile(r"\b(tests|tested|changelog|release notes|which version)\b", re.IGNORECASE)
+
+
+class Scored(NamedTuple):
+    score: float
+    chunk: Chunk
+    convinces: bool
+
+
+class Ranker:
+    """One query against one commit of a source."""
+
+    def __init__(self, index: SourceIndex, commit: str, query: Query) -> None:
+        self._index, self._query = index, query
+        self._live = np.frombuffer(index.contents.passages_at(commit), np.int64)
+        frequency = np.array([index.keywords.frequency(term) for term in query.terms])
+        total = max(1, index.contents.count())
+        # In a small repository no word is common by its count, but one that is in most passages still tells nothing.
+        rarity = idf(frequency, max(total, _SMALLEST_SAMPLE)) * (1 - (frequency - 1).clip(0, total - 1) / total)
+        self.shares: dict[str, float] = dict(zip(query.terms, (rarity / rarity.sum()).tolist(), strict=True))
+        """Each term's part of the query, by its rarity."""
+
+    def committed(self, vectors: Vectors | None) -> list[Scored]:
+        ids = {*self._by_keyword(self._query.terms), *self._by_keyword(self._query.identifiers)[: _BY_KEYWORD // 4]}
+        embedded = self._live[: self._live.searchsorted(vectors.through, "right")] if vectors else self._live[:0]
+        cosines: dict[int, tuple[float, float]] = {}
+        if vectors and len(embedded):
+            vector, centre = vectors.embed_query(self._query.text), vectors.centre()
+            closeness = vectors.similarity(unit(vector - centre), embedded)
+            ids.update(
+                embedded[np.argpartition(-closeness, min(_BY_MEANING, len(embedded) - 1))[:_BY_MEANING]].tolist()
+            )
+            directions = vectors.directions(np.array(known := [id for id in ids if id <= vectors.through]))
+            centred = unit(directions - centre) @ unit(vector - centre)
+            cosines = dict(zip(known, zip((directions @ vector).tolist(), centred.tolist(), strict=True), strict=True))
+        return self.ranked(self._index.contents.chunks(list(ids)), cosines)
+
+    def ranked(self, chunks: Sequence[Chunk], cosines: dict[int, tuple[float, float]] | None = None) -> list[Scored]:
+        """Those with some tie to the query, best first. A chunk's cosines are the plain one and the centred one."""
+        scored = (one for chunk in chunks for one in self._scored(chunk, (cosines or {}).get(chunk.id)))
+        return sorted(scored, key=lambda one: (-one.score, one.chunk[1:3]))
+
+    def support(self, text: str) -> Support:
+        shared = self.shares.keys() & analyse(text)
+        return "direct" if len(shared) == len(self.shares) else "partial" if shared else "unknown"
+
+    def _scored(self, chunk: Chunk, cosines: tuple[float, float] | None) -> Iterator[Scored]:
+        query, terms, heading = self._query, analyse(chunk.text), set(analyse(chunk.heading))
+        counts = Counter([*filter(self.shares.__contains__, terms), *(heading & self.shares.keys())])
+        damping = 0.6 + 0.6 * len(terms) / _USUAL_LENGTH
+        words = sum(self.shares[term] * 2.2 * count / (count + damping) for term, count in counts.items())
+        if not counts and (cosines is None or cosines[0] < _UNRELATED):
+            return
+        if (
+            query.phrases
+            and not query.is_question
+            and not all(map(_flat(chunk).__contains__, map(" ".join, query.phrases)))
+        ):
+            return
+        defined = analyse(chunk.title.rpartition(" > ")[2])[-1:] if chunk.is_opening else []
+        signals = {
+            "words": words,
+            # A passage that waits for its vector is taken to be about as good as its words.
+            "meaning": cosines[1] if cosines else 0.5 * min(1, words),
+            "heading": sum(share for term, share in self.shares.items() if term in heading),
+            "names": sum(name in counts for name in query.identifiers) / max(1, len(query.identifiers)),
+            "defines": any(name in (query.identifiers or query.terms[: len(query.terms) == 1]) for name in defined),
+            "substance": min(1, len(chunk.text) / 400),
+            "secondary": is_secondary(chunk.path) and not _ASKS_FOR_SECONDARY.search(query.text),
+        }
+        convinces = words + sum(cosines) >= _CONVINCING if cosines else words >= _CONVINCING_BY_WORDS
+        has_every_word = len(counts) == len(self.shares)
+        yield Scored(sum(WEIGHTS[name] * value for name, value in signals.items()), chunk, convinces or has_every_word)
+
+    def _by_keyword(self, terms: Sequence[str]) -> list[int]:
+        # The index also holds other commits' versions of some files.
+        ids = np.array(list(self._index.keywords.search(terms, Scope((0,)), 4 * _BY_KEYWORD)), np.int64)
+        live = (
+            ids[self._live[self._live.searchsorted(ids).clip(max=len(self._live) - 1)] == ids]
+            if len(self._live)
+            else ids[:0]
+        )
+        return list(live[:_BY_KEYWORD].tolist())
+
+
+def _flat(chunk: Chunk) -> str:
+    return " ".join(analyse(chunk.text.lower()))

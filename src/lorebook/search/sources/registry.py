@@ -1,0 +1,97 @@
+"""Which repositories a view may ask. Adding and removing one are events; all else about it is derived."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+
+from lorebook.base.errors import NotFound
+from lorebook.base.ids import derived_id, slug
+from lorebook.base.values.views import View
+from lorebook.store.database import Database
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.memory.declarations import declare, declared, known_domains
+from lorebook.store.memory.project_keys import normalise_remote
+from lorebook.store.state.renames import Names
+from lorebook.store.store import Store
+
+
+@dataclass(frozen=True)
+class Source:
+    """`location` is a folder or a URL. With no `branch` it follows HEAD. `identity` tells its clones and worktrees."""
+
+    name: str
+    location: str
+    branch: str | None = None
+    identity: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+
+    @property
+    def is_cloned(self) -> bool:
+        return not os.path.isabs(self.location)
+
+    @property
+    def key(self) -> str:
+        return derived_id(self.location)
+
+
+def is_url(text: str) -> bool:
+    return not os.path.exists(text) and ("://" in text or normalise_remote(text) is not None)
+
+
+def without_credentials(url: str) -> str:
+    """The user of an SSH address is no secret, and is needed."""
+    url = re.sub(r"(?i)^(https?://)(?:[^/]*|[^/:]*:(?!\d+/)[^@]*)@", r"\1", url).partition("?")[0]
+    return re.sub(r"^([a-z+]+://[^/:@]*):[^/]*@", r"\1@", url)
+
+
+def sources(database: Database, view: View) -> list[Source]:
+    names, found = Names(database), dict[str, Source]()
+    for one in declared(database, view.persona, view.reads, EventKind.SOURCE_ADDED):
+        detail, before = json.loads(one.detail), found[one.name].domains if one.name in found else ()
+        domains = tuple(dict.fromkeys((*before, names.domain(view.persona, one.domain))))
+        found[one.name] = Source(one.name, one.value, detail["branch"], tuple(detail["identity"]), domains)
+    return list(found.values())
+
+
+def everywhere(database: Database) -> list[Source]:
+    """Those of every persona."""
+    personas = database.column("SELECT DISTINCT persona FROM declarations WHERE kind = ?", EventKind.SOURCE_ADDED)
+    return [source for persona in personas for source in sources(database, whole_view(database, persona))]
+
+
+def named(database: Database, view: View, name: str) -> Source:
+    found = sources(database, view)
+    for source in found:
+        if name == source.name or source.location in (name, os.path.realpath(name)):
+            return source
+    choices = f"Choose from: {', '.join(one.name for one in found)}" if found else "Add one with `lorebook source add`"
+    raise NotFound(f"No source {name!r} is in view from {view.domain}. {choices}.")
+
+
+def add(store: Store, persona: str, wanted: Source) -> Source:
+    """Adding a repository again only shares it with more domains."""
+    with store.write() as drafts:
+        known = sources(store.database, whole_view(store.database, persona))
+        same = next((one for one in known if (one.location, one.branch) == (wanted.location, wanted.branch)), None)
+        base = slug(f"{wanted.name} {wanted.branch or ''}")[:60] or "source"
+        names = (f"{base}-{number}" if number > 1 else base for number in range(1, len(known) + 2))
+        name = same.name if same else next(name for name in names if name not in (one.name for one in known))
+        detail = json.dumps({"branch": wanted.branch, "identity": wanted.identity})
+        for domain in dict.fromkeys(wanted.domains):
+            if not (same and domain in same.domains):
+                drafts.append(declare(EventKind.SOURCE_ADDED, persona, domain, name, wanted.location, detail))
+    return named(store.database, whole_view(store.database, persona), name)
+
+
+def remove(store: Store, view: View, name: str) -> Source:
+    """From the domains in view."""
+    with store.write() as drafts:
+        source = named(store.database, view, name)
+        said = declared(store.database, view.persona, view.reads, EventKind.SOURCE_ADDED)
+        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in said if one.name == source.name)
+    return source
+
+
+def whole_view(database: Database, persona: str) -> View:
+    return View(persona, "every domain", (), tuple(known_domains(database, persona)))

@@ -1,0 +1,220 @@
+"""The log in SQLite. A position is an event's place in this copy of the log, and means nothing elsewhere."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from lorebook.base import system, times
+from lorebook.base.errors import Unavailable
+from lorebook.base.ids import derived_id, new_id
+from lorebook.store.database import PATIENCE, Damaged, Database
+from lorebook.store.log import stripping
+from lorebook.store.log.events import VERSION, Draft, Event, next_time
+from lorebook.store.log.migrations import migrate
+
+COLUMNS = "time, id, kind, version, replica, refs, body, sources"
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_PAGE = 4000
+# Fetching the text proves that it is UTF-8. This is several times as fast as reading each event.
+_READS_BACK = """
+    SELECT min(json_valid(ifnull(body, '0'))),
+    group_concat(concat(id, kind, replica, refs, body, sources)) FROM events WHERE position > ? AND position <= ?
+"""
+
+
+class Diverged(Unavailable):
+    """A log is no longer the one that its follower knew: it has grown, was wiped, or was restored from a backup."""
+
+
+class Log:
+    def __init__(self, path: str, *, durable: bool = True) -> None:
+        self.database = Database(path, durable=durable)
+        self._latest: tuple[int, Sequence[Event]] = 0, ()
+        """The events that this process wrote last, and the position before them. It is about to fold them."""
+        try:
+            migrate(self.database)
+        except BaseException:
+            self.database.close()
+            raise
+        # A copy of the file must not pass for the original, or both would distill the same turns.
+        self._place = derived_id(system.machine_id(), str(os.stat(path).st_ino))
+
+    def transaction(self, patience: float = PATIENCE) -> AbstractContextManager[None]:
+        """The only place for `append` and `receive`. Events are durable once it ends."""
+        return self.database.transaction(patience)
+
+    def follow(self) -> bool:
+        """If the log itself is elsewhere, bring this copy up to date, and say whether anything came."""
+        return False
+
+    def append(self, drafts: Sequence[Draft]) -> None:
+        replica, latest = self._replica()
+        start = next_time(latest, times.now())
+        self._insert(
+            [
+                Event(time, new_id(), kind, VERSION, replica, refs, body, sources)
+                for time, (kind, refs, body, sources) in enumerate(drafts, start)
+            ]
+        )
+
+    def receive(self, events: Sequence[Event]) -> None:
+        """Add events that were stamped elsewhere. Those already here change nothing."""
+        self._insert(self.unknown(events))
+
+    def unknown(self, events: Sequence[Event]) -> list[Event]:
+        by_id = {event.id: event for event in events}
+        sql = "SELECT id FROM events WHERE id IN (SELECT value FROM json_each(?))"
+        for known in self.database.column(sql, json.dumps(list(by_id))):
+            del by_id[known]
+        return list(by_id.values())
+
+    def replica(self) -> str | None:
+        """This log's own id, once it has written anything where it lies now."""
+        replica: str | None = self.database.value("SELECT id FROM replica WHERE place = ?", self._place)
+        return replica
+
+    def head(self) -> int:
+        return self.database.value("SELECT max(position) FROM events") or 0
+
+    def last_event(self) -> str | None:
+        return self.id_at(self.head())
+
+    def id_at(self, position: int) -> str | None:
+        event_id: str | None = self.database.value("SELECT id FROM events WHERE position = ?", position)
+        return event_id
+
+    def between(self, after: int, through: int) -> Sequence[Event]:
+        start, events = self._latest
+        # The id tells whether that write was committed.
+        if events and (after, through) == (start, start + len(events)) and self.id_at(through) == events[-1].id:
+            return events
+        sql = f"SELECT {COLUMNS} FROM events WHERE position > ? AND position <= ? ORDER BY position"
+        return list(map(self._event, self.database.rows(sql, after, through)))
+
+    def ids_between(self, after: int, through: int) -> list[str]:
+        return self.database.column("SELECT id FROM events WHERE position > ? AND position <= ?", after, through)
+
+    def about(self, targets: Collection[str], through: int) -> defaultdict[str, list[Event]]:
+        """The events up to a position that refer to each target."""
+        events = defaultdict(list)
+        for target, *row in self.database.rows(
+            f"SELECT target, {COLUMNS} FROM refs JOIN events USING (position) "
+            "WHERE target IN (SELECT value FROM json_each(?)) AND position <= ?",
+            json.dumps(list(targets)),
+            through,
+        ):
+            events[target].append(self._event(row))
+        return events
+
+    def pages(self) -> Iterator[Sequence[Event]]:
+        """Every event, in the order of arrival."""
+        head = self.head()
+        return (self.between(after, min(head, after + _PAGE)) for after in range(0, head, _PAGE))
+
+    def drawn_from(self, ids: Collection[str]) -> list[str]:
+        return stripping.drawn_from(self.database, ids)
+
+    def erased(self, ids: Collection[str]) -> set[str]:
+        """Which of some items and events are erased."""
+        sql = "SELECT id FROM erased WHERE id IN (SELECT value FROM json_each(?))"
+        return set(self.database.column(sql, json.dumps(list(ids))))
+
+    def stripped_by(self, after: int, through: int) -> set[str]:
+        """What the events refer to that lost their bodies when those between two positions arrived."""
+        sql = "SELECT refs FROM stripped JOIN events USING (position) WHERE cause > ? AND cause <= ?"
+        return {id for refs in self.database.column(sql, after, through) for id in refs.split()}
+
+    def stripped(self) -> set[str]:
+        """The events whose bodies were removed here."""
+        return set(self.database.column("SELECT id FROM stripped JOIN events USING (position)"))
+
+    def subjects_of(self, events: Collection[str], kind: str) -> set[str]:
+        """What those of some events are about that are of one kind."""
+        sql = "SELECT refs FROM events WHERE id IN (SELECT value FROM json_each(?)) AND kind = ?"
+        return {refs.split()[0] for refs in self.database.column(sql, json.dumps(list(events)), kind)}
+
+    def touched_by(self, job: str) -> list[str]:
+        """What the events of an import refer to."""
+        listed = self.database.column("SELECT refs FROM events WHERE body ->> 'job' = ?", job)
+        return list(dict.fromkeys(id for refs in listed for id in refs.split()))
+
+    def erasures(self) -> list[Event]:
+        sql = f"SELECT {COLUMNS} FROM events WHERE kind IN ('items.erased', 'items.expired') ORDER BY position"
+        return list(map(self._event, self.database.rows(sql)))
+
+    def fault(self) -> str | None:
+        """What is wrong with the file, if anything."""
+        try:
+            if (found := self.database.value("PRAGMA quick_check(1)")) != "ok":
+                return " ".join(found.split())
+            # SQLite checks the pages, and not the text in them.
+            for after in range(0, self.head(), _PAGE):
+                if not self.database.value(_READS_BACK, after, after + _PAGE):
+                    return f"an event after position {after:,} is not valid JSON"
+        except Damaged as error:
+            return error.cause
+        return None
+
+    def check(self) -> None:
+        if fault := self.fault():
+            raise Damaged(self.database.path, fault)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def last_stripping(self) -> int:
+        """The position at which a body was last removed."""
+        return self.database.value("SELECT max(cause) FROM stripped") or 0
+
+    def _event(self, row: Sequence[Any]) -> Event:
+        try:
+            return event_of(*row)
+        except (ValueError, AttributeError) as error:
+            raise Damaged(self.database.path, "an event cannot be read") from error
+
+    def _replica(self) -> tuple[str, int]:
+        if not (rows := self.database.rows("SELECT id, clock FROM replica WHERE place = ?", self._place)):
+            clock = max(self.database.column("DELETE FROM replica RETURNING clock"), default=0)
+            sql = "INSERT INTO replica VALUES (?, ?, ?) RETURNING id, clock"
+            rows = self.database.rows(sql, new_id(), clock, self._place)
+        return rows[0][0], rows[0][1]
+
+    def _insert(self, events: Sequence[Event]) -> None:
+        if not events:
+            return
+        self._latest = self.head(), events
+        placed = list(enumerate(events, self._latest[0] + 1))
+        self.database.run_many(
+            f"INSERT INTO events (position, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                (
+                    position,
+                    *event[:5],
+                    " ".join(event.refs),
+                    None if event.body is None else _encode(event.body),
+                    " ".join(event.sources),
+                )
+                for position, event in placed
+            ],
+        )
+        self.database.run_many(
+            "INSERT OR IGNORE INTO refs VALUES (?, ?)",
+            [(target, position) for position, event in placed for target in event.refs],
+        )
+        self.database.run_many(
+            "INSERT OR IGNORE INTO sources VALUES (?, ?)",
+            [(source, position) for position, event in placed for source in event.sources],
+        )
+        if stripping.strip(self.database, events, cause=placed[-1][0]):
+            self._latest = 0, ()
+        latest = max(self._replica()[1], max(event.time for event in events))
+        self.database.run("UPDATE replica SET clock = ?", latest)
+
+
+def event_of(time: int, id: str, kind: str, version: int, replica: str, refs: str, body: Any, sources: str) -> Event:
+    return Event(
+        time, id, kind, version, replica, tuple(refs.split()), body and json.loads(body), tuple(sources.split())
+    )

@@ -1,0 +1,96 @@
+"""Counting what a persona's memory holds. Messages are counted from an index, without reading one of them."""
+
+import json
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import NamedTuple
+
+from lorebook.base import times
+from lorebook.base.values.formatting import clip
+from lorebook.base.values.items import PERSONA_FILES
+from lorebook.base.values.views import View
+from lorebook.store.database import Database
+from lorebook.store.reader import Reader
+
+_IN_DOMAINS = "persona = ? AND domain IN (SELECT value FROM json_each(?))"
+_MESSAGES = f"items WHERE {_IN_DOMAINS} AND kind = 'message' AND state = 'active'"
+
+
+class Group(NamedTuple):
+    """Items that are alike in the first four. Only messages have a `host` or a `session` here."""
+
+    domain: str
+    kind: str
+    host: str | None
+    session: str | None
+    size: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """A session in a list. Its `title` is the one that it was imported with, or else its first words."""
+
+    session: str
+    title: str
+    domain: str
+    host: str | None
+    messages: int
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Activity:
+    day: str
+    host: str | None
+    messages: int
+
+
+def census(database: Database, persona: str, domains: Collection[str]) -> list[Group]:
+    """All that stands or waits for review, apart from the files that say who the persona is."""
+    others = database.rows(
+        f"SELECT domain, kind, NULL, NULL, count(*), max(time) FROM items WHERE {_IN_DOMAINS} "
+        "AND kind IN ('entry', 'note') AND state IN ('active', 'candidate') "
+        "AND NOT (kind = 'note' AND ref IN (SELECT value FROM json_each(?))) GROUP BY 1, 2",
+        *(persona, json.dumps(list(domains)), json.dumps(PERSONA_FILES)),
+    )
+    return [*_sessions(database, persona, domains), *map(Group._make, others)]
+
+
+def totals(groups: Collection[Group], by: str) -> dict[str, int]:
+    """The number of items for each value of a field, the largest first."""
+    counts = Counter[str]()
+    for group in groups:
+        counts[getattr(group, by)] += group.size
+    return {value: count for value, count in counts.most_common() if value is not None}
+
+
+def conversations(database: Database, view: View, limit: int, offset: int) -> list[Conversation]:
+    """The most recently active first."""
+    groups = sorted(_sessions(database, view.persona, view.reads), key=lambda group: -group.last)
+    latest = {group.session: group for group in reversed(groups)}
+    sizes, reader, found = totals(groups, "session"), Reader(database, view), []
+    for session in list(dict.fromkeys(group.session for group in groups if group.session))[offset:][: limit or None]:
+        group, first = latest[session], reader.opening(session)
+        title = clip(first.title or first.text, 160) if first else ""
+        last = times.to_datetime(group.last)
+        found.append(Conversation(session, title, group.domain, group.host, sizes[session], last))
+    return found
+
+
+def activity(database: Database, view: View, since: date) -> list[Activity]:
+    rows = database.rows(
+        f"SELECT date(time / 1000, 'unixepoch', 'localtime'), host, count(*) FROM {_MESSAGES} AND time >= ? "
+        "GROUP BY 1, 2 ORDER BY 1, 2",
+        *(view.persona, json.dumps(view.reads), times.start_of(since)),
+    )
+    return [Activity(*row) for row in rows]
+
+
+def _sessions(database: Database, persona: str, domains: Collection[str]) -> list[Group]:
+    sql = (
+        f"SELECT domain, 'message', host, session, count(*), max(time) FROM {_MESSAGES} GROUP BY domain, host, session"
+    )
+    return list(map(Group._make, database.rows(sql, persona, json.dumps(list(domains)))))

@@ -1,0 +1,50 @@
+"""What the user has said of names: of subjects, predicates and domains. Each statement can be undone by its id."""
+
+import json
+from collections.abc import Sequence
+
+from lorebook.base import times
+from lorebook.base.ids import new_id
+from lorebook.base.values.views import View
+from lorebook.store.database import Database
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.state.renames import Names
+from lorebook.store.state.rows import Declaration
+from lorebook.store.store import Store
+
+
+def declare(kind: EventKind, persona: str, domain: str, name: str, value: str = "", detail: str = "") -> Draft:
+    body = {"persona": persona, "domain": domain, "name": name, "value": value, "detail": detail, "time": times.now()}
+    return Draft(kind, (new_id(),), body)
+
+
+def declared(database: Database, persona: str, domains: Sequence[str], *kinds: EventKind) -> list[Declaration]:
+    """The declarations that hold in some domains, oldest first."""
+    names = Names(database)
+    rows = database.rows(
+        "SELECT * FROM declarations WHERE persona = ? AND kind IN (SELECT value FROM json_each(?)) "
+        "ORDER BY sequence, target",
+        *(persona, json.dumps(kinds or list(EventKind))),
+    )
+    return [one for one in map(Declaration._make, rows) if names.domain(persona, one.domain) in domains]
+
+
+def known_domains(database: Database, persona: str) -> list[str]:
+    """Not a team that was left: its records are kept for a return, and only the membership makes them count."""
+    sql = """
+        SELECT domain FROM domains WHERE persona = ?1 AND (domain NOT GLOB 'team:*' OR EXISTS (
+            SELECT 1 FROM items WHERE persona = ?1 AND domain = domains.domain AND origin != 'team'
+        )) UNION SELECT domain FROM declarations WHERE persona = ?1
+    """
+    names = Names(database)
+    return list(dict.fromkeys(names.domain(persona, domain) for domain in database.column(sql, persona)))
+
+
+def undo(store: Store, view: View, id: str) -> str | None:
+    """Take back a declaration and return the name that it was about, or None if there is no such declaration."""
+    with store.write() as drafts:
+        for one in declared(store.database, view.persona, view.reads):
+            if one.target == id:
+                drafts.append(Draft(EventKind.ITEM_FORGOTTEN, (id,), {}))
+                return one.name
+    return None

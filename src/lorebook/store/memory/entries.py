@@ -1,0 +1,184 @@
+"""The rules for remembering, correcting and forgetting."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal
+
+from lorebook.base import limits, times
+from lorebook.base.errors import InvalidInput, Refused
+from lorebook.base.ids import new_id, slug
+from lorebook.base.redaction import clean
+from lorebook.base.values.items import ENTRY_TYPES, Item, Remembered, Session, State
+from lorebook.base.values.views import PERSONAL, View
+from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.reader import STANDING, Reader
+from lorebook.store.state.renames import Names
+from lorebook.store.store import Store
+
+Author = Literal["user", "agent"]
+
+_REVIEWED = ("rule", "digest")
+
+
+def remember(
+    store: Store, view: View, text: str, *, type: str, subject: str | None, domain: str | None, origin: Author
+) -> Remembered:
+    if domain is None:
+        domain = PERSONAL if type == "preference" and view.may_write(PERSONAL) else view.domain
+    if not view.may_write(domain):
+        raise Refused(f"From {view.domain}, nothing can be remembered in {domain}. Remember it where you are.")
+    body = entry_body(view.persona, domain, text, type, subject, origin, times.now())
+    with store.write() as drafts:
+        body["subject"] = body["subject"] and Names(store.database).subject(view.persona, domain, body["subject"])
+        same = dict(
+            store.database.rows(
+                "SELECT state, id FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
+                f"AND {STANDING} AND kind = 'entry' AND text = ? AND type = ? AND subject IS ? "
+                "AND status IS NOT 'done'",
+                *(view.persona, json.dumps(view.own if domain in view.own else [domain])),
+                *(body["text"], type, body["subject"]),
+            )
+        )
+        if not (entry := same.get("active") or same.get(body["state"])):
+            entry = new_id()
+            # The user's own words confirm a candidate, and take its place.
+            drafts.append(written(entry, body | ({"replaces": [same["candidate"]]} if "candidate" in same else {})))
+    return Remembered(**vars(Reader(store.database, view).by_id([entry])[entry]), created=bool(drafts))
+
+
+def correct(store: Store, view: View, name: str, text: str) -> Item:
+    with store.write() as drafts:
+        old = standing_entry(store, view, name)
+        if old.predicate:
+            raise Refused(f"[{old.id}] is an assertion. Change it with `lorebook graph save` or `graph retract`.")
+        if clean(text) == old.text:
+            return old  # A new entry in the same words would only lose the evidence.
+        body = _following(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
+        if old.type == "rule" and old.origin != "user":
+            body["origin"] = "edited"  # Rewording a proposed rule does not make it hold in more places.
+        sql = "SELECT other FROM links WHERE target = ? AND relation = 'draws_on'"
+        sources = store.database.column(sql, old.id) if old.type == "digest" else []
+        drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}, sources))
+        if anchors := store.database.value("SELECT anchors FROM anchored WHERE target = ?", old.id):
+            drafts.append(Draft(EventKind.ENTRY_ANCHORED, (entry,), {"anchors": json.loads(anchors)}))
+        if store.database.value("SELECT pinned FROM uses WHERE target = ?", old.id):
+            drafts.append(Draft(EventKind.ENTRY_PINNED, (entry,), {"pinned": True}))
+    return Reader(store.database, view).by_id([entry])[entry]
+
+
+def finish(store: Store, view: View, name: str) -> Item:
+    with store.write() as drafts:
+        old = standing_entry(store, view, name)
+        if old.status == "open":
+            body = _following(view, old, f"{'Done' if old.type == 'task' else 'Settled'}: {old.text}", "event")
+            body["closes"] = [old.id]
+        elif old.status in ("reported_done", "requested"):
+            body = _following(view, old, old.text, str(old.type)) | {"replaces": [old.id]}
+        else:
+            raise Refused(f"[{old.id}] is not open. `lorebook log --status open` lists what is.")
+        drafts.append(written(entry := new_id(), body | {"status": "accepted"}, [old.id]))
+    return Reader(store.database, view).by_id([entry])[entry]
+
+
+def undo(store: Store, view: View, name: str) -> list[str]:
+    """Retract an entry, and return the ids of those that it had replaced or closed; or undo its retraction."""
+    reader = Reader(store.database, view)
+    with store.write() as drafts:
+        if (found := reader.by_id([name], past_too=True).get(name)) and found.state in ("retracted", "stale"):
+            check_is_own(view, found)
+            drafts.append(judged(name, "candidate" if found.type in _REVIEWED else "active"))
+            return [name]
+        sql = "SELECT target FROM links WHERE other = ? AND relation IN ('replaced_by', 'closed_by')"
+        restored = list(reader.by_id(store.database.column(sql, name), past_too=True))
+        # An entry that was forgotten is out of sight, but what it did can still be undone.
+        is_forgotten = store.database.value("SELECT text = '' FROM items WHERE id = ?", name)
+        entry = name if restored and is_forgotten else standing_entry(store, view, name).id
+        drafts.append(Draft(EventKind.ENTRY_UNDONE, (entry, *restored), {}))
+    return list(reader.by_id(restored))
+
+
+def forget(store: Store, view: View, name: str, *, dry_run: bool = False) -> list[str]:
+    """Hide an item or a session, with the entries that were drawn from it. Returns their ids."""
+    with store.write() as drafts:
+        found = Reader(store.database, view).get(name)
+        _check_is_changeable(view, found.messages if isinstance(found, Session) else [found])
+        if isinstance(found, Session):
+            ids = [item.id for item in found.messages]
+        elif found.kind == "note" and "/" not in (found.ref or ""):
+            raise Refused(f"{found.ref} is part of the persona. Edit that file to change what it says.")
+        else:
+            ids = [found.id]
+        sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND text != ''"
+        ids += store.database.column(sql, json.dumps(store.log.drawn_from(ids)))
+        if not dry_run:
+            drafts += barred(found.id) if isinstance(found, Session) else []
+            drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
+    return ids
+
+
+def barred(session: str, since: int = 0, until: int | None = None) -> list[Draft]:
+    """Events that keep a back-fill from bringing in what `session:<id>` said: its transcript may hold more."""
+    pause, times_of = new_id(), {EventKind.CAPTURE_PAUSED: since, EventKind.CAPTURE_RESUMED: until or times.now()}
+    return [Draft(kind, (pause,), {"scope": session, "time": time}) for kind, time in times_of.items()]
+
+
+def entry_body(persona: str, domain: str, text: str, type: str, subject: str | None, origin: str, time: int) -> Body:
+    if type not in ENTRY_TYPES:
+        raise InvalidInput(f"No entry type {type!r}. Choose from: {', '.join(ENTRY_TYPES)}.")
+    if not (text := clean(text)):
+        raise InvalidInput("There is nothing to remember. Give some text that is not marked <private>.")
+    if len(text) > limits.ENTRY_CHARACTERS:
+        raise InvalidInput(
+            f"An entry holds at most {limits.ENTRY_CHARACTERS:,} characters. Save longer text as a note in the "
+            "persona's memory folder."
+        )
+    return {
+        "persona": persona,
+        "domain": domain,
+        "time": time,
+        "origin": origin,
+        # A model may be repeating something that it read, so its rules wait for a person.
+        "state": "candidate" if origin != "user" and type in _REVIEWED else "active",
+        "type": type,
+        "status": "open" if type in ("task", "question") else None,
+        "subject": slug(clean(subject or "")) or None,
+        "text": text,
+    }
+
+
+def written(entry: str, body: Body, sources: Sequence[str] = ()) -> Draft:
+    """The event for a new entry. What it quotes is among its sources."""
+    refs = dict.fromkeys((entry, *body.get("replaces", ()), *body.get("closes", ())))
+    quoted = (span["message"] for span in body.get("quotations", ()))
+    return Draft(EventKind.ENTRY_WRITTEN, tuple(refs), body, tuple(dict.fromkeys((*quoted, *sources))))
+
+
+def judged(entry: str, state: State, time: int | None = None) -> Draft:
+    return Draft(EventKind.ENTRY_JUDGED, (entry,), {"state": state, "time": times.now() if time is None else time})
+
+
+def standing_entry(store: Store, view: View, name: str) -> Item:
+    found = Reader(store.database, view).entry(name)
+    check_is_own(view, found)
+    if found.state == "superseded":
+        raise Refused(f"[{found.id}] was replaced by [{found.replaced_by}]. Use that one, or undo it.")
+    if found.state in ("retracted", "stale"):
+        raise Refused(f"[{found.id}] is {found.state}. `lorebook undo {found.id}` brings it back.")
+    return found
+
+
+def check_is_own(view: View, item: Item) -> None:
+    _check_is_changeable(view, [item])
+    if item.origin == "team":
+        raise Refused(f"[{item.id}] is the team's. Use `lorebook team activate`, `supersede` or `feedback`.")
+
+
+def _check_is_changeable(view: View, items: Sequence[Item]) -> None:
+    for item in items:
+        # Anybody may hide a team's record from their own agents.
+        if item.domain in view.granted and item.origin != "team":
+            raise Refused(f"[{item.id}] is in {item.domain}, which {view.domain} may only read. Change it from there.")
+
+
+def _following(view: View, old: Item, text: str, type: str) -> Body:
+    return entry_body(view.persona, old.domain, text, type, old.subject, "user", times.now())

@@ -1,0 +1,155 @@
+"""Which entries deserve a place in a briefing, and why. The same memory at the same time gives the same answer."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lorebook.base import times
+from lorebook.base.values.search import UNEXPIRED
+from lorebook.base.values.views import View
+from lorebook.store.database import Database
+from lorebook.store.memory.usage import TIERS, USES, WARM, Tier, tier
+
+RULES, PINNED, PREFERENCES, OPEN, DECISIONS, USED, RECENT, STALE, OLDER = SECTIONS = (
+    *("Rules", "Pinned", "Preferences", "Open tasks and questions", "Recent decisions"),
+    *("Much used", "Recently remembered", "Stale threads", "Older"),
+)
+
+_BRIEFABLE = (
+    f"kind = 'entry' AND state = 'active' AND type != 'session_summary' AND status IS NOT 'done' AND {UNEXPIRED}"
+)
+_HERE = f"persona = ?1 AND domain = ?2 AND {_BRIEFABLE}"
+_ENOUGH = 150
+"""More lines than a briefing of the usual size has."""
+_THREAD = 3
+_MOST_THREADS = 3
+
+
+class Pick(NamedTuple):
+    id: str
+    reason: str
+
+
+class _Entry(NamedTuple):
+    id: str
+    domain: str
+    origin: str
+    type: str
+    subject: str | None
+    status: str | None
+    time: int
+    sequence: int
+    uses: int
+    last_used: int
+    pinned: bool
+
+    @property
+    def touched(self) -> int:
+        return max(self.time, self.last_used)
+
+
+class Snapshot:
+    """`sections` has each section's entries, the most deserving first. `total` counts all that could be briefed."""
+
+    def __init__(self, database: Database, view: View) -> None:
+        self._database, self._view, self._now = database, view, times.now()
+        # Beside `max`, SQLite takes a bare column from the same row: `number` is that of the latest entry.
+        self._threads = [
+            row
+            for domain in view.reads
+            for row in database.rows(
+                f"SELECT number, count(*), max(time), subject FROM items WHERE {_HERE} GROUP BY subject",
+                view.persona,
+                domain,
+            )
+        ]
+        self.total = sum(count for _, count, _, _ in self._threads)
+        entries = self._candidates()
+        self._ratings: dict[str, int] = dict(database.rows("SELECT * FROM ratings"))
+        stale = self._stale_threads(entries)
+        placed: dict[str, list[_Entry]] = {section: [] for section in SECTIONS}
+        for entry in entries:
+            if entry.type == "rule" and entry.origin != "user" and entry.domain not in view.own:
+                self.total -= 1
+            else:
+                placed[STALE if entry.id in stale else self._section(entry)].append(entry)
+        self.sections = {
+            section: [Pick(entry.id, stale.get(entry.id) or self._reason(entry)) for entry in self._spread(entries)]
+            for section, entries in placed.items()
+        }
+
+    def _candidates(self) -> list[_Entry]:
+        """All that could make it, so that the time taken does not grow with the number that cannot."""
+        used = {id: rest for id, *rest in self._database.rows(USES)}
+        kinds = (
+            *("", "AND type = 'rule'", "AND type = 'preference'", "AND type = 'decision'"),
+            *("AND type = 'task' AND status = 'open'", "AND type = 'question' AND status = 'open'"),
+        )
+        numbers = [number for number, *_ in sorted(self._threads, key=lambda row: -row[2])[: 2 * _ENOUGH]]
+        for domain in self._view.reads:
+            for kind in kinds:
+                index = "entries_by_type" if kind else "items_by_domain"
+                sql = f"SELECT number FROM items INDEXED BY {index} WHERE {_HERE} {kind} ORDER BY time DESC LIMIT ?3"
+                numbers += self._database.column(sql, self._view.persona, domain, _ENOUGH)
+        lively = [id for id, (_, last, pinned) in used.items() if pinned or self._now - last <= WARM]
+        rows = self._database.rows(
+            "SELECT id, domain, origin, type, subject, status, time, sequence FROM items WHERE number IN "
+            "(SELECT value FROM json_each(?) UNION "
+            "SELECT number FROM json_each(?) AS one JOIN items ON items.id = one.value) "
+            f"AND +persona = ? AND +domain IN (SELECT value FROM json_each(?)) AND +{_BRIEFABLE}",
+            *(json.dumps(numbers), json.dumps(lively), self._view.persona, json.dumps(self._view.reads)),
+        )
+        return [_Entry._make((*row, *used.get(row[0], (0, 0, False)))) for row in rows]
+
+    def _tier(self, entry: _Entry) -> Tier:
+        return tier(entry.touched, self._now, lasting=entry.pinned or entry.status == "open")
+
+    def _section(self, entry: _Entry) -> str:
+        if entry.type == "rule":
+            return RULES
+        if entry.pinned or entry.status == "open":
+            return PINNED if entry.pinned else OPEN
+        if entry.type == "preference":
+            return PREFERENCES  # One that is followed is seldom cited, so its age says little.
+        if self._tier(entry) == "cold":
+            return OLDER
+        if entry.type == "decision" and self._now - entry.time <= WARM:
+            return DECISIONS
+        return USED if entry.uses else RECENT
+
+    def _stale_threads(self, entries: list[_Entry]) -> dict[str, str]:
+        """The last word on each of a few subjects that had several entries and then went quiet, with the reason."""
+        sizes = Counter[str]()
+        for _, count, _, subject in self._threads:
+            sizes[subject] += count
+        alive = {entry.subject for entry in entries if self._section(entry) != OLDER}
+        last = {entry.subject: entry for entry in sorted(entries, key=lambda entry: (entry.time, entry.sequence))}
+        quiet = [one for name, one in last.items() if name and name not in alive and sizes[name] >= _THREAD]
+        return {
+            one.id: f"the last of {sizes[one.subject or '']} entries on a subject quiet for {self._days(one.time)}"
+            for one in sorted(quiet, key=lambda one: (one.time, one.id), reverse=True)[:_MOST_THREADS]
+        }
+
+    def _spread(self, entries: list[_Entry]) -> Iterator[_Entry]:
+        """Hot before warm; and within a tier, each subject has a turn before any has a second."""
+        seen = Counter[str]()
+        turns: list[tuple[int, int, int, _Entry]] = []
+        for entry in sorted(
+            entries, key=lambda one: (-one.uses - self._ratings.get(one.id, 0), -one.touched, -one.sequence)
+        ):
+            level = TIERS.index(self._tier(entry))
+            seen[key := f"{level} {entry.subject or entry.id}"] += 1
+            turns.append((level, seen[key], len(turns), entry))
+        return (entry for *_, entry in sorted(turns)[: 2 * _ENOUGH])
+
+    def _reason(self, entry: _Entry) -> str:
+        if entry.type == "rule":
+            return "an active rule"
+        if entry.pinned or entry.status == "open":
+            return "pinned, so it does not fade" if entry.pinned else "still open, so it does not fade"
+        use = f", used {entry.uses} time(s), last {self._days(entry.last_used)} ago" if entry.uses else ""
+        return f"{self._tier(entry)}: said {self._days(entry.time)} ago{use}"
+
+    def _days(self, time: int) -> str:
+        return f"{max(0, self._now - time) // times.DAY} day(s)"

@@ -1,0 +1,164 @@
+"""Assertions, which are the knowledge graph. Each is an entry that holds from its time until it ends."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from lorebook.base import limits, times
+from lorebook.base.errors import InvalidInput, Refused
+from lorebook.base.ids import derived_id, new_id, slug
+from lorebook.base.redaction import clean
+from lorebook.base.times import to_milliseconds
+from lorebook.base.values.items import Item, Remembered
+from lorebook.base.values.views import View
+from lorebook.store.memory import predicates, subjects
+from lorebook.store.memory.entries import Author, entry_body, judged, standing_entry, written
+from lorebook.store.memory.subjects import Subject
+from lorebook.store.reader import Reader
+from lorebook.store.state.renames import Names
+from lorebook.store.store import Store
+
+Period = tuple[int, int]
+
+_LONGEST_TURN = times.DAY // 4
+_UNSEEN_TURN = 60_000
+"""What stands for a turn where no hook has reported one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assertion(Item):
+    """`links_to` is the subject that the value names, if it names one."""
+
+    links_to: str | None
+
+
+@dataclass(frozen=True)
+class Graph:
+    subjects: list[Subject]
+    assertions: list[Assertion]
+
+
+def save(
+    store: Store,
+    view: View,
+    claim: tuple[str, str, str],
+    *,
+    since: Period | None,
+    until: int | None,
+    turn: str | None,
+    origin: Author,
+) -> Remembered:
+    """Assert a subject's predicate and value. If that already holds, return the assertion that says so."""
+    start, value = since[0] if since else times.now(), " ".join(clean(claim[2]).split())
+    if not 0 < len(value) <= limits.VALUE_CHARACTERS:
+        raise InvalidInput(
+            f"A value has 1 to {limits.VALUE_CHARACTERS} characters. Remember anything longer as an entry."
+        )
+    if start > times.now():
+        raise InvalidInput("An assertion cannot begin in the future. Remember the plan as an event or a task.")
+    if until is not None and until <= start:
+        raise InvalidInput("The assertion would end before it begins. Check both dates.")
+    reader = Reader(store.database, view)
+    with store.write() as drafts:
+        subject, predicate = (
+            subjects.known(store.database, view, claim[0]),
+            predicates.known(store.database, view, claim[1]),
+        )
+        history = reader.entries("subject = ? AND predicate = ?", subject.name, predicate.name, past_too=True)
+        rivals = [one for one in history if predicate.one_valued or _is_same(one, value)]
+        # A change on a given day comes after those that are known of that day.
+        start = max([start, *(time for one in rivals if since and (time := to_milliseconds(one.time)) <= since[1])])
+        held = [one for one in rivals if to_milliseconds(one.time) <= start < _end(one)]
+        same = [one for one in held if _is_same(one, value) and (until is None or until == _end(one))]
+        if same and same == held:
+            entry = same[0].id
+        else:
+            # A new value belongs with the one that it replaces, or the two would both hold.
+            domain = held[0].domain if held and view.may_write(held[0].domain) else view.domain
+            text = f"{subject.display or subject.name} {predicate.name.replace('_', ' ')}: {value}"
+            body = entry_body(view.persona, domain, text, "fact", subject.name, origin, start)
+            body |= {"predicate": predicate.name, "value": value, "until": until}
+            if later := next((one for one in rivals if to_milliseconds(one.time) > start), None):
+                body["followed_by"] = {"id": later.id, "time": to_milliseconds(later.time)}
+            body["replaces"] = [one.id for one in held if one.domain == domain]
+            prompt = _spend_turn(store, view, text) if origin == "agent" else turn and _message(reader, turn)
+            drafts.append(written(entry := new_id(), body, [prompt] if prompt else []))
+    return Remembered(**vars(reader.entry(entry)), created=bool(drafts))
+
+
+def retract(store: Store, view: View, name: str, *, at: Period | None, origin: Author) -> Item:
+    """End an assertion. It stays in the history, as having held until then."""
+    with store.write() as drafts:
+        entry = standing_entry(store, view, name)
+        if not entry.predicate:
+            raise InvalidInput(f"[{entry.id}] is no assertion. Use `lorebook correct` or `lorebook forget` on it.")
+        if at and (at[1] < to_milliseconds(entry.time) or at[0] > times.now()):
+            raise InvalidInput(f"[{entry.id}] began on {entry.time.astimezone():%F}. Give a time between then and now.")
+        if origin == "agent":
+            _spend_turn(store, view, entry.text)
+        drafts.append(judged(entry.id, "retracted", at and max(at[0], to_milliseconds(entry.time))))
+    return Reader(store.database, view).entry(entry.id)
+
+
+def show(store: Store, view: View, subject: str | None, *, depth: int, as_of: int | None, history: bool) -> Graph:
+    """The assertions about a subject and those that point at it, and so on for `depth` links; or all of them."""
+    known, names = subjects.subjects(store.database, view), Names(store.database)
+    found = []
+    for one in Reader(store.database, view, as_of).entries("predicate IS NOT NULL", past_too=history):
+        named = names.present(view, slug(one.value or ""))
+        found.append(Assertion(**vars(one), links_to=named if named in known else None))
+    if subject:
+        reached = {subjects.known(store.database, view, subject).name}
+        for _ in range(min(depth, len(known))):
+            reached |= {end for one in found if reached & _ends(one) for end in _ends(one)}
+        found = [one for one in found if one.subject in reached or one.links_to in reached]
+    shown = {end for one in found for end in _ends(one)}
+    found.sort(key=lambda one: (one.subject, one.predicate))
+    return Graph([one for name, one in known.items() if name in shown], found)
+
+
+def _spend_turn(store: Store, view: View, text: str) -> str | None:
+    """Allow an agent one change in each turn, and return the prompt of that turn, if it was captured.
+
+    A tool call does not say which session made it. The turn is a prompt here that has no reply yet; among several,
+    the one that shares most words with the change.
+    """
+    waiting = store.database.rows(
+        "SELECT id, text FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
+        "AND kind = 'message' AND time > ? AND state = 'active' AND role = 'user' AND origin != 'import' "
+        "AND NOT EXISTS (SELECT 1 FROM items AS later WHERE later.session = items.session AND +later.kind = 'message' "
+        "AND (later.time, later.sequence) > (items.time, items.sequence)) ORDER BY time DESC",
+        *(view.persona, json.dumps(view.own), times.now() - _LONGEST_TURN),
+    )
+    prompt = max(waiting, key=lambda row: len(_words(row[1]) & _words(text)), default=[None])[0]
+    latest = Reader(store.database, view).newest("message", 1)
+    turn = prompt or f"{view.persona} {view.domain} {latest and latest[0].id}"
+    spent = store.database.value("SELECT time FROM spent_turns WHERE turn = ?", derived_id(turn))
+    if spent and (prompt or times.now() - spent < _UNSEEN_TURN):
+        raise Refused("The graph was changed in this turn already, and takes one change a turn. Use memory_remember.")
+    store.database.run("DELETE FROM spent_turns WHERE time < ?", times.now() - _LONGEST_TURN)
+    store.database.run("REPLACE INTO spent_turns VALUES (?, ?)", derived_id(turn), times.now())
+    return prompt
+
+
+def _message(reader: Reader, name: str) -> str:
+    found = reader.get(name)
+    if not isinstance(found, Item) or found.kind != "message":
+        raise InvalidInput(f"{name} is not a message. `lorebook timeline` lists the messages.")
+    return found.id
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{3,}", text.casefold()))
+
+
+def _is_same(assertion: Item, value: str) -> bool:
+    return (assertion.value or "").casefold() == value.casefold()
+
+
+def _end(assertion: Item) -> float:
+    return to_milliseconds(assertion.until) if assertion.until else float("inf")
+
+
+def _ends(assertion: Assertion) -> set[str]:
+    return set(filter(None, (assertion.subject, assertion.links_to)))

@@ -1,0 +1,64 @@
+"""The history of an entry or a subject, in order."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from lorebook.base.times import to_datetime
+from lorebook.base.values.items import Item
+from lorebook.base.values.views import View
+from lorebook.store.log.events import VERSION, Event, EventKind
+from lorebook.store.memory import subjects
+from lorebook.store.memory.declarations import declared
+from lorebook.store.memory.provenance import chain_of
+from lorebook.store.reader import Reader
+from lorebook.store.store import Store
+
+_VERDICTS = {"active": "made active", "candidate": "returned to review", "stale": "retired", "retracted": "retracted"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something that happened to an `entry`, or else to the subject. `id` is that of the entry or the change."""
+
+    time: datetime
+    id: str
+    what: str
+    entry: Item | None = None
+
+
+def history(store: Store, view: View, entry: str | None, subject: str | None) -> list[Step]:
+    """Of an entry and all that replaced or closed it; or of a subject; or of everything in view."""
+    reader, steps = Reader(store.database, view), []
+    if entry:
+        entries = chain_of(store, view, reader.entry(entry).id)
+    elif subject:
+        found = subjects.known(store.database, view, subject)
+        entries = reader.entries("subject = ?", found.name, past_too=True)
+        for one in declared(store.database, view.persona, view.reads, EventKind.SUBJECT_RENAMED):
+            if one.name in (found.name, *found.aliases):
+                steps.append(Step(to_datetime(one.time), one.target, f"{one.name} became {one.value}"))
+    else:
+        entries = reader.entries("type != 'session_summary'", past_too=True)
+    events = store.log.about([one.id for one in entries], store.log.head())
+    for item in entries:
+        for event in sorted(
+            event for event in events[item.id] if event.refs[0] == item.id and event.version <= VERSION
+        ):
+            if what := _what(event):
+                time = item.time if event.kind == EventKind.ENTRY_WRITTEN else to_datetime(event.wall_time)
+                steps.append(Step(time, item.id, what, item))
+    return sorted(steps, key=lambda step: step.time)
+
+
+def _what(event: Event) -> str | None:
+    body = event.body or {}
+    match event.kind:
+        case EventKind.ENTRY_WRITTEN:
+            return ", ".join(f"{verb} [{id}]" for verb in ("replaces", "closes") for id in body.get(verb, ())) or "new"
+        case EventKind.ENTRY_JUDGED if body:
+            return _VERDICTS.get(body["state"])
+        case EventKind.ENTRY_PINNED if body:
+            return "pinned" if body["pinned"] else "unpinned"
+        case EventKind.ITEM_MOVED:
+            return "moved"
+    return None

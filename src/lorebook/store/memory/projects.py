@@ -1,0 +1,117 @@
+"""Which domain a folder or a name stands for.
+
+A project can inherit from another: it then reads that one's memory, but not the other way round. That is how
+a repository keeps its past when its remote changes, while two that began from one template stay apart.
+"""
+
+import json
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+import apsw
+
+from lorebook.base.errors import InvalidInput
+from lorebook.base.ids import derived_id, slug
+from lorebook.base.settings import Config
+from lorebook.base.values.views import PERSONAL, check_domain
+from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.memory.project_keys import Keys, keys_of
+from lorebook.store.store import Store
+
+_SUFFIX = 6
+
+
+class Site(NamedTuple):
+    """A folder's domain, followed by those that it inherits, and the settings that apply there."""
+
+    domains: list[str]
+    config: Config
+
+
+def locate(store: Store, config: Config, folder: str) -> Site:
+    keys = keys_of(folder) if folder else None
+    if keys is None:
+        return Site([PERSONAL], config.at(folder, []))
+    domains, news = _identify(store, keys)
+    if news:
+        # Reading has to work while the log is locked. The next look at this folder records the same.
+        with suppress(apsw.BusyError, apsw.ReadOnlyError), store.impatient(), store.write() as drafts:
+            domains, news = _identify(store, keys)
+            drafts += news
+    config = config.at(folder, domains)
+    return Site([f"project:{name}", *domains] if (name := config.project) else domains, config)
+
+
+def resolve_domain(store: Store, name: str) -> list[str]:
+    """A domain that was asked for, and those that it inherits. A project's name will do for its id."""
+    check_domain(name)
+    sql = "SELECT 1 FROM project_keys WHERE domain = ?1 UNION ALL SELECT 1 FROM domains WHERE domain = ?1 LIMIT 1"
+    return ([] if store.database.value(sql, name) else project_called(store, name)) or _lineage(store, [name])
+
+
+def project_called(store: Store, name: str) -> list[str]:
+    """The project whose id begins with `project:NAME`, if there is one, and those that it inherits."""
+    wanted = f"project:{slug(name.removeprefix('project:'))}" if name.startswith("project:") else None
+    projects = store.database.column("SELECT domain FROM project_keys GROUP BY domain ORDER BY min(sequence)")
+    in_use = store.database.column("SELECT DISTINCT domain FROM domains")
+    namesakes = [domain for domain in projects if domain[: -_SUFFIX - 1] == wanted]
+    namesakes = [domain for domain in namesakes if domain in in_use] or namesakes
+    domains = _lineage(store, namesakes[-1:])
+    if not set(namesakes) <= set(domains):
+        raise InvalidInput(f"Several projects are called {name}. Choose from: {', '.join(namesakes)}.")
+    return domains
+
+
+def settings_of(store: Store, config: Config, domain: str) -> Config:
+    """As in the folder of this machine where a project was last seen."""
+    seen = [] if store.home.is_hosted else [key.removeprefix("path:") for key in _keys(store, domain, "path")]
+    return config.of_domain(domain, next(filter(os.path.isdir, reversed(seen)), ""))
+
+
+def known_folders(store: Store) -> list[str]:
+    return store.database.column("SELECT substr(key, 6) FROM project_keys WHERE key GLOB 'path:*'")
+
+
+def _identify(store: Store, keys: Keys) -> tuple[list[str], list[Draft]]:
+    """A folder's domains, and the event, if any, that brings the log up to date with it."""
+    by_remote, former = _holder(store, keys.remotes), _holder(store, keys.birthmarks)
+    if former is None and (occupant := _holder(store, keys.places)):
+        # A place proves nothing once another repository has moved in.
+        former = None if keys.remotes and _keys(store, occupant, "repository", "remote", "origin") else occupant
+
+    every = [*keys.remotes, *keys.birthmarks, *keys.places]
+    if by_remote:
+        domain = by_remote
+    elif former and not (keys.remotes and _keys(store, former, "remote", "origin")):
+        domain = former
+    else:
+        domain = f"project:{slug(keys.name)[:40] or 'project'}-{derived_id(every[0])[:_SUFFIX]}"
+
+    new = [key for key in every if _holder(store, (key,)) != domain]
+    inherited = [former] if former and former != domain else []
+    body = {"domain": domain, "keys": new + [f"inherits:{other}" for other in inherited]}
+    news = [Draft(EventKind.PROJECT_SEEN, (derived_id(domain),), body)] if body["keys"] else []
+    return _lineage(store, [domain, *inherited]), news
+
+
+def _lineage(store: Store, domains: list[str]) -> list[str]:
+    for domain in domains:
+        inherited = (key.removeprefix("inherits:") for key in _keys(store, domain, "inherits"))
+        domains += [other for other in inherited if other not in domains]
+    return domains
+
+
+def _holder(store: Store, keys: tuple[str, ...]) -> str | None:
+    """The project that was last seen with the strongest of some keys."""
+    domain: str | None = store.database.value(
+        "SELECT domain FROM json_each(?) AS wanted JOIN project_keys AS held ON held.key = wanted.value "
+        "ORDER BY wanted.key, sequence DESC LIMIT 1",
+        json.dumps(keys),
+    )
+    return domain
+
+
+def _keys(store: Store, domain: str, *kinds: str) -> list[str]:
+    keys = store.database.column("SELECT key FROM project_keys WHERE domain = ? ORDER BY sequence", domain)
+    return [key for key in keys if key.partition(":")[0] in kinds]

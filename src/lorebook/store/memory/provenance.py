@@ -1,0 +1,167 @@
+"""Where an entry came from, read back from the log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from lorebook.base.times import to_datetime
+from lorebook.base.values.items import Item
+from lorebook.base.values.references import Anchor
+from lorebook.base.values.views import View
+from lorebook.store.log.events import VERSION, Body, Event, EventKind
+from lorebook.store.memory.usage import Standing, standing_of
+from lorebook.store.reader import Reader
+from lorebook.store.store import Store
+
+_CONTEXT = 200
+
+
+@dataclass(frozen=True)
+class Quotation:
+    """Words of a message, between the text that stood before and after them."""
+
+    message: Item
+    before: str
+    text: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Rejection:
+    text: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of a batch: a disposition for each of its messages, its entries, and what was rejected."""
+
+    id: str
+    time: datetime
+    model: str
+    prompt_version: int
+    dispositions: dict[str, str]
+    entries: list[str]
+    rejected: list[Rejection]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`chain` has every entry tied to this one by replacing or closing, itself included, oldest first.
+
+    `sources` are what it draws on without quoting: an assertion's turn, a digest's entries. `missing` counts the
+    quotations whose messages have expired or are out of view.
+    """
+
+    entry: Item
+    reason: str | None
+    quotations: list[Quotation]
+    missing: int
+    sources: list[Item]
+    receipt: Receipt | None
+    chain: list[Item]
+    use: Standing
+    anchors: Sequence[Anchor] = ()
+
+    @property
+    def account(self) -> str:
+        """How the entry came to be, in a sentence."""
+        if receipt := self.receipt:
+            return (
+                f"Distilled by {receipt.model} on {receipt.time.astimezone():%F} (prompt {receipt.prompt_version}, "
+                f"batch {receipt.id}): {len(receipt.dispositions)} messages read, {len(receipt.entries)} kept."
+            )
+        return {
+            "distilled": "Distilled in another home, and imported without its evidence.",
+            "import": f"Imported from another tool, which called it {self.entry.ref}.",
+            "learned": "Made by Lorebook, without a model.",
+            "derived": "Made by Lorebook, without a model.",
+            "team": f"Published to the team by {self.entry.speaker}.",
+            "agent": "Written directly by an agent.",
+        }.get(self.entry.origin, "Written directly by you.")
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A message that has not been distilled has no `disposition`. `entries` are those that quote it."""
+
+    message: Item
+    disposition: str | None
+    entries: list[Item]
+
+
+def observed(store: Store, view: View, messages: list[Item]) -> list[Observed]:
+    def one(message: Item) -> Observed:
+        sql = "SELECT disposition FROM handled WHERE message = ? ORDER BY disposition = 'set_aside'"
+        quoting = store.database.column("SELECT target FROM links WHERE other = ? AND relation = 'quotes'", message.id)
+        entries = Reader(store.database, view).by_id(quoting).values()
+        return Observed(message, store.database.value(sql, message.id), list(entries))
+
+    return list(map(one, messages))
+
+
+def provenance(store: Store, view: View, name: str) -> Provenance:
+    reader = Reader(store.database, view)
+    entry = reader.entry(name)
+    body = _founding(store, entry.id, EventKind.ENTRY_WRITTEN) or {}
+    spans = body.get("quotations", ())
+    messages = reader.by_id([span["message"] for span in spans])
+    quotations = [_quotation(store, messages[span["message"]], span) for span in spans if span["message"] in messages]
+    drawn_on = store.database.column("SELECT other FROM links WHERE target = ? AND relation = 'draws_on'", entry.id)
+    sources = sorted(reader.by_id(drawn_on, past_too=True).values(), key=lambda item: (item.time, item.id))
+    if stored := receipt(store, body.get("batch", "")):
+        # What was rejected may repeat something that has been forgotten since.
+        stored = replace(stored, rejected=[replace(rejection, text="") for rejection in stored.rejected])
+    return Provenance(
+        *(entry, body.get("reason"), quotations, len(spans) - len(quotations), sources, stored),
+        *(chain_of(store, view, entry.id), standing_of(store.database, entry)),
+    )
+
+
+def chain_of(store: Store, view: View, entry: str) -> list[Item]:
+    tied = store.database.column(
+        "WITH RECURSIVE ties AS NOT MATERIALIZED (SELECT * FROM links WHERE relation IN ('replaced_by', 'closed_by')), "
+        "chain(id) AS (VALUES (?) UNION SELECT other FROM ties JOIN chain ON target = id "
+        "UNION SELECT target FROM ties JOIN chain ON other = id) "
+        "SELECT id FROM chain JOIN items USING (id) ORDER BY time, sequence",
+        entry,
+    )
+    found = Reader(store.database, view).by_id(tied, past_too=True)
+    return [found[id] for id in tied if id in found]
+
+
+def receipt(store: Store, batch: str) -> Receipt | None:
+    if (body := _founding(store, batch, EventKind.BATCH_APPLIED)) is None:
+        return None
+    refusals = (event.body or {} for event in _history(store, batch) if event.kind == EventKind.BATCH_REFUSED)
+    rejected = [Rejection(**rejection) for refusal in refusals for rejection in refusal.get("rejected", ())]
+    return Receipt(
+        *(batch, to_datetime(body["time"]), body["model"], body["prompt_version"]),
+        *(body["dispositions"], body["entries"], rejected),
+    )
+
+
+def first_text(store: Store, entry: str) -> str:
+    """An entry's text even if it is forgotten, so that it can be kept from coming back."""
+    return str((_founding(store, entry, EventKind.ENTRY_WRITTEN) or {}).get("text", ""))
+
+
+def span_of(store: Store, message: Item, start: int, end: int) -> Body:
+    """A quotation as it is stored: tied to the event that gave the message its present text."""
+    events = (event for event in _history(store, message.id) if (event.body or {}).get("text") == message.text)
+    return {"message": message.id, "observation": next(events).id, "start": start, "end": end}
+
+
+def _quotation(store: Store, message: Item, span: Body) -> Quotation:
+    events = (event for event in _history(store, message.id) if event.id == span["observation"])
+    text, start, end = next(((event.body or {}).get("text", "") for event in events), ""), span["start"], span["end"]
+    return Quotation(message, text[max(0, start - _CONTEXT) : start], text[start:end], text[end : end + _CONTEXT])
+
+
+def _founding(store: Store, target: str, kind: EventKind) -> Body | None:
+    return next((event.body for event in _history(store, target) if event.kind == kind), None)
+
+
+def _history(store: Store, target: str) -> list[Event]:
+    events = store.log.about([target], store.log.head())[target]
+    return sorted(event for event in events if event.refs[0] == target and event.version <= VERSION)

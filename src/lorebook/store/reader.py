@@ -1,0 +1,211 @@
+"""Reading items. Every query here is confined to a view, and to what has not been forgotten or replaced."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.ids import derived_id, former_id
+from lorebook.base.times import DAY, now, to_datetime
+from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
+from lorebook.base.values.search import UNEXPIRED, Filters, status_at
+from lorebook.base.values.views import PERSONAL, View
+from lorebook.store.database import Database
+
+_FIELDS = tuple(Item.__dataclass_fields__)
+_REPLACED_BY = """(
+    SELECT other FROM links WHERE relation = 'replaced_by'
+    AND target IN (SELECT items.id UNION ALL SELECT target FROM links WHERE other = items.id AND relation = 'quotes')
+)"""
+_NEEDS_CHECK = """(
+    SELECT changed_by FROM anchor_checks JOIN anchored ON target = entry WHERE checkout = '{}' AND entry = items.id
+)"""
+STANDING = f"state IN ('active', 'candidate') AND {UNEXPIRED}"
+_OR_PAST = "text != '' AND (state = 'active' OR kind = 'entry')"
+_IN_ORDER = "ORDER BY time, sequence"
+_NEWEST_FIRST = "ORDER BY time DESC, sequence DESC"
+
+
+class Reader:
+    """With `as_of`, what stood at that moment takes the place of what stands now."""
+
+    def __init__(self, database: Database, view: View, as_of: int | None = None) -> None:
+        self._database = database
+        self._view = view
+        self._standing, computed = (
+            STANDING,
+            {"replaced_by": _REPLACED_BY, "needs_check": _NEEDS_CHECK.format(derived_id(view.checkout))},
+        )
+        if as_of is not None:
+            self._standing = f"{_OR_PAST} AND time <= {as_of:d} AND ifnull(until, 1e18) > {as_of:d}"
+            computed["status"] = status_at(as_of)
+        computed["time"] = "ifnull(stated_time, time)"
+        self._columns = ", ".join(computed.get(field, field) for field in _FIELDS)
+
+    def by_id(self, ids: Sequence[str], *, past_too: bool = False) -> dict[str, Item]:
+        """`past_too` adds the entries that no longer hold, but were not forgotten."""
+        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), past_too=past_too)
+        return {item.id: item for item in found}
+
+    def entries(self, condition: str = "1", *values: object, past_too: bool = False) -> list[Item]:
+        """The entries for which some SQL holds, oldest first."""
+        rows = [
+            row
+            for domain in self._view.reads
+            for row in self._in_domain(domain, f"kind = 'entry' AND {condition}", *values, past_too=past_too)
+        ]
+        return _newest(rows, 0)[::-1]
+
+    def entry(self, name: str) -> Item:
+        found = self.get(name)
+        if isinstance(found, Session) or found.kind != "entry":
+            raise InvalidInput(
+                f"{name} is not an entry. `lorebook get` shows it, and `lorebook log` lists the entries."
+            )
+        return Item(**{field: getattr(found, field) for field in _FIELDS})
+
+    def get(self, name: str, around: int = 0) -> Excerpt | Session:
+        """Look up an id, `session:<id>`, or the path of a note."""
+        name = name.strip().removeprefix("[").removesuffix("]")
+        if name.startswith("session:"):
+            session = name.removeprefix("session:")
+            return Session(name, tuple(self.timeline(session)))
+        ids = possible_ids(self._database, self._view, name)
+        found = self.by_id(ids, past_too=True)
+        item = next((found[item_id] for item_id in ids if item_id in found), None)
+        if item is None:
+            raise NotFound(
+                f"Nothing called {name!r} is in view from {self._view.domain}; it may be forgotten, or in "
+                "another domain or persona. Give an id from a search, session:<id>, or a note's path "
+                "such as memory/2026-03-01.md."
+            )
+        if item.session is None or item.kind != "message":
+            return Excerpt(**vars(item))
+        beside = (
+            "session = ? AND +kind = 'message' AND (time, sequence) {} (SELECT time, sequence FROM items WHERE id = ?)"
+        )
+        beside += " {} LIMIT ?"
+        before = self._select(beside.format("<", _NEWEST_FIRST), item.session, item.id, around)
+        after = self._select(beside.format(">", _IN_ORDER), item.session, item.id, around)
+        return Excerpt(**vars(item), before=tuple(reversed(before)), after=tuple(after))
+
+    def timeline(self, session: str | None = None, limit: int = 0) -> list[Item]:
+        """The last messages, oldest first. A limit of 0 is all of them."""
+        if session is None:
+            return self.newest("message", limit)[::-1]
+        messages = self._select(f"session = ? AND kind = 'message' {_NEWEST_FIRST} LIMIT ?", session, limit or -1)
+        if not messages:
+            raise NotFound(
+                f"No session {session!r} is in view from {self._view.domain}. "
+                "`lorebook timeline --all` shows the sessions of every domain."
+            )
+        return messages[::-1]
+
+    def newest(self, kind: Kind, limit: int = 0) -> list[Item]:
+        # One query for each domain walks its index in order; one for all would sort every row.
+        rows = [
+            row
+            for domain in self._view.reads
+            for row in self._in_domain(domain, f"kind = ? {_NEWEST_FIRST} LIMIT ?", kind, limit or -1)
+        ]
+        return _newest(rows, limit)
+
+    def matching(self, filters: Filters, limit: int) -> list[Item]:
+        """The newest items that pass some filters."""
+        is_not_persona = "(kind != 'note' OR ifnull(ref, '') NOT IN (SELECT value FROM json_each(?)))"
+        tests = filters.tests() | {is_not_persona: json.dumps(PERSONA_FILES)}
+        rows = [
+            row
+            for domain in self._view.reads
+            for kind in filters.kinds()
+            for row in self._in_domain(
+                domain, f"{' AND '.join(['kind = ?', *tests])} {_NEWEST_FIRST} LIMIT ?", kind, *tests.values(), limit
+            )
+        ]
+        return _newest(rows, limit)
+
+    def opening(self, session: str) -> Item | None:
+        return next(iter(self._select(f"session = ? AND +kind = 'message' {_IN_ORDER} LIMIT 1", session)), None)
+
+    def summary_of(self, session: str) -> Item | None:
+        return next(iter(self._select(f"session = ? AND type = 'session_summary' {_NEWEST_FIRST}", session)), None)
+
+    def persona_files(self) -> dict[str, str]:
+        """The text of the persona's own files. Outside the owner's views, only of SOUL.md and IDENTITY.md."""
+        names = (*PERSONA_FILES, *PROFILE_FILES) if PERSONAL in self._view.reads else PERSONA_FILES[:2]
+        ids = json.dumps([note_id(self._view.persona, name) for name in names])
+        sql = "SELECT ref, text FROM items WHERE id IN (SELECT value FROM json_each(?)) AND state = 'active'"
+        return dict(self._database.rows(sql, ids))
+
+    def daily_notes(self, count: int) -> list[Item]:
+        """The latest notes that are named after a day, oldest first."""
+        condition = "kind = 'note' AND ref GLOB 'memory/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
+        rows = self._in_domain(PERSONAL, f"{condition} {_NEWEST_FIRST} LIMIT ?", count)
+        return [_item(row) for row in reversed(rows)]
+
+    def last_session(self, other_than: str | None) -> str | None:
+        """The session that was most recently active in the view's own domain. A date in the future is a mistake."""
+        condition = f"kind = 'message' AND time < {now() + DAY:d} AND session IS NOT ? {_NEWEST_FIRST} LIMIT 1"
+        rows = [row for domain in self._view.own for row in self._in_domain(domain, condition, other_than)]
+        return _item(max(rows, key=lambda row: row[-2:])).session if rows else None
+
+    def everything(self) -> Iterator[Item]:
+        """Every item, a page at a time, by domain and kind and then in order."""
+        for domain in self._view.reads:
+            for kind in ("message", "entry", "note"):
+                after = (-(2**62), 0)
+                condition = f"kind = ? AND (time, sequence) > (?, ?) {_IN_ORDER} LIMIT 1000"
+                while rows := self._in_domain(domain, condition, kind, *after):
+                    yield from map(_item, rows)
+                    after = rows[-1][-2:]
+
+    def _select(self, condition: str, *values: object, past_too: bool = False) -> list[Item]:
+        # The plus signs keep SQLite on the narrower index that the condition offers.
+        rows = self._database.rows(
+            f"SELECT {self._columns} FROM items WHERE +persona = ? AND +domain IN (SELECT value FROM json_each(?)) "
+            f"AND {_OR_PAST if past_too else self._standing} AND {condition}",
+            *(self._view.persona, json.dumps(self._view.reads), *values),
+        )
+        return [_item(row) for row in rows]
+
+    def _in_domain(self, domain: str, condition: str, *values: object, past_too: bool = False) -> list[Any]:
+        if domain not in self._view.reads:
+            return []
+        return self._database.rows(
+            f"SELECT {self._columns}, time, sequence FROM items "
+            f"WHERE persona = ? AND domain = ? AND {_OR_PAST if past_too else self._standing} AND {condition}",
+            *(self._view.persona, domain, *values),
+        )
+
+
+def possible_ids(database: Database, view: View, name: str) -> list[str]:
+    """What a name may stand for: an id of ours or of another tool, or a note's path."""
+    name = name.strip().removeprefix("[").removesuffix("]")
+    paths = (name, f"memory/{name}", name.rpartition(f"/{view.persona}/")[2])
+    ids = [name.lower(), former_id(name), *(note_id(view.persona, path) for path in paths)]
+    return ids + _imported_as(database, view, name) if name.startswith("imports/") else ids
+
+
+def _imported_as(database: Database, view: View, path: str) -> list[str]:
+    """An imported note shows only the end of its path, which another may share."""
+    rows = database.rows(
+        "SELECT id, text != '' FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
+        "AND kind = 'note' AND ref = ? ORDER BY id",
+        *(view.persona, json.dumps(view.reads), path),
+    )
+    if len(shown := [id for id, is_shown in rows if is_shown]) > 1:
+        raise InvalidInput(f"Several notes are called {path}. Give one of their ids: {', '.join(shown)}.")
+    return shown or [id for id, _ in rows]
+
+
+def _newest(rows: list[Any], limit: int) -> list[Item]:
+    return [_item(row) for row in sorted(rows, key=lambda row: row[-2:], reverse=True)[: limit or None]]
+
+
+def _item(row: Sequence[Any]) -> Item:
+    fields = dict(zip(_FIELDS, row, strict=False))
+    fields["time"] = to_datetime(fields["time"])
+    fields["until"] = None if fields["until"] is None else to_datetime(fields["until"])
+    fields["time_inferred"] = bool(fields["time_inferred"])
+    fields["files"] = tuple(json.loads(fields["files"])) if fields["files"] else ()
+    return Item(**fields)

@@ -1,0 +1,57 @@
+"""What running sessions were told. This is only a cache: losing it costs a repeated hit at worst."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import apsw
+
+from lorebook.base import times
+from lorebook.store.store import Store
+
+_KEPT = 30 * times.DAY
+
+
+def briefed(store: Store, session: str, persona: str, items: Iterable[str]) -> None:
+    """A session that needed a briefing has lost whatever it was shown before."""
+    with store.database.transaction():
+        for table in ("sessions", "shown"):
+            store.database.run(f"DELETE FROM {table} WHERE session = ? OR time < ?", session, times.now() - _KEPT)
+        store.database.run("INSERT INTO sessions VALUES (?, ?, ?)", session, persona, times.now())
+        _insert_shown(store, session, items)
+
+
+def persona_of(store: Store, session: str) -> str | None:
+    """A session stays with the persona that it was briefed as, even if the default changes meanwhile."""
+    persona: str | None = store.database.value("SELECT persona FROM sessions WHERE session = ?", session)
+    return persona
+
+
+def shown(store: Store, session: str) -> set[str]:
+    return set(store.database.column("SELECT item FROM shown WHERE session = ?", session))
+
+
+def show(store: Store, session: str, items: Iterable[str]) -> None:
+    with store.database.transaction():
+        _insert_shown(store, session, items)
+
+
+def _insert_shown(store: Store, session: str, items: Iterable[str]) -> None:
+    store.database.run_many("REPLACE INTO shown VALUES (?, ?, ?)", [(session, item, times.now()) for item in items])
+
+
+def ended(store: Store, session: str, time: int) -> None:
+    """The session was closed or compacted, so what it has said until then can be distilled."""
+    # What was recalled for it may be gone from its context too.
+    store.database.run("DELETE FROM shown WHERE session = ? AND time < ?", session, time)
+    store.database.run("REPLACE INTO endings VALUES (?, ?)", session, time)
+
+
+def ended_at(store: Store, session: str) -> int:
+    return store.database.value("SELECT time FROM endings WHERE session = ?", session) or 0
+
+
+def retrieved(store: Store, items: Iterable[str]) -> None:
+    """Count items as found. A search never waits for this."""
+    if rows := [(item,) for item in items]:
+        with suppress(apsw.BusyError, apsw.ReadOnlyError), store.database.transaction(patience=0):
+            store.database.run_many("INSERT OR IGNORE INTO retrieved VALUES (?)", rows)

@@ -1,0 +1,217 @@
+"""The fold's result, kept in a database that can be deleted at any time."""
+
+import glob
+import json
+import os
+from collections.abc import Collection, Sequence
+
+import apsw
+
+from lorebook.base import system
+from lorebook.base.home import Home
+from lorebook.base.ids import new_id
+from lorebook.base.locks import Lock
+from lorebook.base.progress import Progress, silent
+from lorebook.store.database import Database
+from lorebook.store.log.sqlite import Log
+from lorebook.store.state.fold import fold
+from lorebook.store.state.renames import Names
+from lorebook.store.state.rows import TABLES, ItemRow, Row, Use
+
+LAYOUT = "v1"
+"""Names the cache's folder. Change it when anything derived changes its form or its meaning."""
+
+BATCH = 4000
+
+_SCHEMA = """
+    CREATE TABLE marks (name TEXT PRIMARY KEY, value ANY) STRICT, WITHOUT ROWID;
+    CREATE TABLE items (
+        -- A changed item gets a new number, so that followers need only remember the last one they saw.
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, state TEXT NOT NULL,
+        persona TEXT NOT NULL, domain TEXT NOT NULL, sequence INTEGER NOT NULL, replica TEXT NOT NULL,
+        text TEXT NOT NULL, time INTEGER NOT NULL, origin TEXT NOT NULL,
+        session TEXT, ref TEXT, host TEXT, role TEXT, speaker TEXT, type TEXT, subject TEXT,
+        status TEXT, branch TEXT, files TEXT, provisional INTEGER NOT NULL,
+        predicate TEXT, value TEXT, until INTEGER, closed INTEGER,
+        stated_time INTEGER, time_inferred INTEGER NOT NULL, title TEXT
+    ) STRICT;
+    CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
+    CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
+    CREATE INDEX messages_counted ON items (persona, domain, host, session, time, id)
+        WHERE kind = 'message' AND state = 'active';
+    CREATE INDEX entries_by_subject ON items (persona, domain, subject, time, state, type, status, until)
+        WHERE kind = 'entry';
+    CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
+    CREATE TABLE uses (target TEXT PRIMARY KEY, days INTEGER, last INTEGER, pinned INTEGER) STRICT;
+    CREATE TABLE ratings (target TEXT PRIMARY KEY, score INTEGER) STRICT;
+    CREATE TABLE imports (target TEXT PRIMARY KEY, time INTEGER, stage TEXT, request TEXT, result TEXT) STRICT;
+    CREATE TABLE anchored (target TEXT PRIMARY KEY, anchors TEXT) STRICT;
+    CREATE TABLE declarations (
+        target TEXT PRIMARY KEY, kind TEXT, persona TEXT, domain TEXT, name TEXT, value TEXT, detail TEXT,
+        time INTEGER, sequence INTEGER
+    ) STRICT;
+    CREATE TABLE domains (persona TEXT, domain TEXT, PRIMARY KEY (persona, domain)) STRICT, WITHOUT ROWID;
+    CREATE TABLE project_keys (target TEXT, key TEXT, domain TEXT, sequence INTEGER) STRICT;
+    CREATE INDEX project_keys_by_key ON project_keys (key);
+    CREATE INDEX project_keys_by_domain ON project_keys (domain);
+    CREATE TABLE pauses (target TEXT, scope TEXT, since INTEGER, until INTEGER) STRICT;
+    CREATE TABLE links (target TEXT, relation TEXT, other TEXT, PRIMARY KEY (target, relation, other)) STRICT;
+    CREATE INDEX links_by_other ON links (other);
+    CREATE INDEX citations ON links (other, target) WHERE relation = 'cites';
+    CREATE TABLE handled (target TEXT, message TEXT, disposition TEXT, PRIMARY KEY (target, message)) STRICT;
+    CREATE INDEX handled_by_message ON handled (message, disposition);
+    CREATE TABLE owners (target TEXT PRIMARY KEY, owner TEXT, since INTEGER) STRICT;
+    CREATE TABLE calls (
+        target TEXT PRIMARY KEY, time INTEGER, model TEXT, batch TEXT,
+        input_tokens INTEGER, output_tokens INTEGER, outcome TEXT
+    ) STRICT;
+    CREATE TABLE edits (
+        target TEXT PRIMARY KEY, persona TEXT, path TEXT, appends INTEGER, text TEXT, stage TEXT
+    ) STRICT;
+
+    -- These are not folded from the log. They only save work, or count it.
+    CREATE TABLE projected (
+        persona TEXT, domain TEXT, page TEXT, item TEXT, PRIMARY KEY (persona, domain, page, item)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX projected_by_item ON projected (item);
+    CREATE TABLE stale_pages (persona TEXT, domain TEXT, page TEXT, PRIMARY KEY (persona, domain, page)) STRICT;
+    CREATE TABLE anchor_checks (
+        checkout TEXT, entry TEXT, stamp INTEGER, basis INTEGER, paths TEXT, changed_by TEXT,
+        PRIMARY KEY (checkout, entry)
+    ) STRICT;
+    CREATE TABLE spent_turns (turn TEXT PRIMARY KEY, time INTEGER) STRICT;
+    CREATE TABLE endings (session TEXT PRIMARY KEY, time INTEGER) STRICT;
+    CREATE TABLE retrieved (item TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+    CREATE TABLE sessions (session TEXT PRIMARY KEY, persona TEXT, time INTEGER) STRICT;
+    CREATE TABLE shown (session TEXT, item TEXT, time INTEGER, PRIMARY KEY (session, item)) STRICT;
+    CREATE TABLE cursors (file INTEGER PRIMARY KEY, turn TEXT, offset INTEGER) STRICT;
+    CREATE TABLE file_stamps (persona TEXT, path TEXT, stamp TEXT, PRIMARY KEY (persona, path)) STRICT;
+"""
+
+
+class State:
+    """`database` is open to readers, and to other derived stores for tables and marks of their own."""
+
+    def __init__(self, home: Home, log: Log, *, rebuild: bool = False) -> None:
+        self._log = log
+        self.folder = os.path.join(home.cache, LAYOUT)
+        database = None if rebuild else self._existing()
+        if database is None:
+            with Lock(home, "state"):
+                database = (None if rebuild else self._existing()) or self._create(home)
+        self.database = database
+        self.generation: str = database.value("SELECT value FROM marks WHERE name = 'generation'")
+        """Differs after every rebuild. Files that follow this state carry it in their names."""
+
+    def derived_folder(self, *parts: str) -> str:
+        """A folder for files that a rebuild discards."""
+        system.create_private_folder(folder := os.path.join(self.folder, self.generation, *parts))
+        return folder
+
+    def mark(self, name: str) -> int:
+        return self.database.value("SELECT value FROM marks WHERE name = ?", name) or 0
+
+    def set_mark(self, name: str, value: int | str | None) -> None:
+        self.database.run("REPLACE INTO marks VALUES (?, ?)", name, value)
+
+    def catch_up(self, progress: Progress = silent) -> None:
+        """Fold everything that the log holds now."""
+        head = self._log.head()
+        while (done := self.mark("log")) < head:
+            progress("Reading the log", done, head)
+            self._step()
+
+    def _step(self) -> None:
+        with self.database.transaction():
+            after = self.mark("log")
+            through = min(self._log.head(), after + BATCH)
+            arrived = self._log.between(after, through)
+            stripped = self._log.stripped_by(after, through)
+            histories = self._log.about({target for event in arrived for target in event.refs} | stripped, after)
+            # What was folded from a body that is now gone cannot be known, and is taken to have changed.
+            before = {target: [] if target in stripped else fold(target, one) for target, one in histories.items()}
+            for event in arrived:
+                for target in event.refs:
+                    histories[target].append(event)
+            rows = {target: fold(target, events) for target, events in histories.items()}
+            changed = [target for target in rows if target in stripped or rows[target] != before.get(target)]
+            old_names = Names(self.database)
+            self._store_others(
+                [row for target in changed for row in rows[target]], [one for one in changed if one in before]
+            )
+            names = Names(self.database)
+            # An entry that was only used need not be indexed again.
+            changed = [one for one in changed if one not in before or _unused(rows[one]) != _unused(before[one])]
+            self._store_items([row for target in changed for row in rows[target] if type(row) is ItemRow], names)
+            if renamed := set(names.renamings) != set(old_names.renamings):
+                involved = {name for one in names.renamings + old_names.renamings for name in (one.name, one.value)}
+                self._rename(involved, names, through)
+            if renamed or before:
+                self.database.run(
+                    "DELETE FROM domains WHERE NOT EXISTS "
+                    "(SELECT 1 FROM items WHERE (persona, domain) = (domains.persona, domains.domain))"
+                )
+            self.set_mark("log", through)
+            self.set_mark("event", self._log.id_at(through))
+
+    def _store_items(self, items: list[ItemRow], names: Names) -> None:
+        items = list(map(names.applied, items)) if names.renamings else items
+        self._insert("items", ItemRow._fields, items)
+        self.database.run_many(
+            "INSERT OR IGNORE INTO domains VALUES (?, ?)",
+            list({(row.persona, row.domain) for row in items if row.domain}),
+        )
+
+    def _store_others(self, rows: list[Row], outdated: list[str]) -> None:
+        others = [row for row in rows if type(row) is not ItemRow]
+        for shape, table in TABLES.items():
+            if outdated:
+                sql = f"DELETE FROM {table} WHERE target IN (SELECT value FROM json_each(?))"
+                self.database.run(sql, json.dumps(outdated))
+            self._insert(table, shape._fields, [row for row in others if type(row) is shape])
+
+    def _rename(self, involved: Collection[str], names: Names, through: int) -> None:
+        """File anew the items that go by some names."""
+        stored = self.database.rows(
+            "WITH named AS (SELECT value FROM json_each(?)) "
+            "SELECT id, domain, subject FROM items WHERE domain IN named OR subject IN named",
+            json.dumps(list(involved)),
+        )
+        for start in range(0, len(stored), BATCH):
+            filed = {id: (domain, subject) for id, domain, subject in stored[start : start + BATCH]}
+            rows = (row for target, events in self._log.about(filed, through).items() for row in fold(target, events))
+            items = (names.applied(row) for row in rows if type(row) is ItemRow)
+            self._store_items([row for row in items if (row.domain, row.subject) != filed[row.id]], names)
+
+    def _insert(self, table: str, columns: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
+        places = ", ".join("?" * len(columns))
+        self.database.run_many(f"REPLACE INTO {table} ({', '.join(columns)}) VALUES ({places})", rows)
+
+    def _existing(self) -> Database | None:
+        """The state on disk, unless it is missing, unreadable, or was folded from another log."""
+        path = os.path.join(self.folder, "state.db")
+        if not os.path.exists(path):
+            return None
+        try:
+            database = Database(path, durable=False)
+            marks = dict(database.rows("SELECT * FROM marks WHERE name IN ('log', 'event')"))
+        except (apsw.CorruptError, apsw.SQLError):
+            return None
+        return database if self._log.id_at(marks.get("log", 0)) == marks.get("event") else None
+
+    def _create(self, home: Home) -> Database:
+        import shutil
+
+        # Those of other layouts too, which no erasure would reach.
+        for folder in glob.glob("v[0-9]*", root_dir=home.folder("cache")):
+            shutil.rmtree(os.path.join(home.cache, folder), ignore_errors=True)
+        database = Database(os.path.join(home.folder("cache", LAYOUT), "state.db"), durable=False)
+        with database.transaction():
+            database.run(_SCHEMA)
+            database.run("INSERT INTO marks VALUES ('generation', ?)", new_id())
+        return database
+
+
+def _unused(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if type(row) is not Use]

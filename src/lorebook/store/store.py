@@ -1,0 +1,74 @@
+"""The log and its state, kept in step."""
+
+import glob
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from lorebook.base.home import Home
+from lorebook.store.database import PATIENCE, Damaged, Database
+from lorebook.store.log.events import Draft
+from lorebook.store.log.sqlite import Log
+from lorebook.store.state.tables import State
+
+
+class Store:
+    def __init__(self, home: Home, *, rebuild: bool = False, open_log: Callable[[str], Log] = Log) -> None:
+        self.home = home
+        self._patience = PATIENCE
+        home.folder()
+        # Any other kind of log is a copy, and fills itself again.
+        if open_log is Log:
+            check_not_emptied(home)
+        self.log = open_log(home.log)
+        try:
+            if rebuild:
+                # The state may be all that can still be read.
+                self.log.check()
+            self.state = State(home, self.log, rebuild=rebuild)
+        except BaseException:
+            self.log.close()
+            raise
+
+    @property
+    def database(self) -> Database:
+        """The state's database, for reading."""
+        return self.state.database
+
+    @contextmanager
+    def write(self) -> Iterator[list[Draft]]:
+        """Collect events while no other process can append, then store all of them or none.
+
+        The state is current inside, so a rule checked there cannot be broken by another writer.
+        """
+        drafts: list[Draft] = []
+        # A long catch-up belongs outside the lock.
+        self.state.catch_up()
+        with self.log.transaction(self._patience):
+            self.state.catch_up()
+            yield drafts
+            self.log.append(drafts)
+        self.state.catch_up()
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """For writes that a reader makes in passing: they give up soon on a locked log."""
+        patience, self._patience = self._patience, 1.0
+        try:
+            yield
+        finally:
+            self._patience = patience
+
+    def was_replaced(self) -> bool:
+        return self.database.was_replaced() or self.log.database.was_replaced()
+
+    def close(self) -> None:
+        self.database.close()
+        self.log.close()
+
+
+def check_not_emptied(home: Home) -> None:
+    """SQLite takes an empty file for a new database. The home would start afresh, and in a week have no backup."""
+    with suppress(FileNotFoundError):
+        if glob.glob("*/state.db", root_dir=home.cache) and not os.path.getsize(home.log):
+            raise Damaged(home.log, "it is empty")

@@ -1,0 +1,122 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lorebook import Lorebook
+from lorebook.app.worker import control
+from lorebook.base.home import Home
+
+from support.environment import COMMAND
+from support.helpers import delete, eventually, found, load, said
+
+pytestmark = pytest.mark.usefixtures("worker")
+
+
+def running(home):
+    return control.status(Home(home)).pid
+
+
+def is_gone(pid):
+    state = subprocess.run(["/bin/ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] in ("", "Z")
+
+
+def test_a_hook_starts_the_worker_which_records_the_turn(cli, home):
+    cli.turn("Hello", "Hi")
+    eventually(lambda: not list((home / "inbox").iterdir()))
+    eventually(lambda: cli.json("status")["index"]["indexed"] == 2)
+    assert (home / "run" / "worker.sock").stat().st_mode & 0o077 == 0
+    pid = running(home)
+    assert cli.json("worker", "stop") == {"stopped": True}
+    eventually(lambda: is_gone(pid))
+    assert not cli.json("worker", "status")["running"]
+
+
+def test_of_many_that_start_at_once_one_stays(home):
+    workers = [subprocess.Popen([COMMAND, "worker", "run"]) for _ in range(6)]
+    eventually(lambda: sum(worker.poll() is None for worker in workers) == 1)
+    assert running(home) == next(worker.pid for worker in workers if worker.poll() is None)
+
+
+def test_the_worker_answers_as_the_caller_itself_would(cli, semantic, book):
+    load(book, said("We ship on Tuesdays", "Then freeze on Monday", "The cat sleeps"))
+    book.index()
+    through_worker = cli.json("search", "release day", "--explain")
+    assert running(book.home)
+    assert through_worker["hits"]
+    assert through_worker == cli.json("search", "release day", "--explain", LOREBOOK_WORKER="off")
+
+
+def test_the_worker_takes_nothing_from_its_first_caller(cli, home):
+    cli("persona", "create", "wren")
+    cli.turn("as wren", "ok", env={"LOREBOOK_PERSONA": "wren"})
+    eventually(lambda: running(home))
+    cli.turn("as default", "ok", turn="t2", session="s2")
+    briefing = cli.hook("codex", "SessionStart", session="s3")
+    assert "as default" in briefing
+    assert "Wren" not in briefing
+    assert "as wren" in cli.hook("codex", "SessionStart", session="s3", env={"LOREBOOK_PERSONA": "wren"})
+
+
+@pytest.mark.parametrize("reason", ["idle", "home deleted", "upgraded"])
+def test_the_worker_leaves_by_itself(cli, home, reason):
+    cli("search", "anything")
+    pid = eventually(lambda: running(home))
+    if reason == "idle":
+        cli("config", "set", "worker-idle", "1")
+    elif reason == "home deleted":
+        eventually(lambda: not control.status(Home(home)).indexing)
+        delete(home)
+    else:
+        with socket.socket(socket.AF_UNIX) as connection:
+            os.chdir(home / "run")
+            connection.connect("worker.sock")
+            connection.sendall(json.dumps({"do": "wake", "build": "newer"}).encode() + b"\n")
+    eventually(lambda: is_gone(pid))
+    assert home.exists() == (reason != "home deleted")
+
+
+def test_a_killed_worker_is_replaced_and_nothing_is_lost(cli, home):
+    cli.turn("first", "ok")
+    pid = eventually(lambda: running(home))
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: is_gone(pid))
+    cli.turn("second", "ok", turn="t2")
+    assert len(found(Lorebook.open(), "first second ok")) == 4
+    assert eventually(lambda: running(home)) != pid
+
+
+def test_a_frozen_worker_does_not_cost_the_briefing(cli, home):
+    cli.turn("Which queue?", "NATS.")
+    pid = eventually(lambda: running(home))
+    eventually(lambda: cli.json("status")["index"]["indexed"] == 2)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert "NATS." in cli.hook("codex", "SessionStart", session="s2")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_the_worker_carries_on_after_garbage_and_a_deleted_cache(cli, home):
+    cli("remember", "the heron stands still")
+    pid = eventually(lambda: running(home))
+    project = Path.cwd()
+    os.chdir(home / "run")
+    for garbage in (b"\xff\n", b"{}\n", b"[]\n", b""):
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect("worker.sock")
+            connection.sendall(garbage)
+    eventually(lambda: not control.status(Home(home)).indexing)
+    delete(home / "cache")
+    assert cli.json("search", "heron", cwd=project)["hits"]
+    assert running(home) == pid
+
+
+def test_what_was_just_remembered_is_found_by_meaning_while_the_worker_embeds_it(semantic, book):
+    book.remember("My dog has a broken leg")
+    assert found(book, "injured pet") == ["My dog has a broken leg"]

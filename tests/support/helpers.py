@@ -1,0 +1,176 @@
+import json
+import os
+import pty
+import re
+import shlex
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from lorebook import InvalidInput
+
+RETRY = '''\
+"""Sending webhooks again."""
+
+MOST_ATTEMPTS = 5
+
+
+def backoff_delay(attempt):
+    """Wait twice as long after each failure."""
+    delay = 0.5 * 2**attempt
+    return min(delay, 60)
+
+
+class Sender:
+    def deliver(self, payload):
+        return post(payload, signature=sign(payload))
+'''
+GUIDE = "# Guide\n\nRead this first.\n\n## Releasing\n\nTag the commit, and the pipeline publishes the wheel.\n"
+
+
+def write_lines(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    return path
+
+
+def said(*texts, session="chat", day="2026-03-01", **fields):
+    """Rows of the plain format, from the user and the assistant in turn."""
+    return [
+        {"id": number, "session": session, "role": ("user", "assistant")[number % 2], "text": text}
+        | {"time": f"{day}T09:00:00Z"}
+        | fields
+        for number, text in enumerate(texts)
+    ]
+
+
+def load(book, *rows):
+    return book.import_paths([write_lines(book.home.parent / "import.jsonl", [row for part in rows for row in part])])
+
+
+def claude_turn(turn, prompt, *replies, cwd, session="s1", at=None):
+    """The rows that Claude Code writes for one turn."""
+    stamp = (at or datetime.now(UTC)).isoformat()
+    common = {"sessionId": session, "cwd": str(cwd), "timestamp": stamp, "gitBranch": "main"}
+    blocks = [{"type": "text", "text": reply} if isinstance(reply, str) else reply for reply in replies]
+    return [
+        common | {"type": "user", "promptId": turn, "uuid": f"u-{turn}", "message": {"content": prompt}},
+        *(common | {"type": "assistant", "message": {"content": [block]}} for block in blocks),
+    ]
+
+
+def texts(items):
+    return [item.text for item in items]
+
+
+def found(book, query, **options):
+    return texts(book.search(query, **options).hits)
+
+
+def files_holding(folder, text):
+    """In another process: closing any file of a database would drop the locks that this one holds on it."""
+    search = ["/usr/bin/grep", "-rliF", "--devices=skip", "-e", text, folder]
+    for _ in range(5):
+        done = subprocess.run(search, capture_output=True, text=True)
+        # 1 is "not found", and 2 is an error. A running worker may delete a file that grep has just listed.
+        if done.returncode in (0, 1):
+            return [Path(line) for line in done.stdout.splitlines()]
+    raise AssertionError(f"{folder} could not be searched: {done.stderr}")
+
+
+def git(folder, *arguments):
+    folder.mkdir(parents=True, exist_ok=True)
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
+    done = subprocess.run(["git", *identity, *map(str, arguments)], cwd=folder, check=True, capture_output=True)
+    return done.stdout.decode()
+
+
+def repository(folder, remote=None):
+    git(folder, "init")
+    git(folder, "commit", "--allow-empty", "-m", "Start")
+    if remote:
+        git(folder, "remote", "add", "origin", remote)
+    return folder
+
+
+def eventually(check, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def delete(folder):
+    """As a user would: again, if the worker wrote into it meanwhile."""
+    eventually(lambda: subprocess.run(["/bin/rm", "-rf", folder], capture_output=True).returncode == 0)
+
+
+def distill(book, *proposals, **extras):
+    """Hand in the next batch. Each proposal's `quote` is looked up in the episode, or given to its first message."""
+    pending = book.pending()
+    messages = json.loads(pending.episode)["messages"]
+    entries = []
+    for proposal in proposals:
+        quotes = proposal["quote"] if isinstance(proposal["quote"], list) else [proposal["quote"]]
+        sources = [next((one for one in messages if quote in one["text"]), messages[0]) for quote in quotes]
+        quotations = [{"message": one["id"], "quote": quote} for one, quote in zip(sources, quotes, strict=True)]
+        usual = {"type": "decision", "subject": "queue", "text": " ".join(quotes), "actor": sources[0]["role"]}
+        entries.append(usual | {"quotations": quotations} | proposal)
+    try:
+        return book.write(pending.batch, entries, **extras)
+    except InvalidInput:
+        # The agent drops what was rejected, and the receipt keeps the reasons.
+        return book.write(pending.batch, [], **extras)
+
+
+def converse(book, *prompts, session="s1", at=None):
+    """Back-fill a Claude Code session of the working folder, with one turn for each prompt."""
+    turns = [
+        claude_turn(f"{session}-{number}", prompt, "Fine.", cwd=os.getcwd(), session=session, at=at)
+        for number, prompt in enumerate(prompts)
+    ]
+    file = book.home.parent / ".claude" / "projects" / "project" / f"{session}.jsonl"
+    book.import_paths(write_lines(file, [row for turn in turns for row in turn]))
+    return file
+
+
+def pages(home):
+    folder = home / "projections"
+    return {str(file.relative_to(folder)): file.read_text() for file in folder.rglob("*.md")}
+
+
+def commit(folder, files, message="Change"):
+    """Write some files, or with None delete them, and return the new commit."""
+    for path, content in files.items():
+        (file := folder / path).parent.mkdir(parents=True, exist_ok=True)
+        file.unlink() if content is None else file.write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+    git(folder, "add", "--all", "--force")
+    git(folder, "commit", "--allow-empty", "-m", message)
+    return git(folder, "rev-parse", "HEAD").strip()
+
+
+def on_a_terminal(*arguments, typed="", **environment):
+    """Run the installed command, and return what it put on the screen."""
+    command, (ours, theirs), screen = [Path(sys.executable).with_name("lorebook"), *arguments], pty.openpty(), b""
+    environment = os.environ | {"TERM": "xterm"} | environment
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment), suppress(OSError):
+        os.close(theirs)
+        os.write(ours, typed.encode())
+        while chunk := os.read(ours, 4096):
+            screen += chunk
+    return screen.decode()
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def command_lines(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("lorebook "))
+    return [shlex.split(re.split(r" [|<>] ", line)[0], comments=True)[1:] for line in lines]
