@@ -6,7 +6,9 @@ from lorebook.base import times
 from lorebook.base.home import Home
 from lorebook.base.ids import new_id
 from lorebook.core import Core
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.distilling import BATCH_APPLIED
+from lorebook.store.kinds.entries import ENTRY_USED
+from lorebook.store.kinds.messages import MESSAGE_OBSERVED
 from lorebook.store.memory.entries import entry_body, written
 
 ENTRIES, SUBJECTS, USES, SESSION = 10_000, 400, 3_000, 40
@@ -33,16 +35,16 @@ def live_a_year(domain: str, messages: int) -> None:
             if number % 10 == 0:
                 body |= {"type": "fact", "status": None, "predicate": "uses", "value": chance.choice(WORDS[:800])}
             drafts.append(written(id, body | ({"state": "candidate"} if number % 100 == 1 else {})))
-        drafts += (Draft(EventKind.ENTRY_USED, (chance.choice(ids),), {"time": when(n / USES)}) for n in range(USES))
+        drafts += (ENTRY_USED.draft((chance.choice(ids),), {"time": when(n / USES)}) for n in range(USES))
         for number, id in enumerate(said):
             role, session = ("user", "assistant")[number % 2], number // SESSION
             cites = f" [{chance.choice(ids)}]" if number % 20 == 1 else ""
             body = {"persona": "default", "domain": domain, "origin": "transcript", "session": f"s{session}"}
             body |= {"role": role, "time": when(number / messages), "text": words(20 if role == "user" else 90) + cites}
-            drafts.append(Draft(EventKind.MESSAGE_OBSERVED, (id,), body | {"host": ("claude", "codex")[session % 2]}))
+            drafts.append(MESSAGE_OBSERVED.draft([id], body | {"host": ("claude", "codex")[session % 2]}))
         for start in range(0, messages, SESSION):
             receipt = {"persona": "default", "domain": domain, "session": f"s{start // SESSION}", "entries": []}
             receipt |= {"time": when(start / messages), "model": "agent", "prompt_version": 1}
             receipt["dispositions"] = dict.fromkeys(said[start : start + SESSION], "nothing")
-            drafts.append(Draft(EventKind.BATCH_APPLIED, (new_id(),), receipt))
+            drafts.append(BATCH_APPLIED.draft((new_id(),), receipt))
     store.close()

@@ -19,13 +19,14 @@ from lorebook.capture.pauses import refresh_gate
 from lorebook.personas.folders import Personas
 from lorebook.personas.notes import record_notes
 from lorebook.store.database import storage_errors
-from lorebook.store.log.events import EventKind
+from lorebook.store.kinds.declarations import SOURCE_ADDED
 from lorebook.store.log.sqlite import Log
 from lorebook.store.memory import access
 from lorebook.store.memory.declarations import known_domains
 from lorebook.store.memory.project_keys import repository_root
 from lorebook.store.memory.projects import Site, locate, resolve_domain
 from lorebook.store.reader import Reader
+from lorebook.store.state.rows import Anchored, Declaration
 from lorebook.store.store import Store
 
 with lazy_imports():
@@ -68,7 +69,7 @@ class Core:
 
     @property
     def has_sources(self) -> bool:
-        return bool(self.store.database.value("SELECT 1 FROM declarations WHERE kind = ?", EventKind.SOURCE_ADDED))
+        return bool(self.store.table(Declaration).first(kind=SOURCE_ADDED))
 
     @property
     def personas(self) -> Personas:
@@ -126,7 +127,7 @@ class Core:
 
     def check_anchors(self, view: View) -> None:
         """Before any reading, so that no door shows an entry as sound whose code has changed."""
-        if self.store.database.value("SELECT 1 FROM anchored LIMIT 1"):
+        if self.store.table(Anchored).first():
             anchors.Checker(self.store, view).refresh()
 
     def settle_everything(self) -> list[str]:

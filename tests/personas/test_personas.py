@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lorebook import InvalidInput, Lorebook, NotFound, Refused
 from lorebook.base.home import Home
 from lorebook.base.ids import new_id
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.entries import ENTRY_WRITTEN
 from lorebook.store.store import Store
 
 from support.environment import SAMPLES
@@ -164,7 +164,7 @@ def test_with_ten_thousand_entries_the_briefing_fits_and_counts_the_rest(wren, h
     with Store(Home(home)).write() as drafts:
         for number in range(10_000):
             fields = {"time": number, "text": f"事実 {number} is whole."}
-            drafts.append(Draft(EventKind.ENTRY_WRITTEN, (new_id(),), body | fields))
+            drafts.append(ENTRY_WRITTEN.draft((new_id(),), body | fields))
     briefing = book.brief()
     shown = briefing.text.count("事実")
     assert 9_000 < len(briefing.text.encode()) <= 9_800

@@ -29,7 +29,8 @@ from lorebook.personas import generated_blocks
 from lorebook.replication.sync import batches, server_side
 from lorebook.search.passage_splitting import LENGTH, cut
 from lorebook.search.query import Query
-from lorebook.store.log.events import Event, EventKind
+from lorebook.store.kinds.kind import KINDS
+from lorebook.store.log.events import Event
 from lorebook.store.log.validation import events_of
 from lorebook.store.state.fold import fold
 
@@ -199,7 +200,7 @@ def strange_events(draw, rows):
         row = [
             chance.choice([time, other[0], 0, 2 * time, 2**62 - 1]),
             f"{number:012}",
-            chance.choice([kind, kind, other[2], chance.choice(list(EventKind))]),
+            chance.choice([kind, kind, other[2], chance.choice(list(filter(None, KINDS)))]),
             chance.choice([version] * 9 + [2]),
             replica,
             chance.choice([refs, refs, other[5], refs + other[5], [*refs, f"{chance.randrange(40):012}"]]),

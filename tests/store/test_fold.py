@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 
 from lorebook.base.home import Home
 from lorebook.personas.projections.folder import refresh
-from lorebook.store.log.events import Event, EventKind
+from lorebook.store.kinds.capture import CAPTURE_PAUSED, CAPTURE_RESUMED, PROJECT_SEEN
+from lorebook.store.kinds.declarations import DOMAIN_MERGED, SUBJECT_RENAMED
+from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED, BATCH_SET_ASIDE, OWNER_CHANGED
+from lorebook.store.kinds.entries import ENTRY_JUDGED, ENTRY_PINNED, ENTRY_UNDONE, ENTRY_USED, ENTRY_WRITTEN
+from lorebook.store.kinds.items import ITEM_FORGOTTEN, ITEM_MOVED, ITEMS_ERASED, ITEMS_EXPIRED
+from lorebook.store.kinds.messages import MESSAGE_OBSERVED
+from lorebook.store.kinds.notes import NOTE_REMOVED, NOTE_REVISED
+from lorebook.store.log.events import Event
 from lorebook.store.state.rows import TABLES
 from lorebook.store.store import Store
 
@@ -32,16 +39,17 @@ def declaration(kind, names):
 
 
 MESSAGES = event_of(
-    EventKind.MESSAGE_OBSERVED,
+    MESSAGE_OBSERVED,
     [("m1",), ("m2",), ("m1", "m2")],
     **PLACE,
     text=TEXT,
     origin=st.sampled_from(["hook", "transcript"]),
+    role=st.just("user"),
     session=st.sampled_from(["s1", "s2"]),
     live=st.booleans(),
 )
 ENTRIES = event_of(
-    EventKind.ENTRY_WRITTEN,
+    ENTRY_WRITTEN,
     [("e1",), ("e2", "e1"), ("e3",)],
     sources=[(), ("m1",), ("e1",), ("m2", "e2")],
     **PLACE,
@@ -56,28 +64,28 @@ ENTRIES = event_of(
 )
 ANY_ENTRY = [("e1",), ("e2",), ("e3",)]
 OTHERS = st.one_of(
-    event_of(EventKind.NOTE_REVISED, [("n1",)], **PLACE, text=TEXT, origin=st.just("file")),
-    event_of(EventKind.ENTRY_UNDONE, [("e2", "e1")]),
-    event_of(EventKind.ENTRY_JUDGED, ANY_ENTRY, state=st.sampled_from(["active", "retracted"]), time=TIME),
-    event_of(EventKind.ENTRY_USED, ANY_ENTRY, time=TIME),
-    event_of(EventKind.ENTRY_PINNED, ANY_ENTRY, pinned=st.booleans()),
-    event_of(EventKind.ITEM_MOVED, [("m1",), ("e1",)], domain=DOMAIN),
-    event_of(EventKind.BATCH_APPLIED, [("b1",)], dispositions=st.fixed_dictionaries({"m1": TEXT})),
-    event_of(EventKind.BATCH_REFUSED, [("b1",)], sources=[("m1", "m2")], rejected=st.lists(TEXT)),
-    event_of(EventKind.BATCH_SET_ASIDE, [("b1",)], messages=st.just(["m1", "m2"])),
-    event_of(EventKind.OWNER_CHANGED, [("o1",)], owner=TEXT, time=TIME),
-    event_of(EventKind.NOTE_REMOVED, [("n1",)]),
-    event_of(EventKind.ITEM_FORGOTTEN, [("m1",), ("e1",), ("n1",), ("d1",), ("never-seen",)]),
-    event_of(EventKind.PROJECT_SEEN, [("p1",)], domain=st.just("project:a"), keys=st.lists(TEXT, min_size=1)),
-    event_of(EventKind.CAPTURE_PAUSED, [("c1",)], scope=st.just("/"), time=TIME),
-    event_of(EventKind.CAPTURE_RESUMED, [("c1",)], scope=st.just("/"), time=TIME),
+    event_of(NOTE_REVISED, [("n1",)], **PLACE, text=TEXT, origin=st.just("file")),
+    event_of(ENTRY_UNDONE, [("e2", "e1")]),
+    event_of(ENTRY_JUDGED, ANY_ENTRY, state=st.sampled_from(["active", "retracted"]), time=TIME),
+    event_of(ENTRY_USED, ANY_ENTRY, time=TIME),
+    event_of(ENTRY_PINNED, ANY_ENTRY, pinned=st.booleans()),
+    event_of(ITEM_MOVED, [("m1",), ("e1",)], domain=DOMAIN),
+    event_of(BATCH_APPLIED, [("b1",)], dispositions=st.fixed_dictionaries({"m1": TEXT})),
+    event_of(BATCH_REFUSED, [("b1",)], sources=[("m1", "m2")], rejected=st.lists(TEXT)),
+    event_of(BATCH_SET_ASIDE, [("b1",)], messages=st.just(["m1", "m2"])),
+    event_of(OWNER_CHANGED, [("o1",)], owner=TEXT, time=TIME),
+    event_of(NOTE_REMOVED, [("n1",)]),
+    event_of(ITEM_FORGOTTEN, [("m1",), ("e1",), ("n1",), ("d1",), ("never-seen",)]),
+    event_of(PROJECT_SEEN, [("p1",)], domain=st.just("project:a"), keys=st.lists(TEXT, min_size=1)),
+    event_of(CAPTURE_PAUSED, [("c1",)], scope=st.just("/"), time=TIME),
+    event_of(CAPTURE_RESUMED, [("c1",)], scope=st.just("/"), time=TIME),
     event_of("from.the.future", [("m1",)]),
 )
 REWRITINGS = st.one_of(
-    declaration(EventKind.SUBJECT_RENAMED, SUBJECT),
-    declaration(EventKind.DOMAIN_MERGED, DOMAIN),
-    event_of(EventKind.ITEMS_ERASED, [("m1",), ("e1",), ("e2", "d1"), ("event-0", "event-5")]),
-    event_of(EventKind.ITEMS_EXPIRED, [("m1", "m2")]),
+    declaration(SUBJECT_RENAMED, SUBJECT),
+    declaration(DOMAIN_MERGED, DOMAIN),
+    event_of(ITEMS_ERASED, [("m1",), ("e1",), ("e2", "d1"), ("event-0", "event-5")]),
+    event_of(ITEMS_EXPIRED, [("m1", "m2")]),
 )
 DRAFTS = st.tuples(*(st.lists(kind, min_size=2, max_size=5) for kind in (MESSAGES, ENTRIES, OTHERS, REWRITINGS)))
 

@@ -10,7 +10,8 @@ import pytest
 from lorebook import Lorebook, Refused
 from lorebook.base.home import Home
 from lorebook.store.database import Database
-from lorebook.store.log.events import Draft, EventKind, next_time
+from lorebook.store.kinds.items import ITEM_FORGOTTEN
+from lorebook.store.log.events import next_time
 from lorebook.store.log.migrations import MIGRATIONS, migrate
 from lorebook.store.store import Store
 
@@ -33,9 +34,9 @@ def test_an_envelope_holds_no_text_names_or_paths(book, home):
 
 def test_a_failed_write_stores_none_of_its_events(home):
     store = Store(Home(home))
-    good = Draft(EventKind.ITEM_FORGOTTEN, ("a",), {})
+    good = ITEM_FORGOTTEN.draft(("a",), {})
     with pytest.raises(TypeError), store.write() as drafts:
-        drafts += [good, Draft(EventKind.ITEM_FORGOTTEN, ("b",), {"not json": object()})]
+        drafts += [good, ITEM_FORGOTTEN.draft(("b",), {"not json": object()})]
     assert store.log.head() == 0
 
 

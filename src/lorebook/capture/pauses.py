@@ -5,7 +5,8 @@ import os
 from lorebook.base import times
 from lorebook.base.ids import derived_id
 from lorebook.capture import pause_check
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.capture import CAPTURE_PAUSED, CAPTURE_RESUMED
+from lorebook.store.state.rows import Pause
 from lorebook.store.store import Store
 
 
@@ -14,14 +15,14 @@ def set_paused(store: Store, paused: bool, folder: str = pause_check.EVERYWHERE)
     folder = os.path.realpath(folder)
     with store.write() as drafts:
         if (folder in paused_folders(store)) != paused:
-            kind = EventKind.CAPTURE_PAUSED if paused else EventKind.CAPTURE_RESUMED
-            drafts.append(Draft(kind, (derived_id("pause", folder),), {"scope": folder, "time": times.now()}))
+            kind = CAPTURE_PAUSED if paused else CAPTURE_RESUMED
+            drafts.append(kind.draft([derived_id("pause", folder)], {"scope": folder, "time": times.now()}))
     refresh_gate(store)
     return bool(drafts)
 
 
 def paused_folders(store: Store) -> list[str]:
-    return store.database.column("SELECT scope FROM pauses WHERE until IS NULL ORDER BY scope")
+    return sorted(pause.scope for pause in store.table(Pause).find() if pause.until is None)
 
 
 def refresh_gate(store: Store) -> None:

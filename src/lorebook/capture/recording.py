@@ -1,18 +1,19 @@
 """Writing observations to the log: redacted, and only where they tell it something new."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from lorebook.base import limits
 from lorebook.base.ids import derived_id
-from lorebook.base.redaction import clean, storable
+from lorebook.base.redaction import storable
 from lorebook.base.values.items import ROLES
 from lorebook.base.values.turns import Observation, Origin, Tally, Turn
 from lorebook.capture.routing import Place
-from lorebook.store.log.events import Body, Draft, EventKind
-from lorebook.store.state.fold import UNDONE, merit
+from lorebook.store.kinds.items import forgotten
+from lorebook.store.kinds.messages import MESSAGE_OBSERVED, MessageBody, priority
+from lorebook.store.log.events import Draft
+from lorebook.store.state.rows import UNDONE, ItemRow
 from lorebook.store.store import Store
 
 Writer = Callable[[], AbstractContextManager[list[Draft]]]
@@ -45,7 +46,7 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
                 session=storable(turn.session),
                 ref=None if provisional else storable(turn.id),
                 host=host,
-                speaker=clean(turn.speaker) or None if role == "user" else None,
+                speaker=turn.speaker or None if role == "user" else None,
                 branch=turn.branch or None,
                 files=tuple(turn.files) if role == "assistant" or not turn.replies else (),
                 provisional=provisional,
@@ -58,7 +59,8 @@ def record(
     """Store a batch in one transaction. Repeating it changes nothing."""
     bodies = [(observation, _body(observation, place, tally)) for observation, place in observations]
     with (write or store.write)() as drafts:
-        known = _known(store, [observation.id for observation, _ in bodies])
+        stored = store.items.by_id([observation.id for observation, _ in bodies])
+        known: dict[str, _Known | ItemRow] = {id: row for id, row in stored.items() if row.origin != UNDONE}
         stand_ins = _StandIns(store)
         for observation, body in bodies:
             old = known.get(observation.id)
@@ -67,7 +69,7 @@ def record(
                 tally.skip("empty or wholly private")
             elif old is None:
                 replacing = stand_ins.replace(observation, body)
-                drafts += replacing or [Draft(EventKind.MESSAGE_OBSERVED, (observation.id,), body)]
+                drafts += replacing or [Draft(MESSAGE_OBSERVED, (observation.id,), body)]
                 known[observation.id] = new
                 tally.added += not replacing
                 tally.already_there += bool(replacing)
@@ -79,8 +81,8 @@ def record(
                     f"Message {observation.ref!r} of session {observation.session!r} is already stored with "
                     f"other text, as [{observation.id}]. Give it another id to keep both.",
                 )
-            elif merit(new.origin, new.text) > merit(old.origin, old.text):
-                drafts.append(Draft(EventKind.MESSAGE_OBSERVED, (observation.id,), body))
+            elif priority(new.origin, new.text) > priority(old.origin, old.text):
+                drafts.append(Draft(MESSAGE_OBSERVED, (observation.id,), body))
                 known[observation.id] = new
                 tally.updated += new.text != old.text
                 tally.already_there += new.text == old.text
@@ -95,42 +97,16 @@ def same_words(one: str, other: str) -> bool:
     return "".join(one.split()) == "".join(other.split())
 
 
-def _body(observation: Observation, place: Place, tally: Tally) -> Body:
-    # Cut after cleaning, or half of a secret might pass for none.
-    if len(text := clean(observation.text)) > limits.MESSAGE_CHARACTERS:
+def _body(observation: Observation, place: Place, tally: Tally) -> MessageBody:
+    """Redacted, and without the fields that are empty."""
+    fields = vars(observation) | place._asdict() | {"files": list(observation.files[: limits.FILES_OF_A_TURN])}
+    given = {name: value for name, value in fields.items() if value or name in MessageBody.__required_keys__}
+    body = MESSAGE_OBSERVED.redacted(cast("MessageBody", MESSAGE_OBSERVED.declared_fields(given)))
+    # Cut after redacting, or half of a secret might pass for none.
+    if len(body["text"]) > limits.MESSAGE_CHARACTERS:
         tally.warn(f"Only the first {limits.MESSAGE_CHARACTERS:,} characters of a message are kept.")
-        text = text[: limits.MESSAGE_CHARACTERS - len(_CUT)] + _CUT
-    body = {
-        "persona": place.persona,
-        "domain": place.domain,
-        "origin": observation.origin,
-        "session": observation.session,
-        "role": observation.role,
-        "time": observation.time,
-        "text": text,
-    }
-    optional = {
-        "live": place.live,
-        "provisional": observation.provisional,
-        "ref": observation.ref,
-        "host": observation.host,
-        "speaker": observation.speaker,
-        "branch": observation.branch and clean(observation.branch),
-        "stated_time": observation.stated_time,
-        "time_inferred": observation.time_inferred,
-        "title": observation.title and clean(observation.title),
-        "files": [clean(path) for path in observation.files[: limits.FILES_OF_A_TURN]],
-    }
-    return body | {key: value for key, value in optional.items() if value}
-
-
-def _known(store: Store, ids: list[str]) -> dict[str, _Known]:
-    rows = store.database.rows(
-        "SELECT id, state, origin, text, persona, domain FROM items WHERE id IN (SELECT value FROM json_each(?)) "
-        "AND origin != ?",
-        *(json.dumps(ids), UNDONE),
-    )
-    return {item: _Known(*fields) for item, *fields in rows}
+        body["text"] = body["text"][: limits.MESSAGE_CHARACTERS - len(_CUT)] + _CUT
+    return body
 
 
 class _StandIns:
@@ -138,30 +114,30 @@ class _StandIns:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._waiting: dict[str, dict[str, tuple[str, Body]]] = {}
+        self._waiting: dict[str, dict[str, tuple[str, MessageBody]]] = {}
 
-    def replace(self, observation: Observation, body: Body) -> list[Draft]:
+    def replace(self, observation: Observation, body: MessageBody) -> list[Draft]:
         """Events that put a message in the place of its stand-in, if it has one, forgotten if that was."""
         waiting = self._in_session(observation.session) if observation.origin == "transcript" else {}
         for item, (state, old) in waiting.items():
             if old["role"] == body["role"] and same_words(old["text"], body["text"]):
                 del waiting[item]
-                placed = body | {key: old.get(key) for key in Place._fields}
-                drafts = [Draft(EventKind.MESSAGE_OBSERVED, (observation.id, item), placed)]
+                placed = body | {"persona": old["persona"], "domain": old["domain"], "live": old.get("live")}
+                drafts = [MESSAGE_OBSERVED.draft((observation.id, item), placed)]
                 if state == "retracted":
-                    drafts.append(Draft(EventKind.ITEM_FORGOTTEN, (observation.id,), {}))
+                    drafts.append(forgotten(observation.id))
                 return drafts
         return []
 
-    def _in_session(self, session: str) -> dict[str, tuple[str, Body]]:
+    def _in_session(self, session: str) -> dict[str, tuple[str, MessageBody]]:
         if session not in self._waiting:
-            sql = "SELECT id, state FROM items WHERE session = ? AND provisional ORDER BY time"
-            states = dict(self._store.database.rows(sql, session))
+            states = {row.id: row.state for row in self._store.items.find(session=session, provisional=True)}
             # State keeps no text of a forgotten message, but the log does.
             histories = self._store.log.about(states, self._store.log.head())
             self._waiting[session] = {
-                item: (state, min(histories[item]).body or {"role": None})
+                item: (state, body)
                 for item, state in states.items()
                 if all(event.refs[0] == item for event in histories[item])
+                for body in MESSAGE_OBSERVED.bodies([min(histories[item])])
             }
         return self._waiting[session]

@@ -11,6 +11,7 @@ from lorebook.base.values.views import View
 from lorebook.capture import pause_check
 from lorebook.capture.chats import view_of
 from lorebook.store.memory.projects import Site, known_folders, locate
+from lorebook.store.state.rows import Pause
 from lorebook.store.store import Store
 
 
@@ -28,7 +29,7 @@ class Placer:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._config = Config(store.home)
-        self._pauses = store.database.rows("SELECT scope, since, until FROM pauses")
+        self._pauses = store.table(Pause).find()
         self._folders: dict[str, tuple[str, bool]] = {}
         self._sites: dict[str, Site] = {}
         self._chats: dict[tuple[Chat, str | None], View | None] = {}
@@ -49,7 +50,7 @@ class Placer:
         folders, opted_out = zip(*map(self._look_at, {turn.folder, turn.project or turn.folder}), strict=True)
         if any(opted_out):
             return "in an excluded folder"
-        for scope, since, until in self._pauses:
+        for _, scope, since, until in self._pauses:
             if live and until is not None and until > times.now() + times.DAY:
                 # A wrong clock ended this pause, which would otherwise swallow every new turn until then.
                 continue
@@ -67,7 +68,7 @@ class Placer:
         return None
 
     def known_folders(self) -> list[str]:
-        return [*known_folders(self._store), *(scope for scope, _, _ in self._pauses)]
+        return [*known_folders(self._store.database), *(pause.scope for pause in self._pauses)]
 
     def _look_at(self, folder: str) -> tuple[str, bool]:
         if folder not in self._folders:

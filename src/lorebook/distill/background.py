@@ -11,12 +11,14 @@ from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.base.settings import Config
 from lorebook.distill import batches, owners, token_budget
-from lorebook.distill.batches import Batch, Waiting
+from lorebook.distill.batches import Batch
 from lorebook.distill.commit import apply
 from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode, schema
 from lorebook.distill.models import Model, open_model
-from lorebook.store import session_cache
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store import distill_queries, session_cache
+from lorebook.store.distill_queries import Waiting
+from lorebook.store.kinds.distilling import BATCH_SET_ASIDE
+from lorebook.store.state.rows import Call
 from lorebook.store.store import Store
 
 ATTEMPTS = 3
@@ -69,7 +71,7 @@ def run_due(store: Store, config: Config) -> RunReport | None:
     if config.distiller == "off":
         return None
     found: list[Batch] = []
-    for persona, domain in store.database.rows("SELECT persona, domain FROM domains"):
+    for persona, domain in store.domains():
         messages = owned(store, persona, domain)
         last = {message.session: message.time for message in messages}
         ended = {session: session_cache.ended_at(store, session) for session in last}
@@ -83,15 +85,21 @@ def run_due(store: Store, config: Config) -> RunReport | None:
 def owned(store: Store, persona: str, domain: str) -> list[Waiting]:
     since = owners.background_since(store, persona, domain)
     return (
-        [] if since is None else [one for one in batches.waiting(store, persona, domain, since) if one.is_captured_here]
+        []
+        if since is None
+        else [one for one in distill_queries.waiting(store, persona, domain, since) if one.is_captured_here]
     )
 
 
 def _chosen(store: Store, persona: str, domain: str, since: int | None, retry: bool) -> Iterator[Batch]:
-    messages = owned(store, persona, domain) if since is None else batches.waiting(store, persona, domain, since)
+    messages = (
+        owned(store, persona, domain) if since is None else distill_queries.waiting(store, persona, domain, since)
+    )
     if retry:
-        untouched = set(batches.waiting(store, persona, domain)) - set(messages)
-        messages = [one for one in batches.waiting(store, persona, domain, set_aside_too=True) if one not in untouched]
+        untouched = set(distill_queries.waiting(store, persona, domain)) - set(messages)
+        messages = [
+            one for one in distill_queries.waiting(store, persona, domain, set_aside_too=True) if one not in untouched
+        ]
     yield from batches.in_batches(persona, domain, messages)
 
 
@@ -130,8 +138,8 @@ class _Run:
     def _distill(self, model: Model, batch: Batch) -> bool:
         store, problem = self._store, "the process died each time that it asked"
         # Calls that a crash cut short count too, or a batch that kills the worker would be tried for ever.
-        sql = "SELECT count(*) FROM calls WHERE batch = ? AND outcome IS NULL"
-        for attempt in range(store.database.value(sql, batch.id) if self._unattended else 0, ATTEMPTS):
+        crashed = sum(call.outcome is None for call in store.table(Call).find(batch=batch.id))
+        for attempt in range(crashed if self._unattended else 0, ATTEMPTS):
             time.sleep(_PAUSE * attempt)
             store.state.catch_up()
             if Config(store.home).distiller != self._name:
@@ -152,7 +160,7 @@ class _Run:
             self._report.rejected += len(receipt.rejected)
             return True
         with store.write() as drafts:
-            drafts.append(Draft(EventKind.BATCH_SET_ASIDE, (batch.id,), {"messages": batch.ids}))
+            drafts.append(BATCH_SET_ASIDE.draft([batch.id], {"messages": list(batch.ids)}))
         self._report.set_aside.append(problem)
         return False
 

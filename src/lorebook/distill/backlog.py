@@ -5,6 +5,7 @@ from datetime import datetime
 
 from lorebook.base import times
 from lorebook.distill import owners
+from lorebook.store import distill_queries
 from lorebook.store.store import Store
 
 
@@ -19,22 +20,13 @@ class Backlog:
     stalled: bool
 
 
-_OF_A_DOMAIN = "persona = ? AND domain = ? AND kind = 'message' AND state = 'active'"
-_WAITING = f"{_OF_A_DOMAIN} AND NOT EXISTS (SELECT 1 FROM handled WHERE message = items.id)"
-# These are few, and the plus sign has SQLite begin with them.
-_SET_ASIDE = f"""+{_OF_A_DOMAIN} AND id IN (
-    SELECT message FROM handled AS given_up WHERE disposition = 'set_aside'
-    AND NOT EXISTS (SELECT 1 FROM handled WHERE message = given_up.message AND disposition != 'set_aside')
-)"""
-
-
 def backlog(store: Store, persona: str, domains: list[str]) -> Backlog:
     total = waiting = set_aside = 0
     oldest, stalled = [], False
     for domain in domains:
-        left, first_left = _count(store, persona, domain, _WAITING)
-        given_up, first_given_up = _count(store, persona, domain, _SET_ASIDE)
-        total += store.database.value(f"SELECT count(*) FROM items WHERE {_OF_A_DOMAIN}", persona, domain)
+        left, first_left = distill_queries.count_messages(store, persona, domain, set_aside=False)
+        given_up, first_given_up = distill_queries.count_messages(store, persona, domain, set_aside=True)
+        total += store.items.count(persona=persona, domain=domain, kind="message", state="active")
         waiting, set_aside = waiting + left, set_aside + given_up
         oldest += [time for time in (first_left, first_given_up) if time is not None]
         stalled |= bool(left or given_up) and is_stalled(store, persona, domain)
@@ -45,13 +37,5 @@ def backlog(store: Store, persona: str, domains: list[str]) -> Backlog:
 def is_stalled(store: Store, persona: str, domain: str) -> bool:
     if (since := owners.background_since(store, persona, domain)) is None:
         return False
-    overdue = f"+time BETWEEN {since:d} AND {times.now() - times.DAY:d} AND {_WAITING} AND origin != 'import'"
-    overdue += f" AND replica = '{store.log.replica()}'"  # Another machine's turns are its own to distill.
-    return bool(_count(store, persona, domain, _SET_ASIDE)[0] or _count(store, persona, domain, overdue)[0])
-
-
-def _count(store: Store, persona: str, domain: str, condition: str) -> tuple[int, int | None]:
-    """How many messages there are of some kind, and the time of the first."""
-    sql = f"SELECT count(*), min(time) FROM items WHERE {condition}"
-    found: tuple[int, int | None] = store.database.rows(sql, persona, domain)[0]
-    return found
+    set_aside, _ = distill_queries.count_messages(store, persona, domain, set_aside=True)
+    return set_aside > 0 or distill_queries.has_waited(store, persona, domain, since, times.now() - times.DAY)

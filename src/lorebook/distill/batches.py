@@ -1,32 +1,23 @@
 """What is still to be distilled, in bounded batches. There is no cursor: a message waits until a receipt names it."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
 
-from lorebook.base import limits, times
+from lorebook.base import times
 from lorebook.base.ids import derived_id
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
+from lorebook.store.distill_queries import Waiting
 from lorebook.store.reader import Reader
+from lorebook.store.state.rows import Handled
 from lorebook.store.store import Store
 
 IDLE = 10 * 60_000
 """After this long without a word, a session counts as over."""
 _MOST_CHARACTERS = 16_000
 _MOST_MESSAGES = 30
-
-
-class Waiting(NamedTuple):
-    id: str
-    session: str
-    role: str
-    time: int
-    size: int
-    is_captured_here: bool
 
 
 @dataclass(frozen=True)
@@ -55,24 +46,11 @@ class Batch:
         return [found[id] for id in self.ids if id in found]
 
     def is_waiting(self, store: Store) -> bool:
-        sql = "SELECT 1 FROM handled WHERE message IN (SELECT value FROM json_each(?)) AND disposition != 'set_aside'"
-        return not store.database.value(sql, json.dumps(self.ids))
+        return all(row.disposition == "set_aside" for row in store.table(Handled).find(message=self.ids))
 
 
 def id_of(name: str) -> str:
     return derived_id("batch", name)
-
-
-def waiting(store: Store, persona: str, domain: str, since: int = 0, *, set_aside_too: bool = False) -> list[Waiting]:
-    """The messages that no batch has taken, by session and then in order."""
-    rows = store.database.rows(
-        "SELECT id, session, role, time, min(length(text), ?), replica IS ? AND origin != 'import' FROM items "
-        "WHERE persona = ? AND domain = ? AND kind = 'message' AND time >= ? AND state = 'active' AND NOT EXISTS "
-        "(SELECT 1 FROM handled WHERE message = items.id AND NOT (? AND disposition = 'set_aside')) "
-        "ORDER BY min(time) OVER (PARTITION BY session), session, time, sequence",
-        *(limits.DISTILLED_MESSAGE_CHARACTERS, store.log.replica(), persona, domain, since, set_aside_too),
-    )
-    return list(map(Waiting._make, rows))
 
 
 def in_batches(persona: str, domain: str, messages: Sequence[Waiting]) -> Iterator[Batch]:

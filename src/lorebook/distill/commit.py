@@ -13,7 +13,9 @@ from lorebook.distill.evaluation import DISPOSITIONS, PROMPT_VERSION, Evaluation
 from lorebook.distill.verifier import NothingNew, Rejected, Verifier
 from lorebook.search.sources.anchors import anchored
 from lorebook.search.sources.auto_anchors import anchors_for
-from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED, ReceiptBody, RejectedProposal
+from lorebook.store.kinds.entries import EntryBody
+from lorebook.store.log.events import Draft
 from lorebook.store.memory.entries import entry_body, written
 from lorebook.store.memory.provenance import Receipt, receipt
 from lorebook.store.store import Store
@@ -28,7 +30,7 @@ def apply(
 
     A `strict` caller can mend a faulty proposal, so then nothing is stored but the rejections.
     """
-    faults: list[Body] = []
+    faults: list[RejectedProposal] = []
     with store.write() as drafts:
         if receipt(store, batch.id) is None:
             if not batch.is_waiting(store):
@@ -47,18 +49,20 @@ def apply(
     return stored
 
 
-def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[Body], list[Body], list[Body]]:
+def _verified(
+    store: Store, batch: Batch, evaluation: Evaluation
+) -> tuple[list[EntryBody], list[RejectedProposal], list[RejectedProposal]]:
     """The entries' bodies, the rejections for a fault, and those for saying nothing new."""
     verifier = Verifier(store, batch)
-    bodies: list[Body] = []
-    faults: list[Body] = []
-    repeats: list[Body] = []
+    bodies: list[EntryBody] = []
+    faults: list[RejectedProposal] = []
+    repeats: list[RejectedProposal] = []
     for number, proposal in enumerate(evaluation.entries[: limits.ENTRIES_OF_A_BATCH], 1):
         try:
             bodies.append(verifier.verify(proposal))
         except Rejected as rejection:
             text = (proposal.get("text") if isinstance(proposal, dict) else proposal) or f"entry {number}"
-            record = {"text": clip(clean(str(text)), 300), "reason": clean(str(rejection))}
+            record = RejectedProposal(text=clip(clean(str(text)), 300), reason=clean(str(rejection)))
             (repeats if isinstance(rejection, NothingNew) else faults).append(record)
     if excess := len(evaluation.entries[limits.ENTRIES_OF_A_BATCH :]):
         faults.append(
@@ -67,19 +71,23 @@ def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[
     return bodies, faults, repeats
 
 
-def _refusal(batch: Batch, rejected: list[Body]) -> Draft:
+def _refusal(batch: Batch, rejected: list[RejectedProposal]) -> Draft:
     """Kept apart from the receipt, which so holds no text and can outlive its messages."""
-    return Draft(EventKind.BATCH_REFUSED, (batch.id,), {"rejected": rejected}, batch.ids)
+    return BATCH_REFUSED.draft([batch.id], {"rejected": rejected}, batch.ids)
 
 
-def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[Body]) -> list[Draft]:
+def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[EntryBody]) -> list[Draft]:
     # Two machines may distill one batch between syncs. An id from an entry's place would stand for two texts, and
     # one from its text would outlast an erasure as a way to check guesses.
     entries = [written(new_id(), body) for body in bodies]
-    result = {"time": times.now(), "model": model, "prompt_version": PROMPT_VERSION}
-    result |= {"dispositions": _dispositions(batch, evaluation, bodies), "entries": [one.refs[0] for one in entries]}
+    ids, dispositions = [entry.refs[0] for entry in entries], _dispositions(batch, evaluation, bodies)
+    result = ReceiptBody(
+        time=times.now(), model=model, prompt_version=PROMPT_VERSION, dispositions=dispositions, entries=ids
+    )
     messages = {message.id: message for message in batch.messages(store)}
-    about_code = [(one.refs[0], one.body) for one in entries if one.body["type"] not in ("preference", "rule")]
+    about_code = [
+        (id, body) for id, body in zip(ids, bodies, strict=True) if body["type"] not in ("preference", "rule")
+    ]
     for entry, body in () if store.home.is_hosted else about_code:
         quoted = [(messages[span["message"]], span) for span in body["quotations"]]
         said = "\n".join(_sentence(message.text, span["start"], span["end"]) for message, span in quoted)
@@ -88,7 +96,7 @@ def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodi
         )
     if summary := _summary(store, batch, evaluation):
         entries.append(written(derived_id(batch.id, "summary"), summary, [*batch.ids, *summary["replaces"]]))
-    return [*entries, Draft(EventKind.BATCH_APPLIED, (batch.id,), result)]
+    return [*entries, BATCH_APPLIED.draft([batch.id], result)]
 
 
 def _sentence(text: str, start: int, end: int) -> str:
@@ -96,7 +104,7 @@ def _sentence(text: str, start: int, end: int) -> str:
     return _SENTENCE_END.split(text[:start])[-1] + text[start:end] + _SENTENCE_END.split(text[end - 1 :])[0][1:]
 
 
-def _dispositions(batch: Batch, evaluation: Evaluation, bodies: list[Body]) -> dict[str, str]:
+def _dispositions(batch: Batch, evaluation: Evaluation, bodies: list[EntryBody]) -> dict[str, str]:
     """The evaluator's word, where the entries that were accepted bear it out."""
     quoted = {span["message"] for body in bodies for span in body["quotations"]}
     dispositions = {}
@@ -109,7 +117,7 @@ def _dispositions(batch: Batch, evaluation: Evaluation, bodies: list[Body]) -> d
     return dispositions
 
 
-def _summary(store: Store, batch: Batch, evaluation: Evaluation) -> Body | None:
+def _summary(store: Store, batch: Batch, evaluation: Evaluation) -> EntryBody | None:
     """A session has one summary, dated by the last message that it covers."""
     text, messages = clean(evaluation.summary), batch.messages(store)
     old = batch.reader(store).summary_of(batch.session)

@@ -1,6 +1,5 @@
 """Distilling in the conversation: the user's own agent is the evaluator."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -12,12 +11,15 @@ from lorebook.base.redaction import clean
 from lorebook.base.settings import Config
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.distill import batches, owners
-from lorebook.distill.batches import Batch, Waiting
+from lorebook.distill.batches import Batch
 from lorebook.distill.commit import apply
 from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode
 from lorebook.personas import edits
 from lorebook.personas.folders import Personas
+from lorebook.store import distill_queries
+from lorebook.store.distill_queries import Waiting
 from lorebook.store.memory.provenance import Receipt, receipt
+from lorebook.store.state.rows import Edit
 from lorebook.store.store import Store
 
 
@@ -80,12 +82,10 @@ def write(
         stored = apply(store, batch, evaluation, "agent", asked, strict=True)
     elif not name:
         with store.write() as drafts:
-            drafts += (
-                one for one in asked if not store.database.value("SELECT 1 FROM edits WHERE target = ?", one.refs[0])
-            )
+            drafts += (edit for edit in asked if not store.table(Edit).first(target=edit.refs[0]))
     edits.make_waiting(store, view.persona, Personas(store.home, config.personas_folder).folder / view.persona)
-    made = "SELECT path, target FROM edits WHERE target IN (SELECT value FROM json_each(?)) AND stage = 'made'"
-    return Written(stored, dict(store.database.rows(made, json.dumps(ids))), already_there=bool(stored and not batch))
+    made = {edit.path: edit.target for edit in store.table(Edit).find(target=ids, stage="made")}
+    return Written(stored, made, already_there=bool(stored and not batch))
 
 
 def _changes(view: View, notes: Mapping[str, str], long_term: Sequence[str], user_profile: str) -> dict[str, str]:
@@ -107,7 +107,7 @@ def _waiting(store: Store, config: Config, persona: str, domain: str) -> list[Wa
     """All that waits, but for what the background owns."""
     owners.follow_settings(store, config)
     since = owners.background_since(store, persona, domain)
-    messages = batches.waiting(store, persona, domain, set_aside_too=True)
+    messages = distill_queries.waiting(store, persona, domain, set_aside_too=True)
     return [message for message in messages if since is None or message.time < since or not message.is_captured_here]
 
 
@@ -126,5 +126,5 @@ def _named(store: Store, config: Config, view: View, name: str) -> Batch:
 
 
 def _is_own(store: Store, view: View, name: str) -> bool:
-    rows = store.database.rows("SELECT persona, domain FROM items WHERE id = ?", name.partition("-")[0])
-    return any(persona == view.persona and domain in view.own for persona, domain in rows)
+    first = store.items.first(id=name.partition("-")[0])
+    return first is not None and first.persona == view.persona and first.domain in view.own

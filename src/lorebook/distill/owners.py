@@ -11,7 +11,8 @@ from lorebook.base import times
 from lorebook.base.errors import InvalidInput, Refused
 from lorebook.base.ids import derived_id
 from lorebook.base.settings import Config
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.distilling import OWNER_CHANGED
+from lorebook.store.state.rows import Ownership
 from lorebook.store.store import Store
 
 _WHOLE_HOME = derived_id("owner")
@@ -33,15 +34,15 @@ def owner_of(store: Store, persona: str, domain: str) -> Owner:
 
 def background_since(store: Store, persona: str, domain: str) -> int | None:
     home, own = _recorded(store, _WHOLE_HOME), _recorded(store, derived_id("owner", persona, domain))
-    if home is None or home[0] == "foreground" or (own and own[0] == "foreground"):
+    if home is None or home.owner == "foreground" or (own and own.owner == "foreground"):
         return None
-    return max(home[1], own[1] if own else 0)
+    return max(home.since, own.since if own else 0)
 
 
 def follow_settings(store: Store, config: Config) -> None:
     """Record the moment at which a model was chosen or given up, however the setting was changed."""
     wanted = "foreground" if config.distiller == "off" else "background"
-    if (_recorded(store, _WHOLE_HOME) or ("foreground",))[0] != wanted:
+    if (home.owner if (home := _recorded(store, _WHOLE_HOME)) else "foreground") != wanted:
         _record(store, _WHOLE_HOME, wanted)
 
 
@@ -51,14 +52,14 @@ def hand_over(store: Store, config: Config, persona: str, domain: str, owner: st
     if owner == "background" and config.distiller == "off":
         raise Refused("The background has no model. Choose one with `lorebook distill configure`.")
     target = derived_id("owner", persona, domain)
-    if (_recorded(store, target) or ("background",))[0] != owner:
+    if (own.owner if (own := _recorded(store, target)) else "background") != owner:
         _record(store, target, owner)
 
 
-def _recorded(store: Store, target: str) -> tuple[str, int] | None:
-    return next(iter(store.database.rows("SELECT owner, since FROM owners WHERE target = ?", target)), None)
+def _recorded(store: Store, target: str) -> Ownership | None:
+    return store.table(Ownership).first(target=target)
 
 
 def _record(store: Store, target: str, owner: str) -> None:
     with store.write() as drafts:
-        drafts.append(Draft(EventKind.OWNER_CHANGED, (target,), {"owner": owner, "time": times.now()}))
+        drafts.append(OWNER_CHANGED.draft([target], {"owner": owner, "time": times.now()}))

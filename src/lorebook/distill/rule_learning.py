@@ -79,17 +79,15 @@ def propose(store: Store, persona: str, domain: str) -> list[str]:
     if not groups:
         return []
     with store.write() as drafts:
-        rules = store.database.rows(
-            "SELECT id, text, domain, origin = 'learned' AND sequence >> 16 >= ? FROM items "
-            "WHERE persona = ? AND kind = 'entry' AND type = 'rule'",
-            *(times.start_of(date.fromtimestamp(times.now() / 1000)), persona),
-        )
+        rules = store.items.find(persona=persona, kind="entry", type="rule")
+        today = times.start_of(date.fromtimestamp(times.now() / 1000))
+        allowance = MOST_A_DAY - sum(rule.origin == "learned" and rule.sequence >> 16 >= today for rule in rules)
         # Also those that were rejected or forgotten: the user has answered them.
-        known = [_terms(text or first_text(store, id)) for id, text, where, _ in rules if where == domain]
+        known = [_terms(rule.text or first_text(store, rule.id)) for rule in rules if rule.domain == domain]
         for group in sorted(groups, key=len, reverse=True):
             ids = [derived_id("rule", remark.message.id, str(remark.span[0])) for remark in group]
             is_known = any(_are_alike(remark.terms, terms) for remark in group for terms in known)
-            if not (is_known or store.log.erased(ids)) and len(drafts) + sum(row[3] for row in rules) < MOST_A_DAY:
+            if not (is_known or store.log.erased(ids)) and len(drafts) < allowance:
                 best = next((remark for remark in group if remark.reason), group[-1])
                 body = entry_body(persona, domain, best.text, "rule", None, "learned", times.now())
                 body |= {"role": "user", "reason": best.reason or f"The user said this in {len(group)} turns."}
@@ -101,13 +99,10 @@ def propose(store: Store, persona: str, domain: str) -> list[str]:
 
 def _prompts(store: Store, persona: str, domain: str) -> list[Item]:
     """An imported file could put any words in the user's mouth, and so could anybody in a chat bound to a project."""
-    rows = store.database.rows(
-        "SELECT id, text FROM items WHERE persona = ? AND domain = ? AND kind = 'message' AND time >= ? "
-        "AND role = 'user' AND origin != 'import' AND state = 'active' AND length(text) <= ? "
-        "AND (host IS NOT ? OR domain = ?) ORDER BY time, sequence",
-        *(persona, domain, times.now() - _LOOKS_BACK, _LONGEST_PROMPT, OPENCLAW, PERSONAL),
-    )
-    ids = [id for id, text in rows if any(_telling_sentences(text))]
+    since = times.now() - _LOOKS_BACK
+    prompts = store.items.find(persona=persona, domain=domain, kind="message", since=since, role="user", state="active")
+    own = (row for row in prompts if row.origin != "import" and (row.host != OPENCLAW or domain == PERSONAL))
+    ids = [row.id for row in own if len(row.text) <= _LONGEST_PROMPT and any(_telling_sentences(row.text))]
     found = Reader(store.database, View.of(persona, domain)).by_id(ids)
     return [found[id] for id in ids]
 

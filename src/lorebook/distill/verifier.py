@@ -9,17 +9,18 @@ from lorebook.base.errors import InvalidInput
 from lorebook.base.ids import CITED
 from lorebook.base.redaction import clean
 from lorebook.base.times import to_milliseconds
-from lorebook.base.values.items import Item
+from lorebook.base.values.items import Item, Status
+from lorebook.base.values.views import PERSONAL
 from lorebook.distill.batches import Batch
 from lorebook.distill.evaluation import TYPES
 from lorebook.search.analysis import content_terms
-from lorebook.store.log.events import Body
+from lorebook.store.kinds.entries import EntryBody, Span
 from lorebook.store.memory.entries import entry_body
 from lorebook.store.memory.provenance import first_text, span_of
 from lorebook.store.state.renames import Names
 from lorebook.store.store import Store
 
-_OF_WORK = ("requested", "decided", "reported_done", "accepted", "failed")
+_OF_WORK: tuple[Status, ...] = ("requested", "decided", "reported_done", "accepted", "failed")
 _MARKS = {"'": "['‘’]", '"': '["“”]'}
 _ECHO = 0.8
 """An assistant's statement with this share of its words in one known entry says nothing new."""
@@ -40,18 +41,18 @@ class Verifier:
         self._messages = {message.id: message for message in batch.messages(store)}
         self._entries = {entry.id: entry for entry in batch.reader(store).newest("entry")}
         # The user's preferences are briefed in every project, and can be echoed there.
-        rows = store.database.rows(
-            "SELECT id, state, time, text FROM items WHERE persona = ? AND domain IN (?, 'personal') "
-            "AND kind = 'entry' AND type != 'session_summary' AND (status IS NOT 'open' OR state != 'active')",
-            *(batch.persona, batch.domain),
-        )
-        terms = {id: content_terms(text or first_text(store, id)) for id, _, _, text in rows}
+        rows = [
+            row
+            for row in store.items.find(persona=batch.persona, domain=(batch.domain, PERSONAL), kind="entry")
+            if row.type != "session_summary" and (row.status, row.state) != ("open", "active")
+        ]
+        terms = {row.id: content_terms(row.text or first_text(store, row.id)) for row in rows}
         self._known = list(terms.values())
-        self._withdrawn = [(time, terms[id]) for id, state, time, _ in rows if state in ("superseded", "retracted")]
-        self._accepted: list[Body] = []
+        self._withdrawn = [(row.time, terms[row.id]) for row in rows if row.state in ("superseded", "retracted")]
+        self._accepted: list[EntryBody] = []
         self._aliases = Names(store.database).aliases(batch.persona, batch.domain)
 
-    def verify(self, proposal: Any) -> Body:
+    def verify(self, proposal: Any) -> EntryBody:
         """The body of the entry that a proposal may become."""
         if not isinstance(proposal, Mapping) or proposal.get("type") not in TYPES:
             raise Rejected(f"its type is not one of: {', '.join(TYPES)}")
@@ -80,7 +81,7 @@ class Verifier:
         if is_users_will:
             self._check_is_users(body["text"], quoted)
         body |= {"status": status, "role": actor, "reason": clean(_text(proposal, "reason")) or None}
-        body["subject"] = body["subject"] and self._aliases.get(body["subject"], body["subject"])
+        body["subject"] = (name := body["subject"]) and self._aliases.get(name, name)
         body |= {"batch": self._batch.id, "session": self._batch.session, "quotations": spans}
         body["replaces"] = [self._replaced(id, body) for id in _listed(proposal, "replaces")]
         body["closes"] = [self._closed(id, body) for id in _listed(proposal, "closes")]
@@ -88,7 +89,7 @@ class Verifier:
         self._accepted.append(body)
         return body
 
-    def _span(self, quotation: Any) -> Body:
+    def _span(self, quotation: Any) -> Span:
         if not isinstance(quotation, Mapping) or (message := self._messages.get(str(quotation.get("message")))) is None:
             raise Rejected("a quotation names no message of this batch")
         quote = _text(quotation, "quote", longest=5 * limits.PROPOSAL_CHARACTERS)
@@ -112,7 +113,7 @@ class Verifier:
         if len(terms & users) <= len((terms & others) - users):
             raise Rejected("its text is not drawn from the user's own words")
 
-    def _replaced(self, id: Any, body: Body) -> str:
+    def _replaced(self, id: Any, body: EntryBody) -> str:
         old = self._earlier(id, body)
         # An entry that was remembered with no subject is about whatever its words are about.
         is_same = (
@@ -127,13 +128,13 @@ class Verifier:
             raise Rejected(f"[{old.id}] is the user's own {old.type}, which the assistant cannot overrule")
         return old.id
 
-    def _closed(self, id: Any, body: Body) -> str:
+    def _closed(self, id: Any, body: EntryBody) -> str:
         old = self._earlier(id, body)
         if old.status != "open":
             raise Rejected(f"[{old.id}] is not an open task or question")
         return old.id
 
-    def _earlier(self, id: Any, body: Body) -> Item:
+    def _earlier(self, id: Any, body: EntryBody) -> Item:
         if (old := self._entries.get(str(id).strip("[]"))) is None:
             raise Rejected(f"{clean(str(id))[:40]!r} is no active entry of this domain")
         if body["state"] != "active":
@@ -142,7 +143,7 @@ class Verifier:
             raise NothingNew(f"[{old.id}] was said later, and stands")
         return old
 
-    def _check_is_new(self, body: Body, quoted: list[Item]) -> None:
+    def _check_is_new(self, body: EntryBody, quoted: list[Item]) -> None:
         def is_same(other: Mapping[str, Any]) -> bool:
             words = (" ".join(fields["text"].casefold().split()).rstrip(".") for fields in (body, other))
             is_alike = all(other[key] == body[key] for key in ("type", "status"))
@@ -167,14 +168,14 @@ class Verifier:
         raise NothingNew("the assistant only repeats a memory")
 
 
-def _standing(type: str, status: object, may_accept: bool) -> tuple[str, str | None]:
+def _standing(type: str, status: object, may_accept: bool) -> tuple[str, Status | None]:
     """The type and status that the speaker is in a position to give."""
     if status in ("done", "reported_done", "accepted") and not may_accept and type in ("task", "decision", "event"):
         return "event" if type == "task" else type, "reported_done"
     if type in ("task", "question"):
         return type, "done" if status in ("done", "accepted") else "open"
     if type in ("decision", "event"):
-        return type, "accepted" if status == "done" else str(status) if status in _OF_WORK else None
+        return type, "accepted" if status == "done" else status if status in _OF_WORK else None
     return type, None
 
 

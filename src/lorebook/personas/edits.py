@@ -14,7 +14,8 @@ from lorebook.base.files import rewrite, text_if_any, write_text
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import clean
 from lorebook.base.values.views import PERSONAL, View
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.notes import EDIT_ASKED, EDIT_MADE, EDIT_UNDONE
+from lorebook.store.log.events import Draft
 from lorebook.store.state.rows import Edit
 from lorebook.store.store import Store
 
@@ -23,20 +24,18 @@ with lazy_imports():
 
 
 def ask(edit: str, persona: str, path: str, text: str, sources: tuple[str, ...], *, appends: bool) -> Draft:
-    body = {"persona": persona, "path": path, "appends": appends, "text": text}
-    return Draft(EventKind.EDIT_ASKED, (edit,), body, sources)
+    return EDIT_ASKED.draft([edit], {"persona": persona, "path": path, "appends": appends, "text": text}, sources)
 
 
 def make_waiting(store: Store, persona: str, folder: Path) -> None:
-    sql = "SELECT * FROM edits WHERE persona = ? AND stage = 'asked' ORDER BY rowid"
-    if not store.database.rows(sql, persona):
+    if not store.table(Edit).first(persona=persona, stage="asked"):
         return
     with store.write() as drafts:
-        for edit in map(Edit._make, store.database.rows(sql, persona)):
+        for edit in store.table(Edit).find(persona=persona, stage="asked"):
             # A file that cannot be written now is tried again later, and holds up no other.
             with suppress(OSError):
                 _make(edit, folder)
-                drafts.append(Draft(EventKind.EDIT_MADE, (edit.target,), {}))
+                drafts.append(EDIT_MADE.draft([edit.target], {}))
 
 
 def _make(edit: Edit, folder: Path) -> None:
@@ -75,10 +74,9 @@ def _as_in(text: str, addition: str) -> str:
 def undo(store: Store, view: View, folder: Path, name: str) -> str | None:
     """Take back the edit of this id and return its path, or None if there is no such edit."""
     with store.write() as drafts:
-        sql = "SELECT * FROM edits WHERE target = ? AND persona = ? AND stage = 'made'"
-        if PERSONAL not in view.reads or not (rows := store.database.rows(sql, name, view.persona)):
+        edit = store.table(Edit).first(target=name, persona=view.persona, stage="made")
+        if PERSONAL not in view.reads or not edit:
             return None
-        edit = Edit._make(rows[0])
         file, now = folder / edit.path, text_if_any(folder / edit.path)
         if not (f"{edit.text}\n" in now if edit.appends else now == f"{edit.text}\n"):
             earlier = "" if edit.appends else f"; the earlier text is in {_backup(folder, edit)}"
@@ -87,7 +85,7 @@ def undo(store: Store, view: View, folder: Path, name: str) -> str | None:
             rewrite(file, lambda text: _without_last(text, f"{edit.text}\n"))
         else:
             replace_text(file, text_if_any(_backup(folder, edit)))
-        drafts.append(Draft(EventKind.EDIT_UNDONE, (edit.target,), {}))
+        drafts.append(EDIT_UNDONE.draft([edit.target], {}))
     return edit.path
 
 
@@ -100,8 +98,7 @@ def erase_lines(store: Store, persona: str, folder: Path, path: str, lines: Coll
     def without(text: str) -> str:
         return secret_lines.without_lines(text, lambda line: clean(line) in lines)
 
-    sql = "SELECT * FROM edits WHERE persona = ? AND path = ?"
-    edits = list(map(Edit._make, store.database.rows(sql, persona, path)))
+    edits = store.table(Edit).find(persona=persona, path=path)
     for edit in edits:
         with suppress(FileNotFoundError):
             rewrite(_backup(folder, edit), without)

@@ -15,7 +15,9 @@ from lorebook.base.redaction import clean
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.base.values.views import PERSONAL
 from lorebook.personas import edits, generated_blocks
-from lorebook.store.log.events import Body
+from lorebook.store import file_cache
+from lorebook.store.kinds.notes import NoteBody
+from lorebook.store.state.rows import ItemRow
 from lorebook.store.store import Store
 
 with lazy_imports():
@@ -29,13 +31,14 @@ if TYPE_CHECKING:
 def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
     """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
     edits.make_waiting(store, persona, folder)
-    recorded = dict(store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona))
+    recorded = file_cache.stamps(store, persona)
     if _stamps(folder, recorded) == recorded:
         return []
     warnings = []
     with store.write() as drafts:
         # Looked at again under the lock, since a sync may have written files and their revisions meanwhile.
-        stamps = _stamps(folder, notes := _notes(store, persona))
+        notes = {path: note.text for path, note in recorded_files(store, persona).items() if note.state != "superseded"}
+        stamps = _stamps(folder, notes)
         for path, _ in sorted(stamps.items() - recorded.items()):
             try:
                 if (folder / path).stat().st_size > limits.NOTE_BYTES:
@@ -46,13 +49,11 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
                 stamps[path] = ""
                 continue
             if text != notes.get(path):
-                body: Body = {"persona": persona, "domain": PERSONAL, "origin": "file", "ref": path}
-                body |= {"time": time_of(folder / path), "text": text}
+                time = time_of(folder / path)
+                body = NoteBody(persona=persona, domain=PERSONAL, origin="file", ref=path, time=time, text=text)
                 drafts.append(revisions_of(store, note_id(persona, path)).revised(body))
         drafts += (revisions_of(store, note_id(persona, path)).removed() for path in notes.keys() - stamps.keys())
-    with store.database.transaction():
-        store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
-        store.database.run_many("INSERT INTO file_stamps VALUES (?, ?, ?)", [(persona, *row) for row in stamps.items()])
+    file_cache.set_stamps(store, persona, stamps)
     return warnings
 
 
@@ -66,24 +67,10 @@ def recorded_text(file: Path) -> str:
     return clean(generated_blocks.users_own(text) if file.name == generated_blocks.FILE else text)
 
 
-def distrust_stamps(store: Store) -> None:
-    """Have every file read again, after the log has changed behind their backs."""
-    store.database.run("UPDATE file_stamps SET stamp = ''")
-
-
-def watch(store: Store, persona: str, path: str) -> None:
-    """Have a file that a sync has written looked at from now on, wherever a link has taken it."""
-    store.database.run("INSERT OR IGNORE INTO file_stamps VALUES (?, ?, '')", persona, path)
-
-
-def _notes(store: Store, persona: str) -> dict[str, str]:
-    return dict(
-        store.database.rows(
-            "SELECT ref, text FROM items WHERE persona = ? AND domain = ? AND kind = 'note' "
-            "AND origin = 'file' AND state != 'superseded'",
-            *(persona, PERSONAL),
-        )
-    )
+def recorded_files(store: Store, persona: str) -> dict[str, ItemRow]:
+    """A persona's files as the log has them, by path. One that was deleted is `superseded`."""
+    notes = store.items.find(persona=persona, domain=PERSONAL, kind="note", origin="file")
+    return {note.ref or "": note for note in notes}
 
 
 def _stamps(folder: Path, known: Collection[str]) -> dict[str, str]:

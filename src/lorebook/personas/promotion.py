@@ -1,6 +1,5 @@
 """Promoting an entry to the profile, which every briefing holds."""
 
-import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,10 +74,9 @@ def is_promotion(line: str, entries: Collection[str]) -> bool:
 
 def demote(store: Store, folder: Path) -> None:
     """Take out the lines of entries that have been forgotten or taken back."""
-    sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND text = ''"
 
     def without(text: str) -> str:
-        hidden = store.database.column(sql, json.dumps(CITED.findall(text)))
+        hidden = store.items.ids(id=CITED.findall(text), text="")
         return without_lines(text, lambda line: is_promotion(line, hidden))
 
     _rewrite_profile(folder, without)

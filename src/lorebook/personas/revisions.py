@@ -13,9 +13,10 @@ from graphlib import CycleError, TopologicalSorter
 from lorebook.base.files import read_text
 from lorebook.personas.folders import SAMPLES
 from lorebook.personas.merging import merge, outline, traced, without
-from lorebook.store.log.events import Body, Draft, Event, EventKind
+from lorebook.store.kinds.notes import NOTE_REMOVED, NOTE_REVISED, NoteBody
+from lorebook.store.log.events import Draft, Event
 
-KINDS = (EventKind.NOTE_REVISED, EventKind.NOTE_REMOVED)
+KINDS = (NOTE_REVISED, NOTE_REMOVED)
 
 
 class Revisions:
@@ -89,7 +90,7 @@ class Revisions:
         texts = ((self.events[id].body or {}).get("text", "") for id in ids)
         return {line.strip() for text in texts for line in text.splitlines()} - {""}
 
-    def revised(self, body: Body, *, is_merge: bool = False) -> Draft:
+    def revised(self, body: NoteBody, *, is_merge: bool = False) -> Draft:
         known = [pair for head in reversed(self.heads) for pair in self._origins(head).items()]
         origins = dict(known)
         # A line that is written once more begins anew, or deleting the older one elsewhere would take both.
@@ -101,10 +102,11 @@ class Revisions:
             # Two versions of a code block repeat its lines, which nobody wrote again: an erasure has to find them.
             added &= {key for key, origin in known if origin != origins[key]}
         body = body | {"origins": ["" if key in added else origins.get(key, "") for key in keys]}
-        return Draft(EventKind.NOTE_REVISED, (self.note, *self.heads), body)
+        # The text is redacted already. Doing that again could change the lines that `origins` describes.
+        return Draft(NOTE_REVISED, (self.note, *self.heads), body)
 
     def removed(self) -> Draft:
-        return Draft(EventKind.NOTE_REMOVED, (self.note, *self.heads), {})
+        return NOTE_REMOVED.draft((self.note, *self.heads), {})
 
     def _origins(self, id: str) -> dict[str, str]:
         body = self.events[id].body or {}

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from operator import attrgetter
 
 from lorebook.base.ids import derived_number
 from lorebook.base.progress import Progress, silent
@@ -17,7 +17,9 @@ from lorebook.search.analysis import STOP_TERMS, analyse, code, encode
 from lorebook.search.corpus import SCHEMA, Corpus, Passage, with_subject
 from lorebook.search.passage_splitting import cut
 from lorebook.store.reader import Reader
+from lorebook.store.state.rows import ItemRow
 from lorebook.store.state.tables import BATCH, State
+from lorebook.store.table import ItemTable
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS passages (
@@ -39,6 +41,8 @@ _SCHEMA = """
 """
 
 
+_COPIED = attrgetter(*"time sequence kind session host role type subject status until closed".split())
+_LABELS = attrgetter(*Passage._fields[6:])
 PAST = "past"
 """Stands for a kind in the shelf of entries that no longer hold, which only a search of the past is given."""
 
@@ -56,46 +60,25 @@ def speaker_code(speaker: str | None) -> int:
     return code(names[0]) if names and speaker and speaker.lower() not in ROLES else 0
 
 
-class _Changed(NamedTuple):
-    number: int
-    id: str
-    state: str
-    persona: str
-    domain: str
-    ref: str | None
-    text: str
-    time: int
-    sequence: int
-    kind: str
-    session: str | None
-    host: str | None
-    role: str | None
-    type: str | None
-    subject: str | None
-    status: str | None
-    until: int | None
-    closed: int | None
-    speaker: str | None
+def _is_past(item: ItemRow) -> bool:
+    return item.state not in ("active", "candidate")
 
-    @property
-    def is_past(self) -> bool:
-        return self.state not in ("active", "candidate")
 
-    @property
-    def is_searchable(self) -> bool:
-        is_persona = self.kind == "note" and self.ref in PERSONA_FILES
-        is_history = self.kind == "entry" and self.type != "session_summary"
-        return bool(self.text) and not is_persona and (is_history or not self.is_past)
+def _is_searchable(item: ItemRow) -> bool:
+    is_persona = item.kind == "note" and item.ref in PERSONA_FILES
+    is_history = item.kind == "entry" and item.type != "session_summary"
+    return bool(item.text) and not is_persona and (is_history or not _is_past(item))
 
-    def passages(self) -> Iterator[tuple[object, ...]]:
-        spans = cut(self.text)
-        codes = [encode(with_subject(self.text[start:end], self.subject)) for start, end in spans]
-        shared = (
-            *(self.id, shelf_of(self.persona, self.domain, PAST if self.is_past else self.kind), *self[-12:-1]),
-            *(speaker_code(self.speaker), sum(map(len, codes)) // 4, "?" in self.text[-200:], len(spans)),
-        )
-        for part, span in enumerate(spans):
-            yield (*shared, part, *span, codes[part])
+
+def _passage_rows(item: ItemRow) -> Iterator[tuple[object, ...]]:
+    spans = cut(item.text)
+    codes = [encode(with_subject(item.text[start:end], item.subject)) for start, end in spans]
+    shared = (
+        *(item.id, shelf_of(item.persona, item.domain, PAST if _is_past(item) else item.kind), *_COPIED(item)),
+        *(speaker_code(item.speaker), sum(map(len, codes)) // 4, "?" in item.text[-200:], len(spans)),
+    )
+    for part, span in enumerate(spans):
+        yield (*shared, part, *span, codes[part])
 
 
 class Passages(Corpus):
@@ -104,6 +87,7 @@ class Passages(Corpus):
     def __init__(self, state: State) -> None:
         self._state = state
         self.database = state.database
+        self._items = ItemTable(state.database)
         if not self.database.value("SELECT 1 FROM sqlite_schema WHERE name = 'embedded'"):
             with self.database.transaction():
                 self.database.run(_SCHEMA + SCHEMA)
@@ -113,16 +97,16 @@ class Passages(Corpus):
         return set(self.database.column(sql, json.dumps(shelves)))
 
     def read_after(self, passage: int, most: int) -> list[Passage]:
-        return self._read("passages.id > ? ORDER BY passages.id LIMIT ?", passage, most)
+        return self._read("id > ? ORDER BY id LIMIT ?", passage, most)
 
     def read(self, ids: Sequence[int]) -> dict[int, Passage]:
-        found = self._read("passages.id IN (SELECT value FROM json_each(?))", json.dumps(ids))
+        found = self._read("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
         return {passage.id: passage for passage in found}
 
     def reply_to(self, passage: Passage) -> list[Passage]:
         """The start of the next message in its session, if that is from the other side."""
         after = "(thread, place) = (SELECT thread, place + 1 FROM passages WHERE id = ?) AND part = 0"
-        return self._read(f"{after} AND items.role != ?", passage.id, passage.role)
+        return self._read(f"{after} AND role != ?", passage.id, passage.role)
 
     @staticmethod
     def excerpts(passages: Sequence[Passage], reader: Reader) -> dict[int, Item]:
@@ -132,30 +116,24 @@ class Passages(Corpus):
 
     def in_context(self, ids: Sequence[int]) -> dict[int, str]:
         """Each passage after the end of the message before it, without which a short reply means little."""
-        before = dict(
-            self.database.rows(
-                "SELECT own.id, substr(text, -200) FROM passages AS own JOIN passages AS other "
-                "ON other.thread = own.thread AND other.place = own.place - 1 AND other.part = 0 "
-                "JOIN items ON items.id = other.item "
-                "WHERE own.id IN (SELECT value FROM json_each(?)) AND own.parts = 1",
-                json.dumps(ids),
-            )
+        previous = self.database.rows(
+            "SELECT own.id, other.item FROM passages AS own JOIN passages AS other "
+            "ON other.thread = own.thread AND other.place = own.place - 1 AND other.part = 0 "
+            "WHERE own.id IN (SELECT value FROM json_each(?)) AND own.parts = 1",
+            json.dumps(ids),
         )
+        items = self._items.by_id([item for _, item in previous])
+        before = {id: items[item].text[-200:] for id, item in previous}
         return {id: f"{before.get(id, '')}\n{passage.spoken}".strip() for id, passage in self.read(ids).items()}
 
     def _read(self, condition: str, *values: object) -> list[Passage]:
-        sql = "SELECT passages.id, item, start, end, shelf FROM passages JOIN items ON items.id = item"
-        spans = self.database.rows(f"{sql} WHERE {condition}", *values)
-        # Each item is read once. In the join, every passage of a long text would cost a reading of all of it.
-        rows = self.database.rows(
-            "SELECT id, text, speaker, subject, time, kind, session, host, role, type, status FROM items "
-            "WHERE id IN (SELECT value FROM json_each(?))",
-            json.dumps([span[1] for span in spans]),
-        )
-        items = {row[0]: row for row in rows}
+        spans = self.database.rows(f"SELECT id, item, start, end, shelf FROM passages WHERE {condition}", *values)
+        # Each item is read once. In a join, every passage of a long text would cost a reading of all of it.
+        items = self._items.by_id([span[1] for span in spans])
+        rows = ((id, items[item], start, end, shelf) for id, item, start, end, shelf in spans)
         return [
-            Passage._make((id, item, items[item][1][start:end], *items[item][2:4], shelf, *items[item][4:]))
-            for id, item, start, end, shelf in spans
+            Passage(id, item.id, item.text[start:end], item.speaker, item.subject, shelf, *_LABELS(item))
+            for id, item, start, end, shelf in rows
         ]
 
     def purge(self) -> list[int]:
@@ -168,27 +146,27 @@ class Passages(Corpus):
             return self.database.column("SELECT passage FROM dropped")
 
     def catch_up(self, progress: Progress = silent) -> None:
-        last = self.database.value("SELECT max(number) FROM items") or 0
+        last = self._items.last_change()
         first = self._state.mark("passages")
         while (done := self._state.mark("passages")) < last:
             progress("Analysing", done - first, last - first)
             self._step(done)
 
     def _step(self, after: int) -> None:
-        sql = f"SELECT {', '.join(_Changed._fields)} FROM items WHERE number > ? ORDER BY number LIMIT ?"
-        changed = list(map(_Changed._make, self.database.rows(sql, after, BATCH)))
+        changed, through = self._items.changed_after(after, BATCH)
         # Analysis takes most of the time, and others may write meanwhile.
-        rows = {item.id: list(item.passages()) for item in changed if item.is_searchable}
+        rows = {item.id: list(_passage_rows(item)) for item in changed if _is_searchable(item)}
         with self.database.transaction():
             if self._state.mark("passages") == after:
                 self._store(changed, rows)
+                self._state.set_mark("passages", through)
 
-    def _store(self, changed: list[_Changed], rows: dict[str, list[tuple[object, ...]]]) -> None:
+    def _store(self, changed: list[ItemRow], rows: dict[str, list[tuple[object, ...]]]) -> None:
         of_changed = "FROM passages WHERE item IN (SELECT value FROM json_each(?))"
         ids = json.dumps([item.id for item in changed])
         self.database.run(f"INSERT INTO dropped (passage) SELECT id {of_changed}; DELETE {of_changed}", ids, ids)
 
-        items = [item for item in changed if item.is_searchable]
+        items = [item for item in changed if _is_searchable(item)]
         places = self._place(item for item in items if item.kind == "message")
         placed = [places.get(item, (None, None)) + row for item, passages in rows.items() for row in passages]
         self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 23})", placed)
@@ -197,9 +175,8 @@ class Passages(Corpus):
             "INSERT OR IGNORE INTO speakers VALUES (?, ?)",
             [(shelf_of(*key[:3]), speaker_code(key[3])) for key in speakers],
         )
-        self._state.set_mark("passages", changed[-1].number)
 
-    def _place(self, messages: Iterable[_Changed]) -> dict[str, tuple[int, int]]:
+    def _place(self, messages: Iterable[ItemRow]) -> dict[str, tuple[int, int]]:
         """Give each new message its ordinal in its session, moving any later ones that are stored."""
         sessions = defaultdict(list)
         for message in messages:

@@ -18,6 +18,8 @@ from lorebook.search.ranking import Ranked, measure, rank
 from lorebook.search.signals import Signals
 from lorebook.search.vectors import Vectors
 from lorebook.store.reader import Reader
+from lorebook.store.state.rows import Rating
+from lorebook.store.table import Table
 
 with lazy_imports():
     from lorebook.search import reranker
@@ -94,7 +96,7 @@ class Searcher:
         if not any(hit.origin == "team" for hit in hits):
             return hits
         # Each point of a team's feedback moves a record past one other hit.
-        ratings = dict(passages.database.rows("SELECT * FROM ratings"))
+        ratings = dict(Table(passages.database, Rating).find())
         places = {hit.id: place - 1.01 * ratings.get(hit.id, 0) for place, hit in enumerate(hits)}
         return sorted(hits, key=lambda hit: places[hit.id])
 

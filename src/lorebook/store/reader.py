@@ -48,13 +48,33 @@ class Reader:
         return {item.id: item for item in found}
 
     def entries(self, condition: str = "1", *values: object, past_too: bool = False) -> list[Item]:
-        """The entries for which some SQL holds, oldest first."""
+        """The entries for which some SQL holds, oldest first. Only `store/` gives a condition."""
         rows = [
             row
             for domain in self._view.reads
             for row in self._in_domain(domain, f"kind = 'entry' AND {condition}", *values, past_too=past_too)
         ]
         return _newest(rows, 0)[::-1]
+
+    def rules(self, *, past_too: bool) -> list[Item]:
+        return self.entries("type = 'rule'", past_too=past_too)
+
+    def awaiting_review(self) -> list[Item]:
+        """The candidates, and the entries whose code has changed. A team reviews its own."""
+        found = self.entries("origin != 'team' AND (state = 'candidate' OR id IN (SELECT target FROM anchored))")
+        return [entry for entry in found if entry.state == "candidate" or entry.needs_check]
+
+    def replies_since(self, time: int, domains: Sequence[str]) -> list[tuple[Item, int]]:
+        """The replies that were captured from a host, each with the time of its prompt, or 0."""
+        rows = self._database.rows(
+            "SELECT id, (SELECT max(time) FROM items AS prompt WHERE prompt.session = reply.session AND prompt.time <= "
+            "reply.time AND role = 'user') FROM items AS reply WHERE persona = ? "
+            "AND domain IN (SELECT value FROM json_each(?)) "
+            "AND kind = 'message' AND time >= ? AND role = 'assistant' AND origin != 'import' ORDER BY time",
+            *(self._view.persona, json.dumps(domains), time),
+        )
+        found = self.by_id([id for id, _ in rows])
+        return [(found[id], began or 0) for id, began in rows if id in found]
 
     def entry(self, name: str) -> Item:
         found = self.get(name)

@@ -10,6 +10,7 @@ from lorebook.store.database import PATIENCE, Damaged, Database
 from lorebook.store.log.events import Draft
 from lorebook.store.log.sqlite import Log
 from lorebook.store.state.tables import State
+from lorebook.store.table import ItemTable, R, Table
 
 
 class Store:
@@ -29,10 +30,18 @@ class Store:
         except BaseException:
             self.log.close()
             raise
+        self.items = ItemTable(self.database)
+
+    def table(self, row: type[R]) -> Table[R]:
+        return Table(self.database, row)
+
+    def domains(self) -> list[tuple[str, str]]:
+        """Each persona and domain that holds an item."""
+        return self.database.rows("SELECT persona, domain FROM domains")
 
     @property
     def database(self) -> Database:
-        """The state's database, for reading."""
+        """The state's database. Only `store/` writes SQL on its tables."""
         return self.state.database
 
     @contextmanager

@@ -48,10 +48,7 @@ class Reviewing(Memory):
     @operation
     def candidates(self, *, all: bool = False) -> list[Item]:
         """The entries that wait for review, oldest first: candidates, and those whose code has changed."""
-        found = self._reader(all).entries(
-            "origin != 'team' AND (state = 'candidate' OR id IN (SELECT target FROM anchored))"
-        )
-        return [entry for entry in found if entry.state == "candidate" or entry.needs_check]
+        return self._reader(all).awaiting_review()
 
     @operation
     def review(self, id: str, verdict: str, text: str | None = None, *, all: bool = False) -> Item:
@@ -69,7 +66,7 @@ class Reviewing(Memory):
     @operation
     def rules(self, *, history: bool = False, all: bool = False) -> list[Item]:
         """The active rules and the candidates. `history` adds those that were rejected, replaced or rolled back."""
-        return self._reader(all).entries("type = 'rule'", past_too=history)
+        return self._reader(all).rules(past_too=history)
 
     @operation
     def roll_back(self, id: str, *, all: bool = False) -> Item:

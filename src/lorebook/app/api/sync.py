@@ -14,6 +14,7 @@ from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
 from lorebook.base.values.views import PERSONAL
+from lorebook.personas.notes import recorded_files
 
 with lazy_imports():
     from lorebook.personas import merging
@@ -134,14 +135,10 @@ class Syncing(Opened):
     @operation
     def conflicts(self, *, all: bool = False) -> Conflicts:
         core, view, _ = self._settled(all)
-        sql = "SELECT ref FROM items WHERE persona = ? AND domain = ? AND kind = 'note' AND origin = 'file' "
-        sql += "AND state = 'active' AND instr(text, ?)"
-        marked = (
-            core.store.database.column(sql, view.persona, PERSONAL, merging.CONFLICT) if PERSONAL in view.reads else []
-        )
-        return conflicts.Conflicts(
-            conflicts.conflicts(core.store, view), [core.personas.folder / view.persona / path for path in marked]
-        )
+        files = recorded_files(core.store, view.persona) if PERSONAL in view.reads else {}
+        marked = [path for path, note in files.items() if note.state == "active" and merging.CONFLICT in note.text]
+        folder = core.personas.folder / view.persona
+        return conflicts.Conflicts(conflicts.conflicts(core.store, view), [folder / path for path in marked])
 
     @operation
     def resolve_conflict(self, keep: str, *, all: bool = False) -> list[str]:

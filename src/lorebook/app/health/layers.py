@@ -7,30 +7,27 @@ from pathlib import Path
 
 from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
-from lorebook.base.values.items import PROFILE_FILES
+from lorebook.base.values.items import ENTRY_TYPES, PROFILE_FILES
 from lorebook.base.values.views import View
 from lorebook.capture import pause_check
 from lorebook.core import Core
 from lorebook.personas.notes import recorded_text
 from lorebook.store.state.fold import fold
+from lorebook.store.table import Wanted
 
-_LAYERS = {
-    "L0": ("messages", "kind = 'message'"),
-    "L1": ("entries", "kind = 'entry' AND type != 'digest'"),
-    "L2": ("digests", "kind = 'entry' AND type = 'digest'"),
-    "L3": ("profile files", f"kind = 'note' AND ref IN {PROFILE_FILES} AND text != ''"),
+_LAYERS: dict[str, tuple[str, dict[str, Wanted]]] = {
+    "L0": ("messages", {"kind": "message"}),
+    "L1": ("entries", {"kind": "entry", "type": set(ENTRY_TYPES) - {"digest"}}),
+    "L2": ("digests", {"kind": "entry", "type": "digest"}),
+    "L3": ("profile files", {"kind": "note", "ref": PROFILE_FILES}),
 }
 _READ_BACK = {"ok": "the latest reads back", "failed": "the latest does not read back", "untested": "none to read back"}
 
 
 def layers(core: Core, config: Config, view: View) -> Iterator[Finding]:
     view, folder = core.widened(view), core.personas.path(view.persona)
-    for layer, (name, condition) in _LAYERS.items():
-        ((count, candidates, newest),) = core.store.database.rows(
-            "SELECT count(*), ifnull(sum(state = 'candidate'), 0), max(number) FROM items WHERE persona = ? "
-            f"AND {condition} AND state IN ('active', 'candidate')",
-            view.persona,
-        )
+    for layer, (name, wanted) in _LAYERS.items():
+        count, candidates, newest = core.store.items.census(persona=view.persona, **wanted)
         capability = _capability(core, config, layer, folder)
         readback = "untested" if not count else "ok" if _reads_back(core, view, newest, folder) else "failed"
         facets = {"capability": capability, "population": count, "candidates": candidates, "readback": readback}
@@ -52,9 +49,9 @@ def _capability(core: Core, config: Config, layer: str, folder: Path) -> str:
     return "distilled in the background" if layer == "L1" and config.distiller != "off" else "written on request"
 
 
-def _reads_back(core: Core, view: View, number: int, folder: Path) -> bool:
+def _reads_back(core: Core, view: View, id: str, folder: Path) -> bool:
     """Whether a door would give an item as the log has it, and a profile file as the disk has it."""
-    id, log = core.store.database.value("SELECT id FROM items WHERE number = ?", number), core.store.log
+    log = core.store.log
     if (item := core.reader(view).by_id([id], past_too=True).get(id)) is None:
         return False
     logged = [getattr(row, "text", None) for row in fold(id, log.about([id], log.head())[id])]

@@ -14,7 +14,7 @@ from lorebook.capture.pauses import paused_folders
 from lorebook.core import Core
 from lorebook.distill.backlog import Backlog, backlog
 from lorebook.distill.token_budget import spent_today
-from lorebook.store.memory.counts import census, totals
+from lorebook.store.memory.counts import census, retrieved_and_cited, totals
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,7 @@ class Status:
 
 
 def status(core: Core, config: Config, view: View) -> Status:
-    def among(ids: str) -> int:
-        sql = f"SELECT count(*) FROM items WHERE id IN ({ids}) AND +persona = ? AND state != 'retracted'"
-        return int(core.store.database.value(sql, view.persona))
-
+    retrieved, used = retrieved_and_cited(core.store.database, view.persona)
     groups, paused = census(core.store.database, view.persona, core.domains(view.persona)), paused_folders(core.store)
     kinds, ends = totals(groups, "kind"), [group.last for group in groups if group.kind == "message"]
     opted_out = pause_check.opted_out(config.folder)
@@ -78,8 +75,8 @@ def status(core: Core, config: Config, view: View) -> Status:
         hosts=totals(groups, "host"),
         last_message=to_datetime(max(ends)) if ends else None,
         waiting=len(inbox.waiting(core.home)),
-        retrieved=among("SELECT item FROM retrieved"),
-        used=among("SELECT other FROM links WHERE relation = 'cites'"),
+        retrieved=retrieved,
+        used=used,
         backlog=backlog(core.store, view.persona, core.domains(view.persona)),
         distiller=config.distiller,
         tokens_today=spent_today(core.store),

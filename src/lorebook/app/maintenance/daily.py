@@ -12,8 +12,6 @@ from lorebook.base.home import Home
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
-from lorebook.base.values.search import UNEXPIRED
-from lorebook.base.values.views import View
 from lorebook.core import Core
 from lorebook.distill import rule_learning
 from lorebook.replication.backups import saving
@@ -21,10 +19,10 @@ from lorebook.replication.erasure import retention
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.search.audit import trail
 from lorebook.search.sources import registry
-from lorebook.store.database import Database, storage_errors
+from lorebook.store.database import storage_errors
 from lorebook.store.memory import usage
+from lorebook.store.memory.consistency import inconsistencies
 from lorebook.store.memory.domains import kept_days
-from lorebook.store.memory.predicates import predicates
 
 with lazy_imports():
     from lorebook.replication.sync import mirrors, remotes
@@ -71,7 +69,7 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
             if fault := store.log.fault():
                 raise Unavailable(f"{core.home.log} is damaged: {fault}. Run `lorebook restore`.")
             is_intact = True
-        for persona, domain in store.database.rows("SELECT persona, domain FROM domains WHERE persona NOT LIKE '/%'"):
+        for persona, domain in (pair for pair in store.domains() if not pair[0].startswith("/")):
             report.domains.append(one := DomainReport(persona, domain))
             with _step(core, "rules", one.failures):
                 one.rule_candidates = rule_learning.propose(store, persona, domain)
@@ -86,7 +84,7 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
             with _step(core, "tiers", one.failures):
                 one.tiers = usage.tiers(store.database, persona, domain)
             with _step(core, "validation", one.failures):
-                one.warnings += _inconsistencies(store.database, persona, domain)
+                one.warnings += inconsistencies(store.database, persona, domain)
         with _step(core, "projections", report.failures):
             refreshed, warnings = core.project(thorough=True, progress=progress)
             report.projections = refreshed.written + refreshed.removed
@@ -143,22 +141,3 @@ def _step(core: Core, name: str, failures: list[str]) -> Iterator[None]:
         failures.append(f"{name}: {error}")
     except Exception as error:
         failures.append(f"{name}: unexpected {type(error).__name__}: {error}. Please report it.")
-
-
-def _inconsistencies(database: Database, persona: str, domain: str) -> Iterator[str]:
-    """What the rules for writing prevent on one machine, but a restore, a merge or a move can bring about."""
-    here = "persona = ? AND domain = ? AND kind = 'entry'"
-    known = predicates(database, View.of(persona, domain))
-    for subject, predicate in database.rows(
-        f"SELECT subject, predicate FROM items WHERE {here} AND predicate IS NOT NULL AND state = 'active' "
-        f"AND {UNEXPIRED} GROUP BY 1, 2 HAVING count(*) > 1",
-        *(persona, domain),
-    ):
-        if predicate in known and known[predicate].one_valued:
-            yield f"{subject} has several values for {predicate}. Save the right one with `lorebook graph save`."
-    for entry in database.column(
-        f"SELECT DISTINCT id FROM items JOIN links ON target = id WHERE {here} AND relation = 'quotes' AND text != '' "
-        "AND NOT EXISTS (SELECT 1 FROM items AS message WHERE message.id = other)",
-        *(persona, domain),
-    ):
-        yield f"[{entry}] quotes a message that is not in the log. Restore a backup that has it."

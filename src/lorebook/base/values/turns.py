@@ -30,7 +30,7 @@ class Turn:
     """Where the turn begins in its transcript, so that the next reading can start there."""
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(kw_only=True)
 class Observation:
     """One sighting of a message. A turn may be seen by a hook, in a transcript, and in a copy of that."""
 

@@ -11,7 +11,7 @@ from lorebook.base.jsonl import WRONG_SHAPE, Row
 from lorebook.base.values.items import EntryType
 from lorebook.capture import pauses
 from lorebook.capture.importers.databases import Reading, Tool
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.items import ITEM_FORGOTTEN, forgotten
 
 ENTRY_TYPES: dict[str, EntryType] = {"preference": "preference", "opinion": "preference", "event": "event"}
 _OVERLAP = 40
@@ -51,8 +51,8 @@ def _memory(reading: Reading, row: Row) -> None:
     # An earlier import may have brought it, or an older copy may yet. It is not the job's, so no undo revives it.
     id, log = reading.entry_id(ref, row["created_at"]), job.store.log
     with job.store.write() as drafts:
-        if not (job.dry_run or any(one.kind == EventKind.ITEM_FORGOTTEN for one in log.about([id], log.head())[id])):
-            drafts.append(Draft(EventKind.ITEM_FORGOTTEN, (id,), {}))
+        if not (job.dry_run or any(one.kind == ITEM_FORGOTTEN for one in log.about([id], log.head())[id])):
+            drafts.append(forgotten(id))
     return job.tally.skip("forgotten")
 
 
@@ -61,9 +61,7 @@ def _chunk(reading: Reading, row: Row) -> None:
     kind, source, job = row["source_type"], row["source_id"], reading.job
     if kind == "conversation":
         session = source.removeprefix("cc:").removeprefix("oc:")
-        if job.store.database.value(
-            "SELECT 1 FROM items WHERE session = ? AND origin IN ('hook', 'transcript')", session
-        ):
+        if job.store.items.first(session=session, origin=("hook", "transcript")):
             job.tally.skip("in a session that is here whole, from its transcript")
         else:
             reading.message(row["id"], source, row["role"], row["text"], row["created_at"])

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput
@@ -16,7 +16,7 @@ from lorebook.base.values.items import ROLES
 from lorebook.base.values.turns import Observation
 from lorebook.capture.importers.job import SQLITE, Job, Sniffed
 from lorebook.store.database import foreign_columns, foreign_database
-from lorebook.store.log.events import Body
+from lorebook.store.kinds.entries import EntryBody
 from lorebook.store.memory.entries import entry_body
 
 
@@ -48,7 +48,7 @@ class Tool(ABC):
 class Reading:
     def __init__(self, tool: Tool, path: Path, job: Job) -> None:
         self._tool, self.path, self.job = tool, path, job
-        self._entries: list[tuple[str, Body]] = []
+        self._entries: list[tuple[str, EntryBody]] = []
 
     def rows(self, table: str) -> Iterator[Row]:
         """In the order in which they were written. A table that is missing has none."""
@@ -86,13 +86,14 @@ class Reading:
         )
         return self.job.add(observation, self.job.place())
 
-    def entry(self, ref: str, type: str, text: str, time: object, **fields: object) -> None:
+    def entry(self, ref: str, type: str, text: str, time: object, status: Any = None) -> None:
         """One that is too long to be an entry becomes a note."""
         if len(text) > limits.ENTRY_CHARACTERS:
             return self.note(ref, text, time)
         place = self.job.place()
         body = entry_body(place.persona, place.domain, text, type, None, "import", parse_time(time))
-        return self._entries.append((self.entry_id(ref, time), body | {"ref": clean(ref)} | fields))
+        body |= {"ref": clean(ref), "status": status or body["status"]}
+        return self._entries.append((self.entry_id(ref, time), body))
 
     def entry_id(self, ref: str, time: object) -> str:
         """With its time, since two databases may both count from 1."""

@@ -17,9 +17,12 @@ from lorebook.base.redaction import clean
 from lorebook.base.values.turns import Observation, Tally
 from lorebook.capture.recording import record
 from lorebook.capture.routing import Place, Placer
-from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.kinds.capture import IMPORT_STARTED
+from lorebook.store.kinds.entries import EntryBody
+from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody
+from lorebook.store.log.events import Draft
 from lorebook.store.memory.entries import written
-from lorebook.store.state.fold import UNDONE
+from lorebook.store.state.rows import UNDONE, Import
 from lorebook.store.state.tables import BATCH
 from lorebook.store.store import Store
 
@@ -86,11 +89,11 @@ class Job:
         """Those that were given anything."""
         self.newest = 0
         """The time of the last message in the export that is being read."""
-        self.has_begun = bool(store.database.value("SELECT 1 FROM imports WHERE target = ?", id))
+        self.has_begun = bool(store.table(Import).first(target=id))
         self._after_batch = after_batch
         self._places: dict[tuple[str, str | None], Place] = {}
         self._batch: list[tuple[Observation, Place]] = []
-        self._notes: dict[str, Body] = {}
+        self._notes: dict[str, NoteBody] = {}
         self._characters = 0
 
     def place(self, folder: str = "", domain: str | None = None) -> Place:
@@ -106,9 +109,10 @@ class Job:
             yield drafts
             if drafts and not self.dry_run:
                 if not self.has_begun:
-                    body = {"time": times.now(), "request": asdict(self.request)}
-                    logged.append(Draft(EventKind.IMPORT_STARTED, (self.id,), body))
-                logged += (draft._replace(body=draft.body | {"job": self.id}) for draft in drafts)
+                    logged.append(
+                        IMPORT_STARTED.draft([self.id], {"time": times.now(), "request": asdict(self.request)})
+                    )
+                logged += (draft._replace(body={**draft.body, "job": self.id}) for draft in drafts)
                 self.has_begun = True
 
     def add(self, observation: Observation, place: Place) -> None:
@@ -126,16 +130,12 @@ class Job:
     def add_note(self, key: str, name: str, text: str, time: int, place: Place, id: str | None = None) -> None:
         """A document, which is nobody's words. A later one with the same `key` is its next revision."""
         if (text := clean(text.replace("\r\n", "\n"))) and self._is_wanted(time):
-            body = {
-                "persona": place.persona,
-                "domain": place.domain,
-                "origin": "import",
-                "ref": clean(f"imports/{name}"),
-            }
-            self._notes[id or derived_id("document", place.persona, key)] = body | {"time": time, "text": text}
+            ref = clean(f"imports/{name}")
+            body = NoteBody(persona=place.persona, domain=place.domain, origin="import", ref=ref, time=time, text=text)
+            self._notes[id or derived_id("document", place.persona, key)] = body
             self._grow(text)
 
-    def add_entries(self, entries: Sequence[tuple[str, Body]]) -> list[str]:
+    def add_entries(self, entries: Sequence[tuple[str, EntryBody]]) -> list[str]:
         """Entries under ids of their own. Returns those that are new."""
         with self.write() as drafts:
             for id, body in dict(entries).items():
@@ -148,8 +148,8 @@ class Job:
 
     def stored_text(self, id: str) -> str | None:
         """Empty for an item that was forgotten or erased, and None for one that is not known."""
-        text: str | None = self.store.database.value("SELECT text FROM items WHERE id = ? AND origin != ?", id, UNDONE)
-        return text
+        row = self.store.items.first(id=id)
+        return row.text if row and row.origin != UNDONE else None
 
     def flush(self) -> None:
         if self._batch:
@@ -163,15 +163,15 @@ class Job:
     def _record_notes(self) -> None:
         with self.write() as drafts:
             for id, body in self._notes.items():
-                old, time = self.stored_text(id), self.store.database.value("SELECT time FROM items WHERE id = ?", id)
+                old, row = self.stored_text(id), self.store.items.first(id=id)
                 if old == "":
                     self.tally.skip("forgotten")
                 elif old == body["text"]:
                     self.tally.already_there += 1
-                elif old and time > body["time"]:
+                elif old and row and row.time > body["time"]:
                     self.tally.skip("older than the note that is here")
                 else:
-                    drafts.append(Draft(EventKind.NOTE_REVISED, (id,), body))
+                    drafts.append(NOTE_REVISED.draft([id], body))
         self.tally.notes += len(drafts)
 
     def _is_wanted(self, time: int) -> bool:

@@ -13,10 +13,10 @@ from lorebook.base.errors import NotFound, Refused
 from lorebook.base.locks import Lock
 from lorebook.base.times import to_datetime
 from lorebook.capture.importers.job import Request
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.capture import IMPORT_UNDONE
+from lorebook.store.kinds.items import MOST_REFS, forgotten
+from lorebook.store.state.rows import Import
 from lorebook.store.store import Store
-
-_MOST_IN_AN_EVENT = 1_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Undone:
 
 def jobs(store: Store, *, is_running: bool = False) -> list[JobStatus]:
     """Oldest first."""
-    rows = store.database.rows("SELECT * FROM imports ORDER BY time, target")
+    rows = sorted(store.table(Import).find(), key=lambda job: (job.time, job.target))
     running = next((id for id, _, stage, *_ in reversed(rows) if stage == "started" and is_running), None)
     return [
         JobStatus(
@@ -64,14 +64,13 @@ def undo(store: Store, id: str) -> Undone:
         if not any(job.id == id and job.state != "undone" for job in jobs(store)):
             raise NotFound(f"There is no import {id!r} to undo. `lorebook import status` lists them.")
         touched = store.log.touched_by(id)
-        for at in range(0, len(touched) or 1, _MOST_IN_AN_EVENT):
-            drafts.append(Draft(EventKind.IMPORT_UNDONE, (id, *touched[at : at + _MOST_IN_AN_EVENT]), {}))
-    sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND text {} ''"
+        for at in range(0, len(touched) or 1, MOST_REFS):
+            drafts.append(IMPORT_UNDONE.draft((id, *touched[at : at + MOST_REFS]), {}))
     with store.write() as drafts:
-        gone = store.database.column(sql.format("="), json.dumps(touched))
-        drawn = store.database.column(sql.format("!="), json.dumps(store.log.drawn_from(gone)))
-        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (entry,), {}) for entry in drawn)
-    revised = store.database.column(f"{sql.format('!=')} AND kind = 'note'", json.dumps(touched))
+        gone = store.items.ids(id=touched, text="")
+        drawn = [row.id for row in store.items.find(id=store.log.drawn_from(gone)) if row.text]
+        drafts += (forgotten(entry) for entry in drawn)
+    revised = [row for row in store.items.find(id=touched, kind="note") if row.text]
     later = [job for job in dropwhile(lambda job: job.id != id, jobs(store)) if job.state != "undone"]
     paths = ", ".join(dict.fromkeys(path for job in later for path in job.request.paths))
     warning = f"What later imports found already there is gone too. To have all of theirs, import again: {paths}."

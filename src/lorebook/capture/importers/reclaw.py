@@ -16,7 +16,9 @@ from lorebook.base.values.items import SUBJECT_TYPES
 from lorebook.capture.importers.job import Job, Sniffed
 from lorebook.capture.routing import Place
 from lorebook.search.analysis import content_terms
-from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.kinds.declarations import SUBJECT_DESCRIBED
+from lorebook.store.kinds.entries import ENTRY_USED, EntryBody
+from lorebook.store.log.events import Draft
 from lorebook.store.memory.declarations import declare, declared
 from lorebook.store.memory.entries import entry_body
 
@@ -51,7 +53,7 @@ class Reclaw:
         yield 0
 
 
-def _body(row: Row, place: Place) -> Body:
+def _body(row: Row, place: Place) -> EntryBody:
     detail, is_boundary = row.get("detail") or "", row["type"] in ("handoff", "session_summary")
     text = f"{row['content']}\n\n{detail}" if is_boundary else row["content"]
     subject = None if row.get("subject") == "unknown" else row.get("subject")
@@ -61,14 +63,16 @@ def _body(row: Row, place: Place) -> Body:
         "session": clean(row["session"]),
         "reason": None if is_boundary else clean(detail) or None,
     }
-    body |= {"status": "done"} if row.get("status") == "done" else {}
-    body |= {"replaces": [former_id(row["replaces"])]} if row.get("replaces") else {}
-    return body | (
-        {"extra": clean(json.dumps(extra))} if (extra := {key: row[key] for key in row.keys() - set(_KEYS)}) else {}
-    )
+    if row.get("status") == "done":
+        body["status"] = "done"
+    if row.get("replaces"):
+        body["replaces"] = [former_id(row["replaces"])]
+    if extra := {key: row[key] for key in row.keys() - set(_KEYS)}:
+        body["extra"] = json.dumps(extra)
+    return body
 
 
-def _pair(entries: list[tuple[str, Body]]) -> Iterator[tuple[str, str]]:
+def _pair(entries: list[tuple[str, EntryBody]]) -> Iterator[tuple[str, str]]:
     """Reclaw never says what closed an open item, so that goes by subject and words. Yields what was only a guess."""
     waiting: dict[tuple[str | None, str], dict[str, tuple[str, set[str]]]] = {}
     for id, body in entries:
@@ -91,14 +95,12 @@ def _pair(entries: list[tuple[str, Body]]) -> Iterator[tuple[str, str]]:
 
 
 def _subjects(log: Path, place: Place, job: Job) -> Iterator[Draft]:
-    known = {
-        one.name for one in declared(job.store.database, place.persona, [place.domain], EventKind.SUBJECT_DESCRIBED)
-    }
+    known = {one.name for one in declared(job.store.database, place.persona, [place.domain], SUBJECT_DESCRIBED)}
     for name, about in _beside(log, "subjects.json").items():
         if isinstance(about, dict) and (name := slug(clean(name))) not in (*known, "", "unknown"):
             type = about["type"] if about.get("type") in SUBJECT_TYPES else "topic"
             yield declare(
-                EventKind.SUBJECT_DESCRIBED,
+                SUBJECT_DESCRIBED,
                 place.persona,
                 place.domain,
                 name,
@@ -114,9 +116,7 @@ def _uses(log: Path, new: list[str]) -> Iterator[Draft]:
     for name, use in usage.items() if isinstance(usage, dict) else ():
         with suppress(*WRONG_SHAPE):
             count = min(_MOST_USES, use["memoryGetCount"] + use["citationCount"]) * (former_id(name) in wanted)
-            yield from [
-                Draft(EventKind.ENTRY_USED, (former_id(name),), {"time": parse_time(use["lastAccessAt"])})
-            ] * count
+            yield from [ENTRY_USED.draft((former_id(name),), {"time": parse_time(use["lastAccessAt"])})] * count
 
 
 def _beside(log: Path, name: str) -> Row:

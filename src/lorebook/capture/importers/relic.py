@@ -19,7 +19,8 @@ from lorebook.capture.importers.job import Job, Sniffed
 from lorebook.capture.routing import Place
 from lorebook.personas.folders import METADATA, Personas
 from lorebook.personas.notes import time_of
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.distilling import BATCH_APPLIED, ReceiptBody
+from lorebook.store.state.rows import Handled
 
 _SEPARATOR = "\n---\n"
 _HEADER = re.compile(r"(\d{4}-\d\d-\d\d) \|(.*)")
@@ -103,16 +104,11 @@ def _read_archive(folder: Path, place: Place, job: Job) -> None:
             distilled += [message.id] if end <= cursor else []
     job.flush()
     with job.write() as drafts:
-        sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?) EXCEPT SELECT message FROM handled)"
-        if ids := job.store.database.column(sql, json.dumps(distilled)):
-            receipt = {"time": times.now(), "model": "relic", "prompt_version": 0, "entries": []}
-            drafts.append(
-                Draft(
-                    EventKind.BATCH_APPLIED,
-                    (derived_id(job.id, *ids),),
-                    receipt | {"dispositions": dict.fromkeys(ids, "asserted")},
-                )
-            )
+        handled = {row.message for row in job.store.table(Handled).find(message=distilled)}
+        if ids := sorted(set(job.store.items.ids(id=distilled)) - handled):
+            asserted = dict.fromkeys(ids, "asserted")
+            receipt = ReceiptBody(time=times.now(), model="relic", prompt_version=0, entries=[], dispositions=asserted)
+            drafts.append(BATCH_APPLIED.draft([derived_id(job.id, *ids)], receipt))
 
 
 def _messages(engram: str, turn: str, occurrence: int, job: Job) -> Iterator[Observation]:

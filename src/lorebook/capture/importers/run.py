@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from lorebook import hosts
 from lorebook.base.errors import InvalidInput
@@ -11,7 +12,7 @@ from lorebook.base.progress import Progress
 from lorebook.capture.importers.discovery import ACCEPTED, importable
 from lorebook.capture.importers.exports import BROKEN, EMPTY
 from lorebook.capture.importers.job import Job
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.capture import IMPORT_ENDED, ImportCounts
 
 _UNUSABLE = {"invalid line", BROKEN, EMPTY}
 _BY_CHOICE = re.compile("outside the dates|too short|temporary|forgotten")
@@ -61,7 +62,7 @@ def run(job: Job, progress: Progress) -> ImportReport:
         tally.warn(f"--min-messages does not apply to these formats: {', '.join(sorted(others))}.")
     if job.has_begun and not job.dry_run:
         with job.store.write() as drafts:
-            drafts.append(Draft(EventKind.IMPORT_ENDED, (job.id,), counts))
+            drafts.append(IMPORT_ENDED.draft([job.id], cast("ImportCounts", counts)))
     return ImportReport(
         job.id if job.has_begun else None, job.dry_run, formats, **counts, skipped=skipped, warnings=tally.warnings
     )

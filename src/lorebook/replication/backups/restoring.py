@@ -17,10 +17,12 @@ from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress
 from lorebook.base.settings import Config
 from lorebook.personas.folders import METADATA, SAMPLES, Personas
-from lorebook.personas.notes import distrust_stamps, recorded_text
+from lorebook.personas.notes import recorded_text
 from lorebook.replication.backups.salvage import salvage
 from lorebook.replication.backups.saving import ERASURES, own, remove_drafts
-from lorebook.store.log.events import Event, EventKind
+from lorebook.store import file_cache
+from lorebook.store.kinds.notes import NOTE_REVISED
+from lorebook.store.log.events import Event
 from lorebook.store.log.sqlite import Log
 from lorebook.store.state.fold import fold
 from lorebook.store.state.rows import ItemRow
@@ -111,7 +113,7 @@ def _take_events(store: Store, backup: Log | None, report: Restored, progress: P
     for page in backup.pages() if backup else ():
         progress("Restoring", done := done + len(page), total)
         report.events += take(list(page))
-        notes.update(event.refs[0] for event in page if event.kind == EventKind.NOTE_REVISED)
+        notes.update(event.refs[0] for event in page if event.kind == NOTE_REVISED)
     # Each of them, since the restore that set one aside may have been cut short.
     for damaged in Path(store.home.path("trash")).glob("damaged-log-*.db"):
         report.events += sum(map(take, salvage(damaged, Path(store.home.path("backups", ".salvage.part")))))
@@ -139,13 +141,13 @@ def _take_files(store: Store, backup: Log, notes: set[str], replace_files: bool,
         now = recorded_text(file) if file.is_file() else None
         is_sample = sample.is_file() and text_if_any(file).strip() == read_text(sample).strip()
         put(file, f"{note.text}\n".encode(), now == note.text, is_sample)
-    distrust_stamps(store)
+    file_cache.reset_stamps(store)
 
 
 def _notes(store: Store, backup: Log, ids: set[str]) -> Iterator[ItemRow]:
     """The persona files as the backup has them, but for those erased since."""
     for id, events in backup.about(ids, backup.head()).items():
-        latest = max(event for event in events if event.kind == EventKind.NOTE_REVISED)
+        latest = max(event for event in events if event.kind == NOTE_REVISED)
         for row in [] if store.log.erased([latest.id]) else fold(id, events):
             if type(row) is ItemRow and (row.state, row.origin) == ("active", "file"):
                 yield row

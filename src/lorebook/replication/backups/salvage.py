@@ -33,8 +33,7 @@ def salvage(file: Path, draft: Path) -> Iterator[list[Event]]:
 def _length(log: Log) -> int:
     with suppress(*_UNREADABLE):
         return log.head()
-    # The last page is lost. This reads the index of the ids.
-    return int(log.database.value("SELECT count(*) FROM events"))
+    return log.count()  # The last page is lost.
 
 
 def _readable(log: Log, after: int, through: int) -> list[Event]:

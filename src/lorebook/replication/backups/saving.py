@@ -12,7 +12,7 @@ from lorebook.base.home import Home
 from lorebook.base.locks import Lock
 from lorebook.personas.folders import METADATA, Personas
 from lorebook.store.database import Damaged
-from lorebook.store.log.events import EventKind
+from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.sqlite import Log
 from lorebook.store.store import Store
 
@@ -21,7 +21,6 @@ ERASURES = "erasures.db"
 """A log of nothing but erasures, so that they hold even if the log is lost and a backup from elsewhere restored."""
 _OWN = re.compile(r"\d+-.*-(daily|manual)\.db")
 _ELSEWHERE = "elsewhere.txt"
-_ERASED_NOTES = f"SELECT DISTINCT refs FROM events WHERE kind = '{EventKind.NOTE_REVISED}' AND body IS NULL"
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def pass_on_erasures(store: Store) -> None:
                     with copy.transaction():
                         copy.receive(erasures)
                         # A file that lost one line must not go missing from the backup.
-                        notes = store.log.about(copy.database.column(_ERASED_NOTES), store.log.head())
+                        notes = store.log.about(copy.erased_targets(NOTE_REVISED), store.log.head())
                         copy.receive([event for history in notes.values() for event in history])
                     copy.database.purge()
                     copy.database.run("PRAGMA journal_mode = DELETE")

@@ -19,19 +19,21 @@ from lorebook.base.values.views import View
 from lorebook.capture import inbox
 from lorebook.core import Core
 from lorebook.personas import generated_blocks
-from lorebook.personas.notes import distrust_stamps, revisions_of
+from lorebook.personas.notes import revisions_of
 from lorebook.personas.promotion import is_promotion
 from lorebook.personas.secret_lines import without_lines
 from lorebook.replication.erasure import remaining_copies
 from lorebook.replication.erasure.planning import Mention, Plan, plan
 from lorebook.replication.erasure.repeats import Echoes
 from lorebook.replication.erasure.scrubbing import scrub
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store import file_cache
+from lorebook.store.kinds.items import ITEMS_ERASED, erasures
+from lorebook.store.kinds.notes import NOTE_REVISED
+from lorebook.store.log.events import Draft
 from lorebook.store.memory.entries import barred
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-f]{4}|\\[nrt"\\])+')
 _A_TURN = 10_000
-_MOST_IN_AN_EVENT = 1_000
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def erase(
         # Recorded before the older revisions go, while it can be told where the remaining lines began.
         core.settle_everything()
         _log(core, found, shortened=[one.id for one in notes])
-        distrust_stamps(core.store)
+        file_cache.reset_stamps(core.store)
         core.settle_everything()
         scrub(core)
     return report
@@ -120,20 +122,13 @@ def withdraw_promotions(core: Core) -> None:
             with store.write() as drafts:
                 revisions = revisions_of(store, note_id(persona, name)).events.values()
                 holding = [one.id for one in revisions if one.body and promoted(one.body["text"])]
-                drafts += erasures(EventKind.ITEMS_ERASED, holding)
-
-
-def erasures(kind: EventKind, ids: Sequence[str]) -> list[Draft]:
-    return [Draft(kind, tuple(ids[at : at + _MOST_IN_AN_EVENT]), {}) for at in range(0, len(ids), _MOST_IN_AN_EVENT)]
+                drafts += erasures(ITEMS_ERASED, holding)
 
 
 def barring_stand_ins(core: Core, ids: Sequence[str]) -> list[Draft]:
     """A provisional message has another id in its transcript, so its turn is barred by its time."""
-    turns = core.store.database.rows(
-        "SELECT DISTINCT session, time FROM items WHERE id IN (SELECT value FROM json_each(?)) "
-        "AND provisional AND state != 'superseded'",
-        json.dumps(ids),
-    )
+    stand_ins = core.store.items.find(id=ids, provisional=True)
+    turns = {(row.session, row.time) for row in stand_ins if row.state != "superseded"}
     return [
         draft for session, time in sorted(turns) for draft in barred(f"session:{session}", time - _A_TURN, time + 1)
     ]
@@ -145,15 +140,15 @@ def _log(core: Core, found: Plan, shortened: list[str]) -> None:
         # A note's id stands for its path, which may be used again. So its revisions are erased, one by one.
         notes = [one.id for one in found.items if one.is_file]
         histories = store.log.about(notes, store.log.head()).values()
-        events = {event.id for history in histories for event in history if event.kind == EventKind.NOTE_REVISED}
+        events = {event.id for history in histories for event in history if event.kind == NOTE_REVISED}
         events.update(event for note in shortened for event in found.revisions[note])
         items = [one.id for one in found.items if not one.is_file]
         drafts += (draft for session in sorted(found.sessions) for draft in barred(f"session:{session}"))
         drafts += barring_stand_ins(core, items)
         drafts += (revisions_of(store, note).removed() for note in notes)
-        drafts += erasures(EventKind.ITEMS_ERASED, sorted({*items, *found.events} - events))
+        drafts += erasures(ITEMS_ERASED, sorted({*items, *found.events} - events))
         # Apart, because on another machine these wait for the revision that follows them.
-        drafts += erasures(EventKind.ITEMS_ERASED, sorted(events))
+        drafts += erasures(ITEMS_ERASED, sorted(events))
 
 
 def _repeating(echoes: Echoes, lines: list[str]) -> list[str]:

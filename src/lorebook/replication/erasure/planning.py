@@ -1,10 +1,11 @@
 """Working out what an erasure takes, and what it would leave. Nothing here changes anything."""
 
-import json
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from lorebook.base.errors import NotFound, Refused
@@ -13,16 +14,20 @@ from lorebook.base.times import to_datetime
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.views import View
 from lorebook.replication.erasure.repeats import Echoes, resemble
-from lorebook.store.log.events import Body, Event, EventKind
+from lorebook.store.kinds.declarations import DOMAIN_MERGED
+from lorebook.store.kinds.entries import ENTRY_WRITTEN
+from lorebook.store.kinds.kind import kind_of
+from lorebook.store.kinds.messages import MESSAGE_OBSERVED
+from lorebook.store.log.events import Event
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
 from lorebook.store.memory.domains import existing
 from lorebook.store.memory.projects import resolve_domain
 from lorebook.store.memory.provenance import first_text
 from lorebook.store.reader import possible_ids
+from lorebook.store.state.rows import ItemRow, Link
 from lorebook.store.store import Store
-
-_IDS = "(SELECT value FROM json_each(?))"
+from lorebook.store.table import Wanted
 
 
 @dataclass(frozen=True)
@@ -81,20 +86,15 @@ def plan(store: Store, view: View, name: str, *, with_repeats: bool) -> Plan:
 def _around(store: Store, items: list[str], brief: list[str]) -> Plan:
     ids = _with_derived(store, items)
     # A summary or a digest also speaks of other things, which are no business of this erasure.
-    sql = f"SELECT id FROM items WHERE id IN {_IDS} AND type IN ('session_summary', 'digest')"
-    mixed = set(store.database.column(sql, json.dumps(list(ids)))) - set(items)
+    mixed = set(store.items.ids(id=ids, type=("session_summary", "digest"))) - set(items)
     found = Plan(Echoes(_texts(store, ids - mixed), brief, ids))
 
     reworded = _rewordings(store, ids - mixed)
-    evidence = f"SELECT other FROM links WHERE relation = 'quotes' AND target IN {_IDS}"
-    repeats = reworded | set(store.database.column(evidence, json.dumps([*items, *reworded])))
-    ids.update(store.database.column(f"SELECT id FROM items WHERE id IN {_IDS} AND text = ''", json.dumps([*reworded])))
+    repeats = reworded | {link.other for link in store.table(Link).find(target=[*items, *reworded], relation="quotes")}
+    ids.update(store.items.ids(id=reworded, text=""))
     for event in _echoing(store, found.echoes, ids):
-        target = event.refs[0]
-        rows = store.database.rows(
-            "SELECT iif(origin = 'file', 'file', kind), state, text FROM items WHERE id = ?", target
-        )
-        kind, state, text = rows[0] if rows else ("", "", "")
+        row = store.items.first(id=(target := event.refs[0]))
+        kind, state, text = ("file" if row.origin == "file" else row.kind, row.state, row.text) if row else ("", "", "")
         if kind == "file" and state != "superseded" and found.echoes.are_in(_texts(store, [target])[-1]):
             repeats.add(target)
             found.revisions.setdefault(target, []).append(event.id)
@@ -124,7 +124,7 @@ def _rewordings(store: Store, ids: set[str]) -> set[str]:
             (event.refs[0], replaced)
             for id, history in histories.items()
             for event in history
-            if event.kind == EventKind.ENTRY_WRITTEN and event.body and not event.body.get("predicate")
+            if event.kind == ENTRY_WRITTEN and event.body and not event.body.get("predicate")
             for replaced in event.body.get("replaces", ())
             if id in (event.refs[0], replaced)
         }
@@ -134,46 +134,41 @@ def _rewordings(store: Store, ids: set[str]) -> set[str]:
 
 
 def _chosen(store: Store, view: View, name: str) -> _Chosen:
-    def where(condition: str, *values: object, domains: Collection[str] = view.reads) -> list[str]:
-        sql = f"SELECT id FROM items WHERE +persona = ? AND +domain IN {_IDS} AND {condition}"
-        return store.database.column(sql, view.persona, json.dumps(list(domains)), *values)
+    def in_view(**wanted: Wanted) -> list[ItemRow]:
+        return [row for row in store.items.find(**wanted) if row.persona == view.persona and row.domain in view.reads]
 
     kind, _, rest = name.partition(":")
     if kind == "domain":
         domain = resolve_domain(store, rest)[0]
         # A team that was left is in no list of domains, and its records are still here.
-        if not (domain.startswith("team:") and where("true", domains=[domain])):
+        if not (domain.startswith("team:") and store.items.first(persona=view.persona, domain=domain)):
             domain = existing(store, view.persona, domain)
-        said = [
-            one.target
-            for one in declared(store.database, view.persona, [domain])
-            if one.kind != EventKind.DOMAIN_MERGED
-        ]
-        return _Chosen(where("origin != 'file'", domains=[domain]), [*said, *_sightings(store, view, domain)], [])
+        said = [one.target for one in declared(store.database, view.persona, [domain]) if one.kind != DOMAIN_MERGED]
+        within = partial(store.items.ids, persona=view.persona, domain=domain)
+        return _Chosen(list(set(within()) - set(within(origin="file"))), [*said, *_sightings(store, view, domain)], [])
     if kind == "subject":
         subject = subjects.present_name(store.database, view, rest)
         known = subjects.subjects(store.database, view).get(subject)
         names = [subject, *known.aliases, known.display or subject] if known else [subject]
-        values = store.database.rows("SELECT id, value FROM items WHERE value IS NOT NULL")
-        linking = json.dumps([id for id, value in values if slug(value) in map(slug, names)])
-        if not (items := where(f"(subject = ? OR id IN {_IDS})", subject, linking)):
+        linking = [id for id, value in store.items.assertion_values().items() if slug(value) in map(slug, names)]
+        if not (items := list({row.id for row in (*in_view(subject=subject), *in_view(id=linking))})):
             subjects.known(store.database, view, rest)
         said = [one.target for one in declared(store.database, view.persona, view.reads) if one.name in names]
         return _Chosen(items, said, [one.replace("-", " ") for one in names])
     ids = possible_ids(store.database, view, name)
-    if not (items := where("session = ?", rest) if kind == "session" else where(f"id IN {_IDS}", json.dumps(ids))):
+    if not (rows := in_view(session=rest) if kind == "session" else in_view(id=ids)):
         raise NotFound(
             f"Nothing called {name!r} is in view from {view.domain}; it may be erased already. "
             "Check the id, or add --all to look in every domain."
         )
-    if where(f"id IN {_IDS} AND origin = 'file' AND ref NOT LIKE '%/%'", json.dumps(items)):
+    if any(row.origin == "file" and "/" not in (row.ref or "") for row in rows):
         raise Refused(f"{name} is part of the persona. Erase the entry or message that it repeats, with --repeats.")
-    return _Chosen(items, [], [])
+    return _Chosen([row.id for row in rows], [], [])
 
 
 def _sightings(store: Store, view: View, domain: str) -> list[str]:
     """The events that say where a project lies, unless another persona still needs them."""
-    if store.database.value("SELECT 1 FROM domains WHERE domain = ? AND persona != ?", domain, view.persona):
+    if any(name == domain and persona != view.persona for persona, name in store.domains()):
         return []
     return [event.id for event in store.log.about([derived_id(domain)], store.log.head())[derived_id(domain)]]
 
@@ -181,7 +176,7 @@ def _sightings(store: Store, view: View, domain: str) -> list[str]:
 def _with_derived(store: Store, items: Collection[str]) -> set[str]:
     """Some items, the stand-ins that they replaced, and all that was drawn from either."""
     events = (event for history in store.log.about(items, store.log.head()).values() for event in history)
-    ids = {*items, *(id for event in events if event.kind == EventKind.MESSAGE_OBSERVED for id in event.refs)}
+    ids = {*items, *(id for event in events if event.kind == MESSAGE_OBSERVED for id in event.refs)}
     return ids | set(store.log.drawn_from(ids))
 
 
@@ -193,23 +188,17 @@ def _texts(store: Store, items: Collection[str]) -> list[str]:
 
 
 def _echoing(store: Store, echoes: Echoes, erased: set[str]) -> Iterator[Event]:
-    for page in store.log.pages():
-        yield from (one for one in page if one.body and one.refs[0] not in erased and echoes.are_in(_words(one.body)))
-
-
-def _words(body: Body) -> str:
-    rejected = (part for rejection in body.get("rejected", ()) for part in rejection.values())
-    note = body.get("review", {}).get("text")
-    return "\n".join(filter(None, (*map(body.get, ("text", "reason", "outcome")), note, *rejected)))
+    for event in chain.from_iterable(store.log.pages()):
+        if event.body and event.refs[0] not in erased and echoes.are_in("\n".join(kind_of(event).texts(event.body))):
+            yield event
 
 
 def _mentions(store: Store, ids: Collection[str]) -> list[Mention]:
-    rows = store.database.rows(
-        "SELECT id, kind, persona, domain, time, text, session, host, ref, origin FROM items "
-        f"WHERE id IN {_IDS} AND persona != '' ORDER BY time, sequence",
-        json.dumps(list(ids)),
-    )
     return [
-        Mention(id, kind, persona, domain, to_datetime(time), clip(text, 120), session, host, ref, origin == "file")
-        for id, kind, persona, domain, time, text, session, host, ref, origin in rows
+        Mention(
+            *(row.id, row.kind, row.persona, row.domain, to_datetime(row.time), clip(row.text, 120)),
+            *(row.session, row.host, row.ref, row.origin == "file"),
+        )
+        for row in store.items.find(id=ids)
+        if row.persona
     ]

@@ -6,12 +6,14 @@ from lorebook.base import times
 from lorebook.base.errors import InvalidInput
 from lorebook.base.values.views import View
 from lorebook.core import Core
-from lorebook.replication.erasure.erasing import barring_stand_ins, erasures
+from lorebook.replication.erasure.erasing import barring_stand_ins
 from lorebook.store.database import Database
-from lorebook.store.log.events import EventKind
+from lorebook.store.kinds.declarations import RETENTION_SET
+from lorebook.store.kinds.items import ITEMS_EXPIRED, erasures
 from lorebook.store.memory.declarations import declare
 from lorebook.store.memory.domains import kept_days
 from lorebook.store.store import Store
+from lorebook.store.table import ItemTable
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,12 @@ def preview(store: Store, view: View, count: int | None) -> Retention:
 def set_days(store: Store, persona: str, domain: str, count: int | None) -> None:
     with store.write() as drafts:
         if kept_days(store.database, persona, domain) != count:
-            drafts.append(declare(EventKind.RETENTION_SET, persona, domain, domain, str(count or "")))
+            drafts.append(declare(RETENTION_SET, persona, domain, domain, str(count or "")))
 
 
 def overdue(database: Database, persona: str, domain: str, count: int | None) -> list[str]:
-    sql = "SELECT id FROM items WHERE persona = ? AND domain = ? AND kind = 'message' AND time < ?"
-    return database.column(sql, persona, domain, times.now() - count * times.DAY) if count else []
+    before = times.now() - (count or 0) * times.DAY
+    return ItemTable(database).ids(persona=persona, domain=domain, kind="message", before=before) if count else []
 
 
 def expire(core: Core, persona: str, domain: str) -> int:
@@ -47,5 +49,5 @@ def expire(core: Core, persona: str, domain: str) -> int:
         return 0
     with store.write() as drafts:
         ids = overdue(store.database, persona, domain, count)
-        drafts += [*barring_stand_ins(core, ids), *erasures(EventKind.ITEMS_EXPIRED, ids)]
+        drafts += [*barring_stand_ins(core, ids), *erasures(ITEMS_EXPIRED, ids)]
     return len(ids)

@@ -21,7 +21,8 @@ from lorebook.replication.sync.ledger import Ledger
 from lorebook.replication.sync.remotes import Remote, Secrets
 from lorebook.replication.sync.server_channel import Server
 from lorebook.store.database import Damaged
-from lorebook.store.log.events import ERASURES, Event
+from lorebook.store.kinds.items import ERASURES
+from lorebook.store.log.events import Event
 from lorebook.store.state.tables import BATCH
 
 with lazy_imports():
@@ -124,8 +125,7 @@ class _Visit:
                 self._core.home, replace(self._remote, scope=named), remotes.load(self._core.home, self._remote.name)[1]
             )
         # What was moved or merged inside the limits began in a batch from which it was not taken.
-        sql = "SELECT 1 FROM items WHERE id = ?"
-        is_missing = self._scope.domains and not all(self._core.store.database.value(sql, id) for id in self._moved)
+        is_missing = self._scope.domains and self._core.store.items.count(id=self._moved) < len(self._moved)
         if is_missing or (self._scope.with_merged(self._core.store) != self._taken and not self._remote.is_mirror):
             self._take(self._names)
         self._core.settle_everything()

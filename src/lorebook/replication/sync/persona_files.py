@@ -12,22 +12,22 @@ from lorebook.base.errors import Refused
 from lorebook.base.files import text_if_any, write_text
 from lorebook.base.redaction import clean
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
-from lorebook.base.values.views import PERSONAL
 from lorebook.core import Core
 from lorebook.personas import edits, generated_blocks
 from lorebook.personas.merging import merge, outline
-from lorebook.personas.notes import watch
+from lorebook.personas.notes import recorded_files
 from lorebook.personas.revisions import KINDS, Revisions
 from lorebook.personas.secret_lines import carried_over
-from lorebook.store.log.events import Body, Draft, Event, EventKind
+from lorebook.store import file_cache
+from lorebook.store.kinds.items import ITEMS_ERASED
+from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody
+from lorebook.store.log.events import Draft, Event
 
 _PATH = re.compile(rf"{'|'.join(map(re.escape, (*PERSONA_FILES, *PROFILE_FILES)))}|memory(/[^./][^/]*)+\.[mM][dD]")
 
 
 def concerns_files(event: Event) -> bool:
-    return event.kind == EventKind.ITEMS_ERASED or (
-        event.kind in KINDS and (event.body or {}).get("origin") != "import"
-    )
+    return event.kind == ITEMS_ERASED or (event.kind in KINDS and (event.body or {}).get("origin") != "import")
 
 
 def receive(core: Core, events: Sequence[Event]) -> None:
@@ -41,7 +41,7 @@ def give_folders(core: Core, personas: Iterable[str]) -> None:
     """To the personas whose memory has come without their files."""
     for persona in personas:
         # One that has notes, and no folder, was deleted here. An empty folder would delete its files everywhere.
-        if not core.store.database.value("SELECT 1 FROM items WHERE persona = ? AND origin = 'file'", persona):
+        if not recorded_files(core.store, persona):
             core.personas.ensure(persona)
 
 
@@ -52,14 +52,14 @@ def personas_of(events: Iterable[Event]) -> set[str]:
 def take(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited: bool) -> set[str]:
     """Apply what can be, and return the ids of the events that have to wait."""
     store, arrived = core.store, defaultdict[str, list[Event]](list)
-    erasures = [event for event in events if event.kind == EventKind.ITEMS_ERASED]
+    erasures = [event for event in events if event.kind == ITEMS_ERASED]
     erased = {id for erasure in erasures for id in erasure.refs}
     for event in events:
         if event.kind in KINDS:
             arrived[event.refs[0]].append(event)
     core.settle_everything()
     with store.write() as drafts:
-        notes = {*arrived, *store.log.subjects_of(erased, EventKind.NOTE_REVISED)}
+        notes = {*arrived, *store.log.subjects_of(erased, NOTE_REVISED)}
         histories = store.log.about(notes, store.log.head())
         taken: list[Event] = []
         unready: set[str] = set()
@@ -95,7 +95,7 @@ def _ready(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions
 
 def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> list[Draft]:
     """Bring the file up to date, and return the events that say so."""
-    bodies = (event.body for event in sorted(both.events.values(), reverse=True) if event.body)
+    bodies = NOTE_REVISED.bodies(sorted(both.events.values(), reverse=True))
     if not (body := next(filter(lambda body: _is_file(both.note, body), bodies), None)):
         return []
     persona, path, text = body["persona"], body["ref"], both.text()
@@ -105,11 +105,12 @@ def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> l
     _write(core, persona, path, ours.text(), text, is_erasing=is_erasing)
     lines = _erased_lines(ours, both, erased, erasers) if is_erasing else ()
     saying = edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines) if lines else []
-    drafts = [Draft(EventKind.ITEMS_ERASED, (*tainted, *saying), {})] if tainted or saying else []
+    drafts = [ITEMS_ERASED.draft((*tainted, *saying), {})] if tainted or saying else []
     # A head that says anything else could be erased by itself, and its erasure would wait for ever for a successor.
     if any(id in erased or both.text([id]) != text for id in both.heads):
-        fields = {key: body[key] for key in ("persona", "domain", "origin", "ref", "time")}
-        drafts.append(both.revised(fields | {"text": text}, is_merge=True) if text else both.removed())
+        domain, origin, time = body["domain"], body["origin"], body["time"]
+        merged = NoteBody(persona=persona, domain=domain, origin=origin, ref=path, time=time, text=text)
+        drafts.append(both.revised(merged, is_merge=True) if text else both.removed())
     return drafts
 
 
@@ -119,7 +120,7 @@ def _erased_lines(ours: Revisions, both: Revisions, erased: Set[str], erasers: S
     return both.lines(both.erased - ours.erased) - both.lines(left)
 
 
-def _is_file(note: str, body: Body) -> bool:
+def _is_file(note: str, body: NoteBody) -> bool:
     """No event names a file outside its persona's folder."""
     persona, path = body["persona"], body["ref"]
     is_inside = re.fullmatch(r"[^./\0][^/\0]*", persona) and _PATH.fullmatch(path) and path.isprintable()
@@ -148,13 +149,12 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasin
         file.unlink(missing_ok=True)
     elif merged != own:
         edits.replace_text(file, merged + generated)
-        watch(core.store, persona, path)
+        file_cache.watch(core.store, persona, path)
 
 
 def _bring_back(core: Core, persona: str) -> None:
     """With all its files, if it was deleted here: those that were missing would count as deleted everywhere."""
     core.personas.create_bare(persona, None)
-    sql = "SELECT ref, text FROM items WHERE persona = ? AND domain = ? AND origin = 'file' AND state = 'active'"
-    for path, text in core.store.database.rows(sql, persona, PERSONAL):
-        if _PATH.fullmatch(path):
-            write_text(core.personas.folder / persona / path, f"{text}\n")
+    for path, note in recorded_files(core.store, persona).items():
+        if note.state == "active" and _PATH.fullmatch(path):
+            write_text(core.personas.folder / persona / path, f"{note.text}\n")

@@ -1,10 +1,19 @@
 """Which events a remote is for."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from lorebook.store.log.events import VERSION, Event, EventKind
+from lorebook.store.kinds.declarations import DOMAIN_MERGED
+from lorebook.store.kinds.distilling import (
+    BATCH_APPLIED,
+    BATCH_REFUSED,
+    BATCH_SET_ASIDE,
+)
+from lorebook.store.kinds.entries import ENTRY_JUDGED, ENTRY_USED, ENTRY_WRITTEN
+from lorebook.store.kinds.items import ITEM_FORGOTTEN, ITEM_MOVED
+from lorebook.store.kinds.kind import kind_of
+from lorebook.store.kinds.messages import MESSAGE_OBSERVED
+from lorebook.store.log.events import VERSION, Event
 from lorebook.store.memory.declarations import known_domains
 from lorebook.store.memory.projects import resolve_domain
 from lorebook.store.state.fold import fold
@@ -12,21 +21,10 @@ from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import Declaration, ItemRow, Pause, ProjectKey, Row
 from lorebook.store.store import Store
 
-# Each machine has its own model, its own files to edit, and its own jobs.
-_LOCAL = {
-    EventKind.OWNER_CHANGED,
-    EventKind.CALL_STARTED,
-    EventKind.CALL_ENDED,
-    EventKind.EDIT_ASKED,
-    EventKind.EDIT_MADE,
-    EventKind.EDIT_UNDONE,
-    EventKind.IMPORT_STARTED,
-    EventKind.IMPORT_ENDED,
-}
-_RECEIPTS = {EventKind.BATCH_APPLIED, EventKind.BATCH_SET_ASIDE}
+_RECEIPTS = {BATCH_APPLIED, BATCH_SET_ASIDE}
 _AGENTS_ORIGINS: dict[str, tuple[str, ...]] = {
-    EventKind.MESSAGE_OBSERVED: ("import",),
-    EventKind.ENTRY_WRITTEN: ("agent", "distilled", "derived"),
+    MESSAGE_OBSERVED: ("import",),
+    ENTRY_WRITTEN: ("agent", "distilled", "derived"),
 }
 
 
@@ -50,7 +48,7 @@ class Scope:
     def with_merged(self, store: Store) -> "Scope":
         """With the former names of its domains, which events keep."""
         names = Names(store.database)
-        merges = (one for one in names.renamings if one.kind == EventKind.DOMAIN_MERGED)
+        merges = (one for one in names.renamings if one.kind == DOMAIN_MERGED)
         former = [one.name for one in merges if names.domain(one.persona, one.name) in self.domains]
         return replace(self, domains=list(dict.fromkeys((*self.domains, *former))))
 
@@ -64,9 +62,9 @@ def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) 
     if not scope.is_limited:
         return [event for event in events if not _is_local(event)]
     # A project is seen before anything is stored in it, and so before it is known whose it is.
-    targets = {event.refs[0] for event in events} | set(store.database.column("SELECT target FROM project_keys"))
+    targets = {event.refs[0] for event in events} | {key.target for key in store.table(ProjectKey).find()}
     names = Names(store.database)
-    personas = scope.personas or store.database.column("SELECT DISTINCT persona FROM domains")
+    personas = scope.personas or {persona for persona, _ in store.domains()}
     domains = {
         domain
         for persona in personas
@@ -94,7 +92,7 @@ def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) 
 
 
 def moved_inside(scope: Scope, events: Sequence[Event]) -> set[str]:
-    moves = (event for event in events if event.kind == EventKind.ITEM_MOVED)
+    moves = (event for event in events if event.kind == ITEM_MOVED)
     return {event.refs[0] for event in moves if event.body and event.body["domain"] in scope.domains}
 
 
@@ -105,7 +103,7 @@ def incoming(scope: Scope, events: Sequence[Event], moved: Collection[str]) -> l
         if not {"persona", "domain"} <= (body := event.body or {}).keys():
             return True
         domain = scope.domains[0] if event.refs[0] in moved else body["domain"]
-        return scope.holds(body["persona"], domain, is_message=event.kind == EventKind.MESSAGE_OBSERVED)
+        return scope.holds(body["persona"], domain, is_message=event.kind == MESSAGE_OBSERVED)
 
     return [event for event in events if not _is_local(event) and (not scope.is_limited or is_inside(event))]
 
@@ -118,10 +116,9 @@ def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[li
     """
     named = {id for event in events for id in event.refs}
     known = store.log.about(named, store.log.head())
-    sql = "SELECT id, persona, domain FROM items WHERE id IN (SELECT value FROM json_each(?))"
-    items = {id: rest for id, *rest in store.database.rows(sql, json.dumps(list(named)))}
-    sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND state = 'active' AND "
-    protected = set(store.database.column(sql + "(type = 'rule' OR origin = 'file')", json.dumps(list(named))))
+    items = store.items.by_id(named)
+    active = (row for row in items.values() if row.state == "active")
+    protected = {row.id for row in active if row.type == "rule" or row.origin == "file"}
     names = Names(store.database)
 
     def holds(persona: str, domain: str) -> bool:
@@ -130,15 +127,15 @@ def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[li
 
     def is_agents(event: Event) -> bool:
         body = event.body or {}
-        if event.kind in (EventKind.BATCH_APPLIED, EventKind.BATCH_REFUSED):
+        if event.kind in (BATCH_APPLIED, BATCH_REFUSED):
             return event.refs[0] not in items
-        if not all(holds(*items[id]) if id in items else id not in known for id in event.refs):
+        if not all(holds(items[id].persona, items[id].domain) if id in items else id not in known for id in event.refs):
             return False
-        if event.kind != EventKind.ENTRY_USED and not protected.isdisjoint(event.refs):
+        if event.kind != ENTRY_USED and not protected.isdisjoint(event.refs):
             return False
-        if event.kind == EventKind.ENTRY_JUDGED:
+        if event.kind == ENTRY_JUDGED:
             return body.get("state") == "retracted"
-        if event.kind in (EventKind.ENTRY_USED, EventKind.ITEM_FORGOTTEN):
+        if event.kind in (ENTRY_USED, ITEM_FORGOTTEN):
             return True
         is_new = body.get("origin") in _AGENTS_ORIGINS.get(event.kind, ()) and event.refs[0] not in known
         is_unreviewed = body.get("type") in ("rule", "digest") and body.get("state") != "candidate"
@@ -150,8 +147,4 @@ def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[li
 
 
 def _is_local(event: Event) -> bool:
-    """Also what names a folder, which another machine does not have."""
-    body = event.body or {}
-    if event.kind in (EventKind.CAPTURE_PAUSED, EventKind.CAPTURE_RESUMED):
-        return not body.get("scope", "").startswith("session:")
-    return event.kind in _LOCAL or (event.kind == EventKind.SOURCE_ADDED and body.get("value", "").startswith("/"))
+    return not kind_of(event).syncs(event.body or {})

@@ -9,10 +9,12 @@ from lorebook.core import Core
 from lorebook.replication.erasure.erasing import withdraw_promotions
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.replication.sync import persona_files, scope
-from lorebook.store.log.events import Event, EventKind
+from lorebook.store.kinds.capture import PROJECT_SEEN
+from lorebook.store.log.events import Event
 from lorebook.store.log.sqlite import Diverged
 from lorebook.store.memory.domains import merge
 from lorebook.store.memory.projects import project_called
+from lorebook.store.state.rows import ProjectKey
 from lorebook.store.store import Store
 
 
@@ -71,7 +73,7 @@ def take(core: Core, events: Sequence[Event]) -> Stored:
 
 
 def _projects(store: Store) -> set[str]:
-    return set(store.database.column("SELECT domain FROM project_keys"))
+    return {key.domain for key in store.table(ProjectKey).find()}
 
 
 def _join_early_writes(store: Store, new_projects: set[str]) -> None:
@@ -79,13 +81,9 @@ def _join_early_writes(store: Store, new_projects: set[str]) -> None:
     if not new_projects:
         return
     # Only the tenant's own machines see folders. One that writes under the bare name means a domain apart.
-    is_meant_apart = (
-        "SELECT 1 FROM events WHERE body ->> 'domain' = ? "
-        "AND replica IN (SELECT replica FROM events WHERE kind = ?) LIMIT 1"
-    )
-    in_use = "SELECT persona, domain FROM domains WHERE domain GLOB 'project:*'"
-    for persona, name in store.database.rows(in_use):
+    machines = {event.replica for event in store.log.of_kind(PROJECT_SEEN)}
+    for persona, name in store.domains():
         with suppress(InvalidInput, Refused):
             project = next(iter(project_called(store, name)), "")
-            if project in new_projects and not store.log.database.value(is_meant_apart, name, EventKind.PROJECT_SEEN):
+            if project in new_projects and machines.isdisjoint(store.log.writers_in(name)):
                 merge(store, persona, name, project)

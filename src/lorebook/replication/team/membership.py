@@ -10,8 +10,10 @@ from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.files import text_if_any, write_atomically
 from lorebook.base.home import Home
 from lorebook.base.ids import slug
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.declarations import TEAM_JOINED
+from lorebook.store.kinds.items import forgotten
 from lorebook.store.memory.declarations import declare, declared
+from lorebook.store.state.rows import Declaration
 from lorebook.store.store import Store
 
 
@@ -29,8 +31,8 @@ class Team:
 
 
 def teams(store: Store, persona: str) -> dict[str, Team]:
-    sql = "SELECT name, value FROM declarations WHERE persona = ? AND kind = ? ORDER BY sequence"
-    joined = dict(store.database.rows(sql, persona, EventKind.TEAM_JOINED))
+    said = sorted(store.table(Declaration).find(persona=persona, kind=TEAM_JOINED), key=lambda row: row.sequence)
+    joined = {row.name: row.value for row in said}
     folders = {name: Path(folder) for name, folder in _folders(store.home).items()}
     return {name: Team(name, member, folders.get(name)) for name, member in joined.items()}
 
@@ -57,7 +59,7 @@ def join(store: Store, persona: str, name: str, member: str | None, repository: 
         old = teams(store, persona).get(name)
         member = checked_name(member or (old.member if old else _former_name(store, persona, name)))
         if not old or old.member != member:
-            drafts.append(declare(EventKind.TEAM_JOINED, persona, f"team:{name}", name, member))
+            drafts.append(declare(TEAM_JOINED, persona, f"team:{name}", name, member))
         if repository:
             folders = _folders(store.home) | {name: str(repository)}
             write_atomically(store.home.path("teams.json"), json.dumps(folders, indent=2).encode())
@@ -66,15 +68,15 @@ def join(store: Store, persona: str, name: str, member: str | None, repository: 
 
 def leave(store: Store, persona: str, team: Team) -> None:
     with store.write() as drafts:
-        said = declared(store.database, persona, [team.domain], EventKind.TEAM_JOINED)
-        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in said)
+        said = declared(store.database, persona, [team.domain], TEAM_JOINED)
+        drafts += (forgotten(one.target) for one in said)
 
 
 def _former_name(store: Store, persona: str, team: str) -> str:
     """State has no row of a membership that has ended, so only the log knows."""
-    sql = "SELECT body ->> 'value' FROM events WHERE kind = ? AND body ->> 'persona' = ? AND body ->> 'name' = ? "
-    name = store.log.database.value(sql + "ORDER BY time DESC", EventKind.TEAM_JOINED, persona, team)
-    return name or getpass.getuser()
+    joins = TEAM_JOINED.bodies(store.log.of_kind(TEAM_JOINED))
+    names = [join["value"] for join in joins if (join["persona"], join["name"]) == (persona, team)]
+    return names[-1] if names else getpass.getuser()
 
 
 def _folders(home: Home) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Making records and reviews. Of an entry only its own text and its citations are shared, never what it quotes."""
 
-import json
 from collections.abc import Iterator
 from typing import cast
 
@@ -13,7 +12,9 @@ from lorebook.base.values.views import View
 from lorebook.replication.team.record_store import Keeper, TeamRecord
 from lorebook.replication.team.records import TYPES, Record, Shared, checked
 from lorebook.store.memory.declarations import known_domains
+from lorebook.store.memory.entries import anchors_of
 from lorebook.store.reader import Reader
+from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
 
 _PROPOSED = ("decision", "failure", "discovery", "solution", "handoff")
@@ -39,10 +40,10 @@ def fields_of(store: Store, entry: Item) -> dict[str, object]:
     """What a record takes from an entry. Publishing one twice makes one record."""
     if entry.state != "active" or entry.origin == "team" or entry.type not in (*TYPES, "preference"):
         raise Refused(f"[{entry.id}] cannot be shared. Choose an active entry of your own: a {', '.join(TYPES)}.")
-    sql = "SELECT 1 FROM links JOIN items ON id = other WHERE target = ? AND kind = 'message'"
-    if entry.type == "digest" and store.database.value(sql, entry.id):
+    linked = [link.other for link in store.table(Link).find(target=entry.id)]
+    if entry.type == "digest" and store.items.first(id=linked, kind="message"):
         raise Refused(f"[{entry.id}] repeats raw conversation. Publish it in your own words.")
-    anchors = json.loads(store.database.value("SELECT anchors FROM anchored WHERE target = ?", entry.id) or "[]")
+    anchors = anchors_of(store, entry.id)
     return {
         "id": derived_id("published", entry.id),
         "type": entry.type if entry.type in TYPES else "fact",

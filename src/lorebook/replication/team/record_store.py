@@ -5,14 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from operator import attrgetter
+from typing import Any
 
 from lorebook.base import times
 from lorebook.base.errors import NotFound
 from lorebook.base.ids import derived_id
 from lorebook.base.values.items import State
 from lorebook.replication.team.records import Record, Review, Shared
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.entries import TEAM_REVIEWED
+from lorebook.store.log.events import Draft
 from lorebook.store.memory.entries import entry_body, written
+from lorebook.store.state.rows import ItemRow, Rating
 from lorebook.store.store import Store
 
 # Repository Memory's bundles and repositories disagree on the rest.
@@ -54,8 +57,7 @@ class Keeper:
 
     def shared(self) -> dict[str, Shared]:
         """All that was not forgotten or erased here, by id, each record before its reviews."""
-        sql = "SELECT id FROM items WHERE persona = ? AND domain = ? AND origin = 'team' AND text != ''"
-        log, ids = self._store.log, self._store.database.column(sql, self._persona, self._domain)
+        log, ids = self._store.log, [row.id for row in self._rows() if row.text]
         found: dict[str, Shared] = {}
         for target, history in sorted(log.about(ids, log.head()).items()):
             own = [event.body for event in sorted(history) if event.refs[0] == target and event.body]
@@ -71,9 +73,8 @@ class Keeper:
     def records(self) -> list[TeamRecord]:
         """The best rated first, and then the newest."""
         shared = self.shared().values()
-        sql = "SELECT id, state FROM items WHERE persona = ? AND domain = ? AND origin = 'team'"
-        states = dict(self._store.database.rows(sql, self._persona, self._domain))
-        scores = dict(self._store.database.rows("SELECT * FROM ratings"))
+        states = {row.id: row.state for row in self._rows()}
+        scores = dict(self._store.table(Rating).find())
         reviewers: dict[str, set[str]] = {}
         for one in shared:
             if isinstance(one, Review) and one.verdict == "activate":
@@ -129,6 +130,9 @@ class Keeper:
         taken.changed = len(changed & old)
         return taken
 
+    def _rows(self) -> list[ItemRow]:
+        return self._store.items.find(persona=self._persona, domain=self._domain, origin="team")
+
     def _written(self, record: Record, sources: Sequence[str], taken: Taken) -> Iterator[Draft]:
         entry, start = self.entry_id(record.id), times.to_milliseconds(record.valid_from)
         if start > times.now() + times.DAY:
@@ -136,14 +140,14 @@ class Keeper:
                 f"The record {record.id} holds only from {record.valid_from:%F}, and waits till then."
             )
         # One that has a row, and is not known, was forgotten or erased here.
-        elif not self._store.database.value("SELECT 1 FROM items WHERE id = ?", entry):
+        elif not self._store.items.first(id=entry):
             body = entry_body(self._persona, self._domain, record.text, record.type, None, "team", start)
             body |= {"state": "candidate", "ref": record.id, "speaker": record.author}
-            body |= {"until": record.valid_until and times.to_milliseconds(record.valid_until)}
+            body |= {"until": times.to_milliseconds(record.valid_until) if record.valid_until else None}
             yield written(entry, body | {"record": record.model_dump(mode="json", exclude={"text"})}, sources)
 
     def _reviewed(self, record: Record, review: Review) -> Draft:
         """A record replaces another only once it is activated."""
         replaced = [self.entry_id(record.supersedes)] if record.supersedes and review.verdict == "activate" else []
-        body = {"review": review.model_dump(mode="json"), "time": times.to_milliseconds(review.time)}
-        return Draft(EventKind.TEAM_REVIEWED, (self.entry_id(record.id), *replaced), body | {"replaces": replaced})
+        body: Any = {"review": review.model_dump(mode="json"), "time": times.to_milliseconds(review.time)}
+        return TEAM_REVIEWED.draft((self.entry_id(record.id), *replaced), body | {"replaces": replaced})

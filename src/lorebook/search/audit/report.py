@@ -58,15 +58,7 @@ def audit(store: Store, view: View, domains: Sequence[str], since: int) -> Audit
     if not whole:
         return Audit(None, {}, 0, 0, 0, [], 0, 0)
     since, calls = max(since, whole[0].time), [call for call in whole if call.place in places]
-    turns = store.database.rows(
-        "SELECT id, (SELECT max(time) FROM items AS prompt WHERE prompt.session = reply.session AND prompt.time <= "
-        "reply.time AND role = 'user') FROM items AS reply WHERE persona = ? "
-        "AND domain IN (SELECT value FROM json_each(?)) "
-        "AND kind = 'message' AND time >= ? AND role = 'assistant' AND origin != 'import' ORDER BY time",
-        *(view.persona, json.dumps(domains), since),
-    )
-    found = Reader(store.database, view).by_id([id for id, _ in turns])
-    replies = [(found[id], began or 0) for id, began in turns if id in found]
+    replies = Reader(store.database, view).replies_since(since, domains)
     judge = _Judge(store, view, calls)
     verdicts = [verdict for reply, _ in replies for verdict in judge.verdicts(reply)]
     lookups = [call.time for call in calls if call.tool.removeprefix("memory_") in _LOOKUPS]
@@ -109,7 +101,7 @@ class _Judge:
             )
 
         for id in dict.fromkeys(CITED.findall(reply.text)):
-            if (exists := bool(self._store.database.value("SELECT 1 FROM items WHERE id = ?", id))) or not id.isalpha():
+            if (exists := bool(self._store.items.count(id=id))) or not id.isalpha():
                 yield verdict(id, exists, self._given.get(id, time + 1) <= time)
         for cited in dict.fromkeys(filter(None, map(self._completed, references_in(reply.text)))):
             was_read = not cited.commit and cited.path in self._opened(reply.session)
@@ -135,8 +127,8 @@ class _Judge:
         return cited._replace(path=path) if any(known.startswith(f"{top}/") for known in self._paths) else None
 
     def _files_of(self, session: str | None) -> set[str]:
-        listed = self._store.database.column("SELECT files FROM items WHERE session = ? AND files IS NOT NULL", session)
-        return {path for paths in listed for path in json.loads(paths)}
+        rows = self._store.items.find(session=session) if session else []
+        return {path for row in rows for path in json.loads(row.files or "[]")}
 
     def _look_up(self, cited: Reference) -> bool:
         if not cited.commit and cited.path in self._paths:

@@ -14,25 +14,28 @@ import apsw
 
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput, LorebookError
-from lorebook.base.ids import derived_id, derived_number, new_id
+from lorebook.base.ids import derived_number, new_id
 from lorebook.base.values.references import Anchor, Reference
 from lorebook.base.values.views import View
 from lorebook.search.sources import checkouts, files, line_reader
 from lorebook.search.sources.git import Repository
 from lorebook.search.sources.line_tracking import Follower, Mark, Whereabouts
 from lorebook.search.sources.registry import Source
-from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store import anchor_cache
+from lorebook.store.kinds.entries import ENTRY_ANCHORED, StoredAnchor
+from lorebook.store.log.events import Draft
+from lorebook.store.memory.entries import anchors_of
 from lorebook.store.memory.project_keys import branch_of, identity_of
 from lorebook.store.store import Store
 
 
 class _Traced(NamedTuple):
-    stored: Body
+    stored: StoredAnchor
     follower: Follower | None
     whereabouts: Whereabouts
 
 
-def cited(store: Store, view: View, text: str, folder: str) -> Body:
+def cited(store: Store, view: View, text: str, folder: str) -> StoredAnchor:
     """The anchor for `PATH:10-20` as the caller sees it, committed or not; or for a citation's id."""
     reference = Reference.parse(text)
     if reference.start is None:
@@ -43,11 +46,10 @@ def cited(store: Store, view: View, text: str, folder: str) -> Body:
             path = os.path.relpath(os.path.join(os.path.realpath(base), reference.path), view.checkout)
             if not path.startswith("../") and (data := repository.working_copy(path)) is not None:
                 line_reader.check_path(path)
-                return anchor(source, checkouts.head_of(repository, source), reference._replace(path=path), data) | {
-                    "domain": view.domain
-                }
+                commit = checkouts.head_of(repository, source)
+                return anchor(source, view.domain, commit, reference._replace(path=path), data)
     source, commit, data = line_reader.located(store.home, store.database, view, reference)
-    return anchor(source, commit, reference, data) | {"domain": view.domain}
+    return anchor(source, view.domain, commit, reference, data)
 
 
 def here(checkout: str) -> Source:
@@ -55,7 +57,9 @@ def here(checkout: str) -> Source:
     return Source(os.path.basename(checkout), checkout, None, tuple(identity_of(checkout)))
 
 
-def anchor(source: Source, commit: str, reference: Reference, data: bytes, id: str | None = None) -> Body:
+def anchor(
+    source: Source, domain: str, commit: str, reference: Reference, data: bytes, id: str | None = None
+) -> StoredAnchor:
     lines = [] if files.unreadable(data) else files.lines_of(data)
     start, end = line_reader.checked_range(reference, len(lines))
     if end - start >= limits.ANCHOR_LINES or not "".join(lines[start - 1 : end]).strip():
@@ -65,26 +69,30 @@ def anchor(source: Source, commit: str, reference: Reference, data: bytes, id: s
     if not files.text_of(data).redacted.isdisjoint(range(start, end + 1)):
         # A checksum of a line would let a weak password in it be guessed.
         raise InvalidInput(f"{reference} holds what looks like a secret. Cite the lines around it.")
-    repository = {"location": source.location, "branch": source.branch, "identity": source.identity}
-    place = {
-        "commit": commit,
-        "on": "" if source.is_cloned else branch_of(source.location),
-        "path": reference.path,
-        "start": start,
-        "end": end,
-    }
-    return {"id": id or new_id(), **repository, **place, "mark": Mark.of(lines, start, end)}
+    return StoredAnchor(
+        id=id or new_id(),
+        location=source.location,
+        branch=source.branch,
+        identity=list(source.identity),
+        domain=domain,
+        commit=commit,
+        on="" if source.is_cloned else branch_of(source.location),
+        path=reference.path,
+        start=start,
+        end=end,
+        mark=Mark.of(lines, start, end),
+    )
 
 
-def anchored(entry: str, anchors: Sequence[Body]) -> list[Draft]:
-    return [Draft(EventKind.ENTRY_ANCHORED, (entry,), {"anchors": anchors})] if anchors else []
+def anchored(entry: str, anchors: Sequence[StoredAnchor]) -> list[Draft]:
+    return [ENTRY_ANCHORED.draft([entry], {"anchors": list(anchors)})] if anchors else []
 
 
-def attach(store: Store, entry: str, anchors: Sequence[Body]) -> None:
+def attach(store: Store, entry: str, anchors: Sequence[StoredAnchor]) -> None:
     """Anchor an entry to whichever of some lines it does not rest on already."""
     with store.write() as drafts:
-        known = [(one["path"], one["mark"][0]) for one in _stored(store, entry)]
-        drafts += anchored(entry, [one for one in anchors if (one["path"], one["mark"].sums) not in known])
+        known = [(one["path"], one["mark"][0]) for one in anchors_of(store, entry)]
+        drafts += anchored(entry, [one for one in anchors if (one["path"], one["mark"][0]) not in known])
 
 
 class Checker:
@@ -94,39 +102,27 @@ class Checker:
 
     def refresh(self) -> None:
         """Bring up to date what every reader in this working tree is told."""
-        database, checkout = self._store.database, derived_id(self._view.checkout)
-        rows = database.rows(
-            "SELECT id, anchors, stamp, basis, paths FROM anchored CROSS JOIN items ON id = target "
-            "LEFT JOIN anchor_checks ON checkout = ? AND entry = id "
-            "WHERE persona = ? AND domain IN (SELECT value FROM json_each(?))",
-            *(checkout, self._view.persona, json.dumps(self._view.reads)),
-        )
         due = []
-        for entry, anchors, old, basis, paths in rows:
-            stored = json.loads(anchors)
+        for stored, check in anchor_cache.checks(self._store, self._view):
             heads = (follower.head if (follower := self._follower(one)) else "" for one in stored)
-            if (stamp := derived_number(anchors, *heads)) != old:
-                due.append((entry, stamp, stored, basis, json.loads(paths or "[]") or [one["path"] for one in stored]))
+            if (stamp := derived_number(json.dumps(stored), *heads)) != check.stamp:
+                due.append((stored, check._replace(stamp=stamp)))
         for follower in filter(None, self._followers.values()):
-            follower.read_ahead([f"{follower.head}:{path}" for *_, paths in due for path in paths])
+            follower.read_ahead([f"{follower.head}:{path}" for _, check in due for path in check.paths])
         # Each is kept at once, so that a hook which runs out of time has still got somewhere.
         with suppress(apsw.ReadOnlyError):
-            for entry, stamp, stored, basis, paths in due:
-                if basis == self._basis(stored, paths):
-                    database.run(
-                        "UPDATE anchor_checks SET stamp = ? WHERE checkout = ? AND entry = ?", stamp, checkout, entry
-                    )
-                    continue
-                found = [one.whereabouts for one in self._trace(stored)]
-                paths = sorted({one["path"] for one in stored} | {at.path for at in found})
-                basis = None if any(at.state == "absent" for at in found) else self._basis(stored, paths)
-                changed_by = next((at.commit for at in found if at.commit), None)
-                sql = "REPLACE INTO anchor_checks VALUES (?, ?, ?, ?, ?, ?)"
-                database.run(sql, checkout, entry, stamp, basis, json.dumps(paths), changed_by)
+            for stored, check in due:
+                if check.basis != self._basis(stored, check.paths):
+                    found = [traced.whereabouts for traced in self._trace(stored)]
+                    paths = sorted({one["path"] for one in stored} | {at.path for at in found})
+                    basis = None if any(at.state == "absent" for at in found) else self._basis(stored, paths)
+                    changed_by = next((at.commit for at in found if at.commit), None)
+                    check = check._replace(basis=basis, paths=paths, changed_by=changed_by)
+                anchor_cache.save(self._store, self._view, check)
 
     def describe(self, entry: str) -> list[Anchor]:
         found = []
-        for stored, follower, at in self._trace(_stored(self._store, entry)):
+        for stored, follower, at in self._trace(anchors_of(self._store, entry)):
             reference = Reference(None, None, at.path, at.start or stored["start"], at.end or stored["end"])
             # A preference is read in every project. The code that it cites is not.
             is_open = stored["domain"] in self._view.reads or checkouts.is_same(stored["identity"], self._view.checkout)
@@ -136,26 +132,27 @@ class Checker:
 
     def confirm(self, entry: str) -> None:
         """The entry is true of the code as it is now. Branches that lack the change keep the anchor that they had."""
-        renewed: list[Body] = []
-        for stored, follower, at in self._trace(_stored(self._store, entry)):
+        renewed: list[StoredAnchor] = []
+        for stored, follower, at in self._trace(anchors_of(self._store, entry)):
             if follower and at.commit:
                 renewed.append(stored | {"confirmed": at.commit})
                 if place := follower.successor(at, follower.head):
                     data = "\n".join(follower.lines(follower.head, place[0])).encode()
                     with suppress(InvalidInput):
-                        new = anchor(_source(stored), follower.head, Reference(None, None, *place), data, stored["id"])
-                        renewed.append(stored | new | {"on": branch_of(follower.repository.root)})
+                        lines = Reference(None, None, *place)
+                        new = anchor(_source(stored), stored["domain"], follower.head, lines, data, stored["id"])
+                        renewed.append(new | {"on": branch_of(follower.repository.root)})
         with self._store.write() as drafts:
             drafts += anchored(entry, renewed)
 
-    def _basis(self, stored: list[Body], paths: list[str]) -> int:
+    def _basis(self, stored: list[StoredAnchor], paths: list[str]) -> int:
         """A verdict stands for as long as this does: commits to other files have no bearing on it."""
         followers = filter(None, dict.fromkeys(map(self._follower, stored)))
         return derived_number(
             json.dumps(stored), *("\n".join(one.lines(one.head, path)) for one in followers for path in paths)
         )
 
-    def _trace(self, stored: list[Body]) -> Iterator[_Traced]:
+    def _trace(self, stored: list[StoredAnchor]) -> Iterator[_Traced]:
         """For each anchor, its latest version that this branch has had, unless somebody has confirmed its change."""
         for id in dict.fromkeys(one["id"] for one in stored):
             confirmed = {one["confirmed"] for one in stored if one["id"] == id and "confirmed" in one}
@@ -163,16 +160,19 @@ class Checker:
             if open_ones := [one for one in traced if one.whereabouts.commit not in confirmed]:
                 yield min(open_ones, key=lambda one: one.whereabouts.state == "absent")
 
-    def _follow(self, stored: Body) -> _Traced:
+    def _follow(self, stored: StoredAnchor) -> _Traced:
         mark, path, since = Mark(*stored["mark"]), stored["path"], stored["commit"]
         with suppress(LorebookError):
             if follower := self._follower(stored):
                 if (at := follower.follow(mark, path, since)).state == "absent":
-                    at = follower.rewritten(mark, path, since, stored["on"], (stored["start"], stored["end"])) or at
+                    at = (
+                        follower.rewritten(mark, path, since, stored["on"] or "", (stored["start"], stored["end"]))
+                        or at
+                    )
                 return _Traced(stored, follower, at)
         return _Traced(stored, None, Whereabouts("absent", path))
 
-    def _follower(self, stored: Body) -> Follower | None:
+    def _follower(self, stored: StoredAnchor) -> Follower | None:
         if (key := (stored["location"], stored["branch"])) not in self._followers:
             self._followers[key] = None
             with suppress(LorebookError):
@@ -181,9 +181,5 @@ class Checker:
         return self._followers[key]
 
 
-def _source(stored: Body) -> Source:
+def _source(stored: StoredAnchor) -> Source:
     return Source("", stored["location"], stored["branch"], tuple(stored["identity"]))
-
-
-def _stored(store: Store, entry: str) -> list[Body]:
-    return list(json.loads(store.database.value("SELECT anchors FROM anchored WHERE target = ?", entry) or "[]"))

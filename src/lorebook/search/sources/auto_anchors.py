@@ -14,7 +14,8 @@ from lorebook.search.sources.chunking import extent
 from lorebook.search.sources.corpus import is_secondary
 from lorebook.search.sources.git import Repository
 from lorebook.store.database import Database
-from lorebook.store.log.events import Body
+from lorebook.store.kinds.entries import StoredAnchor
+from lorebook.store.memory.projects import known_folders
 
 _MOST = 3
 _FRESH = 3_600_000
@@ -25,24 +26,23 @@ _SYMBOL = re.compile(
 _IN_WORDS = re.compile(r"\blines? (\d{1,6})(?:(?:-|–| to )(\d{1,6}))? (?:of|in) `?([\w./-]+\.\w+)")
 
 
-def anchors_for(database: Database, domain: str, entry: str, text: str, time: int, branch: str | None) -> list[Body]:
+def anchors_for(
+    database: Database, domain: str, entry: str, text: str, time: int, branch: str | None
+) -> list[StoredAnchor]:
     lines = [
         *references_in(text),
         *(Reference.parse(f"{path}:{start}-{end or start}") for start, end, path in _IN_WORDS.findall(text)),
     ]
     symbols = list(dict.fromkeys("".join(found) for found in _SYMBOL.findall(text)))[: 2 * _MOST]
-    sql = "SELECT substr(key, 6) FROM project_keys WHERE domain = ? AND key GLOB 'path:*' ORDER BY sequence DESC"
-    roots = (root for root in database.column(sql, domain) if os.path.exists(os.path.join(root, ".git")))
-    found: dict[Reference, Body] = {}
+    roots = (root for root in known_folders(database, domain) if os.path.exists(os.path.join(root, ".git")))
+    found: dict[Reference, StoredAnchor] = {}
     if (lines or symbols) and (root := next(roots, None)):
         code = _Code(root, time, branch)
         with suppress(LorebookError):
             for reference in lines or [place for symbol in symbols for place in code.definition(symbol)]:
                 with suppress(LorebookError):
                     data, id = code.content(reference.path), derived_id(entry, str(reference))
-                    found[reference] = anchors.anchor(anchors.here(root), code.commit, reference, data, id) | {
-                        "domain": domain
-                    }
+                    found[reference] = anchors.anchor(anchors.here(root), domain, code.commit, reference, data, id)
     return list(found.values())[:_MOST]
 
 

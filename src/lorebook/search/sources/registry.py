@@ -9,11 +9,14 @@ from lorebook.base.errors import NotFound
 from lorebook.base.ids import derived_id, slug
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.declarations import SOURCE_ADDED
+from lorebook.store.kinds.items import forgotten
 from lorebook.store.memory.declarations import declare, declared, known_domains
 from lorebook.store.memory.project_keys import normalise_remote
 from lorebook.store.state.renames import Names
+from lorebook.store.state.rows import Declaration
 from lorebook.store.store import Store
+from lorebook.store.table import Table
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def without_credentials(url: str) -> str:
 
 def sources(database: Database, view: View) -> list[Source]:
     names, found = Names(database), dict[str, Source]()
-    for one in declared(database, view.persona, view.reads, EventKind.SOURCE_ADDED):
+    for one in declared(database, view.persona, view.reads, SOURCE_ADDED):
         detail, before = json.loads(one.detail), found[one.name].domains if one.name in found else ()
         domains = tuple(dict.fromkeys((*before, names.domain(view.persona, one.domain))))
         found[one.name] = Source(one.name, one.value, detail["branch"], tuple(detail["identity"]), domains)
@@ -56,7 +59,7 @@ def sources(database: Database, view: View) -> list[Source]:
 
 def everywhere(database: Database) -> list[Source]:
     """Those of every persona."""
-    personas = database.column("SELECT DISTINCT persona FROM declarations WHERE kind = ?", EventKind.SOURCE_ADDED)
+    personas = dict.fromkeys(added.persona for added in Table(database, Declaration).find(kind=SOURCE_ADDED))
     return [source for persona in personas for source in sources(database, whole_view(database, persona))]
 
 
@@ -80,7 +83,7 @@ def add(store: Store, persona: str, wanted: Source) -> Source:
         detail = json.dumps({"branch": wanted.branch, "identity": wanted.identity})
         for domain in dict.fromkeys(wanted.domains):
             if not (same and domain in same.domains):
-                drafts.append(declare(EventKind.SOURCE_ADDED, persona, domain, name, wanted.location, detail))
+                drafts.append(declare(SOURCE_ADDED, persona, domain, name, wanted.location, detail))
     return named(store.database, whole_view(store.database, persona), name)
 
 
@@ -88,8 +91,8 @@ def remove(store: Store, view: View, name: str) -> Source:
     """From the domains in view."""
     with store.write() as drafts:
         source = named(store.database, view, name)
-        said = declared(store.database, view.persona, view.reads, EventKind.SOURCE_ADDED)
-        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in said if one.name == source.name)
+        said = declared(store.database, view.persona, view.reads, SOURCE_ADDED)
+        drafts += (forgotten(one.target) for one in said if one.name == source.name)
     return source
 
 

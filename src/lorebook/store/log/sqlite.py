@@ -79,6 +79,10 @@ class Log:
     def head(self) -> int:
         return self.database.value("SELECT max(position) FROM events") or 0
 
+    def count(self) -> int:
+        """Unlike `head`, this reads only the index of the ids, and so may still work in a damaged log."""
+        return int(self.database.value("SELECT count(*) FROM events"))
+
     def last_event(self) -> str | None:
         return self.id_at(self.head())
 
@@ -140,6 +144,18 @@ class Log:
         """What the events of an import refer to."""
         listed = self.database.column("SELECT refs FROM events WHERE body ->> 'job' = ?", job)
         return list(dict.fromkeys(id for refs in listed for id in refs.split()))
+
+    def erased_targets(self, kind: str) -> list[str]:
+        """What the erased events of one kind refer to."""
+        return self.database.column("SELECT DISTINCT refs FROM events WHERE kind = ? AND body IS NULL", kind)
+
+    def of_kind(self, kind: str) -> list[Event]:
+        """In the order of replay. This reads the whole log."""
+        return sorted(map(self._event, self.database.rows(f"SELECT {COLUMNS} FROM events WHERE kind = ?", kind)))
+
+    def writers_in(self, domain: str) -> set[str]:
+        """The replicas that have written in a domain, under that very name."""
+        return set(self.database.column("SELECT DISTINCT replica FROM events WHERE body ->> 'domain' = ?", domain))
 
     def erasures(self) -> list[Event]:
         sql = f"SELECT {COLUMNS} FROM events WHERE kind IN ('items.erased', 'items.expired') ORDER BY position"

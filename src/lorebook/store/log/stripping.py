@@ -9,15 +9,18 @@ import json
 from collections.abc import Collection, Sequence
 
 from lorebook.store.database import Database
-from lorebook.store.log.events import ERASURES, Event, EventKind
+from lorebook.store.kinds.entries import ENTRY_WRITTEN
+from lorebook.store.kinds.items import ERASURES, ITEMS_EXPIRED
+from lorebook.store.kinds.kind import KINDS
+from lorebook.store.log.events import Event
 
 _SUBJECT = "substr(refs, 1, instr(refs || ' ', ' ') - 1)"
-_OUTLIVE_EXPIRY = f"'{EventKind.ENTRY_WRITTEN}', '{EventKind.EDIT_ASKED}'"
+_OUTLIVE_EXPIRY = ", ".join(f"'{kind}'" for kind in KINDS.values() if kind.outlives_expiry)
 _REACHED = f"""
     WITH gone AS (SELECT value FROM json_each(?))
     SELECT position, NULL FROM events WHERE id IN gone
     UNION SELECT position, NULL FROM refs JOIN events USING (position) WHERE target IN gone AND target = {_SUBJECT}
-    UNION SELECT position, iif(kind = '{EventKind.ENTRY_WRITTEN}', {_SUBJECT}, NULL)
+    UNION SELECT position, iif(kind = '{ENTRY_WRITTEN}', {_SUBJECT}, NULL)
     FROM sources JOIN erased ON erased.id = source JOIN events USING (position)
     WHERE source IN gone AND NOT (only_expired AND kind IN ({_OUTLIVE_EXPIRY}))
 """
@@ -32,7 +35,7 @@ def strip(database: Database, arrived: Sequence[Event], cause: int) -> bool:
         gone |= database.rows(sql, json.dumps(mentioned))
     for event in arrived:
         if event.kind in ERASURES:
-            gone |= {id: event.kind == EventKind.ITEMS_EXPIRED and gone.get(id, True) for id in event.refs}
+            gone |= {id: event.kind == ITEMS_EXPIRED and gone.get(id, True) for id in event.refs}
     followed: set[str] = set()
     positions: set[int] = set()
     while gone:

@@ -1,25 +1,21 @@
 """Checking events that come from elsewhere. The fold rejects nothing, so what it could not read must not get in."""
 
-import json
-from typing import Annotated, Any, Literal
+from functools import cache
+from typing import Annotated, Any, NotRequired, cast, get_args, get_origin, get_type_hints, is_typeddict
 
-from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError, with_config
+import typing_extensions
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
-from typing_extensions import TypedDict
 
 from lorebook.base.errors import InvalidInput
-from lorebook.base.times import DAY, LATEST, now
-from lorebook.base.values.items import EntryType, Role, State, Status
-from lorebook.store.log.events import VERSION, Event, EventKind
-
-Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z]{12}$")]
-Moment = Annotated[int, Field(ge=-LATEST // 8, lt=LATEST)]
-Count = Annotated[int, Field(ge=0, lt=2**31)]
+from lorebook.base.times import DAY, now
+from lorebook.store.kinds.kind import UNKNOWN, Count, EventKind, Id, kind_of
+from lorebook.store.log.events import VERSION, Event
 
 Row = tuple[
     Annotated[int, Field(ge=0, lt=2**62)],
     Id,
-    Annotated[str, StringConstraints(pattern=r"^[a-z_.]{1,64}$")],
+    Annotated[str, Field(pattern=r"^[a-z_.]{1,64}$")],
     Count,
     Id,
     Annotated[tuple[Id, ...], Field(min_length=1)],
@@ -27,146 +23,7 @@ Row = tuple[
     tuple[Id, ...],
 ]
 """An event in JSON: its time, id, kind, version, replica, refs, body and sources."""
-
-
-class _Span(TypedDict):
-    message: Id
-    observation: Id
-    start: Count
-    end: Count
-
-
-class _Follower(TypedDict):
-    id: Id
-    time: Moment
-
-
-class _Review(TypedDict):
-    id: Id
-    by: str
-    verdict: str
-
-
-class _Rejection(TypedDict):
-    text: str
-    reason: str
-
-
-def _as_tuple(value: object) -> object:
-    """JSON has only lists, and strict validation takes none for a tuple."""
-    return tuple(value) if isinstance(value, list) else value
-
-
-class _Anchor(TypedDict):
-    id: Id
-    location: str
-    branch: str | None
-    identity: list[str]
-    domain: str
-    commit: str
-    on: str | None
-    path: str
-    start: Count
-    end: Count
-    mark: Annotated[tuple[list[int], Count, Count], BeforeValidator(_as_tuple)]
-
-
-class _Always(TypedDict, total=False):
-    """These are read in a body of any kind and any version."""
-
-    persona: str
-    domain: str
-    text: str
-    origin: str
-    job: str
-
-
-@with_config(ConfigDict(strict=True))
-class _Body(_Always, total=False):
-    """A field has one meaning, whatever the event's kind."""
-
-    time: Moment
-    session: str | None
-    ref: str | None
-    host: str | None
-    role: Role | None
-    speaker: str | None
-    branch: str | None
-    title: str | None
-    files: list[str]
-    provisional: bool
-    time_inferred: bool
-    stated_time: Moment | None
-    state: State
-    type: EntryType
-    status: Status | None
-    subject: str | None
-    predicate: str | None
-    value: str | None
-    reason: str | None
-    batch: str
-    until: Moment | None
-    closed: Moment | None
-    replaces: list[Id]
-    closes: list[Id]
-    followed_by: _Follower
-    quotations: list[_Span]
-    anchors: list[_Anchor]
-    pinned: bool
-    origins: list[Id | Literal[""]]
-    name: str
-    detail: str
-    keys: list[str]
-    scope: str
-    model: str
-    prompt_version: str | int
-    dispositions: dict[Id, str]
-    entries: list[Id]
-    messages: list[Id]
-    rejected: list[_Rejection]
-    record: dict[str, Any]
-    review: _Review
-    owner: str
-    path: str
-    appends: bool
-    input_tokens: Count
-    output_tokens: Count
-    outcome: str
-    request: dict[str, Any]
-
-
-_ITEM = "persona domain origin time text"
-_DECLARATION = "persona domain name value detail time"
-_NEEDED = {
-    EventKind.MESSAGE_OBSERVED: f"{_ITEM} session role",
-    EventKind.ENTRY_WRITTEN: f"{_ITEM} state type",
-    EventKind.NOTE_REVISED: f"{_ITEM} ref",
-    EventKind.ENTRY_JUDGED: "state time",
-    EventKind.ENTRY_USED: "time",
-    EventKind.ENTRY_PINNED: "pinned",
-    EventKind.ENTRY_ANCHORED: "anchors",
-    EventKind.ITEM_MOVED: "domain",
-    EventKind.TEAM_REVIEWED: "review time",
-    EventKind.PROJECT_SEEN: "domain keys",
-    EventKind.CAPTURE_PAUSED: "scope time",
-    EventKind.CAPTURE_RESUMED: "scope time",
-    EventKind.BATCH_APPLIED: "time model prompt_version dispositions entries",
-    EventKind.BATCH_REFUSED: "rejected",
-    EventKind.BATCH_SET_ASIDE: "messages",
-    EventKind.OWNER_CHANGED: "owner time",
-    EventKind.CALL_STARTED: "time model batch input_tokens output_tokens",
-    EventKind.EDIT_ASKED: "persona path appends text",
-    EventKind.IMPORT_STARTED: "time request",
-} | dict.fromkeys(
-    (
-        *(EventKind.SUBJECT_DESCRIBED, EventKind.SUBJECT_RENAMED, EventKind.PREDICATE_REGISTERED),
-        *(EventKind.DOMAIN_ADDED, EventKind.DOMAIN_GRANTED, EventKind.DOMAIN_BOUND, EventKind.DOMAIN_MERGED),
-        *(EventKind.RETENTION_SET, EventKind.SOURCE_ADDED, EventKind.TEAM_JOINED),
-    ),
-    _DECLARATION,
-)
-_KINDS = frozenset(EventKind)
-_ROWS, _ALWAYS, _BODY = TypeAdapter(list[Row]), TypeAdapter(_Always), TypeAdapter(_Body)
+_ROWS = TypeAdapter(list[Row])
 
 
 def events_of(rows: object) -> list[Event]:
@@ -181,13 +38,8 @@ def events_of(rows: object) -> list[Event]:
             # Our own events come after it. Near a fixed bound they would soon pass that, and be refused everywhere.
             if event.wall_time > latest:
                 raise InvalidInput(f"{where} is dated over a century ahead. Check the clocks of both machines.")
-            if event.id in event.refs:
-                raise InvalidInput(f"{where} is malformed: it refers to itself. Send it as `lorebook push` does.")
-            if event.body is not None:
-                is_understood = event.version <= VERSION and event.kind in _KINDS
-                (_BODY if is_understood else _ALWAYS).validate_python(event.body, strict=True)
-                if is_understood and (fault := _fault(EventKind(event.kind), event.body)):
-                    raise InvalidInput(f"{where} is malformed: {fault}. Send it as `lorebook push` does.")
+            if fault := _fault(event):
+                raise InvalidInput(f"{where} is malformed: {fault}. Send it as `lorebook push` does.")
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}"
@@ -197,17 +49,24 @@ def events_of(rows: object) -> list[Event]:
     return events
 
 
-def _fault(kind: EventKind, body: dict[str, Any]) -> str | None:
-    if missing := [name for name in _NEEDED.get(kind, "").split() if body.get(name) is None]:
-        return f"it lacks {missing[0]}"
-    if kind == EventKind.NOTE_REMOVED and body:
-        return "a removal has no fields"
-    if kind == EventKind.RETENTION_SET and not (len(days := body["value"] or "0") < 10 and days.isdecimal()):
-        return "its value is no number of days"
-    if kind == EventKind.SOURCE_ADDED:
-        try:
-            detail = json.loads(body["detail"])
-            " ".join([detail["branch"] or "", *detail["identity"]])
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return "its detail names no branch and identity"
-    return None
+def _fault(event: Event) -> str | None:
+    if event.id in event.refs:
+        return "it refers to itself"
+    _validator(UNKNOWN).validate_python(event.body)
+    if event.body is None or event.version > VERSION:
+        return None
+    _validator(kind_of(event)).validate_python(event.body)
+    return kind_of(event).check(event.body)
+
+
+@cache
+def _validator(kind: EventKind[Any]) -> TypeAdapter[Any]:
+    return TypeAdapter(_for_pydantic(kind.body_type) | None, config=ConfigDict(strict=True))
+
+
+def _for_pydantic(hint: Any) -> Any:
+    """Before Python 3.12, pydantic takes only the `TypedDict` of `typing_extensions`, which would slow every start."""
+    if is_typeddict(hint):
+        fields = {name: _for_pydantic(field) for name, field in get_type_hints(hint, include_extras=True).items()}
+        return cast("Any", typing_extensions.TypedDict)(hint.__name__, fields, total=hint.__total__)
+    return get_origin(hint)[_for_pydantic(*get_args(hint))] if get_origin(hint) in (list, NotRequired) else hint

@@ -6,7 +6,8 @@ from functools import partial
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.database import Database
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.declarations import DOMAIN_ADDED, DOMAIN_BOUND, DOMAIN_GRANTED, TEAM_JOINED
+from lorebook.store.kinds.items import forgotten
 from lorebook.store.memory.declarations import declare, declared
 from lorebook.store.memory.domains import Domain, domains, existing
 from lorebook.store.state.renames import Names
@@ -36,30 +37,30 @@ def current(database: Database, view: View) -> View:
     """A view as merges, a binding, grants and teams make it now."""
     present = partial(Names(database).domain, view.persona)
     view = view.renamed(present)
-    said = declared(database, view.persona, [view.domain], EventKind.DOMAIN_BOUND, EventKind.DOMAIN_GRANTED)
+    said = declared(database, view.persona, [view.domain], DOMAIN_BOUND, DOMAIN_GRANTED)
     targets = [(one.kind, present(one.name)) for one in said]
     # A project that was merged into `personal` is no way into it.
     targets = [(kind, name) for kind, name in targets if name != PERSONAL or PERSONAL in view.reads]
-    if bound := [name for kind, name in targets if kind == EventKind.DOMAIN_BOUND][-1:]:
+    if bound := [name for kind, name in targets if kind == DOMAIN_BOUND][-1:]:
         # A job that reports to a group must not know more than the group does.
         shared = view.reads if PERSONAL not in view.reads or PERSONAL in View.of(view.persona, bound[0]).reads else ()
         view = replace(view, domain=bound[0], own=(bound[0],), reads=tuple(dict.fromkeys((*bound, *shared))))
-    opened = [name for kind, name in targets if kind == EventKind.DOMAIN_GRANTED]
+    opened = [name for kind, name in targets if kind == DOMAIN_GRANTED]
     if PERSONAL in view.reads:
         sql = "SELECT domain FROM declarations WHERE persona = ? AND kind = ? ORDER BY sequence"
-        opened += database.column(sql, view.persona, EventKind.TEAM_JOINED)
+        opened += database.column(sql, view.persona, TEAM_JOINED)
     granted = tuple(dict.fromkeys(name for name in opened if name not in view.reads))
     return replace(view, reads=(*view.reads, *granted), granted=granted)
 
 
 def is_registered(database: Database, persona: str, domain: str) -> bool:
-    return bool(declared(database, persona, [domain], EventKind.DOMAIN_ADDED, EventKind.DOMAIN_BOUND))
+    return bool(declared(database, persona, [domain], DOMAIN_ADDED, DOMAIN_BOUND))
 
 
 def add(store: Store, persona: str, domain: str) -> None:
     with store.write() as drafts:
-        if not declared(store.database, persona, [domain], EventKind.DOMAIN_ADDED):
-            drafts.append(declare(EventKind.DOMAIN_ADDED, persona, domain, domain))
+        if not declared(store.database, persona, [domain], DOMAIN_ADDED):
+            drafts.append(declare(DOMAIN_ADDED, persona, domain, domain))
 
 
 def grant(store: Store, persona: str, reader: str, domain: str) -> None:
@@ -69,7 +70,7 @@ def grant(store: Store, persona: str, reader: str, domain: str) -> None:
                 "Only the owner reads personal. Add yourself to the `owners` setting, or move single entries."
             )
         if domain not in current(store.database, View.of(persona, reader)).reads:
-            drafts.append(declare(EventKind.DOMAIN_GRANTED, persona, reader, domain))
+            drafts.append(declare(DOMAIN_GRANTED, persona, reader, domain))
 
 
 def bind(store: Store, persona: str, chat: str, domain: str) -> None:
@@ -79,24 +80,20 @@ def bind(store: Store, persona: str, chat: str, domain: str) -> None:
         if (domain := existing(store, persona, domain)) == PERSONAL and not chat.startswith("cron:"):
             raise Refused("Only the owner reads personal. Bind the chat to a project.")
         if current(store.database, View.of(persona, chat)).domain != domain:
-            drafts.append(declare(EventKind.DOMAIN_BOUND, persona, chat, domain))
+            drafts.append(declare(DOMAIN_BOUND, persona, chat, domain))
 
 
 def revoke(store: Store, persona: str, reader: str, domain: str) -> None:
     """Take back a grant or a binding. A cron job that loses its binding, or `personal`, is left with no memory."""
     with store.write() as drafts:
         present = partial(Names(store.database).domain, persona)
-        said = declared(store.database, persona, [reader], EventKind.DOMAIN_GRANTED, EventKind.DOMAIN_BOUND)
+        said = declared(store.database, persona, [reader], DOMAIN_GRANTED, DOMAIN_BOUND)
         is_bound = current(store.database, View.of(persona, reader)).domain == present(domain) != reader
         # Earlier bindings go too, or one of them would hold again.
-        going = [
-            one
-            for one in said
-            if present(one.name) == present(domain) or (is_bound and one.kind == EventKind.DOMAIN_BOUND)
-        ]
+        going = [one for one in said if present(one.name) == present(domain) or (is_bound and one.kind == DOMAIN_BOUND)]
         if reader.startswith("cron:") and (is_bound or domain == PERSONAL):
             # Left as merely added, the job would read personal memory.
-            going += declared(store.database, persona, [reader], EventKind.DOMAIN_ADDED)
+            going += declared(store.database, persona, [reader], DOMAIN_ADDED)
         if not going:
             raise NotFound(f"{domain} was not opened to {reader}. `lorebook domains show {reader}` lists what was.")
-        drafts += (Draft(EventKind.ITEM_FORGOTTEN, (one.target,), {}) for one in going)
+        drafts += (forgotten(one.target) for one in going)

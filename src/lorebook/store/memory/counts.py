@@ -67,6 +67,13 @@ def totals(groups: Collection[Group], by: str) -> dict[str, int]:
     return {value: count for value, count in counts.most_common() if value is not None}
 
 
+def retrieved_and_cited(database: Database, persona: str) -> list[int]:
+    """How many items a search or recall has returned, and how many a reply has cited."""
+    sql = "SELECT count(*) FROM items WHERE id IN ({}) AND +persona = ? AND state != 'retracted'"
+    selections = ("SELECT item FROM retrieved", "SELECT other FROM links WHERE relation = 'cites'")
+    return [database.value(sql.format(ids), persona) for ids in selections]
+
+
 def conversations(database: Database, view: View, limit: int, offset: int) -> list[Conversation]:
     """The most recently active first."""
     groups = sorted(_sessions(database, view.persona, view.reads), key=lambda group: -group.last)

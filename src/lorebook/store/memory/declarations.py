@@ -7,24 +7,29 @@ from lorebook.base import times
 from lorebook.base.ids import new_id
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.declarations import DeclarationBody
+from lorebook.store.kinds.items import forgotten
+from lorebook.store.kinds.kind import KINDS, EventKind
+from lorebook.store.log.events import Draft
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import Declaration
 from lorebook.store.store import Store
 
 
-def declare(kind: EventKind, persona: str, domain: str, name: str, value: str = "", detail: str = "") -> Draft:
-    body = {"persona": persona, "domain": domain, "name": name, "value": value, "detail": detail, "time": times.now()}
-    return Draft(kind, (new_id(),), body)
+def declare(
+    kind: EventKind[DeclarationBody], persona: str, domain: str, name: str, value: str = "", detail: str = ""
+) -> Draft:
+    body = DeclarationBody(persona=persona, domain=domain, name=name, value=value, detail=detail, time=times.now())
+    return kind.draft([new_id()], body)
 
 
-def declared(database: Database, persona: str, domains: Sequence[str], *kinds: EventKind) -> list[Declaration]:
+def declared(database: Database, persona: str, domains: Sequence[str], *kinds: str) -> list[Declaration]:
     """The declarations that hold in some domains, oldest first."""
     names = Names(database)
     rows = database.rows(
         "SELECT * FROM declarations WHERE persona = ? AND kind IN (SELECT value FROM json_each(?)) "
         "ORDER BY sequence, target",
-        *(persona, json.dumps(kinds or list(EventKind))),
+        *(persona, json.dumps(kinds or list(KINDS))),
     )
     return [one for one in map(Declaration._make, rows) if names.domain(persona, one.domain) in domains]
 
@@ -45,6 +50,6 @@ def undo(store: Store, view: View, id: str) -> str | None:
     with store.write() as drafts:
         for one in declared(store.database, view.persona, view.reads):
             if one.target == id:
-                drafts.append(Draft(EventKind.ITEM_FORGOTTEN, (id,), {}))
+                drafts.append(forgotten(id))
                 return one.name
     return None

@@ -8,7 +8,8 @@ from lorebook.base.lazy import lazy_imports
 from lorebook.base.values.items import Session
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.database import Database
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.declarations import DOMAIN_MERGED, RETENTION_SET
+from lorebook.store.kinds.items import ITEM_MOVED
 from lorebook.store.memory.declarations import declare, declared, known_domains
 from lorebook.store.memory.entries import check_is_own
 from lorebook.store.reader import Reader
@@ -46,7 +47,7 @@ def existing(store: Store, persona: str, domain: str) -> str:
 def kept_days(database: Database, persona: str, domain: str) -> int | None:
     """How long messages are kept. None is for ever."""
     # A domain that is merged into another does not bring its limit along.
-    said = [one for one in declared(database, persona, [domain], EventKind.RETENTION_SET) if one.domain == domain]
+    said = [one for one in declared(database, persona, [domain], RETENTION_SET) if one.domain == domain]
     return int(said[-1].value) if said and said[-1].value else None
 
 
@@ -61,7 +62,7 @@ def merge(store: Store, persona: str, source: str, into: str) -> str:
         if len({PERSONAL in View.of(persona, domain).reads for domain in (source, into)}) > 1:
             raise Refused(f"{source} and {into} have different readers. To carry items over, use `lorebook move`.")
         _check_retention(store, persona, source, into)
-        drafts.append(declare(EventKind.DOMAIN_MERGED, persona, into, source, into))
+        drafts.append(declare(DOMAIN_MERGED, persona, into, source, into))
     return drafts[0].refs[0]
 
 
@@ -87,7 +88,7 @@ def move(store: Store, view: View, name: str, to: str) -> list[str]:
         )
         for source in {domain for _, domain, kind in moving if kind == "message"}:
             _check_retention(store, view.persona, source, to)
-        drafts += (Draft(EventKind.ITEM_MOVED, (id,), {"domain": to}) for id, _, _ in moving)
+        drafts += (ITEM_MOVED.draft([id], {"domain": to}) for id, _, _ in moving)
     return [id for id, _, _ in moving]
 
 

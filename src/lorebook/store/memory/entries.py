@@ -10,9 +10,21 @@ from lorebook.base.ids import new_id, slug
 from lorebook.base.redaction import clean
 from lorebook.base.values.items import ENTRY_TYPES, Item, Remembered, Session, State
 from lorebook.base.values.views import PERSONAL, View
-from lorebook.store.log.events import Body, Draft, EventKind
+from lorebook.store.kinds.capture import CAPTURE_PAUSED, CAPTURE_RESUMED
+from lorebook.store.kinds.entries import (
+    ENTRY_ANCHORED,
+    ENTRY_JUDGED,
+    ENTRY_PINNED,
+    ENTRY_UNDONE,
+    ENTRY_WRITTEN,
+    EntryBody,
+    StoredAnchor,
+)
+from lorebook.store.kinds.items import forgotten
+from lorebook.store.log.events import Draft
 from lorebook.store.reader import STANDING, Reader
 from lorebook.store.state.renames import Names
+from lorebook.store.state.rows import Anchored, Link
 from lorebook.store.store import Store
 
 Author = Literal["user", "agent"]
@@ -42,7 +54,7 @@ def remember(
         if not (entry := same.get("active") or same.get(body["state"])):
             entry = new_id()
             # The user's own words confirm a candidate, and take its place.
-            drafts.append(written(entry, body | ({"replaces": [same["candidate"]]} if "candidate" in same else {})))
+            drafts.append(written(entry, body | {"replaces": [same["candidate"]]} if "candidate" in same else body))
     return Remembered(**vars(Reader(store.database, view).by_id([entry])[entry]), created=bool(drafts))
 
 
@@ -56,13 +68,13 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
         body = _following(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
         if old.type == "rule" and old.origin != "user":
             body["origin"] = "edited"  # Rewording a proposed rule does not make it hold in more places.
-        sql = "SELECT other FROM links WHERE target = ? AND relation = 'draws_on'"
-        sources = store.database.column(sql, old.id) if old.type == "digest" else []
+        drawn_on = store.table(Link).find(target=old.id, relation="draws_on")
+        sources = sorted(link.other for link in drawn_on) if old.type == "digest" else []
         drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}, sources))
-        if anchors := store.database.value("SELECT anchors FROM anchored WHERE target = ?", old.id):
-            drafts.append(Draft(EventKind.ENTRY_ANCHORED, (entry,), {"anchors": json.loads(anchors)}))
+        if anchors := anchors_of(store, old.id):
+            drafts.append(ENTRY_ANCHORED.draft([entry], {"anchors": anchors}))
         if store.database.value("SELECT pinned FROM uses WHERE target = ?", old.id):
-            drafts.append(Draft(EventKind.ENTRY_PINNED, (entry,), {"pinned": True}))
+            drafts.append(ENTRY_PINNED.draft([entry], {"pinned": True}))
     return Reader(store.database, view).by_id([entry])[entry]
 
 
@@ -93,7 +105,7 @@ def undo(store: Store, view: View, name: str) -> list[str]:
         # An entry that was forgotten is out of sight, but what it did can still be undone.
         is_forgotten = store.database.value("SELECT text = '' FROM items WHERE id = ?", name)
         entry = name if restored and is_forgotten else standing_entry(store, view, name).id
-        drafts.append(Draft(EventKind.ENTRY_UNDONE, (entry, *restored), {}))
+        drafts.append(ENTRY_UNDONE.draft((entry, *restored), {}))
     return list(reader.by_id(restored))
 
 
@@ -108,21 +120,22 @@ def forget(store: Store, view: View, name: str, *, dry_run: bool = False) -> lis
             raise Refused(f"{found.ref} is part of the persona. Edit that file to change what it says.")
         else:
             ids = [found.id]
-        sql = "SELECT id FROM items WHERE id IN (SELECT value FROM json_each(?)) AND text != ''"
-        ids += store.database.column(sql, json.dumps(store.log.drawn_from(ids)))
+        ids += (row.id for row in store.items.by_id(store.log.drawn_from(ids)).values() if row.text)
         if not dry_run:
             drafts += barred(found.id) if isinstance(found, Session) else []
-            drafts += [Draft(EventKind.ITEM_FORGOTTEN, (item_id,), {}) for item_id in ids]
+            drafts += [forgotten(item_id) for item_id in ids]
     return ids
 
 
 def barred(session: str, since: int = 0, until: int | None = None) -> list[Draft]:
     """Events that keep a back-fill from bringing in what `session:<id>` said: its transcript may hold more."""
-    pause, times_of = new_id(), {EventKind.CAPTURE_PAUSED: since, EventKind.CAPTURE_RESUMED: until or times.now()}
-    return [Draft(kind, (pause,), {"scope": session, "time": time}) for kind, time in times_of.items()]
+    pause, times_of = new_id(), {CAPTURE_PAUSED: since, CAPTURE_RESUMED: until or times.now()}
+    return [kind.draft([pause], {"scope": session, "time": time}) for kind, time in times_of.items()]
 
 
-def entry_body(persona: str, domain: str, text: str, type: str, subject: str | None, origin: str, time: int) -> Body:
+def entry_body(
+    persona: str, domain: str, text: str, type: str, subject: str | None, origin: str, time: int
+) -> EntryBody:
     if type not in ENTRY_TYPES:
         raise InvalidInput(f"No entry type {type!r}. Choose from: {', '.join(ENTRY_TYPES)}.")
     if not (text := clean(text)):
@@ -146,15 +159,19 @@ def entry_body(persona: str, domain: str, text: str, type: str, subject: str | N
     }
 
 
-def written(entry: str, body: Body, sources: Sequence[str] = ()) -> Draft:
+def written(entry: str, body: EntryBody, sources: Sequence[str] = ()) -> Draft:
     """The event for a new entry. What it quotes is among its sources."""
     refs = dict.fromkeys((entry, *body.get("replaces", ()), *body.get("closes", ())))
     quoted = (span["message"] for span in body.get("quotations", ()))
-    return Draft(EventKind.ENTRY_WRITTEN, tuple(refs), body, tuple(dict.fromkeys((*quoted, *sources))))
+    return ENTRY_WRITTEN.draft(refs, body, dict.fromkeys((*quoted, *sources)))
 
 
 def judged(entry: str, state: State, time: int | None = None) -> Draft:
-    return Draft(EventKind.ENTRY_JUDGED, (entry,), {"state": state, "time": times.now() if time is None else time})
+    return ENTRY_JUDGED.draft([entry], {"state": state, "time": times.now() if time is None else time})
+
+
+def anchors_of(store: Store, entry: str) -> list[StoredAnchor]:
+    return [anchor for row in store.table(Anchored).find(target=entry) for anchor in json.loads(row.anchors)]
 
 
 def standing_entry(store: Store, view: View, name: str) -> Item:
@@ -180,5 +197,5 @@ def _check_is_changeable(view: View, items: Sequence[Item]) -> None:
             raise Refused(f"[{item.id}] is in {item.domain}, which {view.domain} may only read. Change it from there.")
 
 
-def _following(view: View, old: Item, text: str, type: str) -> Body:
+def _following(view: View, old: Item, text: str, type: str) -> EntryBody:
     return entry_body(view.persona, old.domain, text, type, old.subject, "user", times.now())

@@ -6,7 +6,10 @@ from datetime import datetime
 from lorebook.base.times import to_datetime
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
-from lorebook.store.log.events import VERSION, Event, EventKind
+from lorebook.store.kinds.declarations import SUBJECT_RENAMED
+from lorebook.store.kinds.entries import ENTRY_JUDGED, ENTRY_PINNED, ENTRY_WRITTEN
+from lorebook.store.kinds.items import ITEM_MOVED
+from lorebook.store.log.events import VERSION, Event
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
 from lorebook.store.memory.provenance import chain_of
@@ -34,7 +37,7 @@ def history(store: Store, view: View, entry: str | None, subject: str | None) ->
     elif subject:
         found = subjects.known(store.database, view, subject)
         entries = reader.entries("subject = ?", found.name, past_too=True)
-        for one in declared(store.database, view.persona, view.reads, EventKind.SUBJECT_RENAMED):
+        for one in declared(store.database, view.persona, view.reads, SUBJECT_RENAMED):
             if one.name in (found.name, *found.aliases):
                 steps.append(Step(to_datetime(one.time), one.target, f"{one.name} became {one.value}"))
     else:
@@ -45,20 +48,17 @@ def history(store: Store, view: View, entry: str | None, subject: str | None) ->
             event for event in events[item.id] if event.refs[0] == item.id and event.version <= VERSION
         ):
             if what := _what(event):
-                time = item.time if event.kind == EventKind.ENTRY_WRITTEN else to_datetime(event.wall_time)
+                time = item.time if event.kind == ENTRY_WRITTEN else to_datetime(event.wall_time)
                 steps.append(Step(time, item.id, what, item))
     return sorted(steps, key=lambda step: step.time)
 
 
 def _what(event: Event) -> str | None:
     body = event.body or {}
-    match event.kind:
-        case EventKind.ENTRY_WRITTEN:
-            return ", ".join(f"{verb} [{id}]" for verb in ("replaces", "closes") for id in body.get(verb, ())) or "new"
-        case EventKind.ENTRY_JUDGED if body:
-            return _VERDICTS.get(body["state"])
-        case EventKind.ENTRY_PINNED if body:
-            return "pinned" if body["pinned"] else "unpinned"
-        case EventKind.ITEM_MOVED:
-            return "moved"
-    return None
+    if event.kind == ENTRY_WRITTEN:
+        return ", ".join(f"{verb} [{id}]" for verb in ("replaces", "closes") for id in body.get(verb, ())) or "new"
+    if body and event.kind == ENTRY_JUDGED:
+        return _VERDICTS.get(body["state"])
+    if body and event.kind == ENTRY_PINNED:
+        return "pinned" if body["pinned"] else "unpinned"
+    return "moved" if event.kind == ITEM_MOVED else None

@@ -7,7 +7,7 @@ from lorebook.base.ids import slug
 from lorebook.base.redaction import clean
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
-from lorebook.store.log.events import EventKind
+from lorebook.store.kinds.declarations import PREDICATE_REGISTERED
 from lorebook.store.memory.declarations import declare, declared
 from lorebook.store.memory.subjects import nearest
 from lorebook.store.store import Store
@@ -30,7 +30,7 @@ class Predicate:
 
 def predicates(database: Database, view: View) -> dict[str, Predicate]:
     found = dict.fromkeys(_ONE_VALUE.split(), True) | dict.fromkeys(_MANY_VALUES.split(), False)
-    for one in declared(database, view.persona, view.reads, EventKind.PREDICATE_REGISTERED):
+    for one in declared(database, view.persona, view.reads, PREDICATE_REGISTERED):
         found[one.name] = one.value == "one"
     return {name: Predicate(name, found[name]) for name in sorted(found)}
 
@@ -49,7 +49,7 @@ def register(store: Store, view: View, name: str, *, one_valued: bool) -> Predic
     with store.write() as drafts:
         if (old := predicates(store.database, view).get(wanted.name)) is None:
             values = "one" if one_valued else "many"
-            drafts.append(declare(EventKind.PREDICATE_REGISTERED, view.persona, view.domain, wanted.name, values))
+            drafts.append(declare(PREDICATE_REGISTERED, view.persona, view.domain, wanted.name, values))
         elif old != wanted:
             raise Refused(f"{old.name} takes {'one value' if old.one_valued else 'many values'}. Choose another name.")
     return wanted

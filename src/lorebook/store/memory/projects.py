@@ -15,7 +15,9 @@ from lorebook.base.errors import InvalidInput
 from lorebook.base.ids import derived_id, slug
 from lorebook.base.settings import Config
 from lorebook.base.values.views import PERSONAL, check_domain
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.database import Database
+from lorebook.store.kinds.capture import PROJECT_SEEN
+from lorebook.store.log.events import Draft
 from lorebook.store.memory.project_keys import Keys, keys_of
 from lorebook.store.store import Store
 
@@ -65,12 +67,14 @@ def project_called(store: Store, name: str) -> list[str]:
 
 def settings_of(store: Store, config: Config, domain: str) -> Config:
     """As in the folder of this machine where a project was last seen."""
-    seen = [] if store.home.is_hosted else [key.removeprefix("path:") for key in _keys(store, domain, "path")]
-    return config.of_domain(domain, next(filter(os.path.isdir, reversed(seen)), ""))
+    seen = [] if store.home.is_hosted else known_folders(store.database, domain)
+    return config.of_domain(domain, next(filter(os.path.isdir, seen), ""))
 
 
-def known_folders(store: Store) -> list[str]:
-    return store.database.column("SELECT substr(key, 6) FROM project_keys WHERE key GLOB 'path:*'")
+def known_folders(database: Database, domain: str | None = None) -> list[str]:
+    """Where one project has been seen, or any project. The latest comes first."""
+    sql = "SELECT substr(key, 6) FROM project_keys WHERE domain = ifnull(?, domain) AND key GLOB 'path:*'"
+    return database.column(f"{sql} ORDER BY sequence DESC", domain)
 
 
 def _identify(store: Store, keys: Keys) -> tuple[list[str], list[Draft]]:
@@ -90,8 +94,8 @@ def _identify(store: Store, keys: Keys) -> tuple[list[str], list[Draft]]:
 
     new = [key for key in every if _holder(store, (key,)) != domain]
     inherited = [former] if former and former != domain else []
-    body = {"domain": domain, "keys": new + [f"inherits:{other}" for other in inherited]}
-    news = [Draft(EventKind.PROJECT_SEEN, (derived_id(domain),), body)] if body["keys"] else []
+    new += (f"inherits:{other}" for other in inherited)
+    news = [PROJECT_SEEN.draft([derived_id(domain)], {"domain": domain, "keys": new})] if new else []
     return _lineage(store, [domain, *inherited]), news
 
 

@@ -8,7 +8,9 @@ from lorebook.base.times import to_datetime
 from lorebook.base.values.items import Item
 from lorebook.base.values.references import Anchor
 from lorebook.base.values.views import View
-from lorebook.store.log.events import VERSION, Body, Event, EventKind
+from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED
+from lorebook.store.kinds.entries import ENTRY_WRITTEN, Span
+from lorebook.store.log.events import VERSION, Event
 from lorebook.store.memory.usage import Standing, standing_of
 from lorebook.store.reader import Reader
 from lorebook.store.store import Store
@@ -103,8 +105,8 @@ def observed(store: Store, view: View, messages: list[Item]) -> list[Observed]:
 def provenance(store: Store, view: View, name: str) -> Provenance:
     reader = Reader(store.database, view)
     entry = reader.entry(name)
-    body = _founding(store, entry.id, EventKind.ENTRY_WRITTEN) or {}
-    spans = body.get("quotations", ())
+    body = ENTRY_WRITTEN.bodies(_history(store, entry.id))[0]
+    spans = body.get("quotations", [])
     messages = reader.by_id([span["message"] for span in spans])
     quotations = [_quotation(store, messages[span["message"]], span) for span in spans if span["message"] in messages]
     drawn_on = store.database.column("SELECT other FROM links WHERE target = ? AND relation = 'draws_on'", entry.id)
@@ -131,10 +133,11 @@ def chain_of(store: Store, view: View, entry: str) -> list[Item]:
 
 
 def receipt(store: Store, batch: str) -> Receipt | None:
-    if (body := _founding(store, batch, EventKind.BATCH_APPLIED)) is None:
+    events = _history(store, batch)
+    if (body := next(iter(BATCH_APPLIED.bodies(events)), None)) is None:
         return None
-    refusals = (event.body or {} for event in _history(store, batch) if event.kind == EventKind.BATCH_REFUSED)
-    rejected = [Rejection(**rejection) for refusal in refusals for rejection in refusal.get("rejected", ())]
+    proposals = (proposal for refusal in BATCH_REFUSED.bodies(events) for proposal in refusal["rejected"])
+    rejected = [Rejection(proposal["text"], proposal["reason"]) for proposal in proposals]
     return Receipt(
         *(batch, to_datetime(body["time"]), body["model"], body["prompt_version"]),
         *(body["dispositions"], body["entries"], rejected),
@@ -143,23 +146,19 @@ def receipt(store: Store, batch: str) -> Receipt | None:
 
 def first_text(store: Store, entry: str) -> str:
     """An entry's text even if it is forgotten, so that it can be kept from coming back."""
-    return str((_founding(store, entry, EventKind.ENTRY_WRITTEN) or {}).get("text", ""))
+    return next((body["text"] for body in ENTRY_WRITTEN.bodies(_history(store, entry))), "")
 
 
-def span_of(store: Store, message: Item, start: int, end: int) -> Body:
+def span_of(store: Store, message: Item, start: int, end: int) -> Span:
     """A quotation as it is stored: tied to the event that gave the message its present text."""
     events = (event for event in _history(store, message.id) if (event.body or {}).get("text") == message.text)
     return {"message": message.id, "observation": next(events).id, "start": start, "end": end}
 
 
-def _quotation(store: Store, message: Item, span: Body) -> Quotation:
+def _quotation(store: Store, message: Item, span: Span) -> Quotation:
     events = (event for event in _history(store, message.id) if event.id == span["observation"])
     text, start, end = next(((event.body or {}).get("text", "") for event in events), ""), span["start"], span["end"]
     return Quotation(message, text[max(0, start - _CONTEXT) : start], text[start:end], text[end : end + _CONTEXT])
-
-
-def _founding(store: Store, target: str, kind: EventKind) -> Body | None:
-    return next((event.body for event in _history(store, target) if event.kind == kind), None)
 
 
 def _history(store: Store, target: str) -> list[Event]:

@@ -14,7 +14,7 @@ from lorebook.base.times import to_datetime
 from lorebook.base.values.items import SUBJECT_TYPES
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
-from lorebook.store.log.events import EventKind
+from lorebook.store.kinds.declarations import SUBJECT_DESCRIBED, SUBJECT_RENAMED
 from lorebook.store.memory.declarations import declare, declared
 from lorebook.store.reader import STANDING
 from lorebook.store.state.renames import Names
@@ -63,7 +63,7 @@ def subjects(database: Database, view: View) -> dict[str, Subject]:
         found[name] = replace(one, entries=one.entries + count, last=to_datetime(time))
     described = [
         (names.subject(view.persona, one.domain, one.name), one)
-        for one in declared(database, view.persona, view.reads, EventKind.SUBJECT_DESCRIBED)
+        for one in declared(database, view.persona, view.reads, SUBJECT_DESCRIBED)
     ]
     # What was said under the present name outweighs what was said of a subject that was merged into it.
     for name, said in sorted(described, key=lambda pair: pair[0] == pair[1].name):
@@ -103,15 +103,13 @@ def add(store: Store, view: View, name: str, type: str | None, display: str | No
         old = found.get(name)
         domains = old.domains if old else (view.domain,)
         if not old or type not in (None, old.type) or display not in ("", old.display):
-            drafts += (
-                declare(EventKind.SUBJECT_DESCRIBED, view.persona, one, name, type or "", display) for one in domains
-            )
+            drafts += (declare(SUBJECT_DESCRIBED, view.persona, one, name, type or "", display) for one in domains)
         for alias in map(_checked, aliases):
             holder = present_name(store.database, view, alias)
             if holder != name and holder in found:
                 raise Refused(f"{alias} is a subject already. Join the two with `lorebook subjects merge`.")
             if holder != name:
-                drafts += (declare(EventKind.SUBJECT_RENAMED, view.persona, one, alias, name) for one in domains)
+                drafts += (declare(SUBJECT_RENAMED, view.persona, one, alias, name) for one in domains)
     return subjects(store.database, view)[name]
 
 
@@ -126,7 +124,7 @@ def rename(store: Store, view: View, old: str, new: str, *, merging: bool) -> Re
             raise Refused(f"{new} is a subject already. Join the two with `lorebook subjects merge`.")
         if new == source.name:
             raise Refused(f"{old} is called {new} already. Give another name.")
-        drafts += (declare(EventKind.SUBJECT_RENAMED, view.persona, one, source.name, new) for one in source.domains)
+        drafts += (declare(SUBJECT_RENAMED, view.persona, one, source.name, new) for one in source.domains)
     return Renamed(source.name, subjects(store.database, view)[new], [draft.refs[0] for draft in drafts])
 
 

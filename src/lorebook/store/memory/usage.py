@@ -13,7 +13,7 @@ from lorebook.base import times
 from lorebook.base.errors import Unavailable
 from lorebook.base.values.items import Item
 from lorebook.store.database import Database
-from lorebook.store.log.events import Draft, EventKind
+from lorebook.store.kinds.entries import ENTRY_PINNED, ENTRY_USED
 from lorebook.store.store import Store
 
 Tier = Literal["hot", "warm", "cold"]
@@ -77,10 +77,10 @@ def count_use(store: Store, items: Iterable[Item]) -> None:
     if uncounted():
         failures = (apsw.BusyError, apsw.ReadOnlyError, apsw.FullError, Unavailable)
         with suppress(*failures), store.impatient(), store.write() as drafts:
-            drafts += (Draft(EventKind.ENTRY_USED, (id,), {"time": times.now()}) for id in sorted(uncounted()))
+            drafts += (ENTRY_USED.draft([id], {"time": times.now()}) for id in sorted(uncounted()))
 
 
 def pin(store: Store, entry: Item, pinned: bool) -> None:
     with store.write() as drafts:
         if standing_of(store.database, entry).pinned != pinned:
-            drafts.append(Draft(EventKind.ENTRY_PINNED, (entry.id,), {"pinned": pinned}))
+            drafts.append(ENTRY_PINNED.draft([entry.id], {"pinned": pinned}))

@@ -8,10 +8,10 @@ from collections import defaultdict
 
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
-from lorebook.store.log.events import EventKind
+from lorebook.store.kinds.declarations import DOMAIN_MERGED, SUBJECT_RENAMED
 from lorebook.store.state.rows import Declaration, ItemRow
 
-RENAMINGS = (EventKind.DOMAIN_MERGED, EventKind.SUBJECT_RENAMED)
+RENAMINGS = (DOMAIN_MERGED, SUBJECT_RENAMED)
 
 
 class Names:
@@ -22,7 +22,7 @@ class Names:
         self._subjects: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         # Merged domains come first, since they share their subjects.
         for one in self.renamings:
-            is_merge = one.kind == EventKind.DOMAIN_MERGED
+            is_merge = one.kind == DOMAIN_MERGED
             aliases = self._domains[one.persona] if is_merge else self.aliases(one.persona, one.domain)
             old, new = aliases.get(one.name, one.name), aliases.get(one.value, one.value)
             new = one.value if new == old else new

@@ -1,12 +1,19 @@
 """The rows of state. Each row's first field is the target it was folded from."""
 
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from lorebook.base.values.items import EntryType, Kind, Role, State, Status
+
+UNDONE = "undone"
+"""The origin of an item whose import was taken back."""
 
 
 class ItemRow(NamedTuple):
+    """An item as it is stored. One that was forgotten or erased keeps its row, with no text."""
+
     id: str
-    kind: str
-    state: str
+    kind: Kind
+    state: State
     persona: str
     domain: str
     sequence: int
@@ -15,17 +22,18 @@ class ItemRow(NamedTuple):
     text: str
     time: int
     origin: str
-    session: str | None
-    ref: str | None
-    host: str | None
-    role: str | None
-    speaker: str | None
-    type: str | None
-    subject: str | None
-    status: str | None
-    branch: str | None
-    files: str | None
-    provisional: bool
+    session: str | None = None
+    ref: str | None = None
+    host: str | None = None
+    role: Role | None = None
+    speaker: str | None = None
+    type: EntryType | None = None
+    subject: str | None = None
+    status: Status | None = None
+    branch: str | None = None
+    files: str | None = None
+    """A list in JSON."""
+    provisional: bool = False
     predicate: str | None = None
     value: str | None = None
     until: int | None = None
@@ -88,14 +96,14 @@ class Call(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """A change to a persona's file that an agent was told to make. Its stage is `asked`, `made` or `undone`."""
+    """A change to a persona's file that an agent was told to make."""
 
     target: str
     persona: str
     path: str
     appends: bool
     text: str
-    stage: str
+    stage: Literal["asked", "made", "undone"]
 
 
 class Use(NamedTuple):
@@ -115,11 +123,11 @@ class Rating(NamedTuple):
 
 
 class Import(NamedTuple):
-    """A job. `request` and `result` are JSON, and its stage is `started`, `done` or `undone`."""
+    """A job. `request` and `result` are JSON."""
 
     target: str
     time: int
-    stage: str
+    stage: Literal["started", "done", "undone"]
     request: str
     result: str | None
 
@@ -161,7 +169,7 @@ Row = (
     | Edit
 )
 
-TABLES: dict[type[Row], str] = {
+TABLES: dict[Any, str] = {
     Use: "uses",
     Rating: "ratings",
     Anchored: "anchored",

@@ -1,0 +1,38 @@
+"""Whether each anchored entry's code still stands. That differs between working trees, so it is no part of the log."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lorebook.base.ids import derived_id
+from lorebook.base.values.views import View
+from lorebook.store.kinds.entries import StoredAnchor
+from lorebook.store.store import Store
+
+
+class Check(NamedTuple):
+    """`stamp` is a hash of the commits that were checked, and `basis` a hash of the files at `paths`."""
+
+    entry: str
+    stamp: int | None
+    basis: int | None
+    paths: list[str]
+    changed_by: str | None
+
+
+def checks(store: Store, view: View) -> Iterator[tuple[list[StoredAnchor], Check]]:
+    """The anchors of each entry in view, with their last check in the view's working tree."""
+    for entry, anchors, stamp, basis, paths, changed_by in store.database.rows(
+        "SELECT id, anchors, stamp, basis, paths, changed_by FROM anchored CROSS JOIN items ON id = target "
+        "LEFT JOIN anchor_checks ON checkout = ? AND entry = id "
+        "WHERE persona = ? AND domain IN (SELECT value FROM json_each(?))",
+        *(derived_id(view.checkout), view.persona, json.dumps(view.reads)),
+    ):
+        stored = json.loads(anchors)
+        paths = json.loads(paths or "[]") or [anchor["path"] for anchor in stored]
+        yield stored, Check(entry, stamp, basis, paths, changed_by)
+
+
+def save(store: Store, view: View, check: Check) -> None:
+    row = derived_id(view.checkout), check.entry, check.stamp, check.basis, json.dumps(check.paths), check.changed_by
+    store.database.run("REPLACE INTO anchor_checks VALUES (?, ?, ?, ?, ?, ?)", *row)

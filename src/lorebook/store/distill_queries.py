@@ -1,0 +1,56 @@
+"""What distillation asks of the state: which messages are waiting, and what the calls to a model have cost."""
+
+from typing import Any, NamedTuple
+
+from lorebook.base import limits
+from lorebook.store.store import Store
+
+_MESSAGES = "persona = ? AND domain = ? AND kind = 'message' AND state = 'active'"
+_WAITING = f"{_MESSAGES} AND NOT EXISTS (SELECT 1 FROM handled WHERE message = items.id)"
+# These are few, and the plus sign has SQLite begin with them.
+_SET_ASIDE = f"""+{_MESSAGES} AND id IN (
+    SELECT message FROM handled AS given_up WHERE disposition = 'set_aside'
+    AND NOT EXISTS (SELECT 1 FROM handled WHERE message = given_up.message AND disposition != 'set_aside')
+)"""
+
+
+class Waiting(NamedTuple):
+    id: str
+    session: str
+    role: str
+    time: int
+    size: int
+    is_captured_here: bool
+
+
+def waiting(store: Store, persona: str, domain: str, since: int = 0, *, set_aside_too: bool = False) -> list[Waiting]:
+    """The messages that no batch has taken, by session and then in order."""
+    rows = store.database.rows(
+        "SELECT id, session, role, time, min(length(text), ?), replica IS ? AND origin != 'import' FROM items "
+        f"WHERE {_MESSAGES} AND time >= ? AND NOT EXISTS "
+        "(SELECT 1 FROM handled WHERE message = items.id AND NOT (? AND disposition = 'set_aside')) "
+        "ORDER BY min(time) OVER (PARTITION BY session), session, time, sequence",
+        *(limits.DISTILLED_MESSAGE_CHARACTERS, store.log.replica(), persona, domain, since, set_aside_too),
+    )
+    return list(map(Waiting._make, rows))
+
+
+def count_messages(store: Store, persona: str, domain: str, *, set_aside: bool) -> tuple[int, int | None]:
+    """How many messages are waiting, or else were set aside, and the time of the first."""
+    sql = f"SELECT count(*), min(time) FROM items WHERE {_SET_ASIDE if set_aside else _WAITING}"
+    found: tuple[int, int | None] = store.database.rows(sql, persona, domain)[0]
+    return found
+
+
+def has_waited(store: Store, persona: str, domain: str, since: int, until: int) -> bool:
+    """Whether a message of that period is still waiting. Another machine's turns are its own to distill."""
+    sql = f"SELECT 1 FROM items WHERE {_WAITING} AND +time BETWEEN ? AND ? AND origin != 'import' AND replica IS ?"
+    return bool(store.database.value(f"{sql} LIMIT 1", persona, domain, since, until, store.log.replica()))
+
+
+def calls_by_day(store: Store) -> list[Any]:
+    """The day, the model, the number of calls and of failures, and the tokens in and out. The latest comes first."""
+    return store.database.rows(
+        "SELECT date(time / 1000, 'unixepoch', 'localtime'), model, count(*), sum(outcome IS NOT 'ok'), "
+        "sum(input_tokens), sum(output_tokens) FROM calls GROUP BY 1, 2 ORDER BY 1 DESC, 2"
+    )

@@ -1,0 +1,33 @@
+"""How far outside files have been read. This is only a cache: without it, they are read again."""
+
+from lorebook.store.store import Store
+
+
+def stamps(store: Store, persona: str) -> dict[str, str]:
+    """For each of a persona's files, what it looked like on disk when it was last recorded."""
+    return dict(store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona))
+
+
+def set_stamps(store: Store, persona: str, stamps: dict[str, str]) -> None:
+    with store.database.transaction():
+        store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
+        store.database.run_many("INSERT INTO file_stamps VALUES (?, ?, ?)", [(persona, *row) for row in stamps.items()])
+
+
+def reset_stamps(store: Store) -> None:
+    """Have every file read again, because the log has changed although the files have not."""
+    store.database.run("UPDATE file_stamps SET stamp = ''")
+
+
+def watch(store: Store, persona: str, path: str) -> None:
+    """Have a file that a sync has written looked at from now on, even if it lies behind a symbolic link."""
+    store.database.run("INSERT OR IGNORE INTO file_stamps VALUES (?, ?, '')", persona, path)
+
+
+def cursor(store: Store, transcript: int) -> list[tuple[str, int]]:
+    """The id and the offset of the last turn that was read from a transcript, if there was one."""
+    return store.database.rows("SELECT turn, offset FROM cursors WHERE file = ?", transcript)
+
+
+def set_cursor(store: Store, transcript: int, turn: str, offset: int) -> None:
+    store.database.run("REPLACE INTO cursors VALUES (?, ?, ?)", transcript, turn, offset)

@@ -1,0 +1,55 @@
+"""Messages. One may be observed several times: by a hook, in its transcript, and in a copy of that."""
+
+import json
+from collections.abc import Iterator
+from typing import NotRequired
+
+from lorebook.base.ids import CITED
+from lorebook.base.values.items import Role, State
+from lorebook.store.kinds.items import ItemBody, amended, is_forgotten, item_row
+from lorebook.store.kinds.kind import EventKind, Label, Moment, Text
+from lorebook.store.log.events import Event
+from lorebook.store.state.rows import Link, Row
+
+# A hook's payload holds only the last part of a reply, and the transcript holds all of it.
+_AUTHORITY = {"hook": 0, "import": 1, "transcript": 1}
+
+
+class MessageBody(ItemBody):
+    session: str
+    role: Role
+    ref: NotRequired[str | None]
+    host: NotRequired[str | None]
+    speaker: NotRequired[Label | None]
+    branch: NotRequired[Label | None]
+    title: NotRequired[Text | None]
+    files: NotRequired[list[Label]]
+    live: NotRequired[bool | None]
+    provisional: NotRequired[bool]
+    stated_time: NotRequired[Moment | None]
+    time_inferred: NotRequired[bool]
+
+
+def priority(origin: str, text: str) -> tuple[int, int]:
+    """Of two observations of one message, the one with the higher priority stands."""
+    return _AUTHORITY.get(origin, 0), len(text)
+
+
+def _fold(target: str, history: list[Event]) -> Iterator[Row]:
+    observed = MESSAGE_OBSERVED.events(history, target)
+    bodies = [body for _, body in observed]
+    best = max(reversed(bodies), key=lambda body: priority(body["origin"], body["text"]))
+    # A turn stays where it was captured, whatever a back-fill or a fork says later.
+    placed = next((body for body in bodies if body.get("live")), bodies[0])
+    fields = MESSAGE_OBSERVED.declared_fields(best)
+    fields.update(persona=placed["persona"], domain=placed["domain"], session=placed["session"])
+    fields["files"] = json.dumps(best["files"]) if best.get("files") else None
+    is_replaced = any(event.refs[0] != target and event.kind == MESSAGE_OBSERVED for event in history)
+    state: State = "retracted" if is_forgotten(history) else "superseded" if is_replaced else "active"
+    yield item_row(target, "message", state, observed[0][0], amended(fields, history))
+    if state == "active" and best["role"] == "assistant":
+        yield from (Link(target, "cites", cited) for cited in dict.fromkeys(CITED.findall(best["text"])))
+
+
+MESSAGE_OBSERVED = EventKind("message.observed", MessageBody, fold=_fold, item="message")
+"""It refers to the message, and then to any provisional one that it replaces."""

@@ -1,0 +1,56 @@
+"""Notes: the revisions of a persona's file or of an imported document, and changes that an agent asked for."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, NotRequired, TypedDict
+
+from lorebook.base.values.items import State
+from lorebook.store.kinds.items import ITEM_FORGOTTEN, ItemBody, item_row
+from lorebook.store.kinds.kind import Constraint, Empty, EventKind, Text
+from lorebook.store.log.events import Event
+from lorebook.store.state.rows import Edit, Row
+
+
+class NoteBody(ItemBody):
+    """`ref` is its path. `origins` has for each line the revision in which it began, or nothing for this one."""
+
+    ref: str
+    origins: NotRequired[list[Annotated[str, Constraint(pattern=r"^([0-9a-z]{12})?$")]]]
+
+
+class EditBody(TypedDict):
+    persona: str
+    path: str
+    appends: bool
+    text: Text
+
+
+def _fold_note(target: str, history: list[Event]) -> Iterator[Row]:
+    fields: dict[str, Any] = {}
+    exists = forgotten = False
+    for event in history:
+        if event.kind == NOTE_REVISED:
+            exists = event.body is not None
+            fields = NOTE_REVISED.declared_fields(event.body) or fields
+        elif event.kind == ITEM_FORGOTTEN:
+            # Later revisions still hold the forgotten text, so only a new file starts afresh.
+            forgotten = True
+        elif event.kind == NOTE_REMOVED:
+            exists = forgotten = False
+    state: State = "retracted" if forgotten else "active" if exists else "superseded"
+    yield item_row(target, "note", state, history[0], fields | ({"text": ""} if forgotten else {}))
+
+
+def _fold_edit(target: str, history: list[Event]) -> Iterator[Row]:
+    kinds = {event.kind for event in history}
+    asked = EDIT_ASKED.declared_fields(EDIT_ASKED.bodies(history)[0])
+    yield Edit(target, **asked, stage="undone" if EDIT_UNDONE in kinds else "made" if EDIT_MADE in kinds else "asked")
+
+
+# These two refer to the note, and then to the revisions that they were made from.
+NOTE_REVISED = EventKind("note.revised", NoteBody, fold=_fold_note, item="note")
+NOTE_REMOVED = EventKind("note.removed", Empty, check=lambda body: "a removal has no fields" if body else None)
+
+# Each machine has its own files to edit. What an edit leads to syncs as a revision.
+EDIT_ASKED = EventKind("edit.asked", EditBody, fold=_fold_edit, syncs=False, outlives_expiry=True)
+EDIT_MADE = EventKind("edit.made", Empty, syncs=False)
+EDIT_UNDONE = EventKind("edit.undone", Empty, syncs=False)
