@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from lorebook.base import failure_log
 from lorebook.base.errors import InvalidInput, Unavailable
@@ -15,7 +14,7 @@ from lorebook.base.settings import Config
 from lorebook.base.values.search import Request, SearchResult
 from lorebook.base.values.views import View
 from lorebook.capture import inbox
-from lorebook.capture.pauses import refresh_gate
+from lorebook.capture.pauses import publish_pauses
 from lorebook.personas.folders import Personas
 from lorebook.personas.notes import record_notes
 from lorebook.store.database import storage_errors
@@ -32,18 +31,12 @@ from lorebook.store.store import Store
 with lazy_imports():
     from lorebook.capture import ingest
     from lorebook.personas.projections import folder, memory_file
-    from lorebook.search import index, searcher
+    from lorebook.search import index as search_index
+    from lorebook.search import searcher as memory_search
     from lorebook.search.sources import anchors, citations, indexes
 
 
-if TYPE_CHECKING:
-    from lorebook.personas.projections.folder import Refreshed
-    from lorebook.search.index import Index
-    from lorebook.search.searcher import Searcher
-    from lorebook.search.sources.indexes import Library
-
-
-_MOST_IN_A_HURRY = 100
+_MOST_FILES_INLINE = 100
 
 
 class Core:
@@ -52,17 +45,17 @@ class Core:
     def __init__(self, home: Home, *, rebuild: bool = False, open_log: Callable[[str], Log] = Log) -> None:
         self.home, self._open_log = home, open_log
         self.store = Store(home, rebuild=rebuild, open_log=open_log)
-        self._index: Index | None = None
-        self._library: Library | None = None
+        self._index: search_index.Index | None = None
+        self._library: indexes.Library | None = None
 
     @property
-    def index(self) -> Index:
+    def index(self) -> search_index.Index:
         if self._index is None:
-            self._index = index.Index(self.store)
+            self._index = search_index.Index(self.store)
         return self._index
 
     @property
-    def library(self) -> Library:
+    def library(self) -> indexes.Library:
         if self._library is None:
             self._library = indexes.Library(self.store)
         return self._library
@@ -112,28 +105,28 @@ class Core:
     def reader(self, view: View, as_of: int | None = None) -> Reader:
         return Reader(self.store.database, view, as_of)
 
-    def searcher(self, view: View) -> Searcher:
-        return searcher.Searcher(self.index, Config(self.home), view)
+    def searcher(self, view: View) -> memory_search.Searcher:
+        return memory_search.Searcher(self.index, Config(self.home), view)
 
     def search(self, view: View, request: Request, *, hurry: bool = False) -> SearchResult:
-        """Memory and sources, each ranked by itself. In a `hurry`, a large new commit is left for the worker."""
+        """Search memory and sources, ranked separately. With `hurry`, a large new commit is left for the worker."""
         result = self.searcher(view).search(replace(request, text="") if request.scope == "repository" else request)
         if request.scope == "memory" or not self.has_sources:
             return result
         findings, warnings = citations.search(
-            self.library, Config(self.home), view, request, _MOST_IN_A_HURRY if hurry else None
+            self.library, Config(self.home), view, request, _MOST_FILES_INLINE if hurry else None
         )
         return replace(result, repository=findings, warnings=tuple(dict.fromkeys((*result.warnings, *warnings))))
 
     def check_anchors(self, view: View) -> None:
-        """Before any reading, so that no door shows an entry as sound whose code has changed."""
+        """Call this before reading, so that an entry whose code has changed is always flagged."""
         if self.store.table(Anchored).first():
             anchors.Checker(self.store, view).refresh()
 
     def settle_everything(self) -> list[str]:
         return [warning for persona in (None, *self.personas.ids()) for warning in self.settle(persona)]
 
-    def project(self, *, thorough: bool = False, progress: Progress = silent) -> tuple[Refreshed, list[str]]:
+    def project(self, *, thorough: bool = False, progress: Progress = silent) -> tuple[folder.Refreshed, list[str]]:
         """Bring the projections up to date. A MEMORY.md that cannot be written is a warning."""
         personas, warnings = self.personas, []
         refreshed = folder.refresh(self.store, thorough=thorough, progress=progress)
@@ -145,10 +138,10 @@ class Core:
         return refreshed, warnings
 
     def settle(self, persona: str | None = None, *, hurry: bool = False) -> list[str]:
-        """Log what is waiting in the inbox and in a persona's files. A failure is a warning: reading goes on."""
+        """Record what is waiting in the inbox and in a persona's files. A failure is returned as a warning."""
         try:
             with storage_errors(self.home.root), self.store.impatient():
-                refresh_gate(self.store)
+                publish_pauses(self.store)
                 if inbox.waiting(self.home):
                     ingest.drain(self.store, hurry=hurry)
                 return record_notes(self.store, persona, self.personas.path(persona)) if persona else []

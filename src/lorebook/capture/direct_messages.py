@@ -31,8 +31,8 @@ def post(store: Store, view: View, session: str, messages: Sequence[Mapping[str,
     """An id includes the persona and the domain, so no caller can touch, or test for, a message beyond its view."""
     if not (session := clean(session).removeprefix("session:")):
         raise InvalidInput("Messages belong to a session. Give it any name that stays the same.")
-    # Without ids, a repeat is known by being the same call.
-    call, now = derived_id(json.dumps([dict(one) for one in messages], default=str, sort_keys=True)), times.now()
+    # Messages without ids get them from a hash of the whole call, so that repeating the call adds nothing.
+    call, now = derived_id(json.dumps(list(map(dict, messages)), default=str, sort_keys=True)), times.now()
     observations = []
     for number, message in enumerate(messages, 1):
         role, text, time = message.get("role"), message.get("text"), message.get("time")
@@ -51,6 +51,7 @@ def post(store: Store, view: View, session: str, messages: Sequence[Mapping[str,
                 id=id, origin="import", role=role, text=text, time=moment, session=session, ref=ref, speaker=speaker
             )
         )
-    record(store, [(one, Place(view.persona, view.domain)) for one in observations], tally := Tally())
-    ids = [one.id for one in observations]
+    place, tally = Place(view.persona, view.domain), Tally()
+    record(store, [(observation, place) for observation in observations], tally)
+    ids = [observation.id for observation in observations]
     return Added(ids, tally.added, tally.already_there, dict(tally.skipped), tally.warnings)

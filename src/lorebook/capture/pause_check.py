@@ -1,4 +1,4 @@
-"""Whether capture is on, in the form that a hook can afford to ask.
+"""A check of whether capture is paused that is quick enough for a hook.
 
 The log decides. This is a copy of its current pauses, which spares paused text even a moment in the inbox.
 """
@@ -19,10 +19,10 @@ PROJECT_FILE = ".lorebook.toml"
 def is_open(home: Home, folder: str) -> bool:
     # A chat has no folder, and must not be given that of its host.
     folder = folder and os.path.realpath(folder)
-    return not (any(is_within(folder, closed) for closed in closed_folders(home)) or opted_out(folder))
+    return not (any(is_within(folder, paused) for paused in published_pauses(home)) or opted_out(folder))
 
 
-def closed_folders(home: Home) -> list[str]:
+def published_pauses(home: Home) -> list[str]:
     try:
         with open(os.path.join(home.run, "paused.json"), "rb") as file:
             return list(json.load(file))
@@ -39,18 +39,14 @@ def is_within(folder: str, parent: str) -> bool:
 
 
 def opted_out(folder: str) -> str | None:
-    """The project file, here or above, that says `capture = false`: all that a repository may decide."""
+    """The project file, here or above, that says `capture = false`. A repository can set nothing else."""
     while os.path.isabs(folder):
         if os.path.isfile(path := os.path.join(folder, PROJECT_FILE)):
             import tomllib
 
             try:
-                if str(tomllib.loads(read_text(path)).get("capture", True)).lower() in (
-                    "false",
-                    "off",
-                    "no",
-                    "0",
-                ):
+                setting = tomllib.loads(read_text(path)).get("capture", True)
+                if str(setting).lower() in ("false", "off", "no", "0"):
                     return path
             except (OSError, ValueError, InvalidInput):
                 # The file has only one use, so whoever wrote it wanted no capture.

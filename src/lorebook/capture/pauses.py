@@ -17,7 +17,7 @@ def set_paused(store: Store, paused: bool, folder: str = pause_check.EVERYWHERE)
         if (folder in paused_folders(store)) != paused:
             kind = CAPTURE_PAUSED if paused else CAPTURE_RESUMED
             drafts.append(kind.draft([derived_id("pause", folder)], {"scope": folder, "time": times.now()}))
-    refresh_gate(store)
+    publish_pauses(store)
     return bool(drafts)
 
 
@@ -25,7 +25,7 @@ def paused_folders(store: Store) -> list[str]:
     return sorted(pause.scope for pause in store.table(Pause).find() if pause.until is None)
 
 
-def refresh_gate(store: Store) -> None:
-    if pause_check.closed_folders(store.home) != paused_folders(store):
+def publish_pauses(store: Store) -> None:
+    if pause_check.published_pauses(store.home) != paused_folders(store):
         with store.write():
             pause_check.publish(store.home, paused_folders(store))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import cache, partial
 from typing import NamedTuple, cast
 
 from lorebook.base import limits
@@ -17,11 +18,13 @@ from lorebook.store.state.rows import UNDONE, ItemRow
 from lorebook.store.store import Store
 
 Writer = Callable[[], AbstractContextManager[list[Draft]]]
+_Provisional = dict[str, tuple[str, MessageBody]]
+"""The state and the body of provisional messages, by their ids."""
 
 _CUT = "\n[cut off: the message was too long]"
 
 
-class _Known(NamedTuple):
+class _Stored(NamedTuple):
     state: str
     origin: str
     text: str
@@ -60,15 +63,16 @@ def record(
     bodies = [(observation, _body(observation, place, tally)) for observation, place in observations]
     with (write or store.write)() as drafts:
         stored = store.items.by_id([observation.id for observation, _ in bodies])
-        known: dict[str, _Known | ItemRow] = {id: row for id, row in stored.items() if row.origin != UNDONE}
-        stand_ins = _StandIns(store)
+        known: dict[str, _Stored | ItemRow] = {id: row for id, row in stored.items() if row.origin != UNDONE}
+        provisional_in = cache(partial(_provisional_in, store))
         for observation, body in bodies:
             old = known.get(observation.id)
-            new = _Known("active", body["origin"], body["text"], body["persona"], body["domain"])
+            new = _Stored("active", body["origin"], body["text"], body["persona"], body["domain"])
             if not new.text:
                 tally.skip("empty or wholly private")
             elif old is None:
-                replacing = stand_ins.replace(observation, body)
+                waiting = provisional_in(observation.session) if observation.origin == "transcript" else {}
+                replacing = _replace_provisional(waiting, observation.id, body)
                 drafts += replacing or [Draft(MESSAGE_OBSERVED, (observation.id,), body)]
                 known[observation.id] = new
                 tally.added += not replacing
@@ -92,52 +96,42 @@ def record(
                     tally.warn(f"Some messages stay where they were stored before: in {old.persona}'s {old.domain}.")
 
 
-def same_words(one: str, other: str) -> bool:
+def same_words(text: str, other: str) -> bool:
     """Hooks and transcripts join the parts of a reply with different white space."""
-    return "".join(one.split()) == "".join(other.split())
+    return "".join(text.split()) == "".join(other.split())
 
 
 def _body(observation: Observation, place: Place, tally: Tally) -> MessageBody:
-    """Redacted, and without the fields that are empty."""
+    """The event body of an observation, redacted and without its empty fields."""
     fields = vars(observation) | place._asdict() | {"files": list(observation.files[: limits.FILES_OF_A_TURN])}
     given = {name: value for name, value in fields.items() if value or name in MessageBody.__required_keys__}
     body = MESSAGE_OBSERVED.redacted(cast("MessageBody", MESSAGE_OBSERVED.declared_fields(given)))
-    # Cut after redacting, or half of a secret might pass for none.
+    # Cut after redacting, since half of a secret might not be recognised.
     if len(body["text"]) > limits.MESSAGE_CHARACTERS:
         tally.warn(f"Only the first {limits.MESSAGE_CHARACTERS:,} characters of a message are kept.")
         body["text"] = body["text"][: limits.MESSAGE_CHARACTERS - len(_CUT)] + _CUT
     return body
 
 
-class _StandIns:
-    """Provisional messages that are waiting for a transcript to replace them."""
+def _provisional_in(store: Store, session: str) -> _Provisional:
+    """A session's provisional messages that are still waiting for a transcript to replace them."""
+    states = {row.id: row.state for row in store.items.find(session=session, provisional=True)}
+    # State keeps no text of a forgotten message, but the log does.
+    histories = store.log.about(states, store.log.head())
+    return {
+        item: (state, body)
+        for item, state in states.items()
+        if all(event.refs[0] == item for event in histories[item])
+        for body in MESSAGE_OBSERVED.bodies([min(histories[item])])
+    }
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._waiting: dict[str, dict[str, tuple[str, MessageBody]]] = {}
 
-    def replace(self, observation: Observation, body: MessageBody) -> list[Draft]:
-        """Events that put a message in the place of its stand-in, if it has one, forgotten if that was."""
-        waiting = self._in_session(observation.session) if observation.origin == "transcript" else {}
-        for item, (state, old) in waiting.items():
-            if old["role"] == body["role"] and same_words(old["text"], body["text"]):
-                del waiting[item]
-                placed = body | {"persona": old["persona"], "domain": old["domain"], "live": old.get("live")}
-                drafts = [MESSAGE_OBSERVED.draft((observation.id, item), placed)]
-                if state == "retracted":
-                    drafts.append(forgotten(observation.id))
-                return drafts
-        return []
-
-    def _in_session(self, session: str) -> dict[str, tuple[str, MessageBody]]:
-        if session not in self._waiting:
-            states = {row.id: row.state for row in self._store.items.find(session=session, provisional=True)}
-            # State keeps no text of a forgotten message, but the log does.
-            histories = self._store.log.about(states, self._store.log.head())
-            self._waiting[session] = {
-                item: (state, body)
-                for item, state in states.items()
-                if all(event.refs[0] == item for event in histories[item])
-                for body in MESSAGE_OBSERVED.bodies([min(histories[item])])
-            }
-        return self._waiting[session]
+def _replace_provisional(waiting: _Provisional, id: str, body: MessageBody) -> list[Draft]:
+    """The events that replace a matching provisional message, if any. If that was forgotten, so is the new one."""
+    for item, (state, old) in waiting.items():
+        if old["role"] == body["role"] and same_words(old["text"], body["text"]):
+            del waiting[item]
+            placed = body | {"persona": old["persona"], "domain": old["domain"], "live": old.get("live")}
+            draft = Draft(MESSAGE_OBSERVED, (id, item), placed)
+            return [draft, forgotten(id)] if state == "retracted" else [draft]
+    return []

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from lorebook.base import times
 from lorebook.base.errors import Declined, Interrupted, Refused, Unavailable
@@ -23,7 +24,7 @@ from lorebook.store.store import Store
 
 ATTEMPTS = 3
 _FAILURES_IN_A_ROW = 3
-"""So many batches do not fail by their own fault, and the rest are spared."""
+"""When this many batches fail in a row, the cause lies elsewhere, so the run stops before trying the rest."""
 _PAUSE = 1.0
 
 
@@ -58,11 +59,11 @@ def run_now(
             'No model is chosen. Run `lorebook distill configure`, or ask your agent to "organize my memories".'
         )
     owners.follow_settings(store, config)
-    found = [batch for domain in domains for batch in _chosen(store, persona, domain, since, retry)]
+    found = [batch for domain in domains for batch in _requested_batches(store, persona, domain, since, retry)]
     if dry_run:
         estimate = sum(_input_tokens(episode(store, batch)) for batch in found)
         return RunReport(True, len(found), sum(len(batch.ids) for batch in found), estimate)
-    return _Run(store, config, unattended=False).over(found, progress)
+    return _Run(store, config, unattended=False).distill_all(found, progress)
 
 
 def run_due(store: Store, config: Config) -> RunReport | None:
@@ -72,39 +73,33 @@ def run_due(store: Store, config: Config) -> RunReport | None:
         return None
     found: list[Batch] = []
     for persona, domain in store.domains():
-        messages = owned(store, persona, domain)
+        messages = _background_messages(store, persona, domain)
         last = {message.session: message.time for message in messages}
         ended = {session: session_cache.ended_at(store, session) for session in last}
         # A session that a wrong clock put in the future is over too.
         idle = {session for session, time in last.items() if abs(times.now() - time) > batches.IDLE}
-        due = [one for one in messages if one.session in idle or one.time <= ended[one.session]]
+        due = [message for message in messages if message.session in idle or message.time <= ended[message.session]]
         found += batches.in_batches(persona, domain, due)
-    return _Run(store, config, unattended=True).over(found, silent) if found else None
+    return _Run(store, config, unattended=True).distill_all(found, silent) if found else None
 
 
-def owned(store: Store, persona: str, domain: str) -> list[Waiting]:
+def _background_messages(store: Store, persona: str, domain: str) -> list[Waiting]:
     since = owners.background_since(store, persona, domain)
-    return (
-        []
-        if since is None
-        else [one for one in distill_queries.waiting(store, persona, domain, since) if one.is_captured_here]
-    )
+    waiting = [] if since is None else distill_queries.waiting(store, persona, domain, since)
+    return [message for message in waiting if message.is_captured_here]
 
 
-def _chosen(store: Store, persona: str, domain: str, since: int | None, retry: bool) -> Iterator[Batch]:
-    messages = (
-        owned(store, persona, domain) if since is None else distill_queries.waiting(store, persona, domain, since)
-    )
+def _requested_batches(store: Store, persona: str, domain: str, since: int | None, retry: bool) -> Iterator[Batch]:
+    waiting = partial(distill_queries.waiting, store, persona, domain)
+    messages = _background_messages(store, persona, domain) if since is None else waiting(since)
     if retry:
-        untouched = set(distill_queries.waiting(store, persona, domain)) - set(messages)
-        messages = [
-            one for one in distill_queries.waiting(store, persona, domain, set_aside_too=True) if one not in untouched
-        ]
-    yield from batches.in_batches(persona, domain, messages)
+        excluded = set(waiting()) - set(messages)
+        messages = [message for message in waiting(set_aside_too=True) if message not in excluded]
+    return batches.in_batches(persona, domain, messages)
 
 
-def _input_tokens(shown: str) -> int:
-    return token_budget.estimate(INSTRUCTIONS + json.dumps(schema()) + shown)
+def _input_tokens(prompt: str) -> int:
+    return token_budget.estimate(INSTRUCTIONS + json.dumps(schema()) + prompt)
 
 
 class _Run:
@@ -115,7 +110,7 @@ class _Run:
         self._unattended = unattended
         self._report = RunReport(False, 0, 0)
 
-    def over(self, found: Sequence[Batch], progress: Progress) -> RunReport:
+    def distill_all(self, found: Sequence[Batch], progress: Progress) -> RunReport:
         report, lock = self._report, Lock(self._store.home, "distill")
         report.batches, report.messages = len(found), sum(len(batch.ids) for batch in found)
         if not lock.acquire(wait=False):
@@ -166,12 +161,12 @@ class _Run:
 
     def _ask(self, model: Model, batch: Batch) -> Evaluation | str:
         """The model's evaluation, or what went wrong. No transaction is open while it thinks."""
-        shown, cap = episode(self._store, batch), self._config.distill_daily_tokens
-        tokens = _input_tokens(shown), model.most_output
+        prompt, cap = episode(self._store, batch), self._config.distill_daily_tokens
+        tokens = _input_tokens(prompt), model.most_output
         call = token_budget.reserve(self._store, self._name, batch.id, tokens, cap, unattended=self._unattended)
         outcome: Evaluation | str
         try:
-            answer = model.ask(INSTRUCTIONS, shown, schema(batch.ids if model.takes_bounds else ()))
+            answer = model.ask(INSTRUCTIONS, prompt, schema(batch.ids if model.takes_bounds else ()))
             tokens = answer.tokens[0] or tokens[0], answer.tokens[1] or token_budget.estimate(answer.text)
             outcome = Evaluation.parse(answer.text)
         except Unavailable as error:

@@ -31,7 +31,7 @@ class Batch:
 
     @property
     def name(self) -> str:
-        """What an agent hands back. It still means the same messages after the session has gone on."""
+        """The name by which an agent refers to the batch. It stays valid after the session has gone on."""
         return f"{self.ids[0]}-{self.ids[-1]}"
 
     @property
@@ -67,10 +67,10 @@ def in_batches(persona: str, domain: str, messages: Sequence[Waiting]) -> Iterat
 
 
 def _finished_turns(messages: list[Waiting]) -> Iterator[list[Waiting]]:
-    """A prompt stays with its reply. The last one is left while its reply may still come."""
+    """Group each prompt with its reply. The last prompt is left out while its reply may still come."""
     turns: list[list[Waiting]] = []
     for message in messages:
-        if message.role == "assistant" and turns and [one.role for one in turns[-1]] == ["user"]:
+        if message.role == "assistant" and turns and [earlier.role for earlier in turns[-1]] == ["user"]:
             turns[-1].append(message)
         else:
             turns.append([message])

@@ -28,20 +28,21 @@ def apply(
 ) -> Receipt:
     """Applying a batch again changes nothing, and returns the first receipt.
 
-    A `strict` caller can mend a faulty proposal, so then nothing is stored but the rejections.
+    With `strict`, a faulty proposal stores nothing but the rejections, since the caller can correct it and retry.
     """
-    faults: list[RejectedProposal] = []
     with store.write() as drafts:
-        if receipt(store, batch.id) is None:
-            if not batch.is_waiting(store):
-                raise Refused("These turns have been distilled meanwhile. Ask for the next batch.")
-            bodies, faults, repeats = _verified(store, batch, evaluation)
-            if strict and faults:
-                drafts.append(_refusal(batch, faults))
-            else:
-                drafts += [_refusal(batch, faults + repeats)] if faults or repeats else []
-                drafts += [*_events(store, batch, evaluation, model, bodies), *also]
-    if strict and faults:
+        if stored := receipt(store, batch.id):
+            return stored
+        if not batch.is_waiting(store):
+            raise Refused("These turns have been distilled meanwhile. Ask for the next batch.")
+        bodies, faults, repeats = _verified(store, batch, evaluation)
+        is_refused = strict and bool(faults)
+        if rejected := faults if is_refused else faults + repeats:
+            # Rejections are a separate event, so that the receipt holds no text and can outlive its messages.
+            drafts.append(BATCH_REFUSED.draft([batch.id], {"rejected": rejected}, batch.ids))
+        if not is_refused:
+            drafts += [*_events(store, batch, evaluation, model, bodies), *also]
+    if is_refused:
         listed = " ".join(f"{clip(fault['text'], 60)!r}: {fault['reason']}." for fault in faults[:20])
         raise InvalidInput(f"Nothing was stored. {listed} Mend or drop these, and write the whole batch again.")
     if (stored := receipt(store, batch.id)) is None:
@@ -65,15 +66,9 @@ def _verified(
             record = RejectedProposal(text=clip(clean(str(text)), 300), reason=clean(str(rejection)))
             (repeats if isinstance(rejection, NothingNew) else faults).append(record)
     if excess := len(evaluation.entries[limits.ENTRIES_OF_A_BATCH :]):
-        faults.append(
-            {"text": f"{excess} more", "reason": f"a batch gives at most {limits.ENTRIES_OF_A_BATCH} entries"}
-        )
+        reason = f"a batch gives at most {limits.ENTRIES_OF_A_BATCH} entries"
+        faults.append({"text": f"{excess} more", "reason": reason})
     return bodies, faults, repeats
-
-
-def _refusal(batch: Batch, rejected: list[RejectedProposal]) -> Draft:
-    """Kept apart from the receipt, which so holds no text and can outlive its messages."""
-    return BATCH_REFUSED.draft([batch.id], {"rejected": rejected}, batch.ids)
 
 
 def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[EntryBody]) -> list[Draft]:
@@ -85,15 +80,12 @@ def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodi
         time=times.now(), model=model, prompt_version=PROMPT_VERSION, dispositions=dispositions, entries=ids
     )
     messages = {message.id: message for message in batch.messages(store)}
-    about_code = [
-        (id, body) for id, body in zip(ids, bodies, strict=True) if body["type"] not in ("preference", "rule")
-    ]
-    for entry, body in () if store.home.is_hosted else about_code:
-        quoted = [(messages[span["message"]], span) for span in body["quotations"]]
-        said = "\n".join(_sentence(message.text, span["start"], span["end"]) for message, span in quoted)
-        entries += anchored(
-            entry, anchors_for(store.database, batch.domain, entry, said, body["time"], quoted[0][0].branch)
-        )
+    for entry, body in zip(ids, bodies, strict=True):
+        if not store.home.is_hosted and body["type"] not in ("preference", "rule"):
+            quoted = [(messages[span["message"]], span) for span in body["quotations"]]
+            said = "\n".join(_sentence(message.text, span["start"], span["end"]) for message, span in quoted)
+            anchors = anchors_for(store.database, batch.domain, entry, said, body["time"], quoted[0][0].branch)
+            entries += anchored(entry, anchors)
     if summary := _summary(store, batch, evaluation):
         entries.append(written(derived_id(batch.id, "summary"), summary, [*batch.ids, *summary["replaces"]]))
     return [*entries, BATCH_APPLIED.draft([batch.id], result)]
@@ -105,7 +97,7 @@ def _sentence(text: str, start: int, end: int) -> str:
 
 
 def _dispositions(batch: Batch, evaluation: Evaluation, bodies: list[EntryBody]) -> dict[str, str]:
-    """The evaluator's word, where the entries that were accepted bear it out."""
+    """Each message's disposition: the evaluator's claim, where the accepted entries support it."""
     quoted = {span["message"] for body in bodies for span in body["quotations"]}
     dispositions = {}
     for message in batch.ids:

@@ -60,7 +60,7 @@ def schema(messages: Sequence[str] = ()) -> dict[str, object]:
     def text(longest: int) -> dict[str, object]:
         return {"type": "string"} | ({"maxLength": longest} if messages else {})
 
-    def several(item: object, most: int, least: int = 0) -> dict[str, object]:
+    def array(item: object, most: int, least: int = 0) -> dict[str, object]:
         return {"type": "array", "items": item} | ({"minItems": least, "maxItems": most} if messages else {})
 
     message = _one_of(*messages) if messages else text(12)
@@ -71,13 +71,13 @@ def schema(messages: Sequence[str] = ()) -> dict[str, object]:
         reason=text(300),
         actor=_one_of("user", "assistant"),
         status=_one_of("", *STATUSES),
-        quotations=several(_object(message=message, quote=text(300)), 3, least=1),
-        replaces=several(text(12), 3),
-        closes=several(text(12), 3),
+        quotations=array(_object(message=message, quote=text(300)), 3, least=1),
+        replaces=array(text(12), 3),
+        closes=array(text(12), 3),
     )
     disposition = _object(message=message, disposition=_one_of(*DISPOSITIONS))
     return _object(
-        entries=several(entry, len(messages) + 2), dispositions=several(disposition, len(messages)), summary=text(800)
+        entries=array(entry, len(messages) + 2), dispositions=array(disposition, len(messages)), summary=text(800)
     )
 
 
@@ -92,7 +92,7 @@ def _one_of(*values: str) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """As the evaluator gave it. Nothing in it has been checked."""
+    """An evaluator's answer. Nothing in it has been checked yet."""
 
     entries: list[Any]
     dispositions: dict[str, Any]
@@ -100,7 +100,7 @@ class Evaluation:
 
     @classmethod
     def parse(cls, answer: str) -> "Evaluation":
-        """`ValueError` says how an answer is not an evaluation. That differs from one with no entries."""
+        """Raises `ValueError` if the answer is no evaluation. An evaluation with no entries is valid."""
         # Models that are not held to a schema wrap their JSON in a fence, a sentence or their thoughts.
         problem = "was not JSON"
         for start in islice(re.finditer(r'\{\s*"', answer), 20):
@@ -145,7 +145,7 @@ def episode(store: Store, batch: Batch) -> str:
         "messages": [
             {"id": message.id, "role": message.role, "date": f"{message.time.astimezone():%F}"}
             | ({"speaker": message.speaker} if message.speaker else {})
-            | {"text": _within(limits.DISTILLED_MESSAGE_CHARACTERS, message.text)}
+            | {"text": _clip_if_long(limits.DISTILLED_MESSAGE_CHARACTERS, message.text)}
             for message in messages
         ],
     }
@@ -153,7 +153,7 @@ def episode(store: Store, batch: Batch) -> str:
 
 
 def _related(entries: list[Item], messages: list[Item]) -> list[Item]:
-    """The entries that share the most rare words with the messages. What is open may be closed by a mere "done"."""
+    """The entries that share the most rare words with the messages, and open ones, which "done" may close."""
     said = content_terms(" ".join(message.text for message in messages))
     terms = {entry.id: content_terms(f"{entry.subject or ''} {entry.text}") for entry in entries}
     frequency = Counter(term for own in terms.values() for term in own)
@@ -165,6 +165,6 @@ def _related(entries: list[Item], messages: list[Item]) -> list[Item]:
     return [entry for entry in sorted(entries, key=closeness, reverse=True)[:_MOST_KNOWN] if closeness(entry)]
 
 
-def _within(length: int, text: str) -> str:
-    """Clipping also joins lines, which only a text that is too long should suffer."""
+def _clip_if_long(length: int, text: str) -> str:
+    """Clipping also joins lines, so a text that fits is left as it is."""
     return text if len(text) <= length else clip(text, length)

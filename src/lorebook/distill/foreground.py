@@ -46,11 +46,9 @@ class Written:
 
 
 def pending(store: Store, config: Config, view: View) -> Pending:
-    found = [
-        batch
-        for domain in view.own
-        for batch in batches.in_batches(view.persona, domain, _waiting(store, config, view.persona, domain))
-    ]
+    found: list[Batch] = []
+    for domain in view.own:
+        found += batches.in_batches(view.persona, domain, _waiting(store, config, view.persona, domain))
     if not found:
         return Pending(None, 0, "", "")
     return Pending(found[0].name, len(found) - 1, INSTRUCTIONS, episode(store, found[0]))
@@ -69,7 +67,7 @@ def write(
     """With no batch's `name`, only the files are changed."""
     batch_id = batches.id_of(name or repr((view.persona, daily_note, long_term, user_profile)))
     stored = receipt(store, batch_id) if name and _is_own(store, view, name) else None
-    batch = _named(store, config, view, name) if name and not stored else None
+    batch = _batch_named(store, config, view, name) if name and not stored else None
     day = f"{batch.messages(store)[-1].time.astimezone():%F}" if batch else str(date.today())
     changes = _changes(view, {day: daily_note} if isinstance(daily_note, str) else daily_note, long_term, user_profile)
     ids = [derived_id(batch_id, f"edit {number}") for number in range(len(changes))]
@@ -104,14 +102,14 @@ def _changes(view: View, notes: Mapping[str, str], long_term: Sequence[str], use
 
 
 def _waiting(store: Store, config: Config, persona: str, domain: str) -> list[Waiting]:
-    """All that waits, but for what the background owns."""
+    """The waiting messages, except those that the background owns."""
     owners.follow_settings(store, config)
     since = owners.background_since(store, persona, domain)
     messages = distill_queries.waiting(store, persona, domain, set_aside_too=True)
     return [message for message in messages if since is None or message.time < since or not message.is_captured_here]
 
 
-def _named(store: Store, config: Config, view: View, name: str) -> Batch:
+def _batch_named(store: Store, config: Config, view: View, name: str) -> Batch:
     first, _, last = name.partition("-")
     for domain in view.own:
         messages = _waiting(store, config, view.persona, domain)

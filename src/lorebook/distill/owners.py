@@ -26,14 +26,14 @@ class Owner:
 
 
 def owner_of(store: Store, persona: str, domain: str) -> Owner:
-    since = background_since(store, persona, domain)
-    return Owner(
-        domain, "foreground" if since is None else "background", None if since is None else times.to_datetime(since)
-    )
+    if (since := background_since(store, persona, domain)) is None:
+        return Owner(domain, "foreground", None)
+    return Owner(domain, "background", times.to_datetime(since))
 
 
 def background_since(store: Store, persona: str, domain: str) -> int | None:
-    home, own = _recorded(store, _WHOLE_HOME), _recorded(store, derived_id("owner", persona, domain))
+    owners = store.table(Ownership)
+    home, own = owners.first(target=_WHOLE_HOME), owners.first(target=derived_id("owner", persona, domain))
     if home is None or home.owner == "foreground" or (own and own.owner == "foreground"):
         return None
     return max(home.since, own.since if own else 0)
@@ -42,8 +42,7 @@ def background_since(store: Store, persona: str, domain: str) -> int | None:
 def follow_settings(store: Store, config: Config) -> None:
     """Record the moment at which a model was chosen or given up, however the setting was changed."""
     wanted = "foreground" if config.distiller == "off" else "background"
-    if (home.owner if (home := _recorded(store, _WHOLE_HOME)) else "foreground") != wanted:
-        _record(store, _WHOLE_HOME, wanted)
+    _set_owner(store, _WHOLE_HOME, wanted, default="foreground")
 
 
 def hand_over(store: Store, config: Config, persona: str, domain: str, owner: str) -> None:
@@ -51,15 +50,11 @@ def hand_over(store: Store, config: Config, persona: str, domain: str, owner: st
         raise InvalidInput(f"No owner {owner!r}. Choose from: foreground, background.")
     if owner == "background" and config.distiller == "off":
         raise Refused("The background has no model. Choose one with `lorebook distill configure`.")
-    target = derived_id("owner", persona, domain)
-    if (own.owner if (own := _recorded(store, target)) else "background") != owner:
-        _record(store, target, owner)
+    _set_owner(store, derived_id("owner", persona, domain), owner, default="background")
 
 
-def _recorded(store: Store, target: str) -> Ownership | None:
-    return store.table(Ownership).first(target=target)
-
-
-def _record(store: Store, target: str, owner: str) -> None:
-    with store.write() as drafts:
-        drafts.append(OWNER_CHANGED.draft([target], {"owner": owner, "time": times.now()}))
+def _set_owner(store: Store, target: str, owner: str, *, default: str) -> None:
+    recorded = store.table(Ownership).first(target=target)
+    if (recorded.owner if recorded else default) != owner:
+        with store.write() as drafts:
+            drafts.append(OWNER_CHANGED.draft([target], {"owner": owner, "time": times.now()}))

@@ -21,11 +21,11 @@ from lorebook.store.reader import Reader
 from lorebook.store.store import Store
 
 MOST_A_DAY = 3
-_LOOKS_BACK = 30 * times.DAY
+_WINDOW = 30 * times.DAY
 _LONGEST_PROMPT = 1_500
 """A longer one is mostly pasted, and so not the user's own words."""
 
-_NOT_SAID = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|^(?: {4}|\t)[^\n]*|\"[^\"]{20,}\"|“[^”]{20,}”", re.S | re.M)
+_QUOTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|^(?: {4}|\t)[^\n]*|\"[^\"]{20,}\"|“[^”]{20,}”", re.S | re.M)
 _SENTENCE = re.compile(r"[^\s\0.!?](?:[^\n\0.!?]|[.!?](?=[^\s\0.!?]))*[.!?]*")
 _OPENING = r"(?:[-*]\W*)?(?:(?:no|nope|ok|okay|and|also|but|please|remember(?: to)?|again)\W+)*"
 # An order begins with a bare verb. "Never seen this" and "always fails" are reports.
@@ -43,13 +43,13 @@ _CORRECTION = re.compile(
     rf"|{_OPENING}use .*\b(?:not|instead)\b|no[,!] (?:use|run|put|keep)\b",
     re.IGNORECASE,
 )
-_FRICTION = re.compile(
+_IMPATIENCE = re.compile(
     r"\b(?:i (?:already|just) (?:told you|said)|i(?:['’]ve| have)? told you|how many times (?:do|have|must) i\b"
     r"|you keep \w+ing|for the (?:second|third|last|\w+th) time[,:])",
     re.IGNORECASE,
 )
 _FORBIDDING = re.compile(r"\b(?:never|don['’]?t|do not|stop)\b", re.IGNORECASE)
-_NOT = "¬"
+_NEGATION = "¬"
 _FILLER = content_terms("no nope ok okay please remember always never stop use instead told said already times now")
 
 
@@ -58,7 +58,7 @@ class _Remark(NamedTuple):
     span: tuple[int, int]
     terms: frozenset[str]
     reason: str | None
-    """Why it is enough by itself, if it is."""
+    """Why this remark justifies a rule without being repeated, if it does."""
 
     @property
     def text(self) -> str:
@@ -98,38 +98,38 @@ def propose(store: Store, persona: str, domain: str) -> list[str]:
 
 
 def _prompts(store: Store, persona: str, domain: str) -> list[Item]:
-    """An imported file could put any words in the user's mouth, and so could anybody in a chat bound to a project."""
-    since = times.now() - _LOOKS_BACK
+    """Recent prompts with instructions. Imports and chats bound to a project are skipped: anybody may write there."""
+    since = times.now() - _WINDOW
     prompts = store.items.find(persona=persona, domain=domain, kind="message", since=since, role="user", state="active")
     own = (row for row in prompts if row.origin != "import" and (row.host != OPENCLAW or domain == PERSONAL))
-    ids = [row.id for row in own if len(row.text) <= _LONGEST_PROMPT and any(_telling_sentences(row.text))]
+    ids = [row.id for row in own if len(row.text) <= _LONGEST_PROMPT and any(_instruction_sentences(row.text))]
     found = Reader(store.database, View.of(persona, domain)).by_id(ids)
     return [found[id] for id in ids]
 
 
-def _telling_sentences(text: str) -> Iterator[tuple[re.Match[str], str | None]]:
-    own_words = _NOT_SAID.sub(lambda match: "\0" * len(match[0]), text)
+def _instruction_sentences(text: str) -> Iterator[tuple[re.Match[str], str | None]]:
+    own_words = _QUOTED.sub(lambda match: "\0" * len(match[0]), text)
     for sentence in _SENTENCE.finditer(own_words):
         if _LASTING.match(said := sentence[0]) and not said.endswith("?"):
             yield sentence, "The user stated this as lasting."
-        elif _FRICTION.search(said):
+        elif _IMPATIENCE.search(said):
             yield sentence, "The user had to say this again."
         elif _CORRECTION.match(said) and not said.endswith("?"):
             yield sentence, None
 
 
 def _remarks(prompt: Item) -> Iterator[_Remark]:
-    for sentence, reason in _telling_sentences(prompt.text):
-        terms = _terms(_FRICTION.sub("", sentence[0]))
-        if len(terms - {_NOT}) >= (2 if _FRICTION.search(sentence[0]) else 1) and len(sentence[0]) <= 300:
+    for sentence, reason in _instruction_sentences(prompt.text):
+        terms = _terms(_IMPATIENCE.sub("", sentence[0]))
+        if len(terms - {_NEGATION}) >= (2 if _IMPATIENCE.search(sentence[0]) else 1) and len(sentence[0]) <= 300:
             yield _Remark(prompt, sentence.span(), terms, reason)
 
 
 def _terms(text: str) -> frozenset[str]:
-    return frozenset((content_terms(text) - _FILLER) | ({_NOT} if _FORBIDDING.search(text) else set()))
+    return frozenset((content_terms(text) - _FILLER) | ({_NEGATION} if _FORBIDDING.search(text) else set()))
 
 
-def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
-    """One says nothing that the other does not. A changed word or a negation makes a new rule."""
-    shorter, longer = sorted((one, other), key=len)
-    return shorter <= longer and 2 * len(shorter) >= len(longer) and _NOT not in longer - shorter
+def _are_alike(terms: frozenset[str], other: frozenset[str]) -> bool:
+    """Whether one set of terms adds nothing to the other. A changed word or a negation makes a new rule."""
+    shorter, longer = sorted((terms, other), key=len)
+    return shorter <= longer and 2 * len(shorter) >= len(longer) and _NEGATION not in longer - shorter

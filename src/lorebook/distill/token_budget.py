@@ -25,7 +25,7 @@ class Usage:
 
 
 def estimate(text: str) -> int:
-    """Tokens, on the high side."""
+    """A generous estimate of the number of tokens in a text."""
     return len(text.encode()) // 3
 
 
@@ -36,7 +36,7 @@ def spent_today(store: Store) -> int:
 
 
 def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: int, *, unattended: bool) -> str:
-    """Enter a call that is about to be made, and return its id; or refuse it."""
+    """Record a call that is about to be made and return its id, or refuse it if it would pass a limit."""
     with store.write() as drafts:
         if (spent := spent_today(store)) + sum(tokens) > cap:
             raise Refused(

@@ -20,9 +20,9 @@ from lorebook.store.memory.provenance import first_text, span_of
 from lorebook.store.state.renames import Names
 from lorebook.store.store import Store
 
-_OF_WORK: tuple[Status, ...] = ("requested", "decided", "reported_done", "accepted", "failed")
-_MARKS = {"'": "['‘’]", '"': '["“”]'}
-_ECHO = 0.8
+_WORK_STATUSES: tuple[Status, ...] = ("requested", "decided", "reported_done", "accepted", "failed")
+_QUOTES = {"'": "['‘’]", '"': '["“”]'}
+_REPEAT_OVERLAP = 0.8
 """An assistant's statement with this share of its words in one known entry says nothing new."""
 
 
@@ -31,7 +31,7 @@ class Rejected(Exception):
 
 
 class NothingNew(Rejected):
-    """The proposal is sound, but memory has it or has had it. Nobody could mend that."""
+    """The proposal is valid, but memory has it or once had it. The evaluator cannot correct that."""
 
 
 class Verifier:
@@ -41,11 +41,8 @@ class Verifier:
         self._messages = {message.id: message for message in batch.messages(store)}
         self._entries = {entry.id: entry for entry in batch.reader(store).newest("entry")}
         # The user's preferences are briefed in every project, and can be echoed there.
-        rows = [
-            row
-            for row in store.items.find(persona=batch.persona, domain=(batch.domain, PERSONAL), kind="entry")
-            if row.type != "session_summary" and (row.status, row.state) != ("open", "active")
-        ]
+        rows = store.items.find(persona=batch.persona, domain=(batch.domain, PERSONAL), kind="entry")
+        rows = [row for row in rows if row.type != "session_summary" and (row.status, row.state) != ("open", "active")]
         terms = {row.id: content_terms(row.text or first_text(store, row.id)) for row in rows}
         self._known = list(terms.values())
         self._withdrawn = [(row.time, terms[row.id]) for row in rows if row.state in ("superseded", "retracted")]
@@ -65,9 +62,9 @@ class Verifier:
             raise Rejected(f"none of its quotations is from its actor, {actor!r}")
         # The user cannot have accepted what the assistant reported only afterwards.
         has_last_word = max(quoted, key=lambda message: self._batch.ids.index(message.id)).role == "user"
-        type, status = _standing(proposal["type"], proposal.get("status"), actor == "user" and has_last_word)
-        is_users_will = type in ("preference", "rule")
-        if is_users_will and any(message.role != "user" for message in quoted):
+        type, status = _within_authority(proposal["type"], proposal.get("status"), actor == "user" and has_last_word)
+        is_instruction = type in ("preference", "rule")
+        if is_instruction and any(message.role != "user" for message in quoted):
             raise Rejected(f"a {type} can rest only on the user's own words")
         if type == "rule" and any(message.origin == "import" for message in quoted):
             type = "fact"  # Anybody can have written an import. That it was said is still worth knowing.
@@ -78,7 +75,7 @@ class Verifier:
             body = entry_body(self._batch.persona, self._batch.domain, text, type, subject, "distilled", time)
         except InvalidInput:
             raise Rejected("it has no text") from None
-        if is_users_will:
+        if is_instruction:
             self._check_is_users(body["text"], quoted)
         body |= {"status": status, "role": actor, "reason": clean(_text(proposal, "reason")) or None}
         body["subject"] = (name := body["subject"]) and self._aliases.get(name, name)
@@ -95,7 +92,7 @@ class Verifier:
         quote = _text(quotation, "quote", longest=5 * limits.PROPOSAL_CHARACTERS)
         # Models straighten quotation marks and reflow lines. Nothing else may differ.
         words = quote.translate(str.maketrans("‘’“”", "''\"\"")).split()
-        pattern = r"\s+".join("".join(_MARKS.get(letter) or re.escape(letter) for letter in word) for word in words)
+        pattern = r"\s+".join("".join(_QUOTES.get(letter) or re.escape(letter) for letter in word) for word in words)
         # Whole words only, or "safe" would be found in "unsafe".
         whole = rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])" if quote.isascii() else pattern
         found = re.search(whole, message.text) if re.search(r"\w", quote) else None
@@ -106,7 +103,7 @@ class Verifier:
         return span_of(self._store, message, *found.span())
 
     def _check_is_users(self, text: str, quoted: list[Item]) -> None:
-        """Quoting the user's "ok" must not turn the assistant's words into the user's will."""
+        """Quoting the user's "ok" must not turn the assistant's words into the user's rule or preference."""
         users = content_terms(" ".join(message.text for message in quoted))
         others = content_terms(" ".join(message.text for message in self._messages.values() if message.role != "user"))
         terms = content_terms(text)
@@ -116,10 +113,8 @@ class Verifier:
     def _replaced(self, id: Any, body: EntryBody) -> str:
         old = self._earlier(id, body)
         # An entry that was remembered with no subject is about whatever its words are about.
-        is_same = (
-            old.subject == body["subject"] if old.subject else content_terms(old.text) & content_terms(body["text"])
-        )
-        if not is_same:
+        shared_terms = content_terms(old.text) & content_terms(body["text"])
+        if not (old.subject == body["subject"] if old.subject else shared_terms):
             raise Rejected(f"[{old.id}] is about another subject")
         if old.type in ("rule", "session_summary") or old.predicate:
             raise Rejected(f"only a person can replace [{old.id}]")
@@ -153,7 +148,7 @@ class Verifier:
             raise NothingNew("it is known already")
         terms = content_terms(body["text"])
         for time, old in self._withdrawn:
-            if time >= body["time"] and len(terms & old) >= _ECHO * max(len(terms), len(old), 1):
+            if time >= body["time"] and len(terms & old) >= _REPEAT_OVERLAP * max(len(terms), len(old), 1):
                 raise NothingNew("it was replaced or forgotten after it was said")
         if body["role"] == "user" or body["closes"]:
             return
@@ -162,20 +157,20 @@ class Verifier:
             quote, rest = message.text[span["start"] : span["end"]], message.text[span["end"] :]
             cites = CITED.search(quote) or re.match(rf"\W{{0,4}}{CITED.pattern}", rest)
             terms = content_terms(quote)
-            is_echo = bool(terms) and any(len(terms & other) >= _ECHO * len(terms) for other in self._known)
-            if not (cites or (is_echo and not body["replaces"])):
+            is_repeat = bool(terms) and any(len(terms & other) >= _REPEAT_OVERLAP * len(terms) for other in self._known)
+            if not (cites or (is_repeat and not body["replaces"])):
                 return
         raise NothingNew("the assistant only repeats a memory")
 
 
-def _standing(type: str, status: object, may_accept: bool) -> tuple[str, Status | None]:
-    """The type and status that the speaker is in a position to give."""
+def _within_authority(type: str, status: object, may_accept: bool) -> tuple[str, Status | None]:
+    """The type and status that the speaker has the authority to give."""
     if status in ("done", "reported_done", "accepted") and not may_accept and type in ("task", "decision", "event"):
         return "event" if type == "task" else type, "reported_done"
     if type in ("task", "question"):
         return type, "done" if status in ("done", "accepted") else "open"
     if type in ("decision", "event"):
-        return type, "accepted" if status == "done" else status if status in _OF_WORK else None
+        return type, "accepted" if status == "done" else status if status in _WORK_STATUSES else None
     return type, None
 
 

@@ -1,4 +1,4 @@
-"""Whether each anchored entry's code still stands. That differs between working trees, so it is no part of the log."""
+"""Caches whether each anchored entry's code has changed. That differs between working trees, so it is not logged."""
 
 import json
 from collections.abc import Iterator

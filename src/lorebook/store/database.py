@@ -1,9 +1,9 @@
-"""SQLite as both the log and the derived state use it."""
+"""The SQLite connection that both the log and the derived state use."""
 
 import os
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from lorebook.base.home import Home
 PATIENCE = 30.0
 """Seconds that a writer waits for another."""
 
-_SIGNS_OF_DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
+_CORRUPTION_ERRORS = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
 
 
 class Damaged(apsw.CorruptError):
-    """Says which database, since the remedy depends on it."""
+    """A corruption error that names the database, since the remedy depends on which one it is."""
 
     def __init__(self, path: str, cause: object) -> None:
         super().__init__(f"{path} is damaged: {cause}")
@@ -55,7 +55,7 @@ class Database:
     def rows(self, sql: str, *values: Any) -> list[Any]:
         try:
             return self._connection.execute(sql, values).fetchall()
-        except _SIGNS_OF_DAMAGE as error:
+        except _CORRUPTION_ERRORS as error:
             raise Damaged(self.path, error) from error
 
     def column(self, sql: str, *values: Any) -> list[Any]:
@@ -71,7 +71,7 @@ class Database:
     def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         try:
             self._connection.executemany(sql, rows)
-        except _SIGNS_OF_DAMAGE as error:
+        except _CORRUPTION_ERRORS as error:
             raise Damaged(self.path, error) from error
 
     @contextmanager
@@ -89,11 +89,9 @@ class Database:
             if self._connection.in_transaction:
                 self.run("ROLLBACK")
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Make several reads see one moment."""
-        with self._connection:
-            yield
+    def snapshot(self) -> AbstractContextManager[object]:
+        """Make several reads see the same committed state."""
+        return self._connection
 
     def purge(self) -> None:
         """Leave nothing that was deleted in the file or in its journal."""
@@ -132,11 +130,11 @@ class Database:
 
 @contextmanager
 def foreign_database(path: "str | os.PathLike[str]", tables: Collection[str]) -> Iterator[apsw.Connection]:
-    """Another program's database, of which only some tables can be read. Nothing is written, not even beside it."""
+    """Open another program's database, allowing reads of `tables` only. No file is written, not even a journal."""
 
     def authorise(action: int, table: str | None, *_: str | None) -> int:
-        is_open = table in tables or str(table).startswith(("sqlite_", "pragma_"))
-        return apsw.SQLITE_DENY if action == apsw.SQLITE_READ and not is_open else apsw.SQLITE_OK
+        is_allowed = table in tables or str(table).startswith(("sqlite_", "pragma_"))
+        return apsw.SQLITE_DENY if action == apsw.SQLITE_READ and not is_allowed else apsw.SQLITE_OK
 
     # With no journal nobody is writing, and opening it in the usual way would create one.
     mode = "mode=ro" if any(os.path.exists(f"{path}-{journal}") for journal in ("wal", "journal")) else "immutable=1"
@@ -153,7 +151,7 @@ def foreign_database(path: "str | os.PathLike[str]", tables: Collection[str]) ->
 
 
 def foreign_columns(path: Path, tables: Collection[str]) -> dict[str, set[str]]:
-    """Of those of some tables that exist."""
+    """The column names of each of `tables` that exists in another program's database."""
     with foreign_database(path, tables) as database:
         columns = {table: {row[1] for row in database.execute(f"PRAGMA table_info({table})")} for table in tables}
     return {table: names for table, names in columns.items() if names}

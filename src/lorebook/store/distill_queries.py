@@ -1,4 +1,4 @@
-"""What distillation asks of the state: which messages are waiting, and what the calls to a model have cost."""
+"""Queries for distillation: which messages are waiting, and what the calls to a model have cost."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from lorebook.store.store import Store
 
 _MESSAGES = "persona = ? AND domain = ? AND kind = 'message' AND state = 'active'"
 _WAITING = f"{_MESSAGES} AND NOT EXISTS (SELECT 1 FROM handled WHERE message = items.id)"
-# These are few, and the plus sign has SQLite begin with them.
+# Few messages are set aside, and the plus sign makes SQLite start from them and not from the persona's index.
 _SET_ASIDE = f"""+{_MESSAGES} AND id IN (
     SELECT message FROM handled AS given_up WHERE disposition = 'set_aside'
     AND NOT EXISTS (SELECT 1 FROM handled WHERE message = given_up.message AND disposition != 'set_aside')
@@ -43,7 +43,7 @@ def count_messages(store: Store, persona: str, domain: str, *, set_aside: bool) 
 
 
 def has_waited(store: Store, persona: str, domain: str, since: int, until: int) -> bool:
-    """Whether a message of that period is still waiting. Another machine's turns are its own to distill."""
+    """Whether a message from that period is still waiting. Other machines distill their own turns."""
     sql = f"SELECT 1 FROM items WHERE {_WAITING} AND +time BETWEEN ? AND ? AND origin != 'import' AND replica IS ?"
     return bool(store.database.value(f"{sql} LIMIT 1", persona, domain, since, until, store.log.replica()))
 

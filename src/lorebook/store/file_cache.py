@@ -1,10 +1,10 @@
-"""How far outside files have been read. This is only a cache: without it, they are read again."""
+"""Caches how far transcripts and persona files have been read. Without it, they are read again."""
 
 from lorebook.store.store import Store
 
 
 def stamps(store: Store, persona: str) -> dict[str, str]:
-    """For each of a persona's files, what it looked like on disk when it was last recorded."""
+    """The stamp that each of a persona's files had on disk when it was last recorded."""
     return dict(store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona))
 
 
@@ -15,12 +15,12 @@ def set_stamps(store: Store, persona: str, stamps: dict[str, str]) -> None:
 
 
 def reset_stamps(store: Store) -> None:
-    """Have every file read again, because the log has changed although the files have not."""
+    """Force every file to be read again, because the log has changed although the files have not."""
     store.database.run("UPDATE file_stamps SET stamp = ''")
 
 
 def watch(store: Store, persona: str, path: str) -> None:
-    """Have a file that a sync has written looked at from now on, even if it lies behind a symbolic link."""
+    """Start tracking a file that a sync has written, even if it lies behind a symbolic link."""
     store.database.run("INSERT OR IGNORE INTO file_stamps VALUES (?, ?, '')", persona, path)
 
 

@@ -34,7 +34,7 @@ class PageIndex:
         self._database.run("DELETE FROM stale_pages")
 
     def update(self, pages_of: dict[str, list[Page]], through: int) -> None:
-        """Note the pages that some changed items are on now. Those are stale, and so are the ones that they were on."""
+        """Record the pages that changed items are on now, and mark both their old and their new pages as stale."""
         of_changed, ids = "FROM projected WHERE item IN (SELECT value FROM json_each(?))", json.dumps(list(pages_of))
         places = [(*page, id) for id, pages in pages_of.items() for page in pages]
         with self._database.transaction():

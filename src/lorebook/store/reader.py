@@ -21,23 +21,21 @@ _NEEDS_CHECK = """(
     SELECT changed_by FROM anchor_checks JOIN anchored ON target = entry WHERE checkout = '{}' AND entry = items.id
 )"""
 STANDING = f"state IN ('active', 'candidate') AND {UNEXPIRED}"
-_OR_PAST = "text != '' AND (state = 'active' OR kind = 'entry')"
+_CURRENT_OR_PAST = "text != '' AND (state = 'active' OR kind = 'entry')"
 _IN_ORDER = "ORDER BY time, sequence"
 _NEWEST_FIRST = "ORDER BY time DESC, sequence DESC"
 
 
 class Reader:
-    """With `as_of`, what stood at that moment takes the place of what stands now."""
+    """Reads the current items of a view, or with `as_of` the items that were current at that moment."""
 
     def __init__(self, database: Database, view: View, as_of: int | None = None) -> None:
         self._database = database
         self._view = view
-        self._standing, computed = (
-            STANDING,
-            {"replaced_by": _REPLACED_BY, "needs_check": _NEEDS_CHECK.format(derived_id(view.checkout))},
-        )
+        self._standing = STANDING
+        computed = {"replaced_by": _REPLACED_BY, "needs_check": _NEEDS_CHECK.format(derived_id(view.checkout))}
         if as_of is not None:
-            self._standing = f"{_OR_PAST} AND time <= {as_of:d} AND ifnull(until, 1e18) > {as_of:d}"
+            self._standing = f"{_CURRENT_OR_PAST} AND time <= {as_of:d} AND ifnull(until, 1e18) > {as_of:d}"
             computed["status"] = status_at(as_of)
         computed["time"] = "ifnull(stated_time, time)"
         self._columns = ", ".join(computed.get(field, field) for field in _FIELDS)
@@ -48,12 +46,8 @@ class Reader:
         return {item.id: item for item in found}
 
     def entries(self, condition: str = "1", *values: object, past_too: bool = False) -> list[Item]:
-        """The entries for which some SQL holds, oldest first. Only `store/` gives a condition."""
-        rows = [
-            row
-            for domain in self._view.reads
-            for row in self._in_domain(domain, f"kind = 'entry' AND {condition}", *values, past_too=past_too)
-        ]
+        """The entries that meet an SQL condition, oldest first. Only `store/` passes a condition."""
+        rows = self._in_domains(self._view.reads, f"kind = 'entry' AND {condition}", *values, past_too=past_too)
         return _newest(rows, 0)[::-1]
 
     def rules(self, *, past_too: bool) -> list[Item]:
@@ -101,10 +95,8 @@ class Reader:
             )
         if item.session is None or item.kind != "message":
             return Excerpt(**vars(item))
-        beside = (
-            "session = ? AND +kind = 'message' AND (time, sequence) {} (SELECT time, sequence FROM items WHERE id = ?)"
-        )
-        beside += " {} LIMIT ?"
+        position = "(SELECT time, sequence FROM items WHERE id = ?)"
+        beside = f"session = ? AND +kind = 'message' AND (time, sequence) {{}} {position} {{}} LIMIT ?"
         before = self._select(beside.format("<", _NEWEST_FIRST), item.session, item.id, around)
         after = self._select(beside.format(">", _IN_ORDER), item.session, item.id, around)
         return Excerpt(**vars(item), before=tuple(reversed(before)), after=tuple(after))
@@ -122,26 +114,16 @@ class Reader:
         return messages[::-1]
 
     def newest(self, kind: Kind, limit: int = 0) -> list[Item]:
-        # One query for each domain walks its index in order; one for all would sort every row.
-        rows = [
-            row
-            for domain in self._view.reads
-            for row in self._in_domain(domain, f"kind = ? {_NEWEST_FIRST} LIMIT ?", kind, limit or -1)
-        ]
+        rows = self._in_domains(self._view.reads, f"kind = ? {_NEWEST_FIRST} LIMIT ?", kind, limit or -1)
         return _newest(rows, limit)
 
     def matching(self, filters: Filters, limit: int) -> list[Item]:
         """The newest items that pass some filters."""
         is_not_persona = "(kind != 'note' OR ifnull(ref, '') NOT IN (SELECT value FROM json_each(?)))"
         tests = filters.tests() | {is_not_persona: json.dumps(PERSONA_FILES)}
-        rows = [
-            row
-            for domain in self._view.reads
-            for kind in filters.kinds()
-            for row in self._in_domain(
-                domain, f"{' AND '.join(['kind = ?', *tests])} {_NEWEST_FIRST} LIMIT ?", kind, *tests.values(), limit
-            )
-        ]
+        condition = f"{' AND '.join(['kind = ?', *tests])} {_NEWEST_FIRST} LIMIT ?"
+        domains, values = self._view.reads, (*tests.values(), limit)
+        rows = [row for kind in filters.kinds() for row in self._in_domains(domains, condition, kind, *values)]
         return _newest(rows, limit)
 
     def opening(self, session: str) -> Item | None:
@@ -160,13 +142,13 @@ class Reader:
     def daily_notes(self, count: int) -> list[Item]:
         """The latest notes that are named after a day, oldest first."""
         condition = "kind = 'note' AND ref GLOB 'memory/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
-        rows = self._in_domain(PERSONAL, f"{condition} {_NEWEST_FIRST} LIMIT ?", count)
+        rows = self._in_domains([PERSONAL], f"{condition} {_NEWEST_FIRST} LIMIT ?", count)
         return [_item(row) for row in reversed(rows)]
 
     def last_session(self, other_than: str | None) -> str | None:
         """The session that was most recently active in the view's own domain. A date in the future is a mistake."""
         condition = f"kind = 'message' AND time < {now() + DAY:d} AND session IS NOT ? {_NEWEST_FIRST} LIMIT 1"
-        rows = [row for domain in self._view.own for row in self._in_domain(domain, condition, other_than)]
+        rows = self._in_domains(self._view.own, condition, other_than)
         return _item(max(rows, key=lambda row: row[-2:])).session if rows else None
 
     def everything(self) -> Iterator[Item]:
@@ -175,7 +157,7 @@ class Reader:
             for kind in ("message", "entry", "note"):
                 after = (-(2**62), 0)
                 condition = f"kind = ? AND (time, sequence) > (?, ?) {_IN_ORDER} LIMIT 1000"
-                while rows := self._in_domain(domain, condition, kind, *after):
+                while rows := self._in_domains([domain], condition, kind, *after):
                     yield from map(_item, rows)
                     after = rows[-1][-2:]
 
@@ -183,19 +165,18 @@ class Reader:
         # The plus signs keep SQLite on the narrower index that the condition offers.
         rows = self._database.rows(
             f"SELECT {self._columns} FROM items WHERE +persona = ? AND +domain IN (SELECT value FROM json_each(?)) "
-            f"AND {_OR_PAST if past_too else self._standing} AND {condition}",
+            f"AND {_CURRENT_OR_PAST if past_too else self._standing} AND {condition}",
             *(self._view.persona, json.dumps(self._view.reads), *values),
         )
         return [_item(row) for row in rows]
 
-    def _in_domain(self, domain: str, condition: str, *values: object, past_too: bool = False) -> list[Any]:
-        if domain not in self._view.reads:
-            return []
-        return self._database.rows(
-            f"SELECT {self._columns}, time, sequence FROM items "
-            f"WHERE persona = ? AND domain = ? AND {_OR_PAST if past_too else self._standing} AND {condition}",
-            *(self._view.persona, domain, *values),
-        )
+    def _in_domains(self, domains: Sequence[str], condition: str, *values: object, past_too: bool = False) -> list[Any]:
+        # One query for each domain walks its index in order; one for all would sort every row.
+        visible = _CURRENT_OR_PAST if past_too else self._standing
+        sql = f"SELECT {self._columns}, time, sequence FROM items WHERE persona = ? AND domain = ? AND {visible} AND "
+        readable = (domain for domain in domains if domain in self._view.reads)
+        persona = self._view.persona
+        return [row for domain in readable for row in self._database.rows(sql + condition, persona, domain, *values)]
 
 
 def possible_ids(database: Database, view: View, name: str) -> list[str]:
@@ -207,7 +188,7 @@ def possible_ids(database: Database, view: View, name: str) -> list[str]:
 
 
 def _imported_as(database: Database, view: View, path: str) -> list[str]:
-    """An imported note shows only the end of its path, which another may share."""
+    """The imported notes with this path. Only the end of a path is kept, so several notes may share it."""
     rows = database.rows(
         "SELECT id, text != '' FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
         "AND kind = 'note' AND ref = ? ORDER BY id",

@@ -1,4 +1,4 @@
-"""What running sessions were told. This is only a cache: losing it costs a repeated hit at worst."""
+"""Caches what running sessions have been shown. Losing it costs a repeated hit at worst."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,7 +12,7 @@ _KEPT = 30 * times.DAY
 
 
 def briefed(store: Store, session: str, persona: str, items: Iterable[str]) -> None:
-    """A session that needed a briefing has lost whatever it was shown before."""
+    """Record a briefing. A session that needs one has lost whatever it was shown before."""
     with store.database.transaction():
         for table in ("sessions", "shown"):
             store.database.run(f"DELETE FROM {table} WHERE session = ? OR time < ?", session, times.now() - _KEPT)
@@ -51,7 +51,7 @@ def ended_at(store: Store, session: str) -> int:
 
 
 def retrieved(store: Store, items: Iterable[str]) -> None:
-    """Count items as found. A search never waits for this."""
+    """Record that a search returned these items. This gives up at once if the database is locked."""
     if rows := [(item,) for item in items]:
         with suppress(apsw.BusyError, apsw.ReadOnlyError), store.database.transaction(patience=0):
             store.database.run_many("INSERT OR IGNORE INTO retrieved VALUES (?)", rows)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from lorebook.base.home import Home
-from lorebook.store.database import PATIENCE, Damaged, Database
+from lorebook.store.database import PATIENCE, Damaged
 from lorebook.store.log.events import Draft
 from lorebook.store.log.sqlite import Log
 from lorebook.store.state.tables import State
@@ -30,6 +30,8 @@ class Store:
         except BaseException:
             self.log.close()
             raise
+        self.database = self.state.database
+        """The state's database. Only `store/` writes SQL on its tables."""
         self.items = ItemTable(self.database)
 
     def table(self, row: type[R]) -> Table[R]:
@@ -38,11 +40,6 @@ class Store:
     def domains(self) -> list[tuple[str, str]]:
         """Each persona and domain that holds an item."""
         return self.database.rows("SELECT persona, domain FROM domains")
-
-    @property
-    def database(self) -> Database:
-        """The state's database. Only `store/` writes SQL on its tables."""
-        return self.state.database
 
     @contextmanager
     def write(self) -> Iterator[list[Draft]]:
@@ -61,7 +58,7 @@ class Store:
 
     @contextmanager
     def impatient(self) -> Iterator[None]:
-        """For writes that a reader makes in passing: they give up soon on a locked log."""
+        """Wait only a second for the log's lock. This is for incidental writes during a read."""
         patience, self._patience = self._patience, 1.0
         try:
             yield
@@ -77,7 +74,7 @@ class Store:
 
 
 def check_not_emptied(home: Home) -> None:
-    """SQLite takes an empty file for a new database. The home would start afresh, and in a week have no backup."""
+    """Refuse an emptied log. SQLite would treat it as new, and in a week every good backup would be rotated out."""
     with suppress(FileNotFoundError):
         if glob.glob("*/state.db", root_dir=home.cache) and not os.path.getsize(home.log):
             raise Damaged(home.log, "it is empty")

@@ -26,30 +26,31 @@ class Table(Generic[R]):
 
     def find(self, **wanted: Wanted) -> list[R]:
         rows = self._select(self._columns, wanted, f"ORDER BY {self._order}")
-        return [tuple.__new__(self._row, row) for row in rows]
+        return list(map(self._row._make, rows))
 
     def first(self, **wanted: Wanted) -> R | None:
-        return next((tuple.__new__(self._row, row) for row in self._select(self._columns, wanted, "LIMIT 1")), None)
+        return next(map(self._row._make, self._select(self._columns, wanted, "LIMIT 1")), None)
 
     def count(self, **wanted: Wanted) -> int:
         return int(self._select("count(*)", wanted)[0][0])
 
     def _select(self, columns: str, wanted: dict[str, Wanted], rest: str = "") -> list[Any]:
-        tests, values = ["true"], list[object]()
+        where, values = ["true"], list[object]()
         for column, value in wanted.items():
             if isinstance(value, str | int):
-                tests.append(_TIMES.get(column, f"{column} = ?"))
+                where.append(_TIMES.get(column, f"{column} = ?"))
                 values.append(value)
             else:
-                tests.append(f"{column} IN (SELECT value FROM json_each(?))")
+                where.append(f"{column} IN (SELECT value FROM json_each(?))")
                 values.append(json.dumps(list(value)))
-        return self._database.rows(f"SELECT {columns} FROM {self._name} WHERE {' AND '.join(tests)} {rest}", *values)
+        return self._database.rows(f"SELECT {columns} FROM {self._name} WHERE {' AND '.join(where)} {rest}", *values)
 
 
 class ItemTable(Table[ItemRow]):
     """Items come oldest first. Select them by `id`, by `session`, or by `persona` and `domain`, which are indexed."""
 
-    _order = "time, sequence"
+    # The plus signs keep SQLite from choosing a wider index for the sake of its order.
+    _order = "+time, +sequence"
 
     def __init__(self, database: Database) -> None:
         super().__init__(database, ItemRow)
@@ -58,7 +59,7 @@ class ItemTable(Table[ItemRow]):
         return {row[0]: ItemRow._make(row) for row in self._select(self._columns, {"id": ids})}
 
     def ids(self, **wanted: Wanted) -> list[str]:
-        """For a selection that may be too large to read whole."""
+        """Only the ids, for a selection that may be too large to read whole."""
         return [id for (id,) in self._select("id", wanted)]
 
     def last_change(self) -> int:
@@ -72,12 +73,11 @@ class ItemTable(Table[ItemRow]):
         return [ItemRow._make(row[1:]) for row in rows], rows[-1][0] if rows else number
 
     def census(self, **wanted: Wanted) -> tuple[int, int, str]:
-        """How many stand or wait for review, how many of those wait, and the id of the one that changed last."""
+        """The number of active and candidate items, the number of candidates, and the id of the last to change."""
         columns = "count(*), ifnull(sum(state = 'candidate'), 0), id, max(number)"
-        count, waiting, newest, _ = self._select(
-            columns, wanted, "AND text != '' AND state IN ('active', 'candidate')"
-        )[0]
-        return count, waiting, newest
+        live = "AND text != '' AND state IN ('active', 'candidate')"
+        count, candidates, newest, _ = self._select(columns, wanted, live)[0]
+        return count, candidates, newest
 
     def assertion_values(self) -> dict[str, str]:
         """The value of every assertion, by its id."""

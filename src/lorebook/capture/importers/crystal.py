@@ -15,7 +15,7 @@ from lorebook.store.kinds.items import ITEM_FORGOTTEN, forgotten
 
 ENTRY_TYPES: dict[str, EntryType] = {"preference": "preference", "opinion": "preference", "event": "event"}
 _OVERLAP = 40
-"""The least by which the pieces of one long text overlap."""
+"""The fewest characters by which the chunks of one long text overlap."""
 
 
 class Crystal(Tool):
@@ -25,8 +25,8 @@ class Crystal(Tool):
 
     def take(self, reading: Reading) -> None:
         job = reading.job
-        reading.each(reading.rows("memories"), partial(_memory, reading))
-        reading.each(_whole(reading.rows("chunks")), partial(_chunk, reading))
+        reading.each(reading.rows("memories"), partial(_import_memory, reading))
+        reading.each(_rejoined(reading.rows("chunks")), partial(_import_chunk, reading))
         for row in reading.rows("source_collections"):
             job.tally.warn(
                 f"Crystal indexed the files in {row.get('root_path')}. `lorebook source add` does that here."
@@ -37,26 +37,26 @@ class Crystal(Tool):
                 "Run its `migrate-db` first if chats are missing."
             )
         job.flush()
-        # Only with the first import, or the user could never resume.
+        # Pause only when something was added, or every repeated import would undo the user's `resume`.
         if _is_private(reading.path) and (job.tally.added or job.tally.entries):
             job.tally.warn("Crystal's private mode is on, so capture is paused here too. `lorebook resume` ends that.")
             if not job.dry_run:
                 pauses.set_paused(job.store, True)
 
 
-def _memory(reading: Reading, row: Row) -> None:
+def _import_memory(reading: Reading, row: Row) -> None:
     ref, job = f"crystal:{row['id']}", reading.job
     if row["status"] == "active":
         return reading.entry(ref, ENTRY_TYPES.get(row["category"], "fact"), row["text"], row["created_at"])
     # An earlier import may have brought it, or an older copy may yet. It is not the job's, so no undo revives it.
     id, log = reading.entry_id(ref, row["created_at"]), job.store.log
     with job.store.write() as drafts:
-        if not (job.dry_run or any(one.kind == ITEM_FORGOTTEN for one in log.about([id], log.head())[id])):
+        if not (job.dry_run or any(event.kind == ITEM_FORGOTTEN for event in log.about([id], log.head())[id])):
             drafts.append(forgotten(id))
     return job.tally.skip("forgotten")
 
 
-def _chunk(reading: Reading, row: Row) -> None:
+def _import_chunk(reading: Reading, row: Row) -> None:
     """A `manual` chunk repeats a memory, and outlives its forgetting, so it is never read."""
     kind, source, job = row["source_type"], row["source_id"], reading.job
     if kind == "conversation":
@@ -71,7 +71,7 @@ def _chunk(reading: Reading, row: Row) -> None:
         job.tally.skip("piece of an indexed file")
 
 
-def _whole(chunks: Iterable[Row]) -> Iterator[Row]:
+def _rejoined(chunks: Iterable[Row]) -> Iterator[Row]:
     """Long text was cut into overlapping pieces, which are joined again."""
     last: Row | None = None
     for chunk in chunks:

@@ -21,7 +21,7 @@ from lorebook.store.memory.entries import entry_body
 
 
 class Tool(ABC):
-    """Only the `tables` can be read. The first, with the `telling` columns, is what the file is known by."""
+    """An importer that reads only `tables`. A file is recognised by the `telling` columns of the first table."""
 
     name: str
     tables: ClassVar[tuple[str, ...]]
@@ -29,9 +29,8 @@ class Tool(ABC):
 
     def recognises(self, file: Sniffed) -> bool:
         with suppress(InvalidInput, UnicodeDecodeError):
-            return file.head.startswith(SQLITE) and self.telling <= foreign_columns(file.path, self.tables).get(
-                self.tables[0], set()
-            )
+            columns = foreign_columns(file.path, self.tables) if file.head.startswith(SQLITE) else {}
+            return self.telling <= columns.get(self.tables[0], set())
         return False
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
@@ -51,16 +50,13 @@ class Reading:
         self._entries: list[tuple[str, EntryBody]] = []
 
     def rows(self, table: str) -> Iterator[Row]:
-        """In the order in which they were written. A table that is missing has none."""
-        if columns := sorted(
-            name for name in foreign_columns(self.path, [table]).get(table, ()) if "embedding" not in name
-        ):
+        """A table's rows, in the order in which they were written. A missing table has none."""
+        names = foreign_columns(self.path, [table]).get(table, ())
+        if columns := sorted(name for name in names if "embedding" not in name):
             with foreign_database(self.path, self._tool.tables) as database:
                 listed = ", ".join(f'"{name}"' for name in columns if '"' not in name)
-                yield from (
-                    dict(zip(columns, row, strict=False))
-                    for row in database.execute(f"SELECT {listed} FROM {table} ORDER BY rowid")
-                )
+                for row in database.execute(f"SELECT {listed} FROM {table} ORDER BY rowid"):
+                    yield dict(zip(columns, row, strict=False))
 
     def each(self, rows: Iterable[Row], take: Callable[[Row], object]) -> None:
         for row in rows:
@@ -74,12 +70,12 @@ class Reading:
     def message(self, ref: object, session: str, role: str, text: str, time: object) -> None:
         if role not in ROLES:
             return self.job.tally.skip("system or tool text")
-        id, said = derived_id(self._tool.name, session, str(ref)), text.replace("\r\n", "\n")
+        id, text = derived_id(self._tool.name, session, str(ref)), text.replace("\r\n", "\n")
         observation = Observation(
             id=id,
             origin="import",
             role=role,
-            text=said,
+            text=text,
             time=parse_time(time),
             session=clean(session),
             ref=clean(str(ref)),
@@ -87,7 +83,7 @@ class Reading:
         return self.job.add(observation, self.job.place())
 
     def entry(self, ref: str, type: str, text: str, time: object, status: Any = None) -> None:
-        """One that is too long to be an entry becomes a note."""
+        """Add an entry, or a note if the text is too long for an entry."""
         if len(text) > limits.ENTRY_CHARACTERS:
             return self.note(ref, text, time)
         place = self.job.place()
@@ -96,10 +92,9 @@ class Reading:
         return self._entries.append((self.entry_id(ref, time), body))
 
     def entry_id(self, ref: str, time: object) -> str:
-        """With its time, since two databases may both count from 1."""
+        """The id includes the time, since two databases may both number their rows from 1."""
         return derived_id(self._tool.name, ref, str(time))
 
     def note(self, name: str, text: str, time: object) -> None:
-        self.job.add_note(
-            f"{self._tool.name} {name}", f"{self._tool.name}/{name}", text, parse_time(time), self.job.place()
-        )
+        tool = self._tool.name
+        self.job.add_note(f"{tool} {name}", f"{tool}/{name}", text, parse_time(time), self.job.place())

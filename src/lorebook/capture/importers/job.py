@@ -1,4 +1,4 @@
-"""What an importer is given, and what it writes through: a job places, filters, batches and counts."""
+"""The interface of importers, and the job that routes, filters, batches and counts what they read."""
 
 import codecs
 from collections.abc import Callable, Iterator, Sequence
@@ -17,12 +17,12 @@ from lorebook.base.redaction import clean
 from lorebook.base.values.turns import Observation, Tally
 from lorebook.capture.recording import record
 from lorebook.capture.routing import Place, Placer
-from lorebook.store.kinds.capture import IMPORT_STARTED
+from lorebook.store.kinds.capture import IMPORT_STARTED, ImportStart
 from lorebook.store.kinds.entries import EntryBody
 from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody
 from lorebook.store.log.events import Draft
 from lorebook.store.memory.entries import written
-from lorebook.store.state.rows import UNDONE, Import
+from lorebook.store.state.rows import UNDONE, Import, ItemRow
 from lorebook.store.state.tables import BATCH
 from lorebook.store.store import Store
 
@@ -76,7 +76,7 @@ class Request:
 
 
 class Job:
-    """Every event that it writes names it, so that all of them can be taken back together."""
+    """One run of an import. Its id is in every event that it writes, so that they can be undone together."""
 
     def __init__(
         self, store: Store, id: str, request: Request, after_batch: Callable[[], object], *, dry_run: bool
@@ -86,7 +86,7 @@ class Job:
         self.tally = Tally()
         self.placer = Placer(store)
         self.personas: set[str] = set()
-        """Those that were given anything."""
+        """The personas that received anything."""
         self.newest = 0
         """The time of the last message in the export that is being read."""
         self.has_begun = bool(store.table(Import).first(target=id))
@@ -109,9 +109,8 @@ class Job:
             yield drafts
             if drafts and not self.dry_run:
                 if not self.has_begun:
-                    logged.append(
-                        IMPORT_STARTED.draft([self.id], {"time": times.now(), "request": asdict(self.request)})
-                    )
+                    start = ImportStart(time=times.now(), request=asdict(self.request))
+                    logged.append(IMPORT_STARTED.draft([self.id], start))
                 logged += (draft._replace(body={**draft.body, "job": self.id}) for draft in drafts)
                 self.has_begun = True
 
@@ -119,7 +118,7 @@ class Job:
         if self._is_wanted(observation.time):
             self.personas.add(place.persona)
             self._batch.append((observation, place))
-            self._grow(observation.text)
+            self._flush_if_full(observation.text)
 
     def is_long_enough(self, count: int) -> bool:
         """Whether a conversation of so many messages is wanted."""
@@ -128,28 +127,30 @@ class Job:
         return count >= self.request.min_messages
 
     def add_note(self, key: str, name: str, text: str, time: int, place: Place, id: str | None = None) -> None:
-        """A document, which is nobody's words. A later one with the same `key` is its next revision."""
+        """Add a document as a note. A later one with the same `key` is its next revision."""
         if (text := clean(text.replace("\r\n", "\n"))) and self._is_wanted(time):
             ref = clean(f"imports/{name}")
             body = NoteBody(persona=place.persona, domain=place.domain, origin="import", ref=ref, time=time, text=text)
             self._notes[id or derived_id("document", place.persona, key)] = body
-            self._grow(text)
+            self._flush_if_full(text)
 
     def add_entries(self, entries: Sequence[tuple[str, EntryBody]]) -> list[str]:
-        """Entries under ids of their own. Returns those that are new."""
+        """Add entries that come with their own ids. Returns the ids of those that are new."""
         with self.write() as drafts:
             for id, body in dict(entries).items():
-                if self.stored_text(id) is not None:
+                if self.stored(id):
                     self.tally.already_there += 1
                 elif self._is_wanted(body["time"]):
                     drafts.append(written(id, body))
         self.tally.entries += len(drafts)
         return [draft.refs[0] for draft in drafts]
 
+    def stored(self, id: str) -> ItemRow | None:
+        """None if the item is unknown or its import was undone. A forgotten or erased item has no text."""
+        return row if (row := self.store.items.first(id=id)) and row.origin != UNDONE else None
+
     def stored_text(self, id: str) -> str | None:
-        """Empty for an item that was forgotten or erased, and None for one that is not known."""
-        row = self.store.items.first(id=id)
-        return row.text if row and row.origin != UNDONE else None
+        return row.text if (row := self.stored(id)) else None
 
     def flush(self) -> None:
         if self._batch:
@@ -163,12 +164,11 @@ class Job:
     def _record_notes(self) -> None:
         with self.write() as drafts:
             for id, body in self._notes.items():
-                old, row = self.stored_text(id), self.store.items.first(id=id)
-                if old == "":
+                if (old := self.stored(id)) and not old.text:
                     self.tally.skip("forgotten")
-                elif old == body["text"]:
+                elif old and old.text == body["text"]:
                     self.tally.already_there += 1
-                elif old and row and row.time > body["time"]:
+                elif old and old.time > body["time"]:
                     self.tally.skip("older than the note that is here")
                 else:
                     drafts.append(NOTE_REVISED.draft([id], body))
@@ -180,7 +180,7 @@ class Job:
             self.tally.skip("outside the dates")
         return not is_outside
 
-    def _grow(self, text: str) -> None:
+    def _flush_if_full(self, text: str) -> None:
         self._characters += len(text)
         if len(self._batch) + len(self._notes) >= BATCH or self._characters > _BATCH_CHARACTERS:
             self.flush()

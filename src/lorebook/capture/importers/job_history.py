@@ -18,6 +18,8 @@ from lorebook.store.kinds.items import MOST_REFS, forgotten
 from lorebook.store.state.rows import Import
 from lorebook.store.store import Store
 
+_State = Literal["running", "interrupted", "done", "undone"]
+
 
 @dataclass(frozen=True)
 class JobStatus:
@@ -25,7 +27,7 @@ class JobStatus:
 
     id: str
     time: datetime
-    state: Literal["running", "interrupted", "done", "undone"]
+    state: _State
     request: Request
     result: dict[str, int] | None
 
@@ -39,14 +41,14 @@ class Undone:
 def jobs(store: Store, *, is_running: bool = False) -> list[JobStatus]:
     """Oldest first."""
     rows = sorted(store.table(Import).find(), key=lambda job: (job.time, job.target))
-    running = next((id for id, _, stage, *_ in reversed(rows) if stage == "started" and is_running), None)
-    return [
-        JobStatus(
-            *(id, to_datetime(time), stage if stage != "started" else "running" if id == running else "interrupted"),
-            *(Request(**json.loads(request)), json.loads(result or "null")),
-        )
-        for id, time, stage, request, result in rows
-    ]
+    started = [row for row in rows if row.stage == "started"]
+    running = started[-1] if started and is_running else None
+    found = []
+    for row in rows:
+        state: _State = row.stage if row.stage != "started" else "running" if row is running else "interrupted"
+        request, result = Request(**json.loads(row.request)), json.loads(row.result or "null")
+        found.append(JobStatus(row.target, to_datetime(row.time), state, request, result))
+    return found
 
 
 def interrupted(store: Store, id: str | None) -> JobStatus:

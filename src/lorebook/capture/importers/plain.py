@@ -82,15 +82,10 @@ def _observation(row: Row) -> Observation:
     ref, session, time = _label(row, "id"), _label(row, "session"), _time(row)
     if (role := _ROLES.get(_label(row, "role").lower())) is None:
         raise InvalidInput(f'the role is {row["role"]!r}. Write "user" or "assistant", and put a name in "speaker".')
+    text, speaker = _text(row), _label(row, "speaker") if row.get("speaker") else None
+    id = derived_id("plain", session, ref, str(time))
     return Observation(
-        id=derived_id("plain", session, ref, str(time)),
-        origin="import",
-        role=role,
-        text=_text(row),
-        time=time,
-        session=session,
-        ref=ref,
-        speaker=_label(row, "speaker") if row.get("speaker") else None,
+        id=id, origin="import", role=role, text=text, time=time, session=session, ref=ref, speaker=speaker
     )
 
 

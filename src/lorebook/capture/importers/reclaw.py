@@ -24,7 +24,7 @@ from lorebook.store.memory.entries import entry_body
 
 _KEYS = ("timestamp", "id", "type", "status", "subject", "content", "detail", "session", "replaces")
 _MOST_USES = 30
-_ALIKE = 0.6
+_LEAST_OVERLAP = 0.6
 
 
 class Reclaw:
@@ -44,7 +44,7 @@ class Reclaw:
             job.tally.skip("invalid line", f"Line {number} of {path} {reason}.")
         # Imported history is appended, so the file is not in order.
         entries.sort(key=lambda entry: entry[1]["time"])
-        guesses = dict(_pair(entries))
+        guesses = dict(_close_open_entries(entries))
         new = job.add_entries(entries)
         for guess in [guesses[id] for id in new if id in guesses][:20]:
             job.tally.warn(guess)
@@ -54,15 +54,12 @@ class Reclaw:
 
 
 def _body(row: Row, place: Place) -> EntryBody:
-    detail, is_boundary = row.get("detail") or "", row["type"] in ("handoff", "session_summary")
-    text = f"{row['content']}\n\n{detail}" if is_boundary else row["content"]
+    detail, is_summary = row.get("detail") or "", row["type"] in ("handoff", "session_summary")
+    text = f"{row['content']}\n\n{detail}" if is_summary else row["content"]
     subject = None if row.get("subject") == "unknown" else row.get("subject")
     body = entry_body(place.persona, place.domain, text, row["type"], subject, "import", parse_time(row["timestamp"]))
-    body |= {
-        "ref": clean(row["id"]),
-        "session": clean(row["session"]),
-        "reason": None if is_boundary else clean(detail) or None,
-    }
+    body |= {"ref": clean(row["id"]), "session": clean(row["session"])}
+    body["reason"] = None if is_summary else clean(detail) or None
     if row.get("status") == "done":
         body["status"] = "done"
     if row.get("replaces"):
@@ -72,8 +69,8 @@ def _body(row: Row, place: Place) -> EntryBody:
     return body
 
 
-def _pair(entries: list[tuple[str, EntryBody]]) -> Iterator[tuple[str, str]]:
-    """Reclaw never says what closed an open item, so that goes by subject and words. Yields what was only a guess."""
+def _close_open_entries(entries: list[tuple[str, EntryBody]]) -> Iterator[tuple[str, str]]:
+    """Reclaw does not record what closed an open entry, so match by subject and words. Yields each guess."""
     waiting: dict[tuple[str | None, str], dict[str, tuple[str, set[str]]]] = {}
     for id, body in entries:
         terms = content_terms(body["text"])
@@ -81,45 +78,36 @@ def _pair(entries: list[tuple[str, EntryBody]]) -> Iterator[tuple[str, str]]:
             waiting.setdefault((body["subject"], body["type"]), {})[id] = body["text"], terms
             continue
         closes = "task" if body["status"] == "done" else "question" if body["type"] in ("fact", "decision") else None
-        open_ones = waiting.get((body["subject"], closes or ""), {})
-        for other, (text, wanted) in list(open_ones.items()):
-            if text == body["text"] or len(wanted & terms) >= max(2, _ALIKE * len(wanted)):
+        open_entries = waiting.get((body["subject"], closes or ""), {})
+        for other, (text, wanted) in list(open_entries.items()):
+            if text == body["text"] or len(wanted & terms) >= max(2, _LEAST_OVERLAP * len(wanted)):
                 body.setdefault("closes", []).append(other)
-                del open_ones[other]
+                del open_entries[other]
                 if text != body["text"]:
-                    yield (
-                        id,
-                        f"Guessed that {clip(body['text'], 60)!r} closes {clip(text, 60)!r}. "
-                        "If not, remember that again.",
-                    )
+                    guess = f"Guessed that {clip(body['text'], 60)!r} closes {clip(text, 60)!r}."
+                    yield id, f"{guess} If not, remember that again."
 
 
 def _subjects(log: Path, place: Place, job: Job) -> Iterator[Draft]:
-    known = {one.name for one in declared(job.store.database, place.persona, [place.domain], SUBJECT_DESCRIBED)}
-    for name, about in _beside(log, "subjects.json").items():
+    known = {row.name for row in declared(job.store.database, place.persona, [place.domain], SUBJECT_DESCRIBED)}
+    for name, about in _sibling_json(log, "subjects.json").items():
         if isinstance(about, dict) and (name := slug(clean(name))) not in (*known, "", "unknown"):
             type = about["type"] if about.get("type") in SUBJECT_TYPES else "topic"
-            yield declare(
-                SUBJECT_DESCRIBED,
-                place.persona,
-                place.domain,
-                name,
-                type,
-                clean(str(about.get("display") or "")),
-            )
+            display = clean(str(about.get("display") or ""))
+            yield declare(SUBJECT_DESCRIBED, place.persona, place.domain, name, type, display)
 
 
 def _uses(log: Path, new: list[str]) -> Iterator[Draft]:
-    """Being found by a search counts there, and not here."""
+    """Import lookups and citations. Reclaw also counts search hits, which are not uses in Lorebook."""
     wanted = set(new)
-    usage = _beside(log, "state.json").get("eventUsage")
+    usage = _sibling_json(log, "state.json").get("eventUsage")
     for name, use in usage.items() if isinstance(usage, dict) else ():
         with suppress(*WRONG_SHAPE):
             count = min(_MOST_USES, use["memoryGetCount"] + use["citationCount"]) * (former_id(name) in wanted)
             yield from [ENTRY_USED.draft((former_id(name),), {"time": parse_time(use["lastAccessAt"])})] * count
 
 
-def _beside(log: Path, name: str) -> Row:
+def _sibling_json(log: Path, name: str) -> Row:
     with suppress(*WRONG_SHAPE):
         return dict(json.loads(text_if_any(log.with_name(name))))
     return {}

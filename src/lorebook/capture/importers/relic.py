@@ -30,15 +30,15 @@ class Relic:
     name = "relic"
 
     def recognises(self, file: Sniffed) -> bool:
-        is_hooks_own = file.path.parent.name == "engrams" and (file.path / "archive.md").is_file()
-        return (file.path / "engram.json").is_file() or is_hooks_own
+        is_written_by_hook = file.path.parent.name == "engrams" and (file.path / "archive.md").is_file()
+        return (file.path / "engram.json").is_file() or is_written_by_hook
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
         place = Place(job.persona or path.resolve().name, job.domain or PERSONAL)
         job.personas.add(place.persona)
         _copy_files(path, place, job)
         _read_archive(path, place, job)
-        _name_settings(path.absolute().parents[1], job)
+        _suggest_settings(path.absolute().parents[1], job)
         yield 0
 
 
@@ -50,8 +50,8 @@ def elsewhere(home: Path) -> list[Path]:
     return []
 
 
-def _name_settings(home: Path, job: Job) -> None:
-    """They would change every project's persona, so the choice is left to the user."""
+def _suggest_settings(home: Path, job: Job) -> None:
+    """Suggest Relic's settings without applying them, since they would change every project's persona."""
     with suppress(OSError, *WRONG_SHAPE):
         theirs, ours = json.loads(text_if_any(home / "config.json")), Config(job.store.home)
         for key, setting in (("defaultEngram", "default-persona"), ("memoryWindowSize", "memory-window")):
@@ -63,19 +63,17 @@ def _copy_files(folder: Path, place: Place, job: Job) -> None:
     target = Personas(job.store.home, Config(job.store.home).personas_folder).folder / place.persona
     names = [*METADATA, *PERSONA_FILES, *PROFILE_FILES, "HEARTBEAT.md"]
     for name in [*names, *(str(file.relative_to(folder)) for file in sorted(folder.glob("memory/**/*.md")))]:
-        if not (text := text_if_any(folder / name)).strip():
+        source, file = folder / name, target / name
+        if not (text := text_if_any(source)).strip():
             continue
-        file = target / name
         # A file that was here once, and is gone, was deleted on purpose.
-        if not (file.exists() or job.stored_text(note_id(place.persona, name)) is not None):
+        if not (file.exists() or job.stored(note_id(place.persona, name))):
             job.tally.notes += name not in METADATA
             job.tally.warn(f"Relic's files go to {target}. An undo leaves them there; `persona delete` does not.")
             if not job.dry_run:
                 write_text(file, text)
         elif name not in METADATA and file.exists() and text.strip() not in text_if_any(file):
-            job.add_note(
-                str((folder / name).resolve()), f"relic/{place.persona}/{name}", text, time_of(folder / name), place
-            )
+            job.add_note(str(source.resolve()), f"relic/{place.persona}/{name}", text, time_of(source), place)
             job.tally.warn(f"{file} differs from Relic's, and stays. Relic's text can be searched as a note.")
         else:
             job.tally.already_there += name not in METADATA
@@ -119,15 +117,10 @@ def _messages(engram: str, turn: str, occurrence: int, job: Job) -> Iterator[Obs
         time = times.parse_time(f"{day}T12:00")
     except ValueError:
         return job.tally.skip("torn or unknown line")
+    session = f"relic-{engram}-{day}"
     for role, text in zip(ROLES, (prompt.strip(), reply), strict=True):
         if text:
             id = derived_id("relic", engram, turn, str(occurrence), role)
             yield Observation(
-                id=id,
-                origin="import",
-                role=role,
-                text=text,
-                time=time,
-                session=f"relic-{engram}-{day}",
-                time_inferred=True,
+                id=id, origin="import", role=role, text=text, time=time, session=session, time_inferred=True
             )

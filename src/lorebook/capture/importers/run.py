@@ -15,7 +15,7 @@ from lorebook.capture.importers.job import Job
 from lorebook.store.kinds.capture import IMPORT_ENDED, ImportCounts
 
 _UNUSABLE = {"invalid line", BROKEN, EMPTY}
-_BY_CHOICE = re.compile("outside the dates|too short|temporary|forgotten")
+_SKIPPED_ON_PURPOSE = re.compile("outside the dates|too short|temporary|forgotten")
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,9 @@ def run(job: Job, progress: Progress) -> ImportReport:
     counts = {name: getattr(tally, name) for name in ("added", "notes", "entries", "updated", "already_there")}
     formats = dict(Counter(importer.name for importer in files.values()))
     # A host leaves transcripts in which nothing was said.
-    is_useless = skipped.keys() & _UNUSABLE or not (
-        skipped or formats.keys() & set(hosts.EVERY_HOST) - set(hosts.VENDORS)
-    )
-    if files and is_useless and not (any(counts.values()) or any(map(_BY_CHOICE.search, skipped))):
+    has_transcripts = formats.keys() & set(hosts.EVERY_HOST) - set(hosts.VENDORS)
+    is_useless = skipped.keys() & _UNUSABLE or not (skipped or has_transcripts)
+    if files and is_useless and not (any(counts.values()) or any(map(_SKIPPED_ON_PURPOSE.search, skipped))):
         cause = next(iter(tally.warnings), f"There is no message or note in it. {ACCEPTED}")
         raise InvalidInput(f"Nothing was imported. {cause}")
     if job.request.min_messages and (others := formats.keys() - {*hosts.HOSTS, *hosts.VENDORS}):

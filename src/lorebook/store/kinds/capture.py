@@ -9,7 +9,7 @@ from lorebook.store.log.events import Event
 from lorebook.store.state.rows import Import, Pause, ProjectKey, Row
 
 
-class Sighting(TypedDict):
+class ProjectSeen(TypedDict):
     domain: str
     keys: list[str]
 
@@ -57,14 +57,14 @@ def _fold_import(target: str, history: list[Event]) -> Iterator[Row]:
     yield job._replace(stage="undone" if IMPORT_UNDONE.events(history) else "done" if ends else "started")
 
 
-def _is_of_a_session(body: PauseBody) -> bool:
+def _is_session_scope(body: PauseBody) -> bool:
     """A pause in a folder means nothing on another machine."""
     return body.get("scope", "").startswith("session:")
 
 
-PROJECT_SEEN = EventKind("project.seen", Sighting, fold=_fold_project)
-CAPTURE_PAUSED = EventKind("capture.paused", PauseBody, fold=_fold_pauses, syncs=_is_of_a_session)
-CAPTURE_RESUMED = EventKind("capture.resumed", PauseBody, syncs=_is_of_a_session)
+PROJECT_SEEN = EventKind("project.seen", ProjectSeen, fold=_fold_project)
+CAPTURE_PAUSED = EventKind("capture.paused", PauseBody, fold=_fold_pauses, syncs=_is_session_scope)
+CAPTURE_RESUMED = EventKind("capture.resumed", PauseBody, syncs=_is_session_scope)
 IMPORT_STARTED = EventKind("import.started", ImportStart, fold=_fold_import, syncs=False)
 IMPORT_ENDED = EventKind("import.ended", ImportCounts, syncs=False)
 IMPORT_UNDONE = EventKind("import.undone", Empty)

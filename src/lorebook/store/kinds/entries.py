@@ -137,7 +137,7 @@ def _fold(target: str, history: list[Event]) -> Iterator[Row]:
 
 
 def _team_verdicts(reviews: list[TeamReview]) -> list[Verdict]:
-    """What a team's reviews make of a record, the strongest last. No clock decides between them."""
+    """The verdicts that a team's reviews give a record, the strongest last. Their times do not decide the order."""
 
     def first_by_each_member(verdict: str) -> list[TeamReview]:
         agreeing = (body for body in reversed(reviews) if body["review"]["verdict"] == verdict)
@@ -156,7 +156,7 @@ def _by_time(reviews: Iterable[TeamReview]) -> list[TeamReview]:
 
 
 def _successors(target: str, entry: EntryBody, history: list[Event]) -> Iterator[tuple[Link, int]]:
-    """The entries that replace or close one, each with the time from which it does."""
+    """The links to the entries that replace or close the target, each with the time at which it takes effect."""
     if successor := entry.get("followed_by"):
         yield Link(target, "replaced_by", successor["id"]), successor["time"]
     for event in history:

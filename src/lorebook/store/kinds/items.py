@@ -9,7 +9,7 @@ from lorebook.store.log.events import Draft, Event
 from lorebook.store.state.rows import ItemRow
 
 MOST_REFS = 1_000
-"""An event about more ids than this is written as several."""
+"""An event that refers to more ids than this is split into several."""
 _COLUMNS = frozenset(ItemRow._fields) - {"state"}
 
 

@@ -13,7 +13,7 @@ from lorebook.store.state.rows import Row
 
 B = TypeVar("B", bound=Body)
 Fold = Callable[[str, list[Event]], Iterable[Row]]
-"""Given a target and its events in order, the rows of state that they amount to. It reads no clock and no settings."""
+"""Computes a target's rows of state from its events, in order. It reads no clock and no settings."""
 
 KINDS: dict[str, "EventKind[Any]"] = {}
 
@@ -43,7 +43,7 @@ Count = Annotated[int, Constraint(ge=0, lt=2**31)]
 
 
 class Empty(TypedDict):
-    """The envelope says it all."""
+    """The body of an event whose envelope carries all of its meaning."""
 
 
 class CommonFields(TypedDict, total=False):

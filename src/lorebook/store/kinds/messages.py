@@ -31,7 +31,7 @@ class MessageBody(ItemBody):
 
 
 def priority(origin: str, text: str) -> tuple[int, int]:
-    """Of two observations of one message, the one with the higher priority stands."""
+    """When a message is observed twice, the observation with the higher priority wins."""
     return _AUTHORITY.get(origin, 0), len(text)
 
 

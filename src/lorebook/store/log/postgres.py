@@ -33,7 +33,7 @@ SCHEMA = """
     );
 """
 _PAGE = 4000
-_CONNECTING: dict[str, Any] = {
+_CONNECTION_OPTIONS: dict[str, Any] = {
     "autocommit": True,
     "connect_timeout": 5,
     "tcp_user_timeout": 10_000,
@@ -47,7 +47,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 class Postgres:
     def __init__(self, url: str, migrations: tuple[str, ...]) -> None:
         try:
-            with psycopg.connect(url, **_CONNECTING) as connection:
+            with psycopg.connect(url, **_CONNECTION_OPTIONS) as connection:
                 if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
                     raise InvalidInput(
                         f"{encoding} cannot hold every character. Create the database with ENCODING UTF8."
@@ -65,7 +65,7 @@ class Postgres:
             ) from None
         # With a long `reconnect_timeout`, the pool would still be backing off well after the database is back.
         self._pool: ConnectionPool[Connection] = ConnectionPool(
-            url, kwargs=_CONNECTING, min_size=1, max_size=16, timeout=3, reconnect_timeout=1, open=True
+            url, kwargs=_CONNECTION_OPTIONS, min_size=1, max_size=16, timeout=3, reconnect_timeout=1, open=True
         )
 
     @contextmanager
@@ -79,7 +79,7 @@ class Postgres:
             raise Unavailable("The database does not answer. Try again shortly.") from error
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        """One statement, with its places marked as for SQLite."""
+        """Run one statement, which uses SQLite's `?` placeholders."""
         with self.connection() as connection:
             cursor = connection.execute(sql.replace("?", "%s"), values)
             return cursor.fetchall() if cursor.description else []
@@ -107,13 +107,13 @@ class Postgres:
             yield connection
 
     def wipe(self, tenant: str, last_event: str | None, *, regardless: bool = False) -> bool:
-        """Delete a tenant's events, unless there is a later one than some last."""
+        """Delete a tenant's events and return True, unless an event has been written after `last_event`."""
         with self.locked(tenant) as connection:
             found = connection.execute("SELECT last_event FROM tenants WHERE name = %s", [tenant]).fetchone()
-            if is_due := regardless or found == (last_event,):
+            if may_wipe := regardless or found == (last_event,):
                 connection.execute("DELETE FROM events WHERE tenant = %s", [tenant])
                 connection.execute("DELETE FROM tenants WHERE name = %s", [tenant])
-        return is_due
+        return may_wipe
 
     def close(self) -> None:
         self._pool.close()

@@ -11,15 +11,15 @@ from lorebook.base import system, times
 from lorebook.base.errors import Unavailable
 from lorebook.base.ids import derived_id, new_id
 from lorebook.store.database import PATIENCE, Damaged, Database
-from lorebook.store.log import stripping
 from lorebook.store.log.events import VERSION, Draft, Event, next_time
 from lorebook.store.log.migrations import migrate
+from lorebook.store.log.stripping import OUTLIVE_EXPIRY, TARGET, strip
 
 COLUMNS = "time, id, kind, version, replica, refs, body, sources"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _PAGE = 4000
 # Fetching the text proves that it is UTF-8. This is several times as fast as reading each event.
-_READS_BACK = """
+_CHECK_READABLE = """
     SELECT min(json_valid(ifnull(body, '0'))),
     group_concat(concat(id, kind, replica, refs, body, sources)) FROM events WHERE position > ? AND position <= ?
 """
@@ -32,7 +32,7 @@ class Diverged(Unavailable):
 class Log:
     def __init__(self, path: str, *, durable: bool = True) -> None:
         self.database = Database(path, durable=durable)
-        self._latest: tuple[int, Sequence[Event]] = 0, ()
+        self._last_written: tuple[int, Sequence[Event]] = 0, ()
         """The events that this process wrote last, and the position before them. It is about to fold them."""
         try:
             migrate(self.database)
@@ -40,14 +40,14 @@ class Log:
             self.database.close()
             raise
         # A copy of the file must not pass for the original, or both would distill the same turns.
-        self._place = derived_id(system.machine_id(), str(os.stat(path).st_ino))
+        self._file_id = derived_id(system.machine_id(), str(os.stat(path).st_ino))
 
     def transaction(self, patience: float = PATIENCE) -> AbstractContextManager[None]:
-        """The only place for `append` and `receive`. Events are durable once it ends."""
+        """`append` and `receive` must be called inside this. Events are durable once it ends."""
         return self.database.transaction(patience)
 
     def follow(self) -> bool:
-        """If the log itself is elsewhere, bring this copy up to date, and say whether anything came."""
+        """If this is a copy of a remote log, bring it up to date. Returns whether any event arrived."""
         return False
 
     def append(self, drafts: Sequence[Draft]) -> None:
@@ -72,8 +72,8 @@ class Log:
         return list(by_id.values())
 
     def replica(self) -> str | None:
-        """This log's own id, once it has written anything where it lies now."""
-        replica: str | None = self.database.value("SELECT id FROM replica WHERE place = ?", self._place)
+        """This log's replica id, or None if nothing has been written since the file was created or copied."""
+        replica: str | None = self.database.value("SELECT id FROM replica WHERE place = ?", self._file_id)
         return replica
 
     def head(self) -> int:
@@ -91,12 +91,11 @@ class Log:
         return event_id
 
     def between(self, after: int, through: int) -> Sequence[Event]:
-        start, events = self._latest
+        start, events = self._last_written
         # The id tells whether that write was committed.
         if events and (after, through) == (start, start + len(events)) and self.id_at(through) == events[-1].id:
             return events
-        sql = f"SELECT {COLUMNS} FROM events WHERE position > ? AND position <= ? ORDER BY position"
-        return list(map(self._event, self.database.rows(sql, after, through)))
+        return self._select("position > ? AND position <= ? ORDER BY position", after, through)
 
     def ids_between(self, after: int, through: int) -> list[str]:
         return self.database.column("SELECT id FROM events WHERE position > ? AND position <= ?", after, through)
@@ -119,15 +118,21 @@ class Log:
         return (self.between(after, min(head, after + _PAGE)) for after in range(0, head, _PAGE))
 
     def drawn_from(self, ids: Collection[str]) -> list[str]:
-        return stripping.drawn_from(self.database, ids)
+        """The entries and edits that derive from `ids`, directly or indirectly."""
+        return self.database.column(
+            f"WITH RECURSIVE drawn(id) AS (SELECT value FROM json_each(?1) UNION SELECT {TARGET} FROM drawn "
+            f"JOIN sources ON source = drawn.id JOIN events USING (position) WHERE kind IN ({OUTLIVE_EXPIRY})) "
+            "SELECT id FROM drawn EXCEPT SELECT value FROM json_each(?1)",
+            json.dumps(list(ids)),
+        )
 
     def erased(self, ids: Collection[str]) -> set[str]:
-        """Which of some items and events are erased."""
+        """The subset of `ids`, of items or events, that has been erased."""
         sql = "SELECT id FROM erased WHERE id IN (SELECT value FROM json_each(?))"
         return set(self.database.column(sql, json.dumps(list(ids))))
 
     def stripped_by(self, after: int, through: int) -> set[str]:
-        """What the events refer to that lost their bodies when those between two positions arrived."""
+        """The refs of the events that were stripped by events that arrived between two positions."""
         sql = "SELECT refs FROM stripped JOIN events USING (position) WHERE cause > ? AND cause <= ?"
         return {id for refs in self.database.column(sql, after, through) for id in refs.split()}
 
@@ -136,30 +141,29 @@ class Log:
         return set(self.database.column("SELECT id FROM stripped JOIN events USING (position)"))
 
     def subjects_of(self, events: Collection[str], kind: str) -> set[str]:
-        """What those of some events are about that are of one kind."""
+        """The targets of those `events` that are of the given kind."""
         sql = "SELECT refs FROM events WHERE id IN (SELECT value FROM json_each(?)) AND kind = ?"
         return {refs.split()[0] for refs in self.database.column(sql, json.dumps(list(events)), kind)}
 
     def touched_by(self, job: str) -> list[str]:
-        """What the events of an import refer to."""
+        """The refs of all events that an import job wrote."""
         listed = self.database.column("SELECT refs FROM events WHERE body ->> 'job' = ?", job)
         return list(dict.fromkeys(id for refs in listed for id in refs.split()))
 
     def erased_targets(self, kind: str) -> list[str]:
-        """What the erased events of one kind refer to."""
+        """The refs of the erased events of one kind."""
         return self.database.column("SELECT DISTINCT refs FROM events WHERE kind = ? AND body IS NULL", kind)
 
     def of_kind(self, kind: str) -> list[Event]:
-        """In the order of replay. This reads the whole log."""
-        return sorted(map(self._event, self.database.rows(f"SELECT {COLUMNS} FROM events WHERE kind = ?", kind)))
+        """All events of one kind, in the order of replay. This scans the whole log."""
+        return sorted(self._select("kind = ?", kind))
 
     def writers_in(self, domain: str) -> set[str]:
         """The replicas that have written in a domain, under that very name."""
         return set(self.database.column("SELECT DISTINCT replica FROM events WHERE body ->> 'domain' = ?", domain))
 
     def erasures(self) -> list[Event]:
-        sql = f"SELECT {COLUMNS} FROM events WHERE kind IN ('items.erased', 'items.expired') ORDER BY position"
-        return list(map(self._event, self.database.rows(sql)))
+        return self._select("kind IN ('items.erased', 'items.expired') ORDER BY position")
 
     def fault(self) -> str | None:
         """What is wrong with the file, if anything."""
@@ -168,7 +172,7 @@ class Log:
                 return " ".join(found.split())
             # SQLite checks the pages, and not the text in them.
             for after in range(0, self.head(), _PAGE):
-                if not self.database.value(_READS_BACK, after, after + _PAGE):
+                if not self.database.value(_CHECK_READABLE, after, after + _PAGE):
                     return f"an event after position {after:,} is not valid JSON"
         except Damaged as error:
             return error.cause
@@ -185,6 +189,9 @@ class Log:
         """The position at which a body was last removed."""
         return self.database.value("SELECT max(cause) FROM stripped") or 0
 
+    def _select(self, condition: str, *values: object) -> list[Event]:
+        return list(map(self._event, self.database.rows(f"SELECT {COLUMNS} FROM events WHERE {condition}", *values)))
+
     def _event(self, row: Sequence[Any]) -> Event:
         try:
             return event_of(*row)
@@ -192,42 +199,32 @@ class Log:
             raise Damaged(self.database.path, "an event cannot be read") from error
 
     def _replica(self) -> tuple[str, int]:
-        if not (rows := self.database.rows("SELECT id, clock FROM replica WHERE place = ?", self._place)):
+        if not (rows := self.database.rows("SELECT id, clock FROM replica WHERE place = ?", self._file_id)):
             clock = max(self.database.column("DELETE FROM replica RETURNING clock"), default=0)
             sql = "INSERT INTO replica VALUES (?, ?, ?) RETURNING id, clock"
-            rows = self.database.rows(sql, new_id(), clock, self._place)
+            rows = self.database.rows(sql, new_id(), clock, self._file_id)
         return rows[0][0], rows[0][1]
 
     def _insert(self, events: Sequence[Event]) -> None:
         if not events:
             return
-        self._latest = self.head(), events
-        placed = list(enumerate(events, self._latest[0] + 1))
-        self.database.run_many(
-            f"INSERT INTO events (position, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [
-                (
-                    position,
-                    *event[:5],
-                    " ".join(event.refs),
-                    None if event.body is None else _encode(event.body),
-                    " ".join(event.sources),
-                )
-                for position, event in placed
-            ],
-        )
-        self.database.run_many(
-            "INSERT OR IGNORE INTO refs VALUES (?, ?)",
-            [(target, position) for position, event in placed for target in event.refs],
-        )
-        self.database.run_many(
-            "INSERT OR IGNORE INTO sources VALUES (?, ?)",
-            [(source, position) for position, event in placed for source in event.sources],
-        )
-        if stripping.strip(self.database, events, cause=placed[-1][0]):
-            self._latest = 0, ()
+        self._last_written = self.head(), events
+        placed = list(enumerate(events, self._last_written[0] + 1))
+        rows = [(position, *_row_of(event)) for position, event in placed]
+        refs = [(target, position) for position, event in placed for target in event.refs]
+        sources = [(source, position) for position, event in placed for source in event.sources]
+        self.database.run_many(f"INSERT INTO events (position, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self.database.run_many("INSERT OR IGNORE INTO refs VALUES (?, ?)", refs)
+        self.database.run_many("INSERT OR IGNORE INTO sources VALUES (?, ?)", sources)
+        if strip(self.database, events, cause=placed[-1][0]):
+            self._last_written = 0, ()
         latest = max(self._replica()[1], max(event.time for event in events))
         self.database.run("UPDATE replica SET clock = ?", latest)
+
+
+def _row_of(event: Event) -> tuple[object, ...]:
+    body = None if event.body is None else _encode(event.body)
+    return *event[:5], " ".join(event.refs), body, " ".join(event.sources)
 
 
 def event_of(time: int, id: str, kind: str, version: int, replica: str, refs: str, body: Any, sources: str) -> Event:

@@ -1,4 +1,4 @@
-"""Checking events that come from elsewhere. The fold rejects nothing, so what it could not read must not get in."""
+"""Validation of events from other machines. The fold rejects nothing, so unreadable events must be stopped here."""
 
 from functools import cache
 from typing import Annotated, Any, NotRequired, cast, get_args, get_origin, get_type_hints, is_typeddict
@@ -27,15 +27,15 @@ _ROWS = TypeAdapter(list[Row])
 
 
 def events_of(rows: object) -> list[Event]:
-    """Kinds and versions that a later Lorebook may add are let through."""
+    """Parse and validate events. Kinds and versions that a later Lorebook may add are accepted."""
     where, latest = "The list of events", now() + 36_525 * DAY
     try:
         events = list(map(Event._make, _ROWS.validate_python(rows)))
-        # What no batch can carry would stop every replica that it is passed on to: half a character, or deep nesting.
+        # A lone surrogate or deep nesting cannot be serialised, and would block the sync of every replica that got it.
         from_json(to_json({"events": events}), allow_inf_nan=False)
         for event in events:
             where = f"The event {event.id}"
-            # Our own events come after it. Near a fixed bound they would soon pass that, and be refused everywhere.
+            # Our own events get later times than this one, so under a fixed bound they would soon be refused too.
             if event.wall_time > latest:
                 raise InvalidInput(f"{where} is dated over a century ahead. Check the clocks of both machines.")
             if fault := _fault(event):
@@ -43,6 +43,8 @@ def events_of(rows: object) -> list[Event]:
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{'.'.join(map(str, first['loc']))[:80]}: {first['msg']}"
+        if first["type"] == "missing" and len(first["loc"]) == 1:
+            fault = f"it lacks {first['loc'][0]}"
         raise InvalidInput(f"{where} is malformed: {fault}. Send it as `lorebook push` does.") from None
     except (ValueError, PydanticSerializationError):
         raise InvalidInput(f"{where} is too deep, or is not plain JSON. Send it as `lorebook push` does.") from None

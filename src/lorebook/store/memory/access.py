@@ -1,4 +1,4 @@
-"""What the owner has opened to a domain beyond itself: others that it may read, or one that it is bound to."""
+"""Access between domains: grants, which let one domain read another, and bindings, which redirect its writes."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,28 +28,28 @@ class Access:
 
 def describe(store: Store, persona: str, name: str) -> Access:
     view = current(store.database, View.of(persona, name := Names(store.database).domain(persona, name)))
-    own = next((one for one in domains(store, persona) if one.name == name), Domain(name, 0, 0))
+    own = next((domain for domain in domains(store, persona) if domain.name == name), Domain(name, 0, 0))
     has_memory = not name.startswith("cron:") or is_registered(store.database, persona, name)
     return Access(name, view.domain, view.reads * has_memory, view.granted, own.messages, own.entries)
 
 
 def current(database: Database, view: View) -> View:
-    """A view as merges, a binding, grants and teams make it now."""
-    present = partial(Names(database).domain, view.persona)
-    view = view.renamed(present)
-    said = declared(database, view.persona, [view.domain], DOMAIN_BOUND, DOMAIN_GRANTED)
-    targets = [(one.kind, present(one.name)) for one in said]
-    # A project that was merged into `personal` is no way into it.
+    """Apply the current merges, binding, grants and team memberships to a view."""
+    renamed = partial(Names(database).domain, view.persona)
+    view = view.renamed(renamed)
+    declarations = declared(database, view.persona, [view.domain], DOMAIN_BOUND, DOMAIN_GRANTED)
+    targets = [(row.kind, renamed(row.name)) for row in declarations]
+    # A grant on a project that was later merged into `personal` must not give access to `personal`.
     targets = [(kind, name) for kind, name in targets if name != PERSONAL or PERSONAL in view.reads]
     if bound := [name for kind, name in targets if kind == DOMAIN_BOUND][-1:]:
         # A job that reports to a group must not know more than the group does.
         shared = view.reads if PERSONAL not in view.reads or PERSONAL in View.of(view.persona, bound[0]).reads else ()
         view = replace(view, domain=bound[0], own=(bound[0],), reads=tuple(dict.fromkeys((*bound, *shared))))
-    opened = [name for kind, name in targets if kind == DOMAIN_GRANTED]
+    grants = [name for kind, name in targets if kind == DOMAIN_GRANTED]
     if PERSONAL in view.reads:
         sql = "SELECT domain FROM declarations WHERE persona = ? AND kind = ? ORDER BY sequence"
-        opened += database.column(sql, view.persona, TEAM_JOINED)
-    granted = tuple(dict.fromkeys(name for name in opened if name not in view.reads))
+        grants += database.column(sql, view.persona, TEAM_JOINED)
+    granted = tuple(dict.fromkeys(name for name in grants if name not in view.reads))
     return replace(view, reads=(*view.reads, *granted), granted=granted)
 
 
@@ -86,14 +86,15 @@ def bind(store: Store, persona: str, chat: str, domain: str) -> None:
 def revoke(store: Store, persona: str, reader: str, domain: str) -> None:
     """Take back a grant or a binding. A cron job that loses its binding, or `personal`, is left with no memory."""
     with store.write() as drafts:
-        present = partial(Names(store.database).domain, persona)
-        said = declared(store.database, persona, [reader], DOMAIN_GRANTED, DOMAIN_BOUND)
-        is_bound = current(store.database, View.of(persona, reader)).domain == present(domain) != reader
-        # Earlier bindings go too, or one of them would hold again.
-        going = [one for one in said if present(one.name) == present(domain) or (is_bound and one.kind == DOMAIN_BOUND)]
+        renamed = partial(Names(store.database).domain, persona)
+        rows = declared(store.database, persona, [reader], DOMAIN_GRANTED, DOMAIN_BOUND)
+        target = renamed(domain)
+        is_bound = current(store.database, View.of(persona, reader)).domain == target != reader
+        # Earlier bindings are revoked too, or one of them would take effect again.
+        revoked = [row for row in rows if renamed(row.name) == target or (is_bound and row.kind == DOMAIN_BOUND)]
         if reader.startswith("cron:") and (is_bound or domain == PERSONAL):
-            # Left as merely added, the job would read personal memory.
-            going += declared(store.database, persona, [reader], DOMAIN_ADDED)
-        if not going:
+            # A job that stayed registered without a binding would read personal memory.
+            revoked += declared(store.database, persona, [reader], DOMAIN_ADDED)
+        if not revoked:
             raise NotFound(f"{domain} was not opened to {reader}. `lorebook domains show {reader}` lists what was.")
-        drafts += (forgotten(one.target) for one in going)
+        drafts += (forgotten(row.target) for row in revoked)

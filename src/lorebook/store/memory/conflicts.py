@@ -1,4 +1,4 @@
-"""An entry that two machines, or two people, replaced without knowing of each other. Both replacements stand."""
+"""Conflicts: entries that two machines or people replaced independently. Both replacements stay active."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +48,7 @@ def resolve(store: Store, view: View, name: str) -> list[str]:
     """Keep one entry and retract its rivals, whose ids are returned."""
     with store.write() as drafts:
         kept = standing_entry(store, view, name)
-        groups = [[item.id for item in one.rivals] for one in conflicts(store, view)]
+        groups = [[item.id for item in conflict.rivals] for conflict in conflicts(store, view)]
         if not (rivals := sorted({id for group in groups if kept.id in group for id in group} - {kept.id})):
             raise NotFound(f"[{kept.id}] is in no conflict. `lorebook conflicts` lists those that there are.")
         drafts += (judged(id, "retracted") for id in rivals)

@@ -19,7 +19,7 @@ _MESSAGES = f"items WHERE {_IN_DOMAINS} AND kind = 'message' AND state = 'active
 
 
 class Group(NamedTuple):
-    """Items that are alike in the first four. Only messages have a `host` or a `session` here."""
+    """A count of the items that share a domain, kind, host and session. Only messages have the last two."""
 
     domain: str
     kind: str
@@ -49,7 +49,7 @@ class Activity:
 
 
 def census(database: Database, persona: str, domains: Collection[str]) -> list[Group]:
-    """All that stands or waits for review, apart from the files that say who the persona is."""
+    """Count the active and candidate items, apart from the files that define the persona."""
     others = database.rows(
         f"SELECT domain, kind, NULL, NULL, count(*), max(time) FROM items WHERE {_IN_DOMAINS} "
         "AND kind IN ('entry', 'note') AND state IN ('active', 'candidate') "
@@ -75,7 +75,7 @@ def retrieved_and_cited(database: Database, persona: str) -> list[int]:
 
 
 def conversations(database: Database, view: View, limit: int, offset: int) -> list[Conversation]:
-    """The most recently active first."""
+    """A page of the sessions in view, the most recently active first."""
     groups = sorted(_sessions(database, view.persona, view.reads), key=lambda group: -group.last)
     latest = {group.session: group for group in reversed(groups)}
     sizes, reader, found = totals(groups, "session"), Reader(database, view), []
@@ -97,7 +97,5 @@ def activity(database: Database, view: View, since: date) -> list[Activity]:
 
 
 def _sessions(database: Database, persona: str, domains: Collection[str]) -> list[Group]:
-    sql = (
-        f"SELECT domain, 'message', host, session, count(*), max(time) FROM {_MESSAGES} GROUP BY domain, host, session"
-    )
+    sql = f"SELECT domain, 'message', host, session, count(*), max(time) FROM {_MESSAGES} GROUP BY 1, 3, 4"
     return list(map(Group._make, database.rows(sql, persona, json.dumps(list(domains)))))

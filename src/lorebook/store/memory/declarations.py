@@ -1,6 +1,5 @@
-"""What the user has said of names: of subjects, predicates and domains. Each statement can be undone by its id."""
+"""Writing and reading declarations about subjects, predicates and domains. Each can be undone by its id."""
 
-import json
 from collections.abc import Sequence
 
 from lorebook.base import times
@@ -14,6 +13,7 @@ from lorebook.store.log.events import Draft
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import Declaration
 from lorebook.store.store import Store
+from lorebook.store.table import Table
 
 
 def declare(
@@ -26,16 +26,13 @@ def declare(
 def declared(database: Database, persona: str, domains: Sequence[str], *kinds: str) -> list[Declaration]:
     """The declarations that hold in some domains, oldest first."""
     names = Names(database)
-    rows = database.rows(
-        "SELECT * FROM declarations WHERE persona = ? AND kind IN (SELECT value FROM json_each(?)) "
-        "ORDER BY sequence, target",
-        *(persona, json.dumps(kinds or list(KINDS))),
-    )
-    return [one for one in map(Declaration._make, rows) if names.domain(persona, one.domain) in domains]
+    rows = Table(database, Declaration).find(persona=persona, kind=kinds or KINDS)
+    rows.sort(key=lambda row: (row.sequence, row.target))
+    return [row for row in rows if names.domain(persona, row.domain) in domains]
 
 
 def known_domains(database: Database, persona: str) -> list[str]:
-    """Not a team that was left: its records are kept for a return, and only the membership makes them count."""
+    """A persona's domains. A team that it has left is omitted, although its records are kept in case it rejoins."""
     sql = """
         SELECT domain FROM domains WHERE persona = ?1 AND (domain NOT GLOB 'team:*' OR EXISTS (
             SELECT 1 FROM items WHERE persona = ?1 AND domain = domains.domain AND origin != 'team'
@@ -48,8 +45,8 @@ def known_domains(database: Database, persona: str) -> list[str]:
 def undo(store: Store, view: View, id: str) -> str | None:
     """Take back a declaration and return the name that it was about, or None if there is no such declaration."""
     with store.write() as drafts:
-        for one in declared(store.database, view.persona, view.reads):
-            if one.target == id:
+        for declaration in declared(store.database, view.persona, view.reads):
+            if declaration.target == id:
                 drafts.append(forgotten(id))
-                return one.name
+                return declaration.name
     return None

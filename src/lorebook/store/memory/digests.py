@@ -1,4 +1,4 @@
-"""Digests: several memories drawn together, without a model. One is a candidate until a person has reviewed it."""
+"""Digests: summaries of several memories, made without a model. Each is a candidate until a person reviews it."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from lorebook.store.memory.entries import entry_body, written
 from lorebook.store.reader import Reader
 from lorebook.store.store import Store
 
-_MOST = 12
+_MOST_SOURCES = 12
 _HEADINGS = {
     "decision": "Decided",
     "preference": "Preferred",
@@ -32,18 +32,18 @@ def reflect(store: Store, view: View, material: Sequence[Item], subject: str | N
     entries = [item for item in own if item.kind == "entry" and item.type not in ("digest", "rule")]
     if not (chosen := entries or [item for item in own if item.role == "user" and item.kind == "message"]):
         raise NotFound(f"There is nothing to reflect on in {view.domain}. Look further back, or at another subject.")
-    chosen = sorted(chosen[:_MOST], key=lambda item: (item.time, item.id))
+    chosen = sorted(chosen[:_MOST_SOURCES], key=lambda item: (item.time, item.id))
     lines = [f"From {chosen[0].time.astimezone():%F} to {chosen[-1].time.astimezone():%F}."]
     for group, heading in _HEADINGS.items():
-        if said := [f"- {clip(item.text, 160)} [{item.id}]" for item in chosen if _group(item) == group]:
-            lines += [f"{heading}:", *said]
+        if bullets := [f"- {clip(item.text, 160)} [{item.id}]" for item in chosen if _group(item) == group]:
+            lines += [f"{heading}:", *bullets]
     sources = [item.id for item in chosen]
     digest = derived_id("digest", *sources)
     body = entry_body(view.persona, view.domain, "\n".join(lines), "digest", subject, "derived", times.now())
     with store.write() as drafts:
-        while store.database.value("SELECT text = '' FROM items WHERE id = ?", digest):
+        while store.items.first(id=digest, text=""):
             digest = derived_id(digest)  # That one was forgotten, and the user asks for another.
-        if not store.database.value("SELECT 1 FROM items WHERE id = ?", digest):
+        if not store.items.first(id=digest):
             drafts.append(written(digest, body, sources))
     return Remembered(**vars(Reader(store.database, view).entry(digest)), created=bool(drafts))
 

@@ -24,12 +24,12 @@ from lorebook.store.kinds.items import forgotten
 from lorebook.store.log.events import Draft
 from lorebook.store.reader import STANDING, Reader
 from lorebook.store.state.renames import Names
-from lorebook.store.state.rows import Anchored, Link
+from lorebook.store.state.rows import Anchored, Link, Use
 from lorebook.store.store import Store
 
 Author = Literal["user", "agent"]
 
-_REVIEWED = ("rule", "digest")
+_NEED_REVIEW = ("rule", "digest")
 
 
 def remember(
@@ -42,15 +42,12 @@ def remember(
     body = entry_body(view.persona, domain, text, type, subject, origin, times.now())
     with store.write() as drafts:
         body["subject"] = body["subject"] and Names(store.database).subject(view.persona, domain, body["subject"])
-        same = dict(
-            store.database.rows(
-                "SELECT state, id FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
-                f"AND {STANDING} AND kind = 'entry' AND text = ? AND type = ? AND subject IS ? "
-                "AND status IS NOT 'done'",
-                *(view.persona, json.dumps(view.own if domain in view.own else [domain])),
-                *(body["text"], type, body["subject"]),
-            )
+        sql = (
+            "SELECT state, id FROM items WHERE persona = ? AND domain IN (SELECT value FROM json_each(?)) "
+            f"AND {STANDING} AND kind = 'entry' AND text = ? AND type = ? AND subject IS ? AND status IS NOT 'done'"
         )
+        domains = json.dumps(view.own if domain in view.own else [domain])
+        same = dict(store.database.rows(sql, view.persona, domains, body["text"], type, body["subject"]))
         if not (entry := same.get("active") or same.get(body["state"])):
             entry = new_id()
             # The user's own words confirm a candidate, and take its place.
@@ -65,7 +62,7 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
             raise Refused(f"[{old.id}] is an assertion. Change it with `lorebook graph save` or `graph retract`.")
         if clean(text) == old.text:
             return old  # A new entry in the same words would only lose the evidence.
-        body = _following(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
+        body = _successor_body(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
         if old.type == "rule" and old.origin != "user":
             body["origin"] = "edited"  # Rewording a proposed rule does not make it hold in more places.
         drawn_on = store.table(Link).find(target=old.id, relation="draws_on")
@@ -73,7 +70,7 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
         drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}, sources))
         if anchors := anchors_of(store, old.id):
             drafts.append(ENTRY_ANCHORED.draft([entry], {"anchors": anchors}))
-        if store.database.value("SELECT pinned FROM uses WHERE target = ?", old.id):
+        if store.table(Use).first(target=old.id, pinned=True):
             drafts.append(ENTRY_PINNED.draft([entry], {"pinned": True}))
     return Reader(store.database, view).by_id([entry])[entry]
 
@@ -82,10 +79,10 @@ def finish(store: Store, view: View, name: str) -> Item:
     with store.write() as drafts:
         old = standing_entry(store, view, name)
         if old.status == "open":
-            body = _following(view, old, f"{'Done' if old.type == 'task' else 'Settled'}: {old.text}", "event")
+            body = _successor_body(view, old, f"{'Done' if old.type == 'task' else 'Settled'}: {old.text}", "event")
             body["closes"] = [old.id]
         elif old.status in ("reported_done", "requested"):
-            body = _following(view, old, old.text, str(old.type)) | {"replaces": [old.id]}
+            body = _successor_body(view, old, old.text, str(old.type)) | {"replaces": [old.id]}
         else:
             raise Refused(f"[{old.id}] is not open. `lorebook log --status open` lists what is.")
         drafts.append(written(entry := new_id(), body | {"status": "accepted"}, [old.id]))
@@ -98,12 +95,12 @@ def undo(store: Store, view: View, name: str) -> list[str]:
     with store.write() as drafts:
         if (found := reader.by_id([name], past_too=True).get(name)) and found.state in ("retracted", "stale"):
             check_is_own(view, found)
-            drafts.append(judged(name, "candidate" if found.type in _REVIEWED else "active"))
+            drafts.append(judged(name, "candidate" if found.type in _NEED_REVIEW else "active"))
             return [name]
-        sql = "SELECT target FROM links WHERE other = ? AND relation IN ('replaced_by', 'closed_by')"
-        restored = list(reader.by_id(store.database.column(sql, name), past_too=True))
-        # An entry that was forgotten is out of sight, but what it did can still be undone.
-        is_forgotten = store.database.value("SELECT text = '' FROM items WHERE id = ?", name)
+        links = store.table(Link).find(other=name, relation=("replaced_by", "closed_by"))
+        restored = list(reader.by_id([link.target for link in links], past_too=True))
+        # A forgotten entry is hidden, but its replacing or closing of others can still be undone.
+        is_forgotten = store.items.first(id=name, text="")
         entry = name if restored and is_forgotten else standing_entry(store, view, name).id
         drafts.append(ENTRY_UNDONE.draft((entry, *restored), {}))
     return list(reader.by_id(restored))
@@ -113,13 +110,11 @@ def forget(store: Store, view: View, name: str, *, dry_run: bool = False) -> lis
     """Hide an item or a session, with the entries that were drawn from it. Returns their ids."""
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
-        _check_is_changeable(view, found.messages if isinstance(found, Session) else [found])
-        if isinstance(found, Session):
-            ids = [item.id for item in found.messages]
-        elif found.kind == "note" and "/" not in (found.ref or ""):
+        items = found.messages if isinstance(found, Session) else (found,)
+        _check_is_changeable(view, items)
+        if isinstance(found, Item) and found.kind == "note" and "/" not in (found.ref or ""):
             raise Refused(f"{found.ref} is part of the persona. Edit that file to change what it says.")
-        else:
-            ids = [found.id]
+        ids = [item.id for item in items]
         ids += (row.id for row in store.items.by_id(store.log.drawn_from(ids)).values() if row.text)
         if not dry_run:
             drafts += barred(found.id) if isinstance(found, Session) else []
@@ -128,7 +123,7 @@ def forget(store: Store, view: View, name: str, *, dry_run: bool = False) -> lis
 
 
 def barred(session: str, since: int = 0, until: int | None = None) -> list[Draft]:
-    """Events that keep a back-fill from bringing in what `session:<id>` said: its transcript may hold more."""
+    """Events that stop a back-fill from importing a forgotten session, whose transcript may hold more turns."""
     pause, times_of = new_id(), {CAPTURE_PAUSED: since, CAPTURE_RESUMED: until or times.now()}
     return [kind.draft([pause], {"scope": session, "time": time}) for kind, time in times_of.items()]
 
@@ -151,7 +146,7 @@ def entry_body(
         "time": time,
         "origin": origin,
         # A model may be repeating something that it read, so its rules wait for a person.
-        "state": "candidate" if origin != "user" and type in _REVIEWED else "active",
+        "state": "candidate" if origin != "user" and type in _NEED_REVIEW else "active",
         "type": type,
         "status": "open" if type in ("task", "question") else None,
         "subject": slug(clean(subject or "")) or None,
@@ -197,5 +192,5 @@ def _check_is_changeable(view: View, items: Sequence[Item]) -> None:
             raise Refused(f"[{item.id}] is in {item.domain}, which {view.domain} may only read. Change it from there.")
 
 
-def _following(view: View, old: Item, text: str, type: str) -> EntryBody:
+def _successor_body(view: View, old: Item, text: str, type: str) -> EntryBody:
     return entry_body(view.persona, old.domain, text, type, old.subject, "user", times.now())

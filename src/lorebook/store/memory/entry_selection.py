@@ -19,10 +19,10 @@ RULES, PINNED, PREFERENCES, OPEN, DECISIONS, USED, RECENT, STALE, OLDER = SECTIO
 _BRIEFABLE = (
     f"kind = 'entry' AND state = 'active' AND type != 'session_summary' AND status IS NOT 'done' AND {UNEXPIRED}"
 )
-_HERE = f"persona = ?1 AND domain = ?2 AND {_BRIEFABLE}"
-_ENOUGH = 150
+_SCOPE = f"persona = ?1 AND domain = ?2 AND {_BRIEFABLE}"
+_MOST_LINES = 150
 """More lines than a briefing of the usual size has."""
-_THREAD = 3
+_THREAD_SIZE = 3
 _MOST_THREADS = 3
 
 
@@ -55,15 +55,8 @@ class Snapshot:
     def __init__(self, database: Database, view: View) -> None:
         self._database, self._view, self._now = database, view, times.now()
         # Beside `max`, SQLite takes a bare column from the same row: `number` is that of the latest entry.
-        self._threads = [
-            row
-            for domain in view.reads
-            for row in database.rows(
-                f"SELECT number, count(*), max(time), subject FROM items WHERE {_HERE} GROUP BY subject",
-                view.persona,
-                domain,
-            )
-        ]
+        sql = f"SELECT number, count(*), max(time), subject FROM items WHERE {_SCOPE} GROUP BY subject"
+        self._threads = [row for domain in view.reads for row in database.rows(sql, view.persona, domain)]
         self.total = sum(count for _, count, _, _ in self._threads)
         entries = self._candidates()
         self._ratings: dict[str, int] = dict(database.rows("SELECT * FROM ratings"))
@@ -75,30 +68,30 @@ class Snapshot:
             else:
                 placed[STALE if entry.id in stale else self._section(entry)].append(entry)
         self.sections = {
-            section: [Pick(entry.id, stale.get(entry.id) or self._reason(entry)) for entry in self._spread(entries)]
+            section: [Pick(entry.id, stale.get(entry.id) or self._reason(entry)) for entry in self._interleave(entries)]
             for section, entries in placed.items()
         }
 
     def _candidates(self) -> list[_Entry]:
-        """All that could make it, so that the time taken does not grow with the number that cannot."""
+        """Load only the entries that could be selected, so that the time does not grow with the size of memory."""
         used = {id: rest for id, *rest in self._database.rows(USES)}
         kinds = (
             *("", "AND type = 'rule'", "AND type = 'preference'", "AND type = 'decision'"),
             *("AND type = 'task' AND status = 'open'", "AND type = 'question' AND status = 'open'"),
         )
-        numbers = [number for number, *_ in sorted(self._threads, key=lambda row: -row[2])[: 2 * _ENOUGH]]
+        numbers = [number for number, *_ in sorted(self._threads, key=lambda row: -row[2])[: 2 * _MOST_LINES]]
         for domain in self._view.reads:
             for kind in kinds:
                 index = "entries_by_type" if kind else "items_by_domain"
-                sql = f"SELECT number FROM items INDEXED BY {index} WHERE {_HERE} {kind} ORDER BY time DESC LIMIT ?3"
-                numbers += self._database.column(sql, self._view.persona, domain, _ENOUGH)
-        lively = [id for id, (_, last, pinned) in used.items() if pinned or self._now - last <= WARM]
+                sql = f"SELECT number FROM items INDEXED BY {index} WHERE {_SCOPE} {kind} ORDER BY time DESC LIMIT ?3"
+                numbers += self._database.column(sql, self._view.persona, domain, _MOST_LINES)
+        pinned_or_warm = [id for id, (_, last, pinned) in used.items() if pinned or self._now - last <= WARM]
         rows = self._database.rows(
             "SELECT id, domain, origin, type, subject, status, time, sequence FROM items WHERE number IN "
             "(SELECT value FROM json_each(?) UNION "
-            "SELECT number FROM json_each(?) AS one JOIN items ON items.id = one.value) "
+            "SELECT number FROM json_each(?) AS wanted JOIN items ON items.id = wanted.value) "
             f"AND +persona = ? AND +domain IN (SELECT value FROM json_each(?)) AND +{_BRIEFABLE}",
-            *(json.dumps(numbers), json.dumps(lively), self._view.persona, json.dumps(self._view.reads)),
+            *(json.dumps(numbers), json.dumps(pinned_or_warm), self._view.persona, json.dumps(self._view.reads)),
         )
         return [_Entry._make((*row, *used.get(row[0], (0, 0, False)))) for row in rows]
 
@@ -119,29 +112,27 @@ class Snapshot:
         return USED if entry.uses else RECENT
 
     def _stale_threads(self, entries: list[_Entry]) -> dict[str, str]:
-        """The last word on each of a few subjects that had several entries and then went quiet, with the reason."""
+        """The latest entry of a few subjects that had several entries and then went quiet, with the reason."""
         sizes = Counter[str]()
         for _, count, _, subject in self._threads:
             sizes[subject] += count
         alive = {entry.subject for entry in entries if self._section(entry) != OLDER}
         last = {entry.subject: entry for entry in sorted(entries, key=lambda entry: (entry.time, entry.sequence))}
-        quiet = [one for name, one in last.items() if name and name not in alive and sizes[name] >= _THREAD]
-        return {
-            one.id: f"the last of {sizes[one.subject or '']} entries on a subject quiet for {self._days(one.time)}"
-            for one in sorted(quiet, key=lambda one: (one.time, one.id), reverse=True)[:_MOST_THREADS]
-        }
+        quiet = [entry for name, entry in last.items() if name and name not in alive and sizes[name] >= _THREAD_SIZE]
+        reason = "the last of {} entries on a subject quiet for {}"
+        latest = sorted(quiet, key=lambda entry: (entry.time, entry.id), reverse=True)[:_MOST_THREADS]
+        return {entry.id: reason.format(sizes[entry.subject or ""], self._days(entry.time)) for entry in latest}
 
-    def _spread(self, entries: list[_Entry]) -> Iterator[_Entry]:
-        """Hot before warm; and within a tier, each subject has a turn before any has a second."""
+    def _interleave(self, entries: list[_Entry]) -> Iterator[_Entry]:
+        """Order by tier, and within a tier take one entry from each subject before a second from any."""
         seen = Counter[str]()
         turns: list[tuple[int, int, int, _Entry]] = []
-        for entry in sorted(
-            entries, key=lambda one: (-one.uses - self._ratings.get(one.id, 0), -one.touched, -one.sequence)
-        ):
+        score = {entry.id: entry.uses + self._ratings.get(entry.id, 0) for entry in entries}
+        for entry in sorted(entries, key=lambda entry: (score[entry.id], entry.touched, entry.sequence), reverse=True):
             level = TIERS.index(self._tier(entry))
             seen[key := f"{level} {entry.subject or entry.id}"] += 1
             turns.append((level, seen[key], len(turns), entry))
-        return (entry for *_, entry in sorted(turns)[: 2 * _ENOUGH])
+        return (entry for *_, entry in sorted(turns)[: 2 * _MOST_LINES])
 
     def _reason(self, entry: _Entry) -> str:
         if entry.type == "rule":

@@ -21,8 +21,8 @@ from lorebook.store.store import Store
 Period = tuple[int, int]
 
 _LONGEST_TURN = times.DAY // 4
-_UNSEEN_TURN = 60_000
-"""What stands for a turn where no hook has reported one."""
+_ASSUMED_TURN = 60_000
+"""The assumed length of a turn, in milliseconds, where no hook has reported one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,16 +60,14 @@ def save(
         raise InvalidInput("The assertion would end before it begins. Check both dates.")
     reader = Reader(store.database, view)
     with store.write() as drafts:
-        subject, predicate = (
-            subjects.known(store.database, view, claim[0]),
-            predicates.known(store.database, view, claim[1]),
-        )
+        subject = subjects.known(store.database, view, claim[0])
+        predicate = predicates.known(store.database, view, claim[1])
         history = reader.entries("subject = ? AND predicate = ?", subject.name, predicate.name, past_too=True)
-        rivals = [one for one in history if predicate.one_valued or _is_same(one, value)]
-        # A change on a given day comes after those that are known of that day.
-        start = max([start, *(time for one in rivals if since and (time := to_milliseconds(one.time)) <= since[1])])
-        held = [one for one in rivals if to_milliseconds(one.time) <= start < _end(one)]
-        same = [one for one in held if _is_same(one, value) and (until is None or until == _end(one))]
+        rivals = [old for old in history if predicate.one_valued or _is_same(old, value)]
+        # A change that is dated only by its day comes after the changes already recorded on that day.
+        start = max([start, *(time for old in rivals if since and (time := to_milliseconds(old.time)) <= since[1])])
+        held = [old for old in rivals if to_milliseconds(old.time) <= start < _end(old)]
+        same = [old for old in held if _is_same(old, value) and (until is None or until == _end(old))]
         if same and same == held:
             entry = same[0].id
         else:
@@ -78,10 +76,10 @@ def save(
             text = f"{subject.display or subject.name} {predicate.name.replace('_', ' ')}: {value}"
             body = entry_body(view.persona, domain, text, "fact", subject.name, origin, start)
             body |= {"predicate": predicate.name, "value": value, "until": until}
-            if later := next((one for one in rivals if to_milliseconds(one.time) > start), None):
+            if later := next((old for old in rivals if to_milliseconds(old.time) > start), None):
                 body["followed_by"] = {"id": later.id, "time": to_milliseconds(later.time)}
-            body["replaces"] = [one.id for one in held if one.domain == domain]
-            prompt = _spend_turn(store, view, text) if origin == "agent" else turn and _message(reader, turn)
+            body["replaces"] = [old.id for old in held if old.domain == domain]
+            prompt = _claim_turn(store, view, text) if origin == "agent" else turn and _message_id(reader, turn)
             drafts.append(written(entry := new_id(), body, [prompt] if prompt else []))
     return Remembered(**vars(reader.entry(entry)), created=bool(drafts))
 
@@ -95,7 +93,7 @@ def retract(store: Store, view: View, name: str, *, at: Period | None, origin: A
         if at and (at[1] < to_milliseconds(entry.time) or at[0] > times.now()):
             raise InvalidInput(f"[{entry.id}] began on {entry.time.astimezone():%F}. Give a time between then and now.")
         if origin == "agent":
-            _spend_turn(store, view, entry.text)
+            _claim_turn(store, view, entry.text)
         drafts.append(judged(entry.id, "retracted", at and max(at[0], to_milliseconds(entry.time))))
     return Reader(store.database, view).entry(entry.id)
 
@@ -104,20 +102,20 @@ def show(store: Store, view: View, subject: str | None, *, depth: int, as_of: in
     """The assertions about a subject and those that point at it, and so on for `depth` links; or all of them."""
     known, names = subjects.subjects(store.database, view), Names(store.database)
     found = []
-    for one in Reader(store.database, view, as_of).entries("predicate IS NOT NULL", past_too=history):
-        named = names.present(view, slug(one.value or ""))
-        found.append(Assertion(**vars(one), links_to=named if named in known else None))
+    for entry in Reader(store.database, view, as_of).entries("predicate IS NOT NULL", past_too=history):
+        named = names.present(view, slug(entry.value or ""))
+        found.append(Assertion(**vars(entry), links_to=named if named in known else None))
     if subject:
         reached = {subjects.known(store.database, view, subject).name}
         for _ in range(min(depth, len(known))):
-            reached |= {end for one in found if reached & _ends(one) for end in _ends(one)}
-        found = [one for one in found if one.subject in reached or one.links_to in reached]
-    shown = {end for one in found for end in _ends(one)}
-    found.sort(key=lambda one: (one.subject, one.predicate))
-    return Graph([one for name, one in known.items() if name in shown], found)
+            reached |= {node for edge in found if reached & _nodes(edge) for node in _nodes(edge)}
+        found = [edge for edge in found if edge.subject in reached or edge.links_to in reached]
+    shown = {node for edge in found for node in _nodes(edge)}
+    found.sort(key=lambda edge: (edge.subject, edge.predicate))
+    return Graph([details for name, details in known.items() if name in shown], found)
 
 
-def _spend_turn(store: Store, view: View, text: str) -> str | None:
+def _claim_turn(store: Store, view: View, text: str) -> str | None:
     """Allow an agent one change in each turn, and return the prompt of that turn, if it was captured.
 
     A tool call does not say which session made it. The turn is a prompt here that has no reply yet; among several,
@@ -134,14 +132,14 @@ def _spend_turn(store: Store, view: View, text: str) -> str | None:
     latest = Reader(store.database, view).newest("message", 1)
     turn = prompt or f"{view.persona} {view.domain} {latest and latest[0].id}"
     spent = store.database.value("SELECT time FROM spent_turns WHERE turn = ?", derived_id(turn))
-    if spent and (prompt or times.now() - spent < _UNSEEN_TURN):
+    if spent and (prompt or times.now() - spent < _ASSUMED_TURN):
         raise Refused("The graph was changed in this turn already, and takes one change a turn. Use memory_remember.")
     store.database.run("DELETE FROM spent_turns WHERE time < ?", times.now() - _LONGEST_TURN)
     store.database.run("REPLACE INTO spent_turns VALUES (?, ?)", derived_id(turn), times.now())
     return prompt
 
 
-def _message(reader: Reader, name: str) -> str:
+def _message_id(reader: Reader, name: str) -> str:
     found = reader.get(name)
     if not isinstance(found, Item) or found.kind != "message":
         raise InvalidInput(f"{name} is not a message. `lorebook timeline` lists the messages.")
@@ -160,5 +158,5 @@ def _end(assertion: Item) -> float:
     return to_milliseconds(assertion.until) if assertion.until else float("inf")
 
 
-def _ends(assertion: Assertion) -> set[str]:
+def _nodes(assertion: Assertion) -> set[str]:
     return set(filter(None, (assertion.subject, assertion.links_to)))

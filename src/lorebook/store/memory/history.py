@@ -9,7 +9,7 @@ from lorebook.base.values.views import View
 from lorebook.store.kinds.declarations import SUBJECT_RENAMED
 from lorebook.store.kinds.entries import ENTRY_JUDGED, ENTRY_PINNED, ENTRY_WRITTEN
 from lorebook.store.kinds.items import ITEM_MOVED
-from lorebook.store.log.events import VERSION, Event
+from lorebook.store.log.events import Event, own_events
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
 from lorebook.store.memory.provenance import chain_of
@@ -30,30 +30,28 @@ class Step:
 
 
 def history(store: Store, view: View, entry: str | None, subject: str | None) -> list[Step]:
-    """Of an entry and all that replaced or closed it; or of a subject; or of everything in view."""
+    """The history of an entry and those that replaced or closed it, or of a subject, or of everything in view."""
     reader, steps = Reader(store.database, view), []
     if entry:
         entries = chain_of(store, view, reader.entry(entry).id)
     elif subject:
         found = subjects.known(store.database, view, subject)
         entries = reader.entries("subject = ?", found.name, past_too=True)
-        for one in declared(store.database, view.persona, view.reads, SUBJECT_RENAMED):
-            if one.name in (found.name, *found.aliases):
-                steps.append(Step(to_datetime(one.time), one.target, f"{one.name} became {one.value}"))
+        for rename in declared(store.database, view.persona, view.reads, SUBJECT_RENAMED):
+            if rename.name in (found.name, *found.aliases):
+                steps.append(Step(to_datetime(rename.time), rename.target, f"{rename.name} became {rename.value}"))
     else:
         entries = reader.entries("type != 'session_summary'", past_too=True)
-    events = store.log.about([one.id for one in entries], store.log.head())
+    events = store.log.about([item.id for item in entries], store.log.head())
     for item in entries:
-        for event in sorted(
-            event for event in events[item.id] if event.refs[0] == item.id and event.version <= VERSION
-        ):
-            if what := _what(event):
+        for event in own_events(item.id, events[item.id]):
+            if what := _describe(event):
                 time = item.time if event.kind == ENTRY_WRITTEN else to_datetime(event.wall_time)
                 steps.append(Step(time, item.id, what, item))
     return sorted(steps, key=lambda step: step.time)
 
 
-def _what(event: Event) -> str | None:
+def _describe(event: Event) -> str | None:
     body = event.body or {}
     if event.kind == ENTRY_WRITTEN:
         return ", ".join(f"{verb} [{id}]" for verb in ("replaces", "closes") for id in body.get(verb, ())) or "new"

@@ -30,20 +30,20 @@ class Predicate:
 
 def predicates(database: Database, view: View) -> dict[str, Predicate]:
     found = dict.fromkeys(_ONE_VALUE.split(), True) | dict.fromkeys(_MANY_VALUES.split(), False)
-    for one in declared(database, view.persona, view.reads, PREDICATE_REGISTERED):
-        found[one.name] = one.value == "one"
+    for row in declared(database, view.persona, view.reads, PREDICATE_REGISTERED):
+        found[row.name] = row.value == "one"
     return {name: Predicate(name, found[name]) for name in sorted(found)}
 
 
 def known(database: Database, view: View, name: str) -> Predicate:
-    found, name = predicates(database, view), spelled(name)
+    found, name = predicates(database, view), _normalised(name)
     if name not in found:
         raise NotFound(f"No predicate {name!r}.{nearest(name, found)} The user can add one: `lorebook graph register`.")
     return found[name]
 
 
 def register(store: Store, view: View, name: str, *, one_valued: bool) -> Predicate:
-    wanted = Predicate(spelled(name), one_valued)
+    wanted = Predicate(_normalised(name), one_valued)
     if not 0 < len(wanted.name) <= 60:
         raise InvalidInput(f"{name[:40]!r} cannot name a predicate. Write one such as reviewed_by.")
     with store.write() as drafts:
@@ -55,5 +55,5 @@ def register(store: Store, view: View, name: str, *, one_valued: bool) -> Predic
     return wanted
 
 
-def spelled(name: str) -> str:
+def _normalised(name: str) -> str:
     return slug(clean(name)).replace("-", "_")

@@ -10,18 +10,18 @@ _URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]+@)?([^/:
 
 @dataclass(frozen=True)
 class Keys:
-    """What a folder can be known by, strongest first: where it was cloned from, what it is, and where it lies."""
+    """The keys that identify a project, strongest first: its remotes, its repository's fingerprint, and its paths."""
 
     name: str
     remotes: tuple[str, ...]
-    birthmarks: tuple[str, ...]
+    fingerprints: tuple[str, ...]
     places: tuple[str, ...]
 
 
 def keys_of(folder: str) -> Keys | None:
     """None for the home folder and the root, which are no projects."""
     folder = os.path.realpath(folder)
-    if _is_no_project(folder):
+    if _is_home_or_root(folder):
         return None
     root = repository_root(folder)
     if root is None:
@@ -30,19 +30,19 @@ def keys_of(folder: str) -> Keys | None:
     remotes = _remotes(git)
     is_hosted = bool(remotes) and remotes[0].startswith("remote:")
     name = os.path.basename(remotes[0] if is_hosted else git.removesuffix("/.git").removesuffix(".git"))
-    return Keys(name, remotes, _birthmarks(git), (_key("git", git), _key("path", root)))
+    return Keys(name, remotes, _repository_fingerprint(git), (_key("git", git), _key("path", root)))
 
 
 def identity_of(folder: str) -> list[str]:
     """What a repository has in common with its worktrees and its clones, and keeps when it is moved."""
     keys = keys_of(folder) if folder else None
-    return [*keys.remotes, *keys.birthmarks, keys.places[0]] if keys else []
+    return [*keys.remotes, *keys.fingerprints, keys.places[0]] if keys else []
 
 
 def repository_root(folder: str) -> str | None:
     # The search stops below the home folder, which may itself be a repository of dotfiles.
     folder = os.path.realpath(folder)
-    while not _is_no_project(folder):
+    while not _is_home_or_root(folder):
         if _git_directory(folder):
             return folder
         folder = os.path.dirname(folder)
@@ -73,10 +73,10 @@ def _remotes(git: str, hops: int = 3) -> tuple[str, ...]:
     # A clone of a local repository is the same project as that repository.
     source = os.path.realpath(os.path.join(os.path.dirname(git), url.removeprefix("file://")))
     source = _git_directory(source) or source
-    return (*(_remotes(source, hops - 1) or _birthmarks(source)), _key("origin", source))
+    return (*(_remotes(source, hops - 1) or _repository_fingerprint(source)), _key("origin", source))
 
 
-def _birthmarks(git: str) -> tuple[str, ...]:
+def _repository_fingerprint(git: str) -> tuple[str, ...]:
     """Git writes `description` once, and it keeps its inode and time when the repository is moved."""
     try:
         status = os.stat(os.path.join(git, "description"))
@@ -98,7 +98,7 @@ def worktree_directory(folder: str) -> str:
     return os.path.join(folder, _read(git).removeprefix("gitdir:").strip()) if os.path.isfile(git) else git
 
 
-def _is_no_project(folder: str) -> bool:
+def _is_home_or_root(folder: str) -> bool:
     return folder in (os.path.realpath(os.path.expanduser("~")), os.path.dirname(folder))
 
 

@@ -35,12 +35,12 @@ def locate(store: Store, config: Config, folder: str) -> Site:
     keys = keys_of(folder) if folder else None
     if keys is None:
         return Site([PERSONAL], config.at(folder, []))
-    domains, news = _identify(store, keys)
-    if news:
-        # Reading has to work while the log is locked. The next look at this folder records the same.
+    domains, updates = _identify(store, keys)
+    if updates:
+        # Reading has to work while the log is locked. The next lookup of this folder records the same keys.
         with suppress(apsw.BusyError, apsw.ReadOnlyError), store.impatient(), store.write() as drafts:
-            domains, news = _identify(store, keys)
-            drafts += news
+            domains, updates = _identify(store, keys)
+            drafts += updates
     config = config.at(folder, domains)
     return Site([f"project:{name}", *domains] if (name := config.project) else domains, config)
 
@@ -66,7 +66,7 @@ def project_called(store: Store, name: str) -> list[str]:
 
 
 def settings_of(store: Store, config: Config, domain: str) -> Config:
-    """As in the folder of this machine where a project was last seen."""
+    """The settings that apply in the folder of this machine where a project was last seen."""
     seen = [] if store.home.is_hosted else known_folders(store.database, domain)
     return config.of_domain(domain, next(filter(os.path.isdir, seen), ""))
 
@@ -78,25 +78,25 @@ def known_folders(database: Database, domain: str | None = None) -> list[str]:
 
 
 def _identify(store: Store, keys: Keys) -> tuple[list[str], list[Draft]]:
-    """A folder's domains, and the event, if any, that brings the log up to date with it."""
-    by_remote, former = _holder(store, keys.remotes), _holder(store, keys.birthmarks)
-    if former is None and (occupant := _holder(store, keys.places)):
-        # A place proves nothing once another repository has moved in.
+    """A folder's domains, and the event that records any of its keys that are new."""
+    by_remote, former = _project_with(store, keys.remotes), _project_with(store, keys.fingerprints)
+    if former is None and (occupant := _project_with(store, keys.places)):
+        # A matching path does not count once another repository has been put there.
         former = None if keys.remotes and _keys(store, occupant, "repository", "remote", "origin") else occupant
 
-    every = [*keys.remotes, *keys.birthmarks, *keys.places]
+    all_keys = [*keys.remotes, *keys.fingerprints, *keys.places]
     if by_remote:
         domain = by_remote
     elif former and not (keys.remotes and _keys(store, former, "remote", "origin")):
         domain = former
     else:
-        domain = f"project:{slug(keys.name)[:40] or 'project'}-{derived_id(every[0])[:_SUFFIX]}"
+        domain = f"project:{slug(keys.name)[:40] or 'project'}-{derived_id(all_keys[0])[:_SUFFIX]}"
 
-    new = [key for key in every if _holder(store, (key,)) != domain]
+    new = [key for key in all_keys if _project_with(store, (key,)) != domain]
     inherited = [former] if former and former != domain else []
     new += (f"inherits:{other}" for other in inherited)
-    news = [PROJECT_SEEN.draft([derived_id(domain)], {"domain": domain, "keys": new})] if new else []
-    return _lineage(store, [domain, *inherited]), news
+    updates = [PROJECT_SEEN.draft([derived_id(domain)], {"domain": domain, "keys": new})] if new else []
+    return _lineage(store, [domain, *inherited]), updates
 
 
 def _lineage(store: Store, domains: list[str]) -> list[str]:
@@ -106,8 +106,8 @@ def _lineage(store: Store, domains: list[str]) -> list[str]:
     return domains
 
 
-def _holder(store: Store, keys: tuple[str, ...]) -> str | None:
-    """The project that was last seen with the strongest of some keys."""
+def _project_with(store: Store, keys: tuple[str, ...]) -> str | None:
+    """The project that was last seen with the strongest of `keys` that is known."""
     domain: str | None = store.database.value(
         "SELECT domain FROM json_each(?) AS wanted JOIN project_keys AS held ON held.key = wanted.value "
         "ORDER BY wanted.key, sequence DESC LIMIT 1",

@@ -10,9 +10,10 @@ from lorebook.base.values.references import Anchor
 from lorebook.base.values.views import View
 from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN, Span
-from lorebook.store.log.events import VERSION, Event
+from lorebook.store.log.events import Event, own_events
 from lorebook.store.memory.usage import Standing, standing_of
 from lorebook.store.reader import Reader
+from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
 
 _CONTEXT = 200
@@ -93,13 +94,12 @@ class Observed:
 
 
 def observed(store: Store, view: View, messages: list[Item]) -> list[Observed]:
-    def one(message: Item) -> Observed:
+    reader, found = Reader(store.database, view), []
+    for message in messages:
         sql = "SELECT disposition FROM handled WHERE message = ? ORDER BY disposition = 'set_aside'"
-        quoting = store.database.column("SELECT target FROM links WHERE other = ? AND relation = 'quotes'", message.id)
-        entries = Reader(store.database, view).by_id(quoting).values()
-        return Observed(message, store.database.value(sql, message.id), list(entries))
-
-    return list(map(one, messages))
+        quoting = [link.target for link in store.table(Link).find(other=message.id, relation="quotes")]
+        found.append(Observed(message, store.database.value(sql, message.id), list(reader.by_id(quoting).values())))
+    return found
 
 
 def provenance(store: Store, view: View, name: str) -> Provenance:
@@ -109,7 +109,7 @@ def provenance(store: Store, view: View, name: str) -> Provenance:
     spans = body.get("quotations", [])
     messages = reader.by_id([span["message"] for span in spans])
     quotations = [_quotation(store, messages[span["message"]], span) for span in spans if span["message"] in messages]
-    drawn_on = store.database.column("SELECT other FROM links WHERE target = ? AND relation = 'draws_on'", entry.id)
+    drawn_on = [link.other for link in store.table(Link).find(target=entry.id, relation="draws_on")]
     sources = sorted(reader.by_id(drawn_on, past_too=True).values(), key=lambda item: (item.time, item.id))
     if stored := receipt(store, body.get("batch", "")):
         # What was rejected may repeat something that has been forgotten since.
@@ -121,15 +121,15 @@ def provenance(store: Store, view: View, name: str) -> Provenance:
 
 
 def chain_of(store: Store, view: View, entry: str) -> list[Item]:
-    tied = store.database.column(
+    ids = store.database.column(
         "WITH RECURSIVE ties AS NOT MATERIALIZED (SELECT * FROM links WHERE relation IN ('replaced_by', 'closed_by')), "
         "chain(id) AS (VALUES (?) UNION SELECT other FROM ties JOIN chain ON target = id "
         "UNION SELECT target FROM ties JOIN chain ON other = id) "
         "SELECT id FROM chain JOIN items USING (id) ORDER BY time, sequence",
         entry,
     )
-    found = Reader(store.database, view).by_id(tied, past_too=True)
-    return [found[id] for id in tied if id in found]
+    found = Reader(store.database, view).by_id(ids, past_too=True)
+    return [found[id] for id in ids if id in found]
 
 
 def receipt(store: Store, batch: str) -> Receipt | None:
@@ -162,5 +162,4 @@ def _quotation(store: Store, message: Item, span: Span) -> Quotation:
 
 
 def _history(store: Store, target: str) -> list[Event]:
-    events = store.log.about([target], store.log.head())[target]
-    return sorted(event for event in events if event.refs[0] == target and event.version <= VERSION)
+    return own_events(target, store.log.about([target], store.log.head())[target])

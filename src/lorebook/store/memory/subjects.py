@@ -23,7 +23,7 @@ from lorebook.store.store import Store
 
 @dataclass(frozen=True)
 class Subject:
-    """`entries` counts those that stand, and `last` is the time of the latest."""
+    """`entries` counts its active and candidate entries, and `last` is the time of the latest entry."""
 
     name: str
     type: str = "topic"
@@ -47,11 +47,10 @@ def subjects(database: Database, view: View) -> dict[str, Subject]:
     names, found = Names(database), dict[str, Subject]()
 
     def seen(name: str, domain: str) -> Subject:
-        one = found.get(name, Subject(name))
+        subject = found.get(name, Subject(name))
         former = (alias for alias, present in names.aliases(view.persona, domain).items() if present == name)
-        return replace(
-            one, aliases=tuple(sorted({*one.aliases, *former})), domains=tuple(sorted({*one.domains, domain}))
-        )
+        aliases, domains = sorted({*subject.aliases, *former}), sorted({*subject.domains, domain})
+        return replace(subject, aliases=tuple(aliases), domains=tuple(domains))
 
     for domain, name, count, time in database.rows(
         f"SELECT domain, subject, sum({STANDING}), max(time) FROM items WHERE persona = ? AND kind = 'entry' "
@@ -59,16 +58,14 @@ def subjects(database: Database, view: View) -> dict[str, Subject]:
         "GROUP BY 1, 2 ORDER BY 4",
         *(view.persona, json.dumps(view.reads)),
     ):
-        one = seen(name, domain)
-        found[name] = replace(one, entries=one.entries + count, last=to_datetime(time))
-    described = [
-        (names.subject(view.persona, one.domain, one.name), one)
-        for one in declared(database, view.persona, view.reads, SUBJECT_DESCRIBED)
-    ]
-    # What was said under the present name outweighs what was said of a subject that was merged into it.
-    for name, said in sorted(described, key=lambda pair: pair[0] == pair[1].name):
-        one = seen(name, names.domain(view.persona, said.domain))
-        found[name] = replace(one, type=said.value or one.type, display=said.detail or one.display)
+        subject = seen(name, domain)
+        found[name] = replace(subject, entries=subject.entries + count, last=to_datetime(time))
+    descriptions = declared(database, view.persona, view.reads, SUBJECT_DESCRIBED)
+    described = [(names.subject(view.persona, row.domain, row.name), row) for row in descriptions]
+    # A description under the current name overrides that of a subject that was merged into it.
+    for name, row in sorted(described, key=lambda pair: pair[0] == pair[1].name):
+        subject = seen(name, names.domain(view.persona, row.domain))
+        found[name] = replace(subject, type=row.value or subject.type, display=row.detail or subject.display)
     return dict(sorted(found.items()))
 
 
@@ -89,7 +86,8 @@ def known(database: Database, view: View, name: str) -> Subject:
 
 def nearest(name: str, known: Collection[str]) -> str:
     """A sentence that names the closest of some names, if there are any."""
-    close = dict.fromkeys([*get_close_matches(name, known, 5, 0.5), *(one for one in known if name and name in one)])
+    containing = (other for other in known if name and name in other)
+    close = dict.fromkeys([*get_close_matches(name, known, 5, 0.5), *containing])
     return f" The nearest: {', '.join(list(close)[:5] or get_close_matches(name, known, 5, 0))}." if known else ""
 
 
@@ -98,25 +96,26 @@ def add(store: Store, view: View, name: str, type: str | None, display: str | No
     if type not in (None, *SUBJECT_TYPES):
         raise InvalidInput(f"No subject type {type!r}. Choose from: {', '.join(SUBJECT_TYPES)}.")
     with store.write() as drafts:
-        name, found = present_name(store.database, view, _checked(name)), subjects(store.database, view)
+        name, found = present_name(store.database, view, _valid_slug(name)), subjects(store.database, view)
         display = " ".join(clean(display or "").split())[: limits.SUBJECT_CHARACTERS]
         old = found.get(name)
         domains = old.domains if old else (view.domain,)
         if not old or type not in (None, old.type) or display not in ("", old.display):
-            drafts += (declare(SUBJECT_DESCRIBED, view.persona, one, name, type or "", display) for one in domains)
-        for alias in map(_checked, aliases):
+            for domain in domains:
+                drafts.append(declare(SUBJECT_DESCRIBED, view.persona, domain, name, type or "", display))
+        for alias in map(_valid_slug, aliases):
             holder = present_name(store.database, view, alias)
             if holder != name and holder in found:
                 raise Refused(f"{alias} is a subject already. Join the two with `lorebook subjects merge`.")
             if holder != name:
-                drafts += (declare(SUBJECT_RENAMED, view.persona, one, alias, name) for one in domains)
+                drafts += (declare(SUBJECT_RENAMED, view.persona, domain, alias, name) for domain in domains)
     return subjects(store.database, view)[name]
 
 
 def rename(store: Store, view: View, old: str, new: str, *, merging: bool) -> Renamed:
-    """The old name lives on as an alias, so whatever is still said under it joins the rest."""
+    """Rename or merge a subject. The old name becomes an alias, so later entries that use it get the new one."""
     with store.write() as drafts:
-        source, new = known(store.database, view, old), _checked(new)
+        source, new = known(store.database, view, old), _valid_slug(new)
         holder = present_name(store.database, view, new)
         if merging:
             new = known(store.database, view, new).name
@@ -124,11 +123,11 @@ def rename(store: Store, view: View, old: str, new: str, *, merging: bool) -> Re
             raise Refused(f"{new} is a subject already. Join the two with `lorebook subjects merge`.")
         if new == source.name:
             raise Refused(f"{old} is called {new} already. Give another name.")
-        drafts += (declare(SUBJECT_RENAMED, view.persona, one, source.name, new) for one in source.domains)
+        drafts += (declare(SUBJECT_RENAMED, view.persona, domain, source.name, new) for domain in source.domains)
     return Renamed(source.name, subjects(store.database, view)[new], [draft.refs[0] for draft in drafts])
 
 
-def _checked(name: str) -> str:
+def _valid_slug(name: str) -> str:
     if not 0 < len(found := slug(clean(name))) <= limits.SUBJECT_CHARACTERS:
         raise InvalidInput(
             f"{name[:40]!r} cannot name a subject. Use 1 to {limits.SUBJECT_CHARACTERS} letters, digits and hyphens."

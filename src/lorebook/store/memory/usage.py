@@ -1,4 +1,4 @@
-"""How entries are used, and how far they have faded. Being shown is no use: it has to be looked up, or cited."""
+"""Usage counts and recency tiers. A lookup or a citation is a use; appearing in a briefing or a search is not."""
 
 import json
 from collections.abc import Iterable
@@ -45,16 +45,15 @@ def tier(touched: int, now: int, *, lasting: bool) -> Tier:
 
 
 def standing_of(database: Database, entry: Item) -> Standing:
-    uses, last, pinned = next(
-        iter(database.rows(f"SELECT uses, last, pinned FROM ({USES}) WHERE id = ?", entry.id)), (0, 0, 0)
-    )
+    rows = database.rows(f"SELECT uses, last, pinned FROM ({USES}) WHERE id = ?", entry.id)
+    uses, last, pinned = rows[0] if rows else (0, 0, 0)
     touched = max(last, times.to_milliseconds(entry.time))
     found = tier(touched, times.now(), lasting=bool(pinned) or entry.status == "open")
     return Standing(found, uses, times.to_datetime(last) if last else None, bool(pinned))
 
 
 def tiers(database: Database, persona: str, domain: str) -> dict[Tier, int]:
-    """How many of a domain's active entries are in each."""
+    """How many of a domain's active entries are in each tier."""
     counts, now = dict.fromkeys(TIERS, 0), times.now()
     for touched, lasting in database.rows(
         f"SELECT max(time, ifnull(last, 0)), pinned OR status IS 'open' FROM items LEFT JOIN ({USES}) USING (id) "
@@ -66,7 +65,7 @@ def tiers(database: Database, persona: str, domain: str) -> dict[Tier, int]:
 
 
 def count_use(store: Store, items: Iterable[Item]) -> None:
-    """Log that entries were looked up, each at most once a day. A reader does not wait for this, or fail by it."""
+    """Log that entries were looked up, each at most once a day. A locked or full log never fails the read."""
 
     def uncounted() -> set[str]:
         sql = "SELECT target FROM uses WHERE target IN (SELECT value FROM json_each(?)) AND last >= ?"

@@ -21,11 +21,11 @@ class Names:
         self._domains: dict[str, dict[str, str]] = defaultdict(dict)
         self._subjects: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         # Merged domains come first, since they share their subjects.
-        for one in self.renamings:
-            is_merge = one.kind == DOMAIN_MERGED
-            aliases = self._domains[one.persona] if is_merge else self.aliases(one.persona, one.domain)
-            old, new = aliases.get(one.name, one.name), aliases.get(one.value, one.value)
-            new = one.value if new == old else new
+        for rename in self.renamings:
+            is_merge = rename.kind == DOMAIN_MERGED
+            aliases = self._domains[rename.persona] if is_merge else self.aliases(rename.persona, rename.domain)
+            old, new = aliases.get(rename.name, rename.name), aliases.get(rename.value, rename.value)
+            new = rename.value if new == old else new
             aliases |= {alias: new for alias, name in aliases.items() if name == old} | {old: new}
             aliases.pop(new, None)
 

@@ -1,9 +1,10 @@
 """The rows of state. Each row's first field is the target it was folded from."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from lorebook.base.values.items import EntryType, Kind, Role, State, Status
 
+Row: TypeAlias = NamedTuple
 UNDONE = "undone"
 """The origin of an item whose import was taken back."""
 
@@ -62,7 +63,7 @@ class Pause(NamedTuple):
 
 
 class Link(NamedTuple):
-    """How an item stands to another: `quotes`, `draws_on`, `cites`, `replaced_by` or `closed_by`."""
+    """A relation between two items: `quotes`, `draws_on`, `cites`, `replaced_by` or `closed_by`."""
 
     target: str
     relation: str
@@ -123,7 +124,7 @@ class Rating(NamedTuple):
 
 
 class Import(NamedTuple):
-    """A job. `request` and `result` are JSON."""
+    """An import job. `request` and `result` are JSON."""
 
     target: str
     time: int
@@ -140,7 +141,7 @@ class Anchored(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """Something said of a name in a domain. `kind` is that of its event, which docs/formats.md explains."""
+    """A declaration about a name in a domain. `kind` is that of its event, which docs/formats.md explains."""
 
     target: str
     kind: str
@@ -153,23 +154,7 @@ class Declaration(NamedTuple):
     sequence: int
 
 
-Row = (
-    ItemRow
-    | Use
-    | Rating
-    | Anchored
-    | Import
-    | Declaration
-    | ProjectKey
-    | Pause
-    | Link
-    | Handled
-    | Ownership
-    | Call
-    | Edit
-)
-
-TABLES: dict[Any, str] = {
+TABLES: dict[type[Row], str] = {
     Use: "uses",
     Rating: "ratings",
     Anchored: "anchored",

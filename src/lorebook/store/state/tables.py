@@ -130,22 +130,21 @@ class State:
             stripped = self._log.stripped_by(after, through)
             histories = self._log.about({target for event in arrived for target in event.refs} | stripped, after)
             # What was folded from a body that is now gone cannot be known, and is taken to have changed.
-            before = {target: [] if target in stripped else fold(target, one) for target, one in histories.items()}
+            before = {target: [] if target in stripped else fold(target, old) for target, old in histories.items()}
             for event in arrived:
                 for target in event.refs:
                     histories[target].append(event)
             rows = {target: fold(target, events) for target, events in histories.items()}
             changed = [target for target in rows if target in stripped or rows[target] != before.get(target)]
             old_names = Names(self.database)
-            self._store_others(
-                [row for target in changed for row in rows[target]], [one for one in changed if one in before]
-            )
+            outdated = [target for target in changed if target in before]
+            self._store_others([row for target in changed for row in rows[target]], outdated)
             names = Names(self.database)
             # An entry that was only used need not be indexed again.
-            changed = [one for one in changed if one not in before or _unused(rows[one]) != _unused(before[one])]
+            changed = [id for id in changed if id not in before or _without_use(rows[id]) != _without_use(before[id])]
             self._store_items([row for target in changed for row in rows[target] if type(row) is ItemRow], names)
             if renamed := set(names.renamings) != set(old_names.renamings):
-                involved = {name for one in names.renamings + old_names.renamings for name in (one.name, one.value)}
+                involved = {name for row in names.renamings + old_names.renamings for name in (row.name, row.value)}
                 self._rename(involved, names, through)
             if renamed or before:
                 self.database.run(
@@ -158,31 +157,29 @@ class State:
     def _store_items(self, items: list[ItemRow], names: Names) -> None:
         items = list(map(names.applied, items)) if names.renamings else items
         self._insert("items", ItemRow._fields, items)
-        self.database.run_many(
-            "INSERT OR IGNORE INTO domains VALUES (?, ?)",
-            list({(row.persona, row.domain) for row in items if row.domain}),
-        )
+        domains = {(row.persona, row.domain) for row in items if row.domain}
+        self.database.run_many("INSERT OR IGNORE INTO domains VALUES (?, ?)", list(domains))
 
     def _store_others(self, rows: list[Row], outdated: list[str]) -> None:
         others = [row for row in rows if type(row) is not ItemRow]
-        for shape, table in TABLES.items():
+        for row_type, table in TABLES.items():
             if outdated:
                 sql = f"DELETE FROM {table} WHERE target IN (SELECT value FROM json_each(?))"
                 self.database.run(sql, json.dumps(outdated))
-            self._insert(table, shape._fields, [row for row in others if type(row) is shape])
+            self._insert(table, row_type._fields, [row for row in others if type(row) is row_type])
 
     def _rename(self, involved: Collection[str], names: Names, through: int) -> None:
-        """File anew the items that go by some names."""
+        """Refold the items whose domain or subject is one of `involved`, and store them under their new names."""
         stored = self.database.rows(
             "WITH named AS (SELECT value FROM json_each(?)) "
             "SELECT id, domain, subject FROM items WHERE domain IN named OR subject IN named",
             json.dumps(list(involved)),
         )
         for start in range(0, len(stored), BATCH):
-            filed = {id: (domain, subject) for id, domain, subject in stored[start : start + BATCH]}
-            rows = (row for target, events in self._log.about(filed, through).items() for row in fold(target, events))
+            old = {id: (domain, subject) for id, domain, subject in stored[start : start + BATCH]}
+            rows = (row for target, events in self._log.about(old, through).items() for row in fold(target, events))
             items = (names.applied(row) for row in rows if type(row) is ItemRow)
-            self._store_items([row for row in items if (row.domain, row.subject) != filed[row.id]], names)
+            self._store_items([row for row in items if (row.domain, row.subject) != old[row.id]], names)
 
     def _insert(self, table: str, columns: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
         places = ", ".join("?" * len(columns))
@@ -203,7 +200,7 @@ class State:
     def _create(self, home: Home) -> Database:
         import shutil
 
-        # Those of other layouts too, which no erasure would reach.
+        # Remove the caches of other layouts too, since no erasure would reach them.
         for folder in glob.glob("v[0-9]*", root_dir=home.folder("cache")):
             shutil.rmtree(os.path.join(home.cache, folder), ignore_errors=True)
         database = Database(os.path.join(home.folder("cache", LAYOUT), "state.db"), durable=False)
@@ -213,5 +210,5 @@ class State:
         return database
 
 
-def _unused(rows: list[Row]) -> list[Row]:
+def _without_use(rows: list[Row]) -> list[Row]:
     return [row for row in rows if type(row) is not Use]
