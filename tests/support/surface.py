@@ -108,7 +108,9 @@ def _named_in(owner, annotation):
         if name.startswith("lorebook."):
             found = pkgutil.resolve_name(name)
         else:
-            found = getattr(importlib.import_module(origins[name]) if name in origins else module, name, None)
+            found = importlib.import_module(origins[name]) if name in origins else module
+            for part in name.split("."):
+                found = getattr(found, part, None)
         if dataclasses.is_dataclass(found):
             yield found
 

@@ -1,13 +1,50 @@
-"""Values as plain JSON data."""
+"""Dataclasses to JSON, and back. Pydantic could decode, but importing it takes longer than a whole search."""
 
 import dataclasses
 import json
+from collections.abc import Mapping
 from datetime import datetime
+from functools import cache
 from os import PathLike, fspath
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+T = TypeVar("T")
+
+_field_types = cache(get_type_hints)
 
 
 def to_json(value: object, *, indent: int | None = None, ascii_only: bool = False) -> str:
     return json.dumps(value, default=_plain, indent=indent, ensure_ascii=ascii_only)
+
+
+def decode(kind: type[T], data: object) -> T:
+    """Rebuild a value from its parsed JSON, or raise ValueError. Fields that a newer version added are ignored."""
+    try:
+        value: T = _decode(kind, data)
+    except TypeError as error:  # A required field is missing.
+        raise ValueError(error) from None
+    return value
+
+
+def _decode(kind: Any, data: object) -> Any:
+    if type(data) is kind or (kind is float and type(data) is int):
+        return data
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType) and arguments[1:] == (NoneType,):
+        return None if data is None else _decode(arguments[0], data)
+    if origin is Literal and data in arguments:
+        return data
+    if kind is datetime and isinstance(data, str):
+        return datetime.fromisoformat(data)
+    if origin in (list, tuple) and isinstance(data, list):
+        return origin(_decode(arguments[0], element) for element in data)
+    if origin in (dict, Mapping) and isinstance(data, dict):
+        return {key: _decode(arguments[1], value) for key, value in data.items()}
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(data, dict):
+        return kind(**{name: _decode(hint, data[name]) for name, hint in _field_types(kind).items() if name in data})
+    # The data itself stays out of the message, which may reach a log.
+    raise ValueError(f"Expected {kind}, and not this {type(data).__name__}")
 
 
 def _plain(value: object) -> object:

@@ -26,7 +26,7 @@ PathLike = str | os.PathLike[str]
 P = ParamSpec("P")
 R = TypeVar("R")
 
-B = TypeVar("B", bound="Opened")
+B = TypeVar("B", bound="BaseApi")
 
 
 def operation(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P], R]:
@@ -34,13 +34,13 @@ def operation(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B,
 
     @wraps(method)
     def guarded(book: B, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with book._turn, storage_errors(book._home.root):
+        with book._lock, storage_errors(book._home.root):
             return method(book, *args, **kwargs)
 
     return guarded
 
 
-class Opened:
+class BaseApi:
     """A home, and the view from which it is used."""
 
     def __init__(self, home: Home, persona: str | None, domain: str | None, folder: str, worker: bool) -> None:
@@ -49,7 +49,7 @@ class Opened:
         self._domain = domain
         self._folder = folder
         self._uses_worker = worker and client.is_enabled()
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._opened: Core | None = None
         self._first_view: View | None = None
         self._is_final = False
@@ -78,7 +78,7 @@ class Opened:
         return book
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._opened:
                 self._opened.close()
             self._opened = None
@@ -145,6 +145,9 @@ class Opened:
     def _wake(self) -> None:
         if self._uses_worker:
             client.wake(self._home)
+
+
+Opened = BaseApi
 
 
 def bounded(number: int) -> int:

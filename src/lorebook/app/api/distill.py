@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING
 
-from lorebook.app.api.base import Opened, operation, several
+from lorebook.app.api.base import BaseApi, operation, several
 from lorebook.base.errors import InvalidInput
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
@@ -23,17 +22,9 @@ with lazy_imports():
     from lorebook.store.memory import declarations, provenance
 
 
-if TYPE_CHECKING:
-    from lorebook.distill.background import RunReport
-    from lorebook.distill.foreground import Pending, Written
-    from lorebook.distill.owners import Owner
-    from lorebook.distill.token_budget import Usage
-    from lorebook.store.memory.provenance import Provenance
-
-
-class Distilling(Opened):
+class DistillApi(BaseApi):
     @operation
-    def pending(self) -> Pending:
+    def pending(self) -> foreground.Pending:
         """The next batch that an agent may distill here, with its instructions."""
         core, view, _ = self._settled()
         return foreground.pending(core.store, self.config, view)
@@ -49,7 +40,7 @@ class Distilling(Opened):
         daily_note: str | Mapping[str, str] = "",
         long_term: Sequence[str] = (),
         user_profile: str = "",
-    ) -> Written:
+    ) -> foreground.Written:
         """Verify and store what an agent made of a batch: all of it or none, and only once.
 
         A `daily_note` is for the batch's day, or is a text for each of several days.
@@ -73,7 +64,7 @@ class Distilling(Opened):
         retry: bool = False,
         dry_run: bool = False,
         progress: Progress = silent,
-    ) -> RunReport:
+    ) -> background.RunReport:
         """Have the chosen model distill now. `since` takes in earlier and imported history too."""
         core, view, _ = self._settled(all)
         domains = view.reads if all else view.own
@@ -83,13 +74,13 @@ class Distilling(Opened):
         return report
 
     @operation
-    def use_distiller(self, model: str, *, url: str | None = None, key: str | None = None) -> Owner:
+    def use_distiller(self, model: str, *, url: str | None = None, key: str | None = None) -> owners.Owner:
         """Let a model distill in the background from now on, spending tokens; or with `off`, stop that."""
         self.config.set({"distiller": model, "distiller-url": url, "distiller-key": key})
         return self.owner()
 
     @operation
-    def owner(self, owner: str | None = None) -> Owner:
+    def owner(self, owner: str | None = None) -> owners.Owner:
         """Who distills this domain's new turns. Give `foreground` or `background` to hand it over."""
         core, view, _ = self._settled()
         owners.follow_settings(core.store, self.config)
@@ -98,12 +89,12 @@ class Distilling(Opened):
         return owners.owner_of(core.store, view.persona, view.domain)
 
     @operation
-    def usage(self) -> list[Usage]:
+    def usage(self) -> list[token_budget.Usage]:
         """The tokens that background distillation has spent, by day and model, latest first."""
         return token_budget.usage(self._core().store)
 
     @operation
-    def why(self, id: str, *, all: bool = False) -> Provenance:
+    def why(self, id: str, *, all: bool = False) -> provenance.Provenance:
         """An entry's quotations in their turns, its receipt, and what it replaced or was replaced by."""
         core, view, _ = self._settled(all)
         found = provenance.provenance(core.store, view, storable(id))

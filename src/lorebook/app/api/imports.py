@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from datetime import date
-from typing import TYPE_CHECKING
 
-from lorebook.app.api.base import Opened, PathLike, bounded, operation
+from lorebook.app.api.base import BaseApi, PathLike, bounded, operation
 from lorebook.base.errors import InvalidInput
 from lorebook.base.ids import new_id
 from lorebook.base.lazy import lazy_imports
@@ -22,13 +21,7 @@ with lazy_imports():
     from lorebook.personas import promotion
 
 
-if TYPE_CHECKING:
-    from lorebook.capture.importers.job import Request
-    from lorebook.capture.importers.job_history import JobStatus, Undone
-    from lorebook.capture.importers.run import ImportReport
-
-
-class Importing(Opened):
+class ImportsApi(BaseApi):
     @operation
     def import_paths(
         self,
@@ -40,7 +33,7 @@ class Importing(Opened):
         include_temporary: bool = False,
         dry_run: bool = False,
         progress: Progress = silent,
-    ) -> ImportReport:
+    ) -> run.ImportReport:
         """Import files and folders, and return once keywords can find what they held."""
         # Turns that hooks saw come first, so that a back-fill cannot claim them.
         core, view, _ = self._settled()
@@ -57,16 +50,16 @@ class Importing(Opened):
         return self._import(request, dry_run, progress)
 
     @operation
-    def imports(self) -> list[JobStatus]:
+    def imports(self) -> list[job_history.JobStatus]:
         return job_history.jobs(self._core().store, is_running=Lock(self._home, "import").is_held())
 
     @operation
-    def resume_import(self, job: str | None = None, *, progress: Progress = silent) -> ImportReport:
+    def resume_import(self, job: str | None = None, *, progress: Progress = silent) -> run.ImportReport:
         """Continue an import that was cut short; by default the latest."""
         return self._import(job_history.interrupted(self._settled()[0].store, job).request, False, progress)
 
     @operation
-    def undo_import(self, job: str) -> Undone:
+    def undo_import(self, job: str) -> job_history.Undone:
         """Take back what an import added. Files that it copied into a persona stay."""
         with self._changing() as (core, _):
             undone = job_history.undo(core.store, storable(job).strip("[] "))
@@ -74,7 +67,7 @@ class Importing(Opened):
                 promotion.demote(core.store, core.personas.path(persona))
             return undone
 
-    def _import(self, request: Request, dry_run: bool, progress: Progress) -> ImportReport:
+    def _import(self, request: job.Request, dry_run: bool, progress: Progress) -> run.ImportReport:
         core = self._core()
         with Lock(self._home, "import"):
             core.refresh()

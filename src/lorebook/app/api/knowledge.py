@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lorebook.app.api.base import Opened, bounded, operation, several
+from lorebook.app.api.base import BaseApi, bounded, operation, several
 from lorebook.base.errors import InvalidInput
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import storable
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from lorebook.store.memory.subjects import Renamed, Subject
 
 
-class Knowledge(Opened):
+class KnowledgeApi(BaseApi):
     @operation
     def subjects(self, *, all: bool = False) -> list[Subject]:
         core, view, _ = self._settled(all)

@@ -3,37 +3,28 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from lorebook.app.api.base import Opened, PathLike, operation
+from lorebook.app.api.base import BaseApi, PathLike, operation
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
 
 with lazy_imports():
-    from lorebook.app.maintenance import daily, schedule
+    from lorebook.app.maintenance import daily
+    from lorebook.app.maintenance import schedule as scheduling
     from lorebook.personas.projections import folder, memory_file
     from lorebook.replication.backups import restoring, saving
-    from lorebook.replication.erasure import erasing, retention, scrubbing
+    from lorebook.replication.erasure import erasing, scrubbing
+    from lorebook.replication.erasure import retention as expiry
     from lorebook.store.memory import domains
 
 
-if TYPE_CHECKING:
-    from lorebook.app.maintenance.daily import Report
-    from lorebook.app.maintenance.schedule import Schedule
-    from lorebook.personas.projections.folder import Refreshed
-    from lorebook.replication.backups.restoring import Restored
-    from lorebook.replication.backups.saving import Backup
-    from lorebook.replication.erasure.erasing import Erasure
-    from lorebook.replication.erasure.retention import Retention
-
-
-class Maintaining(Opened):
+class MaintenanceApi(BaseApi):
     @operation
     def erase(
         self, name: str, *, repeats: bool = False, dry_run: bool = False, at_most: int | None = None, all: bool = False
-    ) -> Erasure:
+    ) -> erasing.Erasure:
         """Remove an id, a note, `session:ID`, `subject:NAME` or `domain:NAME` for good, with what was drawn from it.
 
         `repeats` takes what says the same too. Nothing undoes this, so look at a `dry_run` first, and give the
@@ -43,22 +34,24 @@ class Maintaining(Opened):
         return erasing.erase(core, view, storable(name).strip(), with_repeats=repeats, dry_run=dry_run, at_most=at_most)
 
     @operation
-    def retention(self) -> Retention:
+    def retention(self) -> expiry.Retention:
         """How long this domain keeps its raw messages."""
         core, view, _ = self._settled()
-        return retention.preview(core.store, view, domains.kept_days(core.store.database, view.persona, view.domain))
+        return expiry.preview(core.store, view, domains.kept_days(core.store.database, view.persona, view.domain))
 
     @operation
-    def set_retention(self, days: int | None, *, dry_run: bool = False) -> Retention:
+    def set_retention(self, days: int | None, *, dry_run: bool = False) -> expiry.Retention:
         """Have `maintain` erase this domain's messages once they are so old. None keeps them for ever."""
         core, view, _ = self._settled()
-        found = retention.preview(core.store, view, days)
+        found = expiry.preview(core.store, view, days)
         if not dry_run:
-            retention.set_days(core.store, view.persona, view.domain, days)
+            expiry.set_days(core.store, view.persona, view.domain, days)
         return found
 
     @operation
-    def refresh_projections(self, *, memory_blocks: bool | None = None, progress: Progress = silent) -> Refreshed:
+    def refresh_projections(
+        self, *, memory_blocks: bool | None = None, progress: Progress = silent
+    ) -> folder.Refreshed:
         """Write the pages that have changed. `memory_blocks` adds generated blocks to MEMORY.md, or removes them."""
         core, view, _ = self._settled()
         if memory_blocks:
@@ -78,17 +71,19 @@ class Maintaining(Opened):
         return folder.listed(core.store, view)
 
     @operation
-    def maintain(self, *, progress: Progress = silent) -> Report:
+    def maintain(self, *, progress: Progress = silent) -> daily.Report:
         """The daily round, over every persona and domain."""
         return daily.maintain(self._core(progress), progress)
 
     @operation
-    def schedule(self, scheduler: str | None = None, *, active: bool = True, dry_run: bool = False) -> Schedule:
+    def schedule(
+        self, scheduler: str | None = None, *, active: bool = True, dry_run: bool = False
+    ) -> scheduling.Schedule:
         """Have `systemd`, `launchd` or `cron` run the daily round, or no longer."""
-        return schedule.schedule(self._home, scheduler, active=active, dry_run=dry_run)
+        return scheduling.schedule(self._home, scheduler, active=active, dry_run=dry_run)
 
     @operation
-    def backup(self, path: PathLike | None = None) -> Backup:
+    def backup(self, path: PathLike | None = None) -> saving.Backup:
         """Save the whole home to a file or into a folder, or else among the home's own backups."""
         core, target = self._core(), self._path(path) if path else None
         if target and not (folder := target if str(path).endswith("/") else target.parent).is_dir():
@@ -99,7 +94,7 @@ class Maintaining(Opened):
     @operation
     def restore(
         self, path: PathLike | None = None, *, replace_files: bool = False, progress: Progress = silent
-    ) -> Restored:
+    ) -> restoring.Restored:
         """Add all that a backup holds, by default the home's latest. What is newer stays, and so does every erasure."""
         self.close()
         restored = restoring.restore(self._home, self._path(path) if path else None, replace_files, progress)

@@ -6,32 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING
 
-from lorebook import hosts
-from lorebook.app.api.base import Opened, bounded, operation, several
+from lorebook.app.api.base import BaseApi, bounded, operation, several
+from lorebook.app.api.search_filters import check_choice, parse_filters
 from lorebook.app.worker import search_client
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput, NotFound
-from lorebook.base.ids import slug
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.markers import BRIEFING_LIMIT
 from lorebook.base.redaction import storable
-from lorebook.base.times import parse_bound, parse_moment
 from lorebook.base.values.citations import Range
-from lorebook.base.values.items import (
-    ENTRY_TYPES,
-    KINDS,
-    PERSONA_FILES,
-    PROFILE_FILES,
-    ROLES,
-    STATUSES,
-    Excerpt,
-    Item,
-    Remembered,
-    Session,
-)
-from lorebook.base.values.search import SCOPES, Filters, Hit, Request, SearchResult
+from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Remembered, Session
+from lorebook.base.values.search import SCOPES, Filters, Hit, Request, SearchResult, parse_session
 from lorebook.base.values.views import PERSONAL
 from lorebook.store import session_cache
 from lorebook.store.memory import entries
@@ -49,13 +35,7 @@ with lazy_imports():
     from lorebook.store.memory import counts
 
 
-if TYPE_CHECKING:
-    from lorebook.app.agents.briefing import Briefing
-    from lorebook.capture.direct_messages import Added
-    from lorebook.store.memory.counts import Activity, Conversation
-
-
-class Memory(Opened):
+class MemoryApi(BaseApi):
     @operation
     def remember(
         self,
@@ -83,7 +63,7 @@ class Memory(Opened):
             return entry
 
     @operation
-    def add_messages(self, session: str, messages: Sequence[Mapping[str, object]]) -> Added:
+    def add_messages(self, session: str, messages: Sequence[Mapping[str, object]]) -> direct_messages.Added:
         """Store turns, each a `role` and a `text`, with any `id`, `time` and `speaker`. A repeat adds nothing."""
         with self._changing() as (core, view):
             return direct_messages.post(core.store, view, storable(session), messages)
@@ -131,27 +111,22 @@ class Memory(Opened):
         if not 1 <= limit <= limits.HITS:
             raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {limits.HITS}.")
         core, view, warnings = self._settled(all)
-        filters = Filters(
-            since=parse_bound(since) if since else None,
-            until=parse_bound(until, end=True) if until else None,
-            session=_session(session),
-            host=_one_of("host", host, (*hosts.EVERY_HOST, *hosts.VENDORS)),
-            role=_one_of("role", role, ROLES),
-            type=_one_of("type", type, (*KINDS, *ENTRY_TYPES)),
-            subject=Names(core.store.database).present(view, slug(storable(subject))) if subject else None,
-            status=_one_of("status", status, STATUSES),
-            as_of=parse_moment(as_of) if as_of else None,
-        )
+        filters = parse_filters(locals())
+        if filters.subject is not None:
+            filters = replace(filters, subject=Names(core.store.database).present(view, filters.subject))
         if since and until and (filters.since or 0) >= (filters.until or 0):
             raise InvalidInput(f"{since} is not before {until}. Swap the two times.")
-        if _one_of("scope", scope, SCOPES) == "repository" and filters != Filters():
+        check_choice("scope", scope, SCOPES)
+        is_filtered = filters != Filters()
+        if scope == "repository" and is_filtered:
             raise InvalidInput("Filters apply to memory, and not to a repository. Leave them out.")
-        if not query.strip() and filters != Filters():
+        if not query.strip() and is_filtered:
             hits = [Hit(**vars(item), score=0.0) for item in core.reader(view, filters.as_of).matching(filters, limit)]
             return SearchResult("keyword", hits, tuple(warnings))
         if typing:
             query = core.searcher(view).completed(storable(query))
-        request = Request(query, filters, limit, explain, deep, scope if filters == Filters() else "memory", citations)
+        searched = "memory" if is_filtered else scope
+        request = Request(query, filters, limit, bool(explain), bool(deep), searched, citations)
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
         is_quick = not deep and self.config.embedder.startswith(("local:", "off"))
         result = search_client.search(self._home, view, request) if self._uses_worker and is_quick else None
@@ -188,16 +163,16 @@ class Memory(Opened):
     @operation
     def timeline(self, *, session: str | None = None, limit: int = 20, all: bool = False) -> list[Item]:
         """The latest messages, oldest first. A limit of 0 gives all of them."""
-        return self._reader(all).timeline(_session(session), bounded(limit))
+        return self._reader(all).timeline(parse_session(session) if session else None, bounded(limit))
 
     @operation
-    def sessions(self, *, limit: int = 20, offset: int = 0, all: bool = False) -> list[Conversation]:
+    def sessions(self, *, limit: int = 20, offset: int = 0, all: bool = False) -> list[counts.Conversation]:
         """The sessions, the most recently active first. A limit of 0 gives all of them."""
         core, view, _ = self._settled(all)
         return counts.conversations(core.store.database, view, bounded(limit), bounded(offset))
 
     @operation
-    def activity(self, since: date, *, all: bool = False) -> list[Activity]:
+    def activity(self, since: date, *, all: bool = False) -> list[counts.Activity]:
         """How many messages each host brought on each day."""
         core, view, _ = self._settled(all)
         return counts.activity(core.store.database, view, since)
@@ -208,7 +183,7 @@ class Memory(Opened):
         return list(self._reader(all).everything())
 
     @operation
-    def brief(self, *, limit: int = BRIEFING_LIMIT, window: int | None = None) -> Briefing:
+    def brief(self, *, limit: int = BRIEFING_LIMIT, window: int | None = None) -> briefing.Briefing:
         """What a host is told at the start of a session, in at most `limit` bytes."""
         core, view, _ = self._settled()
         return briefing.brief(core.store, view, limit=bounded(limit), window=self._window(window))
@@ -233,11 +208,4 @@ class Memory(Opened):
         return bounded(config.memory_window)
 
 
-def _one_of(what: str, value: str | None, choices: Sequence[str]) -> str | None:
-    if value and value not in choices:
-        raise InvalidInput(f"No {what} {value!r}. Choose from: {', '.join(choices)}.")
-    return value or None
-
-
-def _session(name: str | None) -> str | None:
-    return storable(name).removeprefix("session:") if name else None
+Memory = MemoryApi

@@ -7,37 +7,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING
 
 from lorebook.app.api.base import PathLike, bounded, operation, several
-from lorebook.app.api.memory import Memory
+from lorebook.app.api.memory import MemoryApi
 from lorebook.base.errors import InvalidInput
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.markers import CONTEXT_BUDGET
 from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
 from lorebook.base.times import parse_bound
+from lorebook.base.values.citations import Citation
 from lorebook.search.audit import trail
 from lorebook.store import session_cache
 
 with lazy_imports():
-    from lorebook.app.agents import context
+    from lorebook.app.agents import context as packing
     from lorebook.search.audit import report
-    from lorebook.search.sources import probing, registry
+    from lorebook.search.sources import indexes, probing, registry
 
 
-if TYPE_CHECKING:
-    from lorebook.app.agents.context import Context
-    from lorebook.base.values.citations import Citation
-    from lorebook.search.audit.report import Audit
-    from lorebook.search.sources.indexes import SourceStatus
-
-
-class Sourcing(Memory):
+class SourcesApi(MemoryApi):
     @operation
     def add_source(
         self, location: PathLike, *, branch: str | None = None, share: Sequence[str] = (), progress: Progress = silent
-    ) -> SourceStatus:
+    ) -> indexes.SourceStatus:
         """Add a repository by its folder or its URL, and return once keywords can find its files.
 
         It belongs to its own project, or if the book was opened with a domain to that; and to the domains in `share`.
@@ -53,7 +46,7 @@ class Sourcing(Memory):
         return status
 
     @operation
-    def sources(self, *, all: bool = False) -> list[SourceStatus]:
+    def sources(self, *, all: bool = False) -> list[indexes.SourceStatus]:
         core, view, _ = self._settled(all)
         return [core.library.status(source, view.checkout) for source in registry.sources(core.store.database, view)]
 
@@ -68,7 +61,7 @@ class Sourcing(Memory):
     @operation
     def sync_sources(
         self, name: str | None = None, *, all: bool = False, progress: Progress = silent
-    ) -> list[SourceStatus]:
+    ) -> list[indexes.SourceStatus]:
         """Fetch the sources that are URLs, and index what is new in each."""
         core, view, _ = self._settled(all)
         database = core.store.database
@@ -84,7 +77,7 @@ class Sourcing(Memory):
         return probing.probe(core.library, self.config, view.persona, name)
 
     @operation
-    def context(self, query: str, *, budget: int = CONTEXT_BUDGET, all: bool = False) -> Context:
+    def context(self, query: str, *, budget: int = CONTEXT_BUDGET, all: bool = False) -> packing.Context:
         """The citations, entries and conversation that bear on a task, in at most `budget` bytes."""
         if not query.strip():
             raise InvalidInput("A context is for some task. Say what that is.")
@@ -94,12 +87,12 @@ class Sourcing(Memory):
         entries = [hit for hit in search(type="entry", limit=8).hits if hit.state == "active"]
         said = [hit for hit in found.hits if hit.kind != "entry"][:4]
         warnings = tuple(dict.fromkeys((*found.warnings, *(cited.warnings if cited.repository else ()))))
-        packed = context.pack(cited.repository, entries, said, bounded(budget), warnings)
+        packed = packing.pack(cited.repository, entries, said, bounded(budget), warnings)
         session_cache.retrieved(self._core().store, (hit.id for hit in (*packed.entries, *packed.messages)))
         return packed
 
     @operation
-    def audit(self, *, since: str | date = "7d", all: bool = False) -> Audit:
+    def audit(self, *, since: str | date = "7d", all: bool = False) -> report.Audit:
         """Which citations in captured replies are doubtful, and how often turns went to the files without asking."""
         core, view, _ = self._settled(all)
         return report.audit(core.store, view, view.reads if all else view.own, parse_bound(since))

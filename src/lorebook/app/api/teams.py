@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
-from typing import TYPE_CHECKING
 
-from lorebook.app.api.base import Opened, PathLike, operation, several
+from lorebook.app.api.base import BaseApi, PathLike, operation, several
 from lorebook.base import times
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.files import write_atomically
@@ -31,18 +30,13 @@ with lazy_imports():
     )
 
 
-if TYPE_CHECKING:
-    from lorebook.replication.team.membership import Team
-    from lorebook.replication.team.record_store import Keeper, Taken, TeamRecord
-    from lorebook.replication.team.reports import TeamStatus, TeamSynced
-    from lorebook.replication.team.supervisor import Verdict
-
-
-class Sharing(Opened):
+class TeamsApi(BaseApi):
     """Each `team` may be left out by a persona that is in only one."""
 
     @operation
-    def configure_team(self, name: str, repository: PathLike | None = None, *, member: str | None = None) -> Team:
+    def configure_team(
+        self, name: str, repository: PathLike | None = None, *, member: str | None = None
+    ) -> membership.Team:
         """Start a team or change its settings, and be in it."""
         name, folder = membership.checked_name(name), self._path(repository).resolve() if repository else None
         if folder:
@@ -50,7 +44,7 @@ class Sharing(Opened):
         return membership.join(self._core().store, self.view.persona, name, member, folder)
 
     @operation
-    def join_team(self, repository: PathLike, *, member: str | None = None) -> Team:
+    def join_team(self, repository: PathLike, *, member: str | None = None) -> membership.Team:
         """Join the team that a repository holds. `sync_team` then reads its records."""
         return self.configure_team(files.name_in(self._path(repository)), repository, member=member)
 
@@ -60,19 +54,18 @@ class Sharing(Opened):
             membership.leave(self._core().store, self.view.persona, joined)
 
     @operation
-    def teams(self) -> list[Team]:
-        """Those that the persona is in."""
-
+    def teams(self) -> list[membership.Team]:
+        """The teams that the persona is in."""
         return list(membership.teams(self._core().store, self.view.persona).values())
 
     @operation
-    def team_status(self, team: str | None = None) -> TeamStatus:
+    def team_status(self, team: str | None = None) -> reports.TeamStatus:
         with self._team(team) as (joined, keeper):
             unwritten = files.missing(joined.repository, keeper.shared().values()) if joined.repository else {}
             return reports.TeamStatus(joined, dict(Counter(one.state for one in keeper.records())), list(unwritten))
 
     @operation
-    def team_records(self, team: str | None = None) -> list[TeamRecord]:
+    def team_records(self, team: str | None = None) -> list[record_store.TeamRecord]:
         with self._team(team) as (_, keeper):
             return keeper.records()
 
@@ -89,7 +82,7 @@ class Sharing(Opened):
         supersedes: str | None = None,
         team: str | None = None,
         origin: Author = "user",
-    ) -> TeamRecord:
+    ) -> record_store.TeamRecord:
         """Share some text, or the entry of that id, as a candidate. Once active, it `supersedes` another."""
         with self._team(team) as (joined, keeper):
             fields: dict[str, object] = {"text": storable(text), "type": "decision"}
@@ -109,26 +102,28 @@ class Sharing(Opened):
             return keeper.record(record.id)
 
     @operation
-    def activate(self, id: str, *, team: str | None = None, origin: Author = "user") -> TeamRecord:
+    def activate(self, id: str, *, team: str | None = None, origin: Author = "user") -> record_store.TeamRecord:
         """Vouch for a record, after which every member's agents are told it."""
         return self._review(id, "activate", "", team, origin)
 
     @operation
-    def reject(self, id: str, note: str = "", *, team: str | None = None, origin: Author = "user") -> TeamRecord:
+    def reject(
+        self, id: str, note: str = "", *, team: str | None = None, origin: Author = "user"
+    ) -> record_store.TeamRecord:
         """Turn a team's candidate down. It is retracted, unless some member activates it."""
         return self._review(id, "reject", note, team, origin)
 
     @operation
     def feedback(
         self, id: str, rating: str, note: str = "", *, team: str | None = None, origin: Author = "user"
-    ) -> TeamRecord:
+    ) -> record_store.TeamRecord:
         """One `wrong`, or `stale` from two members, makes a record stale. `helpful` and `not_helpful` move its rank."""
         if rating not in records.RATINGS:
             raise InvalidInput(f"No rating {rating!r}. Choose from: {', '.join(records.RATINGS)}.")
         return self._review(id, rating, note, team, origin)
 
     @operation
-    def sync_team(self, team: str | None = None) -> TeamSynced:
+    def sync_team(self, team: str | None = None) -> reports.TeamSynced:
         """Read the repository's new files, and add ours. Nothing is committed."""
         with self._team(team) as (joined, keeper):
             if (folder := joined.repository) is None or files.name_in(folder) != joined.name:
@@ -151,7 +146,7 @@ class Sharing(Opened):
             return len(keeper.records())
 
     @operation
-    def import_team(self, path: PathLike, *, team: str | None = None) -> Taken:
+    def import_team(self, path: PathLike, *, team: str | None = None) -> record_store.Taken:
         with self._team(team) as (_, keeper):
             warnings: list[str] = []
             if not (shared := list(importing.read(self._path(path), warnings))):
@@ -161,22 +156,17 @@ class Sharing(Opened):
             return taken
 
     @operation
-    def supervise(self, *, apply: bool = False, team: str | None = None) -> list[Verdict]:
+    def supervise(self, *, apply: bool = False, team: str | None = None) -> list[supervisor.Verdict]:
         """Pass each candidate to the `team-supervisor` command. Only with `apply` do its verdicts change anything."""
         with self._team(team) as (joined, keeper):
             candidates = [one for one in keeper.records() if one.state == "candidate"]
             verdicts = [supervisor.ask(self.config.team_supervisor, one) for one in candidates]
             actions, by = {"accept": "activate", "reject": "reject"} if apply else {}, _signature(joined, "supervisor")
-            keeper.take(
-                [
-                    publishing.review(one.record, actions[one.decision], by, one.reason)
-                    for one in verdicts
-                    if one.decision in actions
-                ]
-            )
+            decided = [verdict for verdict in verdicts if verdict.decision in actions]
+            keeper.take([publishing.review(said.record, actions[said.decision], by, said.reason) for said in decided])
             return verdicts
 
-    def _review(self, id: str, verdict: str, note: str, team: str | None, origin: Author) -> TeamRecord:
+    def _review(self, id: str, verdict: str, note: str, team: str | None, origin: Author) -> record_store.TeamRecord:
         with self._team(team) as (joined, keeper):
             record, by = keeper.record(storable(id)), _signature(joined, origin)
             if verdict == "activate" and record.state in ("stale", "superseded"):
@@ -194,7 +184,7 @@ class Sharing(Opened):
             return keeper.record(record.id)
 
     @contextmanager
-    def _team(self, name: str | None) -> Iterator[tuple[Team, Keeper]]:
+    def _team(self, name: str | None) -> Iterator[tuple[membership.Team, record_store.Keeper]]:
         with self._changing() as (core, view):
             if PERSONAL not in view.reads:
                 raise Refused(
@@ -204,6 +194,6 @@ class Sharing(Opened):
             yield joined, record_store.Keeper(core.store, view.persona, joined.domain)
 
 
-def _signature(team: Team, origin: str) -> str:
+def _signature(team: membership.Team, origin: str) -> str:
     """The team can see what was not done by a person."""
     return team.member if origin == "user" else f"{team.member[:50]}-{origin}"

@@ -6,7 +6,11 @@ import time
 from lorebook.app.worker import client
 from lorebook.base import failure_log, system
 from lorebook.base.home import Home
+from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
+
+with lazy_imports():
+    from lorebook.app.worker import server
 
 
 def run_worker(root: str | None) -> None:
@@ -16,9 +20,7 @@ def run_worker(root: str | None) -> None:
     if not os.path.isdir(home.root) or not _acquire(home, lock):
         return
     try:
-        from lorebook.app.worker.server import Worker
-
-        worker = Worker(home)
+        worker = server.Worker(home)
         # Only now: a hook that finds nobody listening recalls by itself, and one that queues would be late.
         listener = system.listen(client.address(home))
         worker.serve(listener)

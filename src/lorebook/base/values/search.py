@@ -1,32 +1,73 @@
 """What a search is given, and what it returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import partial
+from typing import Any, Literal, get_args
 
+from lorebook.base.ids import slug
+from lorebook.base.redaction import storable
+from lorebook.base.times import parse_bound, parse_moment
 from lorebook.base.values.citations import Findings
-from lorebook.base.values.items import KINDS, Item
+from lorebook.base.values.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Item
 
-SCOPES = ("all", "memory", "repository")
+Scope = Literal["all", "memory", "repository"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
 UNEXPIRED = "(until IS NULL OR until > (SELECT now()))"
+
+_parse_end = partial(parse_bound, end=True)
+
+
+def parse_session(name: str) -> str:
+    return storable(name).removeprefix("session:")
+
+
+@dataclass(frozen=True)
+class Filter:
+    """How a filter is offered and parsed. `help`, `metavar` and `flag` are the command line's.
+
+    `lorebook log` offers only those that are `in_log`. In the REST schema, a `description` replaces the `choices`.
+    """
+
+    help: str
+    metavar: str | None = None
+    parse: Callable[[Any], Any] = str
+    flag: str | None = None
+    choices: tuple[str, ...] = ()
+    description: str | None = None
+    in_log: bool = True
+
+    @property
+    def is_time(self) -> bool:
+        return self.metavar == "TIME"
+
+    def field(self) -> Any:
+        return field(default=None, metadata={"filter": self})
 
 
 @dataclass(frozen=True)
 class Filters:
-    """Limits on a search. `type` is an entry type or a kind; `until` is exclusive.
+    """Limits on a search. `type` is an entry type or a kind; `until` is exclusive; `as_of` searches a past state.
 
-    With `as_of`, memory is taken as it stood at that moment.
+    Every door builds its options from these declarations. A new filter also needs a keyword in `Lorebook.search`.
     """
 
-    since: int | None = None
-    until: int | None = None
-    session: str | None = None
-    host: str | None = None
-    role: str | None = None
-    type: str | None = None
-    subject: str | None = None
-    status: str | None = None
-    as_of: int | None = None
+    since: int | None = Filter("From this time on: 2026-03-01, yesterday, 7d.", "TIME", parse_bound, "--from").field()
+    until: int | None = Filter("Up to this time; a day is included.", "TIME", _parse_end, "--to").field()
+    session: str | None = Filter("Only in this session.", "ID", parse_session, in_log=False).field()
+    host: str | None = Filter("Only what was said in this host.", "HOST", in_log=False).field()
+    role: str | None = Filter(
+        "Only what the user, or the assistant, said.", "ROLE", choices=ROLES, in_log=False
+    ).field()
+    type: str | None = Filter(
+        "Only entries of this type, or only: message, entry, note.",
+        "TYPE",
+        choices=(*KINDS, *ENTRY_TYPES),
+        description="message, entry, note, or an entry's type.",
+    ).field()
+    subject: str | None = Filter("Only entries about this.", parse=lambda name: slug(storable(name))).field()
+    status: str | None = Filter(f"Only entries that are: {', '.join(STATUSES)}.", "STATUS", choices=STATUSES).field()
+    as_of: int | None = Filter("What was held true at this time.", "TIME", parse_moment).field()
 
     def labels(self) -> dict[str, str]:
         """The columns that must have a given value."""
@@ -57,6 +98,9 @@ class Filters:
         return tests | {test: value for test, value in times.items() if value is not None}
 
 
+FILTERS: dict[str, Filter] = {declared.name: declared.metadata["filter"] for declared in fields(Filters)}
+
+
 def status_at(moment: int) -> str:
     """SQL for the status that an entry had."""
     return f"iif(closed > {moment:d}, 'open', status)"
@@ -71,7 +115,7 @@ class Request:
     deep: bool = False
     scope: str = "memory"
     citations: int | None = None
-    """How many to return. None is a few, within a size that suits a model."""
+    """How many citations to return. None means a few, within a size that suits a model."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,11 +51,10 @@ def bench(
     choice = Choice(embedder, url, key) if embedder else Choice.of(config)
     settings = choice.settings | {"reranker": reranker or config.reranker}
     with common.progress_bar() as progress:
-        report = (
-            repository.score(data, source, settings, progress)
-            if source
-            else run(data, settings, deep=deep, progress=progress)
-        )
+        if source:
+            report: object = repository.score(data, source, settings, progress)
+        else:
+            report = run(data, settings, deep=deep, progress=progress)
     return common.show(report, _table(report)) if isinstance(report, Report) else _show_fields(report)
 
 

@@ -4,7 +4,8 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import reduce
+from typing import Any, TypeVar
 
 import click
 
@@ -12,14 +13,16 @@ from lorebook.app.api import Lorebook
 from lorebook.base.errors import LorebookError, NeedsConsent
 from lorebook.base.home import Home
 from lorebook.base.json_codec import to_json
+from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
 from lorebook.base.values.formatting import counted as counted
+from lorebook.base.values.search import FILTERS
 from lorebook.base.values.views import PERSONAL
 from lorebook.personas.folders import DEFAULT
 
-if TYPE_CHECKING:
-    from lorebook.doors.cli.remote_client import Asking
-    from lorebook.replication.sync.connection import Connection
+with lazy_imports():
+    from lorebook.doors.cli import remote_client
+    from lorebook.replication.sync import connection, remotes
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -76,12 +79,22 @@ remote_option = _kept("--remote", "remote", metavar="NAME", help="Ask this serve
 all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-as_of_option = click.option("--as-of", metavar="TIME", help="What was held true at this time.")
 window_option = click.option("--window", type=click.IntRange(0), help="How many daily notes to include.")
 
 
-def view_options(command: Command) -> Command:
-    return persona_option(domain_option(json_option(command)))
+def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Combine several option decorators into one. The help lists them in this order."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def filter_option(name: str) -> Callable[[Command], Command]:
+    spec = FILTERS[name]
+    return click.option(spec.flag or f"--{name.replace('_', '-')}", name, metavar=spec.metavar, help=spec.help)
+
+
+view_options = stacked(persona_option, domain_option, json_option)
+wide_view_options = stacked(all_option, view_options)
+"""For a command that can look in every domain, and so takes `everywhere`."""
 
 
 def open_book(persona: str | None = None) -> Lorebook:
@@ -91,23 +104,17 @@ def open_book(persona: str | None = None) -> Lorebook:
     return ctx.with_resource(book)
 
 
-def open_memory() -> "Lorebook | Asking":
-    """The home, or with `--remote` a server."""
-    if connection := open_server():
-        from lorebook.doors.cli.remote_client import Asking
-
-        return Asking(connection)
-    return open_book()
+def open_memory() -> "Lorebook | remote_client.RemoteClient":
+    """Open the home, or with `--remote` a server."""
+    return remote_client.RemoteClient(server) if (server := open_server()) else open_book()
 
 
-def open_server(**params: object) -> "Connection | None":
+def open_server(**params: object) -> "connection.Connection | None":
     ctx = click.get_current_context()
     if not (name := ctx.meta.get("remote")):
         return None
-    from lorebook.replication.sync.remotes import connect
-
     chosen = {key: ctx.meta.get(key) for key in ("persona", "domain")}
-    return ctx.with_resource(closing(connect(Home(), name, **chosen, **params)))
+    return ctx.with_resource(closing(remotes.connect(Home(), name, **chosen, **params)))
 
 
 def wants_json() -> bool:

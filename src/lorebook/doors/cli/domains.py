@@ -5,6 +5,7 @@ import click
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
 from lorebook.store.memory.access import Access
+from lorebook.store.memory.domains import Domain
 
 
 @click.group()
@@ -24,11 +25,7 @@ def list_() -> None:
     """
     book = open_book()
     found = book.domains()
-    lines = [
-        f"{'*' if one.name == book.view.domain else ' '} {one.name}: "
-        f"{counted(one.messages, 'message')}, {counted(one.entries, 'entry', 'entries')}"
-        for one in found
-    ]
+    lines = [f"{'*' if domain.name == book.view.domain else ' '} {_size(domain)}" for domain in found]
     show({"here": book.view.domain, "domains": found}, lines)
 
 
@@ -55,10 +52,8 @@ def add(name: str, grant: tuple[str, ...], bind: str | None) -> None:
 
     Example: lorebook domains add topic:telegram:-100123:42 --bind project:api
     """
-    _show(
-        open_book().add_domain(name, grant=grant, bind=bind),
-        "Tested: an entry was written and found there, and nowhere else.",
-    )
+    added = open_book().add_domain(name, grant=grant, bind=bind)
+    _show(added, "Tested: an entry was written and found there, and nowhere else.")
 
 
 @domains.command()
@@ -113,8 +108,7 @@ def merge(source: str, into: str) -> None:
 @click.command()
 @click.argument("id")
 @click.argument("to", metavar="DOMAIN")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def move(id: str, to: str, everywhere: bool) -> None:
     """Move an item or session:ID to another domain.
 
@@ -127,16 +121,12 @@ def move(id: str, to: str, everywhere: bool) -> None:
 
 
 def _show(found: Access, *more: str) -> None:
-    size = f"{counted(found.messages, 'message')}, {counted(found.entries, 'entry', 'entries')}"
-    show(
-        found,
-        [
-            f"{found.name}: {size}",
-            f"  Writes: {found.writes}",
-            f"  Reads:  {', '.join(found.reads) or 'nothing'}",
-            *more,
-        ],
-    )
+    reads = ", ".join(found.reads) or "nothing"
+    show(found, [_size(found), f"  Writes: {found.writes}", f"  Reads:  {reads}", *more])
+
+
+def _size(domain: Access | Domain) -> str:
+    return f"{domain.name}: {counted(domain.messages, 'message')}, {counted(domain.entries, 'entry', 'entries')}"
 
 
 domains.add_command(move)

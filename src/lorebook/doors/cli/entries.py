@@ -12,8 +12,7 @@ from lorebook.store.memory.provenance import Provenance
 
 @click.command()
 @click.argument("id")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def why(id: str, everywhere: bool) -> None:
     """Show the words, the receipt and the history behind an entry.
 
@@ -26,8 +25,7 @@ def why(id: str, everywhere: bool) -> None:
 @click.command(context_settings=common.FREE_TEXT)
 @click.argument("id")
 @click.argument("text", nargs=-1, required=True)
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
     """Replace an entry with new text.
 
@@ -40,8 +38,7 @@ def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
 
 @click.command()
 @click.argument("id")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def done(id: str, everywhere: bool) -> None:
     """Close a task or question, or accept reported work.
 
@@ -53,8 +50,7 @@ def done(id: str, everywhere: bool) -> None:
 
 @click.command()
 @click.argument("id")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def undo(id: str, everywhere: bool) -> None:
     """Take back an entry, or another change that gave you an id.
 
@@ -69,8 +65,7 @@ def undo(id: str, everywhere: bool) -> None:
 @click.command()
 @click.argument("id")
 @click.option("--remove", is_flag=True, help="Let it fade again.")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def pin(id: str, remove: bool, everywhere: bool) -> None:
     """Keep an entry in the briefing, however long it goes unused.
 

@@ -33,17 +33,14 @@ def save(subject: str, predicate: str, value: tuple[str, ...], **options: Any) -
     Example: lorebook graph save billing owner ana --from 2026-03-01
     """
     entry = open_book().save(subject, predicate, " ".join(value), **options)
-    show(
-        entry,
-        harmless(f"{'Saved' if entry.created else 'Already held'} in {entry.domain} as [{entry.id}]: {entry.text}"),
-    )
+    outcome = "Saved" if entry.created else "Already held"
+    show(entry, harmless(f"{outcome} in {entry.domain} as [{entry.id}]: {entry.text}"))
 
 
 @graph.command()
 @click.argument("id")
 @click.option("--at", metavar="TIME", help="When it ceased to hold, if not now.")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def retract(id: str, at: str | None, everywhere: bool) -> None:
     """End an assertion. It stays in the history.
 
@@ -57,9 +54,8 @@ def retract(id: str, at: str | None, everywhere: bool) -> None:
 @click.argument("subject", required=False)
 @click.option("--depth", type=click.IntRange(0), default=1, show_default=True, help="How many links to follow.")
 @click.option("--history", is_flag=True, help="Also show what no longer holds.")
-@common.as_of_option
-@common.all_option
-@common.view_options
+@common.filter_option("as_of")
+@common.wide_view_options
 def show_(subject: str | None, everywhere: bool, **options: Any) -> None:
     """Show the assertions around a subject, or all of them.
 

@@ -6,7 +6,13 @@ from contextlib import closing
 
 import click
 
+from lorebook.base.errors import Unavailable
+from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
+
+with lazy_imports():
+    from lorebook.doors.http import runner
+    from lorebook.doors.viewer import app, guard, page_request
 
 _USUAL_PORT = 8738
 
@@ -21,15 +27,9 @@ def gui(opens: bool, read_only: bool, port: int | None) -> None:
 
     Example: lorebook gui --open
     """
-    from lorebook.doors.viewer.app import create_app
-    from lorebook.doors.viewer.guard import Keys
-    from lorebook.doors.viewer.page_request import Books
-
-    from lorebook.doors.http import runner  # isort: skip (the viewer names the missing extra)
-    from lorebook.base.errors import Unavailable
-
-    view, keys = common.open_book().view, Keys()
-    books = Books(view.persona, view.domain if click.get_current_context().meta["domain"] else None)
+    # The viewer's package is loaded first, so that a missing extra is reported in its name.
+    keys, view = guard.Keys(), common.open_book().view
+    books = page_request.Books(view.persona, view.domain if click.get_current_context().meta["domain"] else None)
     try:
         listener, address = runner.listen("127.0.0.1", _USUAL_PORT if port is None else port)
     except Unavailable:
@@ -37,11 +37,10 @@ def gui(opens: bool, read_only: bool, port: int | None) -> None:
             raise
         listener, address = runner.listen("127.0.0.1", 0)
     with listener, closing(books):
-        application, url = create_app(books, keys, read_only=read_only), f"{address}/?token={keys.token}"
+        application, url = app.create_app(books, keys, read_only=read_only), f"{address}/?token={keys.token}"
         common.show({"url": url}, f"The viewer is at {url}\nThat address is its key. Ctrl-C stops it.")
         if opens:
             # A browser in the terminal would not return until it is closed.
-            threading.Thread(
-                target=webbrowser.open, args=[f"{address}/?token={keys.single_use()}"], daemon=True
-            ).start()
+            link = f"{address}/?token={keys.single_use()}"
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         runner.run(application, listener)

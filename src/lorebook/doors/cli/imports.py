@@ -51,11 +51,10 @@ def import_(words: tuple[str, ...], **options: Any) -> None:
         return show(undone, f"Took back {counted(undone.items, 'item')}.")
     try:
         with common.progress_bar() as progress:
-            report = (
-                book.resume_import(*rest, progress=progress)
-                if action
-                else book.import_paths(words, progress=progress, **options)
-            )
+            if action == "resume":
+                report = book.resume_import(*rest, progress=progress)
+            else:
+                report = book.import_paths(words, progress=progress, **options)
     except KeyboardInterrupt:
         if not options["dry_run"]:
             common.warn(

@@ -2,8 +2,14 @@
 
 import click
 
+from lorebook.base.lazy import lazy_imports
 from lorebook.doors import aliases
 from lorebook.doors.cli import common
+
+with lazy_imports():
+    from lorebook.doors import hook as hook_door
+    from lorebook.doors import mcp as mcp_door
+    from lorebook.doors.mcp import relay
 
 
 @click.command()
@@ -18,16 +24,12 @@ def mcp(read_only: bool, tools: str, compat: tuple[str, ...]) -> None:
 
     Example: lorebook mcp --read-only
     """
-    from lorebook.doors.mcp import create_server
-
     if connection := common.open_server(tools=tools, read_only=read_only):
-        from lorebook.doors.mcp.relay import Relay
-
         if compat:
             raise click.UsageError("A server offers only Lorebook's own tools. Leave out --compat.")
-        Relay(connection).run()
+        relay.Relay(connection).run()
     else:
-        create_server(common.open_book(), read_only=read_only, all_tools=tools == "all", compat=compat).run()
+        mcp_door.create_server(common.open_book(), read_only=read_only, all_tools=tools == "all", compat=compat).run()
 
 
 @click.command()
@@ -37,6 +39,4 @@ def hook(host: str) -> None:
 
     Example: lorebook hook claude < payload.json
     """
-    from lorebook.doors.hook import run
-
-    run(None, host)
+    hook_door.run(None, host)

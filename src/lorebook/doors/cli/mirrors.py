@@ -5,9 +5,13 @@ from typing import Any
 import click
 
 from lorebook.base.errors import NeedsConsent
+from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
 from lorebook.doors.cli.sync import describe, no_encryption_option, report, scope_options, server_token
+
+with lazy_imports():
+    from lorebook.replication.sync import connection
 
 
 @click.command()
@@ -22,11 +26,9 @@ def login(name: str, url: str | None, no_encryption: bool) -> None:
 
     Example: lorebook login work https://memory.example.com
     """
-    from lorebook.replication.sync.connection import checked_url
-
     book = open_book()
     known = next((remote.url for remote in book.remotes() if remote.name == name), None)
-    if url and checked_url(url, may_be_plain=True) != known:
+    if url and connection.checked_url(url, may_be_plain=True) != known:
         remote = book.add_server(name, url, token=server_token(), use="ask", unencrypted=no_encryption)
     elif "://" in name:
         raise click.UsageError(f"Give the server a name too: lorebook login work {name}")

@@ -38,10 +38,7 @@ def list_() -> None:
         harmless(f"{'*' if one.id == current else ' '} {one.id:{width}}  {one.name}: {one.description}".rstrip(": "))
         for one in found
     ]
-    show(
-        {"default": current, "personas": found},
-        lines or "No personas. Make one with `lorebook persona create ID`.",
-    )
+    show({"default": current, "personas": found}, lines or "No personas. Make one with `lorebook persona create ID`.")
 
 
 @persona.command("show")

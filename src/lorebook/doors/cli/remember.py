@@ -43,8 +43,7 @@ def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[
 
 
 @click.command()
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def export(everywhere: bool) -> None:
     """Write all that is in view as JSON Lines, which import reads.
 
@@ -74,10 +73,7 @@ def resume() -> None:
     Example: lorebook resume
     """
     changed = open_book().resume()
-    show(
-        {"paused": False, "changed": changed},
-        "Capture is on again." if changed else "Capture was not paused.",
-    )
+    show({"paused": False, "changed": changed}, "Capture is on again." if changed else "Capture was not paused.")
 
 
 @click.command()

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
-
 from lorebook.app.agents.briefing import Briefing
 from lorebook.app.agents.context import Context
 from lorebook.base.errors import InvalidInput, Unavailable
+from lorebook.base.json_codec import decode
 from lorebook.base.redaction import clean
 from lorebook.base.values.citations import Range
 from lorebook.base.values.items import Excerpt, Item, Remembered, Session
@@ -19,7 +18,7 @@ from lorebook.replication.sync.connection import Connection
 T = TypeVar("T")
 
 
-class Asking:
+class RemoteClient:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -31,19 +30,20 @@ class Asking:
     def get(self, id: str, *, around: int, all: bool) -> Excerpt | Session | Range:
         found = self._connection.post("/v1/get", {"id": id, "around": around}, all=all)
         if found.get("item"):
-            return self._read(Excerpt, found["item"])
-        return self._read(Session, found["session"]) if found.get("session") else self._read(Range, found.get("lines"))
+            return self._decode(Excerpt, found["item"])
+        if found.get("session"):
+            return self._decode(Session, found["session"])
+        return self._decode(Range, found.get("lines"))
 
     def context(self, query: str, *, budget: int, all: bool) -> Context:
         return self._post(Context, "context", {"query": query, "budget": budget}, all)
 
     def timeline(self, *, session: str | None, limit: int, all: bool) -> list[Item]:
-        return self._read(
-            list[Item], self._connection.get("/v1/messages", session=session, limit=limit, all=all).get("messages")
-        )
+        found = self._connection.get("/v1/messages", session=session, limit=limit, all=all)
+        return self._decode(list[Item], found.get("messages"))
 
     def brief(self, *, limit: int, window: int | None) -> Briefing:
-        return self._read(Briefing, self._connection.get("/v1/brief", limit=limit, window=window))
+        return self._decode(Briefing, self._connection.get("/v1/brief", limit=limit, window=window))
 
     def remember(self, text: str, *, type: str, subject: str | None, cite: Sequence[str]) -> Remembered:
         """Secrets and private text do not even leave this machine."""
@@ -51,23 +51,22 @@ class Asking:
         return self._post(Remembered, "remember", entry)
 
     def forget(self, id: str, *, all: bool) -> list[str]:
-        return self._read(list[str], self._connection.post("/v1/forget", {"id": id}, all=all).get("forgotten"))
+        return self._decode(list[str], self._connection.post("/v1/forget", {"id": id}, all=all).get("forgotten"))
 
     def erase(self, name: str, *, repeats: bool, dry_run: bool, at_most: int | None = None, all: bool) -> Erasure:
-        return self._post(
-            Erasure, "erase", {"id": name, "repeats": repeats, "dry_run": dry_run, "at_most": at_most}, all
-        )
+        body = {"id": name, "repeats": repeats, "dry_run": dry_run, "at_most": at_most}
+        return self._post(Erasure, "erase", body, all)
 
     def overview(self) -> Overview:
-        return self._read(Overview, self._connection.get("/v1/status"))
+        return self._decode(Overview, self._connection.get("/v1/status"))
 
     def _post(self, kind: type[T], route: str, body: dict[str, Any], all: bool = False) -> T:
-        return self._read(kind, self._connection.post(f"/v1/{route}", body, all=all))
+        return self._decode(kind, self._connection.post(f"/v1/{route}", body, all=all))
 
-    def _read(self, kind: type[T], document: object) -> T:
+    def _decode(self, kind: type[T], document: object) -> T:
         try:
-            return TypeAdapter(kind).validate_python(document)
-        except ValidationError:
+            return decode(kind, document)
+        except ValueError:
             raise Unavailable(
                 f"{self._connection.url} answered in a form that is not known here. Upgrade Lorebook on both sides."
             ) from None

@@ -33,8 +33,7 @@ def reflect(query: tuple[str, ...], **options: Any) -> None:
 @click.argument("verdict", required=False, type=click.Choice(["list", *VERDICTS, *SYNONYMS]))
 @click.argument("id", required=False)
 @click.argument("text", nargs=-1)
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywhere: bool) -> None:
     """Accept, edit or reject what waits for you.
 
@@ -52,13 +51,9 @@ def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywher
     candidates = book.candidates(all=everywhere)
     if candidates and common.can_ask() and not (verdict or common.wants_json()):
         return _walk(book, candidates, everywhere)
-    lines = [
-        *map(_line, candidates),
-        "Answer with `lorebook review accept|reject|edit ID`; `lorebook why ID` shows why.",
-    ]
-    return show(
-        {"candidates": candidates}, lines if candidates else "Nothing waits for review here. --all looks further."
-    )
+    hint = "Answer with `lorebook review accept|reject|edit ID`; `lorebook why ID` shows why."
+    lines = [*map(_line, candidates), hint] if candidates else "Nothing waits for review here. --all looks further."
+    return show({"candidates": candidates}, lines)
 
 
 @click.group()
@@ -71,24 +66,20 @@ def rules() -> None:
 
 @rules.command("list")
 @click.option("--history", is_flag=True, help="Also those that were rejected, replaced or rolled back.")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def list_(history: bool, everywhere: bool) -> None:
     """List the active rules and the candidates.
 
     Example: lorebook rules list --history
     """
     found = open_book().rules(history=history, all=everywhere)
-    show(
-        {"rules": found},
-        list(map(_line, found)) or "No rules here. `lorebook maintain` proposes them from what you say.",
-    )
+    empty = "No rules here. `lorebook maintain` proposes them from what you say."
+    show({"rules": found}, list(map(_line, found)) or empty)
 
 
 @rules.command()
 @click.argument("id")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def rollback(id: str, everywhere: bool) -> None:
     """Stop briefing a rule. It is not proposed again.
 
@@ -101,8 +92,7 @@ def rollback(id: str, everywhere: bool) -> None:
 @click.command()
 @click.argument("id")
 @click.option("--to", "file", type=click.Choice(PROFILE_FILES), default="MEMORY.md", show_default=True)
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def promote(id: str, file: str, everywhere: bool) -> None:
     """Add an entry to the profile, which every project is told.
 

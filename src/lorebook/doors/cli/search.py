@@ -11,36 +11,23 @@ from lorebook.app.api import Lorebook
 from lorebook.base.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
 from lorebook.base.values.citations import Findings, Lines, Range, note_on
 from lorebook.base.values.formatting import label
-from lorebook.base.values.items import STATUSES, Item, Session
-from lorebook.base.values.search import SCOPES, Hit
+from lorebook.base.values.items import Item, Session
+from lorebook.base.values.search import FILTERS, SCOPES, Hit
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_memory, show
 
-_FILTERS = (
+_search_and_log_options = common.stacked(
     click.argument("query", nargs=-1),
     click.option("--limit", type=click.IntRange(1), help="The most to show."),
     common.all_option,
-    click.option("--from", "since", metavar="TIME", help="From this time on: 2026-03-01, yesterday, 7d."),
-    click.option("--to", "until", metavar="TIME", help="Up to this time; a day is included."),
-    click.option("--type", metavar="TYPE", help="Only entries of this type, or only: message, entry, note."),
-    click.option("--subject", help="Only entries about this."),
-    click.option("--status", metavar="STATUS", help=f"Only entries that are: {', '.join(STATUSES)}."),
-    common.as_of_option,
+    *(common.filter_option(name) for name, spec in FILTERS.items() if spec.in_log),
 )
 
 
-def _filters(command: common.Command) -> common.Command:
-    for option in reversed(_FILTERS):
-        command = option(command)
-    return command
-
-
 @click.command(context_settings=common.FREE_TEXT)
-@_filters
+@_search_and_log_options
 @click.option("--scope", type=click.Choice(SCOPES), default="all", help="Only memory, or only the repository.")
-@click.option("--session", metavar="ID", help="Only in this session.")
-@click.option("--host", metavar="HOST", help="Only what was said in this host.")
-@click.option("--role", metavar="ROLE", help="Only what the user, or the assistant, said.")
+@common.stacked(*(common.filter_option(name) for name, spec in FILTERS.items() if not spec.in_log))
 @click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
 @common.remote_option
@@ -50,9 +37,7 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
 
     Example: lorebook search "why did we drop redis" --from 2w
     """
-    if not (
-        query or any(value for name, value in options.items() if name not in ("limit", "scope", "deep", "explain"))
-    ):
+    if not (query or any(options[name] for name in FILTERS)):
         raise click.UsageError("Missing argument 'QUERY'. Give some words, or a filter such as --from.")
     book = open_memory()
     result = book.search(common.joined(query), all=everywhere, **options)
@@ -66,7 +51,7 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     if result.providers:
         lines.append(click.style("Candidates from other services\n", bold=True))
         lines += (harmless(f"{one.provider} {one.id}\n  {one.text}\n") for one in result.providers)
-    _serve(book, result, lines)
+    _show_audited(book, result, lines)
 
 
 @click.command(context_settings=common.FREE_TEXT)
@@ -83,11 +68,11 @@ def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
     book = open_memory()
     packed = book.context(common.joined(query), budget=budget, all=everywhere)
     common.warn(packed.warnings)
-    _serve(book, packed, [harmless(packed.text)])
+    _show_audited(book, packed, [harmless(packed.text)])
 
 
 @click.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}})
-@_filters
+@_search_and_log_options
 @common.remote_option
 @common.view_options
 def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: Any) -> None:
@@ -113,12 +98,14 @@ def get(id: str, around: int, everywhere: bool) -> None:
     book = open_memory()
     found = book.get(id, around=around, all=everywhere)
     if isinstance(found, Range):
-        _serve(book, vars(found) | {"text": found.text}, [_lines(found)])
+        _show_audited(book, vars(found) | {"text": found.text}, [_lines(found)])
     elif isinstance(found, Session):
-        _serve(book, {"id": found.id, "text": found.text, "messages": found.messages}, _conversation(found.messages))
+        _show_audited(
+            book, {"id": found.id, "text": found.text, "messages": found.messages}, _conversation(found.messages)
+        )
     else:
         marked = found.id if found.kind == "message" else None
-        _serve(book, found, _conversation((*found.before, found, *found.after), marked))
+        _show_audited(book, found, _conversation((*found.before, found, *found.after), marked))
 
 
 @click.command()
@@ -150,17 +137,13 @@ def brief(limit: int, window: int | None, explain: bool) -> None:
     """
     briefing = open_memory().brief(limit=limit, window=window)
     lines = harmless(briefing.text).split("\n")
-    reasons = [briefing.reasons.get(line[3:15]) if explain and line.startswith("- [") else None for line in lines]
-    show(
-        briefing,
-        (
-            line + (click.style(f"\n    ({why})", dim=True) if why else "")
-            for line, why in zip(lines, reasons, strict=True)
-        ),
-    )
+    for number, line in enumerate(lines):
+        if explain and line.startswith("- [") and (reason := briefing.reasons.get(line[3:15])):
+            lines[number] += click.style(f"\n    ({reason})", dim=True)
+    show(briefing, lines)
 
 
-def _serve(book: object, value: object, lines: Iterable[str]) -> None:
+def _show_audited(book: object, value: object, lines: Iterable[str]) -> None:
     """An agent without the tools uses these commands, so they go into the audit trail too."""
     lines = list(lines)
     if isinstance(book, Lorebook):

@@ -11,11 +11,17 @@ from lorebook.base import limits
 from lorebook.base.errors import NeedsConsent, NotFound
 from lorebook.base.home import Home
 from lorebook.base.json_codec import to_json
+from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 from lorebook.doors.server.registry import Registry
-from lorebook.doors.server.token_scope import reach
+from lorebook.doors.server.token_scope import default_token_scope
 from lorebook.doors.server.tokens import ACCESSES, DEFAULT_TENANT, Access, Token
+
+with lazy_imports():
+    from lorebook.doors.http import app, guard, runner
+    from lorebook.doors.server import service
+    from lorebook.replication.sync import connection
 
 _database_option = click.option(
     "--database",
@@ -52,23 +58,18 @@ def serve(
 
     Example: lorebook serve --public-url https://memory.example.com
     """
-    from lorebook.doors.http import app, runner
-    from lorebook.doors.http.guard import Options, loopback_base
-    from lorebook.doors.server.service import Service
-    from lorebook.replication.sync.connection import checked_url
-
-    public_url = public_url and checked_url(public_url.lower(), may_be_plain=True)
+    public_url = public_url and connection.checked_url(public_url.lower(), may_be_plain=True)
     if openapi:
         return click.echo(to_json(app.action_document(public_url or runner.address(host, port)), indent=2))
-    if not (public_url or loopback_base(f"[{host}]" if ":" in host else host)):
+    if not (public_url or guard.loopback_base(f"[{host}]" if ":" in host else host)):
         raise click.UsageError(f"Other machines can reach {host}. Say under which address with --public-url.")
     listener, address = runner.listen(host, port)
-    with listener, closing(Service(Home(), database, cached_tenants)) as service:
-        application = app.create_app(service, Options(public_url, **options))
+    with listener, closing(service.Service(Home(), database, cached_tenants)) as running:
+        application = app.create_app(running, guard.Options(public_url, **options))
         url = public_url or address
-        if not service.tokens.listed():
+        if not running.tokens.listed():
             common.warn(["There is no token yet, so nobody can use it. Run `lorebook token create NAME`."])
-        if url.startswith("http:") and not loopback_base(url.removeprefix("http://")):
+        if url.startswith("http:") and not guard.loopback_base(url.removeprefix("http://")):
             common.warn(["Without https, tokens and memory travel unencrypted, and nobody can sign in by OAuth."])
         show({"url": url, "listening": address}, f"Serving at {url}, with MCP at {url}/mcp. Ctrl-C stops it.")
         return runner.run(application, listener)
@@ -115,7 +116,7 @@ def create(
         raise click.UsageError("Give --all or --domain, and not both.")
     registry = _registry(database)
     home = Home() if registry.tenants.is_home(tenant) else None
-    personas, domains = reach(home, access, personas, domains, everywhere=everywhere)
+    personas, domains = default_token_scope(home, access, personas, domains, everywhere=everywhere)
     made, secret = registry.tokens.create(name, tenant, access, personas, domains)
     if home:
         common.note_unknown(open_book(), (), domains)
@@ -210,6 +211,6 @@ def _use(used: datetime | None) -> str:
 
 
 def _line(token: Token) -> str:
-    reach = f"{', '.join(token.personas)} in {', '.join(token.domains) or 'every domain'}"
-    reach = "" if token.access == "metrics" else f" to {reach if token.personas else 'everything'}"
-    return harmless(f"{token.name} [{token.id}] of tenant {token.tenant}: {token.access} access{reach}")
+    scope = f"{', '.join(token.personas)} in {', '.join(token.domains) or 'every domain'}"
+    scope = "" if token.access == "metrics" else f" to {scope if token.personas else 'everything'}"
+    return harmless(f"{token.name} [{token.id}] of tenant {token.tenant}: {token.access} access{scope}")

@@ -44,8 +44,7 @@ def add(location: str, branch: str | None, share: tuple[str, ...]) -> None:
 
 
 @source.command("list")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def list_(everywhere: bool) -> None:
     """List the sources in view, and what was skipped in each.
 
@@ -57,8 +56,7 @@ def list_(everywhere: bool) -> None:
 
 @source.command()
 @click.argument("name")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def remove(name: str, everywhere: bool) -> None:
     """Stop answering from a source, and delete its index.
 
@@ -70,8 +68,7 @@ def remove(name: str, everywhere: bool) -> None:
 
 @source.command()
 @click.argument("name", required=False)
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def sync(name: str | None, everywhere: bool) -> None:
     """Fetch URLs, and index the latest commits now.
 
@@ -84,8 +81,7 @@ def sync(name: str | None, everywhere: bool) -> None:
 
 @click.command()
 @click.option("--since", metavar="TIME", default="7d", show_default=True, help="From this time on.")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def audit(since: str, everywhere: bool) -> None:
     """Check what agents cited against what they were given.
 

@@ -122,19 +122,13 @@ def _domains(counts: dict[str, int]) -> Iterator[tuple[str, str]]:
 def _status(found: Status) -> Iterator[tuple[str, str]]:
     yield "Home", found.home
     yield "Persona", f"{found.persona}, here in {found.domain}"
-    yield (
-        "Messages",
-        f"{found.messages:,} in {counted(found.sessions, 'session')}"
-        + (f", the last on {found.last_message.astimezone():%Y-%m-%d at %H:%M}" if found.last_message else ""),
-    )
+    last = f", the last on {found.last_message.astimezone():%Y-%m-%d at %H:%M}" if found.last_message else ""
+    yield "Messages", f"{found.messages:,} in {counted(found.sessions, 'session')}{last}"
     yield "Entries", f"{found.entries:,}"
     yield "Notes", f"{found.notes:,}"
     yield "Hosts", ", ".join(f"{host} {count:,}" for host, count in found.hosts.items())
     yield from _domains(found.domains)
-    yield (
-        "Capture",
-        ("paused" if found.paused else "on") + (f", {found.waiting:,} waiting" if found.waiting else ""),
-    )
+    yield "Capture", ("paused" if found.paused else "on") + (f", {found.waiting:,} waiting" if found.waiting else "")
     yield "Excluded", ", ".join(found.excluded)
     yield "Index", _index(found.index)
     backlog = found.backlog

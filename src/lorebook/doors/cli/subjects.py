@@ -18,17 +18,15 @@ def subjects() -> None:
 
 
 @subjects.command("list")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def list_(everywhere: bool) -> None:
     """List the subjects in view.
 
     Example: lorebook subjects list --all
     """
     found = open_book().subjects(all=everywhere)
-    show(
-        {"subjects": found}, list(map(_line, found)) or "No subjects yet. `lorebook remember --subject NAME` makes one."
-    )
+    empty = "No subjects yet. `lorebook remember --subject NAME` makes one."
+    show({"subjects": found}, list(map(_line, found)) or empty)
 
 
 @subjects.command()
@@ -49,8 +47,7 @@ def add(name: str, type: str | None, display: str | None, aliases: tuple[str, ..
 @subjects.command()
 @click.argument("old")
 @click.argument("new")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def rename(old: str, new: str, everywhere: bool) -> None:
     """Give a subject a new name. The old one stays as an alias.
 
@@ -62,8 +59,7 @@ def rename(old: str, new: str, everywhere: bool) -> None:
 @subjects.command()
 @click.argument("subject")
 @click.argument("into")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def merge(subject: str, into: str, everywhere: bool) -> None:
     """Make one subject part of another.
 
@@ -76,8 +72,7 @@ def merge(subject: str, into: str, everywhere: bool) -> None:
 @click.argument("id", required=False)
 @click.option("--subject", help="Follow this subject.")
 @click.option("--limit", type=click.IntRange(0), default=100, show_default=True, help="The last N steps; 0 is all.")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def trace(id: str | None, subject: str | None, limit: int, everywhere: bool) -> None:
     """Tell the history of an entry or a subject, in order.
 

@@ -3,37 +3,31 @@
 import os
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import InvalidInput
+from lorebook.base.lazy import lazy_imports
 from lorebook.base.values.formatting import cite
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 
-if TYPE_CHECKING:
-    from lorebook.replication.sync.connection import Announce
-    from lorebook.replication.sync.exchange import Synced
-    from lorebook.replication.sync.remotes import Remote
-    from lorebook.store.memory.conflicts import Conflicts
+with lazy_imports():
+    from lorebook.replication.sync import connection, exchange, remotes
+    from lorebook.store.memory import conflicts as conflict_model
 
 _complete_remote = common.completing(lambda book: [one.name for one in book.remotes()])
 _remote_argument = click.argument("name", required=False, shell_complete=_complete_remote)
 no_encryption_option = click.option(
     "--no-encryption", is_flag=True, help="Let whoever can read the remote, or the traffic to it, read your memory."
 )
-
-
-def scope_options(command: common.Command) -> common.Command:
-    for option in (
-        click.option("--entries-only", is_flag=True, help="Entries and notes, and no raw messages."),
-        click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Only this domain. Can be repeated."),
-        click.option("--persona", "personas", metavar="ID", multiple=True, help="Only this persona. Can be repeated."),
-    ):
-        command = option(command)
-    return command
+scope_options = common.stacked(
+    click.option("--persona", "personas", metavar="ID", multiple=True, help="Only this persona. Can be repeated."),
+    click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Only this domain. Can be repeated."),
+    click.option("--entries-only", is_flag=True, help="Entries and notes, and no raw messages."),
+)
 
 
 @click.group()
@@ -61,12 +55,10 @@ def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **sc
 
     Example: lorebook remote add home ~/Dropbox/lorebook
     """
-    from lorebook.replication.sync.connection import is_server
-
     if not all("=" in option for option in options):
         raise click.UsageError("Write each --option as KEY=VALUE.")
     settings, book = dict(option.split("=", 1) for option in options), open_book()
-    if is_server(url):
+    if connection.is_server(url):
         added = book.add_server(name, url, token=server_token(), unencrypted=no_encryption, **scope)
     else:
         added = book.add_remote(name, url, passphrase=partial(_passphrase, no_encryption), options=settings, **scope)
@@ -132,8 +124,7 @@ def sync(name: str | None) -> None:
 
 @click.command()
 @click.option("--keep", metavar="ID", help="Keep this entry, and retract its rivals.")
-@common.all_option
-@common.view_options
+@common.wide_view_options
 def conflicts(keep: str | None, everywhere: bool) -> None:
     """Show what was changed in two places at once, or settle it.
 
@@ -147,7 +138,7 @@ def conflicts(keep: str | None, everywhere: bool) -> None:
         show(found, list(map(harmless, _conflicts(found))) or "There is no conflict.")
 
 
-def server_token() -> "str | Announce":
+def server_token() -> "str | connection.Announce":
     def announce(page: str, code: str) -> None:
         ways = f"Open {page} and enter it, or on the server run `lorebook token create NAME --approve {code}`."
         click.echo(harmless(f"Your code is {code}. {ways}\nWaiting…"), err=True)
@@ -188,13 +179,13 @@ def _is_empty(book: Lorebook) -> bool:
     return not any(domain.messages or domain.entries for domain in book.domains())
 
 
-def report(reports: "list[Synced]") -> None:
+def report(reports: "list[exchange.Synced]") -> None:
     show({"remotes": reports}, map(_outcome, reports))
     if failures := [failure for one in reports for failure in one.failures]:
         raise click.ClickException(harmless("\n".join(failures)))
 
 
-def _outcome(report: "Synced") -> str:
+def _outcome(report: "exchange.Synced") -> str:
     line = f"{report.remote}: {counted(report.received, 'event')} received, {report.sent:,} sent."
     if report.cleaned:
         line += f" Erased text was taken out of {counted(report.cleaned, 'batch', 'batches')}."
@@ -205,13 +196,11 @@ def _outcome(report: "Synced") -> str:
     return line
 
 
-def describe(remote: "Remote") -> str:
-    from lorebook.replication.sync.connection import is_server
-
+def describe(remote: "remotes.Remote") -> str:
     limits = [*remote.scope.personas, *remote.scope.domains, *(["no messages"] if remote.scope.entries_only else [])]
     if not remote.syncs:
         kind = "a server, only asked"
-    elif is_server(remote.url):
+    elif connection.is_server(remote.url):
         kind = (
             f"{'a mirror' if remote.is_mirror else 'a server'}{', reset daily' * remote.daily}, which holds plain text"
         )
@@ -220,7 +209,7 @@ def describe(remote: "Remote") -> str:
     return harmless(f"{remote.name}: {remote.url} ({', '.join([kind, *limits])})")
 
 
-def _conflicts(found: "Conflicts") -> Iterator[str]:
+def _conflicts(found: "conflict_model.Conflicts") -> Iterator[str]:
     for conflict in found.entries:
         yield f"Replaced twice: {cite(conflict.replaced, 200)[2:] if conflict.replaced else 'a forgotten entry'}"
         yield from (f"  {cite(rival, 400)}" for rival in conflict.rivals)

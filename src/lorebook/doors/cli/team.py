@@ -14,23 +14,16 @@ if TYPE_CHECKING:
     from lorebook.replication.team.record_store import Taken, TeamRecord
 
 _member_option = click.option("--as", "member", metavar="NAME", help="Your name in the team, if not your login name.")
-
-
-def _team_options(command: common.Command) -> common.Command:
-    option = click.option("--team", metavar="NAME", help="Which team, if the persona is in several.")
-    return option(common.view_options(command))
-
-
-def _record_options(command: common.Command) -> common.Command:
-    for option in (
-        click.option("--cite", "citations", metavar="ID", multiple=True, help="Lines or a link that it rests on."),
-        click.option("--valid-until", metavar="DATE"),
-        click.option("--valid-from", metavar="DATE"),
-        click.option("--confidence", type=click.FloatRange(0, 1), help="From 0 to 1.  [default: 0.5]"),
-        click.option("--type", help="decision, failure, discovery, solution, handoff, digest or fact."),
-    ):
-        command = option(command)
-    return _team_options(command)
+_team_option = click.option("--team", metavar="NAME", help="Which team, if the persona is in several.")
+_team_options = common.stacked(_team_option, common.view_options)
+_record_options = common.stacked(
+    _team_options,
+    click.option("--type", help="decision, failure, discovery, solution, handoff, digest or fact."),
+    click.option("--confidence", type=click.FloatRange(0, 1), help="From 0 to 1.  [default: 0.5]"),
+    click.option("--valid-from", metavar="DATE"),
+    click.option("--valid-until", metavar="DATE"),
+    click.option("--cite", "citations", metavar="ID", multiple=True, help="Lines or a link that it rests on."),
+)
 
 
 @click.group("team")
@@ -144,10 +137,8 @@ def list_(team: str | None) -> None:
     Example: lorebook team list
     """
     records = open_book().team_records(team)
-    show(
-        {"records": records},
-        list(map(_line, records)) or "There is no record. `lorebook team sync` fetches them, and `publish` makes one.",
-    )
+    empty = "There is no record. `lorebook team sync` fetches them, and `publish` makes one."
+    show({"records": records}, list(map(_line, records)) or empty)
 
 
 @team_.command()
@@ -171,10 +162,9 @@ def sync(team: str | None) -> None:
     Example: lorebook team sync
     """
     done = open_book().sync_team(team)
-    lines = [
-        *_taken(done.taken),
-        *([f"Proposed {counted(done.proposed, 'entry', 'entries')}."] if done.proposed else []),
-    ]
+    lines = list(_taken(done.taken))
+    if done.proposed:
+        lines.append(f"Proposed {counted(done.proposed, 'entry', 'entries')}.")
     if done.written:
         lines.append(f"Wrote {counted(len(done.written), 'file')}. Commit and push them to share them.")
     show(done, lines)
@@ -213,12 +203,10 @@ def supervise(apply: bool, team: str | None) -> None:
     Example: lorebook team supervise --apply
     """
     verdicts = open_book().supervise(apply=apply, team=team)
-    lines = [harmless(f"{one.record.id}  {one.decision}  {one.reason}") for one in verdicts] or [
-        "There is no candidate."
-    ]
+    lines = [harmless(f"{one.record.id}  {one.decision}  {one.reason}") for one in verdicts]
     if not apply and any(one.decision != "hold" for one in verdicts):
         lines.append("Nothing was changed. To act on this, add --apply.")
-    show({"applied": apply, "verdicts": verdicts}, lines)
+    show({"applied": apply, "verdicts": verdicts}, lines or "There is no candidate.")
     if failed := sum(one.failed for one in verdicts):
         raise click.ClickException(
             f"The supervisor failed on {counted(failed, 'candidate')}. Mend the team-supervisor command, and try again."
@@ -226,9 +214,8 @@ def supervise(apply: bool, team: str | None) -> None:
 
 
 def _heading(team: "Team") -> str:
-    return harmless(
-        f"You are {team.member} in {team.name}, {f'at {team.repository}' if team.repository else 'with no repository'}."
-    )
+    place = f"at {team.repository}" if team.repository else "with no repository"
+    return harmless(f"You are {team.member} in {team.name}, {place}.")
 
 
 def _show_team(team: "Team") -> None:

@@ -94,7 +94,5 @@ def _plain(message: Message) -> dict[str, Any]:
     """Any other role is taken for a speaker's name."""
     role = message.role.lower()
     who = {"role": role} if role in ROLES else {"role": "user", "speaker": message.role}
-    return who | {
-        "text": message.content,
-        "time": None if message.timestamp is None else to_datetime(message.timestamp),
-    }
+    time = None if message.timestamp is None else to_datetime(message.timestamp)
+    return who | {"text": message.content, "time": time}

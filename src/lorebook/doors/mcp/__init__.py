@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import wraps
-from types import MethodType
-from typing import Any
+from functools import partial, wraps
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -14,12 +14,17 @@ from lorebook import __version__
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import LorebookError
 from lorebook.base.ids import CITED
+from lorebook.base.values.items import Role
+from lorebook.base.values.search import FILTERS
 from lorebook.doors import aliases
 from lorebook.doors.mcp.compat import CompatibleTools
 from lorebook.doors.mcp.extras import AllTools
 from lorebook.doors.mcp.tools import Conversation, Tools
 
-Opener = Callable[[], AbstractContextManager[Lorebook]]
+if TYPE_CHECKING:
+    from lorebook.doors.server.guest import Guest
+
+Opener = Callable[[], AbstractContextManager["Lorebook | Guest"]]
 
 _READERS = ("_search", "_get", "_context", "_doctor", "_timeline", "_observe", "_status")
 _INSTRUCTIONS = (
@@ -62,8 +67,7 @@ def create_server(
 
 
 def _served(opener: Opener, conversation: Conversation, kind: type[Tools], name: str) -> Callable[..., str]:
-    # Bound to anything at all, the method has the signature that the SDK should see.
-    @wraps(MethodType(getattr(kind, name), kind))
+    @wraps(method := getattr(kind, name))
     def call(**arguments: Any) -> str:
         try:
             with opener() as book:
@@ -72,10 +76,21 @@ def _served(opener: Opener, conversation: Conversation, kind: type[Tools], name:
             # The SDK hides the message of any error but its own.
             raise ToolError(str(error)) from error
 
+    vars(call)["__signature__"] = _tool_signature(method)
     return call
 
 
-def _recorded(book: Lorebook, tool: Callable[..., str], arguments: dict[str, Any]) -> str:
+def _tool_signature(method: Callable[..., str]) -> Signature:
+    """The SDK builds a tool's schema from this. It has no `self`, and `**filters` becomes one parameter for each."""
+    _, *parameters = signature(method).parameters.values()
+    if parameters and parameters[-1].name == "filters":
+        # A schema costs tokens in every request, so only the shortest list of choices is spelled out.
+        optional = partial(Parameter, kind=Parameter.KEYWORD_ONLY, default=None)
+        parameters[-1:] = (optional(name, annotation=Role | None if name == "role" else str | None) for name in FILTERS)
+    return Signature(parameters)
+
+
+def _recorded(book: "Lorebook | Guest", tool: Callable[..., str], arguments: dict[str, Any]) -> str:
     try:
         result = tool(**arguments)
     except LorebookError as error:

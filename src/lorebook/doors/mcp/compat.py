@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from typing import Literal
 
+from lorebook.app.api import Lorebook
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.values.formatting import defused, fence
 from lorebook.capture.importers.crystal import ENTRY_TYPES
@@ -13,6 +14,8 @@ from lorebook.hosts import EVERY_HOST
 
 
 class CompatibleTools(Tools):
+    _book: Lorebook  # A server does not offer these to its guests.
+
     def relic_archive_search(self, id: str, query: str, limit: int = 5) -> str:
         """Search past conversations. id: the persona."""
         self._check(id)

@@ -48,13 +48,9 @@ one value drops its old one. since/until: dates between which it holds."""
     def memory_observe(self, session_id: str | None = None, limit: Limit = 20) -> str:
         """See the latest messages with what each has become: the entries that quote it, or that it still waits."""
         lines = [
-            "\n  ".join(
-                (
-                    f"{cite(one.message, 160)} ({one.disposition or 'waiting'})",
-                    *(cite(entry, 200) for entry in one.entries),
-                )
-            )
-            for one in self._book.observe(session=session_id, limit=limit)
+            f"{cite(observed.message, 160)} ({observed.disposition or 'waiting'})"
+            + "".join(f"\n  {cite(entry, 200)}" for entry in observed.entries)
+            for observed in self._book.observe(session=session_id, limit=limit)
         ]
         return fitted(lines, RESULT_LIMIT - 100, last_first=True) if lines else "No messages here yet."
 

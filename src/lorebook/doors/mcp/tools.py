@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
 from lorebook.app.api import Lorebook
 from lorebook.base.values.citations import Findings, Range, note_on, quote_lines
 from lorebook.base.values.formatting import cite, clip, defused, fence, quote
-from lorebook.base.values.items import EntryType, Role, Session
+from lorebook.base.values.items import EntryType, Session
+from lorebook.base.values.search import Scope
 from lorebook.base.values.views import PERSONAL
 from lorebook.distill.foreground import Written
+
+if TYPE_CHECKING:
+    from lorebook.doors.server.guest import Guest
 
 RESULT_LIMIT = 7_800
 _OTHERS = 1_500
@@ -29,38 +33,20 @@ class Conversation:
 class Tools:
     """No argument names a persona or a domain: the door has fixed the view."""
 
-    def __init__(self, book: Lorebook, conversation: Conversation) -> None:
+    def __init__(self, book: "Lorebook | Guest", conversation: Conversation) -> None:
         self._book, self._conversation = book, conversation
 
     def memory_search(
         self,
         query: str = "",
         limit: Annotated[int, Field(ge=1, le=50)] = 8,
-        scope: Literal["all", "memory", "repository"] = "all",
-        since: str | None = None,
-        until: str | None = None,
-        session: str | None = None,
-        host: str | None = None,
-        role: Role | None = None,
-        type: str | None = None,
-        subject: str | None = None,
-        status: str | None = None,
-        as_of: str | None = None,
+        scope: Scope = "all",
+        **filters: Any,
     ) -> str:
         """Search past conversations, entries, notes and the project's repository by keyword and meaning. \
 "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, entry, note or an entry type. \
 as_of: what held then."""
-        filters: dict[str, Any] = {
-            "since": since,
-            "until": until,
-            "session": session,
-            "host": host,
-            "role": role,
-            "type": type,
-        }
-        result = self._book.search(
-            query, limit=limit, scope=scope, subject=subject, status=status, as_of=as_of, **filters
-        )
+        result = self._book.search(query, limit=limit, scope=scope, **filters)
         lines = [cite(hit, 600 if len(result.hits) <= 10 else 240) for hit in result.hits]
         room = RESULT_LIMIT - 400 - _OTHERS * bool(result.providers) - len("".join(result.warnings).encode())
         code = _repository(result.repository, room * 3 // 5 if lines else room) if result.repository else ""

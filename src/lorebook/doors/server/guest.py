@@ -1,4 +1,4 @@
-"""The facade as the bearer of a token meets it: with the view that the token gives, and nothing about the machine."""
+"""What the bearer of a token can do: a fixed list of methods, in the token's view, with nothing about the machine."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -52,14 +52,29 @@ class Overview:
     notes: int
 
 
-class Guest(Lorebook):
-    """It borrows a tenant's core for one request, and so is never closed."""
+class Guest:
+    """The methods that a token is granted. A new method of `Lorebook` is out of its reach until it is listed here."""
 
     def __init__(self, core: Core, token: Token, choice: Choice, is_mirror: Callable[[], bool] = lambda: False) -> None:
         token.require("read")
+        self.view = view_of(core, token, choice)
+        book = _ConfinedBook(core, token, self.view, is_mirror)
+        self.overview, self.doctor, self.record_call = book.overview, book.doctor, book.record_call
+        self.search, self.get, self.context, self.brief = book.search, book.get, book.context, book.brief
+        self.timeline, self.observe, self.add_messages = book.timeline, book.observe, book.add_messages
+        self.remember, self.forget, self.erase = book.remember, book.forget, book.erase
+        self.pending, self.write, self.reflect = book.pending, book.write, book.reflect
+        self.save, self.retract, self.access = book.save, book.retract, book.access
+        self.sync_sources = book.sync_sources
+        self.publish, self.activate, self.feedback = book.publish, book.activate, book.feedback
+
+
+class _ConfinedBook(Lorebook):
+    """Lorebook, confined to a token's view. It borrows a tenant's core for one request, and so is never closed."""
+
+    def __init__(self, core: Core, token: Token, view: View, is_mirror: Callable[[], bool]) -> None:
         super().__init__(core.home, None, None, "", worker=False)
-        self.token = token
-        self._opened, self._first_view, self._is_final = core, (view := view_of(core, token, choice)), True
+        self._token, self._opened, self._first_view, self._is_final = token, core, view, True
         self._lack = None
         if _is_unknown_project(core, view) and is_mirror():
             self._lack = (
@@ -73,7 +88,7 @@ class Guest(Lorebook):
         groups = census(core.store.database, view.persona, view.reads)
         domains = dict.fromkeys(view.reads, 0) | totals(groups, "domain")
         counts = (totals(groups, "kind").get(kind, 0) for kind in KINDS)
-        token = self.token
+        token = self._token
         return Overview(token.name, token.tenant, token.access, view.persona, view.domain, domains, *counts)
 
     def doctor(self, *, probe: bool = True) -> list[Finding]:
@@ -111,7 +126,7 @@ class Guest(Lorebook):
         if self._lack:
             # The name may yet come to mean an id, and home collects nothing from beyond the domains that it sends.
             raise Unavailable(self._lack)
-        if _is_team(self.view.domain) and self.token.access != "owner":
+        if _is_team(self.view.domain) and self._token.access != "owner":
             raise Refused(
                 "A team's memory changes only by review. Write in another domain, and offer it with "
                 "memory_team_publish."

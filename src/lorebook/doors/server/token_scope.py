@@ -1,4 +1,4 @@
-"""What a new token reaches where its maker does not say."""
+"""The personas and domains that a new token gets by default."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,10 @@ from lorebook.doors.server.tokens import Access
 from lorebook.personas.folders import DEFAULT
 
 
-def reach(
+def default_token_scope(
     home: Home | None, access: Access, personas: Sequence[str], domains: Sequence[str], *, everywhere: bool
 ) -> tuple[Sequence[str], Sequence[str]]:
-    """Its personas and domains. With a `home` as the tenant, names are checked now, and projects get their ids."""
+    """Return its personas and domains. If the tenant is a `home`, names are checked, and projects get their ids."""
     if access == "mirror" and home:
         raise InvalidInput("A mirror gets wiped, and so cannot be this home. Give it its own --tenant.")
     if access not in ("read", "write"):
@@ -27,6 +27,5 @@ def reach(
             return book.view.domain
 
     with Lorebook.open(home.root) as book:
-        return [book.personas.path(one).name for one in personas or [book.config.default_persona]], list(
-            map(resolved, domains)
-        )
+        checked = [book.personas.path(persona).name for persona in personas or [book.config.default_persona]]
+    return checked, list(map(resolved, domains))

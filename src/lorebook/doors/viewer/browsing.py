@@ -5,27 +5,26 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
 
-from lorebook import hosts
+from lorebook.app.api.search_filters import CHOICES
 from lorebook.base import limits
 from lorebook.base.values.citations import Range
-from lorebook.base.values.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Session
+from lorebook.base.values.items import Session
+from lorebook.base.values.search import FILTERS
 from lorebook.doors.viewer.page_request import PAGE, Page, PageNumber, Visiting
 
 router = APIRouter()
 
-_CHOICES = {
-    "type": (*KINDS, *ENTRY_TYPES),
-    "host": (*hosts.EVERY_HOST, *hosts.VENDORS),
-    "role": ROLES,
-    "status": STATUSES,
-}
-_FILTERS = (*_CHOICES, "subject", "since", "until")
+# The form starts with the type and the other menus, and ends with the dates. It has no field for these two.
+_FIELDS = sorted(
+    (name for name in FILTERS if name not in ("session", "as_of")),
+    key=lambda name: (name != "type", not CHOICES[name], FILTERS[name].is_time),
+)
 
 
 @router.get("/")
 def search(visit: Visiting, q: str = "", limit: Annotated[int, Query(ge=1, le=limits.HITS)] = 20) -> Response:
-    book, filters = visit.book, {name: value for name in _FILTERS if (value := visit.asked.get(name))}
-    form: dict[str, object] = {"q": q, "filters": filters, "choices": _CHOICES}
+    book, filters = visit.book, {name: value for name in _FIELDS if (value := visit.asked.get(name))}
+    form: dict[str, object] = {"q": q, "filters": filters, "fields": _FIELDS, "specs": FILTERS, "choices": CHOICES}
     if not (q.strip() or filters):
         entries = book.search(type="entry", limit=8, all=visit.all, counts=False).hits
         return visit.render("start", **form, entries=entries, sessions=book.sessions(limit=8, all=visit.all))

@@ -29,9 +29,8 @@ def subject(visit: Visiting, name: str, page: PageNumber = 1) -> Response:
 def graph(visit: Visiting, subject: str = "", as_of: str = "", page: PageNumber = 1) -> Response:
     known = visit.book.subjects(all=visit.all)
     is_known = not subject or any(slug(subject) in (one.name, *one.aliases) for one in known)
-    found = (
-        visit.book.graph(subject or None, depth=2, as_of=as_of or None, all=visit.all).assertions if is_known else []
-    )
+    graph = visit.book.graph(subject or None, depth=2, as_of=as_of or None, all=visit.all) if is_known else None
+    found = graph.assertions if graph else []
     shown, form = Page.of(found, page), {"subject": subject, "as_of": as_of, "subjects": known}
     return visit.render("graph", picture=draw(known, shown.items, slug(subject)), page=shown, total=len(found), **form)
 
