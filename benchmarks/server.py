@@ -32,7 +32,7 @@ def fill(home: Path, database: str | None, sentences: list[str]) -> list[str]:
             with tenants.use(name) as core:
                 for session in sorted({row["session"] for row in rows}):
                     said = [row for row in rows if row["session"] == session]
-                    Guest(core, token, Choice()).add_messages(session, said)
+                    Guest(core, token, ViewChoice(), is_mirror=lambda: False).add_messages(session, said)
                 core.refresh()
                 core.index.passages.catch_up()
                 if embedded:
@@ -83,7 +83,7 @@ options = parser.parse_args()
 with scratch_user() as user, ExitStack() as stack:
     from lorebook.base.home import Home
     from lorebook.doors.server.database import HomeRecords, connect
-    from lorebook.doors.server.guest import Choice, Guest
+    from lorebook.doors.server.guest import Guest, ViewChoice
     from lorebook.doors.server.tenants import Tenants
     from lorebook.doors.server.tokens import Tokens
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from lorebook import Lorebook
-from lorebook.app.worker import control
+from lorebook.app.worker import control, search_client
 from lorebook.base.home import Home
+from lorebook.base.values.search import Filters, Request
 
 from support.environment import COMMAND
 from support.helpers import delete, eventually, found, load, said
@@ -50,6 +51,13 @@ def test_the_worker_answers_as_the_caller_itself_would(cli, semantic, book):
     assert running(book.home)
     assert through_worker["hits"]
     assert through_worker == cli.json("search", "release day", "--explain", LOREBOOK_WORKER="off")
+
+
+def test_the_workers_answer_is_decoded_and_needs_no_fallback(book):
+    load(book, said("We ship on Tuesdays", "Then ship the notes"))
+    request = Request("ship", Filters(role="user"), explain=True)
+    hits = search_client.search(Home(book.home), book.view, request).hits
+    assert [(hit.text, hit.time.tzinfo is not None) for hit in hits] == [("We ship on Tuesdays", True)]
 
 
 def test_the_worker_takes_nothing_from_its_first_caller(cli, home):

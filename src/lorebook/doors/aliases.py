@@ -1,4 +1,4 @@
-"""What the users of the tools that Lorebook replaces are used to typing, and what it means here."""
+"""Commands, settings and tool arguments of the tools that Lorebook replaces, mapped to ours."""
 
 from collections.abc import Mapping
 
@@ -30,7 +30,7 @@ def command(words: list[str]) -> list[str]:
 
 
 def arguments(tool: str, given: Mapping[str, object]) -> dict[str, object]:
-    """Those that have no meaning here, such as `minScore` and `root`, are left for the tool to ignore."""
+    """Translate a tool's arguments. The tool ignores those with no meaning here, such as `minScore` and `root`."""
     found = {_ARGUMENTS.get(tool, {}).get(name, name): value for name, value in given.items()}
     if tool == "memory_search" and isinstance(most := given.get("maxResults"), int):
         found["limit"] = max(1, min(most, 50))

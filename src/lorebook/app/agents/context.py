@@ -1,4 +1,4 @@
-"""What is known about a task, packed into a budget. Each kind of knowledge has its own label, and its own standing."""
+"""Packs what is known about a task into a byte budget, with citations, entries and conversation kept apart."""
 
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -8,7 +8,7 @@ from lorebook.base.values.citations import Citation, Findings, note_on, quote_li
 from lorebook.base.values.formatting import cite, fence
 from lorebook.base.values.search import Hit
 
-_SMALLEST = 500
+_MIN_BUDGET = 500
 _HEADINGS = (
     "## Repository: lines read back from Git",
     "## Entries: what was remembered",
@@ -31,14 +31,14 @@ class Context:
 def pack(
     findings: Findings | None, entries: list[Hit], messages: list[Hit], budget: int, warnings: tuple[str, ...]
 ) -> Context:
-    """The groups take turns, an item at a time, and an item is whole or absent."""
-    if budget < _SMALLEST:
-        raise InvalidInput(f"A context needs at least {_SMALLEST} bytes. Raise the budget.")
+    """Add one item from each group in turn. An item that does not fit whole is left out."""
+    if budget < _MIN_BUDGET:
+        raise InvalidInput(f"A context needs at least {_MIN_BUDGET} bytes. Raise the budget.")
     citations = findings.answerable if findings else []
     groups = (
-        {one.id: quote_lines(one, note_on(one)) for one in citations},
-        {one.id: cite(one, 600) for one in entries},
-        {one.id: cite(one, 400) for one in messages},
+        {citation.id: quote_lines(citation, note_on(citation)) for citation in citations},
+        {hit.id: cite(hit, 600) for hit in entries},
+        {hit.id: cite(hit, 400) for hit in messages},
     )
     kept: set[str] = set()
 
@@ -59,9 +59,9 @@ def pack(
     return Context(
         text := render(),
         len(text.encode()),
-        [one for one in citations if one.id in kept],
-        [one for one in entries if one.id in kept],
-        [one for one in messages if one.id in kept],
+        [citation for citation in citations if citation.id in kept],
+        [hit for hit in entries if hit.id in kept],
+        [hit for hit in messages if hit.id in kept],
         sum(map(len, groups)) - len(kept),
         warnings,
     )

@@ -30,7 +30,7 @@ B = TypeVar("B", bound="BaseApi")
 
 
 def operation(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P], R]:
-    """One call at a time, with storage failures named."""
+    """Run an API method under the book's lock, and turn storage failures into Lorebook's errors."""
 
     @wraps(method)
     def guarded(book: B, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -103,7 +103,7 @@ class BaseApi:
 
     @property
     def config(self) -> Config:
-        """The home's settings. Those of this project come from `setting`."""
+        """The home's settings. Use `setting` to include this project's overrides."""
         return Config(self._home, os.environ)
 
     @property
@@ -132,7 +132,7 @@ class BaseApi:
 
     @contextmanager
     def _changing(self, all: bool = False) -> Iterator[tuple[Core, View]]:
-        """For a change that the projections have to show. With no worker, those that exist are refreshed here."""
+        """Wrap a change that the projections must show. Without a worker, existing ones are refreshed here."""
         core, view, _ = self._settled(all)
         yield core, view
         self._wake()
@@ -155,5 +155,5 @@ def bounded(number: int) -> int:
 
 
 def several(values: Sequence[str]) -> Sequence[str]:
-    """A string is a sequence of strings too, and would be taken letter by letter."""
+    """Wrap a lone string in a list, since it would otherwise be read letter by letter."""
     return [values] if isinstance(values, str) else values

@@ -1,4 +1,4 @@
-"""Turning conversation into entries, and seeing and mending what came of it."""
+"""Distilling conversation into entries, and inspecting and correcting those entries."""
 
 from __future__ import annotations
 

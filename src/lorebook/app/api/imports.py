@@ -1,4 +1,4 @@
-"""Bringing histories in."""
+"""Importing transcripts, exports and notes, and undoing an import."""
 
 from __future__ import annotations
 
@@ -71,12 +71,11 @@ class ImportsApi(BaseApi):
         core = self._core()
         with Lock(self._home, "import"):
             core.refresh()
-            unfinished = (
-                one.id for one in job_history.jobs(core.store) if one.state == "interrupted" and one.request == request
-            )
+            interrupted = (earlier for earlier in job_history.jobs(core.store) if earlier.state == "interrupted")
+            id = next((earlier.id for earlier in interrupted if earlier.request == request), new_id())
             # The worker analyses and indexes one batch while this process records the next.
             after_batch = self._wake if self._uses_worker else core.index.keep_up
-            started = job.Job(core.store, next(unfinished, new_id()), request, after_batch, dry_run=dry_run)
+            started = job.Job(core.store, id, request, after_batch, dry_run=dry_run)
             report = run.run(started, progress)
             for persona in () if dry_run else started.personas:
                 core.personas.ensure(persona)

@@ -1,4 +1,4 @@
-"""Subjects, the knowledge graph, and where things belong."""
+"""Subjects, the knowledge graph and domains."""
 
 from __future__ import annotations
 
@@ -129,7 +129,7 @@ class KnowledgeApi(BaseApi):
 
     @operation
     def domain_names(self) -> list[str]:
-        """As `domains`, without the counting."""
+        """The names of the domains. This is quicker than `domains`, which counts their items."""
         return sorted({PERSONAL, *self._core().domains(self.view.persona)})
 
     @operation
@@ -158,7 +158,7 @@ class KnowledgeApi(BaseApi):
     def revoke(self, name: str, domain: str) -> Access:
         """Close to one domain another that it was granted or bound to."""
         core, view, _ = self._settled()
-        name, domain = (resolve_domain(core.store, one)[0] for one in (name, domain))
+        name, domain = (resolve_domain(core.store, given)[0] for given in (name, domain))
         access.revoke(core.store, view.persona, name, domain)
         return access.describe(core.store, view.persona, name)
 

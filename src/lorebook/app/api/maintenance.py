@@ -27,7 +27,7 @@ class MaintenanceApi(BaseApi):
     ) -> erasing.Erasure:
         """Remove an id, a note, `session:ID`, `subject:NAME` or `domain:NAME` for good, with what was drawn from it.
 
-        `repeats` takes what says the same too. Nothing undoes this, so look at a `dry_run` first, and give the
+        `repeats` also erases what says the same. Nothing undoes this, so look at a `dry_run` first, and give the
         number of its items as `at_most`.
         """
         core, view, _ = self._settled(all)
@@ -41,7 +41,7 @@ class MaintenanceApi(BaseApi):
 
     @operation
     def set_retention(self, days: int | None, *, dry_run: bool = False) -> expiry.Retention:
-        """Have `maintain` erase this domain's messages once they are so old. None keeps them for ever."""
+        """Have `maintain` erase this domain's messages after this many days. None keeps them for ever."""
         core, view, _ = self._settled()
         found = expiry.preview(core.store, view, days)
         if not dry_run:
@@ -72,14 +72,14 @@ class MaintenanceApi(BaseApi):
 
     @operation
     def maintain(self, *, progress: Progress = silent) -> daily.Report:
-        """The daily round, over every persona and domain."""
+        """Run the daily maintenance over every persona and domain."""
         return daily.maintain(self._core(progress), progress)
 
     @operation
     def schedule(
         self, scheduler: str | None = None, *, active: bool = True, dry_run: bool = False
     ) -> scheduling.Schedule:
-        """Have `systemd`, `launchd` or `cron` run the daily round, or no longer."""
+        """Have `systemd`, `launchd` or `cron` run the daily maintenance, or stop doing so."""
         return scheduling.schedule(self._home, scheduler, active=active, dry_run=dry_run)
 
     @operation

@@ -58,7 +58,7 @@ class MemoryApi(BaseApi):
             )
             if not cite:
                 return remember()
-            cited = [anchors.cited(core.store, view, storable(one), self._folder) for one in several(cite)]
+            cited = [anchors.cited(core.store, view, storable(reference), self._folder) for reference in several(cite)]
             anchors.attach(core.store, (entry := remember()).id, cited)
             return entry
 
@@ -70,7 +70,7 @@ class MemoryApi(BaseApi):
 
     @operation
     def forget(self, id: str, *, all: bool = False, dry_run: bool = False) -> list[str]:
-        """Hide an item, or `session:<id>`, from every door, and return the ids of what was hidden."""
+        """Hide an item, or `session:<id>`, from search, briefings and agents, and return the hidden ids."""
         with self._changing(all) as (core, view):
             ids = entries.forget(core.store, view, storable(id), dry_run=dry_run)
             if not dry_run:

@@ -37,7 +37,7 @@ class TeamsApi(BaseApi):
     def configure_team(
         self, name: str, repository: PathLike | None = None, *, member: str | None = None
     ) -> membership.Team:
-        """Start a team or change its settings, and be in it."""
+        """Create a team or change its settings, and join it."""
         name, folder = membership.checked_name(name), self._path(repository).resolve() if repository else None
         if folder:
             files.create(folder, name)
@@ -62,7 +62,8 @@ class TeamsApi(BaseApi):
     def team_status(self, team: str | None = None) -> reports.TeamStatus:
         with self._team(team) as (joined, keeper):
             unwritten = files.missing(joined.repository, keeper.shared().values()) if joined.repository else {}
-            return reports.TeamStatus(joined, dict(Counter(one.state for one in keeper.records())), list(unwritten))
+            states = Counter(record.state for record in keeper.records())
+            return reports.TeamStatus(joined, dict(states), list(unwritten))
 
     @operation
     def team_records(self, team: str | None = None) -> list[record_store.TeamRecord]:
@@ -96,8 +97,8 @@ class TeamsApi(BaseApi):
             given = {"type": type, "valid_from": start, "valid_until": end, "citations": list(several(citations))}
             fields |= {name: value for name, value in given.items() if value} | {"confidence": confidence}
             record = publishing.record(_signature(joined, origin), **fields)
-            if twin := keeper.twin_of(record):
-                return twin
+            if duplicate := keeper.twin_of(record):
+                return duplicate
             keeper.take([record], [entry.id for entry in sources])
             return keeper.record(record.id)
 
@@ -159,11 +160,11 @@ class TeamsApi(BaseApi):
     def supervise(self, *, apply: bool = False, team: str | None = None) -> list[supervisor.Verdict]:
         """Pass each candidate to the `team-supervisor` command. Only with `apply` do its verdicts change anything."""
         with self._team(team) as (joined, keeper):
-            candidates = [one for one in keeper.records() if one.state == "candidate"]
-            verdicts = [supervisor.ask(self.config.team_supervisor, one) for one in candidates]
+            candidates = [record for record in keeper.records() if record.state == "candidate"]
+            verdicts = [supervisor.ask(self.config.team_supervisor, record) for record in candidates]
             actions, by = {"accept": "activate", "reject": "reject"} if apply else {}, _signature(joined, "supervisor")
-            decided = [verdict for verdict in verdicts if verdict.decision in actions]
-            keeper.take([publishing.review(said.record, actions[said.decision], by, said.reason) for said in decided])
+            decided = [(verdict, actions[verdict.decision]) for verdict in verdicts if verdict.decision in actions]
+            keeper.take([publishing.review(verdict.record, action, by, verdict.reason) for verdict, action in decided])
             return verdicts
 
     def _review(self, id: str, verdict: str, note: str, team: str | None, origin: Author) -> record_store.TeamRecord:
@@ -195,5 +196,5 @@ class TeamsApi(BaseApi):
 
 
 def _signature(team: membership.Team, origin: str) -> str:
-    """The team can see what was not done by a person."""
+    """Name the member, with a suffix that shows the team when an agent or the supervisor acted."""
     return team.member if origin == "user" else f"{team.member[:50]}-{origin}"

@@ -26,7 +26,7 @@ def is_enabled() -> bool:
 
 
 def build() -> str:
-    """Differs after an upgrade, also one that keeps the version number."""
+    """Identify the installed code. This changes with every upgrade, even one that keeps the version number."""
     return f"{lorebook.__version__}+{os.stat(lorebook.__file__).st_mtime_ns}"
 
 
@@ -70,7 +70,7 @@ def is_listening(home: Home) -> bool:
 
 
 def start(home: Home) -> None:
-    """The worker serves every caller, so it gets none of this one's choices, and none of its streams."""
+    """The worker serves every caller, so it inherits neither this one's LOREBOOK_ variables nor its streams."""
     _reap()
     command = [sys.executable, "-P", "-m", "lorebook", "--home", home.root, "worker", "run"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LOREBOOK_")}

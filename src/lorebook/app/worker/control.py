@@ -1,4 +1,4 @@
-"""Looking at the worker, and ending it."""
+"""Getting the worker's status, and stopping it."""
 
 import time
 from dataclasses import dataclass
@@ -22,11 +22,11 @@ def status(home: Home) -> WorkerStatus:
 
 
 def stop(home: Home) -> bool:
-    """Ask the worker to leave, wait until it has, and say whether there was one."""
+    """Stop the worker and wait for it to exit. Return whether one was running."""
     if not client.ask(home, {"do": "stop"}, 30):
         return False
     lock = Lock(home, "worker")
-    # Not forever: a hook may start the next worker at once.
+    # The wait is bounded, because a hook may start the next worker at once.
     for _ in range(200):
         if not lock.is_held():
             break

@@ -1,4 +1,4 @@
-"""The worker's life: take the lock, listen, serve, and leave nothing undone."""
+"""The worker's entry point: take the lock, listen, serve, and record what is left before exiting."""
 
 import os
 import time
@@ -21,7 +21,7 @@ def run_worker(root: str | None) -> None:
         return
     try:
         worker = server.Worker(home)
-        # Only now: a hook that finds nobody listening recalls by itself, and one that queues would be late.
+        # Listen only once loaded: a hook that finds no listener recalls by itself, but a queued one would time out.
         listener = system.listen(client.address(home))
         worker.serve(listener)
         listener.close()
@@ -35,7 +35,7 @@ def run_worker(root: str | None) -> None:
 
 
 def _acquire(home: Home, lock: Lock) -> bool:
-    """A holder that does not listen is about to, or is about to leave."""
+    """Wait while the lock's holder is not listening, since it is then either starting or exiting."""
     for _ in range(250):
         if lock.acquire(wait=False):
             return True

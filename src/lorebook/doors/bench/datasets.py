@@ -28,7 +28,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Chat:
-    """What goes into one empty home, in the plain import format, and what is then asked of it."""
+    """The messages for one empty home, in the plain import format, and the questions to ask about them."""
 
     messages: list[Row]
     questions: list[Question]

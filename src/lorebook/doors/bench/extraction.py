@@ -43,7 +43,7 @@ def score(path: Path, settings: Mapping[str, object], progress: Progress = silen
             if report.set_aside and not report.tokens:
                 raise Unavailable(report.set_aside[0])
             entries = [item for item in book.export() if item.kind == "entry" and item.type != "session_summary"]
-            quoted = {entry.id: {one.message.ref for one in book.why(entry.id).quotations} for entry in entries}
+            quoted = {entry.id: {quote.message.ref for quote in book.why(entry.id).quotations} for entry in entries}
         matches = [
             [_matches(entry, quoted[entry.id], label) for entry in entries] for label in conversation["expected"]
         ]

@@ -49,7 +49,7 @@ def score(
             sizes.append(len(to_json(result, indent=2).encode()))
             found, evidence = result.repository, question["evidence"]
             abstained[bool(evidence)] += not found or found.abstain
-            hits = [any(_overlaps(one, span) for span in evidence) for one in (found.verified if found else ())]
+            hits = [any(_overlaps(cited, span) for span in evidence) for cited in (found.verified if found else ())]
             ranks += [[*hits, *[False] * 5, True].index(True)] if evidence else []
         embedder = book.config.embedder
     shares = (round(sum(rank < within for rank in ranks) / max(1, len(ranks)), 3) for within in (1, 5))
@@ -63,7 +63,7 @@ def _is_question(row: Row) -> bool:
     spans = row.get("evidence")
     is_listed = isinstance(row.get("text"), str) and isinstance(spans, list)
     return is_listed and all(
-        isinstance(one, dict) and {"path", "line_start", "line_end"} <= one.keys() for one in spans or ()
+        isinstance(span, dict) and {"path", "line_start", "line_end"} <= span.keys() for span in spans or ()
     )
 
 

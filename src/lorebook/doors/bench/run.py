@@ -38,7 +38,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Report:
+class BenchReport:
     dataset: str
     chats: int
     messages: int
@@ -50,7 +50,7 @@ class Report:
     categories: dict[str, Scores]
 
 
-def run(path: Path, settings: Mapping[str, object], *, deep: bool = False, progress: Progress = silent) -> Report:
+def run(path: Path, settings: Mapping[str, object], *, deep: bool = False, progress: Progress = silent) -> BenchReport:
     """Put each chat into an empty home with these settings. A search sees a question's text and nothing else."""
     name, chats = load(path)
     ours: list[Answer] = []
@@ -69,7 +69,7 @@ def run(path: Path, settings: Mapping[str, object], *, deep: bool = False, progr
             by_category[question.category].append(answer)
     categories = {category: _scores(by_category[category]) for category in sorted(by_category)}
     messages = sum(len(chat.messages) for chat in chats)
-    return Report(name, len(chats), messages, mode, deep, embedder, _scores(ours), _scores(baseline), categories)
+    return BenchReport(name, len(chats), messages, mode, deep, embedder, _scores(ours), _scores(baseline), categories)
 
 
 @contextmanager

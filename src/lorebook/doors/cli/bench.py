@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lorebook.doors.bench import extraction, repository
-from lorebook.doors.bench.run import Report, run
+from lorebook.doors.bench.run import BenchReport, run
 from lorebook.doors.cli import common
 from lorebook.doors.cli.semantic import key_option, url_option
 from lorebook.search.embedders import Choice
@@ -55,14 +55,14 @@ def bench(
             report: object = repository.score(data, source, settings, progress)
         else:
             report = run(data, settings, deep=deep, progress=progress)
-    return common.show(report, _table(report)) if isinstance(report, Report) else _show_fields(report)
+    return common.show(report, _table(report)) if isinstance(report, BenchReport) else _show_fields(report)
 
 
 def _show_fields(report: object) -> None:
     common.show(report, (f"{name:18}{value}" for name, value in vars(report).items()))
 
 
-def _table(report: Report) -> Iterator[str]:
+def _table(report: BenchReport) -> Iterator[str]:
     mode = f"deep {report.mode}" if report.deep else report.mode
     yield f"{report.dataset}: {report.chats} chats, {report.messages:,} messages; {mode} search\n"
     rows = {"Lorebook": report.lorebook, **{f"  {name}": scores for name, scores in report.categories.items()}}

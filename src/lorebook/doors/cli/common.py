@@ -40,7 +40,7 @@ def complete_path(ctx: click.Context, param: click.Parameter, typed: str) -> lis
 def completing(
     choices: Callable[[Lorebook], Iterable[str]],
 ) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    """For the shell, which has nowhere to show an error."""
+    """Make a shell completer. It swallows errors, since the shell has nowhere to show them."""
 
     def complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
         with suppress(LorebookError), Lorebook.open(ctx.find_root().params.get("home")) as book:
@@ -50,7 +50,7 @@ def completing(
     return complete
 
 
-def _kept(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[Command], Command]:
+def _context_option(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that `open_book` and `show` pick up, so that commands need not pass it along."""
 
     def keep(ctx: click.Context, param: click.Parameter, value: object) -> None:
@@ -59,8 +59,8 @@ def _kept(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[
     return click.option(name, *other_names, key, expose_value=False, callback=keep, **settings)
 
 
-json_option = _kept("--json", "json", is_flag=True, help="Print one JSON document.")
-persona_option = _kept(
+json_option = _context_option("--json", "json", is_flag=True, help="Print one JSON document.")
+persona_option = _context_option(
     "--persona",
     "persona",
     "--engram",
@@ -68,14 +68,14 @@ persona_option = _kept(
     help="Use this persona.",
     shell_complete=completing(lambda book: book.personas.ids()),
 )
-domain_option = _kept(
+domain_option = _context_option(
     "--domain",
     "domain",
     metavar="DOMAIN",
     help="Use this domain, and not the working folder's.",
     shell_complete=completing(Lorebook.domain_names),
 )
-remote_option = _kept("--remote", "remote", metavar="NAME", help="Ask this server, and not the home.")
+remote_option = _context_option("--remote", "remote", metavar="NAME", help="Ask this server, and not the home.")
 all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
@@ -93,6 +93,7 @@ def filter_option(name: str) -> Callable[[Command], Command]:
 
 
 view_options = stacked(persona_option, domain_option, json_option)
+remote_view_options = stacked(remote_option, view_options)
 wide_view_options = stacked(all_option, view_options)
 """For a command that can look in every domain, and so takes `everywhere`."""
 
@@ -136,7 +137,7 @@ def warn(warnings: Iterable[str | None]) -> None:
 
 
 def note_unknown(book: Lorebook, personas: Iterable[str], domains: Iterable[str]) -> None:
-    """A name that nothing has yet may be meant for later, or be a slip."""
+    """Warn of unknown personas and domains. Such a name may be meant for later, so it is not an error."""
     known = {name for persona in book.personas.ids() for name in (persona, *open_book(persona).domain_names())}
     unknown = (name for name in (*personas, *domains) if name not in (*known, DEFAULT, PERSONAL))
     warn(f"This home has nothing in {name} yet. If it should have, check the spelling." for name in unknown)
@@ -147,7 +148,7 @@ def harmless(text: str) -> str:
 
 
 def joined(words: Sequence[str], *, alone: bool = True) -> str:
-    """Free text from the command line. A word that looks like an option is a mistake, unless it may be `alone`."""
+    """Join free text. A word that looks like an option is an error, unless it is the only word and `alone` is set."""
     for word in () if alone and len(words) == 1 else words:
         if re.fullmatch(r"--[a-z][\w=-]*", word):
             raise click.NoSuchOption(word, f"No such option: {word}. If it is part of the text, quote all of the text.")
@@ -159,7 +160,7 @@ def can_ask() -> bool:
 
 
 def confirm(needed: NeedsConsent) -> None:
-    """With no terminal, the refusal stands."""
+    """Ask the user for consent, or raise `needed` if there is no terminal to ask on."""
     if not can_ask():
         raise needed
     click.confirm(f"{harmless(needed.consequence)} Go ahead?", abort=True, err=True)
@@ -167,7 +168,7 @@ def confirm(needed: NeedsConsent) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal; elsewhere nothing."""
+    """Show a progress bar if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield silent
         return

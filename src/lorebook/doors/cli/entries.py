@@ -1,4 +1,4 @@
-"""Commands that examine and mend entries."""
+"""Commands that inspect and correct entries."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Commands that take from memory: hiding, erasing, and letting messages expire."""
+"""Commands that hide memories, erase them, and let messages expire."""
 
 import re
 from collections.abc import Iterator
@@ -27,8 +27,7 @@ _SHOWN = 20
 @click.option("--dry-run", is_flag=True, help="With --erase: only show what would go.")
 @common.yes_option
 @common.all_option
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def forget(
     id: str | None,
     erase: bool,
@@ -103,9 +102,9 @@ def _erasure(erasure: "Erasure") -> Iterator[str]:
 
 
 def _listed(items: "list[Mention]", *, with_text: bool) -> Iterator[str]:
-    for one in items[:_SHOWN]:
-        what = f"note {one.ref}" if one.kind == "note" else one.kind
-        text = f": {one.text or '(forgotten)'}" if with_text else ""
-        yield harmless(f"  [{one.id}] {one.time.astimezone():%F} {what} in {one.persona}'s {one.domain}{text}")
+    for item in items[:_SHOWN]:
+        what = f"note {item.ref}" if item.kind == "note" else item.kind
+        text = f": {item.text or '(forgotten)'}" if with_text else ""
+        yield harmless(f"  [{item.id}] {item.time.astimezone():%F} {what} in {item.persona}'s {item.domain}{text}")
     if len(items) > _SHOWN:
         yield f"  and {len(items) - _SHOWN:,} more, which --json lists"

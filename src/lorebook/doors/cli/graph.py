@@ -73,11 +73,9 @@ def predicates() -> None:
     Example: lorebook graph predicates
     """
     found = open_book().predicates()
-    headings = {True: "One value at a time", False: "Many values"}
-    lines = (
-        f"{text}: {', '.join(one.name for one in found if one.one_valued == key)}" for key, text in headings.items()
-    )
-    show({"predicates": found}, lines)
+    single = ", ".join(predicate.name for predicate in found if predicate.one_valued)
+    many = ", ".join(predicate.name for predicate in found if not predicate.one_valued)
+    show({"predicates": found}, [f"One value at a time: {single}", f"Many values: {many}"])
 
 
 @graph.command()
@@ -95,9 +93,10 @@ def register(predicate: str, one_valued: bool) -> None:
 
 def _lines(found: Graph) -> Iterator[str]:
     types = {subject.name: subject.type for subject in found.subjects}
-    for subject, assertions in groupby(found.assertions, lambda one: one.subject or ""):
+    for subject, assertions in groupby(found.assertions, lambda assertion: assertion.subject or ""):
         yield click.style(f"{subject} ({types[subject]})", bold=True)
-        for one in assertions:
-            dates = f"from {one.time.astimezone():%F}" + (f" to {one.until.astimezone():%F}" if one.until else "")
-            value = f"→ {one.links_to}" if one.links_to else one.value
-            yield harmless(f"  {one.predicate} {value}  ") + click.style(f"[{one.id}] {dates}", dim=True)
+        for assertion in assertions:
+            end = f" to {assertion.until.astimezone():%F}" if assertion.until else ""
+            dates = f"from {assertion.time.astimezone():%F}{end}"
+            value = f"→ {assertion.links_to}" if assertion.links_to else assertion.value
+            yield harmless(f"  {assertion.predicate} {value}  ") + click.style(f"[{assertion.id}] {dates}", dim=True)

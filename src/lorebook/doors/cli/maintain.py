@@ -1,4 +1,4 @@
-"""Commands that keep a home in order."""
+"""`lorebook maintain`, `projection`, `backup` and `restore`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,7 +42,7 @@ def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
         raise click.UsageError("--remove and --dry-run go with --schedule.")
     with common.progress_bar() as progress:
         report = book.maintain(progress=progress)
-    show(report, map(harmless, _round(report)))
+    show(report, map(harmless, _maintenance(report)))
     if not report.ok:
         raise SystemExit(1)
     return None
@@ -122,13 +122,13 @@ def _restored(done: "Restored") -> Iterator[str]:
         yield from (f"  {file}" for file in done.kept)
 
 
-def _round(report: "Report") -> Iterator[str]:
-    for one in report.domains:
-        facts = [", ".join(f"{count:,} {tier}" for tier, count in one.tiers.items())]
-        facts += [f"{counted(one.expired, 'message')} expired"] if one.expired else []
-        facts += [f"{counted(len(one.rule_candidates), 'rule')} to review"] if one.rule_candidates else []
-        yield f"{one.persona} in {one.domain}: {'; '.join(facts)}"
-        yield from (f"  {problem}" for problem in (*one.warnings, *(f"Failed, {text}" for text in one.failures)))
+def _maintenance(report: "Report") -> Iterator[str]:
+    for domain in report.domains:
+        facts = [", ".join(f"{count:,} {tier}" for tier, count in domain.tiers.items())]
+        facts += [f"{counted(domain.expired, 'message')} expired"] if domain.expired else []
+        facts += [f"{counted(len(domain.rule_candidates), 'rule')} to review"] if domain.rule_candidates else []
+        yield f"{domain.persona} in {domain.domain}: {'; '.join(facts)}"
+        yield from (f"  {problem}" for problem in (*domain.warnings, *(f"Failed, {text}" for text in domain.failures)))
     yield f"Projections: {counted(report.projections, 'page')} changed."
     yield f"Backup: {report.backup or ('none was made' if report.failures else 'none was due')}."
     yield from (f"Failed, {failure}" for failure in report.failures)

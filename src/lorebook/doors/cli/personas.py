@@ -33,11 +33,11 @@ def list_() -> None:
             found.append(book.personas.describe(name))
         except InvalidInput as error:
             common.warn([str(error)])
-    width = max((len(one.id) for one in found), default=0)
-    lines = [
-        harmless(f"{'*' if one.id == current else ' '} {one.id:{width}}  {one.name}: {one.description}".rstrip(": "))
-        for one in found
-    ]
+    width = max((len(persona.id) for persona in found), default=0)
+    lines = []
+    for persona in found:
+        mark = "*" if persona.id == current else " "
+        lines.append(harmless(f"{mark} {persona.id:{width}}  {persona.name}: {persona.description}".rstrip(": ")))
     show({"default": current, "personas": found}, lines or "No personas. Make one with `lorebook persona create ID`.")
 
 

@@ -1,4 +1,4 @@
-"""Commands that add to memory, take from it, or decide what may enter it."""
+"""`lorebook remember`, `export`, `pause`, `resume` and `exclude`."""
 
 from pathlib import Path
 
@@ -23,8 +23,7 @@ from lorebook.doors.cli.common import open_book, show
 )
 @click.option("--subject", help="What it is about, such as releases.")
 @click.option("--cite", metavar="PATH:10-20", multiple=True, help="Code that it rests on. Can be repeated.")
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[str, ...]) -> None:
     """Store an entry, which every later briefing here can hold.
 

@@ -46,7 +46,7 @@ class RemoteClient:
         return self._decode(Briefing, self._connection.get("/v1/brief", limit=limit, window=window))
 
     def remember(self, text: str, *, type: str, subject: str | None, cite: Sequence[str]) -> Remembered:
-        """Secrets and private text do not even leave this machine."""
+        """Redact first, so that secrets and private text never leave this machine."""
         entry = {"text": clean(text), "type": type, "subject": subject and clean(subject), "cite": cite}
         return self._post(Remembered, "remember", entry)
 

@@ -30,8 +30,7 @@ _search_and_log_options = common.stacked(
 @common.stacked(*(common.filter_option(name) for name, spec in FILTERS.items() if not spec.in_log))
 @click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     """Find messages, entries, notes and code, by word and meaning.
 
@@ -50,7 +49,7 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
         lines = [click.style("Repository\n", bold=True), *_findings(result.repository), *memory]
     if result.providers:
         lines.append(click.style("Candidates from other services\n", bold=True))
-        lines += (harmless(f"{one.provider} {one.id}\n  {one.text}\n") for one in result.providers)
+        lines += (harmless(f"{other.provider} {other.id}\n  {other.text}\n") for other in result.providers)
     _show_audited(book, result, lines)
 
 
@@ -58,8 +57,7 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
 @click.argument("query", nargs=-1, required=True)
 @click.option("--budget", type=int, default=CONTEXT_BUDGET, show_default=True, help="The most bytes to use.")
 @common.all_option
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
     """Pack the code and memory that bear on a task.
 
@@ -73,8 +71,7 @@ def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
 
 @click.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}})
 @_search_and_log_options
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: Any) -> None:
     """List entries, newest first, or those that match a query.
 
@@ -88,8 +85,7 @@ def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: A
 @click.argument("id")
 @click.option("--around", type=click.IntRange(0), default=2, show_default=True, help="Messages on each side.")
 @common.all_option
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def get(id: str, around: int, everywhere: bool) -> None:
     """Show an id in its context, a session, a note or cited lines.
 
@@ -100,9 +96,7 @@ def get(id: str, around: int, everywhere: bool) -> None:
     if isinstance(found, Range):
         _show_audited(book, vars(found) | {"text": found.text}, [_lines(found)])
     elif isinstance(found, Session):
-        _show_audited(
-            book, {"id": found.id, "text": found.text, "messages": found.messages}, _conversation(found.messages)
-        )
+        _show_audited(book, {"id": found.id, "text": found.text} | vars(found), _conversation(found.messages))
     else:
         marked = found.id if found.kind == "message" else None
         _show_audited(book, found, _conversation((*found.before, found, *found.after), marked))
@@ -112,8 +106,7 @@ def get(id: str, around: int, everywhere: bool) -> None:
 @click.option("--session", metavar="ID", help="Only this session.")
 @click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
 @common.all_option
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def timeline(session: str | None, limit: int, everywhere: bool) -> None:
     """Show the latest messages in order.
 
@@ -128,8 +121,7 @@ def timeline(session: str | None, limit: int, everywhere: bool) -> None:
 @click.option("--limit", type=int, default=BRIEFING_LIMIT, show_default=True, help="The most bytes to use.")
 @click.option("--explain", is_flag=True, help="Say why each entry is there.")
 @common.window_option
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def brief(limit: int, window: int | None, explain: bool) -> None:
     """Print what a host is told at the start of a session.
 
@@ -154,7 +146,8 @@ def _show_audited(book: object, value: object, lines: Iterable[str]) -> None:
 def _findings(findings: Findings) -> Iterator[str]:
     if findings.abstain:
         yield f"Nothing committed answers this.{' The nearest:' * bool(findings.verified)}\n"
-    yield from (_lines(replace(one, excerpt="") if findings.abstain else one) for one in findings.verified)
+    for citation in findings.verified:
+        yield _lines(replace(citation, excerpt="") if findings.abstain else citation)
     yield from map(_lines, findings.candidates)
 
 

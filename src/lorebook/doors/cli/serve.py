@@ -142,7 +142,7 @@ def list_(tenant: str | None, database: str | None) -> None:
     Example: lorebook token list --tenant ada
     """
     found = _registry(database).tokens.listed(tenant)
-    lines = [f"{_line(one)}; {_use(one.used)}" for one in found]
+    lines = [f"{_line(token)}; {_use(token.used)}" for token in found]
     show({"tokens": found}, lines or "There is no token. `lorebook token create NAME` makes one.")
 
 
@@ -157,7 +157,7 @@ def revoke(name: str, tenant: str | None, database: str | None) -> None:
     Example: lorebook token revoke chatgpt
     """
     gone = _registry(database).tokens.revoke(name, tenant)
-    show({"revoked": gone}, f"Revoked {counted(len(gone), 'token')}: {', '.join(one.name for one in gone)}.")
+    show({"revoked": gone}, f"Revoked {counted(len(gone), 'token')}: {', '.join(token.name for token in gone)}.")
 
 
 @click.group()
@@ -177,7 +177,7 @@ def list_tenants(database: str | None) -> None:
     Example: lorebook tenant list
     """
     found = _registry(database).list_tenants()
-    lines = [f"{one.name}: {counted(one.tokens, 'token')}{f'; {_use(one.used)}' * bool(one.tokens)}" for one in found]
+    lines = [f"{row.name}: {counted(row.tokens, 'token')}{f'; {_use(row.used)}' * bool(row.tokens)}" for row in found]
     show({"tenants": found}, lines or "There is no tenant. `lorebook token create NAME --tenant TENANT` makes one.")
 
 

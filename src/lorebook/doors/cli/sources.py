@@ -51,7 +51,7 @@ def list_(everywhere: bool) -> None:
     Example: lorebook source list --all
     """
     found = open_book().sources(all=everywhere)
-    show({"sources": found}, [line for one in found for line in _status(one)] or _NONE)
+    show({"sources": found}, [line for status in found for line in _status(status)] or _NONE)
 
 
 @source.command()
@@ -92,7 +92,7 @@ def audit(since: str, everywhere: bool) -> None:
 
 
 def add_and_try(book: Lorebook, location: str | None, *, dry_run: bool) -> tuple[dict[str, object], list[str]]:
-    """What `--source` adds to a command's result, and to its lines."""
+    """Add and probe the `--source`. Return what that adds to the command's JSON and to its printed lines."""
     if not location or dry_run:
         return {}, ["Would add the source, and try a search on it."] if location else []
     with common.progress_bar() as progress:
@@ -106,26 +106,24 @@ _NONE = "No source is in view. `lorebook source add .` adds this repository; --a
 
 
 def _show(found: "list[SourceStatus]", value: object) -> None:
-    show(value, [line for one in found for line in _status(replace(one, problem=None))] or _NONE)
-    if problems := [one.problem for one in found if one.problem]:
+    show(value, [line for status in found for line in _status(replace(status, problem=None))] or _NONE)
+    if problems := [status.problem for status in found if status.problem]:
         raise click.ClickException(" ".join(problems))
 
 
-def _status(one: "SourceStatus") -> Iterator[str]:
-    yield harmless(
-        f"{one.name}: {one.location}{f' on {one.branch}' if one.branch else ''}, for {', '.join(one.domains)}"
-    )
-    if one.commit:
-        facts = [f"{counted(one.files, 'file')} at {one.commit[:12]}{' (behind)' * one.stale}"]
-        facts += [f"{one.read:,} new"] if one.read else []
-        facts += [f"{counted(one.redacted_lines, 'line')} redacted"] if one.redacted_lines else []
+def _status(status: "SourceStatus") -> Iterator[str]:
+    branch = f" on {status.branch}" if status.branch else ""
+    yield harmless(f"{status.name}: {status.location}{branch}, for {', '.join(status.domains)}")
+    if status.commit:
+        facts = [f"{counted(status.files, 'file')} at {status.commit[:12]}{' (behind)' * status.stale}"]
+        facts += [f"{status.read:,} new"] if status.read else []
+        facts += [f"{counted(status.redacted_lines, 'line')} redacted"] if status.redacted_lines else []
         yield f"  {'; '.join(facts)}"
-    for reason, count in one.skipped.items():
-        yield harmless(
-            f"  Skipped {count:,} ({reason}): {', '.join(one.skipped_paths[reason][:2])}{', …' * (count > 2)}"
-        )
-    if one.problem:
-        yield harmless(f"  {one.problem}")
+    for reason, count in status.skipped.items():
+        examples = ", ".join(status.skipped_paths[reason][:2]) + ", …" * (count > 2)
+        yield harmless(f"  Skipped {count:,} ({reason}): {examples}")
+    if status.problem:
+        yield harmless(f"  {status.problem}")
 
 
 def _audit(report: "Audit") -> Iterator[str]:

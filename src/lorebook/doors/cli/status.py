@@ -1,4 +1,4 @@
-"""Commands that look at a home and keep it in order."""
+"""`lorebook status`, `doctor`, `index` and `worker`."""
 
 import os
 from collections.abc import Iterator
@@ -21,8 +21,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
 @click.command()
-@common.remote_option
-@common.view_options
+@common.remote_view_options
 def status() -> None:
     """Count what is captured, indexed and waiting.
 

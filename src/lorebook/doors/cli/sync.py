@@ -18,7 +18,7 @@ with lazy_imports():
     from lorebook.replication.sync import connection, exchange, remotes
     from lorebook.store.memory import conflicts as conflict_model
 
-_complete_remote = common.completing(lambda book: [one.name for one in book.remotes()])
+_complete_remote = common.completing(lambda book: [remote.name for remote in book.remotes()])
 _remote_argument = click.argument("name", required=False, shell_complete=_complete_remote)
 no_encryption_option = click.option(
     "--no-encryption", is_flag=True, help="Let whoever can read the remote, or the traffic to it, read your memory."
@@ -167,8 +167,8 @@ def _passphrase(no_encryption: bool, is_new: bool) -> str | None:
 def _sync(name: str | None, **directions: bool) -> None:
     with common.progress_bar() as progress:
         reports = (book := open_book()).sync(name, progress=progress, **directions)
-    if any(one.received for one in reports) and _is_empty(book):
-        for persona in (one for one in book.personas.ids() if not _is_empty(open_book(one))):
+    if any(synced.received for synced in reports) and _is_empty(book):
+        for persona in (persona for persona in book.personas.ids() if not _is_empty(open_book(persona))):
             common.warn(
                 [f"The persona {persona} has memory. To use it, run `lorebook config set default-persona {persona}`."]
             )
@@ -181,7 +181,7 @@ def _is_empty(book: Lorebook) -> bool:
 
 def report(reports: "list[exchange.Synced]") -> None:
     show({"remotes": reports}, map(_outcome, reports))
-    if failures := [failure for one in reports for failure in one.failures]:
+    if failures := [failure for synced in reports for failure in synced.failures]:
         raise click.ClickException(harmless("\n".join(failures)))
 
 
@@ -201,9 +201,8 @@ def describe(remote: "remotes.Remote") -> str:
     if not remote.syncs:
         kind = "a server, only asked"
     elif connection.is_server(remote.url):
-        kind = (
-            f"{'a mirror' if remote.is_mirror else 'a server'}{', reset daily' * remote.daily}, which holds plain text"
-        )
+        kind = "a mirror" if remote.is_mirror else "a server"
+        kind += ", reset daily" * remote.daily + ", which holds plain text"
     else:
         kind = "encrypted" if remote.encrypted else "NOT encrypted"
     return harmless(f"{remote.name}: {remote.url} ({', '.join([kind, *limits])})")

@@ -203,11 +203,11 @@ def supervise(apply: bool, team: str | None) -> None:
     Example: lorebook team supervise --apply
     """
     verdicts = open_book().supervise(apply=apply, team=team)
-    lines = [harmless(f"{one.record.id}  {one.decision}  {one.reason}") for one in verdicts]
-    if not apply and any(one.decision != "hold" for one in verdicts):
+    lines = [harmless(f"{verdict.record.id}  {verdict.decision}  {verdict.reason}") for verdict in verdicts]
+    if not apply and any(verdict.decision != "hold" for verdict in verdicts):
         lines.append("Nothing was changed. To act on this, add --apply.")
     show({"applied": apply, "verdicts": verdicts}, lines or "There is no candidate.")
-    if failed := sum(one.failed for one in verdicts):
+    if failed := sum(verdict.failed for verdict in verdicts):
         raise click.ClickException(
             f"The supervisor failed on {counted(failed, 'candidate')}. Mend the team-supervisor command, and try again."
         )

@@ -31,7 +31,8 @@ def create_app(service: Service, options: Options) -> FastAPI:
         async with mcp.running():
             yield
 
-    app = _described([rest.router, owner_routes.router, *[leaderboard.router] * options.leaderboard], lifespan=lifespan)
+    routers = [rest.router, owner_routes.router, *[leaderboard.router] * options.leaderboard]
+    app = _documented_app(routers, lifespan=lifespan)
     document = _document(app)
     app.state.service = service
     app.include_router(signin.router)
@@ -61,10 +62,10 @@ def create_app(service: Service, options: Options) -> FastAPI:
 
 def action_document(url: str) -> dict[str, Any]:
     """The routes that an agent's token can use, for a GPT Action."""
-    return _document(_described([rest.router])) | {"servers": [{"url": url}]}
+    return _document(_documented_app([rest.router])) | {"servers": [{"url": url}]}
 
 
-def _described(routers: Sequence[APIRouter], **settings: Any) -> FastAPI:
+def _documented_app(routers: Sequence[APIRouter], **settings: Any) -> FastAPI:
     app = FastAPI(
         title="Lorebook",
         version=__version__,

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from lorebook.core import Core
-from lorebook.doors.server.guest import Choice, Guest
+from lorebook.doors.server.guest import Guest, ViewChoice
 from lorebook.doors.server.service import Service
 from lorebook.doors.server.tokens import Access, Token
 
@@ -18,30 +18,30 @@ Name = Annotated[str | None, Query(max_length=300)]
 class Bearer:
     service: Service
     token: Token
-    choice: Choice
+    choice: ViewChoice
 
     def guest(self, access: Access = "read", tenant: str | None = None) -> AbstractContextManager[Guest]:
         self.token.require(access)
         return self.service.guest(self.token, self.choice, tenant)
 
     def whole_tenant(self) -> AbstractContextManager[Core]:
-        """An event can reach any item by its id, so only a token for all of them may exchange events."""
+        """An event can change any item by its id, so only an owner's token may exchange events."""
         self.token.require("owner")
         return self.service.use(self.token)
 
 
 async def _bearer(request: Request) -> Bearer:
-    return Bearer(request.app.state.service, request.state.token, Choice())
+    return Bearer(request.app.state.service, request.state.token, ViewChoice())
 
 
-async def _choosing(
+async def _bearer_with_view(
     request: Request,
     persona: Annotated[Name, Query(description="One of the token's personas. Usually left out.")] = None,
     domain: Annotated[Name, Query(description="One of the token's domains, to write in and to read from.")] = None,
     all: Annotated[bool, Query(description="With a domain, read the token's others too.")] = False,
 ) -> Bearer:
-    return Bearer(request.app.state.service, request.state.token, Choice(persona, domain, all))
+    return Bearer(request.app.state.service, request.state.token, ViewChoice(persona, domain, all))
 
 
 Caller = Annotated[Bearer, Depends(_bearer)]
-Chooser = Annotated[Bearer, Depends(_choosing)]
+CallerWithView = Annotated[Bearer, Depends(_bearer_with_view)]

@@ -1,4 +1,4 @@
-"""What every request passes before a route sees it: its host and origin, its token, the rate and the size."""
+"""Middleware that checks each request's host, origin, token, rate and size before a route sees it."""
 
 import math
 import re
@@ -24,7 +24,7 @@ from lorebook.doors.server.tokens import Token
 _SIGN_IN = ("/oauth/", "/.well-known/")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
-_MOST_CALLERS = 10_000
+_MAX_CALLERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -34,28 +34,28 @@ class Options:
     rate: int = limits.REQUESTS_A_MINUTE
 
 
-class Rates:
-    """Token buckets that hold a minute's requests. Those of the callers longest unseen are dropped."""
+class RateLimiter:
+    """Token buckets that hold a minute's requests. The least recently used buckets are dropped."""
 
     def __init__(self) -> None:
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
-    def wait(self, caller: str, a_minute: int) -> int:
-        """Count a request, or else say after how many seconds it may come again."""
-        left, then = self._buckets.pop(caller, (a_minute, 0.0))
-        left = min(a_minute, left + ((now := time.monotonic()) - then) * a_minute / 60)
+    def wait(self, caller: str, per_minute: int) -> int:
+        """Count a request and return 0, or return how many seconds the caller has to wait."""
+        left, then = self._buckets.pop(caller, (per_minute, 0.0))
+        left = min(per_minute, left + ((now := time.monotonic()) - then) * per_minute / 60)
         self._buckets[caller] = left - (left >= 1), now
-        if len(self._buckets) > _MOST_CALLERS:
+        if len(self._buckets) > _MAX_CALLERS:
             self._buckets.popitem(last=False)
-        return 0 if left >= 1 else math.ceil((1 - left) * 60 / a_minute)
+        return 0 if left >= 1 else math.ceil((1 - left) * 60 / per_minute)
 
 
 class Guard:
-    """It leaves the `token` and the server's own `base` address in the request's state."""
+    """Stores the `token` and the server's own `base` address in the request's state."""
 
     def __init__(self, app: ASGIApp, service: Service, options: Options, metrics: Metrics) -> None:
         self._app, self._service, self._options, self._metrics = app, service, options, metrics
-        self._rates = Rates()
+        self._rates = RateLimiter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -74,7 +74,7 @@ class Guard:
             if refusal := await self._admit(request) or await self._read(request):
                 await refusal(scope, receive, sending)
             else:
-                await self._app(scope, _replaying(request.state.body, receive), sending)
+                await self._app(scope, _replay_body(request.state.body, receive), sending)
         except ClientDisconnect:
             return None
         except Exception as error:
@@ -85,7 +85,7 @@ class Guard:
                 failure = problem(500, "The server failed. Its log says where; please report that.")
             if not status:
                 await failure(scope, receive, sending)
-        # The route's pattern, and never the path or the query, in which a caller may put anything.
+        # Log the route's pattern, and never the path or the query, in which a caller may put anything.
         route = "/mcp" if scope["path"] == "/mcp" else getattr(scope.get("route"), "path", "-")
         seconds = time.perf_counter() - started
         method, token = request.method if request.method in _METHODS else "-", scope["state"].get("token")
@@ -96,7 +96,7 @@ class Guard:
 
     async def _admit(self, request: Request) -> Response | None:
         path, request.state.token = request.scope["path"], None
-        # A load balancer asks by whatever address it has.
+        # A load balancer's health check may use any host name.
         if path == "/health":
             return None
         if (base := self._base(request.headers.get("host", ""))) is None:
@@ -147,7 +147,7 @@ class Guard:
         return None
 
     def _base(self, host: str) -> str | None:
-        """Any other name could be one that a web page has pointed at this machine."""
+        """Accept only the public URL and loopback names, since any other could be DNS rebinding."""
         if public := self._options.public_url:
             scheme, name = public.split("://")
             if host.lower() in (name, f"{name}:{443 if scheme == 'https' else 80}"):
@@ -163,12 +163,12 @@ def loopback_base(host: str) -> str | None:
 
 
 def _secret(request: Request) -> str:
-    """After `Bearer` or `Token`, bare, or as an API key."""
+    """Read the token, whether it follows `Bearer` or `Token`, stands alone, or is sent as an API key."""
     given = request.headers.get("authorization") or request.headers.get("x-api-key", "")
     return given.strip().rpartition(" ")[2]
 
 
-def _replaying(body: bytes, receive: Receive) -> Receive:
+def _replay_body(body: bytes, receive: Receive) -> Receive:
     waiting: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

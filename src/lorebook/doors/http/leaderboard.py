@@ -18,7 +18,7 @@ router = APIRouter()
 Text = Annotated[str, StringConstraints(min_length=1)]
 Key = Annotated[Text, StringConstraints(max_length=1_000)]
 
-_MOST_HITS = 100
+_MAX_HITS = 100
 
 
 class Message(BaseModel):
@@ -59,39 +59,39 @@ class Answers(BaseModel):
 
 
 @router.post("/add", response_model=Receipt)
-def leaderboard_add(caller: Caller, asked: Addition) -> Response:
+def leaderboard_add(caller: Caller, body: Addition) -> Response:
     """The messages are durable and indexed before the answer."""
-    # With its words in a message's id, a request id that is used again for other words loses none.
+    # A message's id includes its text, so nothing is lost if a request id is reused for other text.
     messages = [
-        _plain(one) | {"id": digest(f"{place} {asked.request_id!r} {one.content}")[:16]}
-        for place, one in enumerate(asked.messages)
+        _as_message(message) | {"id": digest(f"{place} {body.request_id!r} {message.content}")[:16]}
+        for place, message in enumerate(body.messages)
     ]
-    with caller.guest("write", tenant := _tenant(caller, asked.user_id)) as book:
-        book.add_messages(asked.session_id, messages)
+    with caller.guest("write", tenant := _tenant(caller, body.user_id)) as book:
+        book.add_messages(body.session_id, messages)
     while caller.service.tenants.keep_up(tenant):
         pass
-    return answer({"success": True} | asked.model_dump(include={"request_id", "user_id", "session_id"}))
+    return answer({"success": True} | body.model_dump(include={"request_id", "user_id", "session_id"}))
 
 
 @router.post("/search", response_model=Answers)
-def leaderboard_search(caller: Caller, asked: Question) -> Response:
+def leaderboard_search(caller: Caller, body: Question) -> Response:
     """Best first. An unknown user has no memories."""
     caller.token.require("read")
-    if not caller.service.tenants.exists(tenant := _tenant(caller, asked.user_id)):
+    if not caller.service.tenants.exists(tenant := _tenant(caller, body.user_id)):
         return answer({"data": []})
     with caller.guest("read", tenant) as book:
-        hits = book.search(asked.query, limit=min(asked.top_k, _MOST_HITS), scope="memory").hits
+        hits = book.search(body.query, limit=min(body.top_k, _MAX_HITS), scope="memory").hits
     rows = [{"id": hit.id, "content": hit.text, "score": hit.score, "created_at": hit.time} for hit in hits]
     return answer({"data": rows})
 
 
 def _tenant(caller: Bearer, user: str) -> str:
-    """No token's own tenant has a dot in its name."""
+    """Name a user's tenant. The dot cannot clash, since no token's own tenant has one."""
     return f"{caller.token.tenant}.{digest(user)[:32]}"
 
 
-def _plain(message: Message) -> dict[str, Any]:
-    """Any other role is taken for a speaker's name."""
+def _as_message(message: Message) -> dict[str, Any]:
+    """A role other than user or assistant is taken as a speaker's name."""
     role = message.role.lower()
     who = {"role": role} if role in ROLES else {"role": "user", "speaker": message.role}
     time = None if message.timestamp is None else to_datetime(message.timestamp)

@@ -29,7 +29,7 @@ from fastapi import Response
 from lorebook.base.http_client import is_on_this_machine
 from lorebook.doors.http.responses import answer
 from lorebook.doors.server.service import Service
-from lorebook.doors.server.signin_state import DEVICE_SECONDS, Ticket, spelled
+from lorebook.doors.server.signin_state import DEVICE_SECONDS, Ticket, normalize_user_code
 from lorebook.doors.server.tokens import Access, Token, digest, new_secret
 from lorebook.replication.sync.connection import CLIENT_ID, DEVICE_GRANT
 
@@ -79,7 +79,7 @@ class Client(ClientMixin):
 
     def check_grant_type(self, grant_type: str) -> bool:
         if grant_type == DEVICE_GRANT:
-            # Its page cannot say who is asking, and can hand over an owner's access.
+            # Its page cannot say who is prompt, and can hand over an owner's access.
             return self.fields is _COMMAND_LINE
         return grant_type in (self.fields.get("grant_types") or ["authorization_code"])
 
@@ -105,13 +105,13 @@ class _Document(JsonPayload):
         return self._data
 
 
-class Authority(AuthorizationServer[Client, Approval, Response]):
-    """Made for one request, since its own address depends on the name by which it was called."""
+class OAuthServer(AuthorizationServer[Client, Approval, Response]):
+    """One is made for each request, since the server's address depends on the request's host name."""
 
     def __init__(self, service: Service, base: str) -> None:
         super().__init__()
         self.tokens, self.tickets, self.base = service.tokens, service.tickets, base
-        self.register_token_generator("default", _secrets)
+        self.register_token_generator("default", _generate_token)
         self.register_grant(_CodeGrant, [_Challenge()])
         self.register_grant(_RefreshGrant)
         self.register_grant(_DeviceGrant)
@@ -165,7 +165,7 @@ class Authority(AuthorizationServer[Client, Approval, Response]):
         pass
 
 
-def _secrets(*, client: Client, include_refresh_token: bool, **_: Any) -> dict[str, Any]:
+def _generate_token(*, client: Client, include_refresh_token: bool, **_: Any) -> dict[str, Any]:
     """Only the command line's token lasts until it is revoked."""
     token: dict[str, Any] = {"token_type": "Bearer", "access_token": new_secret()}
     if include_refresh_token:
@@ -198,7 +198,7 @@ class _Code(AuthorizationCodeMixin):
 
 class _CodeGrant(AuthorizationCodeGrant[Client, Approval, _Code]):
     TOKEN_ENDPOINT_AUTH_METHODS = _AUTHENTICATION
-    server: Authority
+    server: OAuthServer
 
     def save_authorization_code(self, code: str, request: OAuth2Request[Client, Approval]) -> None:
         asked = {name: request.payload.data[name] for name in ("redirect_uri", "code_challenge")}
@@ -206,7 +206,7 @@ class _CodeGrant(AuthorizationCodeGrant[Client, Approval, _Code]):
         self.server.tickets.put("code", code, ticket, _CODE_SECONDS)
 
     def query_authorization_code(self, code: str, client: Client) -> _Code | None:
-        """Taken at once, so that not even two replicas can both redeem it."""
+        """Delete the code while reading it, so that not even two replicas can both redeem it."""
         ticket = self.server.tickets.take("code", code)
         return _Code(**ticket) if ticket and ticket["client"] == client.get_client_id() else None
 
@@ -231,7 +231,7 @@ class _Refreshed(TokenMixin):
 class _RefreshGrant(RefreshTokenGrant[Client, Approval, _Refreshed]):
     TOKEN_ENDPOINT_AUTH_METHODS = _AUTHENTICATION
     INCLUDE_NEW_REFRESH_TOKEN = True
-    server: Authority
+    server: OAuthServer
 
     def authenticate_refresh_token(self, refresh_token: str) -> _Refreshed | None:
         token = self.server.tokens.by_refresh(refresh_token)
@@ -249,7 +249,7 @@ class _RefreshGrant(RefreshTokenGrant[Client, Approval, _Refreshed]):
 
 class _DeviceAuthorization(DeviceAuthorizationEndpoint[Client, Approval]):
     EXPIRES_IN, INTERVAL = DEVICE_SECONDS, 2
-    server: Authority
+    server: OAuthServer
 
     def get_verification_uri(self) -> str:
         return f"{self.server.base}/oauth/device"
@@ -257,13 +257,13 @@ class _DeviceAuthorization(DeviceAuthorizationEndpoint[Client, Approval]):
     def save_device_credential(self, client_id: str, scope: str | None, data: dict[str, Any]) -> None:
         if client_id != CLIENT_ID:
             raise UnauthorizedClientError("Only `lorebook login` signs in this way. Use the authorization code.")
-        ticket = {"client_id": client_id, "user_code": spelled(data["user_code"])}
+        ticket = {"client_id": client_id, "user_code": normalize_user_code(data["user_code"])}
         self.server.tickets.put("device", data["device_code"], ticket, DEVICE_SECONDS)
         self.server.tickets.put("waiting", ticket["user_code"], {}, DEVICE_SECONDS)
 
 
 class _DeviceGrant(DeviceCodeGrant[Client, Approval, DeviceCredentialDict]):
-    server: Authority
+    server: OAuthServer
 
     def query_device_credential(self, device_code: str) -> DeviceCredentialDict | None:
         ticket = self.server.tickets.get("device", device_code)
@@ -279,7 +279,7 @@ class _DeviceGrant(DeviceCodeGrant[Client, Approval, DeviceCredentialDict]):
 
 
 class _Registration(ClientRegistrationEndpoint[Client]):
-    server: Authority
+    server: OAuthServer
 
     def authenticate_token(self, request: JsonRequest) -> bool:
         """Anybody may register. That gives no access, and lapses in a day unless somebody approves a sign-in."""

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput, Refused
-from lorebook.doors.http.auth import Caller, Chooser, Name
+from lorebook.doors.http.auth import Caller, CallerWithView, Name
 from lorebook.doors.http.responses import answer
-from lorebook.doors.http.rest import Label, Named, Strict
+from lorebook.doors.http.rest import Label, Named, StrictModel
 from lorebook.replication.erasure.erasing import Erasure
 from lorebook.replication.sync import server_side
 from lorebook.store.log.validation import Row, events_of
@@ -26,7 +26,7 @@ class Erase(Named):
     at_most: int | None = Field(None, description="How many items the dry run showed.")
 
 
-class Events(Strict):
+class Events(StrictModel):
     events: list[Row] = Field(max_length=limits.EVENTS_IN_A_BATCH)
 
 
@@ -37,7 +37,7 @@ class Page:
     events: list[list[Any]]
 
 
-class Wipe(Strict):
+class Wipe(StrictModel):
     last_event: Label | None = Field(None, description="Nothing is wiped if a later one has come.")
 
 
@@ -51,12 +51,12 @@ class Wiped:
 
 
 @router.post("/erase", response_model=Erasure)
-def erase(caller: Chooser, asked: Erase) -> Response:
+def erase(caller: CallerWithView, body: Erase) -> Response:
     """Remove an id, session:ID, subject:NAME or domain:NAME for good, from every replica."""
     if caller.token.access == "mirror":
         raise Refused("What is erased on a mirror would come back. Erase it at home, and push.")
     with caller.guest("owner") as book:
-        return answer(book.erase(asked.id, repeats=asked.repeats, dry_run=asked.dry_run, at_most=asked.at_most))
+        return answer(book.erase(body.id, repeats=body.repeats, dry_run=body.dry_run, at_most=body.at_most))
 
 
 @router.get("/sync/head", response_model=server_side.Head)
@@ -77,24 +77,24 @@ def pull(caller: Caller, after: Position, through: Position, position: Position 
 
 
 @router.post("/sync/events", response_model=server_side.Stored)
-def push(caller: Caller, asked: Events, position: Position = 0, event: Name = None) -> Response:
+def push(caller: Caller, body: Events, position: Position = 0, event: Name = None) -> Response:
     """Add events, on the same condition. Those that are there already change nothing."""
     with caller.whole_tenant() as core:
         server_side.check(core, position, event)
-        return answer(server_side.take(core, events_of(asked.events)))
+        return answer(server_side.take(core, events_of(body.events)))
 
 
 @router.post("/mirror/wipe", response_model=Wiped)
-def wipe_mirror(caller: Caller, asked: Wipe) -> Response:
+def wipe_mirror(caller: Caller, body: Wipe) -> Response:
     """Delete all that the mirror holds."""
     caller.token.require("mirror")
-    caller.service.tenants.wipe(caller.token.tenant, asked.last_event)
+    caller.service.tenants.wipe(caller.token.tenant, body.last_event)
     return answer(Wiped())
 
 
 @router.post("/mirror/destroy", response_model=Wiped)
-def destroy_mirror(caller: Caller, asked: Destroy) -> Response:
+def destroy_mirror(caller: Caller, body: Destroy) -> Response:
     """Delete all that the mirror holds, and revoke every one of its tokens."""
     caller.token.require("mirror")
-    caller.service.destroy(caller.token, asked.last_event, regardless=asked.regardless)
+    caller.service.destroy(caller.token, body.last_event, regardless=body.regardless)
     return answer(Wiped())

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from lorebook.base.errors import InvalidInput
 from lorebook.doors.http.auth import Bearer
 from lorebook.doors.mcp import create_server
-from lorebook.doors.server.guest import Choice
+from lorebook.doors.server.guest import ViewChoice
 
 _caller: ContextVar[Bearer] = ContextVar("caller")
 
@@ -28,9 +28,9 @@ class RemoteMcp:
             for read_only, all_tools in product((False, True), repeat=2)
         }
         # The guard has checked the host and the origin.
-        trusting = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+        unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
         for server in self._servers.values():
-            server.streamable_http_app(stateless_http=True, json_response=True, transport_security=trusting)
+            server.streamable_http_app(stateless_http=True, json_response=True, transport_security=unchecked)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -41,11 +41,11 @@ class RemoteMcp:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        token, asked = request.state.token, request.query_params
+        token, params = request.state.token, request.query_params
         token.require("read")
-        tools, read_only = asked.get("tools", "default"), asked.get("read_only", "false")
+        tools, read_only = params.get("tools", "default"), params.get("read_only", "false")
         if tools not in ("default", "all") or read_only not in ("true", "false"):
             raise InvalidInput("The address has a wrong option. Write tools=all or read_only=true.")
-        _caller.set(Bearer(request.app.state.service, token, Choice(asked.get("persona"), asked.get("domain"))))
+        _caller.set(Bearer(request.app.state.service, token, ViewChoice(params.get("persona"), params.get("domain"))))
         server = self._servers[read_only == "true" or not token.may("write"), tools == "all"]
         await server.session_manager.handle_request(scope, receive, send)

@@ -22,12 +22,12 @@ class Problem(BaseModel):
 
 
 def answer(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """The same JSON as the command line's."""
+    """Respond with the same JSON that the command line prints."""
     return Response(to_json(value).encode(errors="replace"), status, headers, "application/json")
 
 
 def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    """`detail` is where the leaderboard's client, and any of FastAPI's, looks."""
+    """Respond with an error. The leaderboard's client and FastAPI's clients look for it in `detail`."""
     error = {413: "too_large", 422: "invalid_input"}.get(status) or HTTPStatus(status).name.lower()
     waiting = {"retry-after": "1"} if status == 503 else {}
     return answer(
@@ -45,7 +45,7 @@ async def explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return problem(error.status_code, _ROUTING.get(error.status_code, str(error.detail)), error.headers)
     assert isinstance(error, RequestValidationError)
-    faults = (f"{'.'.join(map(str, one['loc']))[:80]}: {one['msg']}" for one in error.errors()[:5])
-    is_unread = any(tuple(one["loc"]) == ("body",) for one in error.errors())
+    faults = (f"{'.'.join(map(str, fault['loc']))[:80]}: {fault['msg']}" for fault in error.errors()[:5])
+    is_unread = any(tuple(fault["loc"]) == ("body",) for fault in error.errors())
     remedy = "Send JSON, as application/json, that fits /openapi.json" if is_unread else "Correct that"
     return problem(422, f"{'; '.join(faults)}. {remedy}.")

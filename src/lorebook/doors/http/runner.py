@@ -12,7 +12,7 @@ from lorebook.base.errors import Unavailable
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """A socket that takes connections already, and its address."""
+    """Return a socket that is already listening, and its URL."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -27,13 +27,13 @@ def address(host: str, port: int) -> str:
 
 
 def server_for(app: ASGIApp) -> uvicorn.Server:
-    """Uvicorn's own log of requests has their queries."""
+    """Turn off Uvicorn's access log, which would record query strings."""
     quiet = {"access_log": False, "log_config": None, "server_header": False}
     return uvicorn.Server(uvicorn.Config(app, ws="none", timeout_graceful_shutdown=5, timeout_keep_alive=75, **quiet))  # type: ignore[arg-type]
 
 
 def run(app: ASGIApp, listener: socket.socket) -> None:
-    """Until the process is told to end. Only our own lines are logged: a library's may quote a request."""
+    """Serve until the process is stopped. Only our own lines are logged, since a library's may quote a request."""
     handler = logging.StreamHandler(sys.stderr)
     handler.addFilter(lambda record: record.name.startswith("lorebook"))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[handler], force=True)

@@ -38,14 +38,14 @@ class Server(MCPServer[None]):
         super().__init__("lorebook", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        """Other tools' arguments are understood, and take up no room in the schema."""
+        """Accept the argument names of other memory tools, without listing them in the schema."""
         return await super().call_tool(name, aliases.arguments(name, arguments), context)
 
 
 def create_server(
     book: Lorebook | Opener, *, read_only: bool = False, all_tools: bool = False, compat: Sequence[str] = ()
 ) -> Server:
-    """For one book, whose view is fixed now; or for whichever a function opens at each call."""
+    """Serve one book, whose view is fixed now, or whichever book a function opens for each call."""
     if isinstance(book, Lorebook):
         book.view  # noqa: B018
     opener = (lambda: nullcontext(book)) if isinstance(book, Lorebook) else book
@@ -56,7 +56,7 @@ def create_server(
     for name, kind in offered.items():
         if (is_reader := name.endswith(_READERS)) or not read_only:
             server.add_tool(
-                _served(opener, conversation, kind, name),
+                _as_tool(opener, conversation, kind, name),
                 annotations=ToolAnnotations(read_only_hint=is_reader, open_world_hint=False),
                 # Claude Code would otherwise show the model only the tools' names.
                 meta={"anthropic/alwaysLoad": True},
@@ -66,12 +66,12 @@ def create_server(
     return server
 
 
-def _served(opener: Opener, conversation: Conversation, kind: type[Tools], name: str) -> Callable[..., str]:
+def _as_tool(opener: Opener, conversation: Conversation, kind: type[Tools], name: str) -> Callable[..., str]:
     @wraps(method := getattr(kind, name))
     def call(**arguments: Any) -> str:
         try:
             with opener() as book:
-                return _recorded(book, getattr(kind(book, conversation), name), arguments)
+                return _call_and_audit(book, getattr(kind(book, conversation), name), arguments)
         except LorebookError as error:
             # The SDK hides the message of any error but its own.
             raise ToolError(str(error)) from error
@@ -90,13 +90,13 @@ def _tool_signature(method: Callable[..., str]) -> Signature:
     return Signature(parameters)
 
 
-def _recorded(book: "Lorebook | Guest", tool: Callable[..., str], arguments: dict[str, Any]) -> str:
+def _call_and_audit(book: "Lorebook | Guest", tool: Callable[..., str], arguments: dict[str, Any]) -> str:
     try:
         result = tool(**arguments)
     except LorebookError as error:
         book.record_call(tool.__name__, "", type(error).__name__)
         raise
-    # A writer names the id that it made in passing, and the agent may well cite that.
+    # A tool that writes mentions the new id in a sentence, and the agent may cite that id later.
     made = "" if tool.__name__.endswith(_READERS) else "".join(f"\n[{id}]" for id in CITED.findall(result))
     book.record_call(tool.__name__, result + made)
     return result

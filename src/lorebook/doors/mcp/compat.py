@@ -30,7 +30,7 @@ class CompatibleTools(Tools):
                 "An imported archive is personal: a session in the user's home folder is given its turns."
             )
         messages = json.loads(pending.episode)["messages"]
-        dates, count = ", ".join(dict.fromkeys(one["date"] for one in messages)), len(messages)
+        dates, count = ", ".join(dict.fromkeys(message["date"] for message in messages)), len(messages)
         self._conversation.handed_out = pending.batch, count
         heading = f"cursor: 0 | total: {count} | returned: {count} | remaining: {pending.remaining} | dates: {dates}"
         return f"{heading}\n\n{fence([defused(json.dumps(messages, ensure_ascii=False))])}"
@@ -50,7 +50,7 @@ class CompatibleTools(Tools):
         """Store what you made of relic_archive_pending: a daily note as content, or several as writes of {date, \
 content}; lines for MEMORY.md; and the whole new USER.md. count: the number returned."""
         self._check(id)
-        dated = [(one.get("date", ""), one.get("content", "")) for one in writes]
+        dated = [(write.get("date", ""), write.get("content", "")) for write in writes]
         if expected_dates is not None and Counter(expected_dates) != Counter(
             [*(day for day, _ in dated), *skipped_dates]
         ):
@@ -100,8 +100,9 @@ content}; lines for MEMORY.md; and the whole new USER.md. count: the number retu
 
     def crystal_status(self) -> str:
         """Count what memory holds."""
-        found = (one for one in self._book.domains() if one.name in self._book.view.reads)
-        return "\n".join(f"{one.name}: {one.messages} messages, {one.entries} memories." for one in found) or "Nothing."
+        found = (domain for domain in self._book.domains() if domain.name in self._book.view.reads)
+        lines = (f"{domain.name}: {domain.messages} messages, {domain.entries} memories." for domain in found)
+        return "\n".join(lines) or "Nothing."
 
     def _check(self, persona: str) -> None:
         if persona != (ours := self._book.view.persona):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from lorebook.base.values.formatting import cite, defused, fence, quote
-from lorebook.doors.mcp.tools import RESULT_LIMIT, Tools, fitted
+from lorebook.doors.mcp.tools import RESULT_LIMIT, Tools, fit_lines
 from lorebook.replication.team.record_store import TeamRecord
 from lorebook.replication.team.records import Rating, RecordType
 
@@ -34,16 +34,16 @@ one value drops its old one. since/until: dates between which it holds."""
 
     def memory_sync(self, source: str | None = None) -> str:
         """Fetch and index the latest commits of the repositories that memory_search reads."""
-        lines = [
-            f"{one.name}: {one.problem or f'{one.files} files at {str(one.commit)[:12]}, {one.read} of them new.'}"
-            for one in self._book.sync_sources(source)
-        ]
+        lines = []
+        for status in self._book.sync_sources(source):
+            indexed = f"{status.files} files at {str(status.commit)[:12]}, {status.read} of them new."
+            lines.append(f"{status.name}: {status.problem or indexed}")
         return defused("\n".join(lines)) or "No source is in view. The user can add one with `lorebook source add .`."
 
     def memory_timeline(self, session_id: str | None = None, limit: Limit = 20) -> str:
         """Read the latest messages in order, here or of one session."""
         lines = [cite(message, 300) for message in self._book.timeline(session=session_id, limit=limit)]
-        return fitted(lines, RESULT_LIMIT - 100, last_first=True) if lines else "No messages here yet."
+        return fit_lines(lines, RESULT_LIMIT - 100, last_first=True) if lines else "No messages here yet."
 
     def memory_observe(self, session_id: str | None = None, limit: Limit = 20) -> str:
         """See the latest messages with what each has become: the entries that quote it, or that it still waits."""
@@ -52,7 +52,7 @@ one value drops its old one. since/until: dates between which it holds."""
             + "".join(f"\n  {cite(entry, 200)}" for entry in observed.entries)
             for observed in self._book.observe(session=session_id, limit=limit)
         ]
-        return fitted(lines, RESULT_LIMIT - 100, last_first=True) if lines else "No messages here yet."
+        return fit_lines(lines, RESULT_LIMIT - 100, last_first=True) if lines else "No messages here yet."
 
     def memory_reflect(self, query: str = "", session_id: str | None = None, subject: str | None = None) -> str:
         """Draw a topic, a session, a subject or else the last week together in a digest, for the user to review."""
@@ -71,20 +71,20 @@ one value drops its old one. since/until: dates between which it holds."""
     ) -> str:
         """Offer the user's team a piece of knowledge, or the entry of this id. Never anything private."""
         fields: dict[str, Any] = {"type": type, "confidence": confidence, "valid_until": valid_until}
-        return _standing(self._book.publish(text, citations=citations, team=team, origin="agent", **fields))
+        return _describe_record(self._book.publish(text, citations=citations, team=team, origin="agent", **fields))
 
     def memory_team_supersede(self, id: str, text: str, team: str | None = None) -> str:
         """Offer what should replace one of the team's records."""
-        return _standing(self._book.publish(text, supersedes=id, team=team, origin="agent"))
+        return _describe_record(self._book.publish(text, supersedes=id, team=team, origin="agent"))
 
     def memory_team_activate(self, id: str, team: str | None = None) -> str:
         """Vouch for a candidate, if the user told you to. Every member's agents are then told it."""
-        return _standing(self._book.activate(id, team=team, origin="agent"))
+        return _describe_record(self._book.activate(id, team=team, origin="agent"))
 
     def memory_team_feedback(self, id: str, rating: Rating, note: str = "", team: str | None = None) -> str:
         """Rate one of the team's records after you relied on it. `wrong` withdraws it for everybody."""
-        return _standing(self._book.feedback(id, rating, note, team=team, origin="agent"))
+        return _describe_record(self._book.feedback(id, rating, note, team=team, origin="agent"))
 
 
-def _standing(record: TeamRecord) -> str:
+def _describe_record(record: TeamRecord) -> str:
     return f"[{record.entry}] is {record.state}. The team learns of this when the user runs `lorebook team sync`."

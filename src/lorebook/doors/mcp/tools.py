@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from lorebook.doors.server.guest import Guest
 
 RESULT_LIMIT = 7_800
-_OTHERS = 1_500
+_PROVIDER_ROOM = 1_500
 
 
 @dataclass
 class Conversation:
-    """What lasts from one call to the next. `handed_out` is the last batch, and how many turns it has."""
+    """The state that is kept between calls. `handed_out` is the last batch, and how many turns it has."""
 
     read_only: bool = False
     handed_out: tuple[str | None, int] = (None, 0)
@@ -48,12 +48,13 @@ class Tools:
 as_of: what held then."""
         result = self._book.search(query, limit=limit, scope=scope, **filters)
         lines = [cite(hit, 600 if len(result.hits) <= 10 else 240) for hit in result.hits]
-        room = RESULT_LIMIT - 400 - _OTHERS * bool(result.providers) - len("".join(result.warnings).encode())
+        room = RESULT_LIMIT - 400 - _PROVIDER_ROOM * bool(result.providers) - len("".join(result.warnings).encode())
         code = _repository(result.repository, room * 3 // 5 if lines else room) if result.repository else ""
-        memory = fitted(lines, room - len(code.encode())) if lines else "Nothing found."
+        memory = fit_lines(lines, room - len(code.encode())) if lines else "Nothing found."
         groups = [f"## Repository\n{code}", *([f"## Memory\n{memory}"] if scope == "all" else [])] if code else [memory]
-        if others := [defused(f"- {one.provider}, unverified: {clip(one.text, 300)}") for one in result.providers]:
-            groups.append(f"## Candidates from other services\n{fitted(others, _OTHERS - 100)}")
+        others = [defused(f"- {other.provider}, unverified: {clip(other.text, 300)}") for other in result.providers]
+        if others:
+            groups.append(f"## Candidates from other services\n{fit_lines(others, _PROVIDER_ROOM - 100)}")
         return "\n".join((*groups, *result.warnings))
 
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
@@ -142,23 +143,23 @@ def describe_write(written: Written) -> str:
     lines = ["This batch was stored already, so nothing has changed now. Its first write:"] * written.already_there
     if receipt := written.receipt:
         lines.append(f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": "))
-        for one in receipt.rejected[-12:]:
-            lines.append(defused(f"Left out, now or earlier, since {one.reason}: {clip(one.text, 80)}"))
+        for rejection in receipt.rejected[-12:]:
+            lines.append(defused(f"Left out, now or earlier, since {rejection.reason}: {clip(rejection.text, 80)}"))
     lines += (f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items())
     return "\n".join(lines) or "There was nothing to store."
 
 
 def _repository(findings: Findings, room: int) -> str:
-    """Only what answers is quoted. The rest is named, for `memory_get`."""
-    others = [one for one in findings.verified if one not in findings.answerable][:3]
-    lines = [quote_lines(one, note_on(one)) for one in (*findings.answerable[:5], *findings.candidates[:2])]
-    lines += (quote_lines(replace(one, excerpt=""), "verified, but may not answer") for one in others)
+    """Quote the citations that answer the question, and list the others' ids for `memory_get`."""
+    others = [citation for citation in findings.verified if citation not in findings.answerable][:3]
+    lines = [quote_lines(quoted, note_on(quoted)) for quoted in (*findings.answerable[:5], *findings.candidates[:2])]
+    lines += (quote_lines(replace(citation, excerpt=""), "verified, but may not answer") for citation in others)
     verdict = "Nothing committed answers this; say so, and do not guess." if findings.abstain else "Cite these by id."
-    return f"{verdict}\n{fitted(lines, room - 150)}" if lines else verdict
+    return f"{verdict}\n{fit_lines(lines, room - 150)}" if lines else verdict
 
 
-def fitted(lines: Sequence[str], room: int, *, last_first: bool = False) -> str:
-    """As many of the first lines as fit, or of the last."""
+def fit_lines(lines: Sequence[str], room: int, *, last_first: bool = False) -> str:
+    """Fence as many lines as fit in `room` bytes, counting from the first or, with `last_first`, from the last."""
     sizes = accumulate(len(line.encode()) + 1 for line in (reversed(lines) if last_first else lines))
     left_out = sum(used > room for used in sizes)
     kept = lines[left_out:] if last_first else lines[: len(lines) - left_out]

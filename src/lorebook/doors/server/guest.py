@@ -29,8 +29,8 @@ from lorebook.store.state.renames import Names
 
 
 @dataclass(frozen=True)
-class Choice:
-    """What a request asks for, among what its token allows. `all` reads every such domain."""
+class ViewChoice:
+    """The persona and domain that a request picks from its token's. `all` reads all of the token's domains."""
 
     persona: str | None = None
     domain: str | None = None
@@ -55,7 +55,7 @@ class Overview:
 class Guest:
     """The methods that a token is granted. A new method of `Lorebook` is out of its reach until it is listed here."""
 
-    def __init__(self, core: Core, token: Token, choice: Choice, is_mirror: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, core: Core, token: Token, choice: ViewChoice, is_mirror: Callable[[], bool]) -> None:
         token.require("read")
         self.view = view_of(core, token, choice)
         book = _ConfinedBook(core, token, self.view, is_mirror)
@@ -75,9 +75,9 @@ class _ConfinedBook(Lorebook):
     def __init__(self, core: Core, token: Token, view: View, is_mirror: Callable[[], bool]) -> None:
         super().__init__(core.home, None, None, "", worker=False)
         self._token, self._opened, self._first_view, self._is_final = token, core, view, True
-        self._lack = None
+        self._missing_from_mirror = None
         if _is_unknown_project(core, view) and is_mirror():
-            self._lack = (
+            self._missing_from_mirror = (
                 f"The mirror has nothing of {view.domain}. If it is being reset, try again shortly. Otherwise run "
                 "`lorebook sync` at home, where that project has to hold something and be among the mirror's domains."
             )
@@ -92,12 +92,12 @@ class _ConfinedBook(Lorebook):
         return Overview(token.name, token.tenant, token.access, view.persona, view.domain, domains, *counts)
 
     def doctor(self, *, probe: bool = True) -> list[Finding]:
-        """The machine's own health is its owner's business."""
+        """Report only on the token and the search. The machine's own health is for its operator to see."""
         found = self.overview()
-        reach = f"The token {found.token} has {found.access} access to {', '.join(found.domains)}."
-        findings = [Finding("server", "ok", reach)]
-        if self._lack:
-            findings.append(Finding("mirror", "warning", self._lack))
+        summary = f"The token {found.token} has {found.access} access to {', '.join(found.domains)}."
+        findings = [Finding("server", "ok", summary)]
+        if self._missing_from_mirror:
+            findings.append(Finding("mirror", "warning", self._missing_from_mirror))
         if index_status(self._core(), self.config).warning:
             fix = "Its operator can run `lorebook doctor` there."
             findings.append(Finding("search", "warning", "The server searches by keyword only.", fix))
@@ -119,13 +119,13 @@ class _ConfinedBook(Lorebook):
     def _settled(self, all: bool = False) -> tuple[Core, View, list[str]]:
         """Only the token widens the view. A warning about the inbox or a persona's folder would name paths."""
         core, view, _ = super()._settled()
-        return core, view, [self._lack] if self._lack else []
+        return core, view, [self._missing_from_mirror] if self._missing_from_mirror else []
 
     @contextmanager
     def _changing(self, all: bool = False) -> Iterator[tuple[Core, View]]:
-        if self._lack:
-            # The name may yet come to mean an id, and home collects nothing from beyond the domains that it sends.
-            raise Unavailable(self._lack)
+        if self._missing_from_mirror:
+            # The name may later resolve to a project's id, and the home collects only from the domains that it sends.
+            raise Unavailable(self._missing_from_mirror)
         if _is_team(self.view.domain) and self._token.access != "owner":
             raise Refused(
                 "A team's memory changes only by review. Write in another domain, and offer it with "
@@ -143,30 +143,30 @@ class _ConfinedBook(Lorebook):
             yield found
 
 
-def view_of(core: Core, token: Token, choice: Choice) -> View:
+def view_of(core: Core, token: Token, choice: ViewChoice) -> View:
     """A token reads the domains that it names and no others, whatever a local caller there would read."""
     persona = _persona(core, token, choice.persona)
     named = partial(_domains, core, persona)
     allowed = [domain for name in token.domains for domain in named(name)]
-    asked = check_domain(choice.domain or min(token.domains, key=_is_team, default=PERSONAL))
+    requested = check_domain(choice.domain or min(token.domains, key=_is_team, default=PERSONAL))
     try:
-        own = named(asked)
+        own = named(requested)
     except InvalidInput:
         if not allowed:
             raise
-        own = [asked]  # The complaint would name other projects.
+        own = [requested]  # The error would name other projects.
     if allowed and own[0] not in allowed:
-        raise Refused(f"This token is not for {asked}. Choose from: {', '.join(token.domains)}.")
+        raise Refused(f"This token is not for {requested}. Choose from: {', '.join(token.domains)}.")
     if choice.domain and not choice.all:
         wanted: Sequence[str] = core.current(View.of(persona, *own)).reads
     else:
         wanted = allowed or [PERSONAL, *core.domains(persona)]
-    reads = tuple(one for one in dict.fromkeys((*own, *wanted)) if not allowed or one in allowed)
+    reads = tuple(domain for domain in dict.fromkeys((*own, *wanted)) if not allowed or domain in allowed)
     if token.access != "owner" and any(map(_is_team, reads)):
         joined = core.domains(persona)
-        reads = tuple(one for one in reads if one in joined or not _is_team(one))
+        reads = tuple(domain for domain in reads if domain in joined or not _is_team(domain))
     teams = tuple(filter(_is_team, reads))
-    return View(persona, own[0], tuple(one for one in reads if one in own), reads, granted=teams)
+    return View(persona, own[0], tuple(domain for domain in reads if domain in own), reads, granted=teams)
 
 
 def _is_team(domain: str) -> bool:
@@ -182,8 +182,8 @@ def _is_unknown_project(core: Core, view: View) -> bool:
     return False
 
 
-def _persona(core: Core, token: Token, asked: str | None) -> str:
-    persona = asked or next(iter(token.personas), None) or str(Config(core.home).default_persona)
+def _persona(core: Core, token: Token, requested: str | None) -> str:
+    persona = requested or next(iter(token.personas), None) or str(Config(core.home).default_persona)
     if persona not in (token.personas or [persona]):
         raise Refused(f"This token is not for that persona. Choose from: {', '.join(token.personas)}.")
     if not re.fullmatch(PERSONA, persona) or not (core.home.is_hosted or persona in (DEFAULT, *core.personas.ids())):
@@ -192,6 +192,6 @@ def _persona(core: Core, token: Token, asked: str | None) -> str:
 
 
 def _domains(core: Core, persona: str, name: str) -> list[str]:
-    """A project under its id and those that it inherits, after any merges. None of those leads into `personal`."""
+    """Resolve a name to a project's id and its inherited ids. Merges are followed, except into `personal`."""
     present = partial(Names(core.store.database).domain, persona)
-    return [one if present(one) == PERSONAL else present(one) for one in resolve_domain(core.store, name)]
+    return [domain if present(domain) == PERSONAL else present(domain) for domain in resolve_domain(core.store, name)]

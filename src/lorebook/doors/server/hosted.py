@@ -20,7 +20,7 @@ class HostedHome(Home):
     is_hosted = True
 
     def adopt(self, server: Config) -> None:
-        """Of the server's settings, only the embedder's are shared: others name its owner's files and services."""
+        """Copy only the server's embedder settings, since the others name its owner's files and services."""
         self.folder()
         if (wanted := Choice.of(server)) != Choice.of(Config(self)):
             Config(self).set(wanted.settings)

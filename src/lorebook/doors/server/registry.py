@@ -1,4 +1,4 @@
-"""A server's tokens and tenants, as its operator's commands meet them too, whether or not it is running."""
+"""A server's tokens and tenants. The operator's commands use this too, whether or not the server is running."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from lorebook.doors.server.tokens import Token, Tokens
 
 @dataclass(frozen=True)
 class Tenant:
-    """`used` is when any of its `tokens` last was."""
+    """`used` is the last time that any of its `tokens` was used."""
 
     name: str
     tokens: int
@@ -30,19 +30,19 @@ class Registry:
         self.tenants = Tenants(home, postgres, cached_tenants)
 
     def list_tenants(self) -> list[Tenant]:
-        """Those that have a token or a log."""
+        """List the tenants that have a token or a log."""
         held = defaultdict[str, list[Token]](list, {name.partition(".")[0]: [] for name in self.tenants.stored()})
         for token in self.tokens.listed():
             held[token.tenant].append(token)
         return [
-            Tenant(name, len(held[name]), max((one.used for one in held[name] if one.used), default=None))
+            Tenant(name, len(held[name]), max((token.used for token in held[name] if token.used), default=None))
             for name in sorted(held)
         ]
 
     def delete_tenant(self, name: str, *, agreed: bool) -> Tenant:
         if self.tenants.is_home(name):
             raise Refused(f"{name} is this home itself. To shut its agents out, use `lorebook token revoke`.")
-        if not (found := next((one for one in self.list_tenants() if one.name == name), None)):
+        if not (found := next((tenant for tenant in self.list_tenants() if tenant.name == name), None)):
             raise NotFound(f"There is no tenant {name!r}. `lorebook tenant list` shows those that there are.")
         if not agreed:
             tokens = counted(found.tokens, "token")

@@ -15,7 +15,7 @@ DEVICE_SECONDS = 900
 
 
 class Tickets:
-    """Each is found by a kind and a code, of which only a hash is kept."""
+    """Short-lived records, looked up by a kind and a code. Only the code's hash is stored."""
 
     def __init__(self, records: Records) -> None:
         self._records = records
@@ -32,12 +32,12 @@ class Tickets:
         return self._found("SELECT data FROM tickets WHERE key = ? AND expires > ?", kind, code)
 
     def take(self, kind: str, code: str) -> Ticket | None:
-        """Of two callers, only one gets it."""
+        """Read and delete a ticket atomically, so that only one caller gets it."""
         return self._found("DELETE FROM tickets WHERE key = ? AND expires > ? RETURNING data", kind, code)
 
     def answer(self, user_code: str, token: Token | None, access: Access | None = None) -> None:
-        """Settle a device's sign-in. It gets the `token` itself, or with an `access` one under it, or else none."""
-        if self.take("waiting", code := spelled(user_code)) is None:
+        """Answer a device's sign-in with the `token` itself, or a child of it with this `access`. None refuses it."""
+        if self.take("waiting", code := normalize_user_code(user_code)) is None:
             raise NotFound("No sign-in is waiting under that code. Check it, or run `lorebook login` again.")
         self.put("answer", code, {"token": token and token.id, "access": access}, DEVICE_SECONDS)
 
@@ -45,8 +45,8 @@ class Tickets:
         return next((json.loads(data) for (data,) in self._records.rows(sql, _key(kind, code), times.now())), None)
 
 
-def spelled(user_code: str) -> str:
-    """People type it in any case, with or without its hyphen."""
+def normalize_user_code(user_code: str) -> str:
+    """People type the code in upper or lower case, with or without its hyphen."""
     return re.sub(r"[\s-]", "", user_code).upper()
 
 

@@ -28,18 +28,18 @@ if TYPE_CHECKING:
 
 
 class _Tenant:
-    """A request holds `turn`, and uses `core`. Indexing holds `upkeep`, and opens a core of its own."""
+    """A request holds `request_lock`, and uses `core`. Indexing holds `index_lock`, and opens a core of its own."""
 
     def __init__(self, name: str, home: Home) -> None:
         self.name, self.home = name, home
-        self.turn, self.upkeep = threading.Lock(), threading.Lock()
+        self.request_lock, self.index_lock = threading.Lock(), threading.Lock()
         self.core: Core | None = None
         self.users = 0
         self.last_event: str | None = None
         self.is_due = False
 
     def close(self, *, and_delete: bool) -> None:
-        with self.upkeep:
+        with self.index_lock:
             if self.core:
                 self.core.close()
             self.core, self.last_event, self.is_due = None, None, False
@@ -50,17 +50,17 @@ class _Tenant:
 class Tenants:
     """Without `postgres`, the default tenant is the home itself, and each other has its log in a folder there.
 
-    With it, the folders are a cache, and at most `most` of them are kept.
+    With it, the folders are a cache, and at most `capacity` of them are kept.
     """
 
-    def __init__(self, home: Home, postgres: Postgres | None, most: int) -> None:
-        self._home, self._postgres, self._most = home, postgres, most
+    def __init__(self, home: Home, postgres: Postgres | None, capacity: int) -> None:
+        self._home, self._postgres, self._capacity = home, postgres, capacity
         self._folder = home.path("cache", "tenants") if postgres else home.path("tenants")
         self._open: OrderedDict[str, _Tenant] = OrderedDict()
-        self._listing = threading.Lock()
+        self._table_lock = threading.Lock()
 
     def resume(self) -> None:
-        """What an earlier run left in the cache has to be bounded too, and reached by erasures."""
+        """Register the tenants that an earlier run left in the cache, so that eviction and erasures reach them."""
         for name in self._folders() if self._postgres else ():
             with self._held(name) as tenant:
                 tenant.last_event = "unknown"
@@ -69,9 +69,9 @@ class Tenants:
         return len(self._open)
 
     def behind(self) -> int:
-        """How many have indexing to do."""
-        with self._listing:
-            return sum(tenant.is_due or tenant.upkeep.locked() for tenant in self._open.values())
+        """Count the tenants that have indexing to do."""
+        with self._table_lock:
+            return sum(tenant.is_due or tenant.index_lock.locked() for tenant in self._open.values())
 
     def exists(self, name: str) -> bool:
         if self._postgres:
@@ -79,7 +79,7 @@ class Tenants:
         return os.path.exists(self._home_of(name).log)
 
     def stored(self) -> list[str]:
-        """Those that have a log. A user of the leaderboard is named after its token's tenant, and a dot."""
+        """List the tenants that have a log. A leaderboard user's name is its token's tenant, a dot and a hash."""
         if self._postgres:
             return [name for (name,) in self._postgres.rows("SELECT name FROM tenants")]
         return self._folders()
@@ -93,14 +93,14 @@ class Tenants:
 
         `check` is called before anything that could bring a deleted tenant back.
         """
-        with self._held(name) as tenant, self._turn(tenant), self._current(tenant, check) as core:
+        with self._held(name) as tenant, self._exclusive(tenant), self._current(tenant, check) as core:
             yield core
 
     def wipe(self, name: str, last_event: str | None) -> None:
-        """Delete all that a tenant has, provided that nothing came after some last event."""
+        """Delete all that a tenant has, provided that `last_event` is still its latest."""
         if self.is_home(name):
             raise Refused("This tenant is the server's own home, and no mirror. Make the mirror's token with --tenant.")
-        with self._held(name) as tenant, self._turn(tenant):
+        with self._held(name) as tenant, self._exclusive(tenant):
             if self._postgres:
                 is_due = self._postgres.wipe(name, last_event)
             else:
@@ -111,18 +111,18 @@ class Tenants:
             tenant.close(and_delete=True)
 
     def delete(self, name: str) -> None:
-        """With its users of the leaderboard. Any process may: a server that has them open finds them `outdated`."""
-        for one in (one for one in self.stored() if one.partition(".")[0] == name):
+        """Delete a tenant and its leaderboard users, from any process. A running server finds them `outdated`."""
+        for stored in (stored for stored in self.stored() if stored.partition(".")[0] == name):
             if self._postgres:
-                self._postgres.wipe(one, None, regardless=True)
+                self._postgres.wipe(stored, None, regardless=True)
             else:
-                with _locked(folder := self._home_of(one).root, shared=False):
+                with _locked(folder := self._home_of(stored).root, shared=False):
                     shutil.rmtree(folder)
-            self.follow(one)
+            self.follow(stored)
 
     def outdated(self) -> list[str]:
         """The open tenants that another process has written to, wiped or deleted."""
-        with self._listing:
+        with self._table_lock:
             known = {name: tenant.last_event for name, tenant in self._open.items()}
         if not self._postgres:
             return [name for name in known if known[name] and not self.exists(name)]
@@ -131,7 +131,7 @@ class Tenants:
 
     def follow(self, name: str) -> None:
         """Bring an open tenant up to date, though nobody is asking about it here."""
-        with self._held(name, only_if_open=True) as tenant, self._turn(tenant):
+        with self._held(name, only_if_open=True) as tenant, self._exclusive(tenant):
             if self._open.get(name) is not tenant:
                 return
             if self.exists(name):
@@ -140,7 +140,7 @@ class Tenants:
             tenant.close(and_delete=self._postgres is not None)
 
     def names(self) -> list[str]:
-        with self._listing:
+        with self._table_lock:
             return list(self._open)
 
     def keep_up(self, name: str) -> bool:
@@ -149,7 +149,7 @@ class Tenants:
             self._held(name, only_if_open=True) as tenant,
             storage_errors(self._home.root),
             _locked(tenant.home.root, shared=True),
-            tenant.upkeep,
+            tenant.index_lock,
         ):
             is_due, tenant.is_due = tenant.is_due, False
             if not (is_due and os.path.exists(tenant.home.log)):
@@ -166,14 +166,14 @@ class Tenants:
             return tenant.is_due
 
     def close(self) -> None:
-        with self._listing:
+        with self._table_lock:
             while self._open:
                 self._open.popitem()[1].close(and_delete=False)
 
     @contextmanager
     def _held(self, name: str, *, only_if_open: bool = False) -> Iterator[_Tenant]:
         """While it is held, a tenant is not closed to make room."""
-        with self._listing:
+        with self._table_lock:
             tenant = self._open.get(name) or _Tenant(name, self._home_of(name))
             if not only_if_open:
                 self._open[name] = tenant
@@ -184,15 +184,15 @@ class Tenants:
         try:
             yield tenant
         finally:
-            with self._listing:
+            with self._table_lock:
                 tenant.users -= 1
-                idle = [one for one in self._open.values() if not one.users]
-                for oldest in idle[: max(0, len(self._open) - self._most)]:
+                idle = [other for other in self._open.values() if not other.users]
+                for oldest in idle[: max(0, len(self._open) - self._capacity)]:
                     self._open.pop(oldest.name).close(and_delete=self._postgres is not None)
 
     @contextmanager
-    def _turn(self, tenant: _Tenant) -> Iterator[None]:
-        if not tenant.turn.acquire(timeout=PATIENCE):
+    def _exclusive(self, tenant: _Tenant) -> Iterator[None]:
+        if not tenant.request_lock.acquire(timeout=PATIENCE):
             raise Unavailable("This memory is being loaded, or is busy with a long write. Try again shortly.")
         try:
             with storage_errors(self._home.root), _locked(tenant.home.root, shared=True):
@@ -203,7 +203,7 @@ class Tenants:
             tenant.close(and_delete=True)
             raise Unavailable("This replica's copy was damaged, and will be rebuilt. Try again.") from error
         finally:
-            tenant.turn.release()
+            tenant.request_lock.release()
 
     @contextmanager
     def _current(self, tenant: _Tenant, check: Callable[[], None] = lambda: None) -> Iterator[Core]:
@@ -246,7 +246,7 @@ class Tenants:
 
 @contextmanager
 def _locked(folder: str, *, shared: bool) -> Iterator[None]:
-    """A server shares a tenant's folder while it works there, or it could write into one that is being deleted."""
+    """Lock a tenant's folder. A server holds the shared lock, so that it never writes during a deletion."""
     with ExitStack() as stack:
         with suppress(FileNotFoundError):
             stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))

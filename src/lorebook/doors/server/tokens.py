@@ -28,9 +28,9 @@ _HOUR = times.DAY // 24
 
 @dataclass(frozen=True)
 class Token:
-    """No `personas` means every one of the tenant's, and likewise no `domains`. The first of each is the usual one.
+    """No `personas` means every one of the tenant's, and likewise no `domains`. The first of each is the default.
 
-    A token that was given out at a sign-in ends with its `parent`, which approved that.
+    A token that was issued at a sign-in is revoked with its `parent`, the token that approved the sign-in.
     """
 
     id: str
@@ -58,7 +58,7 @@ class Token:
 
 
 def new_secret() -> str:
-    """The prefix lets a scanner, and our own redaction, know it for a secret."""
+    """The prefix lets a scanner, and our own redaction, recognise it as a secret."""
     return f"lbk_{secrets.token_hex(24)}"
 
 
@@ -74,7 +74,7 @@ class Tokens:
     def create(
         self, name: str, tenant: str, access: Access, personas: Sequence[str], domains: Sequence[str]
     ) -> tuple[Token, str]:
-        """The token, and its secret."""
+        """Return the new token and its secret."""
         if not re.fullmatch(PERSONA, name):
             raise InvalidInput(f"{name!r} cannot be a token's name. Use letters, digits and hyphens.")
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", tenant):
@@ -105,7 +105,7 @@ class Tokens:
         return _token(rows[0]) if rows else None
 
     def pin(self, token: Token, domains: Sequence[str]) -> Token:
-        """Put ids in place of projects' names, in each of a tenant's tokens that has the same ones."""
+        """Replace projects' names with their ids, in every token of the tenant that has the same domains."""
         sql = "UPDATE tokens SET domains = ? WHERE tenant = ? AND domains = ?"
         self._records.rows(sql, json.dumps(domains), token.tenant, json.dumps(token.domains))
         return replace(token, domains=tuple(domains))
@@ -139,7 +139,7 @@ class Tokens:
         return self._one("tenant = ? AND access = 'mirror'", tenant) is not None
 
     def revoke(self, name: str, tenant: str | None = None) -> list[Token]:
-        """By name or by id. Returns it with those that it had approved."""
+        """Revoke a token by name or by id. Return it together with the tokens that it had approved."""
         tokens = self.listed(tenant)
         if not (found := [token for token in tokens if name in (token.id, token.name)]):
             raise NotFound(f"There is no token {name!r}. `lorebook token list` shows those that there are.")

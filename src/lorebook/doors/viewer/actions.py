@@ -15,7 +15,7 @@ from lorebook.doors.viewer.page_request import Visit, Visiting
 
 router = APIRouter()
 
-_TURN = threading.Lock()
+_CHANGE_LOCK = threading.Lock()
 """A double click is two requests, and the second has to see what the first did."""
 
 Confirmed = Literal["forget", "erase", "accept", "reject", "retire", "roll_back", "keep", "activate", "turn_down"]
@@ -23,7 +23,7 @@ Confirmed = Literal["forget", "erase", "accept", "reject", "retire", "roll_back"
 
 @router.get("/confirm/{action}")
 def confirm(visit: Visiting, action: Confirmed, id: str) -> Response:
-    """What an erasure takes is known only once the whole log is read, so its page fetches that afterwards."""
+    """Previewing an erasure reads the whole log, so that page loads first and then fetches the preview."""
     item = None if action == "erase" else visit.book.get(id, around=0, all=visit.all, counts=False)
     drawn = _drawn_from(visit, id, len(item.messages) if isinstance(item, Session) else 1) if action == "forget" else []
     return visit.render("confirm", action=action, item=item, drawn=drawn, erasure=None, fields=_fields(visit))
@@ -32,7 +32,7 @@ def confirm(visit: Visiting, action: Confirmed, id: str) -> Response:
 @router.get("/erasure")
 def erasure(visit: Visiting, id: str) -> Response:
     fields = _fields(visit)
-    with visit.book_apart() as book:
+    with visit.separate_book() as book:
         found = book.erase(id, repeats=bool(fields["repeats"]), dry_run=True, all=visit.all)
     return visit.render(
         "confirm", action="erase", item=None, erasure=found, fields=fields | {"at_most": len(found.items)}
@@ -45,13 +45,13 @@ def do(visit: Visiting, action: str) -> Response:
     if action == "edit" and _is_unchanged(visit, form):
         # That would be a plain acceptance, which has no undo.
         return RedirectResponse(visit.url("/confirm/accept", id=form.get("id"), back=form.get("back")), 303)
-    with _TURN:
+    with _CHANGE_LOCK:
         changed = _change(visit, action, form.get("id", ""), form)
     back = urlsplit(_local(form.get("back", "")) or visit.url("/"))
     path, query = back.path, dict(parse_qsl(back.query))
     if path == "/item" and action in ("correct", "edit", "undo") and changed:
         query["id"] = changed
-    if path in ("/item", "/session", "/subject") and not _still_stands(visit, path, query):
+    if path in ("/item", "/session", "/subject") and not _still_exists(visit, path, query):
         path, query = "/", dict(parse_qsl(urlsplit(visit.url("/")).query))
     return RedirectResponse(f"{path}?{urlencode(query | {'did': action, 'to': changed})}", 303)
 
@@ -112,7 +112,7 @@ def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
     return "" if action == "erase" else id
 
 
-def _still_stands(visit: Visit, path: str, query: dict[str, str]) -> bool:
+def _still_exists(visit: Visit, path: str, query: dict[str, str]) -> bool:
     with suppress(NotFound):
         if path == "/subject":
             visit.book.trace(subject=query.get("name"), all=visit.all)

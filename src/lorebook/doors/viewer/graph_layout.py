@@ -42,28 +42,28 @@ class Picture:
 
 
 def draw(subjects: Sequence[Subject], assertions: Sequence[Assertion], focus: str) -> Picture:
-    """Trees that grow to the right. An assertion that would make one no tree ends in a second node of that name."""
-    known = {one.name: one for one in subjects}
-    pointed_at = Counter(one.links_to for one in assertions)
+    """Draw trees that grow to the right. A subject that would close a cycle or have two parents is drawn twice."""
+    known = {subject.name: subject for subject in subjects}
+    pointed_at = Counter(assertion.links_to for assertion in assertions)
 
     def node_of(name: str) -> Node:
         return Node(known[name].display or name, known[name].type, name)
 
     roots: list[Node] = []
     links: list[tuple[Node, Assertion, Node]] = []
-    waiting = dict.fromkeys(
-        sorted({str(one.subject) for one in assertions}, key=lambda one: (pointed_at[one], one != focus, one))
-    )
+    names = {str(assertion.subject) for assertion in assertions}
+    waiting = dict.fromkeys(sorted(names, key=lambda name: (pointed_at[name], name != focus, name)))
     while waiting:
         roots.append(root := node_of(next(iter(waiting))))
         queue = [root]
         for node in queue:
             if node.subject in waiting:
                 del waiting[node.subject]
-                for one in (one for one in assertions if one.subject == node.subject):
-                    child = node_of(one.links_to) if one.links_to else Node(one.value or "", "value", None)
+                for assertion in (assertion for assertion in assertions if assertion.subject == node.subject):
+                    target = assertion.links_to
+                    child = node_of(target) if target else Node(assertion.value or "", "value", None)
                     node.children.append(child)
-                    links.append((node, one, child))
+                    links.append((node, assertion, child))
                 queue += node.children
 
     rows = 0.0

@@ -1,4 +1,4 @@
-"""What every request passes: other sites, and other users of this machine, can reach a loopback port too."""
+"""Checks on every request, since other sites and other users of this machine can reach a loopback port too."""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -21,7 +21,7 @@ _HEADERS = {
     "cache-control": "no-store",
 }
 
-Onward = Callable[[Request], Awaitable[Response]]
+CallNext = Callable[[Request], Awaitable[Response]]
 
 
 class Keys:
@@ -43,14 +43,14 @@ class Keys:
         return _same(token, self.token)
 
 
-async def guard(keys: Keys, request: Request, onward: Onward) -> Response:
-    """It leaves a posted `form` in the request's state."""
-    response = await _answer_at_the_door(keys, request) or await onward(request)
+async def guard(keys: Keys, request: Request, call_next: CallNext) -> Response:
+    """Check a request, store a posted `form` in its state, and add the security headers to the response."""
+    response = await _intercept(keys, request) or await call_next(request)
     response.headers.update(_HEADERS)
     return response
 
 
-async def _answer_at_the_door(keys: Keys, request: Request) -> Response | None:
+async def _intercept(keys: Keys, request: Request) -> Response | None:
     if (base := loopback_base(request.headers.get("host", ""))) is None:
         return PlainTextResponse("The viewer answers only as 127.0.0.1 or localhost. Use one of those.", 421)
     # A browser shares cookies among all ports of a host, and two viewers must not take each other's.

@@ -1,4 +1,4 @@
-"""Pages for how well it all works."""
+"""The health and doctor pages."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _DAYS = 30
 
 @dataclass(frozen=True)
 class Plot:
-    """For each day, an amount of each series. `top` is the scale's end."""
+    """A bar chart, with each series' amount for each day. `top` is the largest value on its scale."""
 
     series: list[str]
     days: dict[date, Counter[str]]
@@ -36,14 +36,14 @@ class Plot:
 def health(visit: Visiting) -> Response:
     book, first = visit.book, date.today() - timedelta(_DAYS - 1)
     cap = book.config.distill_daily_tokens
-    activity = ((one.day, host_name(one.host), one.messages) for one in book.activity(first, all=True))
-    tokens = ((one.day, one.model, one.input_tokens + one.output_tokens) for one in book.usage())
+    activity = ((row.day, host_name(row.host), row.messages) for row in book.activity(first, all=True))
+    tokens = ((row.day, row.model, row.input_tokens + row.output_tokens) for row in book.usage())
     plots = {"activity": Plot.of(activity, first), "tokens": Plot.of(tokens, first, max(1, cap))}
     return visit.render("health", status=book.status(), cap=cap, **plots)
 
 
 @router.get("/doctor")
 def doctor(visit: Visiting) -> Response:
-    with visit.book_apart() as book:
-        findings = sorted(book.doctor(probe=False), key=lambda one: ("fault", "warning", "ok").index(one.level))
+    with visit.separate_book() as book:
+        findings = sorted(book.doctor(probe=False), key=lambda finding: ("fault", "warning", "ok").index(finding.level))
     return visit.render("doctor", findings=findings)

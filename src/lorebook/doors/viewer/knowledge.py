@@ -12,23 +12,27 @@ router = APIRouter()
 
 @router.get("/subjects")
 def subjects(visit: Visiting, page: PageNumber = 1, q: str = "") -> Response:
-    found = visit.book.subjects(all=visit.all)
-    found = [one for one in found if any(slug(q) in slug(name) for name in (one.name, one.display or "", *one.aliases))]
-    found.sort(key=lambda one: -one.last.timestamp() if one.last else 0)
+    found = [
+        subject
+        for subject in visit.book.subjects(all=visit.all)
+        if any(slug(q) in slug(name) for name in (subject.name, subject.display or "", *subject.aliases))
+    ]
+    found.sort(key=lambda subject: -subject.last.timestamp() if subject.last else 0)
     return visit.render("subjects", page=Page.of(found, page), q=q)
 
 
 @router.get("/subject")
 def subject(visit: Visiting, name: str, page: PageNumber = 1) -> Response:
     steps = visit.book.trace(subject=name or "?", all=visit.all)
-    known = next((one for one in visit.book.subjects(all=visit.all) if slug(name) in (one.name, *one.aliases)), None)
+    everything = visit.book.subjects(all=visit.all)
+    known = next((other for other in everything if slug(name) in (other.name, *other.aliases)), None)
     return visit.render("subject", name=name, subject=known, page=Page.of(steps[::-1], page))
 
 
 @router.get("/graph")
 def graph(visit: Visiting, subject: str = "", as_of: str = "", page: PageNumber = 1) -> Response:
     known = visit.book.subjects(all=visit.all)
-    is_known = not subject or any(slug(subject) in (one.name, *one.aliases) for one in known)
+    is_known = not subject or any(slug(subject) in (other.name, *other.aliases) for other in known)
     graph = visit.book.graph(subject or None, depth=2, as_of=as_of or None, all=visit.all) if is_known else None
     found = graph.assertions if graph else []
     shown, form = Page.of(found, page), {"subject": subject, "as_of": as_of, "subjects": known}

@@ -20,37 +20,37 @@ T = TypeVar("T")
 
 EVERY_DOMAIN = "all"
 PAGE = 40
-_MOST_OPEN = 8
+_MAX_OPEN = 8
 
 PageNumber = Annotated[int, Query(ge=1, le=10**6)]
 
 
 class Books:
-    """The home, open for each persona and domain that was lately looked at. The first two are the launch's."""
+    """A cache of open books, by persona and domain. `persona` and `domain` are the defaults from the launch."""
 
     def __init__(self, persona: str, domain: str | None) -> None:
         self.persona, self.domain = persona, domain or EVERY_DOMAIN
         self._open: dict[tuple[str, str], Lorebook] = {}
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def get(self, persona: str, domain: str) -> Lorebook:
-        with self._turn:
+        with self._lock:
             book = self._open.pop((persona, domain), None)
             book = book or Lorebook.open(persona=persona, domain=None if domain == EVERY_DOMAIN else domain)
             self._open[persona, domain] = book
-            if len(self._open) > _MOST_OPEN:
+            if len(self._open) > _MAX_OPEN:
                 self._open.pop(next(iter(self._open))).close()
             return book
 
     def warm_up(self) -> None:
-        """Load what the pages need, on a book of its own, for which none of them waits."""
+        """Load what the pages need, on a separate book, so that no page has to wait for it."""
         with suppress(LorebookError), Lorebook.open(persona=self.persona) as book:
             book.search("warm up", scope="memory", counts=False)
             book.brief()
             book.status()
         for name in TEMPLATES.list_templates():
             TEMPLATES.get_template(name)
-        # All that stays loaded, and a search of it for cycles would hold up whichever page it fell on.
+        # All of that stays loaded, and a garbage collection that scanned it would delay some page.
         gc.freeze()
 
     def close(self) -> None:
@@ -66,7 +66,7 @@ class Page(Generic[T]):
 
     @classmethod
     def of(cls, items: Sequence[T], number: int) -> "Page[T]":
-        """A page that has been emptied since its address was made gives way to the last."""
+        """A page number beyond the end, as after items were removed, gives the last page."""
         number = max(1, min(number, -(-len(items) // PAGE)))
         return cls(items[(number - 1) * PAGE : number * PAGE], number, len(items) > number * PAGE)
 
@@ -90,8 +90,8 @@ class Visit:
     def book(self) -> Lorebook:
         return self.books.get(self.persona, self.domain)
 
-    def book_apart(self) -> Lorebook:
-        """For work that reads the whole log, and for which no other page should wait. Close it."""
+    def separate_book(self) -> Lorebook:
+        """Open a book for slow work, so that other pages do not wait for it. The caller closes it."""
         return Lorebook.open(persona=self.persona, domain=None if self.all else self.domain)
 
     def url(self, path: str, /, **fields: object) -> str:
@@ -102,7 +102,7 @@ class Visit:
         return f"{path}?{query}" if query else path
 
     def here(self, /, **changes: object) -> str:
-        """This page's address, without its news of what was just done."""
+        """This page's address, without the notice of the last change."""
         return self.url(self.request.url.path, **{**self.asked, "did": None, "to": None, **changes})
 
     def render(self, template: str, status_code: int = 200, /, **values: Any) -> HTMLResponse:

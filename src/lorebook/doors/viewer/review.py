@@ -1,4 +1,4 @@
-"""The page of all that waits for a person's verdict."""
+"""The review page: candidates, rules, changed code, team records and conflicts."""
 
 from fastapi import APIRouter, Response
 
@@ -14,16 +14,16 @@ def review(visit: Visiting, queue: str = "", page: PageNumber = 1) -> Response:
     # A team is reached from the owner's own view, whichever domain is looked at.
     owner = visit.books.get(visit.persona, "personal")
     teams = [team.name for team in owner.teams() if visit.all or team.domain in book.view.reads]
-    records = [(team, one) for team in teams for one in owner.team_records(team) if one.state == "candidate"]
+    records = [(team, record) for team in teams for record in owner.team_records(team) if record.state == "candidate"]
     queues: dict[str, list[object]] = {
-        "candidates": [one for one in waiting if one.type != "rule" and not one.needs_check],
-        "rules": [one for one in waiting if one.type == "rule" and not one.needs_check],
-        "anchors": [one for one in waiting if one.needs_check],
+        "candidates": [entry for entry in waiting if entry.type != "rule" and not entry.needs_check],
+        "rules": [entry for entry in waiting if entry.type == "rule" and not entry.needs_check],
+        "anchors": [entry for entry in waiting if entry.needs_check],
         "team": [*records],
         "conflicts": [*conflicts.entries, *conflicts.files],
     }
     if queue not in queues:
         queue = next((name for name, items in queues.items() if items), "candidates")
-    rules = [one for one in book.rules(all=visit.all) if one.state == "active"] if queue == "rules" else []
+    rules = [rule for rule in book.rules(all=visit.all) if rule.state == "active"] if queue == "rules" else []
     counts = {name: len(items) for name, items in queues.items()}
     return visit.render("review", counts=counts, queue=queue, page=Page.of(queues[queue], page), rules=rules)
