@@ -56,12 +56,7 @@ def pack(
         kept.add(id)
         if len(render().encode()) > budget:
             kept.remove(id)
-    return Context(
-        text := render(),
-        len(text.encode()),
-        [citation for citation in citations if citation.id in kept],
-        [hit for hit in entries if hit.id in kept],
-        [hit for hit in messages if hit.id in kept],
-        sum(map(len, groups)) - len(kept),
-        warnings,
-    )
+    citations = [citation for citation in citations if citation.id in kept]
+    entries, messages = ([hit for hit in hits if hit.id in kept] for hits in (entries, messages))
+    text, left_out = render(), sum(map(len, groups)) - len(kept)
+    return Context(text, len(text.encode()), citations, entries, messages, left_out, warnings)

@@ -62,7 +62,7 @@ class TeamsApi(BaseApi):
     def team_status(self, team: str | None = None) -> reports.TeamStatus:
         with self._team(team) as (joined, keeper):
             unwritten = files.missing(joined.repository, keeper.shared().values()) if joined.repository else {}
-            states = Counter(record.state for record in keeper.records())
+            states = Counter[str](record.state for record in keeper.records())
             return reports.TeamStatus(joined, dict(states), list(unwritten))
 
     @operation

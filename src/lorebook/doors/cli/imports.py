@@ -86,7 +86,5 @@ def _job(job: "JobStatus") -> str:
         "done": f"done; its last run added {added:,}",
         "interrupted": "interrupted; `lorebook import resume` continues it",
     }
-    return harmless(
-        f"{job.id}  {job.time.astimezone():%F %R}  {outcome.get(job.state, job.state)}\n"
-        f"  {', '.join(job.request.paths)}"
-    )
+    paths = ", ".join(job.request.paths)
+    return harmless(f"{job.id}  {job.time.astimezone():%F %R}  {outcome.get(job.state, job.state)}\n  {paths}")

@@ -169,9 +169,8 @@ def _conversation(items: Iterable[Item], marked: str | None = None) -> Iterator[
     for item in items:
         if item.kind == "message" and item.session != session:
             session = item.session
-            yield click.style(
-                harmless(f"session:{session}  {item.domain}  {item.title or ''}".rstrip() + "\n"), bold=True
-            )
+            heading = f"session:{session}  {item.domain}  {item.title or ''}".rstrip()
+            yield click.style(harmless(f"{heading}\n"), bold=True)
         details = [item.branch or "", *item.files] if item.kind == "message" else [item.domain]
         yield _item(item, *details, "◀" if item.id == marked else "")
 

@@ -79,12 +79,10 @@ def trace(id: str | None, subject: str | None, limit: int, everywhere: bool) -> 
     Example: lorebook trace --subject releases
     """
     steps = open_book().trace(id, subject=subject, all=everywhere)[-limit:]
-    lines = [
-        harmless(
-            f"{step.time.astimezone():%F %R}  {step.what}\n  {cite(step.entry, 300) if step.entry else f'[{step.id}]'}"
-        )
-        for step in steps
-    ]
+    lines = []
+    for step in steps:
+        entry = cite(step.entry, 300) if step.entry else f"[{step.id}]"
+        lines.append(harmless(f"{step.time.astimezone():%F %R}  {step.what}\n  {entry}"))
     show({"steps": steps}, lines or "Nothing has happened here yet.")
 
 

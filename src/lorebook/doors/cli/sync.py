@@ -168,10 +168,10 @@ def _sync(name: str | None, **directions: bool) -> None:
     with common.progress_bar() as progress:
         reports = (book := open_book()).sync(name, progress=progress, **directions)
     if any(synced.received for synced in reports) and _is_empty(book):
-        for persona in (persona for persona in book.personas.ids() if not _is_empty(open_book(persona))):
-            common.warn(
-                [f"The persona {persona} has memory. To use it, run `lorebook config set default-persona {persona}`."]
-            )
+        for persona in book.personas.ids():
+            if not _is_empty(open_book(persona)):
+                command = f"lorebook config set default-persona {persona}"
+                common.warn([f"The persona {persona} has memory. To use it, run `{command}`."])
     report(reports)
 
 

@@ -79,7 +79,7 @@ class Client(ClientMixin):
 
     def check_grant_type(self, grant_type: str) -> bool:
         if grant_type == DEVICE_GRANT:
-            # Its page cannot say who is prompt, and can hand over an owner's access.
+            # Its page cannot say who is asking, and can hand over an owner's access.
             return self.fields is _COMMAND_LINE
         return grant_type in (self.fields.get("grant_types") or ["authorization_code"])
 

@@ -30,9 +30,8 @@ def problem(status: int, message: str, headers: Mapping[str, str] | None = None)
     """Respond with an error. The leaderboard's client and FastAPI's clients look for it in `detail`."""
     error = {413: "too_large", 422: "invalid_input"}.get(status) or HTTPStatus(status).name.lower()
     waiting = {"retry-after": "1"} if status == 503 else {}
-    return answer(
-        {"error": error, "message": message, "detail": {"reason": message}}, status, {**waiting, **(headers or {})}
-    )
+    body = {"error": error, "message": message, "detail": {"reason": message}}
+    return answer(body, status, {**waiting, **(headers or {})})
 
 
 def status_of(error: LorebookError) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial, wraps
 from inspect import Parameter, Signature, signature
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -19,12 +19,9 @@ from lorebook.base.values.search import FILTERS
 from lorebook.doors import aliases
 from lorebook.doors.mcp.compat import CompatibleTools
 from lorebook.doors.mcp.extras import AllTools
-from lorebook.doors.mcp.tools import Conversation, Tools
+from lorebook.doors.mcp.tools import Book, Conversation, Tools
 
-if TYPE_CHECKING:
-    from lorebook.doors.server.guest import Guest
-
-Opener = Callable[[], AbstractContextManager["Lorebook | Guest"]]
+Opener = Callable[[], AbstractContextManager[Book]]
 
 _READERS = ("_search", "_get", "_context", "_doctor", "_timeline", "_observe", "_status")
 _INSTRUCTIONS = (
@@ -90,7 +87,7 @@ def _tool_signature(method: Callable[..., str]) -> Signature:
     return Signature(parameters)
 
 
-def _call_and_audit(book: "Lorebook | Guest", tool: Callable[..., str], arguments: dict[str, Any]) -> str:
+def _call_and_audit(book: Book, tool: Callable[..., str], arguments: dict[str, Any]) -> str:
     try:
         result = tool(**arguments)
     except LorebookError as error:

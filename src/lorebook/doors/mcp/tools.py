@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from pydantic import Field
 
@@ -17,6 +17,8 @@ from lorebook.distill.foreground import Written
 
 if TYPE_CHECKING:
     from lorebook.doors.server.guest import Guest
+
+Book: TypeAlias = "Lorebook | Guest"
 
 RESULT_LIMIT = 7_800
 _PROVIDER_ROOM = 1_500
@@ -33,7 +35,7 @@ class Conversation:
 class Tools:
     """No argument names a persona or a domain: the door has fixed the view."""
 
-    def __init__(self, book: "Lorebook | Guest", conversation: Conversation) -> None:
+    def __init__(self, book: Book, conversation: Conversation) -> None:
         self._book, self._conversation = book, conversation
 
     def memory_search(
@@ -120,15 +122,8 @@ as preferences do. cite: the code that it rests on, as path:10-20; it is flagged
     ) -> str:
         """Store what you made of a memory_pending batch. Optional, and seen in every project: a daily_note, \
 long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
-        written = self._book.write(
-            batch,
-            entries,
-            dispositions=dispositions,
-            summary=summary,
-            daily_note=daily_note,
-            long_term=long_term,
-            user_profile=user_profile,
-        )
+        files: dict[str, Any] = {"daily_note": daily_note, "long_term": long_term, "user_profile": user_profile}
+        written = self._book.write(batch, entries, dispositions=dispositions, summary=summary, **files)
         return describe_write(written)
 
     def memory_doctor(self) -> str:

@@ -111,9 +111,8 @@ class Visit:
         with suppress(LorebookError):
             book = self.books.get(self.persona, EVERY_DOMAIN)
             personas, domains = book.personas.ids(), book.domain_names()
-        text = TEMPLATES.get_template(f"{template}.html").render(
-            visit=self, personas=personas, domains=domains, **values
-        )
+        page = TEMPLATES.get_template(f"{template}.html")
+        text = page.render(visit=self, personas=personas, domains=domains, **values)
         return HTMLResponse(text.encode(errors="replace"), status_code)
 
 
