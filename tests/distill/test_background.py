@@ -355,3 +355,11 @@ def test_the_case_of_a_fixed_value_does_not_matter(book, service):
     history(book, 1)
     service.respond = capitalised
     assert (run(book).entries, facts(book)) == (1, ["Fact 0"])
+
+
+def test_an_unknown_model_in_the_settings_file_is_named_with_the_choices(cli, home):
+    (home / "config.toml").write_text('embedder = "off"\ndistiller = "banana"\n')
+    expected = "distiller must be off, claude, codex or gemini, or PROVIDER:MODEL"
+    assert expected in cli("doctor", status=1).stdout
+    assert expected in cli("config", "get", "distiller", status=1).stderr
+    assert expected in cli("config", "set", "distiller", "offbeat", status=1).stderr

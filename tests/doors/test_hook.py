@@ -15,6 +15,8 @@ from lorebook.store.database import Database
 from support.environment import COMMAND, SAMPLES
 from support.helpers import claude_turn, files_holding, found, git, repository, texts, write_lines
 
+HOSTS = [host.name for host in hosts.every("wiring")]
+
 BRIEFED_AT = {"claude": ["SessionStart", "SubagentStart"], "codex": ["SessionStart"], "gemini": ["BeforeAgent"]}
 
 
@@ -86,7 +88,7 @@ def test_injected_text_and_file_contents_never_reach_the_disk(cli, book, home):
 
 @pytest.mark.parametrize(
     "payload",
-    sorted(path for host in hosts.HOSTS for path in SAMPLES.glob(f"{host}/hooks/*.json")),
+    sorted(path for host in HOSTS for path in SAMPLES.glob(f"{host}/hooks/*.json")),
     ids=lambda path: "-".join(path.parts[-3::2]),
 )
 def test_every_recorded_payload_is_understood(cli, home, payload):
@@ -151,7 +153,7 @@ def test_an_unreadable_record_is_set_aside_and_holds_up_nothing(cli, book, home)
     assert [path.name for path in (home / "inbox").iterdir()] == ["0.json.rejected"]
 
 
-@pytest.mark.parametrize("host", hosts.HOSTS)
+@pytest.mark.parametrize("host", HOSTS)
 def test_capture_loads_nothing_slow(home, host):
     payload = next((SAMPLES / host / "hooks").glob("AfterAgent.json" if host == "gemini" else "Stop.json"))
     command = [sys.executable, "-X", "importtime", COMMAND, "hook", host]

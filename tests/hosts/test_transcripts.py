@@ -11,6 +11,8 @@ from lorebook import hosts
 from support.environment import SAMPLES
 from support.helpers import claude_turn, texts, write_lines
 
+HOSTS = ("claude", "codex", "gemini")
+
 CASES = sorted(SAMPLES.glob("[cg]*/*/expected.json"))
 
 
@@ -32,7 +34,7 @@ def stored(book):
 
 
 def read(host, path, start=0):
-    return hosts.transcript_reader(host).Transcript(path).read(start)
+    return hosts.get(host).history.read_from(path, start)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parts[-3]}-{case.parts[-2]}")
@@ -44,7 +46,7 @@ def test_a_recorded_transcript_yields_its_turns_once(book, case):
     assert (again.added, again.already_there) == (0, report.added)
 
 
-@pytest.mark.parametrize("host", hosts.HOSTS)
+@pytest.mark.parametrize("host", HOSTS)
 def test_reading_on_from_any_turn_gives_the_same_turns(host):
     path = transcript_of(SAMPLES / host / "interactive" / "expected.json")
     turns = read(host, path)
@@ -52,7 +54,7 @@ def test_reading_on_from_any_turn_gives_the_same_turns(host):
         assert read(host, path, turn.offset) == turns[number:]
 
 
-@pytest.mark.parametrize("host", hosts.HOSTS)
+@pytest.mark.parametrize("host", HOSTS)
 @pytest.mark.parametrize("transcripts", ["readable", "missing"])
 @pytest.mark.parametrize("drained", ["at each hook", "at the end"])
 def test_hooks_and_then_an_import_store_each_turn_once(cli, book, host, transcripts, drained):
@@ -84,7 +86,7 @@ def test_a_forked_session_adds_only_its_new_turns(book, tmp_path):
     assert texts(book.timeline(session="fork", all=True)) == ["Go on."]
 
 
-@pytest.mark.parametrize("host", hosts.HOSTS)
+@pytest.mark.parametrize("host", HOSTS)
 def test_torn_and_unknown_lines_are_skipped_and_counted(book, tmp_path, host):
     case = SAMPLES / host / "interactive" / "expected.json"
     first, *rest = transcript_of(case).read_bytes().splitlines(keepends=True)

@@ -11,12 +11,14 @@ from pathlib import Path
 
 import pytest
 
+from lorebook import hosts
 from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.markers import BRIEFING_START
-from lorebook.hosts import HOSTS, hook_reader, setup, wiring
+from lorebook.hosts import commands, setup
 from lorebook.hosts.launching import take_option
 
+HOSTS = [host.name for host in hosts.every("wiring")]
 every_host = pytest.mark.parametrize("host", HOSTS)
 
 THEIR_HOOKS = '"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}'
@@ -62,12 +64,14 @@ def snapshot(folder: Path) -> dict[Path, bytes | None]:
 
 
 def launch(lore, host, *arguments, domain="project:atlas", briefing="Be Ada."):
-    return setup.utility(host, arguments) or setup.prepare_launch(lore, host, "ada", domain, briefing, arguments)
+    return setup.utility(hosts.get(host), arguments) or setup.prepare_launch(
+        lore, hosts.get(host), "ada", domain, briefing, arguments
+    )
 
 
 def faults(lore, host) -> list[str]:
     """All but the want of Codex's review, which only tests with the real Codex can give."""
-    findings = [finding for finding in setup.check(lore, host) if finding.level != "ok"]
+    findings = [finding for finding in setup.check(lore, hosts.get(host)) if finding.level != "ok"]
     return [f"{it.detail} {it.fix}" for it in findings if "until you review" not in it.detail]
 
 
@@ -88,15 +92,15 @@ def test_installing_is_idempotent_and_uninstalling_restores_every_byte(user, lor
         write(user, THEIR_FILES, encode)
     before = snapshot(user)
 
-    assert setup.install(lore, host).changed
-    assert wiring(host).installed_hook()
+    assert setup.install(lore, hosts.get(host)).changed
+    assert hosts.get(host).wiring.installed_hook()
     assert faults(lore, host) == []
-    assert setup.install(lore, host).changed == []
+    assert setup.install(lore, hosts.get(host)).changed == []
 
-    setup.uninstall(lore, host)
+    setup.uninstall(lore, hosts.get(host))
     assert snapshot(user) == before
-    assert not wiring(host).installed_hook()
-    assert setup.uninstall(lore, host).changed == []
+    assert not hosts.get(host).wiring.installed_hook()
+    assert setup.uninstall(lore, hosts.get(host)).changed == []
 
 
 @every_host
@@ -104,17 +108,17 @@ def test_a_dry_run_reports_the_changes_and_makes_none(user, lore, host, tmp_path
     write(user, THEIR_FILES)
     for action in (setup.install, setup.uninstall):
         before = snapshot(tmp_path)
-        planned = action(lore, host, dry_run=True)
+        planned = action(lore, hosts.get(host), dry_run=True)
         assert snapshot(tmp_path) == before
-        assert planned.changed == action(lore, host).changed != []
+        assert planned.changed == action(lore, hosts.get(host)).changed != []
 
 
 def test_installing_backs_up_first_and_keeps_the_form_of_each_file(user, lore):
     write(user, THEIR_FILES, lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode())
     original = (user / ".claude/settings.json").read_bytes()
 
-    backup = setup.install(lore, "claude").backup
-    setup.install(lore, "codex")
+    backup = setup.install(lore, hosts.get("claude")).backup
+    setup.install(lore, hosts.get("codex"))
 
     assert backup.is_relative_to(lore.root)
     assert (backup / "settings.json").read_bytes() == original
@@ -127,15 +131,15 @@ def test_installing_backs_up_first_and_keeps_the_form_of_each_file(user, lore):
 def test_uninstalling_keeps_what_the_user_changed_since(user, lore, reinstall, tmp_path):
     write(user, THEIR_FILES)
     for host in ("claude", "codex"):
-        setup.install(lore, host)
+        setup.install(lore, hosts.get(host))
     for name in THEIR_FILES:
         text = (user / name).read_text()
         write(user, {name: text.replace("say done", "beep").replace("o9", "o10").replace('Zoë",', 'Zed",')})
     for host in ("claude", "codex"):
         if reinstall:
-            setup.install(Home(tmp_path / "moved"), host)
-            setup.install(lore, host)
-        setup.uninstall(lore, host)
+            setup.install(Home(tmp_path / "moved"), hosts.get(host))
+            setup.install(lore, hosts.get(host))
+        setup.uninstall(lore, hosts.get(host))
 
     for name in (".claude/settings.json", ".claude.json", ".codex/hooks.json"):
         expected = THEIR_FILES[name].replace("say done", "beep").replace("Zoë", "Zed")
@@ -157,13 +161,13 @@ def test_any_way_of_writing_toml_keeps_its_meaning(user, lore, config):
     path = user / ".codex/config.toml"
     write(user, {".codex/config.toml": config})
 
-    setup.install(lore, "codex")
+    setup.install(lore, hosts.get("codex"))
     installed = tomllib.loads(path.read_text())
     assert installed["mcp_servers"].pop("lorebook")["args"][-1] == "mcp"
     assert installed == tomllib.loads(config) | {"mcp_optional_startup_grace_ms": 30_000}
 
     path.write_text(f"# Changed since.\n{path.read_text()}")
-    setup.uninstall(lore, "codex")
+    setup.uninstall(lore, hosts.get("codex"))
     assert tomllib.loads(path.read_text()) == tomllib.loads(config)
 
 
@@ -185,7 +189,7 @@ def test_nothing_is_written_if_one_file_cannot_be_used(user, lore, host, name, t
     before = snapshot(tmp_path)
 
     with pytest.raises(InvalidInput, match=name):
-        setup.install(lore, host)
+        setup.install(lore, hosts.get(host))
 
     assert snapshot(tmp_path) == before
 
@@ -195,7 +199,7 @@ def test_nothing_is_written_if_one_file_cannot_be_made(user, lore):
     before = snapshot(user)
 
     with pytest.raises(Unavailable, match="skills"):
-        setup.install(lore, "claude")
+        setup.install(lore, hosts.get("claude"))
 
     assert snapshot(user) == before
 
@@ -206,9 +210,9 @@ def test_a_symlinked_file_stays_a_symlink_with_its_mode(user, lore):
     target.chmod(0o664)
     link.symlink_to(target)
 
-    setup.install(lore, "claude")
+    setup.install(lore, hosts.get("claude"))
     assert "hooks" in json.loads(target.read_text())
-    setup.uninstall(lore, "claude")
+    setup.uninstall(lore, hosts.get("claude"))
 
     assert (link.readlink(), target.read_text(), target.stat().st_mode & 0o777) == (target, "{}\n", 0o664)
 
@@ -220,7 +224,7 @@ def test_a_symlinked_file_stays_a_symlink_with_its_mode(user, lore):
 def test_a_hosts_own_variable_moves_its_settings(user, lore, host, variable, monkeypatch, tmp_path):
     monkeypatch.setenv(variable, str(tmp_path / "elsewhere"))
 
-    report = setup.install(lore, host)
+    report = setup.install(lore, hosts.get(host))
 
     assert {change.path.is_relative_to(tmp_path / "elsewhere") for change in report.changed} == {True}
     assert snapshot(user) == {}
@@ -230,23 +234,23 @@ def test_a_hosts_own_variable_moves_its_settings(user, lore, host, variable, mon
 def test_a_lorebook_that_is_gone_spares_the_host_and_is_reported(lore, host, monkeypatch, tmp_path):
     with monkeypatch.context() as earlier:
         earlier.setattr(sys, "executable", str(tmp_path / "old venv/python"))
-        setup.install(lore, host)
+        setup.install(lore, hosts.get(host))
 
-    assert subprocess.run(["/bin/sh", "-c", wiring(host).installed_hook()]).returncode == 0
+    assert subprocess.run(["/bin/sh", "-c", hosts.get(host).wiring.installed_hook()]).returncode == 0
     (fault,) = faults(lore, host)
     assert f"old venv/python, which is gone. Run `lorebook install {host}`" in fault
 
-    setup.install(lore, host)
+    setup.install(lore, hosts.get(host))
     assert faults(lore, host) == []
 
 
 @every_host
 def test_check_tells_absent_from_not_installed_from_incomplete(user, lore, host, monkeypatch):
-    assert [finding.level for finding in setup.check(lore, host)] == ["warning"]
+    assert [finding.level for finding in setup.check(lore, hosts.get(host))] == ["warning"]
     monkeypatch.setenv("PATH", str(user))
-    assert setup.check(lore, host) == []
+    assert setup.check(lore, hosts.get(host)) == []
 
-    setup.install(lore, host)
+    setup.install(lore, hosts.get(host))
     next(user.rglob("SKILL.md")).unlink()
     (fault,) = faults(lore, host)
     assert "the skill" in fault
@@ -273,7 +277,7 @@ def test_check_tells_absent_from_not_installed_from_incomplete(user, lore, host,
 def test_what_the_user_turned_off_stays_off_and_is_reported(user, lore, host, name, text, fix):
     write(user, {name: text})
 
-    assert fix in " ".join(setup.install(lore, host).notices)
+    assert fix in " ".join(setup.install(lore, hosts.get(host)).notices)
     (fault,) = faults(lore, host)
     assert fix in fault
 
@@ -296,9 +300,9 @@ def test_briefing_files_are_apart_private_and_cleared_away(lore, host):
 @every_host
 def test_a_launch_is_no_installation_and_uninstalling_removes_its_traces(user, lore, host):
     launch(lore, host)
-    assert not wiring(host).installed_hook()
+    assert not hosts.get(host).wiring.installed_hook()
 
-    setup.uninstall(lore, host)
+    setup.uninstall(lore, hosts.get(host))
     assert snapshot(user) == {}
 
 
@@ -308,7 +312,7 @@ def test_a_launch_adds_hooks_only_if_they_are_not_installed(lore, host):
         return any(part.startswith(("--plugin-dir", "hooks.")) for part in launch(lore, host).command)
 
     assert adds_hooks()
-    setup.install(lore, host)
+    setup.install(lore, hosts.get(host))
     assert not adds_hooks()
 
 
@@ -328,17 +332,17 @@ def test_codex_gets_the_same_hooks_for_every_project_and_keeps_a_trusted_project
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_a_host_is_not_launched_into_another_homes_installation(lore, tmp_path, host):
-    setup.install(Home(tmp_path / "other"), host)
+    setup.install(Home(tmp_path / "other"), hosts.get(host))
 
     with pytest.raises(Refused, match="another home"):
         launch(lore, host)
 
 
 def test_uninstalling_keeps_a_comment_that_follows_our_table(user, lore):
-    setup.install(lore, "codex")
+    setup.install(lore, hosts.get("codex"))
     config, theirs = user / ".codex" / "config.toml", '# keep me\n[mcp_servers.z]\ncommand = "z"\n'
     config.write_text(f"{config.read_text()}\n{theirs}")
-    setup.uninstall(lore, "codex")
+    setup.uninstall(lore, hosts.get("codex"))
     assert config.read_text().lstrip() == theirs
 
 
@@ -389,11 +393,26 @@ def test_gemini_is_briefed_again_only_when_its_history_has_lost_the_briefing(tmp
     transcript.write_text("".join(f"{json.dumps(row)}\n" for row in rows) + '{"$patch": {"remo')
     payload = {"hook_event_name": "BeforeAgent", "session_id": "s", "transcript_path": str(transcript)}
 
-    assert hook_reader("gemini").read(payload, {}).brief == briefs
+    assert hosts.get("gemini").hooks.read(payload, {}).brief == briefs
 
 
 def test_claudes_wrapper_around_pasted_text_is_not_captured():
     prompt = 'Why?\n\n<pasted_content id="42b6">\nKeyError: 7\n</pasted_content id="42b6">\n'
     payload = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": prompt}
 
-    assert hook_reader("claude").read(payload, {}).prompt == "Why?\n\nKeyError: 7"
+    assert hosts.get("claude").hooks.read(payload, {}).prompt == "Why?\n\nKeyError: 7"
+
+
+@pytest.mark.parametrize(
+    ("command", "is_ours"),
+    [
+        ("/bin/lorebook hook made-up || true", True),
+        ("'C:\\Tools\\lorebook.exe' hook claude || true", True),
+        ('"C:\\My Tools\\lorebook.EXE" --home D:/lore hook made-up || true', True),
+        ("/bin/lorebook.sh hook claude || true", False),
+        ("/bin/lorebook hook claude || notify", False),
+    ],
+)
+def test_our_hook_is_known_by_its_command(command, is_ours):
+    settings = commands.hook_table({"Stop": commands.handler(command)})
+    assert (commands.wired_command(settings) == command) == is_ours

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from lorebook import Lorebook, hosts
-from lorebook.app.agents.hook_session import Caller
+from lorebook.app.agents.hook_session import HookSession
 from lorebook.app.worker import control
 from lorebook.base.home import Home
 from lorebook.core import Core
@@ -35,11 +35,13 @@ def warm(cli, worker, project):
 
 def recall(prompt, session="now", **environ):
     """What the hook does with no worker, without its deadline, which a busy machine could miss."""
-    caller = Caller(Core(Home()), host="claude", folder=os.getcwd(), transcript="", session=session, environ=environ)
+    caller = HookSession(
+        Core(Home()), host="claude", folder=os.getcwd(), transcript="", session=session, environ=environ
+    )
     return caller.recall(prompt, cold=True)
 
 
-@pytest.mark.parametrize("host", hosts.HOSTS)
+@pytest.mark.parametrize("host", [host.name for host in hosts.every("wiring")])
 def test_each_hosts_prompt_hook_recalls(cli, warm, project, host):
     event, sessions = "BeforeAgent" if host == "gemini" else "UserPromptSubmit", iter(range(99))
     line = f"- [{project.timeline(session='old')[0].id}] 2026-03-01 user: {FACT}"
@@ -78,7 +80,7 @@ def test_a_project_recalls_no_private_conversation_and_no_other_project(book):
     load(book, said(FACT))
     load(Lorebook.open(domain="project:birch"), said(FACT, session="birch"))
     assert recall(PROMPT) == ""
-    Caller(Core(Home()), host="claude", folder=os.getcwd(), transcript="", session="now", environ={}).brief()
+    HookSession(Core(Home()), host="claude", folder=os.getcwd(), transcript="", session="now", environ={}).brief()
     book.remember(FACT, domain="personal")
     assert FACT in recall(PROMPT)
 
@@ -102,8 +104,8 @@ def test_a_late_answer_is_dropped_and_the_prompt_is_still_captured(cli, warm, pr
 
 def test_recall_with_no_worker_loads_nothing_that_would_miss_the_deadline(project):
     script = (
-        "import sys; from lorebook.app.agents.hook_session import Caller; from lorebook.core import Core, Home;"
-        "caller = Caller(Core(Home()), host='claude', folder='.', transcript='', session='now', environ={});"
+        "import sys; from lorebook.app.agents.hook_session import HookSession; from lorebook.core import Core, Home;"
+        "caller = HookSession(Core(Home()), host='claude', folder='.', transcript='', session='now', environ={});"
         "print(caller.recall(sys.argv[1], cold=True), *sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", script, PROMPT], text=True)
@@ -124,7 +126,7 @@ def test_a_repeated_question_brings_its_answer_and_a_repeated_instruction_nothin
 
 
 def test_hits_that_came_too_late_and_a_subagents_briefing_change_nothing(cli, project):
-    caller = Caller(Core(Home()), host="claude", folder=os.getcwd(), transcript="", session="now", environ={})
+    caller = HookSession(Core(Home()), host="claude", folder=os.getcwd(), transcript="", session="now", environ={})
     assert caller.recall(PROMPT, deadline=0) == ""
     assert FACT in recall(PROMPT)
     cli.hook("claude", "SubagentStart", session="now")

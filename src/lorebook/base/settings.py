@@ -19,6 +19,8 @@ from lorebook.base.ids import slug
 from lorebook.base.locks import Lock
 
 T = TypeVar("T")
+Parser = Callable[[object], object]
+"""Raises `ValueError` with the words that complete "KEY must be"."""
 
 EMBEDDERS = ("local", "openai", "ollama", "google")
 """Each is a module of `search.embedders`."""
@@ -41,14 +43,6 @@ def _embedder(value: object) -> str:
     if not (value == "off" or (provider in EMBEDDERS and model)):
         raise ValueError(f"off, or PROVIDER:MODEL with one of {', '.join(EMBEDDERS)}")
     return _text(value)
-
-
-def _distiller(value: object) -> str:
-    if not re.fullmatch(r"off|(claude|codex|gemini)(:\w\S*)?|(openai|anthropic|ollama):\S+", model := _text(value)):
-        raise ValueError(
-            "off, claude, codex or gemini, or PROVIDER:MODEL with one of those or openai, anthropic, ollama"
-        )
-    return model
 
 
 def _url(value: object) -> str:
@@ -126,7 +120,8 @@ class Config:
     embedder_key = Setting[str | None](None, _key_source, "Where its key is: env:NAME or file:PATH.")
     reranker = Setting("Xenova/ms-marco-MiniLM-L-6-v2", _text, "The cross-encoder of search --deep.")
     recall = Setting(True, _switch, "Add relevant memories before each prompt.", "LOREBOOK_RECALL", True)
-    distiller = Setting("off", _distiller, "The model that distills in the background, or off.")
+    # The choices depend on the hosts, so `distill.models` checks this one.
+    distiller = Setting("off", _text, "The model that distills in the background, or off.")
     distiller_url = Setting[str | None](None, _url, "Its service's address, if not the usual one.")
     distiller_key = Setting[str | None](None, _key_source, "Where its key is: env:NAME or file:PATH.")
     distill_daily_tokens = Setting(300_000, _count, "The most tokens that it may spend in a day.")
@@ -161,7 +156,8 @@ class Config:
         """A setting by its key, for a caller that has that as text."""
         return self.explain(key).value
 
-    def explain(self, key: str) -> Value:
+    def explain(self, key: str, check: Parser | None = None) -> Value:
+        """A value and its source. A higher layer that knows the choices passes its own `check`."""
         key = _known(key)
         setting = SETTINGS[key]
         layers: list[tuple[str, object]] = []
@@ -173,7 +169,7 @@ class Config:
             layers.append(("config", _lookup(self._file, key)))
         for source, value in layers:
             if value is not None:
-                return Value(key, _parse(key, value, source if source.isupper() else self._home.config), source)
+                return Value(key, _parse(key, value, check, source if source.isupper() else self._home.config), source)
         return Value(key, setting.default, "default")
 
     def providers(self) -> dict[str, dict[str, Any]]:
@@ -185,7 +181,7 @@ class Config:
         )
 
     def of_domain(self, domain: str, folder: str = "") -> "Config":
-        """As in a project, which may have got its name from a table under another."""
+        """The settings of a domain's project, including the tables that gave the project its name."""
         tables = self._file.get("projects", {})
         named = [id for id in tables if f"project:{_lookup(tables[id], 'project')}" == domain]
         return self.at(folder, [domain, *named])
@@ -252,9 +248,9 @@ class Config:
 SETTINGS = {setting.key: setting for setting in vars(Config).values() if isinstance(setting, Setting)}
 
 
-def checked(key: str, value: object) -> Any:
+def checked(key: str, value: object, check: Parser | None = None) -> Any:
     """A value from a command, as the setting would hold it."""
-    return None if value is None else _parse(_known(key), value)
+    return None if value is None else _parse(_known(key), value, check)
 
 
 def _known(key: str) -> str:
@@ -267,9 +263,10 @@ def _lookup(table: Mapping[str, object], key: str) -> object:
     return table.get(key, table.get(key.replace("-", "_")))
 
 
-def _parse(key: str, value: object, source: str | None = None) -> object:
+def _parse(key: str, value: object, check: Parser | None, source: str | None = None) -> object:
     try:
-        return SETTINGS[key].parse(value)
+        parsed = SETTINGS[key].parse(value)
+        return check(parsed) if check else parsed
     except ValueError as error:
         given = "something else" if key.endswith(("-key", "-url")) else repr(value)
         fault = f"but {source} gives {given}. Correct it there." if source else f"and not {given}. Correct that."

@@ -1,4 +1,4 @@
-"""Whose memory a chat has, and which part of it."""
+"""The persona and the domains that a chat may use."""
 
 from dataclasses import replace
 
@@ -20,14 +20,14 @@ def view_of(store: Store, config: Config, chat: Chat, persona: str | None = None
     persona = persona or persona_of(config, chat.agent)
     if chat.parent:
         parent = view_of(store, config, chat.parent, persona)
-        return parent and _narrowed(store, parent, chat.id)
+        return parent and _subagent_view(store, parent, chat.id)
     is_owner = chat.kind == "local" or (chat.kind == "dm" and f"{chat.channel}:{chat.id}" in config.owners)
     if chat.kind == "cron" and not access.is_registered(store.database, persona, chat.domain):
         return None
     return access.current(store.database, View.of(persona, PERSONAL if is_owner else chat.domain))
 
 
-def _narrowed(store: Store, parent: View, name: str) -> View | None:
+def _subagent_view(store: Store, parent: View, name: str) -> View | None:
     """A model writes a subagent's task, so the domain that it names has to be one that its chat has already."""
     try:
         domain = parent.domain if name == "here" else resolve_domain(store, name)[0]

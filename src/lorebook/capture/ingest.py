@@ -1,4 +1,4 @@
-"""Moving the inbox into the log. A payload is the guarantee; its transcript completes it.
+"""Moving the inbox into the log. A hook's payload is always recorded, and its transcript completes it.
 
 A record is deleted only after its turns are committed, and recording is idempotent, so any number of
 processes may drain at once, and any of them may die.
@@ -25,9 +25,9 @@ from lorebook.store import session_cache
 from lorebook.store.memory.project_keys import branch_of
 from lorebook.store.store import Store
 
-_MOST_IN_A_HURRY = 2_000_000
+_MAX_BYTES_IN_A_HURRY = 2_000_000
 """Bytes of transcript that can be read while a host waits."""
-_A_MOMENT = 10_000
+_RECENT_MS = 10_000
 
 
 @dataclass(frozen=True)
@@ -86,13 +86,13 @@ def _reject(store: Store, paths: list[str], error: Exception) -> None:
 
 
 def _record_chat(store: Store, placer: Placer, payloads: list[Payload]) -> bool:
-    """Such a payload is the whole turn. One session can hold several chats."""
+    """A chat's payload holds the whole turn. One session can hold several chats."""
     seen: list[tuple[Observation, Place]] = []
     for payload in payloads:
         chat, turn = Chat.of(payload.chat or {}), _turn_from(payload)
         turn.speaker = chat.speaker or (chat.sender if chat.kind in ("group", "topic") else "")
         if (place := placer.place_chat(chat)) and not placer.objection(turn, live=True):
-            seen += ((one, place._replace(live=True)) for one in observe(payload.host, turn, "hook"))
+            seen += ((message, place._replace(live=True)) for message in observe(payload.host, turn, "hook"))
     record(store, seen, Tally())
     return True
 
@@ -105,7 +105,7 @@ class _Session:
         self._placer = placer
         self._payloads = payloads
         self._host = payloads[0].host
-        self._reader = hosts.transcript_reader(self._host).Transcript
+        self._history = hosts.get(self._host).history
         self._path = Path(payloads[0].transcript)
         self._file = derived_number(str(self._path))
 
@@ -113,15 +113,17 @@ class _Session:
         """Log the turns, and say whether the payloads are now done with."""
         turns = self._read_transcript(hurry)
         seen: list[tuple[Observation, Place]] = []
-        told: dict[str, Payload] = {}
+        reported: dict[str, Payload] = {}
         for payload in self._payloads:
             if turn := _turn_of(payload, turns or []):
                 _complete(turn, payload)
-                told[turn.id] = payload
+                reported[turn.id] = payload
             elif payload.prompt or payload.reply:
                 seen += self._observe(_turn_from(payload), payload, "hook", live=True)
         for turn in turns or []:
-            seen += self._observe(turn, told.get(turn.id, self._payloads[-1]), "transcript", live=turn.id in told)
+            seen += self._observe(
+                turn, reported.get(turn.id, self._payloads[-1]), "transcript", live=turn.id in reported
+            )
         record(self._store, seen, Tally())
         for payload in self._payloads:
             if payload.settled and not payload.turn and not payload.reply:
@@ -140,9 +142,9 @@ class _Session:
             if not (any(payload.settled for payload in self._payloads) and self._path.is_file()):
                 return []
             for last, offset in (*cursor, (None, 0)):
-                if hurry and self._path.stat().st_size - offset > _MOST_IN_A_HURRY:
+                if hurry and self._path.stat().st_size - offset > _MAX_BYTES_IN_A_HURRY:
                     return None
-                turns = self._reader(self._path).read(offset)
+                turns = self._history.read_from(self._path, offset)
                 is_in_step = bool(turns) and turns[0].id == last
                 if not offset or (is_in_step and all(_turn_of(payload, turns) for payload in replies)):
                     return turns
@@ -152,10 +154,10 @@ class _Session:
 
     def _observe(self, turn: Turn, payload: Payload, origin: Origin, *, live: bool) -> list[tuple[Observation, Place]]:
         turn.folder = turn.folder or payload.folder
-        turn.project = turn.project or self._reader.project_of(turn.folder, self._path)
+        turn.project = turn.project or self._history.project_of(turn.folder, self._path)
         if self._placer.objection(turn, live=live):
             return []
-        if live and turn.folder and (not turn.branch or times.now() - payload.time < _A_MOMENT):
+        if live and turn.folder and (not turn.branch or times.now() - payload.time < _RECENT_MS):
             # Some hosts never record the branch, and some only once for a whole session.
             turn.branch = branch_of(turn.folder) or turn.branch
         persona = payload.persona or session_cache.persona_of(self._store, payload.session)
@@ -178,7 +180,7 @@ def _turn_of(payload: Payload, turns: list[Turn]) -> Turn | None:
     if earlier:
         same_prompt, same_reply = agreement(earlier[-1])
         # A custom command reaches the hook expanded, and the transcript as it was typed.
-        if same_prompt or (same_reply and payload.time - earlier[-1].ended < _A_MOMENT / 5):
+        if same_prompt or (same_reply and payload.time - earlier[-1].ended < _RECENT_MS / 5):
             return earlier[-1]
     return next((turn for turn in reversed(turns) if all(agreement(turn))), None)
 
@@ -187,9 +189,9 @@ def _complete(turn: Turn, payload: Payload) -> None:
     """A hook can fire before the host has written the end of the turn to its transcript."""
     if payload.prompt and not turn.prompts:
         turn.prompts.append(payload.prompt)
-    written, told = "".join("".join(turn.replies).split()), "".join(payload.reply.split())
+    written, reply = "".join("".join(turn.replies).split()), "".join(payload.reply.split())
     # A payload with a turn id holds the last part of the reply, and one without holds all of it.
-    if told not in written and (payload.turn or told.startswith(written)):
+    if reply not in written and (payload.turn or reply.startswith(written)):
         turn.replies = [*turn.replies, payload.reply] if payload.turn else [payload.reply]
         turn.ended = max(turn.ended, payload.time)
 

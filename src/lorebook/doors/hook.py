@@ -22,17 +22,17 @@ if TYPE_CHECKING:
 
 DEADLINE = 5.0
 RECALL_DEADLINE = 0.3
-_WORKER_PATIENCE = 2.0
+_BRIEFING_TIMEOUT = 2.0
 
 
 def run(root: str | None, host: str) -> None:
     hook = _Hook(Home(root), host)
-    _thread.start_new_thread(hook.leave_after, (DEADLINE, f"gave up after {DEADLINE:g} seconds"))
+    _thread.start_new_thread(hook.exit_after, (DEADLINE, f"gave up after {DEADLINE:g} seconds"))
     try:
         hook.handle()
     except BaseException as error:
-        hook.leave(error)
-    hook.leave()
+        hook.exit(error)
+    hook.exit()
 
 
 class _Hook:
@@ -40,7 +40,7 @@ class _Hook:
         self._home = home
         self._host = host
         self._recall_by = time.time() + RECALL_DEADLINE
-        self._leaving = _thread.allocate_lock()
+        self._exiting = _thread.allocate_lock()
         self._event: HookEvent | None = None
         self._briefing = self._recall = ""
         self._has_work = False
@@ -56,7 +56,7 @@ class _Hook:
             return
         if not isinstance(payload, dict):
             raise ValueError("the payload is not a JSON object")
-        event = hosts.hook_reader(self._host).read(payload, os.environ)
+        event = hosts.get(self._host, "hooks").hooks.read(payload, os.environ)
         self._event = event
         self._has_work = bool(event.brief or event.query)
 
@@ -64,25 +64,25 @@ class _Hook:
             inbox.post(self._home, self._host, event, os.environ.get("LOREBOOK_PERSONA") or None)
             self._has_work = True
         if event.brief:
-            self._briefing = self._ask("brief", event, _WORKER_PATIENCE, for_subagent=event.name == "SubagentStart")
+            self._briefing = self._ask("brief", event, _BRIEFING_TIMEOUT, for_subagent=event.for_subagent)
             self._recall_by = time.time() + RECALL_DEADLINE
         if event.query:
             # Being late is no failure: the prompt simply goes ahead as it is.
-            _thread.start_new_thread(self.leave_after, (self._recall_by - time.time(),))
+            _thread.start_new_thread(self.exit_after, (self._recall_by - time.time(),))
             self._recall = self._ask("recall", event, RECALL_DEADLINE, prompt=event.query, deadline=self._recall_by)
 
-    def leave_after(self, seconds: float, problem: str | None = None) -> None:
+    def exit_after(self, seconds: float, problem: str | None = None) -> None:
         time.sleep(max(0, seconds))
-        self.leave(problem)
+        self.exit(problem)
 
-    def leave(self, problem: BaseException | str | None = None) -> None:
+    def exit(self, problem: BaseException | str | None = None) -> None:
         """Give the host what is ready, and exit. Whichever thread comes first does it."""
-        self._leaving.acquire()
+        self._exiting.acquire()
         try:
             if problem:
                 failure_log.leave(self._home, f"{self._host} hook", problem)
             if self._event and (self._briefing or self._recall):
-                print(json.dumps(self._event.answer(self._briefing, self._recall)), flush=True)
+                print(self._event.answer(self._briefing, self._recall), flush=True)
             if self._has_work and client.is_enabled():
                 client.wake(self._home)
         except OSError as error:
@@ -91,7 +91,7 @@ class _Hook:
             # All is written by now, and shutting the interpreter down would only take time.
             os._exit(0)
 
-    def _ask(self, what: str, event: HookEvent, patience: float, **arguments: "Any") -> str:
+    def _ask(self, what: str, event: HookEvent, timeout: float, **arguments: "Any") -> str:
         """Have the worker brief or recall; failing that, do it here, without the model."""
         caller: dict[str, Any] = {
             "host": self._host,
@@ -102,13 +102,13 @@ class _Hook:
             "environ": {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")},
         }
         request = {"do": what, "caller": caller, "with": arguments}
-        if client.is_enabled() and (answer := client.ask(self._home, request, patience)):
+        if client.is_enabled() and (answer := client.ask(self._home, request, timeout)):
             return str(answer["text"])
 
-        from lorebook.app.agents.hook_session import caller_for
+        from lorebook.app.agents.hook_session import HookSession
         from lorebook.core import Core
 
         core = Core(self._home)
         core.refresh()
-        here = caller_for(core, **caller)
-        return here.brief(**arguments) if what == "brief" else here.recall(**arguments, cold=True)
+        session = HookSession(core, **caller)
+        return session.brief(**arguments) if what == "brief" else session.recall(**arguments, cold=True)

@@ -1,52 +1,45 @@
-"""One package per host, each with three modules.
+"""The registry of hosts. To add one, write a package here that defines a `HOST`, and add its name to `NAMES`."""
 
-`hook` turns a payload into a `HookEvent`, `transcript` reads the host's own record of a session, and
-`wiring` launches, installs and checks. They load separately, because a hook can afford only the first.
-"""
-
-import sys
+from lorebook.base.errors import NotFound
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pathlib import Path
+    from typing import Any
 
-    from lorebook.hosts.contracts import HookReader, TranscriptReader, Wiring
+    from lorebook.hosts.host import Capability, Host
 
-# A host's name is also its command and its package.
-HOSTS = {
-    "claude": "Claude Code",
-    "codex": "Codex",
-    "gemini": "Gemini CLI",
-}
-OPENCLAW = "openclaw"
-"""It serves chats and not folders, is never launched, and is wired through its own command. It has only `hook`
-in common with the others."""
+# A package has its host's name, with underscores for hyphens.
+NAMES = (
+    "claude",
+    "codex",
+    "gemini",
+    "openclaw",
+)
 VENDORS = ("chatgpt", "claude.ai", "grok")
 """Chat services, which are known only through their exports."""
-EVERY_HOST = HOSTS | {OPENCLAW: "OpenClaw"}
 
 
-def hook_reader(host: str) -> "HookReader":
-    return _load(host, "hook")  # type: ignore[return-value]
+def get(name: str, capability: "Capability | None" = None) -> "Host":
+    """Load one host's description and no other. Raises `NotFound` if it is unknown or lacks the capability."""
+    if name in NAMES:
+        host: Host = __import__(f"{__name__}.{name.replace('-', '_')}", fromlist=["HOST"]).HOST
+        if capability is None or host.has(capability):
+            return host
+    raise NotFound(f"No host {name!r}. Choose from: {', '.join(host.name for host in every(capability))}.")
 
 
-def transcript_reader(host: str) -> "TranscriptReader":
-    return _load(host, "transcript")  # type: ignore[return-value]
+def every(capability: "Capability | None" = None) -> "list[Host]":
+    """All hosts, or those that have a capability, in the order of the registry."""
+    return [host for host in map(get, NAMES) if capability is None or host.has(capability)]
 
 
-def wiring(host: str) -> "Wiring":
-    return _load(host, "wiring")  # type: ignore[return-value]
+# Old names, for modules that still use them.
+EVERY_HOST, OPENCLAW = NAMES, "openclaw"
 
 
-def transcript_folder(host: str) -> "Path":
-    return wiring(host).folder() / transcript_reader(host).Transcript.subfolder
-
-
-def _load(host: str, part: str) -> object:
-    if host not in (choices := EVERY_HOST if part == "hook" else HOSTS):
-        from lorebook.base.errors import NotFound
-
-        raise NotFound(f"No host {host!r}. Choose from: {', '.join(choices)}.")
-    name = f"{__name__}.{host}.{part}"
-    __import__(name)
-    return sys.modules[name]
+def __getattr__(name: str) -> "Any":
+    if name == "HOSTS":
+        return [host.name for host in every("wiring")]
+    if name in ("wiring", "hook_reader"):
+        return lambda host: getattr(get(host), name.replace("hook_reader", "hooks"))
+    raise AttributeError(name)

@@ -1,4 +1,4 @@
-"""The commands by which a host calls Lorebook, and the table of hooks that all hosts have in common."""
+"""The commands by which a host calls Lorebook, and the table of hooks that several hosts have in common."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ from lorebook.hosts.settings_files import Settings, discard, lookup
 SERVER = "lorebook"
 HOOK_SECONDS = 10
 
-_OUR_HOOK = re.compile(r"lorebook'? (--home .+ )?hook \w+ \|\| true$")
+_OUR_HOOK = re.compile(r"""lorebook(?i:\.exe)?['"]? (--home .+ )?hook [\w-]+ \|\| true$""")
 
 
 def program(home: Home) -> list[str]:
@@ -56,7 +56,7 @@ def wired_command(settings: Settings) -> str | None:
 
 
 def add_hooks(settings: Settings, handlers: Mapping[str, Settings]) -> None:
-    # Ours are updated where they stand or added last, because Codex trusts the user's by their position.
+    # Ours are updated where they stand or added last, because a host may trust the user's by their position.
     wired = {event: handler for event, *_, handler in our_hooks(settings)}
     for event, handler in handlers.items():
         if event in wired:

@@ -62,7 +62,7 @@ class Receipt:
         self._folders: set[str] = set(saved.get("folders", ()))
 
     def note_folders(self, changes: Iterable[Change]) -> None:
-        self._folders |= {str(up) for change in changes for up in change.path.parents if not up.exists()}
+        self._folders |= {str(parent) for change in changes for parent in change.path.parents if not parent.exists()}
 
     def note_files(self, changes: Iterable[Change], backup: Path | None, wired: Sequence[Path]) -> None:
         """`wired` names the files that already hold entries of ours, and so are no originals."""

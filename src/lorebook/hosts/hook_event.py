@@ -1,4 +1,4 @@
-"""A hook's payload in our own terms. A plain class, because `dataclasses` takes a hook too long to load."""
+"""A hook's payload in our own terms. It is a plain class, because `dataclasses` takes a hook too long to load."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -7,46 +7,34 @@ if TYPE_CHECKING:
 
 
 class HookEvent:
-    """What a payload says, and what the host should get back.
+    """What a payload says and asks for. A host sets the attributes that apply, and may override `answer`."""
 
-    `prompt` and `reply` are text to capture, with the host's noise removed. `settled` means that a turn or
-    the session has ended or was compacted, so that the transcript is worth reading. `brief` asks for the briefing, and
-    `query` is a prompt that memories may be recalled for.
-    """
-
+    turn = ""
+    """The host's id for the turn, if it gives one."""
+    prompt = reply = ""
+    """Text to capture, with the host's noise removed."""
+    settled = False
+    """Whether a turn or the session has ended or was compacted, so that the transcript is worth reading."""
+    brief = for_subagent = False
+    """Whether the host should get the briefing, and whether that is for a subagent."""
+    query = ""
+    """A prompt that memories may be recalled for."""
     chat: "dict[str, Any] | None" = None
-    """Where a host serves chats, the fields of a `Chat`. That then decides the view, and not the folder."""
+    """The fields of a `Chat`, if the host serves chats. The chat then decides the view, and the folder does not."""
 
-    def __init__(
-        self,
-        payload: "Mapping[str, object]",
-        *,
-        turn: str = "",
-        prompt: str = "",
-        reply: str = "",
-        settled: bool = False,
-        brief: bool = False,
-        query: str = "",
-    ) -> None:
-        self.name = text_of(payload, "hook_event_name")
-        self.session = text_of(payload, "session_id")
-        self.folder = text_of(payload, "cwd")
-        self.transcript = text_of(payload, "transcript_path")
-        if not (self.name and self.session):
-            raise ValueError("the payload has no hook_event_name or no session_id")
-        self.turn = turn
-        self.prompt = prompt
-        self.reply = reply
-        self.settled = settled or payload.get("source") == "compact"
-        self.brief = brief
-        self.query = query
+    def __init__(self, session: str, folder: str = "", transcript: str = "") -> None:
+        if not (session and isinstance(session, str)):
+            raise ValueError("the payload names no session")
+        self.session = session
+        self.folder = folder
+        self.transcript = transcript
 
-    def answer(self, briefing: str, recall: str) -> "dict[str, Any]":
-        context = "\n\n".join(filter(None, (briefing, recall)))
-        return {"hookSpecificOutput": {"hookEventName": self.name, "additionalContext": context}}
+    def answer(self, briefing: str, recall: str) -> str:
+        """What the hook prints, if there is a briefing or a recall."""
+        return "\n\n".join(filter(None, (briefing, recall)))
 
 
 def text_of(fields: "Mapping[str, object]", key: str) -> str:
-    """A field's text; hosts leave out or null what they do not have."""
+    """A field's text. Hosts leave out what they do not have, or send null."""
     value = fields.get(key)
     return value if isinstance(value, str) else ""

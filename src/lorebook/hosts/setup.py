@@ -1,4 +1,4 @@
-"""Installing, uninstalling, launching and checking a host. Its `wiring` module plans; this one acts."""
+"""Installing, uninstalling, launching and checking a host. The host's own modules plan, and this one acts."""
 
 import os
 import shlex
@@ -11,9 +11,10 @@ from pathlib import Path
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.home import Home
 from lorebook.base.values.findings import Finding
-from lorebook.hosts import HOSTS, commands, wiring
+from lorebook.hosts import commands
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.file_changes import Receipt, apply, back_up, pending, require_writable
+from lorebook.hosts.host import Host
 
 
 @dataclass(frozen=True)
@@ -35,85 +36,83 @@ class Report:
     notices: list[str]
 
 
-def is_present(host: str) -> bool:
-    return wiring(host).folder().is_dir() or shutil.which(host) is not None
+def is_present(host: Host) -> bool:
+    return host.wiring.folder().is_dir() or shutil.which(host.program) is not None
 
 
-def install(home: Home, host: str, *, dry_run: bool = False) -> Report:
-    plans = wiring(host)
-    changes = pending(plans.install(home))
-    notices = [f"{finding.detail} {finding.fix}" for finding in plans.obstacles(home)]
-    report = Report(host, dry_run, _describe(changes), None, notices)
+def install(home: Home, host: Host, *, dry_run: bool = False) -> Report:
+    changes = pending(host.wiring.install(home))
+    notices = [f"{finding.detail} {finding.fix}" for finding in host.wiring.obstacles(home)]
+    report = Report(host.name, dry_run, _describe(changes), None, notices)
     if dry_run or not changes:
         return report
     require_writable(changes)
-    backup = back_up(home, host, changes)
-    receipt = Receipt(home, host)
+    backup = back_up(home, host.name, changes)
+    receipt = Receipt(home, host.name)
     receipt.note_folders(changes)
-    receipt.note_files(changes, backup, wired=[change.path for change in pending(plans.uninstall(home))])
+    receipt.note_files(changes, backup, wired=[change.path for change in pending(host.wiring.uninstall(home))])
     receipt.save()
     apply(changes)
     return replace(report, backup=backup)
 
 
-def uninstall(home: Home, host: str, *, dry_run: bool = False) -> Report:
-    removals = pending(wiring(host).uninstall(home))
-    receipt = Receipt(home, host)
+def uninstall(home: Home, host: Host, *, dry_run: bool = False) -> Report:
+    removals = pending(host.wiring.uninstall(home))
+    receipt = Receipt(home, host.name)
     changes = [receipt.restoring(removal) for removal in removals]
-    report = Report(host, dry_run, _describe(changes), None, [])
+    report = Report(host.name, dry_run, _describe(changes), None, [])
     if dry_run:
         return report
     require_writable(changes)
     # A launch's briefing is memory, and no erasure would find a copy of it.
-    briefings = set(wiring(host).briefings(home))
-    backup = back_up(home, host, [change for change in changes if change.path not in briefings])
+    briefings = host.launch.briefings(home) if host.has("launch") else []
+    backup = back_up(home, host.name, [change for change in changes if change.path not in briefings])
     apply(changes)
     receipt.close()
     return replace(report, backup=backup)
 
 
-def utility(host: str, arguments: Sequence[str]) -> Launch | None:
+def utility(host: Host, arguments: Sequence[str]) -> Launch | None:
     """The launch of a subcommand that holds no conversation, and so runs untouched."""
-    plans = wiring(host)
-    if shutil.which(host) is None:
-        raise NotFound(f"There is no `{host}` on PATH. Install {HOSTS[host]} first.")
-    return Launch([host, *arguments]) if arguments and arguments[0] in plans.UTILITIES else None
+    if shutil.which(host.program) is None:
+        raise NotFound(f"There is no `{host.program}` on PATH. Install {host.title} first.")
+    return Launch([host.program, *arguments]) if arguments and arguments[0] in host.launch.UTILITIES else None
 
 
-def prepare_launch(home: Home, host: str, persona: str, domain: str, briefing: str, arguments: Sequence[str]) -> Launch:
-    plans = wiring(host)
-    # Its hooks would run too, and take this session's turns into the other memory.
-    if (installed := plans.installed_hook()) not in (None, commands.hook_command(home, host)):
+def prepare_launch(
+    home: Home, host: Host, persona: str, domain: str, briefing: str, arguments: Sequence[str]
+) -> Launch:
+    # The other installation's hooks would run too, and take this session's turns into its memory.
+    if (installed := host.wiring.installed_hook()) not in (None, commands.hook_command(home, host.name)):
         raise Refused(
-            f"{HOSTS[host]} is installed with another Lorebook or another home: it runs `{installed}`. "
-            f"Run `lorebook install {host}` to replace that, or `lorebook uninstall {host}`."
+            f"{host.title} is installed with another Lorebook or another home: it runs `{installed}`. "
+            f"Run `lorebook install {host.name}` to replace that, or `lorebook uninstall {host.name}`."
         )
     name = sha256(repr((home.root, persona, domain)).encode()).hexdigest()[:16]
-    launch = plans.launch(home, name, briefing, arguments)
-    receipt = Receipt(home, host)
-    receipt.note_folders(change for change in launch.changes if change.path.is_relative_to(plans.folder()))
+    launch = host.launch.plan_launch(home, name, briefing, arguments)
+    receipt = Receipt(home, host.name)
+    receipt.note_folders(change for change in launch.changes if change.path.is_relative_to(host.wiring.folder()))
     receipt.save()
     apply(launch.changes)
     return replace(launch, environment={"LOREBOOK_HOME": home.root, "LOREBOOK_PERSONA": persona, **launch.environment})
 
 
-def check(home: Home, host: str) -> list[Finding]:
+def check(home: Home, host: Host) -> list[Finding]:
     """Findings on a host's installation; none if the host is not on this machine."""
     if not is_present(host):
         return []
-    plans = wiring(host)
-    fix = f"Run `lorebook install {host}`."
-    hook = plans.installed_hook()
+    fix = f"Run `lorebook install {host.name}`."
+    hook = host.wiring.installed_hook()
     if hook is None:
-        return [Finding(host, "warning", f"The plain `{host}` command has no memory.", fix)]
+        return [Finding(host.name, "warning", f"The plain `{host.program}` command has no memory.", fix)]
     executable = shlex.split(hook)[0]
     if not os.access(executable, os.X_OK):
-        return [Finding(host, "fault", f"{HOSTS[host]} calls {executable}, which is gone.", fix)]
+        return [Finding(host.name, "fault", f"{host.title} calls {executable}, which is gone.", fix)]
     findings = [
-        Finding(host, "fault", f"Missing or out of date in {change.path}: {change.summary}.", fix)
-        for change in pending(plans.install(home))
-    ] + plans.obstacles(home)
-    return findings or [Finding(host, "ok", f"{HOSTS[host]} has the hooks, the tools and the skill.")]
+        Finding(host.name, "fault", f"Missing or out of date in {change.path}: {change.summary}.", fix)
+        for change in pending(host.wiring.install(home))
+    ] + host.wiring.obstacles(home)
+    return findings or [Finding(host.name, "ok", f"{host.title} has the hooks, the tools and the skill.")]
 
 
 def _describe(changes: Sequence[Change]) -> list[ChangedFile]:

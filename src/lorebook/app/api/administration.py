@@ -13,13 +13,14 @@ from lorebook.app.api.memory import Memory
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
-from lorebook.base.settings import Value
+from lorebook.base.settings import Value, checked
 from lorebook.capture import pause_check, pauses
 from lorebook.core import Core
 from lorebook.search.audit import trail
 
 with lazy_imports():
     from lorebook.app.health import doctor, status
+    from lorebook.distill import models
     from lorebook.hosts import setup
     from lorebook.search import embedders
     from lorebook.search.embedders import switching
@@ -54,6 +55,8 @@ class Upkeep(Memory):
             # One at a time, these could send memory, or one service's key, to another service.
             command = "semantic" if key.startswith("embedder") else "distill"
             raise Refused(f"{key} decides where memory is sent. Change it with `lorebook {command} configure`.")
+        if key == "distiller":
+            checked(key, value, models.check_distiller)
         if key == "default-persona" and value is not None:
             self.personas.path(str(value))
         if key in ("personas-folder", "claw-path") and value is not None:
@@ -78,7 +81,7 @@ class Upkeep(Memory):
     @operation
     def setting(self, key: str) -> Value:
         """A setting as it applies in this project, and where its value comes from."""
-        return self._site().config.explain(key)
+        return self._site().config.explain(key, models.check_distiller if key == "distiller" else None)
 
     @operation
     def index(self, *, rebuild: bool = False, progress: Progress = silent) -> IndexStatus:
@@ -110,21 +113,22 @@ class Upkeep(Memory):
     @operation
     def install(self, host: str, *, dry_run: bool = False) -> Report:
         """Give the host's plain command memory, changing only Lorebook's own entries in its settings."""
-        return setup.install(self._home, host, dry_run=dry_run)
+        return setup.install(self._home, hosts.get(host, "wiring"), dry_run=dry_run)
 
     @operation
     def uninstall(self, host: str, *, dry_run: bool = False) -> Report:
-        return setup.uninstall(self._home, host, dry_run=dry_run)
+        return setup.uninstall(self._home, hosts.get(host, "wiring"), dry_run=dry_run)
 
     @operation
     def launch(self, host: str, arguments: Sequence[str] = ()) -> Launch:
         """Prepare one run of a host with memory, and return the command that starts it."""
-        if untouched := setup.utility(host, arguments):
+        launched = hosts.get(host, "launch")
+        if untouched := setup.utility(launched, arguments):
             return untouched
-        briefing = self.brief(limit=hosts.wiring(host).LAUNCH_LIMIT).text
+        briefing = self.brief(limit=launched.launch.LAUNCH_LIMIT).text
         trail.record(self._home, self.view, "briefing", briefing)
         self._wake()
-        return setup.prepare_launch(self._home, host, self.view.persona, self.view.domain, briefing, arguments)
+        return setup.prepare_launch(self._home, launched, self.view.persona, self.view.domain, briefing, arguments)
 
     def _set_paused(self, paused: bool, folder: PathLike | None) -> bool:
         core = self._core()

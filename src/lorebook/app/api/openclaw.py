@@ -41,7 +41,7 @@ class Claw(Opened):
         if not dry_run:
             for agent, persona in personas.items():
                 self.personas.ensure(persona)
-                self._map(agent, persona)
+                self._assign_persona(agent, persona)
         if not self.config.owners:
             report.notices.append(
                 "Only OpenClaw's command line and web chat read your personal memory. For your own DMs too, "
@@ -79,7 +79,7 @@ class Claw(Opened):
         agent = next((agent for agent in claw.workspaces() if persona_of(self.config, agent) == persona), persona)
         pair = self._pair(claw, agent, persona, dry_run)
         identity.inject(self._home, pair, merge_identity=merge_identity, may_replace=may_replace)
-        return self._synced(claw, pair) if sync else pair
+        return self._sync_pair(claw, pair) if sync else pair
 
     @operation
     def extract(
@@ -105,7 +105,7 @@ class Claw(Opened):
         elif name:
             pair.warnings.append(f"--name is for a new persona, so {pair.persona} keeps its name.")
         identity.extract(self._home, pair, may_replace=may_replace)
-        return self._synced(claw, pair) if sync else pair
+        return self._sync_pair(claw, pair) if sync else pair
 
     @operation
     def sync_workspaces(
@@ -132,10 +132,10 @@ class Claw(Opened):
         }
         chosen = {agent: persona for agent, persona in matching.items() if target in (None, agent, persona)}
         if target and not chosen:
-            pairs = f"Choose from: {', '.join(matching)}" if matching else "Start with `lorebook claw extract`"
-            raise NotFound(f"There is no persona {target!r} with a workspace in {claw.folder}. {pairs}.")
+            advice = f"Choose from: {', '.join(matching)}" if matching else "Start with `lorebook claw extract`"
+            raise NotFound(f"There is no persona {target!r} with a workspace in {claw.folder}. {advice}.")
         return [
-            self._synced(
+            self._sync_pair(
                 claw, self._pair(claw, *ids, dry_run), generated=generated, afresh=afresh, may_delete=may_delete
             )
             for ids in chosen.items()
@@ -144,7 +144,7 @@ class Claw(Opened):
     def _claw(self, folder: PathLike | None = None) -> OpenClaw:
         return client.OpenClaw(self.config, self._path(folder) if folder else None)
 
-    def _map(self, agent: str, persona: str) -> None:
+    def _assign_persona(self, agent: str, persona: str) -> None:
         if persona_of(self.config, agent) != persona:
             self._core().settle()
             others = [pair for pair in self.config.claw_agents if not pair.startswith(f"{agent}=")]
@@ -158,7 +158,7 @@ class Claw(Opened):
             )
         return pairs.Pair(persona, agent, self.personas.folder / persona, workspace, dry_run)
 
-    def _synced(
+    def _sync_pair(
         self, claw: OpenClaw, pair: Pair, *, generated: bool = False, afresh: bool = True, may_delete: bool = False
     ) -> Pair:
         core = self._core()

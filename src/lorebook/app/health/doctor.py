@@ -1,4 +1,4 @@
-"""Checks that do the real thing, and name the fix for what fails. One failure hides no other."""
+"""The checks of `doctor`. Each uses what it checks and names the fix, and one failure does not stop the others."""
 
 import os
 import tempfile
@@ -24,10 +24,10 @@ from lorebook.capture import inbox, pause_check
 from lorebook.capture.importers.predecessors import leftover_hooks
 from lorebook.capture.pauses import paused_folders
 from lorebook.core import Core
+from lorebook.distill import models
 from lorebook.distill.backlog import backlog
 from lorebook.hosts import setup
-from lorebook.hosts.openclaw import setup as openclaw
-from lorebook.hosts.openclaw.client import OpenClaw
+from lorebook.hosts.host import Host
 from lorebook.replication.erasure import scrubbing
 from lorebook.search.sources import registry
 from lorebook.search.sources.probing import probe
@@ -51,9 +51,10 @@ def examine(home: Home, folder: str, persona: str | None, *, probe: bool) -> lis
         "layers": doctor.layers,
         "sources": doctor.sources,
         "failures": doctor.failures,
-        "old tools": lambda: leftover_hooks(OpenClaw(doctor.config).settings),
-        hosts.OPENCLAW: lambda: openclaw.check(home, OpenClaw(doctor.config)),
-    } | {host: partial(setup.check, home, host) for host in hosts.HOSTS}
+        "old tools": lambda: leftover_hooks(doctor.config),
+        **{host.name: partial(doctor.chat_host, host) for host in hosts.every("chats")},
+        **{host.name: partial(setup.check, home, host) for host in hosts.every("wiring")},
+    }
     findings: list[Finding] = []
     for name, check in checks.items():
         try:
@@ -96,7 +97,7 @@ class _Doctor:
 
     def settings(self) -> Iterator[Finding]:
         for key in SETTINGS:
-            self.config.explain(key)
+            self.config.explain(key, models.check_distiller if key == "distiller" else None)
         for key in self.config.unknown_keys():
             fix = f"Correct or remove it in {self._home.config}; `lorebook config show` lists the settings."
             yield Finding("settings", "warning", f"The setting {key!r} is unknown, and has no effect.", fix)
@@ -160,7 +161,7 @@ class _Doctor:
             yield _finding("search", "warning", warning)
 
     def distill(self) -> Iterator[Finding]:
-        if self.config.distiller == "off":
+        if models.distiller(self.config) == "off":
             return
         store, persona = self.core.store, self.core.view(self.site, self._persona).persona
         found = backlog(store, persona, self.core.domains(persona))
@@ -186,6 +187,9 @@ class _Doctor:
             else:
                 fix = "`lorebook source list` says what was skipped; `lorebook index --rebuild` indexes it again."
                 yield Finding("sources", "warning", f"A search of {source.name} found nothing.", fix)
+
+    def chat_host(self, host: Host) -> Iterable[Finding]:
+        return host.chats.examine(self._home, self.config)
 
     def failures(self) -> Iterator[Finding]:
         if failures := failure_log.recent(self._home, since=times.now() - 7 * times.DAY):

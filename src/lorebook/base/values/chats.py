@@ -31,6 +31,6 @@ class Chat:
 
     @property
     def domain(self) -> str:
-        """Its own, before owners and bindings have had their say."""
+        """The chat's own domain, before owners and bindings are applied."""
         parts = (self.kind, self.id) if self.kind == "cron" else (self.kind, self.channel or "unknown", self.id)
         return re.sub(r"[^!-~]", lambda found: f"%{ord(found[0]):02X}", ":".join(parts))

@@ -8,17 +8,18 @@ from lorebook import hosts
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.jsonl import JsonLines
+from lorebook.base.values.prose import listed
 from lorebook.base.values.turns import Tally
 from lorebook.capture.importers import archives, markdown, predecessors, relic
 from lorebook.capture.importers.conversation_stores import MemoryCore, MemOS, RepositoryMemory
 from lorebook.capture.importers.crystal import Crystal
 from lorebook.capture.importers.exports import Export, check_parts
 from lorebook.capture.importers.job import SQLITE, ZIP, Importer, Sniffed
-from lorebook.capture.importers.openclaw import OpenClaw
 from lorebook.capture.importers.plain import Exported, Plain
 from lorebook.capture.importers.reclaw import Reclaw
-from lorebook.capture.importers.transcripts import Transcripts
-from lorebook.hosts.openclaw import history
+from lorebook.capture.importers.transcripts import HostHistory
+
+_HISTORIES = [host.history for host in hosts.every("history")]
 
 IMPORTERS: tuple[Importer, ...] = (
     relic.Relic(),
@@ -26,8 +27,7 @@ IMPORTERS: tuple[Importer, ...] = (
     *map(Export, hosts.VENDORS),
     Exported(),
     Plain(),
-    *map(Transcripts, hosts.HOSTS),
-    OpenClaw(),
+    *map(HostHistory, hosts.every("history")),
     Reclaw(),
     Crystal(),
     RepositoryMemory(),
@@ -36,13 +36,13 @@ IMPORTERS: tuple[Importer, ...] = (
 )
 
 ACCEPTED = (
-    "Lorebook imports the transcripts of Claude Code, Codex, Gemini CLI and OpenClaw; the exports of ChatGPT, "
-    "Claude.ai and Grok; Markdown notes; the data of Relic, Reclaw, Memory Crystal, Repository Memory, MemOS Local "
-    'and MemoryCore; its own exports; and JSON Lines of {"id", "session", "role", "text", "time"}.'
+    f"Lorebook imports the transcripts of {listed(history.host.title for history in _HISTORIES)}; the exports of "
+    "ChatGPT, Claude.ai and Grok; Markdown notes; the data of Relic, Reclaw, Memory Crystal, Repository Memory, MemOS "
+    'Local and MemoryCore; its own exports; and JSON Lines of {"id", "session", "role", "text", "time"}.'
 )
 _GZIP = b"\x1f\x8b"
 _PLAIN_TEXT = (".txt", ".text", ".org", ".rst", ".mdx")
-_HIDDEN_DATA = (".claude", ".codex", ".gemini", ".openclaw", ".relic")
+_HIDDEN_DATA = (".relic", *(history.hidden_folder for history in _HISTORIES))
 _SUFFIXES = re.compile(r"\.(ndjson|json|jsonl(\.(reset|deleted)\..+)?|sqlite3?|db|zip|md|markdown)$", re.IGNORECASE)
 
 
@@ -55,20 +55,16 @@ def importable(path: Path, tally: Tally) -> dict[Path, Importer]:
             _note_other_documents(found, tally)
         else:
             paths, found = [path], {path: importer} if (importer := _importer_of(path)) else {}
-        parts = [
-            one for one in paths if one.suffix.lower() in (".json", ".zip") and (one in found or "manifest" in one.name)
-        ]
-        advice = check_parts(parts, tally)
-        if history.files_in(path):
-            for other in sorted({*path.glob("workspace*"), *(data for _, data in predecessors.data_in_openclaw(path))}):
-                tally.warn(f"Only OpenClaw's sessions are read. `lorebook import {other}` brings that in too.")
+        archived = (file for file in paths if file.suffix.lower() in (".json", ".zip"))
+        advice = check_parts([file for file in archived if file in found or "manifest" in file.name], tally)
+        _note_data_beside_chats(path, tally)
     except FileNotFoundError:
         raise NotFound(f"There is no file or folder {path}. Check the path.") from None
     except OSError as error:
         raise InvalidInput(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
     if found:
         return found
-    raise InvalidInput(advice or f"{_fault_of(path)}. {ACCEPTED}")
+    raise InvalidInput(advice or f"{_why_not_importable(path)}. {ACCEPTED}")
 
 
 def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
@@ -77,29 +73,16 @@ def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
 
 
 def _candidates(folder: Path) -> Iterator[Path]:
-    """Of a host's whole folder only its conversations and its memory, since the rest has settings and credentials."""
-    if transcripts := _transcripts_in(folder):
-        for file in sorted(transcripts.rglob("*")):
-            if file.suffix in (".jsonl", ".json") or (file.suffix == ".md" and "memory" in file.parent.parts[-2:]):
-                yield file
-        yield from sorted(folder.glob("memories/**/*.md"))
+    in_hosts = (history.files_in(folder) for history in _HISTORIES)
+    if (files := next((files for files in in_hosts if files is not None), None)) is not None:
+        yield from files
     elif _importer_of(folder):
         yield folder
-    elif files := history.files_in(folder) or markdown.in_workspace(folder):
+    elif files := markdown.in_workspace(folder):
         yield from files
     elif folder.is_dir():
         for path in (*relic.elsewhere(folder), *filter(_is_worth_a_look, sorted(folder.iterdir()))):
             yield from _candidates(path) if path.is_dir() else [path]
-
-
-def _transcripts_in(folder: Path) -> Path | None:
-    """If this is a host's folder, or a copy of one."""
-    for transcripts in map(hosts.transcript_folder, hosts.HOSTS):
-        if folder.resolve() in (transcripts.resolve(), transcripts.parent.resolve()):
-            return transcripts
-        if folder.name == transcripts.parent.name:
-            return folder / transcripts.name
-    return None
 
 
 def _is_worth_a_look(path: Path) -> bool:
@@ -126,6 +109,14 @@ def _recognised(paths: list[Path], tally: Tally) -> dict[Path, Importer]:
     return found
 
 
+def _note_data_beside_chats(folder: Path, tally: Tally) -> None:
+    """The folder of a host that serves chats also has its agents' workspaces, and the data of other memory plugins."""
+    for host in hosts.every("chats"):
+        if host.history.files_in(folder):
+            for other in sorted({*folder.glob("workspace*"), *(data for _, data in predecessors.plugin_data(folder))}):
+                tally.warn(f"Only {host.title}'s sessions are read. `lorebook import {other}` brings that in too.")
+
+
 def _note_other_documents(found: dict[Path, Importer], tally: Tally) -> None:
     """Whoever imports a folder of notes would take these to have come along."""
     for folder in sorted({path.parent for path, importer in found.items() if isinstance(importer, markdown.Markdown)}):
@@ -139,7 +130,7 @@ def _importer_of(path: Path) -> Importer | None:
     return next((importer for importer in IMPORTERS if importer.recognises(sniffed)), None)
 
 
-def _fault_of(path: Path) -> str:
+def _why_not_importable(path: Path) -> str:
     if path.is_dir():
         return f"Nothing in {path} can be imported"
     if not (head := (file := Sniffed(path)).head).strip():

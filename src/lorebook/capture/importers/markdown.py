@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from lorebook import hosts
 from lorebook.base import limits, times
 from lorebook.base.files import read_text
 from lorebook.base.values.turns import Turn
 from lorebook.capture.importers.job import Job, Sniffed
-from lorebook.hosts.claude.transcript import first_folder
 from lorebook.personas import generated_blocks
 from lorebook.personas.notes import time_of
 
-_RECLAWS = re.compile(r"<!-- BEGIN RECLAW ([A-Z ]+) -->(?:(?!<!-- BEGIN RECLAW ).)*?<!-- END RECLAW \1 -->", re.DOTALL)
+_RECLAW = re.compile(r"<!-- BEGIN RECLAW ([A-Z ]+) -->(?:(?!<!-- BEGIN RECLAW ).)*?<!-- END RECLAW \1 -->", re.DOTALL)
 
 
 class Markdown:
@@ -32,14 +32,14 @@ class Markdown:
             job.tally.skip(objection)
         else:
             # What a tool generated between its markers is derived, and goes stale.
-            text = _RECLAWS.sub("", generated_blocks.users_own(read_text(path, lenient=True)))
+            text = _RECLAW.sub("", generated_blocks.users_own(read_text(path, lenient=True)))
             name = "/".join(Path(os.path.abspath(path)).parts[-3:])
             job.add_note(str(path.resolve()), name, text, time_of(path), job.place(folder))
         yield 0
 
 
 def in_workspace(folder: Path) -> list[Path] | None:
-    """The notes of an OpenClaw workspace, Engram's domains among them. None for any other folder."""
+    """The notes of an agent's workspace, Engram's domains among them. None for any other folder."""
     if not ((folder / "memory").is_dir() and (folder / "SOUL.md").is_file()):
         return None
     notes = [*folder.glob("memory/**/*.md"), *folder.glob("domains/**/*.md"), folder / "MEMORY.md", folder / "USER.md"]
@@ -48,10 +48,7 @@ def in_workspace(folder: Path) -> list[Path] | None:
 
 
 def _project_of(path: Path) -> str:
-    """Claude Code and Gemini CLI keep a `memory` folder beside each project's transcripts."""
-    for folder in (parent.parent for parent in path.absolute().parents if parent.name == "memory"):
-        if (root := folder / ".project_root").is_file():
-            return read_text(root, lenient=True).strip()
-        if folder.parent.name == "projects":
-            return next(filter(None, map(first_folder, sorted(folder.glob("*.jsonl")))), "")
-    return ""
+    """Some hosts keep a `memory` folder for each project."""
+    folders = (parent for parent in path.absolute().parents if parent.name == "memory")
+    projects = (host.history.project_of_memory(folder) for folder in folders for host in hosts.every("history"))
+    return next(filter(None, projects), "")

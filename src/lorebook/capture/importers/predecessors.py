@@ -7,8 +7,8 @@ from pathlib import Path
 
 from lorebook import hosts
 from lorebook.base.files import text_if_any
+from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
-from lorebook.hosts.openclaw import history
 
 _TRACES = {
     "Relic": r"\.relic[/\\]+hooks",
@@ -19,8 +19,8 @@ _TRACES = {
 }
 
 
-def data_on_this_machine(claw: Path) -> list[tuple[str, Path]]:
-    """`claw` is OpenClaw's folder."""
+def data_on_this_machine(config: Config) -> list[tuple[str, Path]]:
+    """Each tool's title and its data. The histories of the hosts that have no wiring come first."""
     shared = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     places = [
         ("Relic", Path.home() / ".relic"),
@@ -28,27 +28,33 @@ def data_on_this_machine(claw: Path) -> list[tuple[str, Path]]:
         ("Repository Memory", shared / "repository-memory/memory/local.sqlite3"),
     ]
     found = [(tool, path) for tool, path in places if path.exists()]
-    # Crystal leaves its old database behind when it moves, with what was forgotten since.
-    in_claw = [(tool, path) for tool, path in data_in_openclaw(claw) if tool not in dict(found)]
-    return [*([("OpenClaw", claw)] if history.files_in(claw) else []), *found, *in_claw]
+    for host in hosts.every("history"):
+        if not host.has("wiring") and (folder := host.history.folder(config)):
+            # Crystal leaves its old database behind when it moves, with what was forgotten since.
+            found += [(tool, path) for tool, path in plugin_data(folder) if tool not in dict(found)]
+            if host.history.files_in(folder):
+                found.insert(0, (host.title, folder))
+    return found
 
 
-def data_in_openclaw(claw: Path) -> list[tuple[str, Path]]:
+def plugin_data(folder: Path) -> list[tuple[str, Path]]:
+    """What memory plugins keep in the folder of a host that serves chats."""
     places = [
-        ("Reclaw", claw / "reclaw"),
-        ("Memory Crystal", claw / "memory-crystal/crystal.db"),
-        *(("Engram", folder.parents[1]) for folder in sorted(claw.glob("workspace*/memory/domains"))),
-        ("MemOS Local", claw / "memos-local/memos.db"),
+        ("Reclaw", folder / "reclaw"),
+        ("Memory Crystal", folder / "memory-crystal/crystal.db"),
+        *(("Engram", domains.parents[1]) for domains in sorted(folder.glob("workspace*/memory/domains"))),
+        ("MemOS Local", folder / "memos-local/memos.db"),
     ]
     return [(tool, path) for tool, path in places if path.exists()]
 
 
-def leftover_hooks(claw_settings: Path) -> Iterator[Finding]:
-    files = [hosts.wiring(host).folder() / name for host in hosts.HOSTS for name in ("settings.json", "hooks.json")]
-    for file in (*files, claw_settings):
+def leftover_hooks(config: Config) -> Iterator[Finding]:
+    files = [host.wiring.folder() / name for host in hosts.every("wiring") for name in ("settings.json", "hooks.json")]
+    plugin_lists = [host.chats.settings_file(config) for host in hosts.every("chats")]
+    for file in (*files, *plugin_lists):
         text = text_if_any(file) if file.is_file() else ""
         # In a coding host's settings the names may also stand in permissions, or in the paths of projects.
-        wired = text if file == claw_settings else "\n".join(re.findall(r'"command"\s*:\s*"(?:[^"\\]|\\.)*"', text))
+        wired = text if file in plugin_lists else "\n".join(re.findall(r'"command"\s*:\s*"(?:[^"\\]|\\.)*"', text))
         for tool, pattern in _TRACES.items():
             if re.search(pattern, wired):
                 detail = f"{tool} is still wired in {file}, so turns are kept twice, and both tools brief the agent."

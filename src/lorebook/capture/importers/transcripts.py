@@ -1,35 +1,52 @@
-"""Back-fill from the hosts' own transcripts."""
+"""Back-fill from the hosts' own histories."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from lorebook import hosts
+from lorebook.base.jsonl import WRONG_SHAPE
+from lorebook.base.values.chats import Chat
+from lorebook.base.values.turns import Turn
 from lorebook.capture.importers.job import Job, Sniffed
-from lorebook.capture.recording import observe
+from lorebook.capture.recording import message_id, observe
+from lorebook.capture.routing import Place
+from lorebook.hosts.history import ImportContext
+from lorebook.hosts.host import Host
 
 
-class Transcripts:
-    def __init__(self, host: str) -> None:
-        self.name = host
-        self._reader = hosts.transcript_reader(host).Transcript
+class HostHistory:
+    def __init__(self, host: Host) -> None:
+        self.name = host.name
+        self._history = host.history
 
     def recognises(self, file: Sniffed) -> bool:
-        return any(map(self._reader.recognises, file.rows))
+        return self._history.recognises(file.path, file.head, file.rows)
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
-        reader = self._reader(path, job.placer.known_folders())
-        turns = reader.read()
-        count = sum(bool(turn.prompts) + bool(turn.replies) for turn in turns)
-        for turn in turns if job.is_long_enough(count) else ():
-            observations = list(observe(self.name, turn, "transcript"))
-            if objection := job.placer.objection(turn):
-                job.tally.skip(objection, count=len(observations))
-                continue
-            if not (turn.folder or job.domain):
-                job.tally.warn(f"Some {self.name} transcripts name no known folder, and went to the personal domain.")
-            place = job.place(turn.project or turn.folder)
+        def is_captured(turn: str) -> bool:
+            return job.stored_text(message_id(self.name, turn, "user")) is not None
+
+        context = ImportContext(job.tally, job.placer.known_folders(), is_captured)
+        try:
+            for turns, chat in self._history.read(path, context):
+                if chat or job.is_long_enough(sum(bool(turn.prompts) + bool(turn.replies) for turn in turns)):
+                    for turn in turns:
+                        self._add(turn, chat, job)
+                        yield turn.offset
+        except WRONG_SHAPE:
+            job.tally.skip("invalid line", f"{path} is damaged, and was read only in part.")
+
+    def _add(self, turn: Turn, chat: Chat | None, job: Job) -> None:
+        observations = list(observe(self.name, turn, "transcript"))
+        if reason := job.placer.objection(turn):
+            job.tally.skip(reason, count=len(observations))
+        elif place := self._place(turn, chat, job):
             for observation in observations:
                 job.add(observation, place)
-            yield turn.offset
-        if reader.skipped:
-            job.tally.skip("torn or unknown line", count=reader.skipped)
+
+    def _place(self, turn: Turn, chat: Chat | None, job: Job) -> Place | None:
+        if chat:
+            place = job.placer.place_chat(chat, job.persona)
+            return place and place._replace(domain=job.domain or place.domain)
+        if not (turn.folder or job.domain):
+            job.tally.warn(f"Some {self.name} transcripts name no known folder, and went to the personal domain.")
+        return job.place(turn.project or turn.folder)

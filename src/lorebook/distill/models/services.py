@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from lorebook.base import http_client
 from lorebook.base.errors import Declined, Interrupted
-from lorebook.distill.models import MOST_OUTPUT, Answer, with_schema
+from lorebook.base.values.answers import Answer, with_schema
+from lorebook.distill.models import MOST_OUTPUT
 from lorebook.distill.token_budget import estimate
 
 Schema = Mapping[str, object]
@@ -44,7 +45,7 @@ class Service(ABC):
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
-    def gave_up(self, reason: str) -> Interrupted:
+    def refusal(self, reason: str) -> Interrupted:
         return Interrupted(f"{self.model} gave no evaluation ({reason}). Try again, or choose another model.")
 
     @abstractmethod
@@ -78,7 +79,7 @@ class OpenAI(Service):
     def answer(self, response: Any) -> Answer:
         usage, choice = response.get("usage") or {}, response["choices"][0]
         if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
-            raise self.gave_up("refusal")
+            raise self.refusal("refusal")
         content = choice["message"].get("content") or (_CUT_OFF if choice.get("finish_reason") == "length" else "")
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
         return Answer(text, (int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)))
@@ -108,7 +109,7 @@ class Anthropic(Service):
 
     def answer(self, response: Any) -> Answer:
         if (reason := response.get("stop_reason")) in ("refusal", "schema_enforcement_failed"):
-            raise self.gave_up(reason)
+            raise self.refusal(reason)
         said = [block["text"] for block in response["content"] if block["type"] == "text"]
         text = _CUT_OFF if reason in ("max_tokens", "model_context_window_exceeded") else "".join(said[-1:])
         return Answer(text, (int(response["usage"]["input_tokens"]), int(response["usage"]["output_tokens"])))

@@ -9,9 +9,13 @@ from typing import Any
 import click
 
 from lorebook.base.errors import NeedsConsent
+from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.personas.workspaces.pairs import Pair
+
+with lazy_imports():
+    from lorebook.doors import openclaw
 
 _folder_option = click.option(
     "--dir", "folder", type=click.Path(path_type=Path), help="OpenClaw's folder, if not the usual one."
@@ -81,9 +85,7 @@ def sync(yes: bool, dry_run: bool, **options: Any) -> None:
 @claw.command(hidden=True)
 def tool() -> None:
     """Serve one tool call of the plugin, from standard input."""
-    from lorebook.doors.openclaw import call
-
-    click.echo(json.dumps(call(json.loads(sys.stdin.buffer.read()))))
+    click.echo(json.dumps(openclaw.call(json.loads(sys.stdin.buffer.read()))))
 
 
 claw.add_command(inject, "push")

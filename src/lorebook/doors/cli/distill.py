@@ -5,9 +5,12 @@ from typing import Any
 
 import click
 
+from lorebook import hosts
 from lorebook.base.errors import NeedsConsent
 from lorebook.base.settings import checked
+from lorebook.base.values.prose import listed
 from lorebook.distill.background import RunReport
+from lorebook.distill.models import check_distiller
 from lorebook.distill.owners import Owner
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, open_book, show
@@ -40,20 +43,23 @@ def distill(everywhere: bool, **options: Any) -> None:
         raise SystemExit(1)
 
 
-@distill.command()
+_HOST_MODELS = listed((host.name for host in hosts.every("headless")), "or")
+_CONFIGURE_HELP = f"""Choose the model that distills in the background.
+
+MODEL is {_HOST_MODELS}, with :NAME if you like; or openai:NAME, anthropic:NAME, ollama:NAME; or off.
+
+Example: lorebook distill configure ollama:qwen3
+"""
+
+
+@distill.command(help=_CONFIGURE_HELP)
 @click.argument("model")
 @url_option
 @key_option
 @click.option("--yes", is_flag=True, help="Agree to send new turns to the model, and to spend its tokens.")
 @common.json_option
 def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
-    """Choose the model that distills in the background.
-
-    MODEL is claude, codex or gemini, with :NAME if you like; or openai:NAME, anthropic:NAME, ollama:NAME; or off.
-
-    Example: lorebook distill configure ollama:qwen3
-    """
-    book, model = open_book(), checked("distiller", model)
+    book, model = open_book(), checked("distiller", model, check_distiller)
     if not (yes or model == "off"):
         cap = f"up to {book.config.distill_daily_tokens:,} tokens a day"
         common.confirm(

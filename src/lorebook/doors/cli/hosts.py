@@ -5,16 +5,24 @@ from collections.abc import Iterator
 
 import click
 
+from lorebook import hosts
 from lorebook.app.api import Lorebook
 from lorebook.base import system
+from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.sources import add_and_try, source_option
-from lorebook.hosts import EVERY_HOST, HOSTS, OPENCLAW
+from lorebook.hosts.host import Host
 from lorebook.hosts.launching import take_option
-from lorebook.hosts.openclaw import setup as openclaw
+from lorebook.hosts.openclaw import HOST as OPENCLAW
 from lorebook.hosts.setup import Report
 
-_host_argument = click.argument("host", type=click.Choice(list(EVERY_HOST)))
+with lazy_imports():
+    from lorebook.doors import openclaw as tools
+    from lorebook.hosts.openclaw import setup as openclaw
+
+# OpenClaw is installed through methods and options of its own, and not through `wiring`.
+_INSTALLABLE = [host.name for host in hosts.every() if host.has("wiring") or host is OPENCLAW]
+_host_argument = click.argument("host", type=click.Choice(_INSTALLABLE))
 
 
 @click.command()
@@ -43,16 +51,14 @@ def install(
 
     Example: lorebook install openclaw --agent main --persona default --owner telegram:1001
     """
-    if host != OPENCLAW and (agents or all_agents or owners or persona):
+    if host != OPENCLAW.name and (agents or all_agents or owners or persona):
         raise click.UsageError("--agent, --all-agents, --owner and --persona are for OpenClaw.")
     book = common.open_book(persona)
     added, lines = add_and_try(book, source, dry_run=dry_run)
-    if host == OPENCLAW:
-        from lorebook.doors.openclaw import definitions
-
+    if host == OPENCLAW.name:
         if not dry_run:
             _name_owners(book, owners)
-        done = book.install_openclaw(definitions(book), agents, all_agents=all_agents, dry_run=dry_run)
+        done = book.install_openclaw(tools.definitions(book), agents, all_agents=all_agents, dry_run=dry_run)
         common.show(vars(done) | added, [*_describe_openclaw(done, "installed"), *lines])
         return common.warn(done.notices)
     report = book.install(host, dry_run=dry_run)
@@ -69,7 +75,7 @@ def uninstall(host: str, dry_run: bool) -> None:
 
     Example: lorebook uninstall codex
     """
-    if host == OPENCLAW:
+    if host == OPENCLAW.name:
         done = common.open_book().uninstall_openclaw(dry_run=dry_run)
         return common.show(done, _describe_openclaw(done, "uninstalled"))
     report = common.open_book().uninstall(host, dry_run=dry_run)
@@ -94,21 +100,22 @@ def _describe_openclaw(report: "openclaw.Report", state: str) -> Iterator[str]:
 
 
 def _describe(report: Report, state: str) -> Iterator[str]:
+    title = hosts.get(report.host).title
     if not report.changed:
-        yield f"{HOSTS[report.host]}: already {state}."
+        yield f"{title}: already {state}."
         return
-    yield f"{HOSTS[report.host]}: {'would be ' if report.dry_run else ''}{state}."
+    yield f"{title}: {'would be ' if report.dry_run else ''}{state}."
     yield from (f"  {change.action:6} {change.path} ({change.summary})" for change in report.changed)
     if report.backup:
         yield f"The files as they were: {report.backup}"
 
 
 class _Launcher(click.Command):
-    """Becomes the host, which so has the terminal, the signals and the exit status for itself."""
+    """Replaces this process with the host, which then owns the terminal, the signals and the exit status."""
 
-    def __init__(self, host: str) -> None:
-        purpose = f"Start {HOSTS[host]} with memory. Only --persona ID is ours."
-        super().__init__(host, help=f"{purpose}\n\nExample: lorebook {host} --persona flint")
+    def __init__(self, host: Host) -> None:
+        purpose = f"Start {host.title} with memory. Only --persona ID is ours."
+        super().__init__(host.name, help=f"{purpose}\n\nExample: lorebook {host.name} --persona flint")
         self.host = host
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -119,10 +126,10 @@ class _Launcher(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         personas, arguments = take_option(ctx.args, "--persona", "--engram")
         with Lorebook.open(persona=personas[-1] if personas else None) as book:
-            launch = book.launch(self.host, arguments)
+            launch = book.launch(self.host.name, arguments)
         common.warn(launch.notices)
         system.replace_process(launch.command, {**os.environ, **launch.environment})
 
 
 # The root command finds a module's commands among its globals.
-globals().update({host: _Launcher(host) for host in HOSTS})
+globals().update({host.name: _Launcher(host) for host in hosts.every("launch")})

@@ -18,7 +18,7 @@ from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, show
 from lorebook.doors.cli.imports import describe_import
 from lorebook.doors.cli.sources import add_and_try, source_option
-from lorebook.hosts.openclaw.client import OpenClaw
+from lorebook.hosts.host import Host
 from lorebook.hosts.setup import Report, is_present
 from lorebook.personas.folders import SAMPLES
 
@@ -28,7 +28,7 @@ class _Found:
     """A host on this machine, and what was done about it."""
 
     host: str
-    folder: Path
+    folder: Path | None
     transcripts: int
     install: Report | None = None
     backfill: ImportReport | None = None
@@ -37,7 +37,7 @@ class _Found:
 
 @dataclass
 class _Other:
-    """Another tool's data on this machine."""
+    """Another tool's data on this machine, or the history of a host that `init` cannot wire."""
 
     tool: str
     path: Path
@@ -71,20 +71,10 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
     persona = persona or book.config.default_persona
 
     added, lines = add_and_try(book, source, dry_run=dry_run)
-    found = [_look_at(host) for host in hosts.HOSTS if is_present(host)]
-    for one in found:
-        title = hosts.HOSTS[one.host]
-        history = f"Bring in {counted(one.transcripts, 'transcript')} from {title}?"
-        try:
-            if yes or dry_run or (asks and _agrees(f"Give the plain `{one.host}` command memory?")):
-                one.install = book.install(one.host, dry_run=dry_run)
-                common.warn(one.install.notices)
-        except LorebookError as error:
-            one.error = str(error)
-        if one.transcripts and not dry_run and (yes or (asks and _agrees(history))):
-            one.backfill = _bring_in(book, one.folder)
+    wirable = filter(is_present, hosts.every("wiring"))
+    found = [_set_up(book, host, yes=yes, asks=asks, dry_run=dry_run) for host in wirable]
 
-    others = [_Other(*one) for one in data_on_this_machine(OpenClaw(book.config).folder)]
+    others = [_Other(tool, path) for tool, path in data_on_this_machine(book.config)]
     for other in others:
         if not dry_run and (yes or (asks and _agrees(f"Bring in what {other.tool} has, from {other.path}?"))):
             other.imported = _bring_in(book, other.path)
@@ -96,7 +86,7 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
         lines += [f"{other.tool}: found.", *(f"  {line}" for line in done)]
     result = {"others": others, "home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
     show(result | added, [*lines, *(_plan(book, found) if dry_run else _summary(book, str(persona), found))])
-    if errors := [one.error for one in found if one.error]:
+    if errors := [outcome.error for outcome in found if outcome.error]:
         raise click.ClickException(" ".join(errors))
 
 
@@ -112,16 +102,27 @@ def _bring_in(book: Lorebook, path: Path) -> ImportReport | None:
     return report
 
 
-def _look_at(host: str) -> _Found:
-    folder = hosts.transcript_folder(host)
-    return _Found(host, folder, len(recognised_files(folder, Tally())))
+def _set_up(book: Lorebook, host: Host, *, yes: bool, asks: bool, dry_run: bool) -> _Found:
+    folder = host.history.folder(book.config)
+    found = _Found(host.name, folder, len(recognised_files(folder, Tally())) if folder else 0)
+    question = f"Give the plain `{host.program}` command memory?"
+    try:
+        if yes or dry_run or (asks and _agrees(question)):
+            found.install = book.install(host.name, dry_run=dry_run)
+            common.warn(found.install.notices)
+    except LorebookError as error:
+        found.error = str(error)
+    question = f"Bring in {counted(found.transcripts, 'transcript')} from {host.title}?"
+    if folder and found.transcripts and not dry_run and (yes or (asks and _agrees(question))):
+        found.backfill = _bring_in(book, folder)
+    return found
 
 
 def _ask_for_persona(book: Lorebook) -> str:
     click.echo("A persona is who your agent is. Each has a memory of its own.\n", err=True)
     ids = book.personas.ids()
-    for one in map(book.personas.describe, ids):
-        click.echo(common.harmless(f"  {one.id:10} {one.description}"), err=True)
+    for persona in map(book.personas.describe, ids):
+        click.echo(common.harmless(f"  {persona.id:10} {persona.description}"), err=True)
     current = book.config.default_persona
     return str(click.prompt("\nDefault persona", current, type=click.Choice(ids), show_choices=False, err=True))
 
@@ -132,25 +133,26 @@ def _agrees(question: str) -> bool:
 
 def _plan(book: Lorebook, found: list[_Found]) -> Iterator[str]:
     yield f"Would set up {book.home}."
-    for one in found:
-        yield f"{hosts.HOSTS[one.host]}: would bring in {counted(one.transcripts, 'transcript')}."
-        for change in one.install.changed if one.install else ():
+    for outcome in found:
+        yield f"{hosts.get(outcome.host).title}: would bring in {counted(outcome.transcripts, 'transcript')}."
+        for change in outcome.install.changed if outcome.install else ():
             yield f"  would {change.action} {change.path}"
 
 
 def _summary(book: Lorebook, persona: str, found: list[_Found]) -> Iterator[str]:
     yield f"Lorebook lives in {book.home}. The default persona is {persona}."
     if not found:
-        yield f"None of these was found: {', '.join(hosts.HOSTS.values())}."
-    for one in found:
-        wired = "installed" if one.install else f"found; `lorebook install {one.host}` gives it memory"
-        yield f"\n{hosts.HOSTS[one.host]}: {wired}."
-        if one.backfill:
-            yield from (f"  {line}" for line in describe_import(one.backfill))
-        elif one.transcripts:
-            yield f"  `lorebook import {one.folder}` brings in its {counted(one.transcripts, 'transcript')}."
+        yield f"None of these was found: {', '.join(host.title for host in hosts.every('wiring'))}."
+    for outcome in found:
+        wired = "installed" if outcome.install else f"found; `lorebook install {outcome.host}` gives it memory"
+        yield f"\n{hosts.get(outcome.host).title}: {wired}."
+        if outcome.backfill:
+            yield from (f"  {line}" for line in describe_import(outcome.backfill))
+        elif outcome.transcripts:
+            yield f"  `lorebook import {outcome.folder}` brings in its {counted(outcome.transcripts, 'transcript')}."
     yield "\nTry next, in one of your projects:"
-    tips = {f"lorebook {found[0].host}": "start a session with memory"} if found else {}
+    launchable = [outcome.host for outcome in found if hosts.get(outcome.host).has("launch")]
+    tips = {f"lorebook {launchable[0]}": "start a session with memory"} if launchable else {}
     tips |= {
         'lorebook search "..."': "find what was said; --all looks in every project",
         "lorebook brief": "read what an agent is told",

@@ -8,14 +8,20 @@ from typing import Any
 
 import click
 
-from lorebook import __version__
+from lorebook import __version__, hosts
 from lorebook.base.errors import LorebookError
+from lorebook.base.values.prose import listed
 from lorebook.doors import aliases
-from lorebook.hosts import HOSTS
+
+_LAUNCHERS = [host.name for host in hosts.every("launch")]
+_HELP = f"""One persona and one memory across {listed(host.title for host in hosts.every())}.
+
+Example: lorebook search "why did we drop redis"
+"""
 
 # For each heading of the help: its commands, and the module that defines each.
 _COMMANDS = {
-    "Start": {"init": "init", **dict.fromkeys((*HOSTS, "install", "uninstall"), "hosts")},
+    "Start": {"init": "init", **dict.fromkeys((*_LAUNCHERS, "install", "uninstall"), "hosts")},
     "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "brief"), "search")
     | {"why": "entries", "gui": "gui"},
     "Change memory": {"remember": "remember", "forget": "forget"}
@@ -98,18 +104,14 @@ def _explained(error: Exception) -> str:
     return f"Unexpected {type(error).__name__}: {error}. Run `lorebook --debug ...` to see where, and report it."
 
 
-@click.group(cls=_Root, context_settings={"max_content_width": 100})
+@click.group(cls=_Root, help=_HELP, context_settings={"max_content_width": 100})
 @click.option("--home", metavar="FOLDER", help="Use this home, and not $LOREBOOK_HOME or ~/.lorebook.")
 @click.option("--debug", is_flag=True, help="Show a traceback on failure.")
 @click.version_option(__version__)
 # Only here: below, it would make an option of any text that begins with those two characters.
 @click.help_option("-h", "--help")
 def cli(home: str | None, debug: bool) -> None:
-    """One persona and one memory across Claude Code, Codex, Gemini CLI and OpenClaw.
-
-    Example: lorebook search "why did we drop redis"
-    """
-    if click.get_current_context().invoked_subcommand not in HOSTS:
+    if click.get_current_context().invoked_subcommand not in _LAUNCHERS:
         # Our matrices are small, and idle threads would spin. A launched host must not inherit this.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if os.environ.get("NO_COLOR"):

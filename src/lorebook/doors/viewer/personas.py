@@ -19,9 +19,13 @@ def persona(visit: Visiting) -> Response:
 
 
 @router.get("/briefing")
-def briefing(visit: Visiting, host: str = "claude", launched: bool = False, place: str = "") -> Response:
+def briefing(visit: Visiting, host: str = hosts.NAMES[0], launched: bool = False, place: str = "") -> Response:
     """Where the viewer shows every domain, `place` chooses one for this page alone."""
-    launched &= host in hosts.HOSTS
-    limit = hosts.wiring(host).LAUNCH_LIMIT if launched else hosts.hook_reader(host).BRIEFING_LIMIT
+    chosen = hosts.get(host)
+    launched &= chosen.has("launch")
+    limit = chosen.launch.LAUNCH_LIMIT if launched else chosen.briefing_limit
     found = (visit.books.get(visit.persona, place) if place and visit.all else visit.book).brief(limit=limit)
-    return visit.render("briefing", briefing=found, limit=limit, host=host, hosts=hosts.EVERY_HOST, launched=launched)
+    titles = {other.name: other.title for other in hosts.every("hooks")}
+    return visit.render(
+        "briefing", briefing=found, limit=limit, host=host, hosts=titles, launched=launched, in_chat=chosen.has("chats")
+    )

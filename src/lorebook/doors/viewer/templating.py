@@ -20,7 +20,7 @@ def _when(time: datetime, with_hour: bool = False) -> str:
 
 
 def host_name(host: str | None) -> str:
-    return hosts.EVERY_HOST.get(host, host) if host else "Imported"
+    return hosts.get(host).title if host in hosts.NAMES else host or "Imported"
 
 
 TEMPLATES.filters |= {

@@ -1,1 +1,7 @@
 """Claude Code."""
+
+from lorebook.hosts.host import Host
+
+HOST = Host(
+    "claude", "Claude Code", hooks="hook", history="transcript", wiring="wiring", launch="wiring", headless="headless"
+)

@@ -2,15 +2,12 @@
 
 import re
 
-from lorebook.base import markers
-from lorebook.hosts.briefing_check import holds_briefing
 from lorebook.hosts.hook_event import HookEvent, text_of
+from lorebook.hosts.standard_hooks import StandardEvent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-
-BRIEFING_LIMIT = markers.BRIEFING_LIMIT
 
 # A launch sets this variable, having put the briefing in the system prompt.
 BRIEFED = "LOREBOOK_CLAUDE_BRIEFED"
@@ -37,28 +34,22 @@ def typed(text: str) -> str:
 
 
 def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookEvent:
-    turn = text_of(payload, "prompt_id")
-    match payload.get("hook_event_name"):
+    event = StandardEvent(payload)
+    match event.name:
         case "SessionStart" if environ.get(BRIEFED):
             _unset_for_commands(environ)
         case "SessionStart" if payload.get("source") == "resume":
-            briefed = holds_briefing(
-                text_of(payload, "transcript_path"),
-                carrier=b'"type":"hook_additional_context"',
-                compaction=b'"subtype":"compact_boundary"',
+            event.brief = not event.is_briefed(
+                carrier=b'"type":"hook_additional_context"', compaction=b'"subtype":"compact_boundary"'
             )
-            return HookEvent(payload, brief=not briefed)
-        case "SessionStart" | "SubagentStart":
-            return HookEvent(payload, brief=True)
-        case "UserPromptSubmit":
-            prompt = typed(text_of(payload, "prompt"))
-            return HookEvent(payload, turn=turn, prompt=prompt, query=prompt)
-        case "Stop":
-            reply = text_of(payload, "last_assistant_message")
-            return HookEvent(payload, turn=turn, reply=reply, settled=True)
-        case "SessionEnd":
-            return HookEvent(payload, settled=True)
-    return HookEvent(payload)
+        case "SessionStart":
+            event.brief = True
+        case "SubagentStart":
+            event.brief = event.for_subagent = True
+        case _:
+            prompt, reply = typed(text_of(payload, "prompt")), text_of(payload, "last_assistant_message")
+            event.read_turn(text_of(payload, "prompt_id"), prompt, reply)
+    return event
 
 
 def _unset_for_commands(environ: "Mapping[str, str]") -> None:

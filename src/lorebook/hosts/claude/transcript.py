@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lorebook.base.jsonl import JsonLines, Row
 from lorebook.hosts.claude.hook import typed
-from lorebook.hosts.turn_reader import TurnReader, UnknownRow, check_folder
+from lorebook.hosts.transcripts import TranscriptHistory, TurnReader, UnknownRow, check_folder
 
 _BOOKKEEPING = (
     *("ai-title", "api-request", "atis-latch", "attachment", "cost-state", "custom-title", "file-history"),
@@ -28,20 +28,11 @@ _ADDED = ("<system-reminder>", "<ide_opened_file>", "<ide_selection>")
 
 
 class Transcript(TurnReader):
-    subfolder = "projects"
     has_header = False
 
     @staticmethod
     def recognises(row: Row) -> bool:
         return "sessionId" in row and "type" in row
-
-    @staticmethod
-    def project_of(folder: str, transcript: Path) -> str:
-        # The working folder follows the agent's `cd`. The transcript's folder is named after the first one.
-        for candidate in (Path(folder), *Path(folder).parents):
-            if re.sub(r"[^A-Za-z0-9]", "-", str(candidate)) == transcript.parent.name:
-                return str(candidate)
-        return first_folder(transcript) or folder
 
     def take(self, row: Row) -> None:
         if row.get("isSidechain"):
@@ -63,7 +54,7 @@ class Transcript(TurnReader):
         # Older versions have no prompt id, and there each prompt is a turn.
         if turn_id := row.get("promptId") or (not is_host and row["uuid"]):
             turn = self.begin(turn_id, row, row["sessionId"], row.get("cwd", ""), row.get("gitBranch") or "")
-            turn.project = turn.project or self.project_of(turn.folder, self.path)
+            turn.project = turn.project or _project_of(turn.folder, self.path)
         if is_host:
             return
         for block in _of_type(blocks, "text"):
@@ -83,6 +74,26 @@ class Transcript(TurnReader):
             self.touch(block["input"].get("file_path") or block["input"].get("notebook_path"))
 
 
+class History(TranscriptHistory):
+    reader = Transcript
+    subfolder = "projects"
+
+    def project_of(self, folder: str, transcript: Path) -> str:
+        return _project_of(folder, transcript)
+
+    def project_of_memory(self, folder: Path) -> str | None:
+        transcripts = sorted(folder.parent.glob("*.jsonl")) if folder.parent.parent.name == self.subfolder else []
+        return next(filter(None, map(_first_folder, transcripts)), None)
+
+
+def _project_of(folder: str, transcript: Path) -> str:
+    # The working folder follows the agent's `cd`. The transcript's folder is named after the first one.
+    for candidate in (Path(folder), *Path(folder).parents):
+        if re.sub(r"[^A-Za-z0-9]", "-", str(candidate)) == transcript.parent.name:
+            return str(candidate)
+    return _first_folder(transcript) or folder
+
+
 def _blocks(row: Row) -> list[Row]:
     content = row["message"]["content"]
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
@@ -92,7 +103,7 @@ def _of_type(blocks: list[Row], type: str) -> list[Row]:
     return [block for block in blocks if block["type"] == type]
 
 
-def first_folder(transcript: Path) -> str | None:
+def _first_folder(transcript: Path) -> str | None:
     with suppress(OSError, TypeError, ValueError):
         return next((check_folder(row["cwd"]) for row in islice(JsonLines(transcript), 100) if row.get("cwd")), None)
     return None

@@ -32,7 +32,7 @@ def folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
 
 
-def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
+def plan_launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
     # Only the last of a repeated option counts, so the user's file becomes the head of ours.
     theirs, arguments = take_option(arguments, "--append-system-prompt-file")
     if theirs:
@@ -95,7 +95,7 @@ def uninstall(home: Home) -> list[Change]:
     return [
         settings_files.edit(_settings_file(), "hooks and permissions", remove_hooks_and_permission),
         settings_files.edit(
-            _state_file(), "the MCP server", lambda it: settings_files.discard(it, "mcpServers", SERVER)
+            _state_file(), "the MCP server", lambda state: settings_files.discard(state, "mcpServers", SERVER)
         ),
         skill.remove(folder()),
     ]

@@ -1,1 +1,5 @@
 """Codex."""
+
+from lorebook.hosts.host import Host
+
+HOST = Host("codex", "Codex", hooks="hook", history="transcript", wiring="wiring", launch="wiring", headless="headless")

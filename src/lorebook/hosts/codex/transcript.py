@@ -1,7 +1,7 @@
 """Codex's rollouts, old and new. Only `event_msg` rows are read: the others repeat them, with noise."""
 
 from lorebook.base.jsonl import Row
-from lorebook.hosts.turn_reader import TurnReader, UnknownRow, check_folder
+from lorebook.hosts.transcripts import TranscriptHistory, TurnReader, UnknownRow, check_folder
 
 _BOOKKEEPING = (
     *("compacted", "event_msg", "inter_agent_communication_metadata", "response_item", "session_meta"),
@@ -10,7 +10,6 @@ _BOOKKEEPING = (
 
 
 class Transcript(TurnReader):
-    subfolder = "sessions"
     has_header = True
 
     _session = ""
@@ -67,6 +66,11 @@ class Transcript(TurnReader):
     def _begin(self, turn_id: str, row: Row) -> None:
         # A torn first row leaves only the file's name, which ends in the session's id.
         self.begin(turn_id, row, self._session or self.path.stem[-36:], self._folder, self._branch)
+
+
+class History(TranscriptHistory):
+    reader = Transcript
+    subfolder = "sessions"
 
 
 def _text(parts: list[Row]) -> str:

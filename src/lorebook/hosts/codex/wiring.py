@@ -15,14 +15,13 @@ from tomlkit.items import InlineTable
 from lorebook.base.home import Home
 from lorebook.base.values.findings import Finding
 from lorebook.hosts import commands, settings_files, skill
-from lorebook.hosts.codex import hook_trust
-from lorebook.hosts.codex.hook import BRIEFING_LIMIT
+from lorebook.hosts.codex import HOST, hook_trust
 from lorebook.hosts.commands import SERVER
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.launching import take_option
 from lorebook.hosts.settings_files import Settings
 
-LAUNCH_LIMIT = BRIEFING_LIMIT
+LAUNCH_LIMIT = HOST.briefing_limit
 
 UTILITIES = {
     "archive", "completion", "delete", "doctor", "features", "help", "login", "logout", "mcp",
@@ -48,7 +47,7 @@ def folder() -> Path:
     return Path(chosen).resolve() if chosen else Path.home() / ".codex"
 
 
-def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
+def plan_launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
     # The last override of a key wins. Ours take in the user's values, so theirs move ahead of ours.
     theirs, arguments = take_option(arguments, "-c", "--config")
     layers = _layers(arguments, theirs)
@@ -66,7 +65,9 @@ def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> La
         instructions = settings_files.effective(layers, "developer_instructions")
         ours["developer_instructions"] = f"{instructions}\n\n{briefing}" if instructions else briefing
     overrides = [*theirs, *(f"{key}={_inline(value)}" for key, value in ours.items())]
-    return Launch(["codex", *(part for it in overrides for part in ("-c", it)), *arguments], notices=notices)
+    return Launch(
+        ["codex", *(part for override in overrides for part in ("-c", override)), *arguments], notices=notices
+    )
 
 
 def briefings(home: Home) -> list[Path]:
@@ -85,7 +86,7 @@ def install(home: Home) -> list[Change]:
         config.setdefault(_GRACE, tomlkit.item(_GRACE_MS).comment(_OURS))
 
     return [
-        settings_files.edit(_hooks_file(), "hooks", lambda it: commands.add_hooks(it, _hooks(home))),
+        settings_files.edit(_hooks_file(), "hooks", lambda hooks: commands.add_hooks(hooks, _hooks(home))),
         settings_files.edit(_config_file(), "the MCP server", add_server),
         skill.add(folder()),
     ]

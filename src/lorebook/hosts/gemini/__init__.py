@@ -1,1 +1,7 @@
 """Gemini CLI."""
+
+from lorebook.hosts.host import Host
+
+HOST = Host(
+    "gemini", "Gemini CLI", hooks="hook", history="transcript", wiring="wiring", launch="wiring", headless="headless"
+)

@@ -2,17 +2,14 @@
 
 import json
 
-from lorebook.base import markers
 from lorebook.base.markers import BRIEFING_START
 from lorebook.base.spans import without_spans
-from lorebook.hosts.briefing_check import BRIEFING, lines
 from lorebook.hosts.hook_event import HookEvent, text_of
+from lorebook.hosts.standard_hooks import BRIEFING, StandardEvent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-
-BRIEFING_LIMIT = markers.BRIEFING_LIMIT
 
 _NOT_TYPED = ("<session_context>", "- **Workspace Directories:**")
 
@@ -25,23 +22,22 @@ def typed(text: str) -> str:
 
 
 def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookEvent:
-    prompt = typed(text_of(payload, "prompt"))
-    match payload.get("hook_event_name"):
+    event, prompt = StandardEvent(payload), typed(text_of(payload, "prompt"))
+    match event.name:
         case "BeforeAgent":
             # Text from SessionStart is lost on resume, on /clear and at compression, which has no event.
-            briefed = _holds_briefing(text_of(payload, "transcript_path"))
-            return HookEvent(payload, brief=not briefed, query=prompt)
+            event.brief, event.query = not _is_briefed(event), prompt
         case "AfterAgent":
-            return HookEvent(payload, prompt=prompt, reply=text_of(payload, "prompt_response"), settled=True)
+            event.prompt, event.reply, event.settled = prompt, text_of(payload, "prompt_response"), True
         case "SessionEnd":
-            return HookEvent(payload, settled=True)
-    return HookEvent(payload)
+            event.settled = True
+    return event
 
 
-def _holds_briefing(transcript: str) -> bool:
+def _is_briefed(event: StandardEvent) -> bool:
     """Replay the transcript's edits, following only the messages that carry a briefing."""
     carriers = set()
-    for line in lines(transcript):
+    for line in event.transcript_lines():
         if BRIEFING not in line and not line.startswith(b'{"$patch"'):
             continue
         try:

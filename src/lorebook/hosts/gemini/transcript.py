@@ -7,13 +7,13 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from lorebook.base.files import read_text
 from lorebook.base.jsonl import WRONG_SHAPE, Row
 from lorebook.hosts.gemini.hook import typed
-from lorebook.hosts.turn_reader import TurnReader, UnknownRow
+from lorebook.hosts.transcripts import TranscriptHistory, TurnReader, UnknownRow
 
 
 class Transcript(TurnReader):
-    subfolder = "tmp"
     has_header = True
 
     def __init__(self, path: Path, known_folders: Sequence[str] = ()) -> None:
@@ -67,6 +67,15 @@ class Transcript(TurnReader):
             self.reply(text, row)
         for call in row.get("toolCalls", ()):
             self.touch(call["args"].get("file_path") or call["args"].get("absolute_path"))
+
+
+class History(TranscriptHistory):
+    reader = Transcript
+    subfolder = "tmp"
+
+    def project_of_memory(self, folder: Path) -> str | None:
+        root = folder.parent / ".project_root"
+        return read_text(root, lenient=True).strip() if root.is_file() else None
 
 
 def _text(content: str | list[Row]) -> str:

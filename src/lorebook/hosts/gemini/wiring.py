@@ -40,7 +40,7 @@ def folder() -> Path:
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini").absolute()
 
 
-def launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
+def plan_launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) -> Launch:
     # In a context file `@path` includes that file, and recalled text must stay mere text.
     changes = briefing_file(_briefings() / f"{name}.md", re.sub(r"(?<!\S)@", r"\\@", briefing))
     if not installed_hook():

@@ -1,1 +1,5 @@
-"""OpenClaw: its plugin, its payloads, its stored sessions and its command."""
+"""OpenClaw. It has no `wiring`, because only its own command may change its settings: `setup.py` runs that."""
+
+from lorebook.hosts.host import Host
+
+HOST = Host("openclaw", "OpenClaw", hooks="hook", history="history", chats="setup")

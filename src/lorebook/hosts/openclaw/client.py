@@ -10,11 +10,15 @@ from typing import Any
 
 from lorebook.base.errors import NotFound, Unavailable
 from lorebook.base.files import text_if_any
+from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import clean
 from lorebook.base.settings import Config
 from lorebook.base.values.formatting import clip
 
-_PATIENCE = 300
+with lazy_imports():
+    from lorebook.hosts.openclaw import history
+
+_TIMEOUT_SECONDS = 300
 
 
 class OpenClaw:
@@ -40,7 +44,7 @@ class OpenClaw:
             raise NotFound("There is no `openclaw` on PATH. Install OpenClaw first.")
         command, environment = ["openclaw", *arguments], {**os.environ, **self._variables, "NO_COLOR": "1"}
         try:
-            done = subprocess.run(command, env=environment, input=b"", capture_output=True, timeout=_PATIENCE)
+            done = subprocess.run(command, env=environment, input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             raise Unavailable(f"`{' '.join(command[:3])}` did not finish. Check that it works by itself.") from None
         if done.returncode:
@@ -74,17 +78,15 @@ class OpenClaw:
         return self._agents
 
     def workspaces(self) -> dict[str, Path]:
-        """The same; or where OpenClaw cannot be asked, by the names of the folders."""
+        """Each agent's workspace. If OpenClaw cannot be asked, the folders' names decide."""
         if self.is_available and self.settings.is_file():
             return self.agents()
         found = {path.name.removeprefix("workspace-"): path for path in sorted(self.folder.glob("workspace-?*"))}
         return {agent: path for agent, path in ({"main": self.folder / "workspace"} | found).items() if path.is_dir()}
 
     def has_groups(self, agent: str) -> bool:
-        """Whether it has been in one, or the settings speak of any."""
-        from lorebook.hosts.openclaw.history import session_keys
-
-        has_been = any(re.search(":(group|channel|room):", key) for key in session_keys(self.folder, agent))
+        """Whether the agent has been in a group chat, or the settings mention any."""
+        has_been = any(re.search(":(group|channel|room):", key) for key in history.session_keys(self.folder, agent))
         return has_been or bool(re.search(r"\b(groups|guilds)\W{0,2}:", text_if_any(self.settings)))
 
 

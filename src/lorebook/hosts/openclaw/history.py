@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from itertools import groupby
@@ -15,10 +15,14 @@ from lorebook.base import limits
 from lorebook.base.errors import InvalidInput
 from lorebook.base.files import read_text
 from lorebook.base.jsonl import JsonLines, Row
+from lorebook.base.settings import Config
 from lorebook.base.times import parse_time
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Tally, Turn
+from lorebook.hosts import history
+from lorebook.hosts.history import ImportContext, TurnGroup
 from lorebook.hosts.openclaw import messages
+from lorebook.hosts.openclaw.client import OpenClaw
 from lorebook.store.database import foreign_columns, foreign_database
 
 STORE = "openclaw-agent.sqlite"
@@ -35,9 +39,38 @@ class _Session(NamedTuple):
     channel: str = ""
 
 
-def files_in(folder: Path) -> list[Path]:
-    """The session files of OpenClaw's whole folder, which has credentials too. For any other folder, nothing."""
-    return sorted([*folder.glob(f"agents/*/agent/{STORE}"), *folder.glob("agents/*/sessions/*.jsonl*")])
+class History(history.History):
+    description = "OpenClaw's own sessions, and whatever was synced to its workspace"
+
+    def folder(self, config: Config) -> Path:
+        return OpenClaw(config).folder
+
+    def files_in(self, folder: Path) -> list[Path] | None:
+        return sorted([*folder.glob(f"agents/*/agent/{STORE}"), *folder.glob("agents/*/sessions/*.jsonl*")]) or None
+
+    def recognises(self, path: Path, head: bytes, rows: Sequence[Row]) -> bool:
+        if head.startswith(b"SQLite format 3\0"):
+            with suppress(UnicodeDecodeError):
+                return is_store(path)
+        is_archive = head.startswith(zstandard.FRAME_HEADER) and ".jsonl." in path.name
+        return is_archive or any(row.get("type") == "session" and {"id", "cwd"} <= row.keys() for row in rows[:1])
+
+    def read(self, path: Path, context: ImportContext) -> Iterator[TurnGroup]:
+        """What people said and were answered. Heartbeats, cron jobs and subagents are counted and left out."""
+        tally = context.tally
+        for session, events in _sessions_in_store(path, tally) if is_store(path) else [_session_in_file(path, tally)]:
+            for prompt, run in _runs(events):
+                try:
+                    if found := _turn(session, prompt, run):
+                        chat, turn = found
+                        # A hook gets a queued message without its key, so the turn may be stored under another id.
+                        keyless = messages.turn_id(session.agent, session.id, {}, run)
+                        turn.id = keyless if context.is_captured(keyless) else turn.id
+                        yield TurnGroup([turn], chat)
+                    else:
+                        tally.skip("said by OpenClaw itself, a cron job or a subagent")
+                except (AttributeError, LookupError, TypeError, ValueError):
+                    tally.skip("torn or unknown line")
 
 
 def is_store(path: Path) -> bool:
@@ -54,27 +87,7 @@ def session_keys(folder: Path, agent: str) -> list[str]:
     return keys
 
 
-def turns(
-    path: Path, tally: Tally, is_captured: Callable[[str], bool] = lambda _: False
-) -> Iterator[tuple[Chat, Turn]]:
-    """What people said and were answered. Heartbeats, cron jobs and subagents are counted and left.
-
-    A hook gets a queued message without its key, so a turn may be captured under another id. It then keeps that.
-    """
-    for session, events in _stored(path, tally) if is_store(path) else [_filed(path, tally)]:
-        for prompt, run in _runs(events):
-            try:
-                if found := _turn(session, prompt, run):
-                    keyless = messages.turn_id(session.agent, session.id, {}, run)
-                    found[1].id = keyless if is_captured(keyless) else found[1].id
-                    yield found
-                else:
-                    tally.skip("said by OpenClaw itself, a cron job or a subagent")
-            except (AttributeError, LookupError, TypeError, ValueError):
-                tally.skip("torn or unknown line")
-
-
-def _stored(path: Path, tally: Tally) -> Iterator[tuple[_Session, Iterable[Row]]]:
+def _sessions_in_store(path: Path, tally: Tally) -> Iterator[tuple[_Session, Iterable[Row]]]:
     columns = foreign_columns(path, _TABLES)
     packed = "event_zstd" if "event_zstd" in columns["transcript_events"] else "NULL"
     with foreign_database(path, _TABLES) as database:
@@ -94,7 +107,7 @@ def _stored(path: Path, tally: Tally) -> Iterator[tuple[_Session, Iterable[Row]]
             tally.warn("OpenClaw has moved some sessions to cold storage, which is not read. Restore them there first.")
 
 
-def _filed(path: Path, tally: Tally) -> tuple[_Session, Iterable[Row]]:
+def _session_in_file(path: Path, tally: Tally) -> tuple[_Session, Iterable[Row]]:
     lines = JsonLines(path)
     events = list(_events(path.read_bytes(), tally) if path.suffix == ".zst" else lines)
     if lines.broken:
@@ -146,7 +159,7 @@ def _turn(session: _Session, event: Row, run: list[Row]) -> tuple[Chat, Turn] | 
     if words.startswith("Read HEARTBEAT.md") and not (about or facts):
         return None  # Older versions mark a heartbeat by nothing else.
     started = parse_time(event.get("timestamp") or message["timestamp"])
-    ended = max([started, *(parse_time(one["timestamp"]) for one in run if one.get("timestamp"))])
+    ended = max([started, *(parse_time(said["timestamp"]) for said in run if said.get("timestamp"))])
     turn = Turn(
         messages.turn_id(session.agent, session.id, message, run),
         session.id,

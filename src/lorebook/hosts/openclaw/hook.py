@@ -1,8 +1,8 @@
 """What the plugin passes on: `{hook, event, ctx}`, and as `run` what it noted when the run began."""
 
+import json
 import re
 
-from lorebook.base import markers
 from lorebook.hosts.hook_event import HookEvent, text_of
 from lorebook.hosts.openclaw import messages
 
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
     Fields = Mapping[str, Any]
 
-BRIEFING_LIMIT = markers.BRIEFING_LIMIT
 TOOL_PREFIX = "lorebook_"
 
 _GIVEN_DOMAIN = r"lorebook-domain: *([\w:+#@.-]*[\w+#])"
@@ -22,46 +21,40 @@ _OUR_TOOLS = r"(?m)(^(?:- \[|\| |\{).*)|\bmemory_(?=search|get|context|remember|
 
 
 class _Event(HookEvent):
-    def answer(self, briefing: str, recall: str) -> "dict[str, Any]":
+    def answer(self, briefing: str, recall: str) -> str:
         parts = {"appendSystemContext": briefing, "prependContext": recall}
-        return {name: with_prefix(text) for name, text in parts.items() if text}
+        return json.dumps({name: with_prefix(text) for name, text in parts.items() if text})
 
 
 def read(payload: "Fields", environ: "Mapping[str, str]") -> HookEvent:
-    name, event, ctx = payload["hook"], payload.get("event") or {}, payload.get("ctx") or {}
-    session = ctx.get("sessionId") or "unknown"
-    common = {"hook_event_name": name, "session_id": session}
+    name, details, ctx = payload["hook"], payload.get("event") or {}, payload.get("ctx") or {}
+    event = _Event(ctx.get("sessionId") or "unknown")
     run = {"ctx": ctx} | dict(payload.get("run") or {})
-    if name == "before_prompt_build":
-        prompt = text_of(event, "currentUserMessage") or event["prompt"]
-        chat = chat_of(run | {"prompt": event["prompt"]})
-        found = _Event(common, brief=bool(chat), query=messages.unwrapped(prompt)[0] if chat else "")
-        found.chat = chat and chat | {"workspace": ctx.get("workspaceDir") or "", "is_fresh": not event.get("messages")}
-        return found
-    if name != "agent_end":
-        return _Event(common)
-    said = event["messages"]
-    last = max((place for place, message in enumerate(said) if message.get("role") == "user"), default=None)
+    if name == "before_prompt_build" and (chat := chat_of(run | {"prompt": details["prompt"]})):
+        event.brief = True
+        event.query = messages.unwrapped(text_of(details, "currentUserMessage") or details["prompt"])[0]
+        event.chat = chat | {"workspace": ctx.get("workspaceDir") or "", "is_fresh": not details.get("messages")}
+    elif name == "agent_end":
+        _add_last_turn(event, details, ctx, run)
+    return event
+
+
+def _add_last_turn(event: HookEvent, details: "Fields", ctx: "Fields", run: "dict[str, Any]") -> None:
+    said = details["messages"]
+    last = max((index for index, message in enumerate(said) if message.get("role") == "user"), default=None)
     if last is None:
-        return _Event(common)
-    text = messages.text_of(said[last])
+        return
+    text, answers = messages.text_of(said[last]), said[last + 1 :]
     chat, prompt = chat_of({"prompt": text} | run), messages.unwrapped(text)[0]
     if chat is None or chat["is_incognito"]:
-        return _Event(common)
-    reply = "" if event.get("success") is False else messages.reply_in(said[last + 1 :])
+        return
     if chat["kind"] in ("cron", "subagent"):
-        found = _Event(common, turn=f"{chat['agent']}:{ctx['runId']}", reply=reply)
+        event.turn = f"{chat['agent']}:{ctx['runId']}"
     elif messages.is_from_a_person(said[last], prompt):
-        found = _Event(
-            common,
-            turn=messages.turn_id(chat["agent"], session, said[last], said[last + 1 :]),
-            prompt=prompt,
-            reply=reply,
-        )
+        event.turn, event.prompt = messages.turn_id(chat["agent"], event.session, said[last], answers), prompt
     else:
-        return _Event(common)
-    found.chat = chat
-    return found
+        return
+    event.chat, event.reply = chat, "" if details.get("success") is False else messages.reply_in(answers)
 
 
 def chat_of(run: "Fields") -> "dict[str, Any] | None":

@@ -1,6 +1,6 @@
 """What hooks and stored sessions have in common: messages, and the chat that they were said in.
 
-A hook loads this, so a chat is a plain dictionary here. `model.chats.Chat` describes its fields.
+A hook loads this, so a chat is a plain dictionary here. `base.values.chats.Chat` describes its fields.
 """
 
 import json
@@ -65,10 +65,10 @@ def is_external(provenance: "Fields | None") -> bool:
 
 def reply_in(messages: "Sequence[Fields]") -> str:
     """All that the agent said in one run, or nothing if that failed."""
-    own = [one for one in messages if one.get("role") == "assistant" and one.get("provider") != "openclaw"]
+    own = [said for said in messages if said.get("role") == "assistant" and said.get("provider") != "openclaw"]
     if own and own[-1].get("stopReason") in _FAILED:
         return ""
-    texts = (text_of(one) for one in own if one.get("stopReason") not in _FAILED)
+    texts = (text_of(message) for message in own if message.get("stopReason") not in _FAILED)
     return "\n\n".join(text for text in texts if text and text not in _SILENT)
 
 
@@ -80,7 +80,7 @@ def turn_id(agent: str, session: str, prompt: "Fields", run: "Sequence[Fields]")
     """
     if str(key := prompt.get("idempotencyKey")).startswith("channel-"):
         return f"{agent}:{key}"
-    first = next((one for one in run if one.get("role") == "assistant"), prompt)
+    first = next((message for message in run if message.get("role") == "assistant"), prompt)
     return f"{agent}:{session}@{first.get('timestamp')}"
 
 

@@ -14,10 +14,12 @@ from lorebook import __version__
 from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
+from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
-from lorebook.hosts import OPENCLAW, commands, settings_files
+from lorebook.hosts import commands, settings_files
 from lorebook.hosts.contracts import Change
 from lorebook.hosts.file_changes import back_up
+from lorebook.hosts.openclaw import HOST
 from lorebook.hosts.openclaw.client import OpenClaw
 from lorebook.hosts.openclaw.hook import with_prefix
 
@@ -83,11 +85,11 @@ def install(
         *(f"install the skill for {agent}" for agent in personas),
     ]
     if dry_run:
-        return Report(OPENCLAW, True, personas, steps, None, [])
-    backup = back_up(home, OPENCLAW, [Change(claw.settings, None, "the settings")])
-    write_atomically(Path(home.folder("backups", OPENCLAW), "receipt.json"), json.dumps(receipt, indent=2).encode())
+        return Report(HOST.name, True, personas, steps, None, [])
+    backup = back_up(home, HOST.name, [Change(claw.settings, None, "the settings")])
+    write_atomically(Path(home.folder("backups", HOST.name), "receipt.json"), json.dumps(receipt, indent=2).encode())
     with tempfile.TemporaryDirectory() as folder:
-        plugin = _written(Path(folder, "plugin"), _plugin(home, list(receipt["workspaces"]), tools))
+        plugin = _write_folder(Path(folder, "plugin"), _plugin(home, list(receipt["workspaces"]), tools))
         claw.run("plugins", "install", plugin, "--force", "--accept-capabilities")
         changes[f"{_ENTRY}.enabled"] = True
         claw.run(
@@ -96,16 +98,16 @@ def install(
             "--batch-json",
             json.dumps([{"path": path, "value": value} for path, value in changes.items()]),
         )
-        skill = _written(Path(folder, "skill"), {"SKILL.md": _skill()})
+        skill = _write_folder(Path(folder, "skill"), {"SKILL.md": _skill()})
         for agent in personas:
             claw.run("skills", "install", skill, "--as", _ID, "--agent", agent, "--force")
-    for fault in check(home, claw):
+    for fault in _check(home, claw):
         if fault.level == "fault":
             raise Unavailable(f"The plugin is installed, but does not work yet. {fault.detail} {fault.fix}")
     notices = ["If OpenClaw's gateway is running, restart it, or run `openclaw plugins reload lorebook`."]
     if visible.get("allow") and visible.get("profile") not in (None, "full"):
         notices.append("With both tools.profile and tools.allow, the profile may hide Lorebook's tools. Keep only one.")
-    return Report(OPENCLAW, False, personas, steps, backup, notices)
+    return Report(HOST.name, False, personas, steps, backup, notices)
 
 
 def uninstall(home: Home, claw: OpenClaw, *, dry_run: bool) -> Report:
@@ -116,10 +118,10 @@ def uninstall(home: Home, claw: OpenClaw, *, dry_run: bool) -> Report:
     steps = ["uninstall the plugin"] * has_plugin + [f"unset {_ENTRY}"] * (has_plugin or bool(receipt))
     steps += [f"delete {skill}" for skill in skills]
     if dry_run or not steps:
-        return Report(OPENCLAW, dry_run, {}, steps, None, [])
+        return Report(HOST.name, dry_run, {}, steps, None, [])
     if not claw.is_available:
         raise Refused("There is no `openclaw` on PATH, and only it may change its settings. Put it there first.")
-    backup = back_up(home, OPENCLAW, [Change(claw.settings, None, "the settings")])
+    backup = back_up(home, HOST.name, [Change(claw.settings, None, "the settings")])
     if has_plugin:
         claw.run("plugins", "uninstall", _ID, "--force")
     if claw.setting(_ENTRY) is not None:
@@ -131,36 +133,44 @@ def uninstall(home: Home, claw: OpenClaw, *, dry_run: bool) -> Report:
         shutil.rmtree(skill)
         if not os.listdir(skill.parent):
             skill.parent.rmdir()
-    Path(home.path("backups", OPENCLAW, "receipt.json")).unlink(missing_ok=True)
-    return Report(OPENCLAW, False, {}, steps, backup, [])
+    Path(home.path("backups", HOST.name, "receipt.json")).unlink(missing_ok=True)
+    return Report(HOST.name, False, {}, steps, backup, [])
 
 
-def check(home: Home, claw: OpenClaw) -> Iterator[Finding]:
+def settings_file(config: Config) -> Path:
+    return OpenClaw(config).settings
+
+
+def examine(home: Home, config: Config) -> Iterator[Finding]:
+    return _check(home, OpenClaw(config))
+
+
+def _check(home: Home, claw: OpenClaw) -> Iterator[Finding]:
     """What OpenClaw itself says of the loaded plugin. That takes it several seconds."""
     again = "Run `lorebook install openclaw` again."
     if not (agents := installed_agents(home)):
         if claw.settings.is_file():
-            yield Finding(OPENCLAW, "warning", "No OpenClaw agent has memory.", "Run `lorebook install openclaw`.")
+            yield Finding(HOST.name, "warning", "No OpenClaw agent has memory.", "Run `lorebook install openclaw`.")
         return
     folder = _installed_folder(claw)
     wired = settings_files.read(folder / "lorebook.json")
     if wired.get("command") != commands.program(home) or (folder / "index.js").read_bytes() != _script():
-        yield Finding(OPENCLAW, "fault", "The plugin is missing, out of date, or calls another Lorebook.", again)
+        yield Finding(HOST.name, "fault", "The plugin is missing, out of date, or calls another Lorebook.", again)
         return
     loaded = claw.ask("plugins", "inspect", _ID, "--runtime")
     hooks = {hook["name"] if isinstance(hook, dict) else hook for hook in loaded.get("typedHooks", ())}
     if loaded.get("plugin", {}).get("status") != "loaded":
         yield Finding(
-            OPENCLAW, "fault", "OpenClaw does not load the plugin.", "Run `openclaw plugins enable lorebook`."
+            HOST.name, "fault", "OpenClaw does not load the plugin.", "Run `openclaw plugins enable lorebook`."
         )
     elif not hooks.issuperset(_HOOKS):
         denied = f"{_ENTRY}.hooks.allowPromptInjection" if "agent_end" in hooks else _PERMISSION
         detail = "The plugin lacks a permission, without which it cannot capture or recall."
-        yield Finding(OPENCLAW, "fault", detail, f"Run `openclaw config set {denied} true`.")
+        yield Finding(HOST.name, "fault", detail, f"Run `openclaw config set {denied} true`.")
     elif not all((_skill_folder(path) / "SKILL.md").is_file() for path in _receipt(home)["workspaces"].values()):
-        yield Finding(OPENCLAW, "warning", "An agent's workspace has lost the skill.", again)
+        yield Finding(HOST.name, "warning", "An agent's workspace has lost the skill.", again)
     else:
-        yield Finding(OPENCLAW, "ok", f"OpenClaw loads the hooks and the tools, for: {', '.join(agents)}.")
+        yield Finding(HOST.name, "ok", f"OpenClaw loads the hooks and the tools, for: {', '.join(agents)}.")
 
 
 def _plugin(home: Home, agents: list[str], tools: Sequence[Mapping[str, Any]]) -> dict[str, bytes]:
@@ -198,7 +208,7 @@ def _skill() -> bytes:
     return (with_prefix(text.partition("\n## Without the tools")[0]) + _SUBAGENTS).encode()
 
 
-def _written(folder: Path, contents: Mapping[str, bytes]) -> str:
+def _write_folder(folder: Path, contents: Mapping[str, bytes]) -> str:
     folder.mkdir()
     for name, data in contents.items():
         (folder / name).write_bytes(data)
@@ -214,4 +224,4 @@ def _skill_folder(workspace: str) -> Path:
 
 
 def _receipt(home: Home) -> dict[str, Any]:
-    return settings_files.read(Path(home.path("backups", OPENCLAW, "receipt.json")))
+    return settings_files.read(Path(home.path("backups", HOST.name, "receipt.json")))

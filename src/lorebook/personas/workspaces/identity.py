@@ -1,4 +1,4 @@
-"""Carrying who an agent is, SOUL.md and IDENTITY.md, into a workspace or out of one. That is never merged."""
+"""Copying SOUL.md and IDENTITY.md into a workspace or out of one. They are replaced, and never merged."""
 
 import re
 from pathlib import Path
@@ -28,7 +28,7 @@ def extract(home: Home, pair: Pair, *, may_replace: bool) -> None:
 
 
 def display_name(workspace: Path) -> str | None:
-    """Not the hint in brackets that OpenClaw's template has there."""
+    """The name in IDENTITY.md, unless that is still the template's hint in brackets."""
     found = re.search(r"(?m)^[-*] +\*\*Name:\*\* *([^\s_(].*)", _texts(workspace).get("IDENTITY.md", ""))
     return found[1].strip() if found else None
 

@@ -23,7 +23,7 @@ Outlines = dict[str, list[str]]
 
 
 def is_first(store: Store, pair: Pair) -> bool:
-    return not _record(store, pair).exists()
+    return not _outlines_file(store, pair).exists()
 
 
 def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete: bool) -> None:
@@ -33,7 +33,7 @@ def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete:
     """
     with Lock(store.home, "workspaces"):
         outlines = _last_outlines(store, pair)
-        if emptied := _emptied(pair, outlines):
+        if emptied := _emptied_side(pair, outlines):
             if afresh:
                 outlines = {}
             elif not (may_delete or pair.dry_run):
@@ -50,7 +50,7 @@ def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete:
             except (OSError, InvalidInput, Unavailable) as error:
                 pair.warnings.append(f"{name} was left as it is: {error}")
         if not pair.dry_run:
-            write_atomically(_record(store, pair), json.dumps(outlines).encode())
+            write_atomically(_outlines_file(store, pair), json.dumps(outlines).encode())
         file = _in_workspace(pair, generated_blocks.FILE)
         with suppress(InvalidInput):  # Damaged markers have been reported above.
             is_changed = (
@@ -66,7 +66,7 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
         texts, exist = [text_if_any(file) for file in files], [file.exists() for file in files]
         ours, theirs = (generated_blocks.removed(text) if name == generated_blocks.FILE else text for text in texts)
         merged = merge(outlines.get(name), ours, theirs)
-        # OpenClaw writes these files too, and at any time.
+        # The host writes these files too, and at any time.
         if texts == [text_if_any(file) for file in files]:
             break
     else:
@@ -91,13 +91,13 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
 
 def _last_outlines(store: Store, pair: Pair) -> Outlines:
     with suppress(FileNotFoundError, ValueError):
-        outlines: Outlines = json.loads(_record(store, pair).read_bytes())
+        outlines: Outlines = json.loads(_outlines_file(store, pair).read_bytes())
         return outlines
     return {}
 
 
-def _emptied(pair: Pair, outlines: Outlines) -> Path | None:
-    """The side that may have been made anew. OpenClaw would have put a USER.md there again."""
+def _emptied_side(pair: Pair, outlines: Outlines) -> Path | None:
+    """The side that may have been made anew. The host would have put a USER.md there again."""
     sides = {
         pair.folder: [pair.folder / name for name in outlines],
         pair.workspace: [_in_workspace(pair, name) for name in outlines],
@@ -106,7 +106,7 @@ def _emptied(pair: Pair, outlines: Outlines) -> Path | None:
 
 
 def _notes(folder: Path) -> Iterator[str]:
-    """What OpenClaw generates lies in folders below these, or is hidden."""
+    """What the host generates lies in folders below these, or is hidden."""
     return (
         f"memory/{file.name}" for file in folder.glob("memory/[!.]*.md") if file.is_file() and file.name != "DREAMS.md"
     )
@@ -122,7 +122,7 @@ def _in_workspace(pair: Pair, name: str) -> Path:
     )
 
 
-def _record(store: Store, pair: Pair) -> Path:
+def _outlines_file(store: Store, pair: Pair) -> Path:
     """A folder that is deleted and made again is another one, and starts afresh."""
     sides = (
         str(part)

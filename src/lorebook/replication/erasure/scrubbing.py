@@ -26,7 +26,7 @@ def scrub(core: Core) -> bool:
         core.project()
         core.library.tidy()
         # The next launch writes its briefing anew.
-        for briefing in [file for host in hosts.HOSTS for file in hosts.wiring(host).briefings(core.home)]:
+        for briefing in [file for host in hosts.every("launch") for file in host.launch.briefings(core.home)]:
             briefing.unlink(missing_ok=True)
         store.log.database.purge()
         store.database.purge()

@@ -1,17 +1,19 @@
-"""What reading any host's transcript involves."""
+"""The history of a host that keeps a JSON Lines transcript for each session."""
 
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import ClassVar
 
 from lorebook.base import limits
 from lorebook.base.jsonl import WRONG_SHAPE, JsonLines, Row
 from lorebook.base.redaction import clean
+from lorebook.base.settings import Config
 from lorebook.base.times import parse_time
 from lorebook.base.values.turns import Turn
+from lorebook.hosts.history import History, ImportContext, TurnGroup
 
 _LONGEST_PATH = 4096
 _USER_ROW = re.compile(r'"type": ?"user"|"promptId"')
@@ -31,8 +33,6 @@ def check_folder(folder: str) -> str:
 class TurnReader(ABC):
     """Reads one transcript. Afterwards `skipped` counts the rows that were torn or unknown."""
 
-    subfolder: ClassVar[str]
-    """Where in its own folder the host keeps transcripts."""
     has_header: ClassVar[bool]
     """Whether the first row describes the session, so that a reading from the middle needs it too."""
 
@@ -49,11 +49,6 @@ class TurnReader(ABC):
     @abstractmethod
     def recognises(row: Row) -> bool:
         """Whether only this host writes such a row."""
-
-    @staticmethod
-    def project_of(folder: str, transcript: Path) -> str:
-        """The folder that decides the domain of a session now working in `folder`."""
-        return folder
 
     @abstractmethod
     def take(self, row: Row) -> None:
@@ -103,7 +98,7 @@ class TurnReader(ABC):
 
     @staticmethod
     def _add(turn: Turn, parts: list[str], text: str, row: Row) -> None:
-        # Part by part, as a hook does, and so that an unclosed <private> takes no later part with it.
+        # Each part is cleaned alone, as in a hook, so that an unclosed <private> takes no later part with it.
         if text := clean(text):
             turn.ended = max(turn.ended, parse_time(row["timestamp"]))
             parts.append(text)
@@ -113,3 +108,42 @@ class TurnReader(ABC):
             self.take(row)
         except WRONG_SHAPE:
             self.skipped += 1
+
+
+class TranscriptHistory(History):
+    reader: ClassVar[type[TurnReader]]
+    subfolder: ClassVar[str]
+    """Where the transcripts are, within the folder that the host's wiring names."""
+
+    def folder(self, config: Config | None = None) -> Path:
+        return self.host.wiring.folder() / self.subfolder
+
+    def files_in(self, folder: Path) -> list[Path] | None:
+        transcripts = self.folder()
+        if folder.resolve() not in (transcripts.resolve(), transcripts.parent.resolve()):
+            if folder.name != transcripts.parent.name:
+                return None
+            transcripts = folder / self.subfolder
+        files = [
+            file
+            for file in sorted(transcripts.rglob("*"))
+            if file.suffix in (".jsonl", ".json") or (file.suffix == ".md" and "memory" in file.parent.parts[-2:])
+        ]
+        return [*files, *sorted(folder.glob("memories/**/*.md"))]
+
+    def recognises(self, path: Path, head: bytes, rows: Sequence[Row]) -> bool:
+        return any(map(self.reader.recognises, rows))
+
+    def read(self, path: Path, context: ImportContext) -> Iterator[TurnGroup]:
+        reader = self.reader(path, context.known_folders)
+        yield TurnGroup(reader.read())
+        if reader.skipped:
+            context.tally.skip("torn or unknown line", count=reader.skipped)
+
+    def read_from(self, transcript: Path, offset: int) -> list[Turn]:
+        return self.reader(transcript).read(offset)
+
+    def copies_of(self, sessions: Set[str]) -> list[Path]:
+        # Some hosts put only the start of a session's id into its file's name.
+        starts = {session[:8] for session in sessions}
+        return [file for file in sorted(self.folder().rglob("*.json*")) if any(start in file.name for start in starts)]
