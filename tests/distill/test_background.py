@@ -171,7 +171,7 @@ def test_each_turn_has_one_owner_and_switching_back_loses_nothing(cli, book):
 CRASHING = """
 import os, sys
 from lorebook import Lorebook
-from lorebook.database import Database
+from lorebook.store.database import Database
 run, commits = Database.run, iter(range(int(sys.argv[1]), -1, -1))
 def dying(self, sql, *values):
     if sql == "COMMIT" and next(commits) == 0:

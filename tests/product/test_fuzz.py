@@ -158,7 +158,7 @@ def test_no_payload_that_a_hook_accepts_blocks_the_inbox(home, data):
             host, payload = sample.parts[-3], dumps(data.draw(mutated(json.loads(sample.read_bytes()), most=2)))
             # A hook turns any error of its own into a trace.
             with suppress(Exception):
-                inbox.post(Home(book.home), host, hosts.hook_reader(host).read(json.loads(payload), {}), None)
+                inbox.post(Home(book.home), host, hosts.get(host).hooks.read(json.loads(payload), {}), None)
         book.timeline()
         assert not inbox.waiting(Home(book.home))
 

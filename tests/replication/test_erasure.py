@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 import tantivy
 
-from lorebook import InvalidInput, Lorebook, NotFound, Refused
+from lorebook import InvalidInput, Lorebook, NotFound, Refused, hosts
 from lorebook.base import failure_log
 from lorebook.base.home import Home
-from lorebook.hosts import wiring
 from lorebook.replication.erasure import erasing
 from lorebook.search.analysis import analyse
 
@@ -79,7 +78,7 @@ def test_nothing_is_left_and_nothing_brings_it_back(cli, book, home, spread, tmp
         "entry": [entry, "--repeats"],
     }
     report = cli.json("forget", "--erase", "--yes", *arguments.get(what, [message]))
-    assert (traces(home), report["repeats"], wiring("gemini").briefings(None)) == ([], [], [])
+    assert (traces(home), report["repeats"], hosts.get("gemini").launch.briefings(None)) == ([], [], [])
     assert all(any(str(path) in copy for copy in report["copies"]) for path in (transcript, outside))
 
     assert book.import_paths([transcript, tmp_path / "export.jsonl"]).added == 0

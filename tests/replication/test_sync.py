@@ -556,7 +556,7 @@ def test_a_push_that_is_killed_goes_on_and_an_erasure_follows(request, home, tmp
     script = f"""
 import os, signal
 from lorebook import Lorebook
-from lorebook.sync import exchange, ledger
+from lorebook.replication.sync import exchange, ledger
 exchange.BATCH, calls, record = 10, [], ledger.Ledger.record
 def dying(*arguments, **options):
     calls.append(1)

@@ -21,7 +21,7 @@ from lorebook.base.values.turns import Observation, Origin, Tally, Turn
 from lorebook.capture import inbox
 from lorebook.capture.recording import observe, record, same_words
 from lorebook.capture.routing import Place, Placer
-from lorebook.store import session_cache
+from lorebook.store import file_cache, session_cache
 from lorebook.store.memory.project_keys import branch_of
 from lorebook.store.store import Store
 
@@ -129,14 +129,12 @@ class _Session:
             if payload.settled and not payload.turn and not payload.reply:
                 session_cache.ended(self._store, payload.session, payload.time)
         if turns:
-            self._store.database.run(
-                "REPLACE INTO cursors VALUES (?, ?, ?)", self._file, turns[-1].id, turns[-1].offset
-            )
+            file_cache.set_cursor(self._store, self._file, turns[-1].id, turns[-1].offset)
         return turns is not None
 
     def _read_transcript(self, hurry: bool) -> list[Turn] | None:
         """Read on from the last turn seen: a transcript can grow past 100 MB, and this runs after every turn."""
-        cursor = self._store.database.rows("SELECT turn, offset FROM cursors WHERE file = ?", self._file)
+        cursor = file_cache.cursor(self._store, self._file)
         replies = [payload for payload in self._payloads if payload.reply]
         try:
             if not (any(payload.settled for payload in self._payloads) and self._path.is_file()):

@@ -15,7 +15,7 @@ from lorebook.distill import batches, owners, token_budget
 from lorebook.distill.batches import Batch
 from lorebook.distill.commit import apply
 from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode, schema
-from lorebook.distill.models import Model, open_model
+from lorebook.distill.models import Model, distiller, open_model
 from lorebook.store import distill_queries, session_cache
 from lorebook.store.distill_queries import Waiting
 from lorebook.store.kinds.distilling import BATCH_SET_ASIDE
@@ -54,7 +54,7 @@ def run_now(
     dry_run: bool,
     progress: Progress,
 ) -> RunReport:
-    if config.distiller == "off" and not dry_run:
+    if distiller(config) == "off" and not dry_run:
         raise Refused(
             'No model is chosen. Run `lorebook distill configure`, or ask your agent to "organize my memories".'
         )
@@ -69,7 +69,7 @@ def run_now(
 def run_due(store: Store, config: Config) -> RunReport | None:
     """Distill the sessions that this machine captured and that have ended, compacted or gone idle."""
     owners.follow_settings(store, config)
-    if config.distiller == "off":
+    if distiller(config) == "off":
         return None
     found: list[Batch] = []
     for persona, domain in store.domains():

@@ -11,6 +11,7 @@ from lorebook.base import times
 from lorebook.base.errors import InvalidInput, Refused
 from lorebook.base.ids import derived_id
 from lorebook.base.settings import Config
+from lorebook.distill.models import distiller
 from lorebook.store.kinds.distilling import OWNER_CHANGED
 from lorebook.store.state.rows import Ownership
 from lorebook.store.store import Store
@@ -41,14 +42,14 @@ def background_since(store: Store, persona: str, domain: str) -> int | None:
 
 def follow_settings(store: Store, config: Config) -> None:
     """Record the moment at which a model was chosen or given up, however the setting was changed."""
-    wanted = "foreground" if config.distiller == "off" else "background"
+    wanted = "foreground" if distiller(config) == "off" else "background"
     _set_owner(store, _WHOLE_HOME, wanted, default="foreground")
 
 
 def hand_over(store: Store, config: Config, persona: str, domain: str, owner: str) -> None:
     if owner not in ("foreground", "background"):
         raise InvalidInput(f"No owner {owner!r}. Choose from: foreground, background.")
-    if owner == "background" and config.distiller == "off":
+    if owner == "background" and distiller(config) == "off":
         raise Refused("The background has no model. Choose one with `lorebook distill configure`.")
     _set_owner(store, derived_id("owner", persona, domain), owner, default="background")
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
+from lorebook import hosts
 from lorebook.base import times
 from lorebook.base.ids import derived_id
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import PERSONAL, View
-from lorebook.hosts import OPENCLAW
 from lorebook.search.analysis import content_terms
 from lorebook.store.memory.entries import entry_body, written
 from lorebook.store.memory.provenance import first_text, span_of
@@ -100,8 +100,9 @@ def propose(store: Store, persona: str, domain: str) -> list[str]:
 def _prompts(store: Store, persona: str, domain: str) -> list[Item]:
     """Recent prompts with instructions. Imports and chats bound to a project are skipped: anybody may write there."""
     since = times.now() - _WINDOW
+    chat_hosts = [] if domain == PERSONAL else [host.name for host in hosts.every("chats")]
     prompts = store.items.find(persona=persona, domain=domain, kind="message", since=since, role="user", state="active")
-    own = (row for row in prompts if row.origin != "import" and (row.host != OPENCLAW or domain == PERSONAL))
+    own = (row for row in prompts if row.origin != "import" and (row.host not in chat_hosts))
     ids = [row.id for row in own if len(row.text) <= _LONGEST_PROMPT and any(_instruction_sentences(row.text))]
     found = Reader(store.database, View.of(persona, domain)).by_id(ids)
     return [found[id] for id in ids]

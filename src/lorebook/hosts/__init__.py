@@ -4,8 +4,6 @@ from lorebook.base.errors import NotFound
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from lorebook.hosts.host import Capability, Host
 
 # A package has its host's name, with underscores for hyphens.
@@ -31,15 +29,3 @@ def get(name: str, capability: "Capability | None" = None) -> "Host":
 def every(capability: "Capability | None" = None) -> "list[Host]":
     """All hosts, or those that have a capability, in the order of the registry."""
     return [host for host in map(get, NAMES) if capability is None or host.has(capability)]
-
-
-# Old names, for modules that still use them.
-EVERY_HOST, OPENCLAW = NAMES, "openclaw"
-
-
-def __getattr__(name: str) -> "Any":
-    if name == "HOSTS":
-        return [host.name for host in every("wiring")]
-    if name in ("wiring", "hook_reader"):
-        return lambda host: getattr(get(host), name.replace("hook_reader", "hooks"))
-    raise AttributeError(name)

@@ -126,9 +126,6 @@ class HookSession:
         return text
 
 
-caller_for = HookSession  # The old name, which the worker still imports.
-
-
 def _cite_within(room: int, hit: Item) -> str:
     """The longest citation that fits in `room` bytes. A character may take four."""
     lines = (cite(hit, length) for length in range(room, 20, -20))

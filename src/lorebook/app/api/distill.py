@@ -11,12 +11,13 @@ from lorebook.base.errors import InvalidInput
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
+from lorebook.base.settings import checked
 from lorebook.base.times import parse_bound
 from lorebook.base.values.items import Item
 from lorebook.store.memory import entries
 
 with lazy_imports():
-    from lorebook.distill import background, evaluation, foreground, owners, token_budget
+    from lorebook.distill import background, evaluation, foreground, models, owners, token_budget
     from lorebook.personas import edits, promotion
     from lorebook.search.sources import anchors
     from lorebook.store.memory import declarations, provenance
@@ -76,7 +77,13 @@ class DistillApi(BaseApi):
     @operation
     def use_distiller(self, model: str, *, url: str | None = None, key: str | None = None) -> owners.Owner:
         """Let a model distill in the background from now on, spending tokens; or with `off`, stop that."""
-        self.config.set({"distiller": model, "distiller-url": url, "distiller-key": key})
+        self.config.set(
+            {
+                "distiller": checked("distiller", model, models.check_distiller),
+                "distiller-url": url,
+                "distiller-key": key,
+            }
+        )
         return self.owner()
 
     @operation

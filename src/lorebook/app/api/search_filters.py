@@ -8,7 +8,7 @@ from lorebook.base.errors import InvalidInput
 from lorebook.base.values.search import FILTERS, Filters
 
 # The hosts are a layer above the filters' declarations.
-CHOICES = {name: spec.choices for name, spec in FILTERS.items()} | {"host": (*hosts.EVERY_HOST, *hosts.VENDORS)}
+CHOICES = {name: spec.choices for name, spec in FILTERS.items()} | {"host": (*hosts.NAMES, *hosts.VENDORS)}
 
 
 def parse_filters(arguments: Mapping[str, Any]) -> Filters:

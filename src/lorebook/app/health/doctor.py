@@ -33,6 +33,7 @@ from lorebook.search.sources import registry
 from lorebook.search.sources.probing import probe
 from lorebook.store.database import storage_errors
 from lorebook.store.memory.projects import Site
+from lorebook.store.state.rows import Call
 
 # No folder can have this name, so no persona's view includes the probe.
 _PROBE = View.of("/doctor", PERSONAL)
@@ -119,7 +120,7 @@ class _Doctor:
         persona = self.core.personas.describe(view.persona)
         for warning in self.core.settle(view.persona):
             yield _finding("persona", "warning", warning)
-        owners = set(self.core.store.database.column("SELECT persona FROM domains WHERE domain != ?", PERSONAL))
+        owners = {persona for persona, domain in self.core.store.domains() if domain != PERSONAL}
         for name in sorted(owners - set(self.core.personas.ids())):
             fix = f"To read it, run `lorebook persona create {name}`."
             yield Finding("persona", "warning", f"There is memory of a persona {name!r}, which has no folder.", fix)
@@ -168,7 +169,8 @@ class _Doctor:
         if not (found.stalled or found.set_aside):
             yield Finding("distill", "ok", f"{found.applied:,} messages are distilled, and none is overdue.")
             return
-        last = store.database.value("SELECT outcome FROM calls WHERE outcome != 'ok' ORDER BY time DESC LIMIT 1")
+        failed = [call for call in store.table(Call).find() if call.outcome not in (None, "ok")]
+        last = max(failed, key=lambda call: call.time).outcome if failed else None
         cause = f"The last failure: {last}" if found.set_aside else "Turns have waited for over a day."
         detail = f"Distillation is stalled, with {found.set_aside:,} messages set aside. {cause}"
         yield Finding("distill", "warning", detail, "Run `lorebook distill --all --retry`.")

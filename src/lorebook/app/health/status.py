@@ -13,6 +13,7 @@ from lorebook.capture import inbox, pause_check
 from lorebook.capture.pauses import paused_folders
 from lorebook.core import Core
 from lorebook.distill.backlog import Backlog, backlog
+from lorebook.distill.models import distiller
 from lorebook.distill.token_budget import spent_today
 from lorebook.store.memory.counts import census, retrieved_and_cited, totals
 
@@ -78,7 +79,7 @@ def status(core: Core, config: Config, view: View) -> Status:
         retrieved=retrieved,
         used=used,
         backlog=backlog(core.store, view.persona, core.domains(view.persona)),
-        distiller=config.distiller,
+        distiller=distiller(config),
         tokens_today=spent_today(core.store),
         paused=pause_check.EVERYWHERE in paused,
         excluded=[folder for folder in paused if folder != pause_check.EVERYWHERE]

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from lorebook.app.agents.hook_session import caller_for
+from lorebook.app.agents.hook_session import HookSession
 from lorebook.app.worker import client, jobs
 from lorebook.base import failure_log
 from lorebook.base.errors import LorebookError
@@ -94,9 +94,9 @@ class Worker:
         try:
             core.refresh()
             if request["do"] == "brief":
-                return {"text": caller_for(core, **request["caller"]).brief(**request["with"])}
+                return {"text": HookSession(core, **request["caller"]).brief(**request["with"])}
             if request["do"] == "recall":
-                return {"text": caller_for(core, **request["caller"]).recall(**request["with"])}
+                return {"text": HookSession(core, **request["caller"]).recall(**request["with"])}
             return core.search(decode(View, request["view"]), decode(Request, request["request"]), hurry=True)
         except LorebookError:
             return None

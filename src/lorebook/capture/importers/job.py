@@ -149,9 +149,6 @@ class Job:
         """None if the item is unknown or its import was undone. A forgotten or erased item has no text."""
         return row if (row := self.store.items.first(id=id)) and row.origin != UNDONE else None
 
-    def stored_text(self, id: str) -> str | None:
-        return row.text if (row := self.stored(id)) else None
-
     def flush(self) -> None:
         if self._batch:
             record(self.store, self._batch, self.tally, self.write)

@@ -52,12 +52,13 @@ def run(job: Job, progress: Progress) -> ImportReport:
     counts = {name: getattr(tally, name) for name in ("added", "notes", "entries", "updated", "already_there")}
     formats = dict(Counter(importer.name for importer in files.values()))
     # A host leaves transcripts in which nothing was said.
-    has_transcripts = formats.keys() & set(hosts.EVERY_HOST) - set(hosts.VENDORS)
+    has_transcripts = formats.keys() & set(hosts.NAMES)
     is_useless = skipped.keys() & _UNUSABLE or not (skipped or has_transcripts)
     if files and is_useless and not (any(counts.values()) or any(map(_SKIPPED_ON_PURPOSE.search, skipped))):
         cause = next(iter(tally.warnings), f"There is no message or note in it. {ACCEPTED}")
         raise InvalidInput(f"Nothing was imported. {cause}")
-    if job.request.min_messages and (others := formats.keys() - {*hosts.HOSTS, *hosts.VENDORS}):
+    with_sessions = (host.name for host in hosts.every("history") if not host.has("chats"))
+    if job.request.min_messages and (others := formats.keys() - {*with_sessions, *hosts.VENDORS}):
         tally.warn(f"--min-messages does not apply to these formats: {', '.join(sorted(others))}.")
     if job.has_begun and not job.dry_run:
         with job.store.write() as drafts:

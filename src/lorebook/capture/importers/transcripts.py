@@ -23,7 +23,7 @@ class HostHistory:
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
         def is_captured(turn: str) -> bool:
-            return job.stored_text(message_id(self.name, turn, "user")) is not None
+            return job.stored(message_id(self.name, turn, "user")) is not None
 
         context = ImportContext(job.tally, job.placer.known_folders(), is_captured)
         try:

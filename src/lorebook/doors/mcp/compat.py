@@ -5,12 +5,12 @@ import json
 from collections import Counter
 from typing import Literal
 
+from lorebook import hosts
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.values.formatting import defused, fence
 from lorebook.capture.importers.crystal import ENTRY_TYPES
 from lorebook.doors.mcp.tools import Tools, describe_write
-from lorebook.hosts import EVERY_HOST
 
 
 class CompatibleTools(Tools):
@@ -80,7 +80,7 @@ content}; lines for MEMORY.md; and the whole new USER.md. count: the number retu
         """Search memory. time_filter: 24h, 7d or a date."""
         host = {"claude-code": "claude"}.get(agent_id or "", agent_id)
         return self.memory_search(
-            query, max(1, min(limit, 50)), "memory", since=time_filter, host=host if host in EVERY_HOST else None
+            query, max(1, min(limit, 50)), "memory", since=time_filter, host=host if host in hosts.NAMES else None
         )
 
     def crystal_remember(
