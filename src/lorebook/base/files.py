@@ -2,8 +2,10 @@
 
 import codecs
 import io
+import json
 import os
 import re
+from functools import cache
 
 from lorebook.base import system
 from lorebook.base.errors import InvalidInput
@@ -12,46 +14,39 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+encoding_of = json.detect_encoding
 
 
-def encoding_of(head: bytes) -> str:
-    """Name the Unicode encoding of a file from its first four bytes."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    if head[1:4:2] == b"\0\0":
-        return "utf-16-le"
-    if head[0:4:2] == b"\0\0":
-        return "utf-16-be"
-    return "utf-8-sig"
+def decode(data: bytes, encoding: str | None = None, *, undefined: str = "") -> tuple[str, str]:
+    """Return the text that a person saved, with any byte order mark, and its encoding: Unicode or else Windows-1252.
+
+    This is the only fallback between encodings. Libraries that guess would slow a hook's start, misread short texts,
+    and refuse the five bytes that Windows-1252 leaves out. Those become `undefined`, or else control characters.
+    """
+    encoding = encoding or json.detect_encoding(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if data[0] == 0xFF else "-be"
+    try:
+        return data.decode(encoding), encoding
+    except UnicodeDecodeError:
+        return codecs.charmap_decode(data, "strict", _windows_1252(undefined))[0], "cp1252"
+
+
+@cache
+def _windows_1252(undefined: str = "") -> str:
+    return "".join(bytes([byte]).decode("cp1252", "ignore") or undefined or chr(byte) for byte in range(256))
 
 
 def read_text(path: "str | os.PathLike[str]", *, lenient: bool = False) -> str:
-    """Read a file in any Unicode encoding, with its line ends as LF.
-
-    A lenient reading takes any other file for Windows-1252, in which older editors save.
-    """
+    """Read a file in any Unicode encoding, with its line ends as LF. If `lenient`, Windows-1252 is accepted too."""
     with open(path, "rb") as file:
         data = file.read()
     try:
-        text = data.decode(encoding_of(data[:4]))
+        text = decode(data)[0].removeprefix("\ufeff") if lenient else data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        if not lenient:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise InvalidInput(f"Line {line} of {path} is not UTF-8 text. Save the file as UTF-8.") from None
-        text = codecs.charmap_decode(data, "strict", _windows_1252())[0]
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"Line {line} of {path} is not UTF-8 text. Save the file as UTF-8.") from None
     return io.StringIO(text, newline=None).read()
-
-
-def _windows_1252() -> str:
-    """The character of each byte. Python's own codec refuses five, and could not write such a file back as it was."""
-    return "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 
 def text_if_any(path: "str | os.PathLike[str]") -> str:
@@ -110,21 +105,17 @@ def _claim(descriptor: int) -> bool:
 
 
 def rewrite(path: "str | os.PathLike[str]", change: "Callable[[str], str]") -> bool:
-    """Change a file's text, and say whether that changed anything. Its encoding and line ends stay as they are.
+    """Change a file's text, and return whether it differs. Its encoding and line ends stay as they are.
 
-    A character that an old encoding lacks is written as Markdown's reference to it.
+    A character that Windows-1252 lacks is written as a numeric reference, which Markdown understands.
     """
     with open(path, "rb") as file:
-        data = file.read()
-    encoding = {"utf-8-sig": "utf-8"}.get(found := encoding_of(data[:4]), found)
-    if encoding in ("utf-16", "utf-32"):
-        # Named with its byte order, an encoding keeps the mark as a character.
-        encoding += "-le" if data[0] == 0xFF else "-be"
-    try:
-        text, table = data.decode(encoding), None
-    except UnicodeDecodeError:
-        text, table = codecs.charmap_decode(data, "strict", _windows_1252())[0], codecs.charmap_build(_windows_1252())
-    if (changed := change(text)) != text:
-        data = codecs.charmap_encode(changed, "xmlcharrefreplace", table)[0] if table else changed.encode(encoding)
-        write_atomically(path, data)
-    return changed != text
+        text, encoding = decode(file.read())
+    if (changed := change(text)) == text:
+        return False
+    if encoding == "cp1252":
+        data = codecs.charmap_encode(changed, "xmlcharrefreplace", codecs.charmap_build(_windows_1252()))[0]
+    else:
+        data = changed.encode(encoding)
+    write_atomically(path, data)
+    return True

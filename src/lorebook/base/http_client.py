@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
+from tenacity import RetryCallState, RetryError, Retrying, retry_if_exception_type, wait_exponential
 
 from lorebook.base.errors import Declined, Interrupted, Unavailable
 from lorebook.base.files import read_text
@@ -62,37 +62,49 @@ def read_key(source: str) -> str:
 
 
 def post(url: str, body: object, headers: Mapping[str, str], *, timeout: float, attempts: int) -> Any:
-    """POST JSON and return the JSON answer. A failure that may pass is tried again, as late as the service asks."""
+    """POST JSON and return the JSON answer. A temporary failure is retried, no sooner than the service asks."""
+    retrying = Retrying(
+        retry=retry_if_exception_type(_TemporaryFailure),
+        wait=_wait,
+        stop=lambda state: state.attempt_number >= attempts or state.upcoming_sleep > _LONGEST_WAIT,
+    )
+    try:
+        return retrying(_post_once, url, body, headers, timeout)
+    except RetryError as error:
+        raise Unavailable(str(error.last_attempt.exception())) from None
+
+
+class _TemporaryFailure(Exception):
+    def __init__(self, problem: str, wait: float = 0) -> None:
+        super().__init__(problem)
+        self.wait = wait
+
+
+def _wait(state: RetryCallState) -> float:
+    failure: Any = state.outcome and state.outcome.exception()
+    return max(wait_exponential(multiplier=0.5)(state), float(failure.wait))
+
+
+def _post_once(url: str, body: object, headers: Mapping[str, str], timeout: float) -> Any:
     service = urlsplit(url).netloc
-    for attempt in range(1, attempts + 1):
-        wait = 0.5 * 2 ** (attempt - 1)
-        try:
-            # A proxy that is set for the internet could not reach this machine's own ports.
-            response = httpx2.post(
-                url, json=body, headers=headers, timeout=timeout, trust_env=not is_on_this_machine(url)
-            )
-            if response.is_success:
-                return response.json()
-        except httpx2.ReadTimeout:
-            raise Interrupted(f"{service} took more than {timeout:g} seconds. Try again later.") from None
-        except httpx2.HTTPError as error:
-            problem = f"{service} did not answer ({type(error).__name__}). Check the address, and that it is running."
-        except ValueError:
-            raise Unavailable(f"{service} did not answer with JSON. Check the address.") from None
-        else:
-            status = next((meant for sign, meant in _MEANT.items() if sign in response.text), response.status_code)
-            step = _NEXT_STEP.get(status, "Check the settings, or try again later")
-            problem = f"{service} answered {response.status_code}: {_message(response, headers)}. {step}."
-            if status in (400, 413, 422):
-                raise Declined(problem)
-            wait = max(wait, requested_wait(response))
-            may_pass = status in (408, 409, 429) or status >= 500
-            if not may_pass or response.headers.get("x-should-retry") == "false":
-                break
-        if attempt == attempts or wait > _LONGEST_WAIT:
-            break
-        time.sleep(wait)
-    raise Unavailable(problem)
+    try:
+        # A proxy that is set for the internet could not reach this machine's own ports.
+        response = httpx2.post(url, json=body, headers=headers, timeout=timeout, trust_env=not is_on_this_machine(url))
+        if response.is_success:
+            return response.json()
+    except httpx2.ReadTimeout:
+        raise Interrupted(f"{service} took more than {timeout:g} seconds. Try again later.") from None
+    except httpx2.HTTPError as error:
+        problem = f"{service} did not answer ({type(error).__name__}). Check the address, and that it is running."
+        raise _TemporaryFailure(problem) from None
+    except ValueError:
+        raise Unavailable(f"{service} did not answer with JSON. Check the address.") from None
+    status = next((meant for sign, meant in _MEANT.items() if sign in response.text), response.status_code)
+    step = _NEXT_STEP.get(status, "Check the settings, or try again later")
+    problem = f"{service} answered {response.status_code}: {_message(response, headers)}. {step}."
+    if (status in (408, 409, 429) or status >= 500) and response.headers.get("x-should-retry") != "false":
+        raise _TemporaryFailure(problem, requested_wait(response))
+    raise (Declined if status in (400, 413, 422) else Unavailable)(problem)
 
 
 def _message(response: httpx2.Response, headers: Mapping[str, str]) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from lorebook.base import limits
-from lorebook.base.files import encoding_of
 
 Row = dict[str, Any]
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
@@ -39,10 +38,10 @@ class JsonLines:
 
     def __iter__(self) -> Iterator[Row]:
         with self.path.open("rb") as file:
-            encoding = encoding_of(file.read(4))
+            encoding = json.detect_encoding(file.read(4))
             file.seek(self._start)
             # Latin-1 splits UTF-8 into lines without decoding it, so that one bad line spoils no other.
-            is_utf8 = encoding == "utf-8-sig"
+            is_utf8 = encoding.startswith("utf-8")
             lines = io.TextIOWrapper(file, "latin-1" if is_utf8 else encoding, errors="replace", newline="")
             end = self._start
             is_first = not self._start

@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from lorebook.base.errors import InvalidInput
-from lorebook.base.files import encoding_of, read_text
+from lorebook.base.files import read_text
 from lorebook.hosts.contracts import Change
 
 Settings = dict[str, Any]
@@ -107,11 +107,9 @@ def _json_like(old: str, settings: Settings) -> str:
 
 
 def _encoded_like(old: bytes, text: str) -> bytes:
-    encoding = encoding_of(old[:4])
+    encoding = json.detect_encoding(old)
     if "\r\n" in old.decode(encoding):
         text = text.replace("\n", "\r\n")
-    if encoding == "utf-8-sig" and not old.startswith("".encode(encoding)):
-        encoding = "utf-8"
     # JavaScript can save half of a surrogate pair, which has to go back as the escape that it was.
     return text.encode(encoding, "backslashreplace")
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from lorebook.base.fences import fenced_blocks
+
 LENGTH = 800
 
 # Where to cut, best first: around code and between paragraphs, then at lines, sentences and words.
-_CODE = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1[^\n]*\n?|\Z)", re.MULTILINE | re.DOTALL)
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n", r"[.!?]\s+|[。！？]", r"\s+")))
 
 
@@ -15,7 +16,7 @@ def cut(text: str) -> list[tuple[int, int]]:
     """Spans that cover a text, none longer than `LENGTH`. A code block that fits is never split."""
     if len(text) <= LENGTH:
         return [(0, len(text))]
-    edges = sorted({0, len(text), *(edge for block in _CODE.finditer(text) for edge in block.span())})
+    edges = sorted({0, len(text), *(edge for block in fenced_blocks(text) for edge in (block.start, block.end))})
     spans = []
     start = end = 0
     for stop in (stop for span in pairwise(edges) for stop in _stops(text, *span)):

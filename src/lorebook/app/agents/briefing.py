@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from lorebook.base import markers
 from lorebook.base.errors import InvalidInput
+from lorebook.base.fences import split_keeping_code
 from lorebook.base.values.formatting import defused
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, Item
 from lorebook.base.values.views import View
@@ -35,7 +36,7 @@ Lorebook records each turn by itself, in each agent program where the user has i
 
 _STALLED = "Distillation is stalled, so recent entries are missing. The user can run `lorebook doctor`.\n\n"
 _WHOLE_ITEM = re.compile(r"^- \[(\w{12})\](?!.* … )", re.MULTILINE)
-_BLOCK = re.compile(r"(?:^```.*?^```[^\n]*$|[^\n]|\n(?!\n|[-*+] |\d+\. ))+\n*", re.MULTILINE | re.DOTALL)
+_BLOCK = re.compile(r"(?:.|\n(?!\n|[-*+] |\d+\. ))+\n*")
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def persona_size(reader: Reader) -> int:
 
 def _blocks(markdown: str) -> list[str]:
     """Paragraphs, list items and code blocks, each with the line ends that follow it."""
-    return _BLOCK.findall(defused(markdown) + "\n") if markdown else []
+    return split_keeping_code(_BLOCK, defused(markdown) + "\n") if markdown else []
 
 
 def _foot(left_out: int) -> str:

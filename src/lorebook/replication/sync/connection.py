@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import httpx2
+from tenacity import retry, retry_if_result, stop_after_attempt
 
 from lorebook.base.errors import InvalidInput, LorebookError, NotFound, Refused, Unavailable
 from lorebook.base.http_client import is_on_this_machine, requested_wait
@@ -20,7 +21,18 @@ Announce = Callable[[str, str], None]
 """Tells the user the page at which to approve a sign-in, and its code."""
 
 _ERRORS: dict[int, type[LorebookError]] = {403: Refused, 404: NotFound} | dict.fromkeys((400, 413, 422), InvalidInput)
-_ATTEMPTS = 4
+
+
+def _last_response(state: Any) -> Any:
+    return state.outcome.result()
+
+
+_retry_if_busy = retry(
+    retry=retry_if_result(lambda response: response.status_code in (429, 503)),
+    wait=lambda state: min(30.0, max(0.0, requested_wait(_last_response(state)))),
+    stop=stop_after_attempt(4),
+    retry_error_callback=_last_response,
+)
 
 
 class Overtaken(Unavailable):
@@ -84,16 +96,11 @@ class Connection:
             for key, value in (self._params | dict(params)).items()
             if value not in (None, "")
         }
-        for attempt in range(1, _ATTEMPTS + 1):
-            try:
-                response = self._client.request(method, self.url + path, params=given, **content)
-            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-                cause = clip(str(error), 200) or type(error).__name__
-                raise Unavailable(f"{self.url} did not answer: {cause}. Check the address, and that it runs.") from None
-            if response.status_code not in (429, 503) or attempt == _ATTEMPTS:
-                break
-            time.sleep(min(30.0, max(0.0, requested_wait(response))))
-        return response
+        try:
+            return _retry_if_busy(self._client.request)(method, self.url + path, params=given, **content)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            cause = clip(str(error), 200) or type(error).__name__
+            raise Unavailable(f"{self.url} did not answer: {cause}. Check the address, and that it runs.") from None
 
     def _answer(self, response: httpx2.Response) -> Any:
         document = self._document(response)

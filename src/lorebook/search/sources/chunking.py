@@ -1,10 +1,12 @@
 """Cutting a file at its headings or definitions. Patterns, not parsers: they have to suit every language."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from lorebook.base.fences import fenced_blocks
 from lorebook.search.sources.files import is_prose
 
 LONGEST = 1_200
@@ -26,7 +28,6 @@ _DEFINITION = re.compile(
 _LEADS_IN = re.compile(r"\s*(?:@|#|//|/\*|\*|--)")
 _HEADING = re.compile(r"(#{1,6}|={1,6}) +(\S.*)")
 _UNDERLINE = re.compile(r"([=\-~^\"'*+#])\1{2,}\s*")
-_FENCE = re.compile(r" {0,3}(?:```|~~~)")
 
 
 class Span(NamedTuple):
@@ -50,7 +51,7 @@ def _sections(path: str, lines: Sequence[str]) -> Iterator[Span]:
     """Each heading or definition with what follows it, up to the next."""
     within: list[tuple[int, str]] = []
     starts = [(0, "")]
-    for index, depth, name in (_headings if is_prose(path) else _definitions)(lines):
+    for index, depth, name in _headings(path, lines) if is_prose(path) else _definitions(lines):
         within = [*(one for one in within if one[0] < depth), (depth, name[:80])]
         starts.append((max(index, starts[-1][0]), " > ".join(name for _, name in within[-3:])))
     for (start, title), (end, _) in pairwise([*starts, (len(lines), "")]):
@@ -87,12 +88,14 @@ def _definitions(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
             yield index, _indentation(line), found[found.lastindex or 0]
 
 
-def _headings(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+def _headings(path: str, lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    # Outside Markdown, a row of tildes underlines a heading.
+    blocks = fenced_blocks("\n".join(lines), tildes=path.endswith((".md", ".mdx", ".markdown")))
+    edges = [edge for block in blocks for edge in (block.start, block.end)]
+    offsets = accumulate((len(line) + 1 for line in lines), initial=0)
     styles: dict[str, int] = {}
-    is_code = False
     for index, (line, below) in enumerate(pairwise([*lines, ""])):
-        is_underline = _UNDERLINE.fullmatch(line) and index and lines[index - 1].strip()
-        is_code ^= bool(_FENCE.match(line)) and not (is_underline and line[0] == "~" and not is_code)
+        is_code = bisect(edges, next(offsets)) % 2
         if is_code or not line[:1].strip():
             continue
         if found := _HEADING.match(line):

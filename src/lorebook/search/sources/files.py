@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from lorebook.base.files import decode
 from lorebook.base.redaction import without_secrets
 
 GENERATED, SECRET = "generated", "secret"
@@ -60,12 +61,9 @@ def skipped_by_content(path: str, data: bytes) -> str | None:
 
 
 def lines_of(data: bytes) -> list[str]:
-    """Numbered as Git numbers them. A line that is not UTF-8 is taken for Windows-1252."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = "\n".join(map(_decoded, data.split(b"\n")))
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+    """Split a file into lines as Git numbers them. Each is decoded by itself, since old files mix encodings."""
+    lines = data.replace(b"\r\n", b"\n").removesuffix(b"\n").split(b"\n") if data else []
+    return [decode(line, "utf-8", undefined="\ufffd")[0] for line in lines]
 
 
 def text_of(data: bytes) -> Text:
@@ -74,10 +72,3 @@ def text_of(data: bytes) -> Text:
         return Text(lines, frozenset())
     pairs = enumerate(zip(lines, safe := shown.split("\n"), strict=True), 1)
     return Text(safe, frozenset(number for number, (line, other) in pairs if line != other))
-
-
-def _decoded(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", errors="replace")
