@@ -64,16 +64,16 @@ def test_every_generation_gives_what_it_holds_once(book, folder):
         return
     book.import_paths(inputs)
     items = list(book.export(all=True))
-    assert {item.session for item in items} - {None} == {one["id"] for one in expected["conversations"]}
+    assert {item.session for item in items} - {None} == {chat["id"] for chat in expected["conversations"]}
     for conversation in expected["conversations"]:
         messages, turns = book.get(f"session:{conversation['id']}", all=True).messages, conversation["turns"]
-        assert [(one.ref, one.role, one.text, one.time_inferred) for one in messages] == [
-            (one["id"], one["role"], one["text"], one.get("time_inferred", False)) for one in turns
+        assert [(item.ref, item.role, item.text, item.time_inferred) for item in messages] == [
+            (turn["id"], turn["role"], turn["text"], turn.get("time_inferred", False)) for turn in turns
         ]
         times = [datetime.fromisoformat(turn["time"]).timestamp() for turn in turns]
-        assert [one.time.timestamp() for one in messages] == pytest.approx(times, abs=0.0015)
+        assert [item.time.timestamp() for item in messages] == pytest.approx(times, abs=0.0015)
     notes = [item.text for item in items if item.kind == "note" and item.origin == "import"]
-    assert sorted(notes) == sorted(one["text"].strip() for one in expected.get("documents", ()))
+    assert sorted(notes) == sorted(document["text"].strip() for document in expected.get("documents", ()))
     again = book.import_paths(inputs)
     assert (again.job, again.added, again.notes, again.updated) == (None, 0, 0, 0)
 
@@ -171,7 +171,7 @@ def test_a_newer_export_adds_only_what_is_new_and_each_can_be_undone(book, bring
     with pytest.raises(NotFound):
         book.undo_import(second.job)
     book.undo_import(first.job)
-    assert ([one.state for one in book.imports()], said(book)) == (["undone"] * 2, [])
+    assert ([job.state for job in book.imports()], said(book)) == (["undone"] * 2, [])
     assert bring([chat("a", "We moved to Porto", "Noted")]).added == 2
     book.index(rebuild=True)
     assert found(book, "Porto", all=True)[0] == "We moved to Porto"
@@ -207,7 +207,7 @@ def test_an_older_export_does_not_put_back_the_vendors_older_memory(book, bring)
 def test_imported_notes_survive_an_export(book, cli, tmp_path):
     book.import_paths(next((SAMPLES / "exports/claude-01-single-zip").glob("*.zip")))
     (tmp_path / "all.jsonl").write_text(cli("export", "--all").stdout)
-    assert [one.import_paths(tmp_path / "all.jsonl").notes for one in (book, Lorebook.open(tmp_path / "other"))] == [
+    assert [each.import_paths(tmp_path / "all.jsonl").notes for each in (book, Lorebook.open(tmp_path / "other"))] == [
         0,
         6,
     ]

@@ -72,7 +72,9 @@ def damaged(data, name):
     """A strategy for a file of JSON, of JSON Lines, or a zip of those."""
     if name.endswith(".zip"):
         archive = zipfile.ZipFile(io.BytesIO(data))
-        members = {one: damaged(archive.read(one), one) for one in archive.namelist() if one.endswith(".json")}
+        members = {
+            member: damaged(archive.read(member), member) for member in archive.namelist() if member.endswith(".json")
+        }
         whole = st.fixed_dictionaries(members).map(zipped)
     elif name.endswith(".json"):
         whole = mutated(json.loads(data)).map(lambda value: dumps(value).encode())
@@ -217,7 +219,7 @@ def test_any_event_of_a_valid_shape_can_be_folded_searched_and_sent_on(home, liv
     @given(strange_events(logged(lived_in)))
     def check(events):
         for target in {target for event in events for target in event.refs}:
-            assert all(row[0] == target for row in fold(target, [one for one in events if target in one.refs]))
+            assert all(row[0] == target for row in fold(target, [event for event in events if target in event.refs]))
         name = batches.name_of(events[0].replica, events)
         assert batches.decode(name, batches.encode(events, None), None) == events
         with new_book(home) as book:

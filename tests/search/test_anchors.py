@@ -23,7 +23,7 @@ def entry(book):
 
 
 def anchors(book, entry):
-    return [(one.reference, one.state) for one in book.why(entry).anchors]
+    return [(anchor.reference, anchor.state) for anchor in book.why(entry).anchors]
 
 
 def test_an_anchor_follows_moved_lines_renamed_files_and_moved_functions(book, repo, entry):
@@ -67,7 +67,12 @@ def test_a_change_on_one_branch_is_no_news_on_another_until_it_is_merged(book, r
     there = Lorebook.open(folder=tree)
     culprit = commit(tree, {"src/retry.py": CHANGED})
     newer = there.remember("They wait 90 seconds", cite=["src/retry.py:9"]).id
-    assert [one.get(id).needs_check for id in (entry, newer) for one in (book, there)] == [None, culprit, None, None]
+    assert [replica.get(id).needs_check for id in (entry, newer) for replica in (book, there)] == [
+        None,
+        culprit,
+        None,
+        None,
+    ]
     assert anchors(book, newer) == [("src/retry.py:9-9", "absent")]
     commit(repo, {"other.md": "Meanwhile"})
     git(repo, "merge", "--no-edit", "feature")
@@ -169,10 +174,10 @@ def test_the_audit_finds_doubtful_citations_and_turns_that_did_not_ask(cli, book
     )
     rows[0]["timestamp"] = (now - timedelta(minutes=5)).isoformat()
     later = now + timedelta(minutes=1)
-    rows += claude_turn("t2", "And?", read, " ".join(f"[{one}]" for one in doubtful), cwd=repo, at=later)
+    rows += claude_turn("t2", "And?", read, " ".join(f"[{cited}]" for cited in doubtful), cwd=repo, at=later)
     book.import_paths(write_lines(home.parent / "s1.jsonl", rows))
     report = cli.json("audit")
-    assert {one["citation"]: one["problem"] for one in report["doubts"]} == doubtful
+    assert {doubt["citation"]: doubt["problem"] for doubt in report["doubts"]} == doubtful
     counts = {"calls": {"search": 1}, "citations": 7, "turns_with_files": 2, "turns_without_asking": 1}
     assert report.items() >= counts.items()
     assert "backoff" not in next((home / "audit").iterdir()).read_text()

@@ -46,14 +46,14 @@ def test_their_results_stand_apart_as_candidates(home, cli, server):
     configure(home, memmy=server.url, memorycore=server.url, memoryknowledge=server.url)
     result = Lorebook.open().search("bees")
     assert [hit.text for hit in result.hits] == ["The bees are Buckfast"]
-    assert [one.text for one in result.providers] == ["Bees: Two hives", "Keeps bees", "My bees swarmed", "Bees dance"]
+    assert [hit.text for hit in result.providers] == ["Bees: Two hives", "Keeps bees", "My bees swarmed", "Bees dance"]
     assert "Bees dance" in cli("search", "bees").stdout.partition("andidates")[2]
 
 
 def test_a_provider_that_fails_is_only_a_warning(home, server):
     configure(home, memmy=f"{server.url}/elsewhere", nonesuch=server.url)
     result = Lorebook.open().search("bees")
-    assert (len(result.hits), result.providers, sum("left out" in one for one in result.warnings)) == (1, (), 2)
+    assert (len(result.hits), result.providers, sum("left out" in warning for warning in result.warnings)) == (1, (), 2)
 
 
 def test_neither_a_group_nor_a_hook_asks_them(home, cli, server):

@@ -29,7 +29,7 @@ def ask(book, query):
 
 
 def paths(citations):
-    return [one.path for one in citations]
+    return [citation.path for citation in citations]
 
 
 def shown(repo, citation):
@@ -59,7 +59,7 @@ def test_code_and_docs_answer_with_lines_that_get_reads_at_their_commit(cli, boo
 
 def test_it_abstains_where_the_repository_only_shares_a_word(book):
     found = ask(book, "how are kafka consumer offsets stored after a failure?")
-    assert (found.abstain, found.answerable, [one.support for one in found.verified][:1]) == (True, [], ["partial"])
+    assert (found.abstain, found.answerable, [hit.support for hit in found.verified][:1]) == (True, [], ["partial"])
 
 
 def test_meaning_finds_what_words_do_not(repo, semantic):
@@ -78,11 +78,11 @@ def test_uncommitted_text_is_only_a_candidate_and_nothing_is_written_to_the_repo
     before = {path: path.stat().st_mtime_ns for path in repo.rglob("*")}
     found = ask(book, "jitter window")
     assert (found.abstain, found.verified) == (True, [])
-    assert sorted((one.path, one.reason) for one in found.candidates) == [
+    assert sorted((hit.path, hit.reason) for hit in found.candidates) == [
         ("notes.md", "uncommitted"),
         ("src/retry.py", "uncommitted"),
     ]
-    assert [one.dirty for one in ask(book, "backoff_delay").answerable] == [True]
+    assert [hit.dirty for hit in ask(book, "backoff_delay").answerable] == [True]
     book.sync_sources(), book.doctor(), book.remember("Five", cite=["src/retry.py:3"])
     assert {path: path.stat().st_mtime_ns for path in repo.rglob("*")} == before
 
@@ -91,7 +91,7 @@ def test_an_index_that_is_behind_or_wrong_verifies_only_what_the_commit_confirms
     commit(repo, {"src/retry.py": RETRY.replace("60", "90"), **{f"{number}.md": "More" for number in range(101)}})
     core = book._core()
     result = core.search(book.view, Request("backoff delay", scope="repository"), hurry=True)
-    assert ([one.reason for one in result.repository.candidates], result.repository.verified) == (["stale index"], [])
+    assert ([hit.reason for hit in result.repository.candidates], result.repository.verified) == (["stale index"], [])
     assert "behind" in result.warnings[0]
     assert "90" in ask(book, "backoff delay").answerable[0].excerpt
     next(iter(core.library._indexes.values())).contents.database.run("UPDATE passages SET text = text || ' forged'")
@@ -102,10 +102,10 @@ def test_a_commit_or_a_branch_costs_only_what_changed_and_each_worktree_is_asked
     git(repo, "worktree", "add", "-b", "feature", tree := repo.parent / "feature")
     commit(tree, {"src/retry.py": RETRY.replace("backoff_delay", "pause_length")})
     there = Lorebook.open(folder=tree)
-    assert [one.read for one in (*there.sync_sources(), *book.sync_sources(), *there.sync_sources())] == [1, 0, 0]
-    assert [bool(ask(one, "pause_length").verified) for one in (book, there)] == [False, True]
+    assert [status.read for status in (*there.sync_sources(), *book.sync_sources(), *there.sync_sources())] == [1, 0, 0]
+    assert [bool(ask(caller, "pause_length").verified) for caller in (book, there)] == [False, True]
     assert book.add_source(".", branch="feature").name == "project-feature"
-    assert [one.source for one in ask(book, "pause_length").verified] == ["project-feature"]
+    assert [hit.source for hit in ask(book, "pause_length").verified] == ["project-feature"]
 
 
 def test_the_worker_follows_head(cli, repo, worker):
@@ -144,11 +144,11 @@ def test_what_is_skipped_is_named_and_odd_files_work(book, repo, home):
     }
     found = book.search("heron", scope="repository", limit=20).repository
     assert (sorted(paths(found.verified)), status.redacted_lines) == (sorted(odd), 2)
-    assert [(one.path, one.reason) for one in found.candidates] == [("heron_api.py", "generated")]
+    assert [(hit.path, hit.reason) for hit in found.candidates] == [("heron_api.py", "generated")]
     for citation in found.verified:
         assert book.get(citation.id).text == citation.excerpt
         assert citation.excerpt == ("Heron café" if citation.path == "old.txt" else shown(repo, citation))
-    assert [one.reason for one in ask(book, "DB_PASSWORD").candidates] == ["redacted"]
+    assert [hit.reason for hit in ask(book, "DB_PASSWORD").candidates] == ["redacted"]
     assert book.get("setup.md").redacted == [4, 5]
     assert (files_holding(home, key), files_holding(home, "hunter2xyz")) == ([], [])
     for path in (".env", "link.md", "module", "heron.dat", "model.txt"):
@@ -373,7 +373,7 @@ def test_every_verified_excerpt_is_what_git_shows(home, steps):
                 commit(repo, files)
                 if step == "dirty":
                     (repo / next(iter(files))).write_text("egret\nheron\n")
-                verified = [one for query in ("heron", "egret crane") for one in ask(book, query).verified]
+                verified = [hit for query in ("heron", "egret crane") for hit in ask(book, query).verified]
                 assert verified
                 for citation in verified:
                     assert (citation.excerpt, "hunter2xyz" in citation.excerpt) == (shown(repo, citation), False)

@@ -8,7 +8,7 @@ from lorebook.base.errors import Unavailable
 
 @contextmanager
 def needs(extra: str, purpose: str) -> Iterator[None]:
-    """Put this around their imports."""
+    """Turn a failed import inside this block into advice on which extra to install."""
     try:
         yield
     except ImportError as error:

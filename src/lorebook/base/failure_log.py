@@ -1,4 +1,4 @@
-"""The record of failures that nobody was there to see, kept for `doctor`."""
+"""A log of background failures, which `doctor` reports."""
 
 import json
 import os
@@ -13,7 +13,7 @@ _LONGEST = 256 * 1024
 
 
 def leave(home: Home, where: str, problem: BaseException | str) -> None:
-    """Never raises: this is the last resort of code that must not fail."""
+    """Append a failure to the log. This never raises, as it is the last resort of code that must not fail."""
     what = problem if isinstance(problem, str) else f"{type(problem).__name__}: {problem}"
     line = json.dumps({"time": time.time_ns() // 1_000_000, "where": where, "what": clean(what)[:500]})
     try:

@@ -35,7 +35,7 @@ def fenced_blocks(text: str, *, tildes: bool = True) -> Iterator[FencedBlock]:
 
 def split_keeping_code(piece: re.Pattern[str], text: str) -> list[str]:
     """Return the matches of `piece`, which sees each closed code block as a single line."""
-    flattened, position = [], 0
+    flattened, position = list[str](), 0
     for start, end, is_closed in fenced_blocks(text):
         if is_closed:
             flattened += text[position:start], text[start : end - 1].replace("\n", " ")

@@ -64,7 +64,7 @@ def write_atomically(path: "str | os.PathLike[str]", data: bytes) -> None:
     descriptor = system.open_private(draft, os.O_WRONLY | os.O_EXCL)
     try:
         with open(descriptor, "wb") as file:
-            _claim(descriptor)
+            _try_lock(descriptor)
             if os.path.exists(path):
                 system.copy_permissions(path, descriptor)
             file.write(data)
@@ -84,20 +84,20 @@ def write_text(path: "str | os.PathLike[str]", text: str) -> None:
 
 
 def remove_abandoned_drafts(folder: "str | os.PathLike[str]") -> None:
-    """Delete what writers that were killed left in and below a folder."""
+    """Delete the temporary files that killed writers left in and below a folder."""
     for parent, _, names in os.walk(folder):
         for name in filter(re.compile(r"\..+\.[0-9a-f]{8}\.tmp").fullmatch, names):
             try:
                 with open(os.path.join(parent, name), "rb") as file:
-                    # An empty one may be about to be claimed.
-                    if file.read(1) and _claim(file.fileno()):
+                    # An empty draft may belong to a writer that has not locked it yet.
+                    if file.read(1) and _try_lock(file.fileno()):
                         os.unlink(file.name)
             except FileNotFoundError:
                 continue
 
 
-def _claim(descriptor: int) -> bool:
-    """False if its writer is alive, or the file system has no locks."""
+def _try_lock(descriptor: int) -> bool:
+    """Return False if the draft's writer is still alive, or the file system has no locks."""
     try:
         return system.lock(descriptor, wait=False)
     except OSError:

@@ -18,7 +18,7 @@ from lorebook.base.files import read_text
 from lorebook.base.redaction import clean
 
 # Failures that come under a misleading status, each with the status that describes it.
-_MEANT = {
+_TRUE_STATUS = {
     "API_KEY_INVALID": 401,  # Google's 400
     "insufficient_quota": 402,  # OpenAI's 429
     "enforced_spend_limit_reached": 402,  # Anthropic's 429
@@ -43,7 +43,7 @@ def is_on_this_machine(url: str) -> bool:
 
 
 def endpoint(url: str | None, key: str | None, usual_url: str, usual_key: str | None) -> tuple[str, str | None]:
-    """The vendor's key is for the vendor. Another address gets only a key that was named for it."""
+    """Return the address and the key's source. The vendor's usual key is never sent to another address."""
     url = (url or usual_url).rstrip("/")
     return url, key or (usual_key if url == usual_url else None)
 
@@ -99,15 +99,15 @@ def _post_once(url: str, body: object, headers: Mapping[str, str], timeout: floa
         raise _TemporaryFailure(problem) from None
     except ValueError:
         raise Unavailable(f"{service} did not answer with JSON. Check the address.") from None
-    status = next((meant for sign, meant in _MEANT.items() if sign in response.text), response.status_code)
+    status = next((code for sign, code in _TRUE_STATUS.items() if sign in response.text), response.status_code)
     step = _NEXT_STEP.get(status, "Check the settings, or try again later")
-    problem = f"{service} answered {response.status_code}: {_message(response, headers)}. {step}."
+    problem = f"{service} answered {response.status_code}: {_error_message(response, headers)}. {step}."
     if (status in (408, 409, 429) or status >= 500) and response.headers.get("x-should-retry") != "false":
         raise _TemporaryFailure(problem, requested_wait(response))
     raise (Declined if status in (400, 413, 422) else Unavailable)(problem)
 
 
-def _message(response: httpx2.Response, headers: Mapping[str, str]) -> str:
+def _error_message(response: httpx2.Response, headers: Mapping[str, str]) -> str:
     message = response.text
     with suppress(ValueError, LookupError, TypeError):
         error = response.json()["error"]
@@ -118,7 +118,7 @@ def _message(response: httpx2.Response, headers: Mapping[str, str]) -> str:
 
 
 def requested_wait(response: httpx2.Response) -> float:
-    """Seconds, from `Retry-After` in any of its forms, or from the body as Google gives it."""
+    """Return the seconds to wait, from `Retry-After` in any of its forms, or from the body as Google gives it."""
     if delay := re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', response.text):
         return float(delay[1])
     with suppress(KeyError, ValueError):

@@ -35,7 +35,7 @@ def is_id(text: str) -> bool:
 
 
 def slug(name: str) -> str:
-    """C, C++ and C# stay apart."""
+    """Normalise a name. `+` and `#` are kept, so that C, C++ and C# stay distinct."""
     return re.sub(r"(?:[^\w+#]|_)+", "-", name.casefold()).strip("-")
 
 

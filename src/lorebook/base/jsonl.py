@@ -10,15 +10,15 @@ from lorebook.base import limits
 
 Row = dict[str, Any]
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
-"""What a reader raises that takes a row's shape on trust."""
+"""The errors that a reader raises when a row lacks the shape that it expects."""
 
-_HOPELESS = 1_000
+_MOST_LEADING_FAILURES = 1_000
 """A file that begins with this many broken lines is something else, and is not read to its end."""
-_AROUND = "\ufeff\x1a \t\r\n"
+_PADDING = "\ufeff\x1a \t\r\n"
 _decoder = json.JSONDecoder(strict=False)
 
 
-class Broken(NamedTuple):
+class BrokenLine(NamedTuple):
     number: int
     reason: str
     start: str
@@ -34,7 +34,7 @@ class JsonLines:
         self.path = path
         self.number = 0
         self.offset = self._start = start
-        self.broken: list[Broken] = []
+        self.broken: list[BrokenLine] = []
 
     def __iter__(self) -> Iterator[Row]:
         with self.path.open("rb") as file:
@@ -45,22 +45,22 @@ class JsonLines:
             lines = io.TextIOWrapper(file, "latin-1" if is_utf8 else encoding, errors="replace", newline="")
             end = self._start
             is_first = not self._start
-            for self.number, (line, length) in enumerate(_bounded(lines), 1):
+            for self.number, (line, length) in enumerate(_bounded_lines(lines), 1):
                 # Offsets in other encodings stay 0: such a file is read again from its start.
                 self.offset, end = end, end + length * is_utf8
                 try:
                     if length > limits.LINE_BYTES:
                         raise _TooLarge(f"is over {limits.LINE_BYTES // 10**6} MB; put each object on its own line")
-                    if not (text := (line.encode("latin-1").decode() if is_utf8 else line).strip(_AROUND)):
+                    if not (text := (line.encode("latin-1").decode() if is_utf8 else line).strip(_PADDING)):
                         continue
-                    may_open, is_first = is_first and (text == "{" or text[0] == "["), False
-                    if may_open and (rows := self._document(encoding)):
+                    may_open_document, is_first = is_first and (text == "{" or text[0] == "["), False
+                    if may_open_document and (rows := self._document(encoding)):
                         yield from rows
                         return
                     yield _object(_decoder.decode(text.removesuffix(",")))
                 except (ValueError, RecursionError) as error:
-                    self.broken.append(Broken(self.number, _reason(error), line[:500]))
-                    if len(self.broken) == self.number == _HOPELESS:
+                    self.broken.append(BrokenLine(self.number, _reason(error), line[:500]))
+                    if len(self.broken) == self.number == _MOST_LEADING_FAILURES:
                         return
 
     def _document(self, encoding: str) -> list[Row]:
@@ -86,8 +86,8 @@ class _TooLarge(ValueError):
     pass
 
 
-def _bounded(file: TextIO) -> Iterator[tuple[str, int]]:
-    """Each line with its length. Of one that is too long, only the start is ever held."""
+def _bounded_lines(file: TextIO) -> Iterator[tuple[str, int]]:
+    """Yield each line with its length. Only the start of an overlong line is held in memory."""
     while piece := file.readline(limits.LINE_BYTES + 1):
         line, length = piece, len(piece)
         while length > limits.LINE_BYTES and piece and piece[-1] not in "\r\n":

@@ -1,4 +1,4 @@
-"""How long work reports to a door, since the core never prints."""
+"""The callback through which long work reports its progress, since the core never prints."""
 
 from collections.abc import Callable
 
@@ -7,4 +7,4 @@ Progress = Callable[[str, int, int], None]
 
 
 def silent(step: str, done: int, total: int) -> None:
-    """Report to nobody."""
+    """Ignore the progress."""

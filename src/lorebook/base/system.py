@@ -41,12 +41,12 @@ def open_private(path: "str | os.PathLike[str]", flags: int) -> int:
 
 
 def create_private_file(path: "str | os.PathLike[str]") -> None:
-    """One that exists stays as it is."""
+    """Create an empty file that only its owner can read. An existing file is left as it is."""
     os.close(open_private(path, os.O_RDONLY))
 
 
 def create_private_folder(path: "str | os.PathLike[str]") -> None:
-    """One that exists stays as it is, and missing parents get the usual permissions."""
+    """Create a folder that only its owner can enter, unless it exists. Missing parents get the usual permissions."""
     os.makedirs(path, mode=0o700, exist_ok=True)
 
 
@@ -60,7 +60,7 @@ def flush(descriptor: int) -> None:
 
 
 def flush_path(path: str) -> None:
-    """The same by name. For a folder, it makes the names of the files in it durable."""
+    """Flush a file or a folder by its path. For a folder, this makes the names of its files durable."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         flush(descriptor)
@@ -94,7 +94,7 @@ def listen(path: str) -> "Any":
 
 
 def connect(path: str, timeout: float) -> "_socket.socket | None":
-    """None if nobody is listening."""
+    """Connect to a listener, or return None if there is none."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         connection.settimeout(timeout)

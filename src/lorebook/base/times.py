@@ -68,7 +68,7 @@ def parse_bound(value: str | date, *, end: bool = False) -> int:
 
 
 def parse_period(value: str | date) -> tuple[int, int]:
-    """The first and the last moment of a day; or one moment, twice."""
+    """Return the first and last moments of a day. For an exact time, both are that time."""
     start, end = parse_bound(value), parse_bound(value, end=True)
     return start, start if end - start < DAY // 2 else end - 1
 

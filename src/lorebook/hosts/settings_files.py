@@ -67,7 +67,7 @@ def discard(settings: Settings, table: str, key: str) -> None:
 
 
 def to_json(settings: Settings) -> bytes:
-    """The content of a file that is ours alone."""
+    """Serialise a settings file that only Lorebook writes."""
     return _encoded_like(b"", _json_like("", settings))
 
 
@@ -85,7 +85,7 @@ def _rewrite_toml(old: str, apply: Callable[[Settings], None]) -> tuple[Settings
 
 
 def _with_comments(old: str, new: str) -> str:
-    """To tomlkit, a comment above a table belongs to the table before it, and goes when that does."""
+    """Put back deleted comments. tomlkit attaches a comment above a table to the previous table, and drops both."""
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
     lines = []
     for tag, start, end, new_start, new_end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():

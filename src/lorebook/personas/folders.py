@@ -48,7 +48,7 @@ class Personas:
         raise NotFound(f"No persona {persona!r}. Choose from: {known}; or make it with `lorebook persona create`.")
 
     def ensure(self, persona: str) -> None:
-        """An agent's persona is made when it is first needed, with no voice of its own."""
+        """Create an agent's persona from the neutral sample, unless it exists."""
         if re.fullmatch(PERSONA, persona) and not (self.folder / persona).exists():
             self._make(persona, SAMPLES / DEFAULT, {"name": persona})
 
@@ -71,15 +71,15 @@ class Personas:
             raise Refused(f"{self.folder / persona} exists already. Edit its files, or choose another id.")
         name = name or persona.replace("-", " ").title()
         if like is None:
-            model, identity = SAMPLES / DEFAULT, f"# Identity\n\n- **Name:** {name}\n"
+            base, identity = SAMPLES / DEFAULT, f"# Identity\n\n- **Name:** {name}\n"
         else:
             is_sample = like not in self.ids() and like in os.listdir(SAMPLES)
-            model, identity = SAMPLES / like if is_sample else self.path(like), None
-        self._make(persona, model, {"name": name, "description": description or "", "tags": []}, identity)
+            base, identity = SAMPLES / like if is_sample else self.path(like), None
+        self._make(persona, base, {"name": name, "description": description or "", "tags": []}, identity)
         return self.describe(persona)
 
     def create_bare(self, persona: str, name: str | None) -> None:
-        """With no SOUL.md and no IDENTITY.md yet."""
+        """Create a persona that has no SOUL.md and no IDENTITY.md yet."""
         self._make(persona, None, {"name": name or persona, "description": "", "tags": []})
 
     def add_samples(self) -> None:
@@ -93,8 +93,8 @@ class Personas:
         source = self.path(persona)
         return Path(shutil.move(source, self._home.in_trash(persona)))
 
-    def _make(self, persona: str, model: Path | None, fields: dict[str, object], identity: str | None = None) -> None:
-        """Build the folder aside and rename it, so that nobody sees half a persona."""
+    def _make(self, persona: str, base: Path | None, fields: dict[str, object], identity: str | None = None) -> None:
+        """Build the folder under a temporary name and then rename it, so that nobody sees half a persona."""
         import shutil
 
         self._home.folder()
@@ -104,8 +104,8 @@ class Personas:
         try:
             (draft / "memory").mkdir()
             now = times.to_datetime(times.now())
-            files = {name: text for name in ("SOUL.md", "IDENTITY.md") if model and (text := text_if_any(model / name))}
-            files["engram.json"] = to_json({"name": persona} | (fields or _metadata(model or draft)), indent=2) + "\n"
+            files = {name: text for name in ("SOUL.md", "IDENTITY.md") if base and (text := text_if_any(base / name))}
+            files["engram.json"] = to_json({"name": persona} | (fields or _metadata(base or draft)), indent=2) + "\n"
             files["manifest.json"] = to_json({"id": persona, "createdAt": now, "updatedAt": now}, indent=2) + "\n"
             for name, text in (files | ({"IDENTITY.md": identity} if identity else {})).items():
                 (draft / name).write_text(text, encoding="utf-8", errors="replace")

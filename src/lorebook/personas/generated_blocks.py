@@ -17,7 +17,7 @@ def are_wanted(text: str) -> bool:
 
 
 def filled(text: str, contents: Mapping[str, str], *, add: bool) -> str:
-    """The text with its blocks renewed. Only with `add` are missing ones put at its end."""
+    """Replace the contents of the generated blocks. With `add`, append the blocks that are missing."""
     newline, spans = "\r\n" if "\r\n" in text else "\n", _spans(text)
 
     def block(name: str) -> str:
@@ -42,7 +42,7 @@ def only(text: str) -> str:
 
 
 def users_own(text: str) -> str:
-    """Where the markers are damaged, nobody can tell whose text is whose, and all of it counts as the user's."""
+    """Return the text without its generated blocks. If the markers are damaged, all of it counts as the user's."""
     with suppress(InvalidInput):
         return removed(text)
     return text

@@ -25,56 +25,56 @@ class Merged(NamedTuple):
 
 
 def outline(text: str) -> list[str]:
-    """What a later merge has to know of a text."""
+    """Return the hash of each line, which is all that a later merge needs of its ancestor."""
     return list(map(_key, _units(text)))
 
 
 def traced(text: str) -> list[str]:
-    """The outline, and then the keys of the lines with words inside code blocks, one of which may be erased."""
+    """Return the outline, then the hashes of the lines with words inside code blocks, which can be erased singly."""
     inner = (line for unit in _units(text) for line in unit.rstrip().split("\n")[1:-1])
     return [*outline(text), *(_key(line) for line in inner if _WORDS.search(line))]
 
 
 def without(text: str, keys: Collection[str]) -> str:
-    """A text less the lines that have some of its traced keys."""
+    """Remove the lines that have any of these hashes, as `traced` gives them."""
     units = (unit for unit in _units(text) if _key(unit) not in keys)
     lines = (line for unit in units for line in unit.splitlines(keepends=True))
     return "".join(line for line in lines if not (_WORDS.search(line) and _key(line) in keys))
 
 
 def merge(ancestor: Sequence[str] | None, ours: str, theirs: str, shared: Collection[str] = ()) -> Merged:
-    """With no `ancestor` nothing counts as removed, and what the two have in common appears once.
+    """Merge two texts. With no `ancestor`, nothing counts as removed, and their common lines appear once.
 
-    `shared` are the keys of lines that both inherited, wherever each has them now.
+    `shared` holds the hashes of lines that both inherited, wherever each has them now.
     """
     if ancestor is None:
-        one, other = outline(ours), outline(theirs)
-        blocks = SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
+        our_keys, their_keys = outline(ours), outline(theirs)
+        blocks = SequenceMatcher(None, our_keys, their_keys, autojunk=False).get_matching_blocks()
         same = {at for start, _, size in blocks for at in range(start, start + size)}
-        in_one, in_other = Counter(one), Counter(other)
-        same |= {at for at, key in enumerate(one) if key in shared and in_one[key] == 1 == in_other[key]}
-        ancestor = [one[at] for at in sorted(same)]
+        in_ours, in_theirs = Counter(our_keys), Counter(their_keys)
+        same |= {at for at, key in enumerate(our_keys) if key in shared and in_ours[key] == 1 == in_theirs[key]}
+        ancestor = [our_keys[at] for at in sorted(same)]
     if outline(theirs) in (list(ancestor), outline(ours)):
         return Merged(ours, 0)
     if outline(ours) == list(ancestor):
         return Merged(theirs, 0)
     left, right = _Side(ancestor, ours), _Side(ancestor, theirs)
-    left.give_way_to(right, on_moves=False)
-    right.give_way_to(left, on_moves=True)
-    left.follow(right)
-    right.follow(left)
+    left.drop_moves_overruled_by(right, on_moves=False)
+    right.drop_moves_overruled_by(left, on_moves=True)
+    left.follow_moves_of(right)
+    right.follow_moves_of(left)
     pieces: list[str] = []
     conflicts = 0
     for place in range(len(ancestor) + 1):
         first, second = left.added[place], right.added[place]
-        if _holds(second, first):
+        if _contains(second, first):
             first = []
-        elif _holds(first, second):
+        elif _contains(first, second):
             second = []
         while first and second and first[0].key == second[0].key:
             pieces.append(first[0].text)
             first, second = first[1:], second[1:]
-        if first and left.rewrites_with(place, right):
+        if first and left.conflicts_with(place, right):
             conflicts += 1
             pieces.append(CONFLICT)
         pieces += (line.text for line in (*first, *second))
@@ -91,27 +91,27 @@ class _Line(NamedTuple):
 
 
 class _Side:
-    """What one text did to the ancestor, by the ancestor's line numbers."""
+    """One side's changes to the ancestor, indexed by the ancestor's line numbers."""
 
     def __init__(self, ancestor: Sequence[str], text: str) -> None:
         units = _units(text)
         keys = list(map(_key, units))
         steps = SequenceMatcher(None, ancestor, keys, autojunk=False).get_opcodes()
         self.kept: dict[int, str] = {}
-        gone: dict[str, list[int]] = defaultdict(list)
+        removed: dict[str, list[int]] = defaultdict(list)
         for kind, start, end, first, last in steps:
             if kind == "equal":
                 self.kept |= zip(range(start, end), units[first:last], strict=True)
             else:
                 for place in range(start, end):
-                    gone[ancestor[place]].append(place)
+                    removed[ancestor[place]].append(place)
         self.added: dict[int, list[_Line]] = defaultdict(list)
         self._rewritten: dict[int, range] = {}
         for kind, start, end, first, last in steps:
             if kind != "equal" and first < last:
                 # An equal line that went from elsewhere was moved. Any other is new, however common its words.
                 lines = [
-                    _Line(units[at], keys[at], gone[keys[at]].pop(0) if gone[keys[at]] else None)
+                    _Line(units[at], keys[at], removed[keys[at]].pop(0) if removed[keys[at]] else None)
                     for at in range(first, last)
                 ]
                 if end - start == len(lines):
@@ -121,31 +121,31 @@ class _Side:
                     self.added[start], self._rewritten[start] = lines, range(start, end)
         self._moved = {line.moved_from for lines in self.added.values() for line in lines} - {None}
 
-    def give_way_to(self, other: "_Side", *, on_moves: bool) -> None:
+    def drop_moves_overruled_by(self, other: "_Side", *, on_moves: bool) -> None:
         """Drop the lines that this side only moved and the other removed or, with `on_moves`, moved too."""
         staying = {None, *other.kept, *(() if on_moves else other._moved)}
         for lines in self.added.values():
             lines[:] = (line for line in lines if line.moved_from in staying)
 
-    def follow(self, other: "_Side") -> None:
-        """What this side put after a line goes along where the other side moved that line."""
+    def follow_moves_of(self, other: "_Side") -> None:
+        """Where the other side moved a line, move the lines that this side added after it too."""
         for lines in other.added.values():
             for at, line in reversed(list(enumerate(lines))):
                 if line.moved_from is not None and line.moved_from in self.kept:
                     following = self.added[line.moved_from + 1]
-                    if not {one.key for one in following} & {one.key for one in lines}:
+                    if not {added.key for added in following} & {added.key for added in lines}:
                         lines[at + 1 : at + 1] = following
                         following.clear()
 
-    def rewrites_with(self, place: int, other: "_Side") -> bool:
+    def conflicts_with(self, place: int, other: "_Side") -> bool:
         """Whether both sides put different words in the place of the same line."""
         own, lines = set(self._rewritten.get(place, ())), self.added[place]
         rivals = (other.added[start] for start, places in other._rewritten.items() if own.intersection(places))
-        return any(not (_holds(rival, lines) or _holds(lines, rival)) for rival in rivals)
+        return any(not (_contains(rival, lines) or _contains(lines, rival)) for rival in rivals)
 
 
-def _holds(whole: list[_Line], part: list[_Line]) -> bool:
-    """Whether some lines have all of some others, in order."""
+def _contains(whole: list[_Line], part: list[_Line]) -> bool:
+    """Return whether `whole` has all the lines of `part`, in order."""
     rest = (line.key for line in whole)
     return all(line.key in rest for line in part)
 

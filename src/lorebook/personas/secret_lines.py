@@ -1,4 +1,4 @@
-"""Changing a file whose secrets only this machine knows. The log, and so every change, has its redacted form."""
+"""Changing a file whose secrets only this machine knows. The log, and so every change, has the redacted form."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,60 +18,60 @@ class Line(NamedTuple):
     redacted: str
     raw: str
 
-    def says_more_than(self, logged: str) -> bool:
+    def adds_to(self, logged: str) -> bool:
         return self.redacted.strip() not in logged
 
     def hidden(self) -> str:
-        """What the log never had of it."""
+        """Return the parts of the line that redaction kept out of the log."""
         redacted, raw = (re.findall(r"\[redacted [\w ]+\]|</?private>|\w+|\W", text) for text in self)
         steps = SequenceMatcher(None, redacted, raw, autojunk=False).get_opcodes()
         return " ".join("".join(raw[first:last]) for kind, _, _, first, last in steps if kind != "equal")
 
 
 def carried_over(whole: str, new: str) -> tuple[str, list[Line]]:
-    """`new`, with the secrets of `whole` back in the lines that remain; and the lines whose secrets have no place."""
+    """Put the secrets of `whole` back into `new`. Also return the lines whose secrets no longer have a place."""
     if clean(whole) == whole.rstrip().lstrip("\n"):
         return f"{new}\n", []
-    lines, after = _lines(whole), new.split("\n")
-    places = _places([line.redacted for line in lines], after)
+    lines, after = _paired_lines(whole), new.split("\n")
+    places = _new_positions([line.redacted for line in lines], after)
     secret = {at: line for at, line in enumerate(lines) if line.raw.rstrip() != line.redacted}
-    # Those of which no other machine has seen anything cannot have been removed there.
+    # Another machine cannot have removed a line that is wholly secret, since it never saw it.
     kept = {at: line for at, line in secret.items() if at in places or not line.redacted}
-    text, wanted = _joined(after, places, kept, len(lines)), _telling(new)
-    if _telling(text) != wanted:
+    text, wanted = _joined(after, places, kept, len(lines)), _logged_lines(new)
+    if _logged_lines(text) != wanted:
         # A secret that has lost its context is no longer recognised, and would be sent on.
-        recognised = {line.raw.strip() for line in _lines(text) if line.raw.strip() != line.redacted.strip()}
+        recognised = {line.raw.strip() for line in _paired_lines(text) if line.raw.strip() != line.redacted.strip()}
         kept = {at: line for at, line in kept.items() if line.raw.strip() in recognised}
-        if _telling(text := _joined(after, places, kept, len(lines))) != wanted:
+        if _logged_lines(text := _joined(after, places, kept, len(lines))) != wanted:
             text, kept = f"{new}\n", {}
     return text, [line for at, line in secret.items() if at not in kept and line.raw.strip() != line.redacted]
 
 
 def without_lines(text: str, is_cut: Callable[[str], bool]) -> str:
-    """A file's text less some of its lines. What only those kept out of the log stays out of it."""
+    """Remove some lines from a file's text. Text that only those lines kept secret is wrapped in `<private>`."""
     mark = "\ufeff" * text.startswith("\ufeff")
     lines = text.removeprefix(mark).splitlines(keepends=True)
     rest = "".join(_unpaired_tags(line) if is_cut(line.rstrip("\r\n")) else line for line in lines)
     if mark + rest == text:
         return text
     known = clean(text)
-    kept = (_as_private(line.raw) if line.says_more_than(known) else line.raw for line in _lines(rest))
+    kept = (_as_private(line.raw) if line.adds_to(known) else line.raw for line in _paired_lines(rest))
     return mark + "\n".join(kept) + rest[len(rest.rstrip()) :]
 
 
 def bares(text: str, *sources: str) -> bool:
-    """Whether the log would get anything of a text that it would not get of those that it was made from."""
+    """Return whether logging `text` would reveal anything that logging its `sources` would not."""
     known = "\n".join(map(clean, sources))
-    return any(line.says_more_than(known) for line in _lines(text))
+    return any(line.adds_to(known) for line in _paired_lines(text))
 
 
 def is_left_open(text: str) -> bool:
-    """A span that is never closed swallows whatever comes after it."""
+    """Return whether the text has an unclosed secret or private span, which would hide whatever is appended."""
     return not clean(f"{text}\n{_MARK}").endswith(_MARK)
 
 
 def _unpaired_tags(line: str) -> str:
-    """What has to stay of a line, for the spans that begin or end in it."""
+    """Return the `<private>` tags that must outlive a removed line, because their partners are on other lines."""
     opened = closed = 0
     for _, _, is_closing in private_tags(line):
         if is_closing and not opened:
@@ -86,7 +86,7 @@ def _as_private(line: str) -> str:
     return f"<private>{line.rstrip()}</private>{line[len(line.rstrip()) :]}"
 
 
-def _lines(text: str) -> list[Line]:
+def _paired_lines(text: str) -> list[Line]:
     """A file's lines, grouped as redaction joins them: "PIN <private>" and "12</private>" stand for "PIN".
 
     Each line is given a number and the text is redacted, so that the numbers that are left begin the groups. A diff
@@ -101,7 +101,7 @@ def _lines(text: str) -> list[Line]:
     return [Line(next(redacted).rstrip(), "\n".join(raw[start:end])) for start, end in pairwise((*starts, len(raw)))]
 
 
-def _places(before: list[str], after: list[str]) -> dict[int, int]:
+def _new_positions(before: list[str], after: list[str]) -> dict[int, int]:
     """Where each line that was kept or moved is now.
 
     Redacted lines look alike, so one that repeats is known first by its heading: the last line above that does not,
@@ -118,7 +118,7 @@ def _places(before: list[str], after: list[str]) -> dict[int, int]:
 
     places = dict[int, int]()
     one_sided = set(before) ^ set(after)
-    passes = [[list(headed(one, skipped)) for one in (before, after)] for skipped in (repeated, repeated | one_sided)]
+    passes = [[list(headed(side, skipped)) for side in (before, after)] for skipped in (repeated, repeated | one_sided)]
     for old, new in (*passes, (before, after)):
         starts = [at for at in range(len(old)) if at not in places]
         ends = sorted(set(range(len(new))) - set(places.values()))
@@ -133,7 +133,7 @@ def _places(before: list[str], after: list[str]) -> dict[int, int]:
 
 
 def _joined(after: list[str], places: Mapping[int, int], kept: Mapping[int, Line], count: int) -> str:
-    """A line that has no place of its own follows the last that has."""
+    """Rebuild the file with its secret lines. One with no position of its own follows the last that has one."""
     result, place = [[], *([line] for line in after)], 0
     for at in range(count):
         place = places.get(at, place - 1) + 1
@@ -144,6 +144,6 @@ def _joined(after: list[str], places: Mapping[int, int], kept: Mapping[int, Line
     return "".join(f"{line}\n" for lines in result for line in lines)
 
 
-def _telling(text: str) -> list[str]:
-    """What the log would hold of a text, whatever its order and spacing."""
+def _logged_lines(text: str) -> list[str]:
+    """Return the lines that the log would hold, ignoring their order and spacing."""
     return sorted(filter(None, map(str.strip, clean(text).split("\n"))))

@@ -45,7 +45,7 @@ def spaced_terms(text: str) -> str:
 
 
 def encode(text: str) -> bytes:
-    """A text's terms as `code`s of four bytes, little end first, in which a ranking can count at speed."""
+    """Pack a text's terms as little-endian `code`s of four bytes, which the ranking can count quickly."""
     return b"".join(map(_codes_of.__getitem__, text.split()))
 
 
@@ -54,7 +54,7 @@ def code(term: str) -> int:
     return crc32(term.encode()) & ~1 | (term in STOP_TERMS)
 
 
-class _ByRun(dict[str, T]):
+class _RunCache(dict[str, T]):
     """A result for each run of characters between spaces. Most runs recur, so most are only looked up."""
 
     def __init__(self, compute: Callable[[str], T]) -> None:
@@ -69,8 +69,8 @@ class _ByRun(dict[str, T]):
         return result
 
 
-_terms_of = _ByRun(lambda run: " ".join(_analyse_run(run)))
-_codes_of = _ByRun(lambda run: b"".join(code(term).to_bytes(4, "little") for term in _terms_of[run].split()))
+_terms_of = _RunCache(lambda run: " ".join(_analyse_run(run)))
+_codes_of = _RunCache(lambda run: b"".join(code(term).to_bytes(4, "little") for term in _terms_of[run].split()))
 
 
 def _analyse_run(run: str) -> list[str]:
@@ -110,8 +110,8 @@ def _folded(word: str) -> str:
 
 
 # In code most runs are new, but the names in them are not.
-_terms_of_word = _ByRun(_word)
-_term_of_part = _ByRun(lambda part: _stem(IRREGULAR.get(folded := _folded(part), folded))[0])
-_term_of_name = _ByRun(_whole)
+_terms_of_word = _RunCache(_word)
+_term_of_part = _RunCache(lambda part: _stem(IRREGULAR.get(folded := _folded(part), folded))[0])
+_term_of_name = _RunCache(_whole)
 
 STOP_TERMS = frozenset(analyse(STOP_WORDS))

@@ -48,7 +48,7 @@ class Pool:
         return np.maximum.reduceat(values, self.starts, axis=-1)
 
     def occurrences(self, terms: Sequence[str]) -> tuple[Numbers, Numbers]:
-        """How often each term is in each passage, and where two of them meet.
+        """Count each term in each passage, and find where two of the terms are adjacent.
 
         The second result has a row (first term, second term, passage) for each time that two of the terms
         stand side by side, with at most stop words between them.

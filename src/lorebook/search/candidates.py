@@ -13,7 +13,7 @@ from lorebook.search.query import Query, Scope
 from lorebook.search.vectors import Floats, Ids, Vectors, unit
 
 SEEDS = 150
-"""How many passages keywords nominate, and vectors too."""
+"""How many candidates the keyword search contributes, and how many the vector search does."""
 _SPECIAL_SEEDS = 40
 _EXPANDED = 30
 _MOST_NEIGHBOURS = 300
@@ -21,11 +21,11 @@ _NEARBY = (0, 1, -1, 2, -2)
 
 
 def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Floats] | None, depth: int) -> Pool:
-    """The best by keyword and by meaning, those that a special signal would favour, and their neighbours."""
+    """Collect the best passages by keyword and by meaning, those with a phrase, name or date, and their neighbours."""
     keywords = index.keywords
     found = keywords.search(query.terms, scope, depth)
     best = max(found.values(), default=1.0)
-    promise = {passage: score / best for passage, score in found.items()}
+    rough_scores = {passage: score / best for passage, score in found.items()}
     seeds = [
         *found,
         *keywords.search_tail(query.terms, scope, depth),
@@ -39,23 +39,23 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
         seeds += [*keywords.search(query.terms, dated, _SPECIAL_SEEDS), *_latest(index, dated)]
     if meaning:
         vectors, vector = meaning
-        ids, times = index.shelves.members(scope, vectors.through)
+        ids, times = index.scopes.members(scope, vectors.through)
         direction = unit(vector - vectors.centre())
         if len(ids):
-            closeness = vectors.similarity(direction, ids)
-            seeds += _top(ids, closeness, depth)
+            cosines = vectors.similarity(direction, ids)
+            seeds += _top(ids, cosines, depth)
             for since, until in query.periods[:1]:
                 within = (times >= since) & (times < until + DAY)
-                seeds += _top(ids[within], closeness[within], _SPECIAL_SEEDS)
+                seeds += _top(ids[within], cosines[within], _SPECIAL_SEEDS)
         if embedded := [passage for passage in set(seeds) if passage <= vectors.through]:
             for passage, cosine in zip(
                 embedded, vectors.similarity(direction, np.array(embedded)).tolist(), strict=True
             ):
-                promise[passage] = promise.get(passage, 0) + 2 * cosine
+                rough_scores[passage] = rough_scores.get(passage, 0) + 2 * cosine
 
     rows = _fetch(index, scope, seeds)
-    # The tail has no score yet, and is given the benefit of the doubt.
-    rows.sort(key=lambda row: -promise.get(row[0], row[0] > keywords.through))
+    # Passages that are not indexed yet have no score, so they are assumed to be good.
+    rows.sort(key=lambda row: -rough_scores.get(row[0], row[0] > keywords.through))
     return Pool(rows + _neighbours(index, scope, rows))
 
 
@@ -68,7 +68,7 @@ def _top(ids: Ids, scores: Floats, count: int) -> list[int]:
 
 
 def _latest(index: Index, scope: Scope) -> list[int]:
-    """For "what did we do yesterday?", which shares no word with its answer."""
+    """Return the newest passages, for a query like "what did we do yesterday?" that shares no word with its answer."""
     condition, values = scope.condition
     sql = f"SELECT id FROM passages WHERE {condition.removeprefix('+')} AND part = 0 ORDER BY time DESC LIMIT ?"
     return index.passages.database.column(sql, *values, _SPECIAL_SEEDS)

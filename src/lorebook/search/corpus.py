@@ -1,4 +1,4 @@
-"""What a keyword index and vectors can follow: conversation, or the text of a repository."""
+"""The passages that a keyword index and vectors are built from: conversation, or the text of a repository."""
 
 import json
 from abc import ABC, abstractmethod
@@ -69,11 +69,11 @@ class Corpus(ABC):
     def count(self) -> int:
         return self.last() - (self.database.value("SELECT max(number) FROM dropped") or 0)
 
-    def embedded_as(self, digests: list[int]) -> dict[int, int]:
+    def passages_by_digest(self, digests: list[int]) -> dict[int, int]:
         """For each digest of an embedder and a text, a passage that has that vector."""
         sql = "SELECT digest, passage FROM embedded WHERE digest IN (SELECT value FROM json_each(?))"
         return dict(self.database.rows(sql, json.dumps(digests)))
 
-    def note_embedded(self, passages: dict[int, int]) -> None:
+    def record_digests(self, passages: dict[int, int]) -> None:
         with self.database.transaction():
             self.database.run_many("REPLACE INTO embedded VALUES (?, ?)", list(passages.items()))

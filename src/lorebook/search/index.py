@@ -14,7 +14,7 @@ from lorebook.base.progress import Progress, silent
 from lorebook.base.settings import Config
 from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Choice, open_embedder
-from lorebook.search.keywords import Keywords
+from lorebook.search.keywords import KeywordIndex
 from lorebook.search.passages import Passages
 from lorebook.store.store import Store
 
@@ -23,7 +23,7 @@ with lazy_imports():
 
 
 if TYPE_CHECKING:
-    from lorebook.search.scope_cache import Shelves
+    from lorebook.search.scope_cache import ScopeCache
     from lorebook.search.vectors import Vectors
 
 
@@ -32,11 +32,11 @@ class Indexes:
 
     def __init__(self, home: Home, folder: str, corpus: Corpus) -> None:
         self._home, self.folder, self._corpus = home, folder, corpus
-        self.keywords = Keywords(home, os.path.join(folder, "keywords"), corpus)
+        self.keywords = KeywordIndex(home, os.path.join(folder, "keywords"), corpus)
         self._vectors: tuple[Choice, Vectors] | None = None
 
     def vectors(self, config: Config, *, download: bool = False) -> Vectors | None:
-        """The configured embedder's vectors, or None if it is off. `Unavailable` says why there are none."""
+        """Return the configured embedder's vectors, or None if it is off. Raises `Unavailable` if it cannot be used."""
         choice = Choice.of(config)
         if self._vectors is None or self._vectors[0] != choice:
             if (embedder := open_embedder(choice, download=download)) is None:
@@ -60,7 +60,7 @@ class Indexes:
 
 
 class Index(Indexes):
-    """Those of the messages, entries and notes."""
+    """The indexes of the messages, entries and notes."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -68,8 +68,8 @@ class Index(Indexes):
         super().__init__(store.home, store.state.derived_folder(), self.passages)
 
     @cached_property
-    def shelves(self) -> Shelves:
-        return scope_cache.Shelves(self.passages)
+    def scopes(self) -> ScopeCache:
+        return scope_cache.ScopeCache(self.passages)
 
     def keep_up(self) -> None:
         """During bulk writing, keep the tail short enough for searches to read."""
@@ -84,7 +84,7 @@ class Index(Indexes):
         self.keywords.catch_up(wait=True, progress=progress)
 
     def purge(self) -> None:
-        """Leave nothing that was derived from an item that is gone."""
+        """Remove everything that was derived from items that no longer exist."""
         self.passages.catch_up()
         self.keywords.rebuild()
-        vectors.blank(self._store.home, self.folder, self.passages)
+        vectors.zero_dropped(self._store.home, self.folder, self.passages)

@@ -36,8 +36,8 @@ def _schema() -> tantivy.Schema:
 _SCHEMA = _schema()
 
 
-class Keywords:
-    """`through` is the last passage in the index as `refresh` last saw it. Later ones are the tail."""
+class KeywordIndex:
+    """`through` is the last indexed passage, as of the latest `refresh`. Later passages are called the tail."""
 
     def __init__(self, home: Home, folder: str, passages: Corpus) -> None:
         self._folder = folder
@@ -49,12 +49,12 @@ class Keywords:
         self.through = self._dropped = 0
 
     def refresh(self) -> None:
-        """See the latest commit. A missing or damaged index counts as empty, and the next writer replaces it."""
+        """Open the latest commit. A missing or damaged index counts as empty, and the next writer replaces it."""
         try:
             status = os.stat(os.path.join(self._folder, "meta.json"))
             if (status.st_ino, status.st_mtime_ns) == self._version:
                 return
-            if not self._segments.are_sound(thorough=False):
+            if not self._segments.are_intact(thorough=False):
                 self._discard()
                 return
             with self._reading():
@@ -81,7 +81,7 @@ class Keywords:
             self._lock.release()
 
     def rebuild(self) -> None:
-        """Tantivy keeps the terms of a deleted document until it happens to merge their segment."""
+        """Rebuild from nothing, since Tantivy keeps a deleted document's terms until it merges their segment."""
         with self._lock:
             self._discard()
             self._write(None, silent)
@@ -107,7 +107,7 @@ class Keywords:
         return {int(passage or 0): score for passage, (score, _) in zip(ids, hits, strict=True)}
 
     def search_tail(self, terms: Sequence[str], scope: Scope, limit: int) -> list[int]:
-        """Of the passages that the index has not reached, those with the most of the terms."""
+        """Return the passages that are not indexed yet and have the most of the terms."""
         if not terms or self.through >= self._passages.last():
             return []
         condition, values = scope.condition
@@ -123,7 +123,7 @@ class Keywords:
             return self._searcher.doc_freq("terms", term) if self._searcher else 0
 
     def beginning_with(self, start: str, limit: int) -> list[str]:
-        """The commonest terms first."""
+        """Return the indexed terms that have this prefix, the commonest first."""
         with self._reading():
             found = self._searcher.terms_with_prefix("terms", start, limit=limit) if self._searcher else []
         return [term for term, _ in found]
@@ -134,7 +134,7 @@ class Keywords:
             yield
         except BaseException as error:
             # A panic in Rust is no `Exception`, and its class cannot be imported.
-            if isinstance(error, KeyboardInterrupt) or self._segments.are_sound(thorough=True):
+            if isinstance(error, KeyboardInterrupt) or self._segments.are_intact(thorough=True):
                 raise
             self._discard()
             raise Unavailable("The keyword index is damaged. Run `lorebook index`.") from error
@@ -145,7 +145,7 @@ class Keywords:
 
     def _is_behind(self, *, thorough: bool) -> bool:
         self.refresh()
-        if thorough and not self._segments.are_sound(thorough=True):
+        if thorough and not self._segments.are_intact(thorough=True):
             self._discard()
         return self.through < self._passages.last() or bool(self._passages.dropped_after(self._dropped))
 

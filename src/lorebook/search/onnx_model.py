@@ -68,11 +68,9 @@ class Model:
             ids, types, mask = np.zeros((3, len(batch), width), np.int64)
             for row, encoding in enumerate(encodings[place] for place in batch):
                 length = len(encoding)
-                ids[row, :length], types[row, :length], mask[row, :length] = (
-                    encoding.ids,
-                    encoding.type_ids,
-                    1,
-                )
+                ids[row, :length] = encoding.ids
+                types[row, :length] = encoding.type_ids
+                mask[row, :length] = 1
             feed = {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
             try:
                 output = session.run(None, {name: feed[name] for name in names})[0]
@@ -137,8 +135,8 @@ def _download(model: str, extras: Sequence[str]) -> Path:
                 except EntryNotFoundError as error:
                     # This also stands for a lost connection, after which the file would be missing for good. A
                     # mirror's 404 lacks the hub's own header, and is known only from the error's cause.
-                    responses = (getattr(one, "response", None) for one in (error, error.__cause__))
-                    if not any(one is not None and one.status_code == 404 for one in responses):
+                    responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
+                    if not any(response is not None and response.status_code == 404 for response in responses):
                         raise
                 if _weights_in(folder):
                     break

@@ -28,7 +28,7 @@ def cut(text: str) -> list[tuple[int, int]]:
 
 
 def _stops(text: str, start: int, end: int, level: int = 0) -> Iterator[int]:
-    """The ends of pieces that each fit, made with the best kind of break that is enough."""
+    """Yield the ends of pieces that each fit, using the best kind of break that makes them short enough."""
     if end - start <= LENGTH:
         yield end
     elif level == len(_BREAKS):

@@ -1,6 +1,6 @@
-"""Hits that are worth a model's attention although nobody asked for them.
+"""Automatic recall: the memories that are relevant enough to add to a prompt.
 
-A ranking says only which is best. This judges on an absolute scale, because most prompts have no good hit.
+A ranking says only which hit is best. This uses an absolute threshold, because most prompts have no good hit.
 """
 
 import math
@@ -28,13 +28,13 @@ MOST = 3
 _CONSIDERED = 12
 _SMALLEST_SAMPLE = 500
 """In fewer passages than this, a word can be in many of them without being common."""
-_CONVINCING = 1.22
-_CONVINCING_BY_WORDS = 0.34
+_THRESHOLD = 1.22
+_KEYWORD_THRESHOLD = 0.34
 _SECOND_BEST = 0.75
-"""Beside a convincing passage, another needs only this share of the threshold."""
+"""Once one passage is relevant, another needs only this share of the threshold."""
 _COLD_CANDIDATES = 20
-_COLD_CAUTION = 1.18
-"""Passages that were picked for their shared words more often have enough of them by chance."""
+_COLD_THRESHOLD_FACTOR = 1.18
+"""Passages that were selected by shared words are likelier to pass by chance, so their threshold is higher."""
 
 
 class _Candidate(NamedTuple):
@@ -52,9 +52,9 @@ def recall(
     *,
     cold: bool = False,
 ) -> list[Item]:
-    """The few passages from outside a session that bear on a prompt, less those that it was shown. Often none.
+    """Return the few items from other sessions that are relevant to a prompt and were not yet shown. Often none are.
 
-    A `cold` process has no time to load the model, or even numpy, and goes by the words alone.
+    A `cold` process has no time to load the model, or even numpy, and uses keywords alone.
     """
     index.passages.catch_up()
     index.keywords.refresh()
@@ -67,18 +67,18 @@ def recall(
     query, scope = Query(prompt, index.passages.speakers(shelves)), Scope(tuple(shelves), without_session=session)
     if not _has_a_topic(query):
         return []
-    judge = _Judge(index, query, _COLD_CAUTION if cold else 1.0)
+    relevance = _Relevance(index, query, _COLD_THRESHOLD_FACTOR if cold else 1.0)
     if cold:
         ids = [*index.keywords.search(query.terms, scope, _COLD_CANDIDATES)]
         ids += index.keywords.search_tail(query.terms, scope, _COLD_CANDIDATES)
         found = index.passages.read(ids)
-        passages = sorted((found[id] for id in ids if id in found), key=judge.evidence, reverse=True)
+        passages = sorted((found[id] for id in ids if id in found), key=relevance.word_overlap, reverse=True)
         best = [_Candidate(passage) for passage in passages[:_CONSIDERED]]
     else:
         best = _ranked(index, config, query, scope)
 
     chosen: dict[str, Passage] = {}
-    for passage in _worth_telling(index, judge, best, is_asking="?" in prompt):
+    for passage in _relevant(index, relevance, best, is_question="?" in prompt):
         chosen.setdefault(passage.text, passage)
     items = index.passages.excerpts(list(chosen.values()), Reader(index.passages.database, view))
     return [
@@ -89,27 +89,27 @@ def recall(
 
 
 def _has_a_topic(query: Query) -> bool:
-    """Not so for "yes" or "run the tests and commit", which match much and are about nothing."""
+    """Reject prompts such as "yes" or "run the tests and commit", which match much and are about nothing."""
     # In Chinese and Japanese, each character is a term beside the pairs that it is in.
-    particular = sum(len(term) > 1 for term in query.topic) + bool(query.speaker)
-    signs = sum(len(term) > 1 for term in query.content) + bool(query.speaker) + ("?" in query.text)
-    return bool(query.identifiers) or (particular >= 1 and particular + signs >= 5)
+    topic_words = sum(len(term) > 1 for term in query.topic) + bool(query.speaker)
+    other_signs = sum(len(term) > 1 for term in query.content) + bool(query.speaker) + ("?" in query.text)
+    return bool(query.identifiers) or (topic_words >= 1 and topic_words + other_signs >= 5)
 
 
-def _worth_telling(index: Index, judge: "_Judge", best: list[_Candidate], *, is_asking: bool) -> Iterator[Passage]:
-    """Each convincing passage and, where it asks something, its answer. The same prompt said before is no news."""
-    echoes = [one for one in best if judge.is_echo(one.passage)]
-    others = [one for one in best if one not in echoes]
-    if is_asking:
-        for echo in filter(judge.is_convincing, echoes):
-            yield from index.passages.reply_to(echo.passage)
-    # Below the first few, the ranking has spoken against a passage, however alike it is.
-    if any(map(judge.is_convincing, others[:MOST])):
-        for one in others[:MOST]:
-            if judge.is_convincing(one, _SECOND_BEST):
-                yield one.passage
-        for one in filter(judge.is_convincing, others[:MOST]):
-            yield from index.passages.reply_to(one.passage) if "?" in one.passage.text[-200:] else ()
+def _relevant(index: Index, relevance: "_Relevance", best: list[_Candidate], *, is_question: bool) -> Iterator[Passage]:
+    """Yield each relevant passage, and its reply if it is a question. Repeats of the prompt give only their reply."""
+    repeats = [hit for hit in best if relevance.repeats_prompt(hit.passage)]
+    others = [hit for hit in best if hit not in repeats]
+    if is_question:
+        for repeat in filter(relevance.is_relevant, repeats):
+            yield from index.passages.reply_to(repeat.passage)
+    # A passage that ranks below the first few is left out, however similar it is.
+    if any(map(relevance.is_relevant, others[:MOST])):
+        for hit in others[:MOST]:
+            if relevance.is_relevant(hit, _SECOND_BEST):
+                yield hit.passage
+        for hit in filter(relevance.is_relevant, others[:MOST]):
+            yield from index.passages.reply_to(hit.passage) if "?" in hit.passage.text[-200:] else ()
 
 
 def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[_Candidate]:
@@ -131,9 +131,9 @@ def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[_C
     ]
 
 
-class _Judge:
-    def __init__(self, index: Index, query: Query, caution: float) -> None:
-        self._caution = caution
+class _Relevance:
+    def __init__(self, index: Index, query: Query, threshold_factor: float) -> None:
+        self._threshold_factor = threshold_factor
         self._speaker = query.speaker
         total = max(index.passages.count(), _SMALLEST_SAMPLE)
         # 1 for a term that is seen once or never, and towards 0 for one that is everywhere.
@@ -143,16 +143,16 @@ class _Judge:
             for term in query.terms
         }
 
-    def evidence(self, passage: Passage) -> float:
-        """The share of the query's rare words that a passage has. The added 1 asks more of a short query."""
+    def word_overlap(self, passage: Passage) -> float:
+        """Return the share of the query's rare words that a passage has. The added 1 is stricter on a short query."""
         shared = sum(self._rarity[term] for term in self._rarity.keys() & passage.terms.split())
         return shared / (sum(self._rarity.values()) + 1) + 0.25 * (speaker_code(passage.speaker) == self._speaker)
 
-    def is_convincing(self, candidate: _Candidate, share: float = 1.0) -> bool:
+    def is_relevant(self, candidate: _Candidate, share: float = 1.0) -> bool:
         if candidate.cosine is None:
-            return self.evidence(candidate.passage) >= share * self._caution * _CONVINCING_BY_WORDS
-        return self.evidence(candidate.passage) + 2 * candidate.cosine >= share * _CONVINCING
+            return self.word_overlap(candidate.passage) >= share * self._threshold_factor * _KEYWORD_THRESHOLD
+        return self.word_overlap(candidate.passage) + 2 * candidate.cosine >= share * _THRESHOLD
 
-    def is_echo(self, passage: Passage) -> bool:
+    def repeats_prompt(self, passage: Passage) -> bool:
         is_prompt = passage.kind == "message" and passage.role == "user"
         return is_prompt and set(passage.terms.split()) - STOP_TERMS <= self._rarity.keys()

@@ -17,7 +17,7 @@ from lorebook.search.vectors import Vectors
 _UNRELATED = 0.15
 """A cosine below this, with no word in common, is no sign of a connection."""
 _DEEPEST = 10_000
-_TURN = threading.Lock()
+_ONE_AT_A_TIME = threading.Lock()
 """SQLite and numpy let go of the GIL for every row and array. Threads that rank side by side spend as long on handing
 it over as on their work, so a server that fell behind would never catch up."""
 
@@ -38,7 +38,7 @@ def measure(index: Index, vectors: Vectors | None, query: Query, scope: Scope, l
         return None
     meaning = (vectors, vectors.embed_query(query.text)) if vectors and vectors.through else None
     depth = max(SEEDS, 2 * limit)
-    with _TURN:
+    with _ONE_AT_A_TIME:
         pool = gather(index, query, scope, meaning, depth)
         # A few very long items can fill every place.
         while len(pool) < 2 * limit and depth <= len(pool.ids) and depth < _DEEPEST:
@@ -49,7 +49,7 @@ def measure(index: Index, vectors: Vectors | None, query: Query, scope: Scope, l
 
 def rank(signals: Signals, limit: int, fitted: Mapping[str, float] | None = None) -> list[Ranked]:
     fitted = fitted or (weights.HYBRID if signals.is_embedded.any() else weights.KEYWORD)
-    with _TURN:
+    with _ONE_AT_A_TIME:
         values = {name: getattr(signals, name)() for name in (*fitted, "exact")}
     parts = np.array([weight * values[name] for name, weight in {**fitted, "exact": weights.EXACT}.items()])
     scores = parts.sum(axis=0).round(4)
@@ -65,7 +65,7 @@ def rank(signals: Signals, limit: int, fitted: Mapping[str, float] | None = None
 
 
 def _is_related(signals: Signals, values: Mapping[str, Numbers]) -> Numbers:
-    """Whether each item has some tie to the query. Being the least distant of the unrelated is not enough."""
+    """Return whether each item has any connection to the query. Being the nearest unrelated item is not enough."""
     query = signals.query
     if query.phrases and not query.is_question:
         return signals.has_phrases

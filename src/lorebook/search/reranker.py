@@ -13,11 +13,11 @@ CANDIDATES = 30
 
 
 def rerank(model: str, query: str, ranked: Sequence[Ranked], texts: Mapping[int, str]) -> list[Ranked]:
-    """Add the model's opinion to the first scores, which know of context, speakers and dates as it does not."""
-    opinions = logits(model, query, [texts[hit.passage] for hit in ranked])
+    """Add the model's score to the first-stage scores, which know about context, speakers and dates."""
+    scores = logits(model, query, [texts[hit.passage] for hit in ranked])
     adjusted = [
         replace(hit, score=round(hit.score + part, 4), signals=hit.signals | {"reranked": part})
-        for hit, part in zip(ranked, (round(weights.RERANKED * logit, 4) for logit in opinions), strict=True)
+        for hit, part in zip(ranked, (round(weights.RERANKED * logit, 4) for logit in scores), strict=True)
     ]
     return sorted(adjusted, key=lambda hit: -hit.score)
 

@@ -1,4 +1,4 @@
-"""Which passages a scope holds, kept in memory so that a vector scan need not ask the database."""
+"""A cache of each scope's passages, so that a vector scan need not query the database."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from lorebook.search.query import Scope
 from lorebook.search.vectors import Ids
 
 
-class Shelves:
+class ScopeCache:
     def __init__(self, passages: Passages) -> None:
         self._passages = passages
         self._shelves: dict[int, Ids] = {}

@@ -14,22 +14,22 @@ _BLOCK = 1 << 20
 class Segments:
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
-        self._sound: set[tuple[Path, int]] = set()
+        self._verified: set[tuple[Path, int]] = set()
 
-    def are_sound(self, *, thorough: bool) -> bool:
-        """Each file is read once. Large ones, for which a hook has no time, only if `thorough`."""
+    def are_intact(self, *, thorough: bool) -> bool:
+        """Verify each file's checksum once. Large files, for which a hook has no time, are read only if `thorough`."""
         try:
             found = {file: file.stat() for file in self._committed()}
-            files = {(file, one.st_mtime_ns) for file, one in found.items() if thorough or one.st_size <= _SMALL}
-            if not all(_matches(path) for path, _ in files - self._sound):
+            files = {(file, stat.st_mtime_ns) for file, stat in found.items() if thorough or stat.st_size <= _SMALL}
+            if not all(_checksum_matches(path) for path, _ in files - self._verified):
                 return False
         except (OSError, ValueError, LookupError, TypeError):
             return False
-        self._sound = files if thorough else self._sound | files
+        self._verified = files if thorough else self._verified | files
         return True
 
     def remove_uncommitted(self) -> None:
-        """A writer that was killed leaves lists of deletions, under the very names that the next one would fail on."""
+        """Delete the deletion lists that a killed writer left, because the next writer would fail on their names."""
         if deletions := set(self._folder.glob("*.del")):
             for file in deletions.difference(self._committed()):
                 file.unlink()
@@ -40,7 +40,7 @@ class Segments:
             yield from (self._folder / f"{segment['segment_id'].replace('-', '')}.{end}" for end in _PARTS + deletions)
 
 
-def _matches(path: Path) -> bool:
+def _checksum_matches(path: Path) -> bool:
     """A file ends with a footer in JSON, the footer's length, and a magic number."""
     with open(path, "rb") as file:
         end = file.seek(-8, os.SEEK_END)

@@ -14,11 +14,11 @@ from lorebook.search.query import Query
 from lorebook.search.vectors import Floats, Vectors, unit
 
 _K1, _B = 1.2, 0.75  # BM25's usual constants.
-_REACH = 220
+_CONTEXT_TERMS = 220
 """Neighbours count in full while the stretch of talk has fewer terms than this. Long messages stand alone."""
 _NEIGHBOUR = 0.75
 _RARE = 10
-_TINY = 1e-9
+_EPSILON = 1e-9
 
 
 def idf(frequency: Numbers, total: int) -> Numbers:
@@ -31,7 +31,7 @@ class Signals:
     def __init__(self, index: Index, query: Query, pool: Pool, meaning: tuple[Vectors, Floats] | None) -> None:
         self.query = query
         self.pool = pool
-        self.counts, self._meetings = pool.occurrences(query.terms)
+        self.counts, self._adjacent = pool.occurrences(query.terms)
 
         in_tail = (self.counts[:, pool.ids > index.keywords.through] > 0).sum(axis=1)
         self.total = max(1, index.passages.count())
@@ -40,7 +40,7 @@ class Signals:
 
         length = pool.lengths / max(1, pool.lengths.mean())
         bm25 = self.idf[:, None] * self.counts * (_K1 + 1) / (self.counts + _K1 * (1 - _B + _B * length))
-        self._scale = bm25.sum(axis=0).max() + _TINY
+        self._scale = bm25.sum(axis=0).max() + _EPSILON
         self._bm25 = bm25 / self._scale
         self._passage_words = self._bm25.sum(axis=0)
 
@@ -57,39 +57,39 @@ class Signals:
         return self.pool.best(self._passage_words)
 
     def context(self) -> Numbers:
-        """BM25 with each term taken from the message or from a neighbour, most of all one that it answers."""
+        """BM25 in which a term may come from a neighbouring message, above all from a question that this answers."""
         own = self.pool.best(self._bm25)
-        lent = [
+        borrowed = [
             own[:, other] * reach * np.where((step == -1) & (self.pool.asks[other] > 0), 1, _NEIGHBOUR)
             for step, (other, reach) in self._neighbours.items()
         ]
-        return np.max([own, *lent], axis=0).sum(axis=0)
+        return np.max([own, *borrowed], axis=0).sum(axis=0)
 
     def session(self) -> Numbers:
-        """How much the whole session dwells on the terms. An entry or a note is its own session."""
+        """How often the whole session mentions the terms. An entry or a note is its own session."""
         pool = self.pool
         mentions = np.add.reduceat(pool.best(self.counts > 0) * 1.0, np.flatnonzero(pool.starts_session), axis=1)
         sessions = self.idf @ (mentions / (mentions + _K1))
         return np.where(
-            pool.is_message, sessions[pool.starts_session.cumsum() - 1] / (sessions.max() + _TINY), self.words()
+            pool.is_message, sessions[pool.starts_session.cumsum() - 1] / (sessions.max() + _EPSILON), self.words()
         )
 
     def pairs(self) -> Numbers:
-        """Terms that follow one another in the query do so in the passage."""
+        """How many terms that are adjacent in the query are also adjacent in the passage, weighted by rarity."""
         number = {term: place for place, term in enumerate(self.query.terms)}
         found = np.zeros(len(self.pool.ids))
-        first, second, passage = self._meetings.T
-        for one, other in {(number.get(one), number.get(other)) for one, other in pairwise(self.query.sequence)}:
-            if one is not None and other is not None:
-                found[passage[(first == one) & (second == other)]] += min(self.idf[one], self.idf[other])
+        first, second, passage = self._adjacent.T
+        for left, right in {(number.get(left), number.get(right)) for left, right in pairwise(self.query.sequence)}:
+            if left is not None and right is not None:
+                found[passage[(first == left) & (second == right)]] += min(self.idf[left], self.idf[right])
         return self.pool.best(found) / self._scale
 
     def exact(self) -> Numbers:
-        """It has a quoted phrase or a rare identifier, or is one of few with every word of a look-up."""
+        """Whether the item has a quoted phrase or a rare identifier, or is one of few with every keyword."""
         return self.pool.best(self._passage_exact)
 
     def meaning(self) -> Numbers:
-        """The cosine of the best passage, once what all text has in common is taken away."""
+        """The cosine of the best passage, after the mean vector is subtracted."""
         return self.pool.best(self._centred)
 
     def context_meaning(self) -> Numbers:
@@ -98,17 +98,17 @@ class Signals:
         return np.max([own, *(own[other] * reach for other, reach in self._neighbours.values())], axis=0)
 
     def speaker(self) -> Numbers:
-        """Said by the one whom the question is about."""
+        """Whether the speaker is the person whom the question is about."""
         pool, query = self.pool, self.query
         if query.speaker:
-            return self._or_written(pool.speaker == query.speaker)
-        return self._or_written(pool.by_user == (query.role == "user")) * bool(query.role)
+            return self._true_unless_message(pool.speaker == query.speaker)
+        return self._true_unless_message(pool.by_user == (query.role == "user")) * bool(query.role)
 
     def first_person(self) -> Numbers:
         """For a question about a person: people state facts about themselves with "I" and "we"."""
         if not (self.query.speaker or self.query.role == "user"):
             return np.zeros(len(self.pool))
-        return self._or_written(self.pool.occurrences(sorted(FIRST_PERSON))[0].any(axis=0)[self.passages])
+        return self._true_unless_message(self.pool.occurrences(sorted(FIRST_PERSON))[0].any(axis=0)[self.passages])
 
     def opening(self) -> Numbers:
         """A session's first messages say what it is about."""
@@ -119,7 +119,7 @@ class Signals:
         return self.query.is_question * self.pool.is_message * np.log(self.pool.parts.clip(max=8))
 
     def date(self) -> Numbers:
-        """In or near a time that the query names. Things are told after they happen, so it fades later slowly."""
+        """Closeness to a time that the query names. It fades more slowly afterwards, as events are reported later."""
         if not self.query.periods:
             return np.zeros(len(self.pool))
         since, until = np.array(self.query.periods).T[:, :, None]
@@ -129,8 +129,8 @@ class Signals:
     @cached_property
     def passages(self) -> Numbers:
         """For each item, the place in the pool of the passage that stands for it."""
-        merit = self._passage_words + 2 * self._centred
-        return np.lexsort((-merit, -self._passage_exact, self.pool.item))[self.pool.starts]
+        scores = self._passage_words + 2 * self._centred
+        return np.lexsort((-scores, -self._passage_exact, self.pool.item))[self.pool.starts]
 
     @cached_property
     def has_phrases(self) -> Numbers:
@@ -157,11 +157,11 @@ class Signals:
                 other = keys.searchsorted(keys + step).clip(max=len(keys) - 1)
                 is_there = keys[other] == keys + step
                 stretch = stretch + is_there * pool.size[other]
-                neighbours[step] = other, is_there * np.minimum(1, _REACH / stretch)
+                neighbours[step] = other, is_there * np.minimum(1, _CONTEXT_TERMS / stretch)
         return neighbours
 
-    def _or_written(self, of_messages: Numbers) -> Numbers:
-        """Entries and notes were written to be found, so they get the benefit of such signals."""
+    def _true_unless_message(self, of_messages: Numbers) -> Numbers:
+        """Give entries and notes the full value of a signal about speakers, since they were written to be found."""
         return (of_messages | ~self.pool.is_message) * 1.0
 
     def _compare(self, vectors: Vectors, vector: Floats) -> None:
@@ -177,5 +177,5 @@ def _with_phrase(index: Index, pool: Pool, phrase: list[str]) -> Numbers:
     possible = index.passages.read(pool.ids[pool.occurrences(phrase)[0].all(axis=0)].tolist())
     wanted = f" {' '.join(phrase)} "
     return np.isin(
-        pool.ids, [id for id, one in possible.items() if wanted in f" {' '.join(analyse(one.text.lower()))} "]
+        pool.ids, [id for id, passage in possible.items() if wanted in f" {' '.join(analyse(passage.text.lower()))} "]
     )

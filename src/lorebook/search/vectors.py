@@ -34,7 +34,7 @@ class Vectors:
         self._passages = passages
         self._lock = Lock(home, f"{passages.name}-vectors")
         self._file = self._size = 0
-        self._shrinkage: Floats = np.zeros(0, np.float32)
+        self._unit_scales: Floats = np.zeros(0, np.float32)
         self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
         self.rows: NDArray[np.int8] = np.zeros((1, 0), np.int8)
 
@@ -51,10 +51,12 @@ class Vectors:
         except FileNotFoundError:
             file = size = 0
         if is_new := file != self._file or size < self._size or not self.through:
-            self._shrinkage = self._shrinkage[:0]
+            self._unit_scales = self._unit_scales[:0]
         if is_new or size != self._size:
             rows = _mapped(self._path, size, "r")
-            self.rows = np.zeros((1, 0), np.int8) if rows is None or (is_new and _is_noise(rows)) else np.asarray(rows)
+            self.rows = (
+                np.zeros((1, 0), np.int8) if rows is None or (is_new and _is_damaged(rows)) else np.asarray(rows)
+            )
             self._file, self._size = file, size
 
     def pending(self) -> int:
@@ -62,7 +64,7 @@ class Vectors:
         return self._passages.count_after(self.through)
 
     def step(self, most: int = BATCH, *, patient: bool = True, wait: bool = False) -> bool:
-        """Embed the next passages, and say whether there were any. Without `wait`, leave them to whoever is at it."""
+        """Embed the next passages, and return whether there were any. Without `wait`, yield to another writer."""
         self.refresh()
         if self.through >= self._passages.last() or not self._lock.acquire(wait=wait):
             return False
@@ -86,19 +88,19 @@ class Vectors:
         # Copying a row costs more than comparing it, so beyond a share of the rows it is faster to scan all.
         if len(ids) * 4 <= len(self.rows):
             rows = self.rows[ids]
-            return (_dots(rows, direction) * _shrinkage(rows) * _shrinkage(direction)).astype(np.float32)
+            return (_dots(rows, direction) * _unit_scales(rows) * _unit_scales(direction)).astype(np.float32)
         # The library's own cosine finds every row's length again each time, and takes up to seven times as long.
-        if len(self._shrinkage) < len(self.rows):
-            self._shrinkage = np.concatenate([self._shrinkage, _shrinkage(self.rows[len(self._shrinkage) :])])
-        cosines: Floats = np.multiply(_dots(self.rows, direction), self._shrinkage, dtype=np.float32)[ids]
-        return cosines * _shrinkage(direction)
+        if len(self._unit_scales) < len(self.rows):
+            self._unit_scales = np.concatenate([self._unit_scales, _unit_scales(self.rows[len(self._unit_scales) :])])
+        cosines: Floats = np.multiply(_dots(self.rows, direction), self._unit_scales, dtype=np.float32)[ids]
+        return cosines * _unit_scales(direction)
 
     def directions(self, ids: Ids) -> Floats:
         """Some passages' vectors at unit length."""
         return unit(self.rows[ids].astype(np.float32))
 
     def centre(self) -> Floats:
-        """What all of this home's text has in common, from a sample. It is shrunk while there is little text."""
+        """Estimate the mean vector of all passages from a sample. It is shrunk towards zero while there are few."""
         if self._centre[0] != self.through:
             sample = self.directions(np.arange(1, len(self.rows), 1 + len(self.rows) // _SAMPLE))
             self._centre = self.through, sample.sum(axis=0) / (len(sample) + 10)
@@ -107,8 +109,8 @@ class Vectors:
     def _append(self, texts: dict[int, str], patient: bool) -> None:
         digests = {passage: derived_number(self.embedder.space, text) for passage, text in texts.items()}
         # A text that was embedded before, in this space, is copied and not embedded again.
-        twins = self._passages.embedded_as(list(digests.values()))
-        known = {digest: self.rows[twin] for digest, twin in twins.items() if twin <= self.through}
+        duplicates = self._passages.passages_by_digest(list(digests.values()))
+        known = {digest: self.rows[duplicate] for digest, duplicate in duplicates.items() if duplicate <= self.through}
         if fresh := {digests[passage]: text for passage, text in texts.items() if digests[passage] not in known}:
             known |= zip(fresh, _quantised(self.embedder.embed(list(fresh.values()), patient=patient)), strict=True)
 
@@ -127,7 +129,7 @@ class Vectors:
             file.write(block.tobytes())
             file.flush()
             system.flush(file.fileno())
-        self._passages.note_embedded({digest: passage for passage, digest in digests.items()})
+        self._passages.record_digests({digest: passage for passage, digest in digests.items()})
         self.refresh()
 
     def _check_width(self, width: int) -> None:
@@ -138,7 +140,7 @@ class Vectors:
             )
 
 
-def blank(home: Home, folder: str, passages: Passages) -> None:
+def zero_dropped(home: Home, folder: str, passages: Passages) -> None:
     """Zero the rows of dropped passages, for every embedder: much of a text can be worked out from its vector."""
     with Lock(home, f"{passages.name}-vectors"):
         dropped = np.array(passages.purge(), np.int64)
@@ -156,8 +158,8 @@ def _mapped(path: str, size: int, mode: Literal["r", "r+"]) -> np.memmap[Any, np
     return np.memmap(path, np.int8, mode, shape=(size // width, width)) if 0 < width <= size else None
 
 
-def _is_noise(rows: NDArray[np.int8]) -> bool:
-    """Judged from a sample. No vector has a -128, and nearly every row of random bytes does."""
+def _is_damaged(rows: NDArray[np.int8]) -> bool:
+    """Check a sample of rows. No real vector holds -128, and nearly every row of random bytes does."""
     return bool(rows[0, 4:].any() or (rows[1 :: 1 + len(rows) // 64] == -128).any())
 
 
@@ -167,17 +169,17 @@ def unit(vectors: Floats) -> Floats:
 
 
 def _dots(rows: NDArray[np.int8], others: NDArray[np.int8]) -> NDArray[np.int32]:
-    """Each row with its counterpart, or all with one."""
+    """Return the dot product of each row with its counterpart, or of every row with a single one."""
     return np.asarray(numkong.dot(rows, others)).reshape(-1)
 
 
-def _shrinkage(rows: NDArray[np.int8]) -> Floats:
-    """What brings each row to unit length."""
+def _unit_scales(rows: NDArray[np.int8]) -> Floats:
+    """Return the factor that scales each row to unit length."""
     return np.power(np.maximum(_dots(rows, rows), 1), -0.5, dtype=np.float32)
 
 
 def _quantised(vectors: Floats) -> NDArray[np.int8]:
-    """Each row uses the whole range. Cosines do not depend on the scale, so it need not be kept."""
+    """Scale each row to the whole range of int8. Cosines do not depend on the scale, so it is not kept."""
     largest = np.abs(vectors).max(axis=1, keepdims=True)
     scaled: Floats = vectors * (127 / np.maximum(largest, 1e-12))
     return np.rint(scaled).astype(np.int8)

@@ -51,7 +51,7 @@ class Briefing:
 
     @property
     def ids(self) -> list[str]:
-        """The messages and entries that it holds whole."""
+        """The ids of the messages and entries that the briefing shows in full."""
         return _WHOLE_ITEM.findall(self.text)
 
 
@@ -84,10 +84,10 @@ def _brief(
 
     head = f"{markers.BRIEFING_START}\nYou are the persona {view.persona!r}, working in {view.domain}.\n\n"
     head += _STALLED * is_stalled(store, view.persona, view.domain)
-    fit([*([section] for section in persona), [rules], memory, [older]], limit - byte_size(head + _foot(10**9)))
+    fit([*([section] for section in persona), [rules], memory, [older]], limit - byte_size(head + _footer(10**9)))
     sections = [*persona, rules, *profile, last_session, *entries.values(), older, *notes]
     left_out = unread + sum(len(section.items) - len(section.kept) for section in sections)
-    text = head + render_sections(sections) + _foot(left_out)
+    text = head + render_sections(sections) + _footer(left_out)
     kept = {line[3:15] for section in (rules, *entries.values(), older) for line in section.kept}
     reasons = {
         pick.id: f"{heading}; {pick.reason}"
@@ -112,11 +112,11 @@ def persona_size(reader: Reader) -> int:
 
 
 def _blocks(markdown: str) -> list[str]:
-    """Paragraphs, list items and code blocks, each with the line ends that follow it."""
+    """Split Markdown into paragraphs, list items and code blocks, each with the line ends that follow it."""
     return split_keeping_code(_BLOCK, defused(markdown) + "\n") if markdown else []
 
 
-def _foot(left_out: int) -> str:
+def _footer(left_out: int) -> str:
     omitted = f"\n\n{left_out} more {'item' if left_out == 1 else 'items'} left out for lack of room; search for them."
     return f"{GUIDANCE}{omitted if left_out else ''}\n{markers.BRIEFING_END}"
 

@@ -110,7 +110,7 @@ def clean(text: str) -> str:
 
 
 def storable(text: str) -> str:
-    """A lone surrogate cannot be written as UTF-8."""
+    """Replace lone surrogates, which cannot be written as UTF-8."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -129,7 +129,7 @@ def without_secrets(text: str, *, keep_lines: bool = False) -> str:
 
 
 def private_tags(text: str) -> list[tuple[int, int, bool]]:
-    """Where each tag starts and ends, and whether it closes. One between backticks is only being talked about."""
+    """Return each `<private>` tag's start, its end and whether it closes. Tags between backticks do not count."""
     return [
         (tag.start(), tag.end(), tag[0][1] == "/")
         for tag in re.finditer(r"(?i)</?private(?:\s[^<>]{0,200})?>", text)

@@ -90,7 +90,7 @@ def _secret_after(match: re.Match[str]) -> tuple[int, int] | None:
 
 
 def _is_bare_secret(value: str, sign: str, after: str, is_password: bool, is_mixed: bool) -> bool:
-    """An unquoted value, which in code would be a variable."""
+    """Return whether an unquoted value is a secret, and not the name of a variable."""
     if after.startswith(("(", "[", "<")) or re.fullmatch(r"[*&!@:]?[a-z][a-z0-9]{0,11}(?:_[a-z0-9]{1,12})+", value):
         return False
     if not re.fullmatch(r"[*&!@:]?[A-Za-z_]+", value):

@@ -41,7 +41,7 @@ class Citation(Lines):
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate(Lines):
-    """Lines that may be relevant, but that the commit does not vouch for."""
+    """Lines that may be relevant, but that could not be verified against the commit."""
 
     reason: Reason
 
@@ -69,7 +69,7 @@ class Findings:
 
 
 def quote_lines(lines: Lines, note: str = "") -> str:
-    """Each line is marked as quoted, so that none can pose as anything else."""
+    """Format an excerpt with each line marked as quoted, so that none can pass for a heading or another result."""
     quoted = "".join(f"\n| {line}" for line in lines.excerpt.splitlines())
     return defused(
         " ".join(filter(None, (f"[{lines.id}]", " ".join(lines.title.split()), note and f"({note})"))) + quoted

@@ -11,6 +11,7 @@ def fence(lines: Iterable[str]) -> str:
 
 
 def defused(text: str) -> str:
+    """Break any of our markers in a text, so that it cannot open or close a fence."""
     return text.replace("[lorebook:", "[lorebook :").replace("[/lorebook:", "[/lorebook :")
 
 
@@ -34,7 +35,7 @@ def label(item: Item) -> str:
 
 
 def cite(item: Item, length: int) -> str:
-    """One line, so that nothing in the text can pose as another item or as a heading."""
+    """Format an item on one line, so that nothing in its text can pass for another item or a heading."""
     return defused(f"- [{item.id}] {label(item)}: {clip(item.text, length)}")
 
 

@@ -44,7 +44,7 @@ class Reference(NamedTuple):
 
 
 def references_in(text: str) -> Iterator[Reference]:
-    """Those that name lines."""
+    """Yield the references in a text that name line numbers."""
     return (Reference.parse(found[1] or found[4]) for found in _IN_TEXT.finditer(text))
 
 

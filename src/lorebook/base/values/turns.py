@@ -56,7 +56,7 @@ class Observation:
 
 @dataclass
 class Tally:
-    """What became of what was read. `added` counts messages, and `already_there` items of every kind."""
+    """Counts of what an import or a capture did. `added` counts messages, and `already_there` items of every kind."""
 
     added: int = 0
     updated: int = 0

@@ -46,7 +46,7 @@ class View:
 
     @classmethod
     def only(cls, persona: str, domain: str) -> "View":
-        """Without even `personal`."""
+        """Return a view of a single domain, without `personal`."""
         return cls(persona, domain, (domain,), (domain,))
 
     def renamed(self, present_name: Callable[[str], str]) -> "View":

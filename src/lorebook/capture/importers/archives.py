@@ -12,7 +12,7 @@ from lorebook.base import limits
 from lorebook.base.errors import InvalidInput
 
 # These hold addresses, sign-ins and billing, or the same chats again, or media.
-_CLOSED = re.compile(
+_EXCLUDED = re.compile(
     r"(^|/)(__MACOSX/|(users?|user_settings|login_history|message_feedback|shared_conversations|model_comparisons)\.json$"
     r"|(auth[\w-]*|oauth_creds|[^/]*credentials)\.json$"
     r"|prod-mc-|(light_metadata|feedback|frames|files|images|dall-e)[^/]*\.zip$)",
@@ -29,7 +29,7 @@ class Member(NamedTuple):
 
 
 def is_closed(name: str) -> bool:
-    return _CLOSED.search(name) is not None
+    return _EXCLUDED.search(name) is not None
 
 
 def members(path: Path, on_damage: Callable[[str], object]) -> Iterator[Member]:
@@ -53,24 +53,24 @@ def _zipped(file: IO[bytes], name: str, depth: int, on_damage: Callable[[str], o
             f"{name} is a zip more than {limits.ZIP_DEPTH} deep. Unpack the outer ones, and import what they hold."
         )
     with zipfile.ZipFile(file) as archive:
-        wanted = [one for one in archive.infolist() if one.filename.lower().endswith((".json", ".zip"))]
-        wanted = [one for one in wanted if not is_closed(one.filename)]
-        if any(one.compress_type not in _BOUNDED_METHODS for one in wanted):
+        wanted = [info for info in archive.infolist() if info.filename.lower().endswith((".json", ".zip"))]
+        wanted = [info for info in wanted if not is_closed(info.filename)]
+        if any(info.compress_type not in _BOUNDED_METHODS for info in wanted):
             raise InvalidInput(f"{name} is packed by an unusual method. Unpack it, and import the folder.")
         # Members can overlap, so their own packed sizes prove nothing.
-        size, packed = sum(one.file_size for one in wanted), archive.start_dir
+        size, packed = sum(info.file_size for info in wanted), archive.start_dir
         expansion = limits.EXPANSION if depth == 1 else limits.INNER_EXPANSION
         if size > limits.UNPACKED_BYTES or size > max(limits.FREELY_UNPACKED_BYTES, packed * expansion):
             raise InvalidInput(
                 f"{name} would unpack to {size / 1e9:.1f} GB, which is over {limits.UNPACKED_BYTES // 10**9} GB "
                 "or too many times its size. If it really is an export, unpack it and import the folder."
             )
-        for one in sorted(wanted, key=lambda one: one.filename):
-            if one.filename.lower().endswith(".json"):
-                yield Member(one.filename, partial(archive.open, one))
+        for info in sorted(wanted, key=lambda info: info.filename):
+            if info.filename.lower().endswith(".json"):
+                yield Member(info.filename, partial(archive.open, info))
             else:
                 try:
-                    with archive.open(one) as inner:
-                        yield from _zipped(inner, f"{name}/{one.filename}", depth + 1, on_damage)
+                    with archive.open(info) as inner:
+                        yield from _zipped(inner, f"{name}/{info.filename}", depth + 1, on_damage)
                 except (OSError, *DAMAGE):
-                    on_damage(f"{one.filename} in {name} is damaged or encrypted. The rest was read.")
+                    on_damage(f"{info.filename} in {name} is damaged or encrypted. The rest was read.")

@@ -23,7 +23,7 @@ from lorebook.capture.importers.vendors.trees import Conversation, Document
 
 BROKEN, EMPTY = "broken conversation", "conversation with no text"
 
-# For each kind of file: the keys that tell it, and its vendor.
+# For each kind of file: the keys that identify it, and its vendor.
 _KINDS = {
     "chatgpt": (("mapping",), "chatgpt"),
     "claude": (("chat_messages",), "claude.ai"),
@@ -32,11 +32,12 @@ _KINDS = {
     "shards": (("logical_files",), "chatgpt"),
     "links": (("export_url",), "claude.ai"),
 }
+_IMPORTED_PARTS = ("conversations", "projects", "memories")
 _KEY = re.compile(rf'(?<!\\)"({"|".join(key for keys, _ in _KINDS.values() for key in keys)})"\s*:')
 
 
 class Export:
-    """One vendor's. Every file is looked at before any is read, so an archive past a limit changes nothing."""
+    """The importer for one vendor. It checks every file first, so an archive past a limit changes nothing."""
 
     def __init__(self, vendor: str) -> None:
         self.name = vendor
@@ -57,7 +58,7 @@ class Export:
                 stream = Stream(file)
                 try:
                     for row, take in _rows(stream, kind):
-                        _take(job, _KINDS[kind][1], row, take, member.name, path)
+                        _take(job, self.name, row, take, member.name, path)
                         # How much a zip holds is not known here, and text shrinks to about a fifth.
                         yield min(size, (done + stream.consumed) // (1 if member.name == path.name else 5))
                 except archives.DAMAGE:
@@ -80,9 +81,7 @@ def check_parts(paths: Iterable[Path], tally: Tally) -> str | None:
                     listed += Stream(file).value()["logical_files"]["conversations.json"]["files"]
                 elif kind == "links":
                     files = Stream(file).value()["data_files"]
-                    links += (
-                        one["filename"] for one in files if one["category"] in ("conversations", "projects", "memories")
-                    )
+                    links += (part["filename"] for part in files if part["category"] in _IMPORTED_PARTS)
     for name in dict.fromkeys(map(str, (*listed, *links))):
         if PurePosixPath(name).name not in present:
             tally.warn(f"The export lists {clip(name, 80)}, which is missing. Download it again, and import that too.")

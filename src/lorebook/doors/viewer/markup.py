@@ -1,4 +1,4 @@
-"""Stored text as HTML. Nothing in it becomes a tag of its own choosing, or makes the browser fetch anything."""
+"""Rendering stored text as HTML. The text can neither inject tags nor make the browser fetch anything."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -24,20 +24,20 @@ _FORMATTER = HtmlFormatter(nowrap=True)
 
 
 def markdown(text: str, url: Callable[..., str], *, is_typed: bool = False) -> Markup:
-    """`url` makes the address of a cited item. What a person typed has no emphasis, lest `__init__` lose its ends."""
+    """Render Markdown. `url` builds a cited item's address. Typed text gets no emphasis, so `__init__` survives."""
     if len(text) > _LONGEST_RENDERED:
         return Markup('<p class="plain">{}</p>').format(text)
     return Markup(_renderer(is_typed).render(_FRONT_MATTER.sub(r"```yaml\n\1```", text), {"url": url}))
 
 
 def code(text: str, language: str) -> Markup:
-    """Coloured, if the language or the file's ending is a known one."""
+    """Highlight code if its language or its file's extension is known, and otherwise escape it."""
     lexer = len(text) <= _LONGEST_RENDERED and _lexer(language.rpartition(".")[2])
     return Markup(highlight(text, lexer, _FORMATTER)) if lexer else escape(text)
 
 
 def highlighted(text: str, query: str) -> Markup:
-    """With the words marked that the search would match, or that the query's last word begins."""
+    """Mark the words that the search would match, and those that begin with the query's last word."""
     terms, last = content_terms(query), "".join(query.casefold().split()[-1:])
 
     def is_match(word: str) -> bool:
@@ -52,7 +52,7 @@ def highlighted(text: str, query: str) -> Markup:
 
 
 def with_commands(message: str) -> Markup:
-    """One of our own messages, in which commands stand between backticks."""
+    """Render one of our own messages, with the commands between backticks as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
@@ -64,23 +64,23 @@ def _lexer(name: str) -> Any:
         return None
 
 
-def _text(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+def _render_text(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
     link = Markup('<a class="id" href="{}">{}</a>')
     return CITED.sub(lambda cited: link.format(env["url"]("/item", id=cited[1]), cited[0]), escape(tokens[at].content))
 
 
-def _image(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+def _render_image(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
     return str(escape(f"![{tokens[at].content}]({tokens[at].attrs['src']})"))
 
 
-def _cell(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
-    """Without its alignment, which is an inline style."""
+def _render_cell(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    """Leave out a table cell's alignment, which would be an inline style."""
     return f"<{tokens[at].tag}>"
 
 
 class _Markdown(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802
-        """Any other link stays as it was typed."""
+        """Allow only web and mail links. Any other is shown as it was typed."""
         return url.lower().startswith(("https://", "http://", "mailto:"))
 
 
@@ -89,6 +89,7 @@ def _renderer(is_typed: bool) -> MarkdownIt:
     options = {"breaks": True, "highlight": lambda text, language, _: str(code(text, language))}
     # These would swallow what somebody typed.
     renderer = _Markdown("js-default", options).disable(["entity", "escape", "reference", *["emphasis"] * is_typed])
-    for name, rule in {"text": _text, "image": _image, "th_open": _cell, "td_open": _cell}.items():
+    rules = {"text": _render_text, "image": _render_image, "th_open": _render_cell, "td_open": _render_cell}
+    for name, rule in rules.items():
         renderer.add_render_rule(name, rule)
     return renderer

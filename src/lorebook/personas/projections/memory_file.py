@@ -15,7 +15,7 @@ _LIMIT = 4_000
 
 
 def refresh(store: Store, persona: str, folder: Path, *, add: bool = False) -> bool:
-    """Renew the blocks that are there, and say whether the file changed."""
+    """Update the file's generated blocks, and return whether it changed. With `add`, create missing ones."""
     file = folder / generated_blocks.FILE
     if add:
         system.create_private_file(file)
@@ -29,6 +29,5 @@ def refresh(store: Store, persona: str, folder: Path, *, add: bool = False) -> b
 
 
 def remove(folder: Path) -> bool:
-    return (folder / generated_blocks.FILE).is_file() and rewrite(
-        folder / generated_blocks.FILE, generated_blocks.removed
-    )
+    file = folder / generated_blocks.FILE
+    return file.is_file() and rewrite(file, generated_blocks.removed)

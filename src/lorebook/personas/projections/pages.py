@@ -16,13 +16,13 @@ _CHANGES = ("event", "solution", "failure")
 
 
 def file_name(name: str) -> str:
-    """A persona's, a domain's or a subject's name as a harmless file name that no other name has."""
+    """Turn a persona's, a domain's or a subject's name into a safe file name that no other name maps to."""
     safe = _UNSAFE.sub(lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name).replace(":", "_")
     return safe if len(safe.encode()) <= 120 else f"{safe[:30]}%{derived_id(name)}"
 
 
 def pages_of(kind: str, time: int, type: str | None, subject: str | None, status: str | None) -> Iterator[str]:
-    """Paths within a domain's folder."""
+    """Yield the pages on which an item appears, as paths within its domain's folder."""
     day = f"{to_datetime(time).astimezone():%F}"
     if kind == "message":
         yield f"archive/{day}.md"
@@ -39,9 +39,9 @@ def pages_of(kind: str, time: int, type: str | None, subject: str | None, status
 
 
 def render(page: str, items: Sequence[Item]) -> str:
-    """`items` are all of one domain, oldest first."""
+    """Render a page from its items, which are all of one domain and sorted oldest first."""
     title, *lines = _RENDERERS[page.partition("/")[0]](items)
-    return "\n".join((f"# {_plain(title)}", "", _NOTICE, *lines, ""))
+    return "\n".join((f"# {_escaped(title)}", "", _NOTICE, *lines, ""))
 
 
 def _archive(messages: Sequence[Item]) -> Iterator[str]:
@@ -49,12 +49,13 @@ def _archive(messages: Sequence[Item]) -> Iterator[str]:
     sessions: dict[str | None, list[Item]] = {}
     for message in messages:
         sessions.setdefault(message.session, []).append(message)
-    for session, said in sessions.items():
-        yield f"\n## Session {_plain(str(session))}" + (f" in {_plain(said[0].host)}" if said[0].host else "")
-        for message in said:
+    for session, in_session in sessions.items():
+        host = in_session[0].host
+        yield f"\n## Session {_escaped(str(session))}" + (f" in {_escaped(host)}" if host else "")
+        for message in in_session:
             # Inside a fence that is longer than any of its own, a message is shown exactly as it was said.
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", message.text)), default=0))
-            who = f"**{_plain(message.speaker or message.role or '')}** at {message.time.astimezone():%R}"
+            who = f"**{_escaped(message.speaker or message.role or '')}** at {message.time.astimezone():%R}"
             yield f"\n{_anchor(message)}{who} [{message.id}]\n\n{fence}text\n{message.text}\n{fence}"
 
 
@@ -66,9 +67,9 @@ def _daily(entries: Sequence[Item]) -> Iterator[str]:
 
 def _subject(entries: Sequence[Item]) -> Iterator[str]:
     yield entries[0].subject or ""
-    standing = [entry for entry in entries if entry.state == "active"]
-    yield from _section("Assertions", [entry for entry in standing if entry.predicate and not entry.until], "../")
-    yield from _section("Open", [entry for entry in standing if entry.status == "open"], "../")
+    active = [entry for entry in entries if entry.state == "active"]
+    yield from _section("Assertions", [entry for entry in active if entry.predicate and not entry.until], "../")
+    yield from _section("Open", [entry for entry in active if entry.status == "open"], "../")
     yield from _section("Timeline", entries, "../")
 
 
@@ -80,16 +81,16 @@ def _decisions(entries: Sequence[Item]) -> Iterator[str]:
 
 def _status(entries: Sequence[Item]) -> Iterator[str]:
     yield f"Status of {entries[0].domain}"
-    standing = [entry for entry in entries[::-1] if entry.state == "active"]
-    yield from _section("Latest handoff", [entry for entry in standing if entry.type == "handoff"][:1])
+    active = [entry for entry in entries[::-1] if entry.state == "active"]
+    yield from _section("Latest handoff", [entry for entry in active if entry.type == "handoff"][:1])
     for heading, status in (("Open", "open"), ("Requested", "requested"), ("Reported done", "reported_done")):
-        yield from _section(heading, [entry for entry in standing if entry.status == status])
+        yield from _section(heading, [entry for entry in active if entry.status == status])
 
 
 def _changelog(entries: Sequence[Item]) -> Iterator[str]:
     yield f"Changes in {entries[0].domain}"
-    for day, those in groupby(entries[::-1], _day):
-        yield from _section(day, [entry for entry in those if entry.state == "active"])
+    for day, of_day in groupby(entries[::-1], _day):
+        yield from _section(day, [entry for entry in of_day if entry.state == "active"])
 
 
 _RENDERERS: dict[str, Callable[[Sequence[Item]], Iterator[str]]] = {
@@ -109,7 +110,7 @@ def _section(heading: str, entries: Sequence[Item], root: str = "") -> Iterator[
 
 
 def _line(entry: Item) -> str:
-    return f"{_plain(f'{label(entry)}: {entry.text}')} [{entry.id}]"
+    return f"{_escaped(f'{label(entry)}: {entry.text}')} [{entry.id}]"
 
 
 def _anchor(item: Item) -> str:
@@ -120,6 +121,6 @@ def _day(item: Item) -> str:
     return f"{item.time.astimezone():%F}"
 
 
-def _plain(text: str) -> str:
-    """One line in which nothing is markup."""
+def _escaped(text: str) -> str:
+    """Put a text on one line, and escape its Markdown."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

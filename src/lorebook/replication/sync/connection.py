@@ -36,7 +36,7 @@ _retry_if_busy = retry(
 
 
 class Overtaken(Unavailable):
-    """The server has changed since it was last asked."""
+    """The server's state changed after it was read, so the write was rejected."""
 
 
 def is_server(url: str) -> bool:
@@ -80,9 +80,9 @@ class Connection:
         """The OAuth device flow. Returns a token once somebody has approved it."""
         started = self._answer(self._send("POST", "/oauth/device_authorization", {}, data={"client_id": CLIENT_ID}))
         announce(started["verification_uri"], started["user_code"])
-        asking = {"client_id": CLIENT_ID, "grant_type": DEVICE_GRANT, "device_code": started["device_code"]}
+        request = {"client_id": CLIENT_ID, "grant_type": DEVICE_GRANT, "device_code": started["device_code"]}
         interval = started["interval"]
-        while (response := self._send("POST", "/oauth/token", {}, data=asking)).status_code == 400:
+        while (response := self._send("POST", "/oauth/token", {}, data=request)).status_code == 400:
             if (error := self._document(response).get("error")) not in ("authorization_pending", "slow_down"):
                 outcome = "was refused" if error == "access_denied" else "ran out of time"
                 raise Refused(f"The sign-in {outcome}. Run the command again for a new code.")
@@ -90,7 +90,7 @@ class Connection:
         return str(self._answer(response)["access_token"])
 
     def _send(self, method: str, path: str, params: Mapping[str, object], **content: Any) -> httpx2.Response:
-        """Every write is safe to repeat, so a server that asks for patience gets it."""
+        """Send a request, and retry while the server is busy. Every write is safe to repeat."""
         given: Any = {
             key: storable(value) if isinstance(value, str) else value
             for key, value in (self._params | dict(params)).items()
@@ -108,9 +108,9 @@ class Connection:
             return document
         if response.status_code == 401:
             raise Refused(f"{self.url} does not accept the token. Sign in again with `lorebook login {self._name}`.")
-        said = document.get("message") or document.get("error_description") or f"It answered {response.status_code}."
+        message = document.get("message") or document.get("error_description") or f"It answered {response.status_code}."
         kind = Overtaken if response.status_code == 409 else _ERRORS.get(response.status_code, Unavailable)
-        raise kind(f"{self._name}: {''.join(filter(str.isprintable, clip(str(said), 600)))}")
+        raise kind(f"{self._name}: {''.join(filter(str.isprintable, clip(str(message), 600)))}")
 
     def _document(self, response: httpx2.Response) -> dict[str, Any]:
         try:

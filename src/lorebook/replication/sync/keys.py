@@ -1,6 +1,6 @@
-"""The remote's one key. It lies there locked by the passphrase, and even its public half is never shown there.
+"""The remote's encryption key. It is stored there under the passphrase, and its public half is never stored.
 
-So whoever can write a batch that opens has had the key, and no signature is needed.
+So whoever can write a batch that decrypts has had the key, and no signature is needed.
 """
 
 import base64
@@ -25,7 +25,7 @@ def new_marker(passphrase: str | None) -> bytes:
 
 
 def unlock(marker: bytes, passphrase: str | None, url: str) -> str | None:
-    """The key, if the remote has one. The user has to expect that it has none, or a remote could ask for plain text."""
+    """Return the remote's key, if any. The user must expect there to be none, or a remote could ask for plain text."""
     try:
         format, locked = (fields := json.loads(marker))["format"], fields.get("key")
         if format > _FORMAT:

@@ -32,33 +32,33 @@ class Storage:
                     raise InvalidInput(f"The option {name} is no address. Give one that starts with https://.")
                 if value.startswith("http://"):
                     settings["client_options"] = {"allow_http": True}
-        with self._reaching():
+        with self._translating_errors():
             self._store: Any = LocalStore(url) if self._is_folder else from_url(url, **settings)
 
     def names(self, folder: str) -> list[str]:
-        with self._reaching():
+        with self._translating_errors():
             if self._is_folder:
                 # One odd name would fail obstore's whole listing, and macOS keeps a folder's icon as "Icon\r".
                 with suppress(FileNotFoundError):
                     return sorted(os.listdir(f"{self.url}/{folder}"))
                 return []
-            return sorted(one["path"].removeprefix(f"{folder}/") for one in self._store.list(folder).collect())
+            return sorted(entry["path"].removeprefix(f"{folder}/") for entry in self._store.list(folder).collect())
 
     def read(self, path: str) -> bytes | None:
-        with self._reaching(), suppress(FileNotFoundError):
+        with self._translating_errors(), suppress(FileNotFoundError):
             return bytes(self._store.get(path).bytes())
         return None
 
     def write(self, path: str, data: bytes) -> None:
-        """A reader sees all of it, or none."""
-        with self._reaching():
+        """Write a file atomically."""
+        with self._translating_errors():
             self._store.put(path, data, use_multipart=False)
             if self._is_folder:
                 _flush(f"{self.url}/{path}")
 
     def create(self, path: str, data: bytes) -> None:
         """Write a file unless another machine has just done so."""
-        with self._reaching(), suppress(AlreadyExistsError):
+        with self._translating_errors(), suppress(AlreadyExistsError):
             try:
                 self._store.put(path, data, mode="create")
             except GenericError:
@@ -71,11 +71,11 @@ class Storage:
                 _flush(f"{self.url}/{path}")
 
     def delete(self, path: str) -> None:
-        with self._reaching(), suppress(FileNotFoundError):
+        with self._translating_errors(), suppress(FileNotFoundError):
             self._store.delete(path)
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (BaseError, OSError) as error:
@@ -91,7 +91,7 @@ class Storage:
 
 
 def _flush(file: str) -> None:
-    """obstore does not, and a batch that counts as pushed must outlast a drive that is pulled out."""
+    """Flush a file to disk, which obstore does not do. A pushed batch must survive an unplugged drive."""
     for path in (file, os.path.dirname(file)):
         try:
             system.flush_path(path)

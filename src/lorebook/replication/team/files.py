@@ -58,22 +58,23 @@ def read_folder(repository: Path, warnings: list[str]) -> Iterator[Shared]:
 
 
 def missing(repository: Path, shared: Iterable[Shared]) -> dict[str, Shared]:
-    """What has no file yet, by its path in the team's folder."""
+    """Return the records and reviews that have no file yet, by their paths in the team's folder."""
     there = {file.stem for file in (repository / FOLDER).glob("*/*/*.md")}
     return {
-        f"inbox/{one.author}/{one.id}.md" if isinstance(one, Record) else f"reviews/{one.record}/{one.id}.md": one
-        for one in shared
-        if one.id not in there
+        f"inbox/{item.author}/{item.id}.md" if isinstance(item, Record) else f"reviews/{item.record}/{item.id}.md": item
+        for item in shared
+        if item.id not in there
     }
 
 
 def write_folder(repository: Path, files: dict[str, Shared]) -> None:
-    for path, one in files.items():
-        _write(repository, path, _rendered(one.model_dump(mode="json", exclude={"text"}, exclude_none=True), one.text))
+    for path, item in files.items():
+        fields = item.model_dump(mode="json", exclude={"text"}, exclude_none=True)
+        _write(repository, path, _rendered(fields, item.text))
 
 
 def bundle(team: str, shared: Iterable[Shared]) -> bytes:
-    items = [one.model_dump(mode="json") for one in shared]
+    items = [item.model_dump(mode="json") for item in shared]
     fields = {"kind": BUNDLE, "format": _FORMAT, "team": team, "items": items}
     return json.dumps(fields, indent=2, ensure_ascii=False).encode()
 

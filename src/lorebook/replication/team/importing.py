@@ -24,7 +24,7 @@ def read(path: Path, warnings: list[str]) -> Iterator[Shared]:
     if (path / files.FOLDER).is_dir():
         yield from files.read_folder(path, warnings)
         return
-    for number, fields in enumerate(_their_folder(path, warnings) if path.is_dir() else _bundle(path), 1):
+    for number, fields in enumerate(_repository_memory_folder(path, warnings) if path.is_dir() else _bundle(path), 1):
         try:
             yield checked(fields, f"Item {number} of {path}")
         except InvalidInput as error:
@@ -42,14 +42,14 @@ def _bundle(path: Path) -> list[object]:
             return files.items_of(bundle)
         if bundle["kind"] == "repository-memory-team-bundle":
             replaced = {row.get("supersedes") for row in bundle["records"]}
-            records = (one for row in bundle["records"] for one in _record(row, is_replaced=row["id"] in replaced))
+            records = (item for row in bundle["records"] for item in _record(row, is_replaced=row["id"] in replaced))
             return [*records, *map(_feedback, bundle.get("feedback") or ())]
     except WRONG_SHAPE:
         pass
     raise InvalidInput(f"{path} is damaged, or is no bundle. {_ACCEPTED}")
 
 
-def _their_folder(path: Path, warnings: list[str]) -> Iterator[Fields]:
+def _repository_memory_folder(path: Path, warnings: list[str]) -> Iterator[Fields]:
     if not (folder := path / _THEIR_FOLDER).is_dir():
         raise InvalidInput(f"{path} is no team's repository. {_ACCEPTED}")
     for file in sorted(folder.glob("*/*/*.md")):
@@ -108,9 +108,9 @@ def _citation(cited: object) -> str:
     return f"{get('repository')}@{str(get('commit'))[:12]}:{get('path')}:{get('line_start')}-{get('line_end')}"
 
 
-def _id(theirs: object) -> str:
-    return derived_id("repository-memory", str(theirs))
+def _id(foreign: object) -> str:
+    return derived_id("repository-memory", str(foreign))
 
 
-def _name(theirs: object) -> str:
-    return slug(str(theirs or ""))[:64] or "unknown"
+def _name(foreign: object) -> str:
+    return slug(str(foreign or ""))[:64] or "unknown"

@@ -30,7 +30,7 @@ def place_of(persona: str, domain: str) -> str:
 
 
 def record(home: Home, view: View, tool: str, result: str, outcome: str = "ok") -> None:
-    """Only the ids are taken from the `result`. A trail that cannot be written holds up nothing."""
+    """Record a call with the ids in its `result`. A failure to write is ignored."""
     call = Call(times.now(), place_of(view.persona, view.domain), tool, outcome, list(dict.fromkeys(ids_in(result))))
     with suppress(OSError):
         path = os.path.join(home.folder("audit"), f"{times.to_datetime(call.time):%Y-%m}.jsonl")
@@ -39,7 +39,7 @@ def record(home: Home, view: View, tool: str, result: str, outcome: str = "ok") 
 
 
 def calls(home: Home) -> Iterator[Call]:
-    """Oldest first."""
+    """Yield the recorded calls, oldest first."""
     for path in _files(home):
         with open(path, "rb") as file:
             for line in file:

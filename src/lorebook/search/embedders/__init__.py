@@ -1,4 +1,4 @@
-"""Embedders, behind one seam. A setting of `PROVIDER:MODEL` picks the module of that name."""
+"""The embedders' common interface. A setting of `PROVIDER:MODEL` picks the module of that name."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
 class Embedder(Protocol):
     @property
     def space(self) -> str:
-        """Equal for two embedders only if their vectors can be compared. It names a file."""
+        """The name of the vector file. Two embedders share it only if their vectors are comparable."""
 
     @property
     def url(self) -> str | None:
@@ -57,7 +57,7 @@ class Embedder(Protocol):
 
 
 def open_embedder(choice: Choice, *, download: bool) -> Embedder | None:
-    """None if embedding is off. `Unavailable` says why the chosen one cannot be had."""
+    """Return the chosen embedder, or None if embedding is off. Raises `Unavailable` if it cannot be used."""
     if choice.provider == "off":
         return None
     embedder: Embedder = import_module(f"{__name__}.{choice.provider}").create(choice, download=download)

@@ -50,12 +50,8 @@ class Remote(ABC):
             batches = (texts[start : start + self.batch] for start in range(0, len(texts), self.batch))
             rows = [row for batch in batches for row in self._fetch(batch, query, patient and not query)]
             vectors = np.array(rows, np.float32)
-            if (
-                vectors.ndim != 2
-                or len(vectors) != len(texts)
-                or vectors.shape[1] < 4
-                or not np.isfinite(vectors).all()
-            ):
+            has_shape = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.shape[1] >= 4
+            if not (has_shape and np.isfinite(vectors).all()):
                 raise ValueError
         except (LookupError, TypeError, ValueError):
             raise Unavailable(f"{self.url} did not return a vector for each text. Check the model's name.") from None

@@ -20,7 +20,7 @@ _MOST = 5
 
 
 def ask(tables: Mapping[str, Mapping[str, Any]], query: str) -> tuple[list[Suggestion], list[str]]:
-    """Their suggestions, and a warning for each that gave none. Nothing that one does can fail the search."""
+    """Return the providers' suggestions, and a warning for each that failed. No provider can fail the search."""
     pool = ThreadPoolExecutor(len(tables))
     asked = {name: pool.submit(_ask, name, table, clean(query)) for name, table in tables.items()}
     pool.shutdown(wait=False)

@@ -1,4 +1,4 @@
-"""Memmy, and TencentDB's MemoryCore and MemoryKnowledge. These have met only stand-ins for the real servers."""
+"""Memmy, and TencentDB's MemoryCore and MemoryKnowledge. They are tested only against mocks of the servers."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -18,7 +18,7 @@ _LONGEST_FETCH = 1_800
 
 
 def repository_of(home: Home, source: Source, checkout: str = "") -> Repository:
-    """A caller who is in a worktree or a clone of the source is asking about that one."""
+    """Return the repository to read. A caller inside a worktree or a clone of the source gets that one."""
     if source.is_cloned:
         if not os.path.isdir((clone := _clone(home, source)).root):
             raise Unavailable(f"{source.name} has not been fetched. Run `lorebook source sync`.")
@@ -72,7 +72,7 @@ def _clone(home: Home, source: Source) -> Repository:
 
 
 def _create(clone: Repository, parent: str, url: str, branch: str) -> None:
-    """A repository can fetch only from one with the same kind of hash."""
+    """Create an empty clone with the remote's hash algorithm, without which it could not fetch."""
     head = git.finish(git.start(parent, "ls-remote", "--", url, branch, read_only=False)).partition(b"\t")[0]
     kind = "sha256" if len(head) == 64 else "sha1"
     git.finish(git.start(parent, "init", "--bare", "--quiet", clone.root, read_only=False, GIT_DEFAULT_HASH=kind))

@@ -20,12 +20,12 @@ _DEFINITION = re.compile(
     r" (?:\([^()]*\) )?(?:self\.)?([A-Za-z_$][\w$]*)(?= ?(?:[(<{:=\[]|$|extends|implements|struct|interface|for ))"
     # A constant or a function that is assigned at the top level.
     rf"|{_MODIFIERS}(?:const|let|var) ([A-Za-z_$][\w$]*)(?=.* = )|([A-Z][A-Z0-9_]{{2,}})(?= ?(?::[^=]*)?=[^=])"
-    # A function or a method in C and its heirs, which no keyword announces.
+    # A function or a method in C and similar languages, which has no keyword.
     r"|(?: {2}| {4}|\t)?(?!(?:return|else|if|for|while|switch|catch|new|await|throw|match)\b)"
     r"(?:[\w:<>,*&\[\]]+ +){0,6}[*&]*"
     r"([A-Za-z_][\w:]*)\([^;()]*\)[^;()=]*\{$"
 )
-_LEADS_IN = re.compile(r"\s*(?:@|#|//|/\*|\*|--)")
+_COMMENT_OR_DECORATOR = re.compile(r"\s*(?:@|#|//|/\*|\*|--)")
 _HEADING = re.compile(r"(#{1,6}|={1,6}) +(\S.*)")
 _UNDERLINE = re.compile(r"([=\-~^\"'*+#])\1{2,}\s*")
 
@@ -52,7 +52,7 @@ def _sections(path: str, lines: Sequence[str]) -> Iterator[Span]:
     within: list[tuple[int, str]] = []
     starts = [(0, "")]
     for index, depth, name in _headings(path, lines) if is_prose(path) else _definitions(lines):
-        within = [*(one for one in within if one[0] < depth), (depth, name[:80])]
+        within = [*(outer for outer in within if outer[0] < depth), (depth, name[:80])]
         starts.append((max(index, starts[-1][0]), " > ".join(name for _, name in within[-3:])))
     for (start, title), (end, _) in pairwise([*starts, (len(lines), "")]):
         if start < end:
@@ -83,7 +83,7 @@ def _indentation(line: str) -> int:
 def _definitions(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
     for index, line in enumerate(lines):
         if len(line) < 300 and (found := _DEFINITION.match(line)):
-            while index and _LEADS_IN.match(lines[index - 1]):
+            while index and _COMMENT_OR_DECORATOR.match(lines[index - 1]):
                 index -= 1
             yield index, _indentation(line), found[found.lastindex or 0]
 

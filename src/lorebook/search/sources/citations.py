@@ -1,4 +1,4 @@
-"""From ranked passages to citations. What the index says counts for nothing until the commit has said the same."""
+"""Turning ranked passages into citations. A passage is verified only once it is read back from its commit."""
 
 import os
 from bisect import bisect_left
@@ -27,53 +27,55 @@ from lorebook.search.sources.ranking import Ranker, Scored
 from lorebook.search.sources.registry import Source
 from lorebook.search.sources.uncommitted import changed_paths, new_chunks
 
-_FEW, _FEWER = 5, 3
+_CITATIONS, _ANSWERS = 5, 3
 _BUDGET = 7_000
-_ROOMS = (1_600, 1_100, 800, 600, 450, 300, 150)
+_EXCERPT_LENGTHS = (1_600, 1_100, 800, 600, 450, 300, 150)
 """Characters for an excerpt. The first that keeps a default result within its budget is taken."""
 
 
 @dataclass(frozen=True)
-class _Found:
-    """A passage, and with a `doubt` why it cannot be verified."""
+class _Hit:
+    """A ranked passage. If it cannot be verified, `reason` says why."""
 
     scored: Scored
     source: Source
     commit: str
     ranker: Ranker
-    doubt: Reason | None
+    reason: Reason | None
     dirty: bool = False
     redacted: Collection[int] = ()
 
     @cached_property
     def _lines(self) -> list[tuple[str, set[str]]]:
         lines = self.scored.chunk.text.split("\n")
-        return [(line, self.ranker.shares.keys() & analyse(line)) for line in lines]
+        return [(line, self.ranker.term_weights.keys() & analyse(line)) for line in lines]
 
-    def window(self, room: int) -> tuple[int, int] | None:
+    def window(self, limit: int) -> tuple[int, int] | None:
         """The lines, counted within the passage, that hold most of the query and no redaction."""
         chunk, lines = self.scored.chunk, self._lines
         windows = []
         for start in range(len(lines)):
             sizes = accumulate(len(line) + 1 for line, _ in lines[start:])
             end = start
-            while end < len(lines) and chunk.start + end not in self.redacted and (next(sizes) <= room or end == start):
+            while (
+                end < len(lines) and chunk.start + end not in self.redacted and (next(sizes) <= limit or end == start)
+            ):
                 end += 1
             if end > start and lines[start][0].strip():
                 terms = [term for _, found in lines[start:end] for term in found]
-                merit = sum(map(self.ranker.shares.__getitem__, set(terms))) + 0.01 * len(terms)
-                windows.append((merit + 0.1 * (start == 0 and chunk.is_opening), end - start, -start))
+                coverage = sum(map(self.ranker.term_weights.__getitem__, set(terms))) + 0.01 * len(terms)
+                windows.append((coverage + 0.1 * (start == 0 and chunk.is_opening), end - start, -start))
         if not windows:
             return None
         _, count, start = max(windows)
         return -start, count - start
 
-    def place(self, room: int) -> dict[str, Any]:
+    def citation_fields(self, limit: int) -> dict[str, Any]:
         chunk = self.scored.chunk
-        start, end = self.window(room) or (0, 1)
+        start, end = self.window(limit) or (0, 1)
         excerpt = "\n".join(line for line, _ in self._lines[start:end]).rstrip("\n")
         first = chunk.start + start
-        pinned = None if self.doubt == "uncommitted" else self.commit
+        pinned = None if self.reason == "uncommitted" else self.commit
         reference = Reference(self.source.name, pinned, chunk.path, first, first + excerpt.count("\n"))
         return {"id": str(reference), "source": self.source.name, "commit": self.commit, "path": chunk.path} | {
             "line_start": reference.start,
@@ -86,47 +88,50 @@ class _Found:
 def search(
     library: Library, config: Config, view: View, request: Request, most: int | None
 ) -> tuple[Findings | None, list[str]]:
-    """None if no source is in view. A commit with more than `most` new files is left for the worker to index."""
+    """Return the findings, or None if no source is in view, and warnings.
+
+    A commit with more than `most` new files is left for the worker to index.
+    """
     if not (sources := registry.sources(library.store.database, view)):
         return None, []
-    query, count = Query(request.text), request.citations or _FEW
-    found: list[_Found] = []
+    query, count = Query(request.text), request.citations or _CITATIONS
+    found: list[_Hit] = []
     warnings: list[str] = []
     for source in sources if query.terms else ():
         try:
-            found += _Search(library, source, view, most).find(config, query, count, warnings)
+            found += _SourceSearch(library, source, view, most).find(config, query, count, warnings)
         except LorebookError as error:
             warnings.append(str(error))
     # Two sources may be two branches of one repository.
-    distinct = {(one.scored.chunk.path, one.scored.chunk.text, one.doubt): one for one in reversed(found)}
-    found = sorted(distinct.values(), key=lambda one: -one.scored.score)
-    within = cache(lambda room: _findings(found, count, request.citations or _FEWER, room))
+    distinct = {(hit.scored.chunk.path, hit.scored.chunk.text, hit.reason): hit for hit in reversed(found)}
+    found = sorted(distinct.values(), key=lambda hit: -hit.scored.score)
+    within = cache(lambda limit: _findings(found, count, request.citations or _ANSWERS, limit))
 
-    def fits(room: int) -> bool:
-        return bool(request.citations) or len(to_json(within(room), indent=4).encode()) <= _BUDGET
+    def fits(limit: int) -> bool:
+        return bool(request.citations) or len(to_json(within(limit), indent=4).encode()) <= _BUDGET
 
-    return within(_ROOMS[bisect_left(_ROOMS[:-1], True, key=fits)]), warnings
+    return within(_EXCERPT_LENGTHS[bisect_left(_EXCERPT_LENGTHS[:-1], True, key=fits)]), warnings
 
 
-def _findings(found: Sequence[_Found], count: int, fewer: int, room: int) -> Findings:
+def _findings(found: Sequence[_Hit], count: int, short_count: int, limit: int) -> Findings:
     verified, answerable = [], []
-    for one in [one for one in found if not one.doubt][:count]:
-        place = one.place(room)
-        support = one.ranker.support(f"{one.scored.chunk.heading} {place['excerpt']}")
-        verified.append(citation := Citation(**place, support=support, dirty=one.dirty))
-        answerable += [citation] if one.scored.convinces else []
-    doubtful = [(one, one.doubt) for one in found if one.doubt and one.scored.convinces][:fewer]
-    candidates = [Candidate(**one.place(room // 2), reason=doubt) for one, doubt in doubtful]
-    return Findings(not answerable, answerable[:fewer], verified, candidates)
+    for hit in [hit for hit in found if not hit.reason][:count]:
+        fields = hit.citation_fields(limit)
+        support = hit.ranker.support(f"{hit.scored.chunk.heading} {fields['excerpt']}")
+        verified.append(citation := Citation(**fields, support=support, dirty=hit.dirty))
+        answerable += [citation] if hit.scored.is_answer else []
+    unverified = [(hit, hit.reason) for hit in found if hit.reason and hit.scored.is_answer][:short_count]
+    candidates = [Candidate(**hit.citation_fields(limit // 2), reason=reason) for hit, reason in unverified]
+    return Findings(not answerable, answerable[:short_count], verified, candidates)
 
 
-class _Search:
+class _SourceSearch:
     def __init__(self, library: Library, source: Source, view: View, most: int | None) -> None:
         self._source, self._most = source, most
         self._repository: Repository = checkouts.repository_of(library.store.home, source, view.checkout)
         self._index: SourceIndex = library.index(source)
 
-    def find(self, config: Config, query: Query, count: int, warnings: list[str]) -> list[_Found]:
+    def find(self, config: Config, query: Query, count: int, warnings: list[str]) -> list[_Hit]:
         source, repository, index = self._source, self._repository, self._index
         has_working_tree = not source.branch and os.path.exists(os.path.join(repository.root, ".git"))
         with changed_paths(repository, index.folder) if has_working_tree else nullcontext(list) as changes:
@@ -144,39 +149,38 @@ class _Search:
                 warnings.append(f"Searched by keyword only. {error}")
                 ranked = ranker.committed(None)
             best = ranked[: 2 * count]
-            paths = list(dict.fromkeys(one.chunk.path for one in best))
+            paths = list(dict.fromkeys(scored.chunk.path for scored in best))
             blobs = dict(zip(paths, repository.blobs([f"{head}:{path}" for path in paths]), strict=True))
             generated = [Chunk(0, path, 1, 1, "", False, "") for path in _generated(index, indexed, tuple(query.terms))]
             changed = changes()
-        found = [self._read_back(one, blobs[one.chunk.path], ranker, head, indexed, changed) for one in best]
-        found += (_Found(one, source, indexed, ranker, "generated") for one in ranker.ranked(generated))
+        found = [self._verify(scored, blobs[scored.chunk.path], ranker, head, indexed, changed) for scored in best]
+        found += (_Hit(scored, source, indexed, ranker, "generated") for scored in ranker.ranked(generated))
         return found + [
-            _Found(one, source, head, ranker, "uncommitted")
-            for one in ranker.ranked(list(new_chunks(repository, head, changed)))
+            _Hit(scored, source, head, ranker, "uncommitted")
+            for scored in ranker.ranked(list(new_chunks(repository, head, changed)))
         ]
 
-    def _read_back(
-        self, one: Scored, blob: bytes | None, ranker: Ranker, head: str, indexed: str, changed: Collection[str]
-    ) -> _Found:
-        chunk = one.chunk
+    def _verify(
+        self, scored: Scored, blob: bytes | None, ranker: Ranker, head: str, indexed: str, changed: Collection[str]
+    ) -> _Hit:
+        chunk = scored.chunk
         claimed = dict(enumerate(chunk.text.split("\n"), chunk.start))
         actual = dict(enumerate(files.lines_of(blob or b"")[chunk.start - 1 : chunk.end], chunk.start))
         differing = {number for number, line in claimed.items() if actual.get(number) != line}
         if differing and not differing <= files.text_of(blob or b"").redacted:
-            return _Found(one, self._source, indexed, ranker, "stale index")
-        found = _Found(one, self._source, head, ranker, None, chunk.path in changed, differing)
+            return _Hit(scored, self._source, indexed, ranker, "stale index")
+        found = _Hit(scored, self._source, head, ranker, None, chunk.path in changed, differing)
         # No verified excerpt has a redacted line, so it cannot answer for one.
         matching = {number for number, line in claimed.items() if differing and ranker.support(line) != "unknown"}
         if (matching and matching <= differing) or (differing and found.window(0) is None):
-            return _Found(one, self._source, head, ranker, "redacted")
+            return _Hit(scored, self._source, head, ranker, "redacted")
         return found
 
 
 def _generated(index: SourceIndex, commit: str, terms: tuple[str, ...]) -> list[str]:
-    """Such a file's text is not indexed, but its name can still be what was asked for."""
-    return [path for path, named in _generated_names(index, commit) if len(named.intersection(terms)) * 2 > len(terms)][
-        :_FEW
-    ]
+    """Find generated files by their names, since their text is not indexed."""
+    names = _generated_names(index, commit)
+    return [path for path, named in names if len(named.intersection(terms)) * 2 > len(terms)][:_CITATIONS]
 
 
 @lru_cache(maxsize=16)

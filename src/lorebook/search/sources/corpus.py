@@ -15,7 +15,7 @@ from lorebook.search.sources.chunking import cut
 from lorebook.search.sources.git import File, Repository
 from lorebook.store.database import Database
 
-_KEPT = 8
+_KEPT_COMMITS = 8
 """Commits whose files stay indexed, so that going back to a branch costs nothing."""
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS files (
@@ -55,7 +55,7 @@ class Chunk(NamedTuple):
 
 
 def is_secondary(path: str) -> bool:
-    """Tests and changelogs name everything, and explain little."""
+    """Return whether a file is a test or a changelog. Those mention everything, and explain little."""
     return _SECONDARY.search(path) is not None
 
 
@@ -63,7 +63,7 @@ def chunks_of(path: str, lines: Sequence[str]) -> list[Chunk]:
     return [Chunk(0, path, *span, "\n".join(lines[span.start - 1 : span.end])) for span in cut(path, lines)]
 
 
-class Contents(Corpus):
+class SourceCorpus(Corpus):
     def __init__(self, folder: str, name: str) -> None:
         self.name = name
         self.database = Database(os.path.join(folder, "contents.db"), durable=False)
@@ -79,7 +79,7 @@ class Contents(Corpus):
         return commit
 
     def passages_at(self, commit: str) -> bytes:
-        """Their ids in order, as 64-bit integers."""
+        """Return the ids of a commit's passages in order, packed as 64-bit integers."""
         return self.database.value("SELECT passages FROM commits WHERE id = ?", commit) or b""
 
     def files_at(self, commit: str, condition: str = "1") -> list[tuple[str, str | None, int]]:
@@ -93,14 +93,16 @@ class Contents(Corpus):
 
     def read_after(self, passage: int, most: int) -> list[Passage]:
         found = self._chunks("passages.id > ? ORDER BY passages.id LIMIT ?", passage, most)
-        return [Passage(one.id, one.path, " ".join(one.text.split()), one.heading, one.heading) for one in found]
+        return [
+            Passage(chunk.id, chunk.path, " ".join(chunk.text.split()), chunk.heading, chunk.heading) for chunk in found
+        ]
 
     def add(self, repository: Repository, commit: str, most: int | None, progress: Progress = silent) -> int | None:
-        """Take in a commit and count the files that were new, or return None if they are more than `most`."""
+        """Add a commit and return how many files were new. With more than `most`, add nothing and return None."""
         tree = {_key(file): file for file in repository.files(commit)}
         known = {(path, blob): id for id, path, blob in self.database.rows("SELECT id, path, blob FROM files")}
         # Vectors are made in this order, and what explains a project should not wait for its tests.
-        new = sorted((file for key, file in tree.items() if key not in known), key=lambda one: is_secondary(one.path))
+        new = sorted((file for key, file in tree.items() if key not in known), key=lambda file: is_secondary(file.path))
         if most is not None and len(new) > most:
             return None
         with self.database.transaction():
@@ -121,7 +123,7 @@ class Contents(Corpus):
 
     def _prune(self, known: set[int]) -> None:
         self.database.run(
-            "DELETE FROM commits WHERE id NOT IN (SELECT id FROM commits ORDER BY time DESC LIMIT ?)", _KEPT
+            "DELETE FROM commits WHERE id NOT IN (SELECT id FROM commits ORDER BY time DESC LIMIT ?)", _KEPT_COMMITS
         )
         unused = json.dumps(
             list(known.difference(*(array("q", ids) for ids in self.database.column("SELECT files FROM commits"))))

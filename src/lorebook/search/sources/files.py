@@ -9,7 +9,7 @@ from lorebook.base.redaction import without_secrets
 GENERATED, SECRET = "generated", "secret"
 
 NOT_FILES = {"120000": "symbolic link", "160000": "submodule"}
-"""By their mode in a tree."""
+"""The entries of a Git tree that are not files, by their mode."""
 
 _BY_PATH = {
     SECRET: r"(^|/)(\.env(\.(?!example|sample|template|dist)[\w.-]+)?|id_(rsa|dsa|ecdsa|ed25519)"
@@ -22,8 +22,8 @@ _BY_PATH = {
     r"|(\.lock|\.min\.(js|css)|\.(js|css)\.map|_pb2(_grpc)?\.pyi?|\.pb\.(go|cc|h)|\.generated\.\w+|\.snap|\.pot?)$",
     "binary": r"\.(png|jpe?g|gif|ico|webp|svg|pdf|zip|gz|jar|woff2?|ttf|mo|pyc|so|dll|exe|mp[34]|wasm)$",
 }
-_PATTERNS = {reason: re.compile(pattern, re.IGNORECASE) for reason, pattern in _BY_PATH.items()}
-_MARKED = re.compile(
+_PATH_PATTERNS = {reason: re.compile(pattern, re.IGNORECASE) for reason, pattern in _BY_PATH.items()}
+_GENERATED_NOTICE = re.compile(
     rb"(?im)^\W{1,8}(@generated\b|(this (file|code|module) (is|was|has been) |code )?(auto-?|automatically )generated\b"
     rb"|.{0,60}generated\b.{0,120}do not (edit|modify))"
 )
@@ -46,7 +46,7 @@ def is_prose(path: str) -> bool:
 def skipped_by_name(path: str, mode: str = "") -> str | None:
     if not path.isprintable():
         return "name that is not printable text"
-    return NOT_FILES.get(mode) or next((why for why, pattern in _PATTERNS.items() if pattern.search(path)), None)
+    return NOT_FILES.get(mode) or next((why for why, pattern in _PATH_PATTERNS.items() if pattern.search(path)), None)
 
 
 def unreadable(data: bytes) -> str | None:
@@ -57,7 +57,7 @@ def unreadable(data: bytes) -> str | None:
 
 def skipped_by_content(path: str, data: bytes) -> str | None:
     is_minified = len(data) > _MINIFIED * (data.count(b"\n") + 4) and not is_prose(path)
-    return unreadable(data) or (GENERATED if is_minified or _MARKED.search(data[:600]) else None)
+    return unreadable(data) or (GENERATED if is_minified or _GENERATED_NOTICE.search(data[:600]) else None)
 
 
 def lines_of(data: bytes) -> list[str]:

@@ -84,7 +84,7 @@ class Repository:
         return finish(self.start(*arguments), input)
 
     def ask(self, *arguments: str) -> str:
-        """The answer as text, or nothing if there is none."""
+        """Return a command's output as text, which is empty if the command fails."""
         return os.fsdecode(finish(self.start(*arguments), check=False)).removesuffix("\n")
 
     def commit(self, revision: str = "HEAD") -> str | None:
@@ -95,19 +95,19 @@ class Repository:
         listed = os.fsdecode(self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)).split("\0")[:-1]
         found = (
             File(path, about[:6], about.rpartition(" ")[2])
-            for about, _, path in (one.partition("\t") for one in listed)
+            for about, _, path in (line.partition("\t") for line in listed)
         )
         return [file for file in found if not paths or file.path in paths]
 
     def sizes(self, names: Sequence[str]) -> list[int | None]:
-        """Of objects; None for one that a partial clone has not fetched."""
+        """Return the sizes of objects, with None for one that a partial clone has not fetched."""
         present = self._present(names)
         asked = "".join(f"{name}\n" for name in names if name in present).encode()
         sizes = iter(self.run("cat-file", "--batch-check=%(objectsize)", input=asked).split(b"\n"))
         return [int(size) if name in present and (size := next(sizes)).isdigit() else None for name in names]
 
     def blobs(self, names: Sequence[str]) -> Iterator[bytes | None]:
-        """Each by its id or as `commit:path`. None for whatever is missing, or is no blob."""
+        """Yield the contents of blobs, each named by its id or as `commit:path`, with None for one that is missing."""
         for at in range(0, len(names), _BATCH):
             batch = names[at : at + _BATCH]
             output = self.run("cat-file", "--batch", input=b"".join(os.fsencode(name) + b"\n" for name in batch))

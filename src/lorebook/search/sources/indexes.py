@@ -12,7 +12,7 @@ from lorebook.base.progress import Progress, silent
 from lorebook.base.settings import Config
 from lorebook.search.index import Indexes
 from lorebook.search.sources import checkouts, registry
-from lorebook.search.sources.corpus import Contents
+from lorebook.search.sources.corpus import SourceCorpus
 from lorebook.search.sources.git import Repository
 from lorebook.search.sources.registry import Source
 from lorebook.store.store import Store
@@ -43,13 +43,13 @@ class SourceStatus:
 class SourceIndex(Indexes):
     def __init__(self, store: Store, source: Source) -> None:
         folder = store.state.derived_folder("sources", source.key)
-        self.contents = Contents(folder, source.key)
+        self.contents = SourceCorpus(folder, source.key)
         super().__init__(store.home, folder, self.contents)
 
     def follow(
         self, repository: Repository, commit: str, *, most: int | None = None, progress: Progress = silent
     ) -> int:
-        """Make a commit searchable by keyword, and count the files that took. With `most`, only if that is quick."""
+        """Index a commit's keywords, and return how many files were read. With `most`, skip a commit that has more."""
         read, lock = 0, Lock(self._home, f"{self.contents.name}-contents")
         if not self.contents.has(commit) and lock.acquire(wait=most is None):
             try:
@@ -73,7 +73,7 @@ class Library:
     def sync(
         self, source: Source, checkout: str = "", *, fetch: bool = False, progress: Progress = silent
     ) -> SourceStatus:
-        """A source that cannot be reached is reported as it stands, and holds up no other."""
+        """Bring a source's index up to date. A failure is reported in its status, so that other sources go on."""
         try:
             if fetch and source.is_cloned:
                 progress("Fetching", 0, 1)
@@ -100,7 +100,7 @@ class Library:
         )
 
     def keep_up(self, config: Config | None) -> bool:
-        """Follow every HEAD, and with a `config` embed a little. Says whether there was more to embed."""
+        """Index every source's HEAD and, with a `config`, embed one batch. Return whether there was any to embed."""
         more = False
         for source in registry.everywhere(self.store.database):
             try:
@@ -113,9 +113,8 @@ class Library:
 
     def tidy(self) -> None:
         """Delete the indexes and the clones of sources that were removed."""
-        kept = {
-            name for one in registry.everywhere(self.store.database) for name in (one.key, checkouts.clone_name(one))
-        }
+        sources = registry.everywhere(self.store.database)
+        kept = {name for source in sources for name in (source.key, checkouts.clone_name(source))}
         for parent in (self.store.state.derived_folder("sources"), os.path.join(self.store.home.cache, "clones")):
             for folder in Path(parent).glob("*"):
                 if folder.name not in kept:

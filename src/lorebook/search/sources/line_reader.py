@@ -13,12 +13,12 @@ from lorebook.search.sources.git import Repository
 from lorebook.search.sources.registry import Source
 from lorebook.store.database import Database
 
-_UNASKED = 200
+_DEFAULT_LINES = 200
 
 
 def read(home: Home, database: Database, view: View, reference: Reference) -> Range:
     name, _, path = reference.path.partition(":")
-    if path and not reference.source and name in (one.name for one in registry.sources(database, view)):
+    if path and not reference.source and name in (known.name for known in registry.sources(database, view)):
         reference = reference._replace(source=name, path=path)
     source, commit, data = located(home, database, view, reference)
     text = files.text_of(data)
@@ -37,12 +37,12 @@ def read(home: Home, database: Database, view: View, reference: Reference) -> Ra
 
 
 def located(home: Home, database: Database, view: View, reference: Reference) -> tuple[Source, str, bytes]:
-    """A file with its source and commit. With no source named, the first that has it; with no commit, at its head."""
+    """Return a file's source, commit and content. The defaults are the first source that has it, and its head."""
     failure = NotFound(f"There is no file {reference.path} here, and no source in view. Check the path.")
     sources = (
         [registry.named(database, view, reference.source)] if reference.source else registry.sources(database, view)
     )
-    for source in sorted(sources, key=lambda one: not checkouts.is_same(one.identity, view.checkout)):
+    for source in sorted(sources, key=lambda source: not checkouts.is_same(source.identity, view.checkout)):
         repository = checkouts.repository_of(home, source, view.checkout)
         try:
             commit = _commit_of(repository, source, reference)
@@ -86,7 +86,7 @@ def check_path(path: str) -> None:
 
 
 def checked_range(reference: Reference, count: int) -> tuple[int, int]:
-    start, end = (1, _UNASKED) if reference.start is None else (reference.start, reference.end or 0)
+    start, end = (1, _DEFAULT_LINES) if reference.start is None else (reference.start, reference.end or 0)
     if not 1 <= start <= min(end, count):
         raise InvalidInput(
             f"{reference.path} has {count:,} lines there, and none from {start} to {end}. Check the range."

@@ -16,8 +16,8 @@ _MOST_FILES = 400
 _MOST_CONTEXT = 30
 
 
-class Sums:
-    """A file's lines that are not blank, as checksums. The last two bits say whether a line goes in, or out."""
+class LineChecksums:
+    """A file's lines that are not blank, as checksums. The last two bits record an indent or a dedent."""
 
     def __init__(self, lines: Sequence[str]) -> None:
         self.numbers = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
@@ -31,8 +31,8 @@ class Sums:
     @cached_property
     def starts(self) -> dict[int, list[int]]:
         found: dict[int, list[int]] = {}
-        for at, value in enumerate(self.values):
-            found.setdefault(value >> 2, []).append(at)
+        for index, value in enumerate(self.values):
+            found.setdefault(value >> 2, []).append(index)
         return found
 
 
@@ -48,7 +48,7 @@ class Mark(NamedTuple):
 
     @classmethod
     def of(cls, lines: Sequence[str], start: int, end: int) -> "Mark":
-        file = Sums(lines)
+        file = LineChecksums(lines)
         inside = [place for place, number in enumerate(file.numbers) if start <= number <= end]
         first, last = inside[0], inside[-1] + 1
         for reach in range(_MOST_CONTEXT):
@@ -58,10 +58,10 @@ class Mark(NamedTuple):
                 break
         return mark
 
-    def places(self, file: Sums) -> Iterator[tuple[int, int]]:
-        for at in file.starts.get(self.sums[0] >> 2, ()):
-            if file.values[at + 1 : at + len(self.sums)] == self.sums[1:]:
-                yield file.numbers[at + self.lead], file.numbers[at + self.lead + self.length - 1]
+    def places(self, file: LineChecksums) -> Iterator[tuple[int, int]]:
+        for index in file.starts.get(self.sums[0] >> 2, ()):
+            if file.values[index + 1 : index + len(self.sums)] == self.sums[1:]:
+                yield file.numbers[index + self.lead], file.numbers[index + self.lead + self.length - 1]
 
 
 class Whereabouts(NamedTuple):
@@ -80,22 +80,22 @@ class Whereabouts(NamedTuple):
 
 
 class Follower:
-    """Good for one head. It keeps the files that it has read."""
+    """Tracks lines up to one head commit, and caches the files that it reads."""
 
     def __init__(self, repository: Repository, head: str) -> None:
         self.repository, self.head = repository, head
         self._files: dict[str, list[str]] = {}
         self._is_known = cache(repository.commit)
-        self._sums = cache(lambda commit, path: Sums(self.lines(commit, path)))
+        self._checksums = cache(lambda commit, path: LineChecksums(self.lines(commit, path)))
         self._history = cache(self._commits_since)
-        self._working = cache(lambda path: Sums(files.lines_of(repository.working_copy(path) or b"")))
+        self._working = cache(lambda path: LineChecksums(files.lines_of(repository.working_copy(path) or b"")))
 
     def lines(self, commit: str, path: str) -> list[str]:
         self.read_ahead([f"{commit}:{path}"])
         return self._files[f"{commit}:{path}"]
 
     def read_ahead(self, names: Sequence[str]) -> None:
-        """One process reads many files."""
+        """Read many files with one Git process, and cache them."""
         new = [name for name in dict.fromkeys(names) if name not in self._files]
         for name, data in zip(new, self.repository.blobs(new), strict=True):
             is_text = data and len(data) <= 4 * limits.INDEXED_FILE_BYTES and not files.unreadable(data)
@@ -113,7 +113,7 @@ class Follower:
         return Whereabouts("absent", path)
 
     def rewritten(self, mark: Mark, path: str, since: str, branch: str, lines: tuple[int, int]) -> Whereabouts | None:
-        """For lines that are absent from the very branch on which they were cited: they were amended away."""
+        """Report lines as changed if they are absent from the branch on which they were cited, as after an amend."""
         history = self._history(path, since)
         if not (history and branch and branch == branch_of(self.repository.root)) or any(
             mark.places(self._working(path))
@@ -122,15 +122,15 @@ class Follower:
         place = self._place(mark, since, path) if self._is_known(since) else None
         return Whereabouts("changed", path, *(place or lines), history[0][0], since if place else None)
 
-    def successor(self, change: Whereabouts, at: str) -> tuple[str, int, int] | None:
-        """What has taken the place of some changed lines at a commit, if anything has."""
+    def successor(self, change: Whereabouts, commit: str) -> tuple[str, int, int] | None:
+        """Return the path and the range of the lines that replace the changed ones at a commit, if any do."""
         if (parent := change.parent) is None:
             return change.path, change.start, change.end
         names = self.repository.ask(
-            "diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", parent, at
+            "diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", parent, commit
         ).split("\0")
         path = dict(zip(names[1::3], names[2::3], strict=True)).get(change.path, change.path)
-        new = self.lines(at, path)
+        new = self.lines(commit, path)
         numbers: list[int] = []
         for kind, old_start, old_end, start, end in difflib.SequenceMatcher(
             None, self.lines(parent, change.path), new, autojunk=False
@@ -162,7 +162,7 @@ class Follower:
         return "\n".join(lines) or "The lines stand twice in their file, and those around them changed."
 
     def _commits_since(self, path: str, since: str) -> list[list[str]]:
-        """Those that touched a file, each with its parents, latest first. Merges, as mere carriers, come last."""
+        """Return the commits that touched a file, each with its parents, latest first and with merges last."""
         # After a squash or a force-push `since` is no ancestor, or is gone, but the lines came along all the same.
         bounds = [self.head, *([f"^{since}"] if self._is_known(since) else [])]
         options = (f"-{_MOST_COMMITS}", "--full-history", "--topo-order", "--no-show-signature", "--format=%H %P")
@@ -172,7 +172,7 @@ class Follower:
         return history
 
     def _place(self, mark: Mark, commit: str, path: str) -> tuple[int, int] | None:
-        return next(mark.places(self._sums(commit, path)), None)
+        return next(mark.places(self._checksums(commit, path)), None)
 
     def _destination(self, mark: Mark, parent: str, commit: str) -> str | None:
         """The file to which a commit took the lines, by renaming theirs or by moving them."""
@@ -180,9 +180,9 @@ class Follower:
             "diff-tree", "-r", "-z", "--no-renames", "--diff-filter=AM", "--name-only", parent, commit
         )
         paths = [path for path in listed.split("\0")[:-1] if not files.skipped_by_name(path)]
-        for at in range(0, len(paths), _MOST_FILES):
-            self.read_ahead([f"{commit}:{path}" for path in paths[at : at + _MOST_FILES]])
-            for path in paths[at : at + _MOST_FILES]:
+        for index in range(0, len(paths), _MOST_FILES):
+            self.read_ahead([f"{commit}:{path}" for path in paths[index : index + _MOST_FILES]])
+            for path in paths[index : index + _MOST_FILES]:
                 if self._place(mark, commit, path) and not self._place(mark, parent, path):
                     return path
         return None

@@ -24,8 +24,8 @@ WEIGHTS = {
     "substance": 0.15,
     "secondary": -0.4,
 }
-_CONVINCING = 1.1
-_CONVINCING_BY_WORDS = 0.45
+_THRESHOLD = 1.1
+_KEYWORD_THRESHOLD = 0.45
 _UNRELATED = 0.25
 _BY_KEYWORD, _BY_MEANING = 80, 40
 _USUAL_LENGTH = 120
@@ -36,7 +36,7 @@ _ASKS_FOR_SECONDARY = re.compile(r"\b(tests|tested|changelog|release notes|which
 class Scored(NamedTuple):
     score: float
     chunk: Chunk
-    convinces: bool
+    is_answer: bool
 
 
 class Ranker:
@@ -49,8 +49,8 @@ class Ranker:
         total = max(1, index.contents.count())
         # In a small repository no word is common by its count, but one that is in most passages still tells nothing.
         rarity = idf(frequency, max(total, _SMALLEST_SAMPLE)) * (1 - (frequency - 1).clip(0, total - 1) / total)
-        self.shares: dict[str, float] = dict(zip(query.terms, (rarity / rarity.sum()).tolist(), strict=True))
-        """Each term's part of the query, by its rarity."""
+        self.term_weights: dict[str, float] = dict(zip(query.terms, (rarity / rarity.sum()).tolist(), strict=True))
+        """Each term's weight, by its rarity. They sum to 1."""
 
     def committed(self, vectors: Vectors | None) -> list[Scored]:
         ids = {*self._by_keyword(self._query.terms), *self._by_keyword(self._query.identifiers)[: _BY_KEYWORD // 4]}
@@ -68,41 +68,38 @@ class Ranker:
         return self.ranked(self._index.contents.chunks(list(ids)), cosines)
 
     def ranked(self, chunks: Sequence[Chunk], cosines: dict[int, tuple[float, float]] | None = None) -> list[Scored]:
-        """Those with some tie to the query, best first. A chunk's cosines are the plain one and the centred one."""
-        scored = (one for chunk in chunks for one in self._scored(chunk, (cosines or {}).get(chunk.id)))
-        return sorted(scored, key=lambda one: (-one.score, one.chunk[1:3]))
+        """Score the chunks that relate to the query, best first. `cosines` has each one's plain and centred cosine."""
+        scored = (hit for chunk in chunks for hit in self._scored(chunk, (cosines or {}).get(chunk.id)))
+        return sorted(scored, key=lambda hit: (-hit.score, hit.chunk[1:3]))
 
     def support(self, text: str) -> Support:
-        shared = self.shares.keys() & analyse(text)
-        return "direct" if len(shared) == len(self.shares) else "partial" if shared else "unknown"
+        shared = self.term_weights.keys() & analyse(text)
+        return "direct" if len(shared) == len(self.term_weights) else "partial" if shared else "unknown"
 
     def _scored(self, chunk: Chunk, cosines: tuple[float, float] | None) -> Iterator[Scored]:
         query, terms, heading = self._query, analyse(chunk.text), set(analyse(chunk.heading))
-        counts = Counter([*filter(self.shares.__contains__, terms), *(heading & self.shares.keys())])
+        counts = Counter([*filter(self.term_weights.__contains__, terms), *(heading & self.term_weights.keys())])
         damping = 0.6 + 0.6 * len(terms) / _USUAL_LENGTH
-        words = sum(self.shares[term] * 2.2 * count / (count + damping) for term, count in counts.items())
+        words = sum(self.term_weights[term] * 2.2 * count / (count + damping) for term, count in counts.items())
         if not counts and (cosines is None or cosines[0] < _UNRELATED):
             return
-        if (
-            query.phrases
-            and not query.is_question
-            and not all(map(_flat(chunk).__contains__, map(" ".join, query.phrases)))
-        ):
+        required = () if query.is_question else query.phrases
+        if not all(" ".join(phrase) in _joined_terms(chunk) for phrase in required):
             return
         defined = analyse(chunk.title.rpartition(" > ")[2])[-1:] if chunk.is_opening else []
         signals = {
             "words": words,
             # A passage that waits for its vector is taken to be about as good as its words.
             "meaning": cosines[1] if cosines else 0.5 * min(1, words),
-            "heading": sum(share for term, share in self.shares.items() if term in heading),
+            "heading": sum(share for term, share in self.term_weights.items() if term in heading),
             "names": sum(name in counts for name in query.identifiers) / max(1, len(query.identifiers)),
             "defines": any(name in (query.identifiers or query.terms[: len(query.terms) == 1]) for name in defined),
             "substance": min(1, len(chunk.text) / 400),
             "secondary": is_secondary(chunk.path) and not _ASKS_FOR_SECONDARY.search(query.text),
         }
-        convinces = words + sum(cosines) >= _CONVINCING if cosines else words >= _CONVINCING_BY_WORDS
-        has_every_word = len(counts) == len(self.shares)
-        yield Scored(sum(WEIGHTS[name] * value for name, value in signals.items()), chunk, convinces or has_every_word)
+        is_answer = words + sum(cosines) >= _THRESHOLD if cosines else words >= _KEYWORD_THRESHOLD
+        has_every_word = len(counts) == len(self.term_weights)
+        yield Scored(sum(WEIGHTS[name] * value for name, value in signals.items()), chunk, is_answer or has_every_word)
 
     def _by_keyword(self, terms: Sequence[str]) -> list[int]:
         # The index also holds other commits' versions of some files.
@@ -115,5 +112,5 @@ class Ranker:
         return list(live[:_BY_KEYWORD].tolist())
 
 
-def _flat(chunk: Chunk) -> str:
+def _joined_terms(chunk: Chunk) -> str:
     return " ".join(analyse(chunk.text.lower()))

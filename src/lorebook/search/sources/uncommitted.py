@@ -24,16 +24,16 @@ _SETTINGS = (
 
 @contextmanager
 def changed_paths(repository: Repository, folder: str) -> Iterator[Callable[[], list[str]]]:
-    """Git looks for them while the caller does something else.
+    """Start `git status` in the background, and yield a function that returns the changed paths.
 
-    It takes half the time if it may keep notes in the index. The user's is not ours to write, so it gets a copy.
+    Git takes half the time if it may write its cache to the index. The user's index is not ours, so it gets a copy.
     """
     copy = _copy_of_index(repository, folder)
     options = (part for setting in (*_SETTINGS, *_without_filters(repository.root, copy)) for part in ("-c", setting))
     status = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
     process = git.start(repository.root, *options, *status, read_only=True, GIT_INDEX_FILE=copy, GIT_OPTIONAL_LOCKS="1")
     try:
-        yield lambda: [one[3:] for one in os.fsdecode(git.finish(process, check=False)).split("\0")[:-1]]
+        yield lambda: [line[3:] for line in os.fsdecode(git.finish(process, check=False)).split("\0")[:-1]]
     finally:
         if process.returncode is None:
             git.finish(process, check=False)
@@ -48,17 +48,20 @@ def new_chunks(repository: Repository, head: str, changed: Sequence[str]) -> Ite
 
 @lru_cache(maxsize=limits.UNCOMMITTED_FILES)
 def _new_in(path: str, now: bytes, committed: bytes) -> list[Chunk]:
-    # What is committed encrypted, or as a pointer, is not for showing as it lies on disk.
+    # If a file is committed encrypted or as a pointer, its plain copy on disk must not be shown.
     if files.skipped_by_content(path, now) or files.unreadable(committed):
         return []
     old, lines = set(files.lines_of(committed)), files.lines_of(now)
     chunks = chunks_of(path, files.text_of(now).lines)
-    return [one for one in chunks if not old.issuperset(lines[one.start - 1 : one.end])]
+    return [chunk for chunk in chunks if not old.issuperset(lines[chunk.start - 1 : chunk.end])]
 
 
 @lru_cache(maxsize=16)
 def _without_filters(root: str, index: str) -> list[str]:
-    """A filter is a program, and that of Git LFS writes to the repository. They are looked up again for each index."""
+    """Return settings that turn off Git's filters, which are programs; that of Git LFS writes to the repository.
+
+    `index` is only part of the cache's key, so that the filters are looked up again when it changes.
+    """
     names = Repository(root).ask("config", "--name-only", "--get-regexp", r"^filter\.").splitlines()
     filters = {name.rpartition(".")[0] for name in names}
     return [f"{name}.{setting}" for name in filters for setting in ("clean=", "process=", "required=false")]

@@ -11,7 +11,7 @@ from lorebook.capture.importers.vendors.trees import Conversation, Node, branch,
 
 _SPAN = re.compile("\ue200([^\ue200\ue201]*)\ue201")
 _OLD_CITATION = re.compile(r"【[^【】†]*†[^【】]*】")
-_UNSPOKEN = """
+_HIDDEN_CONTENT_TYPES = """
     user_editable_context model_editable_context thoughts reasoning_recap code execution_output computer_output
     system_error tether_quote tether_browsing_display
 """.split()
@@ -37,7 +37,7 @@ def _node(id: str, node: Row, dropped: Counter[str]) -> Node:
     pieces = []
     if is_said and content.get("content_type") in ("text", "multimodal_text"):
         pieces = list(filter(None, map(_piece, content.get("parts") or ())))
-    elif is_said and content.get("content_type") not in _UNSPOKEN:
+    elif is_said and content.get("content_type") not in _HIDDEN_CONTENT_TYPES:
         dropped["of an unknown kind"] += 1
     text = "\n\n".join(pieces)
     if role == "assistant":

@@ -13,11 +13,11 @@ _CARD = re.compile(r"<grok:render\b[^<>]*(?:/>|>(?:(?!<grok:render).){0,5000}?</
 
 def conversation(row: Row) -> Conversation:
     about, dropped = row["conversation"], Counter[str]()
-    nodes = [_node(one["response"]) for one in row.get("responses") or ()]
+    nodes = [_node(entry["response"]) for entry in row.get("responses") or ()]
     by_time = sorted(nodes, key=lambda node: node.time or 0)
 
     def latest_before(node: Node) -> Node | None:
-        earlier = bisect_left(by_time, node.time or 0, key=lambda one: one.time or 0)
+        earlier = bisect_left(by_time, node.time or 0, key=lambda other: other.time or 0)
         return by_time[earlier - 1] if earlier else None
 
     if any(node.parent for node in nodes):

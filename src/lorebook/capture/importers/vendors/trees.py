@@ -11,7 +11,7 @@ from lorebook.base.values.items import Role
 
 
 class Node(NamedTuple):
-    """One that has no role or no text is still a link in the chain."""
+    """A message in the tree. One that has no role or no text still links its parent to its children."""
 
     id: str
     parent: str | None
@@ -43,7 +43,7 @@ class Conversation:
 def branch(
     nodes: Sequence[Node], leaf: object, dropped: Counter[str], bridge: Callable[[Node], Node | None] = lambda _: None
 ) -> list[Node]:
-    """From the root to a leaf; to the newest if that one is unknown. `bridge` gives a parent that is not there."""
+    """Return the path from the root to a leaf, or to the newest node. `bridge` stands in for a missing parent."""
     by_id, parents = {node.id: node for node in nodes}, {node.parent for node in nodes}
     leaves = [node for node in reversed(nodes) if node.id not in parents]
     node = by_id.get(str(leaf)) or max(leaves, key=lambda node: node.time or 0, default=None)
@@ -51,12 +51,13 @@ def branch(
     while node and node.id not in path:
         path[node.id] = node
         node = (by_id.get(node.parent) or bridge(node)) if node.parent else None
-    dropped["on a branch that was edited or retried away"] += sum(bool(one.text) for one in nodes if one.id not in path)
+    abandoned = [node for node in nodes if node.text and node.id not in path]
+    dropped["on a branch that was edited or retried away"] += len(abandoned)
     return list(reversed(path.values()))
 
 
 def time_of(value: object) -> int | None:
-    """Also in MongoDB's wrappings. None where there is none to be had."""
+    """Parse a time, which may be in MongoDB's extended JSON. Return None if there is no valid time."""
     while isinstance(value, dict):
         value = value.get("$date", value.get("$numberLong"))
     with suppress(ValueError, OverflowError):
