@@ -34,6 +34,12 @@ def test_short_and_long_texts_are_read_exactly_and_keep_their_form(tmp_path, mar
         assert file.read_bytes() == saved(f"{mark}{text}€", encoding)
 
 
+@pytest.mark.parametrize("text", ["\0abc", "a\0bc", "a\0"])
+def test_a_stray_nul_does_not_make_a_file_utf_16(tmp_path, text):
+    (file := tmp_path / "note.md").write_bytes(text.encode())
+    assert read_text(file) == text
+
+
 def test_a_strict_reading_names_the_line_that_is_not_unicode(tmp_path):
     (file := tmp_path / "config.toml").write_bytes("a = 1\n# café\n".encode("cp1252"))
     with pytest.raises(InvalidInput, match=r"Line 2 of .* is not UTF-8"):

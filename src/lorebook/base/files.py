@@ -14,7 +14,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-encoding_of = json.detect_encoding
+
+def encoding_of(head: bytes) -> str:
+    """Name the Unicode encoding of a file from its first four bytes."""
+    encoding = json.detect_encoding(head)
+    # With no byte order mark, `json` takes one NUL for UTF-16, which would garble a file that has a stray one.
+    return "utf-8" if encoding.endswith(("-le", "-be")) and b"\0\0" not in (head[0:4:2], head[1:4:2]) else encoding
 
 
 def decode(data: bytes, encoding: str | None = None, *, undefined: str = "") -> tuple[str, str]:
@@ -23,7 +28,7 @@ def decode(data: bytes, encoding: str | None = None, *, undefined: str = "") -> 
     This is the only fallback between encodings. Libraries that guess would slow a hook's start, misread short texts,
     and refuse the five bytes that Windows-1252 leaves out. Those become `undefined`, or else control characters.
     """
-    encoding = encoding or json.detect_encoding(data).removesuffix("-sig")
+    encoding = encoding or encoding_of(data).removesuffix("-sig")
     if encoding in ("utf-16", "utf-32"):
         encoding += "-le" if data[0] == 0xFF else "-be"
     try:
@@ -42,7 +47,7 @@ def read_text(path: "str | os.PathLike[str]", *, lenient: bool = False) -> str:
     with open(path, "rb") as file:
         data = file.read()
     try:
-        text = decode(data)[0].removeprefix("\ufeff") if lenient else data.decode(json.detect_encoding(data))
+        text = decode(data)[0].removeprefix("\ufeff") if lenient else data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InvalidInput(f"Line {line} of {path} is not UTF-8 text. Save the file as UTF-8.") from None

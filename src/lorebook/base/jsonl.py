@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from lorebook.base import limits
+from lorebook.base.files import encoding_of
 
 Row = dict[str, Any]
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
@@ -38,7 +39,7 @@ class JsonLines:
 
     def __iter__(self) -> Iterator[Row]:
         with self.path.open("rb") as file:
-            encoding = json.detect_encoding(file.read(4))
+            encoding = encoding_of(file.read(4))
             file.seek(self._start)
             # Latin-1 splits UTF-8 into lines without decoding it, so that one bad line spoils no other.
             is_utf8 = encoding.startswith("utf-8")

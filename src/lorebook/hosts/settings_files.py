@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from lorebook.base.errors import InvalidInput
-from lorebook.base.files import read_text
+from lorebook.base.files import encoding_of, read_text
 from lorebook.hosts.contracts import Change
 
 Settings = dict[str, Any]
@@ -107,7 +107,7 @@ def _json_like(old: str, settings: Settings) -> str:
 
 
 def _encoded_like(old: bytes, text: str) -> bytes:
-    encoding = json.detect_encoding(old)
+    encoding = encoding_of(old)
     if "\r\n" in old.decode(encoding):
         text = text.replace("\n", "\r\n")
     # JavaScript can save half of a surrogate pair, which has to go back as the escape that it was.

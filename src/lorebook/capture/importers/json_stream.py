@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import IO, Any, NoReturn
 
 from lorebook.base import limits
+from lorebook.base.files import encoding_of
 
 _CHUNK = 1 << 20
 _LONGEST_TOKEN = 12
@@ -30,7 +31,7 @@ class Stream:
 
     def __init__(self, file: IO[bytes]) -> None:
         buffered = io.BufferedReader(file)  # type: ignore[type-var]
-        self._file = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="replace", newline="")
+        self._file = io.TextIOWrapper(buffered, encoding_of(buffered.peek(4)), errors="replace", newline="")
         self._text, self._position, self._dropped = "", 0, 0
         self.broken, self.excess = 0, ""
 
