@@ -10,11 +10,15 @@ from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from lorebook.base.fences import split_keeping_code
 from lorebook.base.ids import derived_id
 from lorebook.base.redaction import private_tags
 
-_LINE = re.compile(r".*\n(?:[ \t]*\n)*")
+# Not `base/fences.py`: the log's `origins` count these units, and every version has to merge them alike. Without a
+# bound on a block's lines, each fence that is never closed would cost a reading of all the rest.
+_UNIT = re.compile(
+    r"(?:^ {0,3}(`{3,}+|~{3,}+)[^\n]*+\n(?:[^\n]*+\n){0,1000}? {0,3}\1[`~]*+[ \t]*+\n|[^\n]*\n)(?:[ \t]*\n)*",
+    re.MULTILINE,
+)
 _WORDS = re.compile(r"\w{3}")
 CONFLICT = "<!-- Both sides changed this. Lorebook kept the two versions; delete the one that is wrong. -->\n"
 
@@ -154,11 +158,11 @@ def _units(text: str) -> list[str]:
     """Lines, code blocks and private spans, each with the blank lines after it."""
     units: list[list[str]] = []
     depth = 0
-    for piece in split_keeping_code(_LINE, text.lstrip("\n").removesuffix("\n") + "\n") if text.strip() else ():
+    for found in _UNIT.finditer(text.lstrip("\n").removesuffix("\n") + "\n") if text.strip() else ():
         if not depth:
             units.append([])
-        units[-1].append(piece)
-        for _, _, is_closing in private_tags(piece):
+        units[-1].append(found[0])
+        for _, _, is_closing in private_tags(found[0]):
             depth = max(0, depth - 1) if is_closing else depth + 1
     return list(map("".join, units))
 

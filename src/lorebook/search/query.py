@@ -14,6 +14,7 @@ from lorebook.base.values.search import Filters
 from lorebook.search.analysis import STOP_TERMS, analyse, code
 from lorebook.search.dates import periods, without_times
 from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER, ROUTINE_WORDS
+from lorebook.store.reader import filter_conditions
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^“”]+)”')
 _NAME = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
@@ -76,5 +77,7 @@ class Scope:
     def condition(self) -> tuple[str, tuple[object, ...]]:
         """SQL over `passages`, and its values. The plus sign leaves the choice of index to the caller."""
         tests: dict[str, object] = {"+shelf IN (SELECT value FROM json_each(?))": json.dumps(self.shelves)}
-        tests |= self.filters.tests() | ({"session IS NOT ?": self.without_session} if self.without_session else {})
+        tests |= filter_conditions(self.filters) | (
+            {"session IS NOT ?": self.without_session} if self.without_session else {}
+        )
         return " AND ".join(tests), tuple(tests.values())

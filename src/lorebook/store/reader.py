@@ -8,7 +8,7 @@ from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.ids import derived_id, former_id
 from lorebook.base.times import DAY, now, to_datetime
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
-from lorebook.base.values.search import UNEXPIRED, Filters, status_at
+from lorebook.base.values.search import Filters
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.database import Database
 
@@ -20,6 +20,7 @@ _REPLACED_BY = """(
 _NEEDS_CHECK = """(
     SELECT changed_by FROM anchor_checks JOIN anchored ON target = entry WHERE checkout = '{}' AND entry = items.id
 )"""
+UNEXPIRED = "(until IS NULL OR until > (SELECT now()))"
 STANDING = f"state IN ('active', 'candidate') AND {UNEXPIRED}"
 _CURRENT_OR_PAST = "text != '' AND (state = 'active' OR kind = 'entry')"
 _IN_ORDER = "ORDER BY time, sequence"
@@ -36,7 +37,7 @@ class Reader:
         computed = {"replaced_by": _REPLACED_BY, "needs_check": _NEEDS_CHECK.format(derived_id(view.checkout))}
         if as_of is not None:
             self._standing = f"{_CURRENT_OR_PAST} AND time <= {as_of:d} AND ifnull(until, 1e18) > {as_of:d}"
-            computed["status"] = status_at(as_of)
+            computed["status"] = _status_at(as_of)
         computed["time"] = "ifnull(stated_time, time)"
         self._columns = ", ".join(computed.get(field, field) for field in _FIELDS)
 
@@ -120,7 +121,7 @@ class Reader:
     def matching(self, filters: Filters, limit: int) -> list[Item]:
         """The newest items that pass some filters."""
         is_not_persona = "(kind != 'note' OR ifnull(ref, '') NOT IN (SELECT value FROM json_each(?)))"
-        tests = filters.tests() | {is_not_persona: json.dumps(PERSONA_FILES)}
+        tests = filter_conditions(filters) | {is_not_persona: json.dumps(PERSONA_FILES)}
         condition = f"{' AND '.join(['kind = ?', *tests])} {_NEWEST_FIRST} LIMIT ?"
         domains, values = self._view.reads, (*tests.values(), limit)
         rows = [row for kind in filters.kinds() for row in self._in_domains(domains, condition, kind, *values)]
@@ -177,6 +178,26 @@ class Reader:
         readable = (domain for domain in domains if domain in self._view.reads)
         persona = self._view.persona
         return [row for domain in readable for row in self._database.rows(sql + condition, persona, domain, *values)]
+
+
+def filter_conditions(filters: Filters) -> dict[str, object]:
+    """Pieces of SQL that hold for items and for passages, each with its value."""
+    conditions: dict[str, object] = {f"{column} = ?": value for column, value in filters.labels().items()}
+    conditions |= {"time >= ?": filters.since, "time < ?": filters.until}
+    if (moment := filters.as_of) is None:
+        conditions[f"{UNEXPIRED} = ?"] = True
+    else:
+        conditions |= {
+            "time <= ?": moment,
+            "ifnull(until, 1e18) > ?": moment,
+            f"{_status_at(moment)} = ?": filters.status,
+        }
+    return {condition: value for condition, value in conditions.items() if value is not None}
+
+
+def _status_at(moment: int) -> str:
+    """SQL for the status that an entry had."""
+    return f"iif(closed > {moment:d}, 'open', status)"
 
 
 def possible_ids(database: Database, view: View, name: str) -> list[str]:

@@ -13,7 +13,6 @@ from lorebook.base.values.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Item
 
 Scope = Literal["all", "memory", "repository"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
-UNEXPIRED = "(until IS NULL OR until > (SELECT now()))"
 
 _parse_end = partial(parse_bound, end=True)
 
@@ -82,28 +81,8 @@ class Filters:
             return (self.type,)
         return ("entry",) if self.type or self.subject or self.status else KINDS
 
-    def tests(self) -> dict[str, object]:
-        """Pieces of SQL that hold for items and for passages, each with its value."""
-        tests: dict[str, object] = {f"{column} = ?": value for column, value in self.labels().items()}
-        times = {
-            "time >= ?": self.since,
-            "time < ?": self.until,
-            "time <= ?": self.as_of,
-            "ifnull(until, 1e18) > ?": self.as_of,
-        }
-        if self.as_of is None:
-            tests[f"{UNEXPIRED} = ?"] = True
-        elif self.status:
-            tests[f"{status_at(self.as_of)} = ?"] = self.status
-        return tests | {test: value for test, value in times.items() if value is not None}
-
 
 FILTERS: dict[str, Filter] = {declared.name: declared.metadata["filter"] for declared in fields(Filters)}
-
-
-def status_at(moment: int) -> str:
-    """SQL for the status that an entry had."""
-    return f"iif(closed > {moment:d}, 'open', status)"
 
 
 @dataclass(frozen=True)

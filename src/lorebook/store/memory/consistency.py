@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from lorebook.base.values.search import UNEXPIRED
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
 from lorebook.store.memory.predicates import predicates
+from lorebook.store.reader import UNEXPIRED
 
 
 def inconsistencies(database: Database, persona: str, domain: str) -> Iterator[str]:

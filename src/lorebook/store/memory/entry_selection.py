@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lorebook.base import times
-from lorebook.base.values.search import UNEXPIRED
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
 from lorebook.store.memory.usage import TIERS, USES, WARM, Tier, tier
+from lorebook.store.reader import UNEXPIRED
 
 RULES, PINNED, PREFERENCES, OPEN, DECISIONS, USED, RECENT, STALE, OLDER = SECTIONS = (
     *("Rules", "Pinned", "Preferences", "Open tasks and questions", "Recent decisions"),
