@@ -1,4 +1,4 @@
-"""The sections of memory that both a briefing and MEMORY.md's generated blocks hold, and fitting them into a budget."""
+"""The sections shared by briefings and MEMORY.md's generated blocks, and how they are fitted into a budget."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ _SHORT_LINE = 64
 
 @dataclass
 class Section:
-    """Items in the order in which they deserve room."""
+    """`items` are in order of priority, and `kept` are those that fit."""
 
     heading: str
     items: list[str]
@@ -40,7 +40,7 @@ def excerpts(reader: Reader, snapshot: Snapshot, limit: int) -> tuple[str, str]:
 
 
 def fit(groups: list[list[Section]], room: int) -> None:
-    """Each group takes what it can before the next. Within one, the sections take turns."""
+    """Fill the groups in order until `room` bytes are used. Within a group, the sections take turns."""
     for group in groups:
         for items in zip_longest(*(section.items for section in group)):
             for section, item in zip(group, items, strict=True):
@@ -54,8 +54,7 @@ def render_sections(sections: list[Section]) -> str:
 
 
 def last_session_section(reader: Reader, current: str | None) -> Section:
-    session = reader.last_session(other_than=current)
-    if session is None:
+    if (session := reader.last_session(other_than=current)) is None:
         return Section("", [])
     messages = reader.timeline(session, _LAST_MESSAGES)[::-1]
     details = [f"`session:{clip(session, 200)}`"]
@@ -76,8 +75,8 @@ def entry_section(reader: Reader, heading: str, picks: list[Pick], limit: int) -
     found = reader.by_id([pick.id for pick in picks[: limit // _SHORT_LINE]])
     entries = [found[pick.id] for pick in picks if pick.id in found]
     if heading == RULES:
-        # The user has approved each of these, so they alone are instructions, and stand outside a fence.
-        return Section("## Rules\n\n", [defused(f"- [{one.id}] {' '.join(one.text.split())}\n") for one in entries])
+        # The user has approved each rule, so rules alone are instructions and are not fenced.
+        return Section("## Rules\n\n", [defused(f"- [{rule.id}] {' '.join(rule.text.split())}\n") for rule in entries])
     return Section(f"## {heading}\n\n", [cite(entry, len(entry.text)) + "\n" for entry in entries], fenced=True)
 
 

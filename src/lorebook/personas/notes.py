@@ -4,9 +4,9 @@ import errno
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lorebook.base import limits, times
 from lorebook.base.files import read_text
@@ -24,10 +24,6 @@ with lazy_imports():
     from lorebook.personas import revisions
 
 
-if TYPE_CHECKING:
-    from lorebook.personas.revisions import Revisions
-
-
 def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
     """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
     edits.make_waiting(store, persona, folder)
@@ -36,7 +32,7 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
         return []
     warnings = []
     with store.write() as drafts:
-        # Looked at again under the lock, since a sync may have written files and their revisions meanwhile.
+        # Check again under the lock, since a sync may have written files and their revisions meanwhile.
         notes = {path: note.text for path, note in recorded_files(store, persona).items() if note.state != "superseded"}
         stamps = _stamps(folder, notes)
         for path, _ in sorted(stamps.items() - recorded.items()):
@@ -57,7 +53,7 @@ def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
     return warnings
 
 
-def revisions_of(store: Store, note: str) -> "Revisions":
+def revisions_of(store: Store, note: str) -> "revisions.Revisions":
     return revisions.Revisions(note, store.log.about([note], store.log.head())[note])
 
 
@@ -74,10 +70,10 @@ def recorded_files(store: Store, persona: str) -> dict[str, ItemRow]:
 
 
 def _stamps(folder: Path, known: Collection[str]) -> dict[str, str]:
-    """For each Markdown file, something that changes whenever its contents do."""
+    """For each Markdown file, a stamp that changes whenever its contents do."""
     paths = [*PERSONA_FILES, *PROFILE_FILES]
     for parent, folders, names in os.walk(folder / "memory"):
-        # No other machine would write what is hidden, and would then take it for deleted.
+        # Skip hidden files. Another machine would not write them, and would then record them as deleted.
         folders[:] = (name for name in folders if name[0] != ".")
         inside = os.path.relpath(parent, folder)
         paths += [f"{inside}/{name}" for name in names if name.lower().endswith(".md") and name[0] != "."]
@@ -85,11 +81,9 @@ def _stamps(folder: Path, known: Collection[str]) -> dict[str, str]:
     paths += [path for path in set(known).difference(paths) if _is_behind_a_link(folder, path)]
     stamps = {}
     for path in filter(str.isprintable, paths):
-        try:
+        with suppress(OSError):
             status = os.stat(f"{folder}/{path}")
-        except OSError:
-            continue
-        stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
+            stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
     return stamps
 
 
@@ -99,9 +93,7 @@ def _is_behind_a_link(folder: Path, path: str) -> bool:
 
 def time_of(file: Path) -> int:
     """A daily note is dated by its name, and any other by its last change."""
-    try:
+    with suppress(ValueError):
         if day := re.match(r"\d{4}-\d\d-\d\d", file.name):
             return times.start_of(date.fromisoformat(day[0])) + times.DAY // 2
-    except ValueError:
-        pass
     return times.modified(file)

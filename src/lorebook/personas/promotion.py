@@ -1,4 +1,4 @@
-"""Promoting an entry to the profile, which every briefing holds."""
+"""Promoting an entry to the profile, which is part of every briefing."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ def promote(store: Store, view: View, folder: Path, name: str, file: str) -> Pro
 
 
 def reword(view: View, folder: Path, old: str, entry: Item) -> None:
-    """Put an entry's line in the place of an `old` one's. A line to which secrets were added is left to its owner."""
+    """Replace the line of the `old` entry with that of `entry`. A line to which secrets were added is left alone."""
 
     def reworded(line: str) -> str:
         text = line.rstrip()
@@ -68,12 +68,12 @@ def _line_of(entry: Item) -> str:
 
 
 def is_promotion(line: str, entries: Collection[str]) -> bool:
-    """Whether `promote` wrote a line for one of some entries."""
+    """Whether a line is one that `promote` wrote for any of these entries."""
     return line.startswith("- ") and (found := CITED.fullmatch(line.rstrip()[-14:])) is not None and found[1] in entries
 
 
 def demote(store: Store, folder: Path) -> None:
-    """Take out the lines of entries that have been forgotten or taken back."""
+    """Remove the lines of entries that have been forgotten or retracted."""
 
     def without(text: str) -> str:
         hidden = store.items.ids(id=CITED.findall(text), text="")

@@ -1,7 +1,7 @@
-"""The revisions of one persona file. Each names those that it was made from, so they branch and merge as commits do.
+"""The revisions of one persona file. Each names its parents, so they branch and merge as commits do.
 
-Each also says in which revision each of its lines began. That tells a deleted line from an added one where the common
-ancestor has been erased, and finds the copies of an erased line, without anything being kept of its words.
+Each also records the revision in which each of its lines began. That tells a deleted line from an added one when the
+common ancestor has been erased, and finds the copies of an erased line without keeping any of its text.
 """
 
 from collections import Counter
@@ -20,16 +20,16 @@ KINDS = (NOTE_REVISED, NOTE_REMOVED)
 
 
 class Revisions:
-    """`erased` names revisions whose erasure is known, also where their text is still at hand."""
+    """`erased` names revisions that are known to be erased, even if their text has not been stripped yet."""
 
     def __init__(self, note: str, events: Iterable[Event], erased: Collection[str] = ()) -> None:
         self.note = note
         self.events = {event.id: event for event in events if event.kind in KINDS}
         self.erased = {id for id, event in self.events.items() if event.body is None or id in erased}
-        self.heads = self._newest(self.events.keys())
+        self.heads = self._heads_among(self.events.keys())
 
     def ancestry(self, ids: Iterable[str]) -> set[str]:
-        """Some revisions, and all that led to them."""
+        """The given revisions and all their ancestors."""
         found, pending = set[str](), list(ids)
         while pending:
             if (id := pending.pop()) in self.events and id not in found:
@@ -38,27 +38,27 @@ class Revisions:
         return found
 
     def complete(self) -> "Revisions":
-        """Without the revisions that come from one that is missing."""
-        whole: dict[str, Event] = {}
+        """These revisions, except those with a missing ancestor."""
+        connected: dict[str, Event] = {}
         # Revisions that name each other as parents are never reached.
         order = TopologicalSorter({id: event.refs[1:] for id, event in self.events.items()})
         with suppress(CycleError):
             order.prepare()
         while ready := order.get_ready():
             for id in ready:
-                if id in self.events and whole.keys() >= set(self.events[id].refs[1:]):
-                    whole[id] = self.events[id]
+                if id in self.events and connected.keys() >= set(self.events[id].refs[1:]):
+                    connected[id] = self.events[id]
             order.done(*ready)
-        return Revisions(self.note, whole.values(), self.erased)
+        return Revisions(self.note, connected.values(), self.erased)
 
     def text(self, heads: Iterable[str] | None = None) -> str:
-        """What some revisions merge to. Every replica gets the same, so their merges agree."""
+        """The merged text of some revisions, by default the heads. Every replica computes the same result."""
         text, merged, origins = "", set[str](), dict[str, str]()
         for id in self.heads if heads is None else heads:
             if (body := self.events[id].body) is None:
                 continue
             theirs, ancestry = body.get("text", ""), self.ancestry([id])
-            common = self._newest(merged & ancestry)
+            common = self._heads_among(merged & ancestry)
             if not merged or (not common and text in _samples()):
                 text = theirs
             elif common and self.erased.isdisjoint(common):
@@ -74,32 +74,32 @@ class Revisions:
         return text
 
     def tainted(self, merged: str) -> list[str]:
-        """The revisions that were made beside an erasure, and still have a line of it that `merged` lacks."""
-        whole, left = self.events.keys() - self.erased, set(traced(merged))
+        """The revisions concurrent with an erasure that still hold an erased line which `merged` lacks."""
+        intact, kept = self.events.keys() - self.erased, set(traced(merged))
         found = set()
-        for after in (id for id in whole if not self.erased.isdisjoint(self.events[id].refs[1:])):
+        for after in (id for id in intact if not self.erased.isdisjoint(self.events[id].refs[1:])):
             before = self.ancestry([after])
-            for id in whole - before:
-                lost = {origin for key, origin in self._origins(id).items() if key not in left}
+            for id in intact - before:
+                lost = {origin for key, origin in self._origins(id).items() if key not in kept}
                 if lost & before & self.erased and after not in self.ancestry([id]):
                     found.add(id)
         return sorted(found)
 
     def lines(self, ids: Iterable[str]) -> set[str]:
-        """Those of some revisions, as far as their text is at hand."""
+        """The non-empty lines of some revisions, as far as their text is still available."""
         texts = ((self.events[id].body or {}).get("text", "") for id in ids)
         return {line.strip() for text in texts for line in text.splitlines()} - {""}
 
     def revised(self, body: NoteBody, *, is_merge: bool = False) -> Draft:
         known = [pair for head in reversed(self.heads) for pair in self._origins(head).items()]
         origins = dict(known)
-        # A line that is written once more begins anew, or deleting the older one elsewhere would take both.
-        keys, had = traced(body["text"]), Counter[str]()
+        # A line that is added again gets a new origin, or deleting the older copy elsewhere would delete both.
+        keys, in_parents = traced(body["text"]), Counter[str]()
         for head in self.heads:
-            had |= Counter(traced((self.events[head].body or {}).get("text", "")))
-        added = set(Counter(keys) - had)
+            in_parents |= Counter(traced((self.events[head].body or {}).get("text", "")))
+        added = set(Counter(keys) - in_parents)
         if is_merge:
-            # Two versions of a code block repeat its lines, which nobody wrote again: an erasure has to find them.
+            # Merging two versions of a code block repeats lines. They keep their origin, so an erasure finds them.
             added &= {key for key, origin in known if origin != origins[key]}
         body = body | {"origins": ["" if key in added else origins.get(key, "") for key in keys]}
         # The text is redacted already. Doing that again could change the lines that `origins` describes.
@@ -113,13 +113,13 @@ class Revisions:
         lines = zip(traced(body.get("text", "")), body.get("origins", ()), strict=False)
         return {key: origin or id for key, origin in lines}
 
-    def _newest(self, ids: Collection[str]) -> list[str]:
-        """Those of some revisions that none of the others comes from, in the order of replay."""
+    def _heads_among(self, ids: Collection[str]) -> list[str]:
+        """The revisions among `ids` that are not a parent of another, in replay order."""
         parents = {parent for id in ids for parent in self.events[id].refs[1:]}
         return sorted((id for id in ids if id not in parents), key=lambda id: (self.events[id].time, id))
 
 
 @cache
 def _samples() -> set[str]:
-    """A new home begins with these, and they are nobody's edit."""
+    """The texts of the sample files. A new home begins with these, so they do not count as edits."""
     return {read_text(file).strip() for file in SAMPLES.glob("*/*.md")}

@@ -1,6 +1,6 @@
-"""Passages: what is searched. They follow the state, in its database, and any process may catch them up.
+"""Passages are the units of search. They live in the state's database, and any process may bring them up to date.
 
-A passage never changes. When its item does, it is dropped and a new one is added.
+A passage never changes. When its item does, the passage is dropped and a new one is added.
 """
 
 import json
@@ -40,22 +40,21 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS speakers (shelf INTEGER, code INTEGER, PRIMARY KEY (shelf, code)) STRICT;
 """
 
-
-_COPIED = attrgetter(*"time sequence kind session host role type subject status until closed".split())
-_LABELS = attrgetter(*Passage._fields[6:])
+_COPIED_COLUMNS = attrgetter(*"time sequence kind session host role type subject status until closed".split())
+_PASSAGE_LABELS = attrgetter(*Passage._fields[6:])
 PAST = "past"
-"""Stands for a kind in the shelf of entries that no longer hold, which only a search of the past is given."""
+"""The pseudo-kind whose shelf holds outdated entries. Only a search of the past includes it."""
 
 
 @lru_cache(maxsize=4096)
 def shelf_of(persona: str, domain: str, kind: str) -> int:
-    """Items of one kind in one domain. A search is given the shelves that it may look at."""
+    """The id of a shelf, which is all items of one kind in one domain. A search is limited to certain shelves."""
     return derived_number(persona, domain, kind)
 
 
 @lru_cache(maxsize=4096)
 def speaker_code(speaker: str | None) -> int:
-    """The code of the name by which a query would call a speaker, or 0."""
+    """The term code of the name by which a query would refer to a speaker, or 0 if there is none."""
     names = [term for term in analyse(speaker or "") if term not in STOP_TERMS]
     return code(names[0]) if names and speaker and speaker.lower() not in ROLES else 0
 
@@ -74,7 +73,7 @@ def _passage_rows(item: ItemRow) -> Iterator[tuple[object, ...]]:
     spans = cut(item.text)
     codes = [encode(with_subject(item.text[start:end], item.subject)) for start, end in spans]
     shared = (
-        *(item.id, shelf_of(item.persona, item.domain, PAST if _is_past(item) else item.kind), *_COPIED(item)),
+        *(item.id, shelf_of(item.persona, item.domain, PAST if _is_past(item) else item.kind), *_COPIED_COLUMNS(item)),
         *(speaker_code(item.speaker), sum(map(len, codes)) // 4, "?" in item.text[-200:], len(spans)),
     )
     for part, span in enumerate(spans):
@@ -112,10 +111,11 @@ class Passages(Corpus):
     def excerpts(passages: Sequence[Passage], reader: Reader) -> dict[int, Item]:
         """For each passage whose item the reader may see, that item with the passage as its text."""
         items = reader.by_id([passage.item for passage in passages])
-        return {one.id: replace(items[one.item], text=one.text.strip()) for one in passages if one.item in items}
+        visible = (passage for passage in passages if passage.item in items)
+        return {passage.id: replace(items[passage.item], text=passage.text.strip()) for passage in visible}
 
     def in_context(self, ids: Sequence[int]) -> dict[int, str]:
-        """Each passage after the end of the message before it, without which a short reply means little."""
+        """Each passage's text, preceded by the end of the previous message, since a short reply means little alone."""
         previous = self.database.rows(
             "SELECT own.id, other.item FROM passages AS own JOIN passages AS other "
             "ON other.thread = own.thread AND other.place = own.place - 1 AND other.part = 0 "
@@ -132,7 +132,7 @@ class Passages(Corpus):
         items = self._items.by_id([span[1] for span in spans])
         rows = ((id, items[item], start, end, shelf) for id, item, start, end, shelf in spans)
         return [
-            Passage(id, item.id, item.text[start:end], item.speaker, item.subject, shelf, *_LABELS(item))
+            Passage(id, item.id, item.text[start:end], item.speaker, item.subject, shelf, *_PASSAGE_LABELS(item))
             for id, item, start, end, shelf in rows
         ]
 
@@ -167,35 +167,27 @@ class Passages(Corpus):
         self.database.run(f"INSERT INTO dropped (passage) SELECT id {of_changed}; DELETE {of_changed}", ids, ids)
 
         items = [item for item in changed if _is_searchable(item)]
-        places = self._place(item for item in items if item.kind == "message")
+        places = self._assign_places(item for item in items if item.kind == "message")
         placed = [places.get(item, (None, None)) + row for item, passages in rows.items() for row in passages]
         self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 23})", placed)
         speakers = {(item.persona, item.domain, item.kind, item.speaker) for item in items if item.speaker}
-        self.database.run_many(
-            "INSERT OR IGNORE INTO speakers VALUES (?, ?)",
-            [(shelf_of(*key[:3]), speaker_code(key[3])) for key in speakers],
-        )
+        codes = [(shelf_of(persona, domain, kind), speaker_code(name)) for persona, domain, kind, name in speakers]
+        self.database.run_many("INSERT OR IGNORE INTO speakers VALUES (?, ?)", codes)
 
-    def _place(self, messages: Iterable[ItemRow]) -> dict[str, tuple[int, int]]:
+    def _assign_places(self, messages: Iterable[ItemRow]) -> dict[str, tuple[int, int]]:
         """Give each new message its ordinal in its session, moving any later ones that are stored."""
         sessions = defaultdict(list)
         for message in messages:
-            sessions[message.persona, message.domain, message.session or ""].append(
-                (message.time, message.sequence, message.id)
-            )
+            session = message.persona, message.domain, message.session or ""
+            sessions[session].append((message.time, message.sequence, message.id))
         places = {}
         for session, arrivals in sessions.items():
             thread = derived_number(*session)
-            earlier = self.database.value(
-                "SELECT place FROM passages WHERE thread = ? AND (time, sequence) < (?, ?) ORDER BY place DESC LIMIT 1",
-                *(thread, *min(arrivals)[:2]),
-            )
-            later = self.database.rows(
-                "SELECT DISTINCT time, sequence, item FROM passages WHERE thread = ? AND place > ?",
-                thread,
-                earlier or 0,
-            )
-            for place, (*_, item) in enumerate(sorted(arrivals + later), (earlier or 0) + 1):
+            sql = "SELECT place FROM passages WHERE thread = ? AND (time, sequence) < (?, ?) ORDER BY place DESC"
+            earlier = self.database.value(f"{sql} LIMIT 1", thread, *min(arrivals)[:2]) or 0
+            sql = "SELECT DISTINCT time, sequence, item FROM passages WHERE thread = ? AND place > ?"
+            later = self.database.rows(sql, thread, earlier)
+            for place, (*_, item) in enumerate(sorted(arrivals + later), earlier + 1):
                 places[item] = thread, place
             if later:
                 moves = [(places[item][1], item) for *_, item in later]

@@ -26,7 +26,7 @@ _ROUTINE = frozenset(analyse(ROUTINE_WORDS))
 
 
 class Query:
-    """A question is answered from context as well. Bare keywords are a look-up, which wants the very words."""
+    """A question may also be answered by neighbouring messages. Bare keywords must match the passage itself."""
 
     def __init__(self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None) -> None:
         self.text = storable(text.strip()[: limits.SEARCHED_CHARACTERS])
@@ -37,13 +37,13 @@ class Query:
 
         content = [word for word in words if word not in STOP_TERMS] or words
         named = [word for word in content if self.is_question and code(word) in speakers]
-        # A name says who spoke, and not about what.
+        # A speaker's name says who spoke, so it is not searched for as a topic.
         self.sequence = [word for word in content if word not in named] or content
         self.terms = list(dict.fromkeys(self.sequence))[: limits.SEARCHED_TERMS]
         self.content = [term for term in self.terms if term not in STOP_TERMS]
         self.speaker = code(named[0]) if named else None
         self.role: Role | None = None
-        """Whose words it asks about, if it says so with "you" or "I" and not with a name."""
+        """The role whose messages the query asks about, if it says "you" or "I" and names no speaker."""
         if not named and ABOUT_THE_ASSISTANT.search(unquoted):
             self.role = "assistant"
         elif not named and ABOUT_THE_USER.search(unquoted):
@@ -56,7 +56,7 @@ class Query:
 
     @property
     def topic(self) -> list[str]:
-        """The terms that say what it is about: no times, and no words that only steer an agent."""
+        """The terms that give the query's topic, without times or words that only instruct an agent."""
         terms = analyse(without_times(self.text) if self.periods else self.text)
         return [term for term in self.content if term in terms and term not in _ROUTINE]
 

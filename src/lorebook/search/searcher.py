@@ -1,4 +1,4 @@
-"""A search from start to finish: bring the index near enough, rank, and check each hit against the view."""
+"""A search from start to finish: update the index as far as needed, rank, and check each hit against the view."""
 
 import re
 from collections.abc import Sequence
@@ -24,9 +24,8 @@ from lorebook.store.table import Table
 with lazy_imports():
     from lorebook.search import reranker
 
-
-# A search reads a short tail directly, and embeds a short queue first. Anything longer is bulk work.
-_LONGEST_TAIL = 500
+# A search scans a few unindexed passages directly, and embeds a few first. More than that is left to the worker.
+_MOST_UNINDEXED = 500
 _MOST_TO_INDEX = 20_000
 _MOST_TO_EMBED = 64
 _COMPLETIONS = 3
@@ -44,18 +43,18 @@ class Searcher:
         signals, is_hybrid, warnings = self.measure(request)
         if signals is None:
             return SearchResult("hybrid" if is_hybrid else "keyword", [], warnings)
-        ranked = self._deeply(signals, request.limit) if request.deep else rank(signals, request.limit)
+        ranked = self._rerank(signals, request.limit) if request.deep else rank(signals, request.limit)
         return SearchResult("hybrid" if is_hybrid else "keyword", self._hits(ranked, request), warnings)
 
     def completed(self, text: str) -> str:
-        """A last word that nothing holds becomes the commonest terms that it could be the start of."""
+        """Replace a last word that is not in the index with the commonest terms that begin with it."""
         keywords = self._index.keywords
         if not (last := re.search(r"(?<!\S)[^\W_]{2,40}\Z", text)):
             return text
         keywords.catch_up(wait=False, most=_MOST_TO_INDEX)
         if any(map(keywords.frequency, analyse(word := last[0].lower()))):
             return text
-        # The index holds stems, and the typing may have got past the end of one.
+        # The index holds stems, and the typed word may already be longer than its stem.
         stems = (word[:end] for end in range(len(word) - 1, max(4, len(word) - 5), -1))
         terms = keywords.beginning_with(word, _COMPLETIONS) or list(filter(keywords.frequency, stems))[:1]
         return " ".join((text[: last.start()], *terms)).strip() if terms else text
@@ -63,7 +62,7 @@ class Searcher:
     def measure(self, request: Request) -> tuple[Signals | None, bool, tuple[str, ...]]:
         """The candidates' signals, whether vectors took part, and any warning."""
         index = self._index
-        if index.passages.last() - index.keywords.through > _LONGEST_TAIL:
+        if index.passages.last() - index.keywords.through > _MOST_UNINDEXED:
             index.keywords.catch_up(wait=False, most=_MOST_TO_INDEX)
         kinds = KINDS if request.filters.as_of is None else (*KINDS, PAST)
         shelves = [shelf_of(self._view.persona, domain, kind) for domain in self._view.reads for kind in kinds]
@@ -75,14 +74,12 @@ class Searcher:
         except Unavailable as error:
             return measure(index, None, query, scope, request.limit), False, (f"Searched by keyword only. {error}",)
 
-    def _deeply(self, signals: Signals, limit: int) -> list[Ranked]:
+    def _rerank(self, signals: Signals, limit: int) -> list[Ranked]:
         ranked = rank(signals, max(limit, reranker.CANDIDATES))
         texts = self._index.passages.in_context([hit.passage for hit in ranked[: reranker.CANDIDATES]])
         best = [hit for hit in ranked if hit.passage in texts]
-        return [
-            *reranker.rerank(self._config.reranker, signals.query.text, best, texts),
-            *ranked[reranker.CANDIDATES :],
-        ][:limit]
+        reranked = reranker.rerank(self._config.reranker, signals.query.text, best, texts)
+        return [*reranked, *ranked[reranker.CANDIDATES :]][:limit]
 
     def _hits(self, ranked: Sequence[Ranked], request: Request) -> list[Hit]:
         passages = self._index.passages
@@ -106,7 +103,7 @@ def embed_queue(vectors: Vectors, corpus: Corpus) -> tuple[str, ...]:
     pending = corpus.last() - vectors.through
     if pending <= _MOST_TO_EMBED:
         try:
-            # The worker may be embedding these very passages, which a local model soon has done.
+            # The worker may be embedding the same passages. A local model is quick, so it is worth waiting for.
             vectors.step(patient=False, wait=vectors.embedder.url is None)
         except Unavailable as error:
             if not vectors.through:

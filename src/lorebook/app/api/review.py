@@ -1,4 +1,4 @@
-"""The upper layers of memory: digests, rules and the profile, and the review that guards them."""
+"""The API for digests, rules and the profile, and for reviewing candidates before they take effect."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ with lazy_imports():
     from lorebook.personas import promotion
     from lorebook.search.sources import anchors
     from lorebook.store.memory import digests, provenance, review
-
 
 if TYPE_CHECKING:
     from lorebook.personas.promotion import Promoted
@@ -57,9 +56,8 @@ class Reviewing(Memory):
         For an entry that needs a check, these confirm it for the code as it is now, retire it, and reword it.
         """
         with self._changing(all) as (core, view):
-            entry = review.review(
-                core.store, view, storable(id), verdict, text, confirm=anchors.Checker(core.store, view).confirm
-            )
+            confirm = anchors.Checker(core.store, view).confirm
+            entry = review.review(core.store, view, storable(id), verdict, text, confirm=confirm)
             core.check_anchors(view)
             return core.reader(view).entry(entry)
 

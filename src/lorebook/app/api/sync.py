@@ -1,4 +1,4 @@
-"""One memory on several machines."""
+"""The API for syncing one memory between several machines."""
 
 from __future__ import annotations
 
@@ -20,7 +20,6 @@ with lazy_imports():
     from lorebook.personas import merging
     from lorebook.replication.sync import connection, exchange, mirrors, remotes, scope
     from lorebook.store.memory import conflicts
-
 
 if TYPE_CHECKING:
     from lorebook.replication.sync.connection import Announce
@@ -48,17 +47,17 @@ class Syncing(Opened):
         In its place you can give a function, which is told whether the remote is a new one.
         """
 
-        def given(is_new: bool) -> str | None:
-            words = passphrase(is_new) if callable(passphrase) else passphrase
-            if words is not None and not words.strip():
+        def get_passphrase(is_new: bool) -> str | None:
+            secret = passphrase(is_new) if callable(passphrase) else passphrase
+            if secret is not None and not secret.strip():
                 raise InvalidInput("The passphrase is empty. Choose a long one: it is all that protects the remote.")
-            return words and storable(words)
+            return secret and storable(secret)
 
         if re.match(r"[^/]+@[^/]+:", str(url)):
             raise InvalidInput(f"Lorebook cannot reach {url} over SSH. Mount that folder, and give its path.")
         url, scope = str(url).removeprefix("file://"), self._scope(personas, domains, entries_only)
         url = url.rstrip("/") if "://" in url else str(self._path(url).resolve())
-        return remotes.add(self._home, name, url, given, scope, options or {})
+        return remotes.add(self._home, name, url, get_passphrase, scope, options or {})
 
     @operation
     def add_server(
@@ -148,5 +147,5 @@ class Syncing(Opened):
 
     def _scope(self, personas: Sequence[str], domains: Sequence[str], entries_only: bool) -> Scope:
         if domains:
-            self._site()  # The working folder may be the project that is named, and not have been seen yet.
+            self._site()  # Register the working folder first, since it may be the named project and still unknown.
         return scope.Scope(list(several(personas)), list(several(domains)), entries_only).resolved(self._core().store)

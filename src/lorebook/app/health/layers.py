@@ -1,5 +1,4 @@
-"""The four layers of memory. That one can be written, that it holds anything, and that this can be read back are
-three separate facts."""
+"""Checks of the four layers of memory: whether each can be written, holds anything, and can be read back."""
 
 import os
 from collections.abc import Iterator
@@ -50,7 +49,7 @@ def _capability(core: Core, config: Config, layer: str, folder: Path) -> str:
 
 
 def _reads_back(core: Core, view: View, id: str, folder: Path) -> bool:
-    """Whether a door would give an item as the log has it, and a profile file as the disk has it."""
+    """Whether an item reads back as the log has it, and a profile file also as the disk has it."""
     log = core.store.log
     if (item := core.reader(view).by_id([id], past_too=True).get(id)) is None:
         return False

@@ -1,4 +1,4 @@
-"""Proving a view by using it."""
+"""End-to-end probe for `doctor`."""
 
 from lorebook.app.agents import briefing
 from lorebook.base.errors import Unavailable
@@ -9,18 +9,17 @@ from lorebook.base.values.views import View
 from lorebook.core import Core
 from lorebook.store.memory.entries import forget, remember
 
-_ELSEWHERE = "group:lorebook:probe"
+_UNRELATED_CHAT = "group:lorebook:probe"
 
 
 def prove(core: Core, view: View) -> SearchResult:
-    """Write an entry, find it, fail to find it from a stranger's chat, brief, and forget it. Returns the search."""
+    """Write an entry, check that only its own view finds it, build a briefing, and forget it. Returns the search."""
     word = new_id()
     entry = remember(core.store, view, f"probe {word}", type="fact", subject=None, domain=None, origin="user")
     try:
         core.index.finish_keywords()
-        result, leaked = (
-            core.searcher(one).search(Request(word, limit=1)) for one in (view, View.of(view.persona, _ELSEWHERE))
-        )
+        result = core.searcher(view).search(request := Request(word, limit=1))
+        leaked = core.searcher(View.of(view.persona, _UNRELATED_CHAT)).search(request)
         briefing.brief(core.store, view, limit=BRIEFING_LIMIT, window=0)
     finally:
         forget(core.store, view, entry.id)

@@ -62,8 +62,10 @@ class Status:
 def status(core: Core, config: Config, view: View) -> Status:
     retrieved, used = retrieved_and_cited(core.store.database, view.persona)
     groups, paused = census(core.store.database, view.persona, core.domains(view.persona)), paused_folders(core.store)
-    kinds, ends = totals(groups, "kind"), [group.last for group in groups if group.kind == "message"]
-    opted_out = pause_check.opted_out(config.folder)
+    kinds, message_times = totals(groups, "kind"), [group.last for group in groups if group.kind == "message"]
+    excluded = [folder for folder in paused if folder != pause_check.EVERYWHERE]
+    if opt_out_file := pause_check.opted_out(config.folder):
+        excluded.append(os.path.dirname(opt_out_file))
     return Status(
         home=core.home.root,
         persona=view.persona,
@@ -74,7 +76,7 @@ def status(core: Core, config: Config, view: View) -> Status:
         notes=kinds.get("note", 0),
         domains=totals(groups, "domain"),
         hosts=totals(groups, "host"),
-        last_message=to_datetime(max(ends)) if ends else None,
+        last_message=to_datetime(max(message_times)) if message_times else None,
         waiting=len(inbox.waiting(core.home)),
         retrieved=retrieved,
         used=used,
@@ -82,8 +84,7 @@ def status(core: Core, config: Config, view: View) -> Status:
         distiller=distiller(config),
         tokens_today=spent_today(core.store),
         paused=pause_check.EVERYWHERE in paused,
-        excluded=[folder for folder in paused if folder != pause_check.EVERYWHERE]
-        + ([os.path.dirname(opted_out)] if opted_out else []),
+        excluded=excluded,
         index=index_status(core, config),
         worker=control.status(core.home),
     )

@@ -1,1 +1,1 @@
-"""The daily round that keeps a home in order, and having the system run it."""
+"""Daily maintenance of a home, and scheduling it with the operating system."""

@@ -1,4 +1,4 @@
-"""`maintain`: every step is safe to repeat, calls no model, and fails by itself."""
+"""Daily maintenance. Each step is safe to repeat and calls no model, and one that fails does not stop the rest."""
 
 import os
 from collections.abc import Iterator
@@ -27,10 +27,9 @@ from lorebook.store.memory.domains import kept_days
 with lazy_imports():
     from lorebook.replication.sync import mirrors, remotes
 
-
 _STAMP = "maintained"
-_LEAP = 90
-"""So many days without a round are as likely to be a wrong clock."""
+_SUSPICIOUS_GAP_DAYS = 90
+"""A gap of this many days between runs may well mean that the clock is wrong."""
 
 
 @dataclass
@@ -56,7 +55,7 @@ class Report:
     failures: list[str] = field(default_factory=list)
 
     def all_failures(self) -> list[str]:
-        return [*self.failures, *(failure for one in self.domains for failure in one.failures)]
+        return [*self.failures, *(failure for domain in self.domains for failure in domain.failures)]
 
 
 def maintain(core: Core, progress: Progress = silent) -> Report:
@@ -64,27 +63,27 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
     with Lock(core.home, "maintain"):
         with _step(core, "recording", report.failures):
             report.failures += core.settle_everything()
-        is_intact, days_since = False, _since_last(core.home) // times.DAY
+        is_intact, days_since = False, _time_since_last_run(core.home) // times.DAY
         with _step(core, "validation", report.failures):
             if fault := store.log.fault():
                 raise Unavailable(f"{core.home.log} is damaged: {fault}. Run `lorebook restore`.")
             is_intact = True
         for persona, domain in (pair for pair in store.domains() if not pair[0].startswith("/")):
-            report.domains.append(one := DomainReport(persona, domain))
-            with _step(core, "rules", one.failures):
-                one.rule_candidates = rule_learning.propose(store, persona, domain)
-            with _step(core, "retention", one.failures):
-                if days_since < _LEAP:
-                    one.expired = retention.expire(core, persona, domain)
+            report.domains.append(result := DomainReport(persona, domain))
+            with _step(core, "rules", result.failures):
+                result.rule_candidates = rule_learning.propose(store, persona, domain)
+            with _step(core, "retention", result.failures):
+                if days_since < _SUSPICIOUS_GAP_DAYS:
+                    result.expired = retention.expire(core, persona, domain)
                 elif kept_days(store.database, persona, domain):
-                    one.warnings.append(
+                    result.warnings.append(
                         f"By the clock, the last round was {days_since:,} days ago, so nothing has expired. "
                         "Check the date before the next round."
                     )
-            with _step(core, "tiers", one.failures):
-                one.tiers = usage.tiers(store.database, persona, domain)
-            with _step(core, "validation", one.failures):
-                one.warnings += inconsistencies(store.database, persona, domain)
+            with _step(core, "tiers", result.failures):
+                result.tiers = usage.tiers(store.database, persona, domain)
+            with _step(core, "validation", result.failures):
+                result.warnings += inconsistencies(store.database, persona, domain)
         with _step(core, "projections", report.failures):
             refreshed, warnings = core.project(thorough=True, progress=progress)
             report.projections = refreshed.written + refreshed.removed
@@ -101,16 +100,16 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
             _reset_mirrors(core, report.failures)
         # A damaged log must not push the last good backups out.
         with _step(core, "backup", report.failures):
-            if is_intact and (made := saving.rotate(store, core.personas)):
-                report.backup = made.path
-        _stamp(core.home)
+            if is_intact and (backup := saving.rotate(store, core.personas)):
+                report.backup = backup.path
+        _record_run(core.home)
     report.ok = not report.all_failures()
     return report
 
 
 def is_due(home: Home) -> bool:
-    """A day after the last round; or in a new home, a day after this was first asked."""
-    return abs(_since_last(home)) > times.DAY
+    """Maintenance is due a day after the last run or, in a new home, a day after this was first called."""
+    return abs(_time_since_last_run(home)) > times.DAY
 
 
 def _reset_mirrors(core: Core, failures: list[str]) -> None:
@@ -121,13 +120,13 @@ def _reset_mirrors(core: Core, failures: list[str]) -> None:
             failures += mirrors.reset(core, name).failures
 
 
-def _since_last(home: Home) -> int:
+def _time_since_last_run(home: Home) -> int:
     if not (file := Path(home.run, _STAMP)).exists():
-        _stamp(home)
+        _record_run(home)
     return times.now() - times.modified(file)
 
 
-def _stamp(home: Home) -> None:
+def _record_run(home: Home) -> None:
     (file := Path(home.run, _STAMP)).touch()
     os.utime(file, ns=(now := times.now() * 10**6, now))
 

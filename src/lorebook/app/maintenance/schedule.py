@@ -1,4 +1,4 @@
-"""Having the system run `maintain` daily, for homes whose worker is off or seldom up."""
+"""Scheduling a daily `maintain` with systemd, launchd or cron, for homes whose worker seldom or never runs."""
 
 import os
 import plistlib
@@ -29,7 +29,7 @@ class Schedule:
 
 
 def schedule(home: Home, scheduler: str | None, *, active: bool, dry_run: bool) -> Schedule:
-    scheduler = scheduler or _available()
+    scheduler = scheduler or _default_scheduler()
     if scheduler not in _SCHEDULERS:
         raise InvalidInput(f"No scheduler {scheduler!r}. Choose from: {', '.join(_SCHEDULERS)}.")
     if not home.root.isprintable():
@@ -41,22 +41,22 @@ def schedule(home: Home, scheduler: str | None, *, active: bool, dry_run: bool) 
     return Schedule(scheduler, active, dry_run, entries)
 
 
-class _Systemd:
-    def __init__(self, name: str) -> None:
-        self.name = name
+@dataclass
+class _Job:
+    name: str
 
+
+class _Systemd(_Job):
     def entries(self, command: list[str]) -> dict[str, str]:
         folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
         escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%"})
         # The colon keeps `$` as it is. Doubling it would work for the arguments, but not for the program.
         words = ":" + " ".join(f'"{word.translate(escapes)}"' for word in command)
         unit = "[Unit]\nDescription=Keep a Lorebook home in order\n\n"
-        timer = (
-            f"[Timer]\nOnCalendar=*-*-* {_HOUR:02}:{_MINUTE}\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n"
-        )
+        timer = f"[Timer]\nOnCalendar=*-*-* {_HOUR:02}:{_MINUTE}\nPersistent=true\n\n"
         return {
             f"{folder / self.name}.service": f"{unit}[Service]\nType=oneshot\nNice=10\nExecStart={words}\n",
-            f"{folder / self.name}.timer": unit + timer,
+            f"{folder / self.name}.timer": f"{unit}{timer}[Install]\nWantedBy=timers.target\n",
         }
 
     def add(self, entries: dict[str, str]) -> None:
@@ -70,10 +70,7 @@ class _Systemd:
         _delete(entries)
 
 
-class _Launchd:
-    def __init__(self, name: str) -> None:
-        self.name = name
-
+class _Launchd(_Job):
     def entries(self, command: list[str]) -> dict[str, str]:
         job = {"Label": self.name, "ProgramArguments": command}
         text = plistlib.dumps(job | {"StartCalendarInterval": {"Hour": _HOUR, "Minute": _MINUTE}}).decode()
@@ -89,13 +86,10 @@ class _Launchd:
         _delete(entries)
 
 
-class _Cron:
-    def __init__(self, name: str) -> None:
-        self.tag = f" # {name}"
-
+class _Cron(_Job):
     def entries(self, command: list[str]) -> dict[str, str]:
         words = shlex.join(command).replace("%", "'\\%'")
-        return {"crontab": f"{_MINUTE} {_HOUR} * * * {words} >/dev/null{self.tag}"}
+        return {"crontab": f"{_MINUTE} {_HOUR} * * * {words} >/dev/null # {self.name}"}
 
     def add(self, entries: dict[str, str]) -> None:
         self._set(list(entries.values()))
@@ -105,14 +99,14 @@ class _Cron:
 
     def _set(self, ours: list[str]) -> None:
         old = _run("crontab", "-l", harmless="no crontab").splitlines()
-        if (new := [line for line in old if not line.endswith(self.tag)] + ours) != old:
+        if (new := [line for line in old if not line.endswith(f" # {self.name}")] + ours) != old:
             _run("crontab", "-", input="".join(f"{line}\n" for line in new))
 
 
 _SCHEDULERS: dict[str, type[_Systemd | _Launchd | _Cron]] = {"systemd": _Systemd, "launchd": _Launchd, "cron": _Cron}
 
 
-def _available() -> str:
+def _default_scheduler() -> str:
     if system.IS_MACOS:
         return "launchd"
     if shutil.which("systemctl") and Path(os.environ.get("XDG_RUNTIME_DIR", "/nowhere"), "systemd").is_dir():
@@ -134,15 +128,15 @@ def _delete(entries: dict[str, str]) -> None:
 
 
 def _run(*command: str, input: str = "", harmless: str | None = None) -> str:
-    """A command's output. A failure whose message holds `harmless` is none."""
+    """Run a command and return its output. A failure is ignored if its message contains `harmless`."""
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             command, input=input, capture_output=True, text=True, errors="surrogateescape", timeout=30
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Unavailable(f"`{command[0]}` cannot be run: {error}. Install it, or choose another scheduler.") from None
-    if done.returncode and (harmless is None or harmless not in done.stderr):
+    if process.returncode and (harmless is None or harmless not in process.stderr):
         raise Unavailable(
-            f"`{shlex.join(command)}` failed: {done.stderr.strip()}. Mend that, or choose another scheduler."
+            f"`{shlex.join(command)}` failed: {process.stderr.strip()}. Mend that, or choose another scheduler."
         )
-    return done.stdout
+    return process.stdout

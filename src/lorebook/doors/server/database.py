@@ -38,21 +38,21 @@ _SCHEMA = """
 
 class Records(Protocol):
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        """Run one statement, durably. Any thread may."""
+        """Run one statement and commit it durably. This is safe to call from any thread."""
 
     def close(self) -> None: ...
 
 
 class HomeRecords:
     def __init__(self, home: Home) -> None:
-        self._home, self._turn = home, threading.Lock()
+        self._home, self._lock = home, threading.Lock()
         with storage_errors(home.root):
             self._database = Database(os.path.join(home.folder(), "server.db"), durable=True)
             migrate(self._database, [_SCHEMA])
             self._database.run("PRAGMA foreign_keys = ON")
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        with self._turn, storage_errors(self._home.root):
+        with self._lock, storage_errors(self._home.root):
             return self._database.rows(sql, *values)
 
     def close(self) -> None:

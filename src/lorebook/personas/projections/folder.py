@@ -29,9 +29,8 @@ class Refreshed:
 
 
 def listed(store: Store, view: View) -> list[Path]:
-    return [
-        _path(store, page) for page in PageIndex(store).pages() if page[0] == view.persona and page[1] in view.reads
-    ]
+    pages = PageIndex(store).pages()
+    return [_path(store, page) for page in pages if page[0] == view.persona and page[1] in view.reads]
 
 
 def refresh(store: Store, *, thorough: bool = False, progress: Progress = silent) -> Refreshed:
@@ -78,7 +77,7 @@ def _write(store: Store, page: Page) -> bool:
             os.removedirs(file.parent)  # The stamp keeps this from going past the projections' folder.
         return False
     system.create_private_folder(file.parent)
-    # A page can be made again, and so is not worth a wait for the disk.
+    # A page can be regenerated, so it is not flushed to disk.
     system.create_private_file(draft)
     draft.write_bytes(render(name, [found[id] for id in ids if id in found]).encode())
     draft.replace(file)

@@ -1,4 +1,4 @@
-"""Restoring is adding a backup's events to the log, so nothing newer is lost and nothing erased comes back."""
+"""A restore adds a backup's events to the log, so nothing newer is lost and nothing erased comes back."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 
 from lorebook.base import system, times
-from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.errors import InvalidInput, LorebookError, NotFound
 from lorebook.base.files import read_text, text_if_any, write_atomically
 from lorebook.base.home import Home
 from lorebook.base.locks import Lock
@@ -18,15 +18,18 @@ from lorebook.base.progress import Progress
 from lorebook.base.settings import Config
 from lorebook.personas.folders import METADATA, SAMPLES, Personas
 from lorebook.personas.notes import recorded_text
-from lorebook.replication.backups.salvage import salvage
-from lorebook.replication.backups.saving import ERASURES, own, remove_drafts
+from lorebook.replication.backups.saving import ERASURES, local_backups, remove_drafts
 from lorebook.store import file_cache
 from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.events import Event
 from lorebook.store.log.sqlite import Log
+from lorebook.store.log.validation import events_of
 from lorebook.store.state.fold import fold
 from lorebook.store.state.rows import ItemRow
+from lorebook.store.state.tables import BATCH
 from lorebook.store.store import Store, check_not_emptied
+
+_UNREADABLE = (apsw.CorruptError, apsw.SQLError, LorebookError, ValueError)
 
 
 @dataclass
@@ -41,37 +44,37 @@ class Restored:
 
 
 def restore(home: Home, file: Path | None, replace_files: bool, progress: Progress) -> Restored:
-    if file is None and not own(home):
-        return _without_backup(home, progress)
+    if file is None and not local_backups(home):
+        return _salvage_without_backup(home, progress)
     if file and file.is_dir() and not (file := max(file.glob("lorebook-*.db"), default=None)):
         raise NotFound("That folder holds no backup under the name that Lorebook gave it. Give the path of the file.")
-    report = Restored(file or own(home)[-1])
-    # Opening a log may migrate it, and the backup is not ours to change.
+    report = Restored(file or local_backups(home)[-1])
+    # Opening a log may migrate it, and the backup must not change, so a copy is opened.
     draft = Path(home.folder("backups"), ".restoring.part")
     with Lock(home, "backups"):
         remove_drafts(home)
         try:
-            with closing(_opened(report.backup, draft)) as backup:
+            with closing(_open_copy(report.backup, draft)) as backup:
                 report.set_aside = _set_aside_if_damaged(home)
                 with closing(Store(home)) as store:
-                    notes = _take_events(store, backup, report, progress)
-                    _take_files(store, backup, notes, replace_files, report)
+                    notes = _restore_events(store, backup, report, progress)
+                    _restore_files(store, backup, notes, replace_files, report)
         finally:
             draft.unlink(missing_ok=True)
     return report
 
 
-def _without_backup(home: Home, progress: Progress) -> Restored:
+def _salvage_without_backup(home: Home, progress: Progress) -> Restored:
     with Lock(home, "backups"):
         if (aside := _set_aside_if_damaged(home)) is None:
             raise NotFound(f"There is no backup in {home.path('backups')}. Give the path of one.")
         remove_drafts(home)
         with closing(Store(home)) as store:
-            _take_events(store, None, report := Restored(aside, set_aside=aside), progress)
+            _restore_events(store, None, report := Restored(aside, set_aside=aside), progress)
     return report
 
 
-def _opened(file: Path, draft: Path) -> Log:
+def _open_copy(file: Path, draft: Path) -> Log:
     if not file.is_file():
         raise NotFound(f"There is no file {file}. Check the path.")
     system.create_private_file(draft)
@@ -97,8 +100,8 @@ def _set_aside_if_damaged(home: Home) -> Path | None:
     return aside
 
 
-def _take_events(store: Store, backup: Log | None, report: Restored, progress: Progress) -> set[str]:
-    """Returns the ids of the backup's notes."""
+def _restore_events(store: Store, backup: Log | None, report: Restored, progress: Progress) -> set[str]:
+    """Add the events of the backup and of any damaged logs. Returns the ids of the backup's notes."""
 
     def take(events: list[Event]) -> int:
         with store.log.transaction():
@@ -106,22 +109,52 @@ def _take_events(store: Store, backup: Log | None, report: Restored, progress: P
             store.log.receive(events)
             return store.log.head() - head
 
-    with closing(Log(os.path.join(store.home.folder("backups"), ERASURES))) as ledger:
-        take(ledger.erasures())
+    with closing(Log(os.path.join(store.home.folder("backups"), ERASURES))) as erasure_log:
+        take(erasure_log.erasures())
     notes: set[str] = set()
     done, total = 0, backup.head() if backup else 0
     for page in backup.pages() if backup else ():
         progress("Restoring", done := done + len(page), total)
         report.events += take(list(page))
         notes.update(event.refs[0] for event in page if event.kind == NOTE_REVISED)
-    # Each of them, since the restore that set one aside may have been cut short.
+    # Salvage every damaged log, since an earlier restore that set one aside may have been interrupted.
     for damaged in Path(store.home.path("trash")).glob("damaged-log-*.db"):
-        report.events += sum(map(take, salvage(damaged, Path(store.home.path("backups", ".salvage.part")))))
+        report.events += sum(map(take, _salvage(damaged, Path(store.home.path("backups", ".salvage.part")))))
     store.state.catch_up(progress)
     return notes
 
 
-def _take_files(store: Store, backup: Log, notes: set[str], replace_files: bool, report: Restored) -> None:
+def _salvage(file: Path, draft: Path) -> Iterator[list[Event]]:
+    """Read what is still readable of a damaged log, which is the only record of the time since the last backup.
+
+    This works on a copy, since opening a database may write to it.
+    """
+    try:
+        for suffix in ("", "-wal"):
+            with suppress(FileNotFoundError):
+                shutil.copy(f"{file}{suffix}", f"{draft}{suffix}")
+        with suppress(*_UNREADABLE), closing(Log(str(draft))) as log:
+            for after in range(0, _event_count(log), BATCH):
+                yield _readable_events(log, after, after + BATCH)
+    finally:
+        for copy in draft.parent.glob(f"{draft.name}*"):
+            copy.unlink()
+
+
+def _event_count(log: Log) -> int:
+    with suppress(*_UNREADABLE):
+        return log.head()
+    return log.count()  # The last page is lost.
+
+
+def _readable_events(log: Log, after: int, through: int) -> list[Event]:
+    with suppress(*_UNREADABLE):
+        return events_of([list(event) for event in log.between(after, through)])
+    middle = (after + through) // 2
+    return _readable_events(log, after, middle) + _readable_events(log, middle, through) if middle > after else []
+
+
+def _restore_files(store: Store, backup: Log, notes: set[str], replace_files: bool, report: Restored) -> None:
     def put(file: Path, data: bytes, is_same: bool, is_disposable: bool) -> None:
         if file.exists() and not (is_same or is_disposable or replace_files):
             report.kept.append(file)
@@ -134,18 +167,21 @@ def _take_files(store: Store, backup: Log, notes: set[str], replace_files: bool,
 
     # The settings come first, since they say where the personas are.
     for persona, name, data in backup.database.rows("SELECT * FROM files ORDER BY persona"):
-        file = _inside(store.home, persona, name) if name in METADATA else Path(store.home.config)
+        file = _persona_file(store.home, persona, name) if name in METADATA else Path(store.home.config)
         put(file, data, file.is_file() and file.read_bytes() == data, is_disposable=name == "manifest.json")
-    for note in _notes(store, backup, notes):
-        file, sample = _inside(store.home, note.persona, note.ref or ""), SAMPLES / note.persona / (note.ref or "")
-        now = recorded_text(file) if file.is_file() else None
+    for note in _backed_up_notes(store, backup, notes):
+        file, sample = (
+            _persona_file(store.home, note.persona, note.ref or ""),
+            SAMPLES / note.persona / (note.ref or ""),
+        )
+        current = recorded_text(file) if file.is_file() else None
         is_sample = sample.is_file() and text_if_any(file).strip() == read_text(sample).strip()
-        put(file, f"{note.text}\n".encode(), now == note.text, is_sample)
+        put(file, f"{note.text}\n".encode(), current == note.text, is_sample)
     file_cache.reset_stamps(store)
 
 
-def _notes(store: Store, backup: Log, ids: set[str]) -> Iterator[ItemRow]:
-    """The persona files as the backup has them, but for those erased since."""
+def _backed_up_notes(store: Store, backup: Log, ids: set[str]) -> Iterator[ItemRow]:
+    """The persona files as the backup has them, except those that were erased since."""
     for id, events in backup.about(ids, backup.head()).items():
         latest = max(event for event in events if event.kind == NOTE_REVISED)
         for row in [] if store.log.erased([latest.id]) else fold(id, events):
@@ -153,7 +189,7 @@ def _notes(store: Store, backup: Log, ids: set[str]) -> Iterator[ItemRow]:
                 yield row
 
 
-def _inside(home: Home, persona: str, path: str) -> Path:
+def _persona_file(home: Home, persona: str, path: str) -> Path:
     if {"", ".", ".."} & {*persona.split("/"), *path.split("/")}:
         raise InvalidInput(f"The backup names a file outside the personas' folder: {path!r}. Choose another backup.")
     return Personas(home, Config(home).personas_folder).folder / persona / path

@@ -16,10 +16,10 @@ from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.sqlite import Log
 from lorebook.store.store import Store
 
-KEPT = 7
+_DAILY_BACKUPS_KEPT = 7
 ERASURES = "erasures.db"
-"""A log of nothing but erasures, so that they hold even if the log is lost and a backup from elsewhere restored."""
-_OWN = re.compile(r"\d+-.*-(daily|manual)\.db")
+"""A log of erasures only, so that they still apply if the log is lost and an outside backup is restored."""
+_LOCAL_NAME = re.compile(r"\d+-.*-(daily|manual)\.db")
 _ELSEWHERE = "elsewhere.txt"
 
 
@@ -30,26 +30,26 @@ class Backup:
     bytes: int
 
 
-def own(home: Home) -> list[Path]:
+def local_backups(home: Home) -> list[Path]:
     """The backups in the home, oldest first."""
     folder = Path(home.path("backups"))
-    return sorted(file for file in folder.glob("*.db") if _OWN.fullmatch(file.name))
+    return sorted(file for file in folder.glob("*.db") if _LOCAL_NAME.fullmatch(file.name))
 
 
 def elsewhere(home: Home) -> list[str]:
-    """Where the user has saved backups, which are theirs."""
+    """The paths of the backups that the user saved outside the home. Lorebook never changes those."""
     with suppress(FileNotFoundError):
         return list(dict.fromkeys(os.fsdecode(Path(home.path("backups", _ELSEWHERE)).read_bytes()).splitlines()))
     return []
 
 
 def back_up(store: Store, personas: Personas, target: Path | None, kind: str = "manual") -> Backup:
-    """The copy is of one moment, and holds up no writer."""
+    """Copy a consistent snapshot of the log, without blocking writers."""
     folder = Path(store.home.folder("backups"))
     name = f"{times.to_datetime(times.now()):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{kind}.db"
     if target is None:
-        # Numbered, because a clock that was wrong once would leave the wrong one as the latest for good.
-        numbers = (int(one.name.partition("-")[0]) for one in own(store.home))
+        # Backups are numbered. Sorted by date, one made while the clock was ahead would stay the latest forever.
+        numbers = (int(backup.name.partition("-")[0]) for backup in local_backups(store.home))
         file = folder / f"{max(numbers, default=0) + 1:06}-{name}"
     else:
         file = target / f"lorebook-{name}" if target.is_dir() else target
@@ -65,7 +65,7 @@ def back_up(store: Store, personas: Personas, target: Path | None, kind: str = "
             with closing(Log(str(draft))) as copy:
                 events = copy.head()
                 copy.database.run("CREATE TABLE files (persona TEXT, name TEXT, data BLOB) STRICT")
-                copy.database.run_many("INSERT INTO files VALUES (?, ?, ?)", _small_files(store.home, personas))
+                copy.database.run_many("INSERT INTO files VALUES (?, ?, ?)", _config_files(store.home, personas))
                 copy.database.run("PRAGMA journal_mode = DELETE")
             draft.replace(file)
         finally:
@@ -78,27 +78,27 @@ def back_up(store: Store, personas: Personas, target: Path | None, kind: str = "
 
 def rotate(store: Store, personas: Personas) -> Backup | None:
     """Make the day's backup, unless there is one or nothing has changed, and keep the latest few."""
-    daily = [file for file in own(store.home) if file.name.endswith("-daily.db")]
+    daily = [file for file in local_backups(store.home) if file.name.endswith("-daily.db")]
     today = f"{times.to_datetime(times.now()):%Y%m%d}"
     if daily and (f"-{today}-" in daily[-1].name or store.state.mark("backed up") == store.log.head()):
         return None
-    made = back_up(store, personas, None, "daily")
-    store.state.set_mark("backed up", made.events)
-    for file in daily[: max(0, len(daily) + 1 - KEPT)]:
+    backup = back_up(store, personas, None, "daily")
+    store.state.set_mark("backed up", backup.events)
+    for file in daily[: max(0, len(daily) + 1 - _DAILY_BACKUPS_KEPT)]:
         file.unlink(missing_ok=True)
-    return made
+    return backup
 
 
 def pass_on_erasures(store: Store) -> None:
     folder, erasures = Path(store.home.folder("backups")), store.log.erasures()
     with Lock(store.home, "backups"):
         remove_drafts(store.home)
-        for file in (folder / ERASURES, *own(store.home)):
+        for file in (folder / ERASURES, *local_backups(store.home)):
             try:
                 with closing(Log(str(file))) as copy:
                     with copy.transaction():
                         copy.receive(erasures)
-                        # A file that lost one line must not go missing from the backup.
+                        # Add the later revisions too, or a file with one erased line would be missing from the backup.
                         notes = store.log.about(copy.erased_targets(NOTE_REVISED), store.log.head())
                         copy.receive([event for history in notes.values() for event in history])
                     copy.database.purge()
@@ -110,15 +110,13 @@ def pass_on_erasures(store: Store) -> None:
 
 
 def remove_drafts(home: Home) -> None:
-    """Those of a process that was killed. The caller holds the lock."""
+    """Delete the temporary files that a killed process left behind. The caller holds the lock."""
     for draft in Path(home.path("backups")).glob(".*.part*"):
         draft.unlink()
 
 
-def _small_files(home: Home, personas: Personas) -> list[tuple[str, str, bytes]]:
-    """A persona's Markdown is in the log already, and there it is redacted."""
-    files = [
-        ("", Path(home.config)),
-        *((one, personas.path(one) / name) for one in personas.ids() for name in METADATA),
-    ]
+def _config_files(home: Home, personas: Personas) -> list[tuple[str, str, bytes]]:
+    """The settings and each persona's metadata. Markdown is left out, since the log has it in redacted form."""
+    metadata = [(persona, personas.path(persona) / name) for persona in personas.ids() for name in METADATA]
+    files = [("", Path(home.config)), *metadata]
     return [(persona, file.name, file.read_bytes()) for persona, file in files if file.is_file()]

@@ -1,1 +1,1 @@
-"""Removing text for good: what goes with it, where else it stands, and every file that has to be cleaned."""
+"""Permanent erasure: what is erased with an item, where else its text appears, and which files must be cleaned."""

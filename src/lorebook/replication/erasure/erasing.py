@@ -1,4 +1,4 @@
-"""Carrying an erasure out. The files that can only be cleaned by their words come first, while those are known."""
+"""Carrying out an erasure. Files that must be searched for the text are cleaned first, while it is still known."""
 
 import json
 import re
@@ -24,7 +24,7 @@ from lorebook.personas.promotion import is_promotion
 from lorebook.personas.secret_lines import without_lines
 from lorebook.replication.erasure import remaining_copies
 from lorebook.replication.erasure.planning import Mention, Plan, plan
-from lorebook.replication.erasure.repeats import Echoes
+from lorebook.replication.erasure.repeats import RepeatMatcher
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
@@ -33,7 +33,7 @@ from lorebook.store.log.events import Draft
 from lorebook.store.memory.entries import barred
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-f]{4}|\\[nrt"\\])+')
-_A_TURN = 10_000
+_TURN_MILLISECONDS = 10_000
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ def erase(
 ) -> Erasure:
     core.settle_everything()
     try:
-        found = plan(core.store, view, name, with_repeats=with_repeats)
+        planned = plan(core.store, view, name, with_repeats=with_repeats)
     except NotFound:
-        # Whoever asks again after a crash is told that it is erased already, which has to be true of every file.
+        # A retry after a crash is told that the item is already erased, so that must be true of every file.
         scrub(core)
         raise
-    ids = {one.id for one in found.items}
+    ids = {item.id for item in planned.items}
     if at_most is not None and len(ids) > at_most:
         raise Refused(f"This would now erase {len(ids):,} items, and not {at_most:,}. Look at its preview again.")
 
@@ -73,34 +73,36 @@ def erase(
     def text_of(note: Mention) -> str:
         return generated_blocks.users_own(text_if_any(file_of(note)))
 
-    def cut_from(note: Mention) -> list[str]:
+    def lines_to_cut(note: Mention) -> list[str]:
         may_cut, lines = with_repeats and note.is_in(view), text_of(note).splitlines()
-        return [line for line in lines if is_promotion(line, ids) or (may_cut and found.echoes.are_in(line))]
+        return [line for line in lines if is_promotion(line, ids) or (may_cut and planned.echoes.are_in(line))]
 
-    notes = {one: lines for one in found.repeats if one.is_file and (lines := cut_from(one))}
-    rest = {one: clean(_without(lines, text_of(one))) for one, lines in notes.items()}
-    repeats = [one for one in found.repeats if one not in notes or found.echoes.are_in(rest[one])]
-    cuts = {file_of(one): lines for one, lines in notes.items()}
+    notes = {note: lines for note in planned.repeats if note.is_file and (lines := lines_to_cut(note))}
+    rest = {note: clean(_without(lines, text_of(note))) for note, lines in notes.items()}
+    repeats = [item for item in planned.repeats if item not in notes or planned.echoes.are_in(rest[item])]
+    cuts = {file_of(note): lines for note, lines in notes.items()}
     for file in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
-        if lines := _repeating(found.echoes, text_if_any(file).splitlines()):
+        if lines := _repeating_lines(planned.echoes, text_if_any(file).splitlines()):
             cuts[file] = lines
-    rejected = [Path(path) for path in inbox.rejected(core.home) if found.echoes.are_in(_unescaped(text_if_any(path)))]
-    hidden = dict(found.hidden + Counter({"unreadable record of a hook": len(rejected)}))
-    shown = {str(file): list(map(_shown, lines)) for file, lines in cuts.items()}
-    named = {file_of(one) for one in (*found.items, *repeats) if one.is_file}
-    left = [
-        *remaining_copies.unrecorded(core, found, cuts, named),
-        *remaining_copies.elsewhere(core, found, changes_files=bool(notes)),
+    rejected = [
+        Path(path) for path in inbox.rejected(core.home) if planned.echoes.are_in(_unescaped(text_if_any(path)))
     ]
-    report = Erasure(not dry_run, found.items, shown, hidden, repeats, left)
+    hidden = dict(planned.hidden + Counter({"unreadable record of a hook": len(rejected)}))
+    shown = {str(file): list(map(_preview, lines)) for file, lines in cuts.items()}
+    reported = {file_of(item) for item in (*planned.items, *repeats) if item.is_file}
+    copies = [
+        *remaining_copies.unrecorded(core, planned, cuts, reported),
+        *remaining_copies.elsewhere(core, planned, changes_files=bool(notes)),
+    ]
+    report = Erasure(not dry_run, planned.items, shown, hidden, repeats, copies)
     if not dry_run:
         for file, lines in cuts.items():
             rewrite(file, partial(_without, lines))
-        for file in (*rejected, *(file_of(one) for one in found.items if one.is_file)):
+        for file in (*rejected, *(file_of(item) for item in planned.items if item.is_file)):
             file.unlink(missing_ok=True)
-        # Recorded before the older revisions go, while it can be told where the remaining lines began.
+        # Record the edited files before their old revisions are erased, while each line can still be traced.
         core.settle_everything()
-        _log(core, found, shortened=[one.id for one in notes])
+        _log_erasure(core, planned, shortened=[note.id for note in notes])
         file_cache.reset_stamps(core.store)
         core.settle_everything()
         scrub(core)
@@ -121,44 +123,46 @@ def withdraw_promotions(core: Core) -> None:
             core.settle(persona)
             with store.write() as drafts:
                 revisions = revisions_of(store, note_id(persona, name)).events.values()
-                holding = [one.id for one in revisions if one.body and promoted(one.body["text"])]
+                holding = [event.id for event in revisions if event.body and promoted(event.body["text"])]
                 drafts += erasures(ITEMS_ERASED, holding)
 
 
-def barring_stand_ins(core: Core, ids: Sequence[str]) -> list[Draft]:
-    """A provisional message has another id in its transcript, so its turn is barred by its time."""
-    stand_ins = core.store.items.find(id=ids, provisional=True)
-    turns = {(row.session, row.time) for row in stand_ins if row.state != "superseded"}
+def bar_provisional_turns(core: Core, ids: Sequence[str]) -> list[Draft]:
+    """Keep these turns from being captured again. They are barred by time, as the transcript gives them other ids."""
+    messages = core.store.items.find(id=ids, provisional=True)
+    turns = {(row.session, row.time) for row in messages if row.state != "superseded"}
     return [
-        draft for session, time in sorted(turns) for draft in barred(f"session:{session}", time - _A_TURN, time + 1)
+        draft
+        for session, time in sorted(turns)
+        for draft in barred(f"session:{session}", time - _TURN_MILLISECONDS, time + 1)
     ]
 
 
-def _log(core: Core, found: Plan, shortened: list[str]) -> None:
+def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:
     store = core.store
     with store.write() as drafts:
         # A note's id stands for its path, which may be used again. So its revisions are erased, one by one.
-        notes = [one.id for one in found.items if one.is_file]
+        notes = [item.id for item in planned.items if item.is_file]
         histories = store.log.about(notes, store.log.head()).values()
         events = {event.id for history in histories for event in history if event.kind == NOTE_REVISED}
-        events.update(event for note in shortened for event in found.revisions[note])
-        items = [one.id for one in found.items if not one.is_file]
-        drafts += (draft for session in sorted(found.sessions) for draft in barred(f"session:{session}"))
-        drafts += barring_stand_ins(core, items)
+        events.update(event for note in shortened for event in planned.revisions[note])
+        items = [item.id for item in planned.items if not item.is_file]
+        drafts += (draft for session in sorted(planned.sessions) for draft in barred(f"session:{session}"))
+        drafts += bar_provisional_turns(core, items)
         drafts += (revisions_of(store, note).removed() for note in notes)
-        drafts += erasures(ITEMS_ERASED, sorted({*items, *found.events} - events))
-        # Apart, because on another machine these wait for the revision that follows them.
+        drafts += erasures(ITEMS_ERASED, sorted({*items, *planned.events} - events))
+        # Revisions get separate events, because another machine holds these back until the next revision arrives.
         drafts += erasures(ITEMS_ERASED, sorted(events))
 
 
-def _repeating(echoes: Echoes, lines: list[str]) -> list[str]:
-    """Also two that do so only together, as wrapped text does."""
-    alone = [line for line in lines if echoes.are_in(_unescaped(line))]
+def _repeating_lines(matcher: RepeatMatcher, lines: list[str]) -> list[str]:
+    """The lines that repeat the text, including pairs that do so only together, as wrapped lines do."""
+    alone = [line for line in lines if matcher.are_in(_unescaped(line))]
     pairs = (pair for pair in pairwise(lines) if all(line and line not in alone for line in pair))
-    return [*alone, *dict.fromkeys(line for pair in pairs if echoes.are_in(" ".join(pair)) for line in pair)]
+    return [*alone, *dict.fromkeys(line for pair in pairs if matcher.are_in(" ".join(pair)) for line in pair)]
 
 
-def _shown(line: str) -> str:
+def _preview(line: str) -> str:
     redacted = clean(line)
     return clip(redacted, 200) + " (with its secret or private part)" * (redacted != line.strip())
 
@@ -168,5 +172,5 @@ def _without(lines: list[str], text: str) -> str:
 
 
 def _unescaped(text: str) -> str:
-    """JSON that may be broken, with its escapes read."""
-    return _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"').encode(errors="replace").decode(), text)
+    """Decode the escapes in text that may not be valid JSON."""
+    return _ESCAPES.sub(lambda match: json.loads(f'"{match[0]}"').encode(errors="replace").decode(), text)

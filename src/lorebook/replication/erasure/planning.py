@@ -1,4 +1,4 @@
-"""Working out what an erasure takes, and what it would leave. Nothing here changes anything."""
+"""Working out what an erasure would remove and what it would leave. Nothing here writes."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -13,7 +13,7 @@ from lorebook.base.ids import derived_id, slug
 from lorebook.base.times import to_datetime
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.views import View
-from lorebook.replication.erasure.repeats import Echoes, resemble
+from lorebook.replication.erasure.repeats import RepeatMatcher, resemble
 from lorebook.store.kinds.declarations import DOMAIN_MERGED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN
 from lorebook.store.kinds.kind import kind_of
@@ -53,7 +53,7 @@ class Mention:
 class Plan:
     """`events` are single events to strip, such as the old revisions of a note. `repeats` would stay."""
 
-    echoes: Echoes
+    echoes: RepeatMatcher
     items: list[Mention] = field(default_factory=list)
     repeats: list[Mention] = field(default_factory=list)
     events: set[str] = field(default_factory=set)
@@ -63,7 +63,7 @@ class Plan:
     """For each note that repeats the text, its revisions that do so."""
 
 
-class _Chosen(NamedTuple):
+class _Selection(NamedTuple):
     items: list[str]
     events: list[str]
     names: list[str]
@@ -71,51 +71,50 @@ class _Chosen(NamedTuple):
 
 def plan(store: Store, view: View, name: str, *, with_repeats: bool) -> Plan:
     """`name` is an id, a note's path, `session:ID`, `subject:NAME` or `domain:NAME`."""
-    chosen = _chosen(store, view, name)
-    brief = [*chosen.names, *(_texts(store, chosen.items) if len(chosen.items) == 1 else ())]
-    found = _around(store, chosen.items, brief)
-    if repeating := [one.id for one in found.repeats if with_repeats and not one.is_file and one.is_in(view)]:
-        # These say more than they repeat, and the rest of their words has to be looked for too.
-        found = _around(store, [*chosen.items, *repeating], brief)
-    found.events.update(chosen.events)
+    selection = _select(store, view, name)
+    short_texts = [*selection.names, *(_all_wordings(store, selection.items) if len(selection.items) == 1 else ())]
+    result = _plan_for(store, selection.items, short_texts)
+    if repeating := [item.id for item in result.repeats if with_repeats and not item.is_file and item.is_in(view)]:
+        # These items contain more than the repeated text, so their other words must be searched for too.
+        result = _plan_for(store, [*selection.items, *repeating], short_texts)
+    result.events.update(selection.events)
     if name.startswith(("session:", "domain:")):
-        found.sessions = {one.session for one in _mentions(store, chosen.items) if one.session}
-    return found
+        result.sessions = {item.session for item in _mentions(store, selection.items) if item.session}
+    return result
 
 
-def _around(store: Store, items: list[str], brief: list[str]) -> Plan:
+def _plan_for(store: Store, items: list[str], short_texts: list[str]) -> Plan:
     ids = _with_derived(store, items)
-    # A summary or a digest also speaks of other things, which are no business of this erasure.
+    # A summary or a digest also covers other topics, whose repeats must not be erased.
     mixed = set(store.items.ids(id=ids, type=("session_summary", "digest"))) - set(items)
-    found = Plan(Echoes(_texts(store, ids - mixed), brief, ids))
+    result = Plan(RepeatMatcher(_all_wordings(store, ids - mixed), short_texts, ids))
 
     reworded = _rewordings(store, ids - mixed)
     repeats = reworded | {link.other for link in store.table(Link).find(target=[*items, *reworded], relation="quotes")}
     ids.update(store.items.ids(id=reworded, text=""))
-    for event in _echoing(store, found.echoes, ids):
+    for event in _repeating_events(store, result.echoes, ids):
         row = store.items.first(id=(target := event.refs[0]))
         kind, state, text = ("file" if row.origin == "file" else row.kind, row.state, row.text) if row else ("", "", "")
-        if kind == "file" and state != "superseded" and found.echoes.are_in(_texts(store, [target])[-1]):
+        if kind == "file" and state != "superseded" and result.echoes.are_in(_all_wordings(store, [target])[-1]):
             repeats.add(target)
-            found.revisions.setdefault(target, []).append(event.id)
+            result.revisions.setdefault(target, []).append(event.id)
         elif kind in ("", "file"):
-            found.events.add(event.id)
-            found.hidden[
-                "old revision of a note" if kind else "record of a rejected proposal, a failure or an edit"
-            ] += 1
+            result.events.add(event.id)
+            label = "old revision of a note" if kind else "record of a rejected proposal, a failure or an edit"
+            result.hidden[label] += 1
         elif text and (kind == "entry" or state == "active"):
             repeats.add(target)
         else:
-            ids.add(target)  # Nobody can see it any more, so nobody could choose to erase it.
+            ids.add(target)  # It is hidden already, so the user could not choose to erase it.
     ids = _with_derived(store, ids)
-    found.items, found.repeats = _mentions(store, ids), _mentions(store, repeats - ids)
-    return found
+    result.items, result.repeats = _mentions(store, ids), _mentions(store, repeats - ids)
+    return result
 
 
 def _rewordings(store: Store, ids: set[str]) -> set[str]:
-    """The earlier and later wordings of some entries. One changed word in the middle hides those from `Echoes`.
+    """The earlier and later wordings of some entries, which `RepeatMatcher` misses if a middle word has changed.
 
-    A replacement that says something else is none, and neither is an assertion's next value.
+    A replacement that says something else is not a rewording, and neither is an assertion's next value.
     """
     found, new = set(ids), ids
     while new:
@@ -133,7 +132,7 @@ def _rewordings(store: Store, ids: set[str]) -> set[str]:
     return found - ids
 
 
-def _chosen(store: Store, view: View, name: str) -> _Chosen:
+def _select(store: Store, view: View, name: str) -> _Selection:
     def in_view(**wanted: Wanted) -> list[ItemRow]:
         return [row for row in store.items.find(**wanted) if row.persona == view.persona and row.domain in view.reads]
 
@@ -143,9 +142,10 @@ def _chosen(store: Store, view: View, name: str) -> _Chosen:
         # A team that was left is in no list of domains, and its records are still here.
         if not (domain.startswith("team:") and store.items.first(persona=view.persona, domain=domain)):
             domain = existing(store, view.persona, domain)
-        said = [one.target for one in declared(store.database, view.persona, [domain]) if one.kind != DOMAIN_MERGED]
+        events = [row.target for row in declared(store.database, view.persona, [domain]) if row.kind != DOMAIN_MERGED]
         within = partial(store.items.ids, persona=view.persona, domain=domain)
-        return _Chosen(list(set(within()) - set(within(origin="file"))), [*said, *_sightings(store, view, domain)], [])
+        items = list(set(within()) - set(within(origin="file")))
+        return _Selection(items, events + _location_events(store, view, domain), [])
     if kind == "subject":
         subject = subjects.present_name(store.database, view, rest)
         known = subjects.subjects(store.database, view).get(subject)
@@ -153,8 +153,8 @@ def _chosen(store: Store, view: View, name: str) -> _Chosen:
         linking = [id for id, value in store.items.assertion_values().items() if slug(value) in map(slug, names)]
         if not (items := list({row.id for row in (*in_view(subject=subject), *in_view(id=linking))})):
             subjects.known(store.database, view, rest)
-        said = [one.target for one in declared(store.database, view.persona, view.reads) if one.name in names]
-        return _Chosen(items, said, [one.replace("-", " ") for one in names])
+        events = [row.target for row in declared(store.database, view.persona, view.reads) if row.name in names]
+        return _Selection(items, events, [alias.replace("-", " ") for alias in names])
     ids = possible_ids(store.database, view, name)
     if not (rows := in_view(session=rest) if kind == "session" else in_view(id=ids)):
         raise NotFound(
@@ -163,33 +163,33 @@ def _chosen(store: Store, view: View, name: str) -> _Chosen:
         )
     if any(row.origin == "file" and "/" not in (row.ref or "") for row in rows):
         raise Refused(f"{name} is part of the persona. Erase the entry or message that it repeats, with --repeats.")
-    return _Chosen([row.id for row in rows], [], [])
+    return _Selection([row.id for row in rows], [], [])
 
 
-def _sightings(store: Store, view: View, domain: str) -> list[str]:
-    """The events that say where a project lies, unless another persona still needs them."""
+def _location_events(store: Store, view: View, domain: str) -> list[str]:
+    """The events that record a project's location, unless another persona still needs them."""
     if any(name == domain and persona != view.persona for persona, name in store.domains()):
         return []
     return [event.id for event in store.log.about([derived_id(domain)], store.log.head())[derived_id(domain)]]
 
 
 def _with_derived(store: Store, items: Collection[str]) -> set[str]:
-    """Some items, the stand-ins that they replaced, and all that was drawn from either."""
+    """The items, the provisional messages that they replaced, and everything derived from either."""
     events = (event for history in store.log.about(items, store.log.head()).values() for event in history)
     ids = {*items, *(id for event in events if event.kind == MESSAGE_OBSERVED for id in event.refs)}
     return ids | set(store.log.drawn_from(ids))
 
 
-def _texts(store: Store, items: Collection[str]) -> list[str]:
-    """Every wording that some items have had. State has only the latest, and none of what is forgotten."""
+def _all_wordings(store: Store, items: Collection[str]) -> list[str]:
+    """Every wording that the items have had. The state has only the latest, and nothing of forgotten items."""
     histories = store.log.about(items, store.log.head())
     own = (event for id, history in histories.items() for event in sorted(history) if event.refs[0] == id)
     return [event.body["text"] for event in own if event.body and "text" in event.body]
 
 
-def _echoing(store: Store, echoes: Echoes, erased: set[str]) -> Iterator[Event]:
+def _repeating_events(store: Store, matcher: RepeatMatcher, erased: set[str]) -> Iterator[Event]:
     for event in chain.from_iterable(store.log.pages()):
-        if event.body and event.refs[0] not in erased and echoes.are_in("\n".join(kind_of(event).texts(event.body))):
+        if event.body and event.refs[0] not in erased and matcher.are_in("\n".join(kind_of(event).texts(event.body))):
             yield event
 
 

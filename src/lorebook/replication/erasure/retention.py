@@ -6,14 +6,12 @@ from lorebook.base import times
 from lorebook.base.errors import InvalidInput
 from lorebook.base.values.views import View
 from lorebook.core import Core
-from lorebook.replication.erasure.erasing import barring_stand_ins
-from lorebook.store.database import Database
+from lorebook.replication.erasure.erasing import bar_provisional_turns
 from lorebook.store.kinds.declarations import RETENTION_SET
 from lorebook.store.kinds.items import ITEMS_EXPIRED, erasures
 from lorebook.store.memory.declarations import declare
 from lorebook.store.memory.domains import kept_days
 from lorebook.store.store import Store
-from lorebook.store.table import ItemTable
 
 
 @dataclass(frozen=True)
@@ -25,29 +23,28 @@ class Retention:
     overdue: int
 
 
-def preview(store: Store, view: View, count: int | None) -> Retention:
-    if count is not None and not 0 < count <= 36_500:
-        raise InvalidInput(f"Messages cannot be kept for {count} days. Give a number from 1 to 36,500, or off.")
-    return Retention(view.domain, count, len(overdue(store.database, view.persona, view.domain, count)))
+def preview(store: Store, view: View, days: int | None) -> Retention:
+    if days is not None and not 0 < days <= 36_500:
+        raise InvalidInput(f"Messages cannot be kept for {days} days. Give a number from 1 to 36,500, or off.")
+    return Retention(view.domain, days, len(_overdue(store, view.persona, view.domain, days)) if days else 0)
 
 
-def set_days(store: Store, persona: str, domain: str, count: int | None) -> None:
+def set_days(store: Store, persona: str, domain: str, days: int | None) -> None:
     with store.write() as drafts:
-        if kept_days(store.database, persona, domain) != count:
-            drafts.append(declare(RETENTION_SET, persona, domain, domain, str(count or "")))
+        if kept_days(store.database, persona, domain) != days:
+            drafts.append(declare(RETENTION_SET, persona, domain, domain, str(days or "")))
 
 
-def overdue(database: Database, persona: str, domain: str, count: int | None) -> list[str]:
-    before = times.now() - (count or 0) * times.DAY
-    return ItemTable(database).ids(persona=persona, domain=domain, kind="message", before=before) if count else []
+def _overdue(store: Store, persona: str, domain: str, days: int) -> list[str]:
+    return store.items.ids(persona=persona, domain=domain, kind="message", before=times.now() - days * times.DAY)
 
 
 def expire(core: Core, persona: str, domain: str) -> int:
     """Strip the messages that are too old, and count them. `scrub` then cleans the disk."""
     store = core.store
-    if not (count := kept_days(store.database, persona, domain)):
+    if not (days := kept_days(store.database, persona, domain)):
         return 0
     with store.write() as drafts:
-        ids = overdue(store.database, persona, domain, count)
-        drafts += [*barring_stand_ins(core, ids), *erasures(ITEMS_EXPIRED, ids)]
+        ids = _overdue(store, persona, domain, days)
+        drafts += [*bar_provisional_turns(core, ids), *erasures(ITEMS_EXPIRED, ids)]
     return len(ids)

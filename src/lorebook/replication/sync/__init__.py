@@ -1,1 +1,1 @@
-"""Syncing is the union of sets of events, through a folder or a bucket that is trusted with nothing, or a server."""
+"""Sync takes the union of two sets of events, through an untrusted folder or bucket, or through a server."""

@@ -1,8 +1,9 @@
-"""A batch: some events, compressed and sealed, under a name that follows from them and tells nothing."""
+"""A batch is a list of events, compressed and encrypted. Its name is derived from their ids and reveals nothing."""
 
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import zstandard
 from pydantic_core import from_json
@@ -20,7 +21,7 @@ _FORMAT = 1
 
 
 def name_of(replica: str, events: Sequence[Event]) -> str:
-    """A push that is repeated after a crash, or two replicas' cleaning of one batch, thus leaves a single file."""
+    """The name is deterministic, so a repeated push, or two replicas cleaning one batch, leaves a single file."""
     return f"{replica}-{derived_id(*(event.id + '-' * (event.body is None) for event in events))}"
 
 
@@ -30,22 +31,20 @@ def encode(events: Sequence[Event], key: str | None) -> bytes:
 
 
 def decode(name: str, data: bytes, key: str | None) -> list[Event]:
-    try:
-        batch = from_json(_unpacked(name, keys.opened(data, key)), allow_inf_nan=False)
+    with suppress(ValueError, LookupError, TypeError, zstandard.ZstdError):
+        batch = from_json(_decompress(name, keys.opened(data, key)), allow_inf_nan=False)
         if batch["format"] > _FORMAT:
             raise InvalidInput(f"The batch {name} is from a newer Lorebook. Upgrade Lorebook, and sync again.")
         events = events_of(batch["events"])
         if name == name_of(name.partition("-")[0], events):
             return events
-    except (ValueError, LookupError, TypeError, zstandard.ZstdError):
-        pass
     raise InvalidInput(
         f"The batch {name} is cut off or was altered. If it is still being copied, sync again later. Otherwise delete "
         "it, and sync on the machine that wrote it."
     )
 
 
-def _unpacked(name: str, data: bytes) -> bytes:
+def _decompress(name: str, data: bytes) -> bytes:
     if zstandard.frame_content_size(data) > limits.BATCH_BYTES:
         most = limits.BATCH_BYTES // limits.MIB
         raise InvalidInput(f"The batch {name} would unpack to over {most} MiB, as none of ours does. Delete it.")

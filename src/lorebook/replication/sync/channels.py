@@ -1,4 +1,4 @@
-"""A remote as a visit sees it: batches of events, each under a name. This is the kind that is a folder or a bucket."""
+"""A channel presents a remote as named batches of events. `StorageChannel` does so for a folder or a bucket."""
 
 from collections.abc import Collection
 from typing import Protocol
@@ -15,18 +15,18 @@ class Channel(Protocol):
     def names(self) -> list[str]: ...
 
     def read(self, name: str) -> list[Event] | None:
-        """None if it has gone. A damaged batch is `InvalidInput`."""
+        """Returns None if the batch no longer exists, and raises `InvalidInput` if it is damaged."""
 
     def write(self, replica: str, events: list[Event]) -> str:
         """Returns the batch's name."""
 
     def clean(self, name: str, stripped: Collection[str]) -> bool:
-        """Take the bodies of some events out of a batch, and say whether that was left to us."""
+        """Strip the bodies of some events from a batch. Returns whether this machine rewrote it."""
 
     def close(self) -> None: ...
 
 
-class Files:
+class StorageChannel:
     def __init__(self, remote: Remote, secrets: Secrets, ledger: Ledger) -> None:
         self._storage, self._key, self._ledger = Storage(remote.url, secrets.options), secrets.key, ledger
         if (marker := self._storage.read(keys.MARKER)) != secrets.marker.encode():
@@ -51,7 +51,7 @@ class Files:
         return name
 
     def clean(self, name: str, stripped: Collection[str]) -> bool:
-        """The copy is written before the batch is deleted."""
+        """The stripped copy is written before the original is deleted."""
         if events := self.read(name):
             events = [event._replace(body=None) if event.id in stripped else event for event in events]
             copy = self.write(name.partition("-")[0], events)

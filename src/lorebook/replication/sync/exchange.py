@@ -1,10 +1,9 @@
-"""One visit to a remote: take what is new, send what it lacks, and clean what was erased."""
+"""One sync with a remote: pull new events, push those that it lacks, and clean erased text from its batches."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lorebook.base import limits, times
 from lorebook.base.errors import InvalidInput, LorebookError, Refused
@@ -19,7 +18,7 @@ from lorebook.replication.sync.connection import Connection, is_server
 from lorebook.replication.sync.ledger import FILE as LEDGER
 from lorebook.replication.sync.ledger import Ledger
 from lorebook.replication.sync.remotes import Remote, Secrets
-from lorebook.replication.sync.server_channel import Server
+from lorebook.replication.sync.server_channel import ServerChannel
 from lorebook.store.database import Damaged
 from lorebook.store.kinds.items import ERASURES
 from lorebook.store.log.events import Event
@@ -28,12 +27,8 @@ from lorebook.store.state.tables import BATCH
 with lazy_imports():
     from lorebook.replication.sync import channels
 
-
-if TYPE_CHECKING:
-    from lorebook.replication.sync.channels import Channel
-
-_CHARACTERS = 8_000_000
-_LONGEST_WRITE = times.DAY // 24
+_BATCH_CHARACTERS = 8_000_000
+_ABANDONED_AFTER = times.DAY // 24
 
 
 @dataclass
@@ -53,57 +48,63 @@ class Synced:
 
 
 def exchange(core: Core, name: str, *, pull: bool, push: bool, progress: Progress = silent) -> Synced:
-    """A remote that cannot be reached is among the failures, so that it holds up no other."""
+    """An unreachable remote is reported in `failures` instead of raising, so that other remotes still sync."""
     report = Synced(name)
     with Lock(core.home, "sync"):
         folder = remotes.folder_of(core.home, name)
         core.refresh()
         core.settle_everything()
         try:
-            _visit(core, folder, report, pull, push, progress)
+            _run_session(core, folder, report, pull, push, progress)
         except Damaged as error:
             if error.path != str(folder / LEDGER):
                 raise
             for file in folder.glob(f"{LEDGER}*"):
                 file.unlink()
-            _visit(core, folder, report, pull, push, progress)
+            _run_session(core, folder, report, pull, push, progress)
     scrub(core)
     return report
 
 
-def _visit(core: Core, folder: Path, report: Synced, pull: bool, push: bool, progress: Progress) -> None:
+def _run_session(core: Core, folder: Path, report: Synced, pull: bool, push: bool, progress: Progress) -> None:
     remote, secrets = remotes.load(core.home, report.remote)
     try:
         with closing(Ledger(folder, core.store.log)) as ledger, closing(_channel(remote, secrets, ledger)) as channel:
-            visit = _Visit(core, remote, channel, ledger, report, progress)
+            session = _SyncSession(core, remote, channel, ledger, report, progress)
             # A push, too, has to learn of erasures first, or it could send what was erased elsewhere.
-            if pull or visit.finds_erasure():
-                visit.pull()
+            if pull or session.finds_erasure():
+                session.pull()
             if push:
-                visit.push()
-                visit.clean()
+                session.push()
+                session.clean()
     except LorebookError as error:
         report.failures.append(str(error))
 
 
-def _channel(remote: Remote, secrets: Secrets, ledger: Ledger) -> "Channel":
+def _channel(remote: Remote, secrets: Secrets, ledger: Ledger) -> "channels.Channel":
     if not remote.syncs:
         raise Refused(
             f"{remote.name} is only asked, with --remote. To sync with it, remove it and use `lorebook remote add`."
         )
     if is_server(remote.url):
-        return Server(Connection(remote.name, remote.url, secrets.token), ledger)
-    return channels.Files(remote, secrets, ledger)
+        return ServerChannel(Connection(remote.name, remote.url, secrets.token), ledger)
+    return channels.StorageChannel(remote, secrets, ledger)
 
 
-class _Visit:
+class _SyncSession:
     def __init__(
-        self, core: Core, remote: Remote, channel: "Channel", ledger: Ledger, report: Synced, progress: Progress
+        self,
+        core: Core,
+        remote: Remote,
+        channel: "channels.Channel",
+        ledger: Ledger,
+        report: Synced,
+        progress: Progress,
     ) -> None:
         self._core, self._log, self._ledger = core, core.store.log, ledger
         self._remote, self._scope, self._channel = remote, remote.scope, channel
         self._report, self._progress = report, progress
-        self._taken = self._scope
+        self._pulled_scope = self._scope
         self._moved: set[str] = set()
         self._names = channel.names()
 
@@ -116,22 +117,23 @@ class _Visit:
         return found
 
     def pull(self) -> None:
-        self._take(self._unapplied())
-        # A new machine learns from the remote which project a name in its limits means.
-        if (named := self._scope.resolved(self._core.store)) != self._scope:
-            self._scope = named
-            self._take(self._names)
-            remotes.save(
-                self._core.home, replace(self._remote, scope=named), remotes.load(self._core.home, self._remote.name)[1]
-            )
-        # What was moved or merged inside the limits began in a batch from which it was not taken.
+        self._pull_batches(self._unapplied())
+        # A new machine learns from the remote which project a name in its scope refers to.
+        if (resolved := self._scope.resolved(self._core.store)) != self._scope:
+            self._scope = resolved
+            self._pull_batches(self._names)
+            _, secrets = remotes.load(self._core.home, self._remote.name)
+            remotes.save(self._core.home, replace(self._remote, scope=resolved), secrets)
+        # An item that was moved or merged into the scope began in a batch where it was skipped.
         is_missing = self._scope.domains and self._core.store.items.count(id=self._moved) < len(self._moved)
-        if is_missing or (self._scope.with_merged(self._core.store) != self._taken and not self._remote.is_mirror):
-            self._take(self._names)
+        if is_missing or (
+            self._scope.with_merged(self._core.store) != self._pulled_scope and not self._remote.is_mirror
+        ):
+            self._pull_batches(self._names)
         self._core.settle_everything()
         if self._report.received:
             withdraw_promotions(self._core)
-        self._report.left = self._ledger.count_left()
+        self._report.left = self._ledger.count_refused()
 
     def push(self) -> None:
         head = self._log.head()
@@ -140,28 +142,28 @@ class _Visit:
             self._progress("Pushing", after, head)
             through = min(head, after + BATCH)
             # Right after a pull most of the log is known to be there, and need not be read.
-            if self._scope.is_limited or self._ledger.lacking(self._log.ids_between(after, through)):
+            if self._scope.is_limited or self._ledger.missing(self._log.ids_between(after, through)):
                 self._send(scope.outgoing(self._core.store, self._scope, self._log.between(after, through), head))
             self._ledger.mark_pushed(through)
 
     def clean(self) -> None:
         if self._remote.url.startswith("/"):
             self._remove_drafts()
-        for name in self._ledger.holding(stripped := self._log.stripped()):
-            with self._noting():
+        for name in self._ledger.batches_holding(stripped := self._log.stripped()):
+            with self._reporting_damage():
                 self._report.cleaned += self._channel.clean(name, stripped)
 
     def _remove_drafts(self) -> None:
-        """A push to a folder that is killed leaves NAME#1, which no listing shows and so no erasure would reach."""
+        """A killed push to a folder leaves a file NAME#1. Listings omit it, so no erasure would ever clean it."""
         for draft in Path(self._remote.url).glob("batches/*#*"):
             with suppress(FileNotFoundError):
                 is_ours = draft.name.startswith(f"{self._log.replica()}-")
-                if is_ours or times.now() - times.modified(draft) > _LONGEST_WRITE:
+                if is_ours or times.now() - times.modified(draft) > _ABANDONED_AFTER:
                     draft.unlink()
 
     def _send(self, events: list[Event]) -> None:
-        lacking = self._ledger.lacking([event.id for event in events])
-        for batch in _cut(event for event in events if event.id in lacking):
+        missing = self._ledger.missing([event.id for event in events])
+        for batch in _batches(event for event in events if event.id in missing):
             name = self._channel.write(self._log.replica() or batch[0].replica, batch)
             self._ledger.record(name, batch, is_applied=True)
             self._report.sent += len(batch)
@@ -170,46 +172,45 @@ class _Visit:
         known = self._ledger.batches()
         return [name for name in self._names if not known.get(name)]
 
-    def _take(self, new: list[str]) -> None:
-        self._taken = self._scope.with_merged(self._core.store)
-        later: dict[str, list[Event]] = {}
+    def _pull_batches(self, names: list[str]) -> None:
+        self._pulled_scope = self._scope.with_merged(self._core.store)
+        deferred: dict[str, list[Event]] = {}
         personas: set[str] = set()
-        for done, name in enumerate(new):
-            self._progress("Pulling", done, len(new))
+        for done, name in enumerate(names):
+            self._progress("Pulling", done, len(names))
             if (events := self._read(name)) is not None:
                 wanted = self._wanted(events)
                 if held := list(filter(persona_files.concerns_files, wanted)):
-                    later[name] = held
-                persona_files.receive(
-                    self._core, rest := [event for event in wanted if not persona_files.concerns_files(event)]
-                )
+                    deferred[name] = held
+                rest = [event for event in wanted if not persona_files.concerns_files(event)]
+                persona_files.receive(self._core, rest)
                 self._ledger.record(name, events, is_applied=not held)
                 self._report.received += len(rest)
                 personas |= persona_files.personas_of(rest)
-        if held := list({event.id: event for events in later.values() for event in events}.values()):
-            waiting = persona_files.take(self._core, held, self._report.failures, is_limited=self._scope.is_limited)
-            for name, events in later.items():
+        if held := list({event.id: event for events in deferred.values() for event in events}.values()):
+            waiting = persona_files.apply(self._core, held, self._report.failures, is_limited=self._scope.is_limited)
+            for name, events in deferred.items():
                 self._ledger.record(name, [], is_applied=waiting.isdisjoint(event.id for event in events))
             self._report.received += len(held) - len(waiting)
             self._report.waiting = len(waiting)
-        persona_files.give_folders(self._core, personas)
+        persona_files.ensure_folders(self._core, personas)
 
     def _wanted(self, events: list[Event]) -> list[Event]:
         if not self._remote.is_mirror:
-            self._moved |= scope.moved_inside(self._taken, events)
-            return self._log.unknown(scope.incoming(self._taken, events, self._moved))
-        wanted, left = scope.from_agents(self._core.store, self._scope, self._log.unknown(events))
-        self._ledger.mark_left(left)
+            self._moved |= scope.moved_inside(self._pulled_scope, events)
+            return self._log.unknown(scope.incoming(self._pulled_scope, events, self._moved))
+        wanted, refused = scope.from_agents(self._core.store, self._scope, self._log.unknown(events))
+        self._ledger.mark_refused(refused)
         return wanted
 
     def _read(self, name: str) -> list[Event] | None:
-        with self._noting():
+        with self._reporting_damage():
             return self._channel.read(name)
         return None
 
     @contextmanager
-    def _noting(self) -> Iterator[None]:
-        """A damaged batch holds up no other."""
+    def _reporting_damage(self) -> Iterator[None]:
+        """Report a damaged batch as a failure, and carry on with the others."""
         try:
             yield
         except InvalidInput as error:
@@ -217,13 +218,13 @@ class _Visit:
                 self._report.failures.append(str(error))
 
 
-def _cut(events: Iterable[Event]) -> Iterator[list[Event]]:
+def _batches(events: Iterable[Event]) -> Iterator[list[Event]]:
     batch: list[Event] = []
     size = 0
     for event in events:
         batch.append(event)
         size += len((event.body or {}).get("text", ""))
-        if size > _CHARACTERS or len(batch) == limits.EVENTS_IN_A_BATCH:
+        if size > _BATCH_CHARACTERS or len(batch) == limits.EVENTS_IN_A_BATCH:
             yield batch
             batch, size = [], 0
     if batch:

@@ -1,4 +1,4 @@
-"""What this home knows to lie on a remote. It holds ids alone, and without it everything is merely read again."""
+"""A cache of what a remote is known to hold. It has only ids, and if it is lost the remote is simply read again."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -28,7 +28,7 @@ class Ledger:
             with self._database.transaction():
                 self._database.run(_SCHEMA)
                 marks = self._database.rows("SELECT * FROM pushed")
-                # The log was replaced, as by a restore, and may lack what the ledger takes for applied.
+                # The log was replaced, for example by a restore, and may lack events that the ledger marks as applied.
                 if any(log.id_at(position) != event for position, event in marks):
                     self._database.run(_CLEAR)
         except BaseException:
@@ -50,10 +50,10 @@ class Ledger:
     def mark_remote(self, position: int, event: str | None) -> None:
         self._database.run("REPLACE INTO remote_mark (rowid, position, event) VALUES (1, ?, ?)", position, event)
 
-    def count_left(self) -> int:
+    def count_refused(self) -> int:
         return int(self._database.value("SELECT count(*) FROM left_there"))
 
-    def mark_left(self, events: Sequence[Event]) -> None:
+    def mark_refused(self, events: Sequence[Event]) -> None:
         self._database.run_many("REPLACE INTO left_there VALUES (?)", [(event.id,) for event in events])
 
     @property
@@ -65,7 +65,7 @@ class Ledger:
         self._mark(1, position)
 
     def batches(self) -> dict[str, bool]:
-        """Those that were read or written, and whether all of each is in the log."""
+        """Each batch that was read or written, and whether all its events are in the log."""
         return dict(self._database.rows("SELECT name, is_applied FROM batches"))
 
     def record(self, name: str, events: Sequence[Event], *, is_applied: bool) -> None:
@@ -76,11 +76,11 @@ class Ledger:
             self._database.run_many("REPLACE INTO held VALUES (?, ?, ?)", rows)
             self._mark(2, self._log.head())
 
-    def lacking(self, events: Collection[str]) -> set[str]:
+    def missing(self, events: Collection[str]) -> set[str]:
         sql = "SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM held WHERE event = value)"
         return set(self._database.column(sql, json.dumps(list(events))))
 
-    def holding(self, events: Collection[str]) -> list[str]:
+    def batches_holding(self, events: Collection[str]) -> list[str]:
         """The batches that have the bodies of some events."""
         return self._database.column(
             "SELECT DISTINCT name FROM held JOIN batches ON number = batch "
@@ -89,10 +89,10 @@ class Ledger:
         )
 
     def mark_gone(self, names: Collection[str]) -> None:
-        """The next push sends again those of their events that no other batch has by then."""
+        """Forget deleted batches. The next push resends any of their events that no other batch holds by then."""
         sql, listed = "SELECT number FROM batches WHERE name IN (SELECT value FROM json_each(?))", json.dumps([*names])
         with self._database.transaction():
-            if self.lacking(self._database.column(f"DELETE FROM held WHERE batch IN ({sql}) RETURNING event", listed)):
+            if self.missing(self._database.column(f"DELETE FROM held WHERE batch IN ({sql}) RETURNING event", listed)):
                 self.mark_pushed(0)
             self._database.run(f"DELETE FROM batches WHERE number IN ({sql})", listed)
 

@@ -1,4 +1,4 @@
-"""A mirror: a server that holds some domains for remote agents, and can be thrown away at any time."""
+"""A mirror is a disposable server that holds some domains for remote agents."""
 
 from contextlib import closing, suppress
 
@@ -16,20 +16,20 @@ _ATTEMPTS = 5
 def reset(core: Core, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
     """Collect what agents wrote, wipe the mirror, and fill it again."""
     with closing(_connect(core, name)) as connection:
-        received = _collect_and(core, name, connection, "/v1/mirror/wipe", discard, progress)
+        received = _pull_then_wipe(core, name, connection, "/v1/mirror/wipe", discard, progress)
     report = exchange(core, name, pull=True, push=True, progress=progress)
     report.received += received
     return report
 
 
 def destroy(core: Core, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
-    """Wipe the mirror, revoke its tokens and forget it. With `discard`, nothing at all holds that up."""
+    """Wipe the mirror, revoke its tokens and remove the remote. With `discard`, nothing is collected first."""
     with closing(_connect(core, name)) as connection:
         if discard:
             received = 0
             connection.post("/v1/mirror/destroy", {"regardless": True})
         else:
-            received = _collect_and(core, name, connection, "/v1/mirror/destroy", discard, progress)
+            received = _pull_then_wipe(core, name, connection, "/v1/mirror/destroy", discard, progress)
     with Lock(core.home, "sync"):
         remotes.remove(core.home, name)
     return Synced(name, received)
@@ -41,8 +41,10 @@ def _connect(core: Core, name: str) -> Connection:
     return remotes.connect(core.home, name)
 
 
-def _collect_and(core: Core, name: str, connection: Connection, wiping: str, discard: bool, progress: Progress) -> int:
-    """The server wipes only if nothing came after what was pulled, so no write that it acknowledged is lost."""
+def _pull_then_wipe(
+    core: Core, name: str, connection: Connection, endpoint: str, discard: bool, progress: Progress
+) -> int:
+    """The server wipes only if no event followed the last one pulled, so no acknowledged write is lost."""
     received = 0
     for _ in range(_ATTEMPTS):
         last_event = connection.get("/v1/sync/head")["last_event"]
@@ -56,6 +58,6 @@ def _collect_and(core: Core, name: str, connection: Connection, wiping: str, dis
                 "not collected. Remove the remote and add the mirror with those too, or add --discard to lose them."
             )
         with suppress(Overtaken):
-            connection.post(wiping, {"last_event": last_event})
+            connection.post(endpoint, {"last_event": last_event})
             return received
     raise Unavailable(f"Agents keep writing to {name}. Try again in a quieter moment.")

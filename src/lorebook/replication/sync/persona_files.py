@@ -31,17 +31,17 @@ def concerns_files(event: Event) -> bool:
 
 
 def receive(core: Core, events: Sequence[Event]) -> None:
-    """For the events that concern no file."""
+    """Store events that affect no persona file."""
     with core.store.log.transaction():
         core.store.log.receive(events)
     core.store.state.catch_up()
 
 
-def give_folders(core: Core, personas: Iterable[str]) -> None:
-    """To the personas whose memory has come without their files."""
+def ensure_folders(core: Core, personas: Iterable[str]) -> None:
+    """Create a folder for each persona whose memory has arrived without any files."""
     for persona in personas:
-        # One that has notes, and no folder, was deleted here. An empty folder would delete its files everywhere.
-        if not recorded_files(core.store, persona):
+        # A persona with notes but no folder was deleted here. An empty folder would delete its files everywhere.
+        if not core.store.items.first(persona=persona, origin="file"):
             core.personas.ensure(persona)
 
 
@@ -49,8 +49,8 @@ def personas_of(events: Iterable[Event]) -> set[str]:
     return {event.body["persona"] for event in events if event.body and "persona" in event.body}
 
 
-def take(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited: bool) -> set[str]:
-    """Apply what can be, and return the ids of the events that have to wait."""
+def apply(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited: bool) -> set[str]:
+    """Apply the revisions and erasures that are ready, and return the ids of the events that must wait."""
     store, arrived = core.store, defaultdict[str, list[Event]](list)
     erasures = [event for event in events if event.kind == ITEMS_ERASED]
     erased = {id for erasure in erasures for id in erasure.refs}
@@ -62,14 +62,14 @@ def take(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited
         notes = {*arrived, *store.log.subjects_of(erased, NOTE_REVISED)}
         histories = store.log.about(notes, store.log.head())
         taken: list[Event] = []
-        unready: set[str] = set()
+        blocked: set[str] = set()
         for note in sorted(notes):
             ours = Revisions(note, histories[note])
             if is_limited and not any(event.body for event in (*histories[note], *arrived[note])):
-                taken += arrived[note]  # They are of a file beyond the limits, and say nothing.
+                taken += arrived[note]  # These have no bodies, and belong to a file outside the remote's scope.
                 continue
             try:
-                if both := _ready(ours, arrived[note], erased):
+                if both := _mergeable(ours, arrived[note], erased):
                     drafts += _merge(core, ours, both, {erasure.replica for erasure in erasures})
                     taken += (event for event in arrived[note] if event.id in both.events)
                     continue
@@ -77,16 +77,16 @@ def take(core: Core, events: Sequence[Event], warnings: list[str], *, is_limited
                 warnings.append(f"{error.filename} cannot be written: {error.strerror}. Mend that, and sync again.")
             except Refused as error:
                 warnings.append(str(error))
-            unready.update(ours.events)
-        taken += (erasure for erasure in erasures if unready.isdisjoint(erasure.refs))
+            blocked.update(ours.events)
+        taken += (erasure for erasure in erasures if blocked.isdisjoint(erasure.refs))
         store.log.receive(taken)
     return {event.id for event in events} - {event.id for event in taken}
 
 
-def _ready(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions | None:
+def _mergeable(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions | None:
     """Our revisions with those that can be merged now, or None if even an erasure has to wait."""
     both = Revisions(ours.note, [*arrived, *ours.events.values()], erased).complete()
-    # Until the revision that follows an erased one is here, it is not known which lines went.
+    # Which lines were erased is unknown until the revision that follows the erased one has arrived.
     followed = both.ancestry(both.events.keys() - both.erased)
     if not (both.erased - ours.erased) & ours.events.keys() <= followed:
         return None
@@ -96,7 +96,7 @@ def _ready(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions
 def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> list[Draft]:
     """Bring the file up to date, and return the events that say so."""
     bodies = NOTE_REVISED.bodies(sorted(both.events.values(), reverse=True))
-    if not (body := next(filter(lambda body: _is_file(both.note, body), bodies), None)):
+    if not (body := next(filter(lambda body: _names_valid_file(both.note, body), bodies), None)):
         return []
     persona, path, text = body["persona"], body["ref"], both.text()
     tainted = both.tainted(text)
@@ -104,9 +104,9 @@ def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> l
     is_erasing = erased != ours.erased
     _write(core, persona, path, ours.text(), text, is_erasing=is_erasing)
     lines = _erased_lines(ours, both, erased, erasers) if is_erasing else ()
-    saying = edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines) if lines else []
-    drafts = [ITEMS_ERASED.draft((*tainted, *saying), {})] if tainted or saying else []
-    # A head that says anything else could be erased by itself, and its erasure would wait for ever for a successor.
+    edit_ids = edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines) if lines else []
+    drafts = [ITEMS_ERASED.draft((*tainted, *edit_ids), {})] if tainted or edit_ids else []
+    # A head with any other text could be erased alone, and that erasure would wait forever for a successor.
     if any(id in erased or both.text([id]) != text for id in both.heads):
         domain, origin, time = body["domain"], body["origin"], body["time"]
         merged = NoteBody(persona=persona, domain=domain, origin=origin, ref=path, time=time, text=text)
@@ -115,13 +115,13 @@ def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> l
 
 
 def _erased_lines(ours: Revisions, both: Revisions, erased: Set[str], erasers: Set[str]) -> Set[str]:
-    """A replica erases every revision that has the text, so a line of one that it left was at most deleted."""
-    left = (id for id, one in both.events.items() if id not in (both.erased if one.replica in erasers else erased))
-    return both.lines(both.erased - ours.erased) - both.lines(left)
+    """The lines that were erased. An eraser strips every revision with the text, so lines that it left do not count."""
+    kept = (id for id, event in both.events.items() if id not in (both.erased if event.replica in erasers else erased))
+    return both.lines(both.erased - ours.erased) - both.lines(kept)
 
 
-def _is_file(note: str, body: NoteBody) -> bool:
-    """No event names a file outside its persona's folder."""
+def _names_valid_file(note: str, body: NoteBody) -> bool:
+    """Whether a revision's path matches its note and stays inside the persona's folder."""
     persona, path = body["persona"], body["ref"]
     is_inside = re.fullmatch(r"[^./\0][^/\0]*", persona) and _PATH.fullmatch(path) and path.isprintable()
     return bool(is_inside) and note == note_id(persona, path)
@@ -132,28 +132,30 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasin
     if old == new:
         return
     if not (core.personas.folder / persona).exists():
-        _bring_back(core, persona)
+        _restore_folder(core, persona)
     file = core.personas.folder / persona / path
-    whole = text_if_any(file)
-    own = generated_blocks.users_own(whole) if path == generated_blocks.FILE else whole
-    if (generated := generated_blocks.only(whole) if own != whole else "") and generated_blocks.are_wanted(new):
+    on_disk = text_if_any(file)
+    users_text = generated_blocks.users_own(on_disk) if path == generated_blocks.FILE else on_disk
+    if (generated := generated_blocks.only(on_disk) if users_text != on_disk else "") and generated_blocks.are_wanted(
+        new
+    ):
         raise Refused(f"A Lorebook marker in another machine's copy of {file} is damaged. Mend it there, and sync.")
-    if (recorded := clean(own)) != old:  # It was edited a moment ago.
+    if (recorded := clean(users_text)) != old:  # It was edited a moment ago.
         new = merge(outline(old), recorded, new).text.strip()
-    merged, dropped = carried_over(own, new)
+    merged, dropped = carried_over(users_text, new)
     if dropped:
         # Any of these lines may be the one that was erased.
         saved = (line.hidden() if is_erasing else line.raw for line in dropped)
         write_text(core.home.in_trash(f"{persona}-{file.name}"), "\n".join(saved))
     if not (merged.strip() or generated):
         file.unlink(missing_ok=True)
-    elif merged != own:
+    elif merged != users_text:
         edits.replace_text(file, merged + generated)
         file_cache.watch(core.store, persona, path)
 
 
-def _bring_back(core: Core, persona: str) -> None:
-    """With all its files, if it was deleted here: those that were missing would count as deleted everywhere."""
+def _restore_folder(core: Core, persona: str) -> None:
+    """Recreate a locally deleted persona with all its files, since missing ones would be deleted everywhere."""
     core.personas.create_bare(persona, None)
     for path, note in recorded_files(core.store, persona).items():
         if note.state == "active" and _PATH.fullmatch(path):

@@ -1,4 +1,4 @@
-"""The remotes of a home: each a folder with its settings and key, and a ledger of what is known to lie there."""
+"""A home's remotes. Each has a folder with its settings, its key and its ledger."""
 
 import json
 import re
@@ -11,8 +11,12 @@ from pathlib import Path
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
+from lorebook.base.lazy import lazy_imports
 from lorebook.replication.sync.connection import Announce, Connection, is_server
 from lorebook.replication.sync.scope import Scope
+
+with lazy_imports():
+    from lorebook.replication.sync import keys, storage
 
 _SETTINGS = "remote.json"
 
@@ -32,7 +36,7 @@ class Remote:
 
 @dataclass(frozen=True)
 class Secrets:
-    """`marker` is the remote's own file as it was when it was added. `options` may hold a bucket's credentials."""
+    """`marker` is the content of the marker file when the remote was added. `options` may hold bucket credentials."""
 
     marker: str = ""
     key: str | None = field(default=None, repr=False)
@@ -50,30 +54,27 @@ def check_is_new(home: Home, name: str) -> None:
 def add(
     home: Home, name: str, url: str, ask: Callable[[bool], str | None], scope: Scope, options: Mapping[str, str]
 ) -> Remote:
-    """A folder or a bucket. `ask` is told whether it is new, and gives the passphrase."""
-    from lorebook.replication.sync import keys
-    from lorebook.replication.sync.storage import SCHEMES, Storage
-
+    """Add a folder or a bucket. `ask` is told whether the remote is new, and returns the passphrase."""
     check_is_new(home, name)
     if url.startswith("/"):
         if Path(url).resolve().is_relative_to(Path(home.root).resolve()):
             raise InvalidInput(f"{url} is inside Lorebook's home. Choose a folder that other machines see.")
-    elif url.partition("://")[0] not in SCHEMES:
+    elif url.partition("://")[0] not in storage.SCHEMES:
         raise InvalidInput(f"{url} is no folder or bucket. Give a path, or an s3://, gs:// or az:// address.")
     is_absent = url.startswith("/") and not Path(url).exists()
-    passphrase = ask(is_new := is_absent or Storage(url, options).read(keys.MARKER) is None)
+    passphrase = ask(is_new := is_absent or storage.Storage(url, options).read(keys.MARKER) is None)
     if is_absent:
         Path(url).mkdir(exist_ok=True)
-    storage = Storage(url, options)
+    files = storage.Storage(url, options)
     if is_new:
-        storage.create(keys.MARKER, keys.new_marker(passphrase))
-    marker = storage.read(keys.MARKER) or b""
+        files.create(keys.MARKER, keys.new_marker(passphrase))
+    marker = files.read(keys.MARKER) or b""
     key = keys.unlock(marker, passphrase, url)
     return save(home, Remote(name, url, key is not None, scope), Secrets(marker.decode(), key, options))
 
 
 def sign_in(home: Home, remote: Remote, token: str | Announce) -> Remote:
-    """Keep a server's token, if it is good for what the remote is for. With none, get one by the device flow."""
+    """Save a server's token if its access suits the remote. Given a function instead, use the device flow."""
     if not isinstance(token, str):
         with closing(Connection(remote.name, remote.url, None)) as connection:
             token = connection.sign_in(token)

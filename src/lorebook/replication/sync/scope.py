@@ -1,14 +1,10 @@
-"""Which events a remote is for."""
+"""Deciding which events are sent to a remote and which are accepted from it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from lorebook.store.kinds.declarations import DOMAIN_MERGED
-from lorebook.store.kinds.distilling import (
-    BATCH_APPLIED,
-    BATCH_REFUSED,
-    BATCH_SET_ASIDE,
-)
+from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED, BATCH_SET_ASIDE
 from lorebook.store.kinds.entries import ENTRY_JUDGED, ENTRY_USED, ENTRY_WRITTEN
 from lorebook.store.kinds.items import ITEM_FORGOTTEN, ITEM_MOVED
 from lorebook.store.kinds.kind import kind_of
@@ -22,7 +18,7 @@ from lorebook.store.state.rows import Declaration, ItemRow, Pause, ProjectKey, R
 from lorebook.store.store import Store
 
 _RECEIPTS = {BATCH_APPLIED, BATCH_SET_ASIDE}
-_AGENTS_ORIGINS: dict[str, tuple[str, ...]] = {
+_AGENT_ORIGINS: dict[str, tuple[str, ...]] = {
     MESSAGE_OBSERVED: ("import",),
     ENTRY_WRITTEN: ("agent", "distilled", "derived"),
 }
@@ -41,15 +37,15 @@ class Scope:
         return bool(self.personas or self.domains or self.entries_only)
 
     def resolved(self, store: Store) -> "Scope":
-        """With the ids of the projects that it names, as far as they are known."""
-        domains = dict.fromkeys(one for domain in self.domains for one in resolve_domain(store, domain))
+        """This scope with project names replaced by their ids, where those are known."""
+        domains = dict.fromkeys(id for domain in self.domains for id in resolve_domain(store, domain))
         return replace(self, domains=list(domains))
 
     def with_merged(self, store: Store) -> "Scope":
-        """With the former names of its domains, which events keep."""
+        """This scope plus the former names of its domains, which older events still carry."""
         names = Names(store.database)
-        merges = (one for one in names.renamings if one.kind == DOMAIN_MERGED)
-        former = [one.name for one in merges if names.domain(one.persona, one.name) in self.domains]
+        merges = (merge for merge in names.renamings if merge.kind == DOMAIN_MERGED)
+        former = [merge.name for merge in merges if names.domain(merge.persona, merge.name) in self.domains]
         return replace(self, domains=list(dict.fromkeys((*self.domains, *former))))
 
     def holds(self, persona: str, domain: str, *, is_message: bool) -> bool:
@@ -58,10 +54,10 @@ class Scope:
 
 
 def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) -> list[Event]:
-    """What to send for some new events. With limits, that is the whole history of what is now inside them."""
+    """What to send for some new events. A limited scope gets the whole history of each item that is now in it."""
     if not scope.is_limited:
         return [event for event in events if not _is_local(event)]
-    # A project is seen before anything is stored in it, and so before it is known whose it is.
+    # A project is recorded before anything is stored in it, and so before its persona is known.
     targets = {event.refs[0] for event in events} | {key.target for key in store.table(ProjectKey).find()}
     names = Names(store.database)
     personas = scope.personas or {persona for persona, _ in store.domains()}
@@ -78,17 +74,13 @@ def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) 
             return scope.holds(row.persona, domain, is_message=row.kind == "message")
         return isinstance(row, Pause) or (isinstance(row, ProjectKey) and row.domain in domains)
 
-    def chosen(target: str, history: Collection[Event]) -> Iterator[Event]:
+    selected: list[Event] = []
+    for target, history in store.log.about(targets, through).items():
         is_wanted = any(map(is_inside, fold(target, history)))
-        for event in history:
-            # What has no text can always go, and an erasure has to.
-            if event.refs[0] == target and (is_wanted or not event.body or event.kind in _RECEIPTS):
-                yield event
-
-    found = (
-        event for target, history in store.log.about(targets, through).items() for event in chosen(target, history)
-    )
-    return sorted(event for event in found if not _is_local(event))
+        own = (event for event in history if event.refs[0] == target and not _is_local(event))
+        # An event without text is always safe to send, and an erasure must be sent.
+        selected += (event for event in own if is_wanted or not event.body or event.kind in _RECEIPTS)
+    return sorted(selected)
 
 
 def moved_inside(scope: Scope, events: Sequence[Event]) -> set[str]:
@@ -97,7 +89,7 @@ def moved_inside(scope: Scope, events: Sequence[Event]) -> set[str]:
 
 
 def incoming(scope: Scope, events: Sequence[Event], moved: Collection[str]) -> list[Event]:
-    """What another machine sent beyond this one's limits is left there, unless it was `moved` inside them."""
+    """The events to accept. Those outside the scope are skipped, unless their item was `moved` into it."""
 
     def is_inside(event: Event) -> bool:
         if not {"persona", "domain"} <= (body := event.body or {}).keys():
@@ -109,10 +101,10 @@ def incoming(scope: Scope, events: Sequence[Event], moved: Collection[str]) -> l
 
 
 def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[list[Event], list[Event]]:
-    """What is taken from a mirror, and the messages and entries that are left there.
+    """Split a mirror's events into those to accept, and the new messages and entries that are refused.
 
-    A mirror is trusted with no more than its agents are: it cannot reach an item beyond its limits, erase, grant,
-    change a persona's files, speak as the user, or make a rule hold or end.
+    A mirror has no more rights than its agents: it cannot touch an item outside its scope, erase, grant access, change
+    a persona's files, speak as the user, or activate or end a rule.
     """
     named = {id for event in events for id in event.refs}
     known = store.log.about(named, store.log.head())
@@ -122,10 +114,10 @@ def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[li
     names = Names(store.database)
 
     def holds(persona: str, domain: str) -> bool:
-        domains = {names.domain(persona, one) for one in scope.domains}
+        domains = {names.domain(persona, name) for name in scope.domains}
         return persona in (scope.personas or [persona]) and names.domain(persona, domain) in domains
 
-    def is_agents(event: Event) -> bool:
+    def is_allowed(event: Event) -> bool:
         body = event.body or {}
         if event.kind in (BATCH_APPLIED, BATCH_REFUSED):
             return event.refs[0] not in items
@@ -137,13 +129,14 @@ def from_agents(store: Store, scope: Scope, events: Sequence[Event]) -> tuple[li
             return body.get("state") == "retracted"
         if event.kind in (ENTRY_USED, ITEM_FORGOTTEN):
             return True
-        is_new = body.get("origin") in _AGENTS_ORIGINS.get(event.kind, ()) and event.refs[0] not in known
+        is_new = body.get("origin") in _AGENT_ORIGINS.get(event.kind, ()) and event.refs[0] not in known
         is_unreviewed = body.get("type") in ("rule", "digest") and body.get("state") != "candidate"
         return is_new and not is_unreviewed and holds(body["persona"], body["domain"])
 
-    verdicts = [(event, event.version <= VERSION and is_agents(event)) for event in events]
-    refused = (event for event, is_taken in verdicts if not is_taken and event.refs[0] not in known)
-    return [event for event, is_taken in verdicts if is_taken], [one for one in refused if "text" in (one.body or {})]
+    accepted = [event for event in events if event.version <= VERSION and is_allowed(event)]
+    accepted_ids = {event.id for event in accepted}
+    refused = (event for event in events if event.id not in accepted_ids and event.refs[0] not in known)
+    return accepted, [event for event in refused if "text" in (event.body or {})]
 
 
 def _is_local(event: Event) -> bool:

@@ -43,7 +43,7 @@ def head(core: Core, position: int) -> Head:
 
 
 def check(core: Core, position: int, event: str | None) -> None:
-    """That this is still the log that the caller knows."""
+    """Raise `Diverged` unless this is still the log that the client last saw."""
     if core.store.log.id_at(position) != event:
         raise Diverged("The server was wiped or restored meanwhile. Sync again.")
 
@@ -56,15 +56,15 @@ def take(core: Core, events: Sequence[Event]) -> Stored:
     log, before = core.store.log, core.store.log.head()
     projects = _projects(core.store)
     wanted = log.unknown(scope.incoming(scope.Scope(), events, ()))
-    held = [] if core.home.is_hosted else list(filter(persona_files.concerns_files, wanted))
-    later = {event.id for event in held}
-    persona_files.receive(core, [event for event in wanted if event.id not in later])
-    if held and persona_files.take(core, held, warnings := list[str](), is_limited=True):
+    file_events = [] if core.home.is_hosted else list(filter(persona_files.concerns_files, wanted))
+    deferred = {event.id for event in file_events}
+    persona_files.receive(core, [event for event in wanted if event.id not in deferred])
+    if file_events and persona_files.apply(core, file_events, warnings := list[str](), is_limited=True):
         raise Unavailable(next(iter(warnings), "A change to a persona's file came without its past. Pull, then push."))
     if core.home.is_hosted:
-        _join_early_writes(core.store, _projects(core.store) - projects)
+        _merge_early_writes(core.store, _projects(core.store) - projects)
     else:
-        persona_files.give_folders(core, persona_files.personas_of(wanted))
+        persona_files.ensure_folders(core, persona_files.personas_of(wanted))
         withdraw_promotions(core)
     scrub(core)
     last, pushed = log.head(), {event.id for event in events}
@@ -76,14 +76,12 @@ def _projects(store: Store) -> set[str]:
     return {key.domain for key in store.table(ProjectKey).find()}
 
 
-def _join_early_writes(store: Store, new_projects: set[str]) -> None:
-    """What agents wrote under a project's name, before the tenant had such a project, was meant for it."""
-    if not new_projects:
-        return
-    # Only the tenant's own machines see folders. One that writes under the bare name means a domain apart.
-    machines = {event.replica for event in store.log.of_kind(PROJECT_SEEN)}
-    for persona, name in store.domains():
+def _merge_early_writes(store: Store, new_projects: set[str]) -> None:
+    """Merge into each new project what agents wrote under its name before the tenant had that project."""
+    for persona, name in store.domains() if new_projects else ():
         with suppress(InvalidInput, Refused):
-            project = next(iter(project_called(store, name)), "")
-            if project in new_projects and machines.isdisjoint(store.log.writers_in(name)):
-                merge(store, persona, name, project)
+            if name.startswith("project:") and (project := next(iter(project_called(store, name)), "")) in new_projects:
+                # Only the tenant's own machines see folders. If one wrote under the bare name, it meant another domain.
+                machines = {event.replica for event in store.log.of_kind(PROJECT_SEEN)}
+                if machines.isdisjoint(store.log.writers_in(name)):
+                    merge(store, persona, name, project)

@@ -1,1 +1,1 @@
-"""What a team shares: records, and reviews of them. Neither ever changes, so every copy merges by union."""
+"""A team shares records and reviews of them. Both are immutable, so copies merge by union."""

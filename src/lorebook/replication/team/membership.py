@@ -1,4 +1,4 @@
-"""The teams that a persona is in. Membership is in the log; a repository's folder is this machine's own."""
+"""The teams that a persona belongs to. Membership is in the log, but a repository's path is local to the machine."""
 
 import getpass
 import json
@@ -31,10 +31,9 @@ class Team:
 
 
 def teams(store: Store, persona: str) -> dict[str, Team]:
-    said = sorted(store.table(Declaration).find(persona=persona, kind=TEAM_JOINED), key=lambda row: row.sequence)
-    joined = {row.name: row.value for row in said}
-    folders = {name: Path(folder) for name, folder in _folders(store.home).items()}
-    return {name: Team(name, member, folders.get(name)) for name, member in joined.items()}
+    joins = sorted(store.table(Declaration).find(persona=persona, kind=TEAM_JOINED), key=lambda row: row.sequence)
+    folders = {name: Path(folder) for name, folder in _repositories(store.home).items()}
+    return {join.name: Team(join.name, join.value, folders.get(join.name)) for join in joins}
 
 
 def chosen(store: Store, persona: str, name: str | None) -> Team:
@@ -54,32 +53,32 @@ def checked_name(text: str) -> str:
 
 
 def join(store: Store, persona: str, name: str, member: str | None, repository: Path | None) -> Team:
-    """What is not given stays as it is, or as it was before the team was left."""
+    """Join a team or update the membership. An omitted value keeps its setting, even from before a `leave`."""
     with store.write() as drafts:
         old = teams(store, persona).get(name)
         member = checked_name(member or (old.member if old else _former_name(store, persona, name)))
         if not old or old.member != member:
             drafts.append(declare(TEAM_JOINED, persona, f"team:{name}", name, member))
         if repository:
-            folders = _folders(store.home) | {name: str(repository)}
+            folders = _repositories(store.home) | {name: str(repository)}
             write_atomically(store.home.path("teams.json"), json.dumps(folders, indent=2).encode())
     return teams(store, persona)[name]
 
 
 def leave(store: Store, persona: str, team: Team) -> None:
     with store.write() as drafts:
-        said = declared(store.database, persona, [team.domain], TEAM_JOINED)
-        drafts += (forgotten(one.target) for one in said)
+        joins = declared(store.database, persona, [team.domain], TEAM_JOINED)
+        drafts += (forgotten(join.target) for join in joins)
 
 
 def _former_name(store: Store, persona: str, team: str) -> str:
-    """State has no row of a membership that has ended, so only the log knows."""
+    """The member name last used in a team, or else the login name. Only the log keeps ended memberships."""
     joins = TEAM_JOINED.bodies(store.log.of_kind(TEAM_JOINED))
     names = [join["value"] for join in joins if (join["persona"], join["name"]) == (persona, team)]
     return names[-1] if names else getpass.getuser()
 
 
-def _folders(home: Home) -> dict[str, str]:
+def _repositories(home: Home) -> dict[str, str]:
     with suppress(ValueError, TypeError):
         return dict(json.loads(text_if_any(home.path("teams.json"))))
     return {}

@@ -1,4 +1,4 @@
-"""Making records and reviews. Of an entry only its own text and its citations are shared, never what it quotes."""
+"""Creating records and reviews. Only an entry's own text and citations are shared, never the messages it quotes."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -17,17 +17,17 @@ from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
 
-_PROPOSED = ("decision", "failure", "discovery", "solution", "handoff")
+_PROPOSED_TYPES = ("decision", "failure", "discovery", "solution", "handoff")
 
 
 def record(author: str, **fields: object) -> Record:
     given, now = {name: value for name, value in fields.items() if value is not None}, times.to_datetime(times.now())
-    made = cast("Record", checked({"id": new_id(), "author": author, "valid_from": now} | given, "The record"))
-    is_dated_wrongly = made.valid_from > now or (made.valid_until and made.valid_until <= made.valid_from)
-    # An entry's own dates stand: another machine's clock may have been ahead.
+    created = cast("Record", checked({"id": new_id(), "author": author, "valid_from": now} | given, "The record"))
+    is_dated_wrongly = created.valid_from > now or (created.valid_until and created.valid_until <= created.valid_from)
+    # A published entry's dates are not checked, since another machine's clock may have been ahead.
     if is_dated_wrongly and "id" not in given:
         raise InvalidInput("A record holds from now or earlier, until some time after that. Correct its dates.")
-    return made
+    return created
 
 
 def review(of: TeamRecord, verdict: str, by: str, note: str = "") -> Shared:
@@ -37,23 +37,22 @@ def review(of: TeamRecord, verdict: str, by: str, note: str = "") -> Shared:
 
 
 def fields_of(store: Store, entry: Item) -> dict[str, object]:
-    """What a record takes from an entry. Publishing one twice makes one record."""
+    """The fields that a record takes from an entry. The id is derived, so publishing twice makes one record."""
     if entry.state != "active" or entry.origin == "team" or entry.type not in (*TYPES, "preference"):
         raise Refused(f"[{entry.id}] cannot be shared. Choose an active entry of your own: a {', '.join(TYPES)}.")
     linked = [link.other for link in store.table(Link).find(target=entry.id)]
     if entry.type == "digest" and store.items.first(id=linked, kind="message"):
         raise Refused(f"[{entry.id}] repeats raw conversation. Publish it in your own words.")
     anchors = anchors_of(store, entry.id)
+    citations = (f"{anchor['commit'][:12]}:{anchor['path']}:{anchor['start']}-{anchor['end']}" for anchor in anchors)
     return {
         "id": derived_id("published", entry.id),
         "type": entry.type if entry.type in TYPES else "fact",
-        # Its ids mean nothing in another memory.
+        # The ids that a digest cites mean nothing in another member's memory.
         "text": CITED.sub("", entry.text) if entry.type == "digest" else entry.text,
         "valid_from": entry.time,
         "valid_until": entry.until,
-        "citations": list(
-            dict.fromkeys(f"{one['commit'][:12]}:{one['path']}:{one['start']}-{one['end']}" for one in anchors)
-        ),
+        "citations": list(dict.fromkeys(citations)),
     }
 
 
@@ -71,7 +70,6 @@ def _proposable(store: Store, config: Config, persona: str, team: str) -> Iterat
     for domain in known_domains(store.database, persona):
         setting = config.of_domain(domain).explain("team-propose")
         if domain.startswith("project:") and (setting.value, setting.source) == (team, "project"):
-            entries = Reader(store.database, View.only(persona, domain)).entries()
-            yield from (
-                one for one in entries if (one.origin, one.state) == ("distilled", "active") and one.type in _PROPOSED
-            )
+            for entry in Reader(store.database, View.only(persona, domain)).entries():
+                if (entry.origin, entry.state) == ("distilled", "active") and entry.type in _PROPOSED_TYPES:
+                    yield entry

@@ -1,4 +1,4 @@
-"""The shapes of what is shared. They come from other people's files, so every field is checked."""
+"""The schemas of records and reviews. They are read from other people's files, so every field is validated."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal, get_args
@@ -24,13 +24,13 @@ Line = Annotated[
 ]
 
 
-class _Shared(BaseModel):
+class _SharedModel(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     id: Id
 
 
-class Record(_Shared):
+class Record(_SharedModel):
     type: RecordType
     author: Name
     confidence: Annotated[float, Field(ge=0, le=1)] = 0.5
@@ -41,7 +41,7 @@ class Record(_Shared):
     text: Annotated[str, AfterValidator(clean), StringConstraints(min_length=1, max_length=limits.ENTRY_CHARACTERS)]
 
 
-class Review(_Shared):
+class Review(_SharedModel):
     record: Id
     verdict: Literal["activate", "reject", "helpful", "not_helpful", "stale", "wrong"]
     by: Name

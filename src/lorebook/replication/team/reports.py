@@ -1,4 +1,4 @@
-"""How a team stands, and what a sync with its repository did."""
+"""The results of a team's status and sync commands."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Asking the user's own command what to do with a candidate. Whatever goes wrong, the answer is to hold it."""
+"""Asking the user's supervisor command to judge a candidate record. On any failure, the record is held."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
 from lorebook.replication.team.record_store import TeamRecord
 
-_PATIENCE = 120
+_TIMEOUT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,14 @@ def ask(command: str | None, record: TeamRecord) -> Verdict:
     if not command:
         return Verdict(record, "hold", "No supervisor is set. `lorebook config set team-supervisor COMMAND` sets one.")
     try:
-        words = list(map(os.path.expanduser, shlex.split(command)))
-        done = subprocess.run(words, input=to_json(record).encode(), capture_output=True, timeout=_PATIENCE)
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise ValueError(said or f"it exited with {done.returncode}")
-        if (answer := json.loads(done.stdout))["decision"] not in ("accept", "hold", "reject"):
+        arguments = list(map(os.path.expanduser, shlex.split(command)))
+        process = subprocess.run(
+            arguments, input=to_json(record).encode(), capture_output=True, timeout=_TIMEOUT_SECONDS
+        )
+        if process.returncode:
+            last_error = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise ValueError(last_error or f"it exited with {process.returncode}")
+        if (answer := json.loads(process.stdout))["decision"] not in ("accept", "hold", "reject"):
             raise ValueError("its decision is not accept, hold or reject")
         return Verdict(record, answer["decision"], clip(clean(str(answer.get("reason") or "")), 400))
     except (OSError, subprocess.SubprocessError, ValueError, LookupError, TypeError) as error:

@@ -1,4 +1,4 @@
-"""Holding the citations in captured replies against the trail and against the repositories."""
+"""Checking the citations in captured replies against the audit trail and the repositories."""
 
 import json
 from collections import Counter
@@ -21,10 +21,10 @@ from lorebook.search.sources.git import Repository
 from lorebook.store.reader import Reader
 from lorebook.store.store import Store
 
-_UNASKED = ("briefing", "recall")
-_LOOKUPS = ("search", "get", "context")
-_SLACK = 2_000
-"""A host stamps a message a moment before or after the calls around it."""
+_AUTOMATIC_TOOLS = ("briefing", "recall")
+_LOOKUP_TOOLS = ("search", "get", "context")
+_CLOCK_SLACK = 2_000
+"""A host's timestamp on a message may be this many milliseconds before or after the calls around it."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,18 @@ class Audit:
 
 def audit(store: Store, view: View, domains: Sequence[str], since: int) -> Audit:
     places = {trail.place_of(view.persona, domain) for domain in domains}
-    whole = list(trail.calls(store.home))
-    if not whole:
+    all_calls = list(trail.calls(store.home))
+    if not all_calls:
         return Audit(None, {}, 0, 0, 0, [], 0, 0)
-    since, calls = max(since, whole[0].time), [call for call in whole if call.place in places]
+    since, calls = max(since, all_calls[0].time), [call for call in all_calls if call.place in places]
     replies = Reader(store.database, view).replies_since(since, domains)
-    judge = _Judge(store, view, calls)
-    verdicts = [verdict for reply, _ in replies for verdict in judge.verdicts(reply)]
-    lookups = [call.time for call in calls if call.tool.removeprefix("memory_") in _LOOKUPS]
-    with_files = [(began - _SLACK, to_milliseconds(reply.time) + _SLACK) for reply, began in replies if reply.files]
-    asked = [call for call in calls if call.time >= since and call.tool not in _UNASKED]
+    checker = _CitationChecker(store, view, calls)
+    verdicts = [verdict for reply, _ in replies for verdict in checker.verdicts(reply)]
+    lookups = [call.time for call in calls if call.tool.removeprefix("memory_") in _LOOKUP_TOOLS]
+    with_files = [
+        (began - _CLOCK_SLACK, to_milliseconds(reply.time) + _CLOCK_SLACK) for reply, began in replies if reply.files
+    ]
+    asked = [call for call in calls if call.time >= since and call.tool not in _AUTOMATIC_TOOLS]
     return Audit(
         since=to_datetime(since),
         calls=dict(Counter(call.tool for call in asked)),
@@ -76,48 +78,44 @@ def audit(store: Store, view: View, domains: Sequence[str], since: int) -> Audit
     )
 
 
-class _Judge:
+class _CitationChecker:
     def __init__(self, store: Store, view: View, calls: list[Call]) -> None:
         self._store, self._view = store, view
-        self._given: dict[str, int] = {}
+        self._first_returned: dict[str, int] = {}
         self._ranges: dict[str, list[tuple[Reference, int]]] = {}
         for call in calls:
             for id in call.ids:
-                if self._given.setdefault(id, call.time) == call.time and ":" in id:
-                    self._ranges.setdefault((one := Reference.parse(id)).path, []).append((one, call.time))
-        self._resolves = cache(self._look_up)
-        self._opened = cache(self._files_of)
+                if self._first_returned.setdefault(id, call.time) == call.time and ":" in id:
+                    self._ranges.setdefault((reference := Reference.parse(id)).path, []).append((reference, call.time))
+        self._resolves = cache(self._lines_exist)
+        self._session_files = cache(self._files_of)
 
     def verdicts(self, reply: Item) -> Iterator[Doubt | None]:
-        """One for each citation. Lines that the agent read with its own tools need not have come from Lorebook."""
-        time = to_milliseconds(reply.time) + _SLACK
+        """A doubt or None for each citation. Lines that the agent read itself need not have come from Lorebook."""
+        time = to_milliseconds(reply.time) + _CLOCK_SLACK
 
-        def verdict(citation: str, resolves: bool, was_given: bool) -> Doubt | None:
-            is_sound = resolves and was_given
-            return (
-                None
-                if is_sound
-                else Doubt(reply.id, reply.time, citation, "was never returned" if resolves else "does not resolve")
-            )
+        def verdict(citation: str, resolves: bool, was_returned: bool) -> Doubt | None:
+            if not resolves:
+                return Doubt(reply.id, reply.time, citation, "does not resolve")
+            return None if was_returned else Doubt(reply.id, reply.time, citation, "was never returned")
 
         for id in dict.fromkeys(CITED.findall(reply.text)):
             if (exists := bool(self._store.items.count(id=id))) or not id.isalpha():
-                yield verdict(id, exists, self._given.get(id, time + 1) <= time)
-        for cited in dict.fromkeys(filter(None, map(self._completed, references_in(reply.text)))):
-            was_read = not cited.commit and cited.path in self._opened(reply.session)
-            given = (one for one, when in self._ranges.get(cited.path, ()) if when <= time)
+                yield verdict(id, exists, self._first_returned.get(id, time + 1) <= time)
+        for cited in dict.fromkeys(filter(None, map(self._with_full_path, references_in(reply.text)))):
+            was_read = not cited.commit and cited.path in self._session_files(reply.session)
+            returned = (lines for lines, when in self._ranges.get(cited.path, ()) if when <= time)
             resolves = self._resolves(cited) or (was_read and cited.path not in self._paths)
-            yield verdict(str(cited), resolves, was_read or any(_overlap(cited, one) for one in given))
+            yield verdict(str(cited), resolves, was_read or any(_overlap(cited, lines) for lines in returned))
 
     @cached_property
     def _paths(self) -> set[str]:
-        listed = self._view.checkout and Repository(self._view.checkout).ask(
-            "ls-files", "-z", "-co", "--exclude-standard"
-        )
+        root = self._view.checkout
+        listed = root and Repository(root).ask("ls-files", "-z", "-co", "--exclude-standard")
         return set(filter(None, listed.split("\0")))
 
-    def _completed(self, cited: Reference) -> Reference | None:
-        """With its path from the repository's top. None for what only looks like a citation, or is about other code."""
+    def _with_full_path(self, cited: Reference) -> Reference | None:
+        """The citation with its path from the repository's root, or None if it does not refer to this repository."""
         path = cited.path.removeprefix(f"{self._view.checkout}/") if self._view.checkout else cited.path
         if cited.commit or path in self._paths or path in self._ranges:
             return cited._replace(path=path)
@@ -130,7 +128,7 @@ class _Judge:
         rows = self._store.items.find(session=session) if session else []
         return {path for row in rows for path in json.loads(row.files or "[]")}
 
-    def _look_up(self, cited: Reference) -> bool:
+    def _lines_exist(self, cited: Reference) -> bool:
         if not cited.commit and cited.path in self._paths:
             data = Repository(self._view.checkout).working_copy(cited.path)
             return data is None or (cited.end or 0) <= len(files.lines_of(data))
@@ -141,9 +139,6 @@ class _Judge:
 
 
 def _overlap(cited: Reference, given: Reference) -> bool:
-    commits = sorted((cited.commit or "", given.commit or ""), key=len)
-    return (
-        commits[1].startswith(commits[0])
-        and (cited.start or 0) <= (given.end or 0)
-        and (given.start or 0) <= (cited.end or 0)
-    )
+    shorter, longer = sorted((cited.commit or "", given.commit or ""), key=len)
+    lines_overlap = (cited.start or 0) <= (given.end or 0) and (given.start or 0) <= (cited.end or 0)
+    return longer.startswith(shorter) and lines_overlap

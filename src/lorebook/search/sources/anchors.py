@@ -1,7 +1,7 @@
-"""Anchors: the code that an entry rests on, and whether that still stands where the caller is.
+"""An anchor ties an entry to lines of code, so that a change to those lines can flag the entry for review.
 
-The log has only where the lines were, and their checksums. Whether they hold is worked out for each working tree and
-kept as a cache, so that one branch's change is no news on another.
+The log has only the lines' location and checksums. Whether they still match is computed and cached for each working
+tree, so that a change on one branch does not affect another.
 """
 
 import json
@@ -41,23 +41,23 @@ def cited(store: Store, view: View, text: str, folder: str) -> StoredAnchor:
     if reference.start is None:
         raise InvalidInput(f"{text!r} names no lines. Write PATH:10-20, or give a citation's id.")
     if view.checkout and not reference.source:
-        repository, source = Repository(view.checkout), here(view.checkout)
+        repository, source = Repository(view.checkout), checkout_source(view.checkout)
         for base in (folder, view.checkout):
             path = os.path.relpath(os.path.join(os.path.realpath(base), reference.path), view.checkout)
             if not path.startswith("../") and (data := repository.working_copy(path)) is not None:
                 line_reader.check_path(path)
                 commit = checkouts.head_of(repository, source)
-                return anchor(source, view.domain, commit, reference._replace(path=path), data)
+                return make_anchor(source, view.domain, commit, reference._replace(path=path), data)
     source, commit, data = line_reader.located(store.home, store.database, view, reference)
-    return anchor(source, view.domain, commit, reference, data)
+    return make_anchor(source, view.domain, commit, reference, data)
 
 
-def here(checkout: str) -> Source:
-    """A working tree can be cited without being a source."""
+def checkout_source(checkout: str) -> Source:
+    """A `Source` for a working tree, which can be cited without having been added as one."""
     return Source(os.path.basename(checkout), checkout, None, tuple(identity_of(checkout)))
 
 
-def anchor(
+def make_anchor(
     source: Source, domain: str, commit: str, reference: Reference, data: bytes, id: str | None = None
 ) -> StoredAnchor:
     lines = [] if files.unreadable(data) else files.lines_of(data)
@@ -89,10 +89,10 @@ def anchored(entry: str, anchors: Sequence[StoredAnchor]) -> list[Draft]:
 
 
 def attach(store: Store, entry: str, anchors: Sequence[StoredAnchor]) -> None:
-    """Anchor an entry to whichever of some lines it does not rest on already."""
+    """Add anchors to an entry, skipping those that it already has."""
     with store.write() as drafts:
-        known = [(one["path"], one["mark"][0]) for one in anchors_of(store, entry)]
-        drafts += anchored(entry, [one for one in anchors if (one["path"], one["mark"][0]) not in known])
+        known = [(anchor["path"], anchor["mark"][0]) for anchor in anchors_of(store, entry)]
+        drafts += anchored(entry, [anchor for anchor in anchors if (anchor["path"], anchor["mark"][0]) not in known])
 
 
 class Checker:
@@ -101,20 +101,20 @@ class Checker:
         self._followers: dict[tuple[str, str | None], Follower | None] = {}
 
     def refresh(self) -> None:
-        """Bring up to date what every reader in this working tree is told."""
+        """Update this working tree's cache of which anchors still match."""
         due = []
         for stored, check in anchor_cache.checks(self._store, self._view):
-            heads = (follower.head if (follower := self._follower(one)) else "" for one in stored)
+            heads = (follower.head if (follower := self._follower(anchor)) else "" for anchor in stored)
             if (stamp := derived_number(json.dumps(stored), *heads)) != check.stamp:
                 due.append((stored, check._replace(stamp=stamp)))
         for follower in filter(None, self._followers.values()):
             follower.read_ahead([f"{follower.head}:{path}" for _, check in due for path in check.paths])
-        # Each is kept at once, so that a hook which runs out of time has still got somewhere.
+        # Each check is saved at once, so that a hook which runs out of time still makes progress.
         with suppress(apsw.ReadOnlyError):
             for stored, check in due:
                 if check.basis != self._basis(stored, check.paths):
                     found = [traced.whereabouts for traced in self._trace(stored)]
-                    paths = sorted({one["path"] for one in stored} | {at.path for at in found})
+                    paths = sorted({anchor["path"] for anchor in stored} | {at.path for at in found})
                     basis = None if any(at.state == "absent" for at in found) else self._basis(stored, paths)
                     changed_by = next((at.commit for at in found if at.commit), None)
                     check = check._replace(basis=basis, paths=paths, changed_by=changed_by)
@@ -124,14 +124,16 @@ class Checker:
         found = []
         for stored, follower, at in self._trace(anchors_of(self._store, entry)):
             reference = Reference(None, None, at.path, at.start or stored["start"], at.end or stored["end"])
-            # A preference is read in every project. The code that it cites is not.
-            is_open = stored["domain"] in self._view.reads or checkouts.is_same(stored["identity"], self._view.checkout)
-            diff = follower.diff(at) if follower and at.commit and is_open else None
+            # A preference is visible in every project, but the code that it cites must not be.
+            is_visible = stored["domain"] in self._view.reads or checkouts.is_same(
+                stored["identity"], self._view.checkout
+            )
+            diff = follower.diff(at) if follower and at.commit and is_visible else None
             found.append(Anchor(str(reference), at.state, at.commit, diff))
         return found
 
     def confirm(self, entry: str) -> None:
-        """The entry is true of the code as it is now. Branches that lack the change keep the anchor that they had."""
+        """Record that the entry is true of the current code. Branches without the change keep their old anchor."""
         renewed: list[StoredAnchor] = []
         for stored, follower, at in self._trace(anchors_of(self._store, entry)):
             if follower and at.commit:
@@ -140,35 +142,34 @@ class Checker:
                     data = "\n".join(follower.lines(follower.head, place[0])).encode()
                     with suppress(InvalidInput):
                         lines = Reference(None, None, *place)
-                        new = anchor(_source(stored), stored["domain"], follower.head, lines, data, stored["id"])
-                        renewed.append(new | {"on": branch_of(follower.repository.root)})
+                        new = make_anchor(_source(stored), stored["domain"], follower.head, lines, data, stored["id"])
+                        renewed.append(stored | new | {"on": branch_of(follower.repository.root)})
         with self._store.write() as drafts:
             drafts += anchored(entry, renewed)
 
     def _basis(self, stored: list[StoredAnchor], paths: list[str]) -> int:
-        """A verdict stands for as long as this does: commits to other files have no bearing on it."""
+        """A hash of the anchors and their files. A check is valid until it changes, whatever else is committed."""
         followers = filter(None, dict.fromkeys(map(self._follower, stored)))
-        return derived_number(
-            json.dumps(stored), *("\n".join(one.lines(one.head, path)) for one in followers for path in paths)
-        )
+        texts = ("\n".join(follower.lines(follower.head, path)) for follower in followers for path in paths)
+        return derived_number(json.dumps(stored), *texts)
 
     def _trace(self, stored: list[StoredAnchor]) -> Iterator[_Traced]:
-        """For each anchor, its latest version that this branch has had, unless somebody has confirmed its change."""
-        for id in dict.fromkeys(one["id"] for one in stored):
-            confirmed = {one["confirmed"] for one in stored if one["id"] == id and "confirmed" in one}
-            traced = [self._follow(one) for one in stored[::-1] if one["id"] == id and "confirmed" not in one]
-            if open_ones := [one for one in traced if one.whereabouts.commit not in confirmed]:
-                yield min(open_ones, key=lambda one: one.whereabouts.state == "absent")
+        """Trace each anchor's latest version on this branch, skipping those whose change was confirmed."""
+        for id in dict.fromkeys(anchor["id"] for anchor in stored):
+            confirmed = {anchor["confirmed"] for anchor in stored if anchor["id"] == id and "confirmed" in anchor}
+            traced = [
+                self._follow(anchor) for anchor in stored[::-1] if anchor["id"] == id and "confirmed" not in anchor
+            ]
+            if unconfirmed := [trace for trace in traced if trace.whereabouts.commit not in confirmed]:
+                yield min(unconfirmed, key=lambda trace: trace.whereabouts.state == "absent")
 
     def _follow(self, stored: StoredAnchor) -> _Traced:
         mark, path, since = Mark(*stored["mark"]), stored["path"], stored["commit"]
         with suppress(LorebookError):
             if follower := self._follower(stored):
                 if (at := follower.follow(mark, path, since)).state == "absent":
-                    at = (
-                        follower.rewritten(mark, path, since, stored["on"] or "", (stored["start"], stored["end"]))
-                        or at
-                    )
+                    span = stored["start"], stored["end"]
+                    at = follower.rewritten(mark, path, since, stored["on"] or "", span) or at
                 return _Traced(stored, follower, at)
         return _Traced(stored, None, Whereabouts("absent", path))
 

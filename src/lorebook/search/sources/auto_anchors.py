@@ -1,8 +1,7 @@
-"""Anchors for a distilled entry, from the lines or the symbols that its own words name. No model has a say here."""
+"""Anchoring a distilled entry to the lines or symbols that its text names. No model is involved."""
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 
 from lorebook.base import times
@@ -17,13 +16,13 @@ from lorebook.store.database import Database
 from lorebook.store.kinds.entries import StoredAnchor
 from lorebook.store.memory.projects import known_folders
 
-_MOST = 3
-_FRESH = 3_600_000
-"""For this long, a turn is taken to speak of the working tree; after that, of the last commit before it."""
+_MOST_ANCHORS = 3
+_RECENT_MILLISECONDS = 3_600_000
+"""A turn this recent is taken to refer to the working tree, and an older one to the last commit before it."""
 _SYMBOL = re.compile(
     r"`(?:\w+\.)*([A-Za-z_]\w{3,})(?:\(\))?`|\b([A-Za-z_]\w{3,})\(\)|\b(\w*[a-z](?:_[a-z]|[A-Z][a-z])\w*|[A-Z]+_[A-Z_]+)\b"
 )
-_IN_WORDS = re.compile(r"\blines? (\d{1,6})(?:(?:-|–| to )(\d{1,6}))? (?:of|in) `?([\w./-]+\.\w+)")
+_LINES_IN_PROSE = re.compile(r"\blines? (\d{1,6})(?:(?:-|–| to )(\d{1,6}))? (?:of|in) `?([\w./-]+\.\w+)")
 
 
 def anchors_for(
@@ -31,50 +30,50 @@ def anchors_for(
 ) -> list[StoredAnchor]:
     lines = [
         *references_in(text),
-        *(Reference.parse(f"{path}:{start}-{end or start}") for start, end, path in _IN_WORDS.findall(text)),
+        *(Reference.parse(f"{path}:{start}-{end or start}") for start, end, path in _LINES_IN_PROSE.findall(text)),
     ]
-    symbols = list(dict.fromkeys("".join(found) for found in _SYMBOL.findall(text)))[: 2 * _MOST]
+    symbols = list(dict.fromkeys("".join(found) for found in _SYMBOL.findall(text)))[: 2 * _MOST_ANCHORS]
     roots = (root for root in known_folders(database, domain) if os.path.exists(os.path.join(root, ".git")))
     found: dict[Reference, StoredAnchor] = {}
     if (lines or symbols) and (root := next(roots, None)):
-        code = _Code(root, time, branch)
+        code = _RepositoryAtTurn(root, time, branch)
         with suppress(LorebookError):
             for reference in lines or [place for symbol in symbols for place in code.definition(symbol)]:
                 with suppress(LorebookError):
                     data, id = code.content(reference.path), derived_id(entry, str(reference))
-                    found[reference] = anchors.anchor(anchors.here(root), domain, code.commit, reference, data, id)
-    return list(found.values())[:_MOST]
+                    found[reference] = anchors.make_anchor(
+                        anchors.checkout_source(root), domain, code.commit, reference, data, id
+                    )
+    return list(found.values())[:_MOST_ANCHORS]
 
 
-class _Code:
-    """A repository as it stood at some turn."""
+class _RepositoryAtTurn:
+    """A repository as it was at the time of a turn."""
 
     def __init__(self, root: str, time: int, branch: str | None) -> None:
         self._repository = repository = Repository(root)
         tip = (branch and repository.commit(branch)) or "HEAD"
         self.commit = repository.ask("rev-list", "-1", f"--before=@{time // 1000 + 1}", tip, "--")
-        self._is_current = times.now() - time < _FRESH and self.commit == repository.commit()
+        self._is_current = times.now() - time < _RECENT_MILLISECONDS and self.commit == repository.commit()
 
     def content(self, path: str) -> bytes:
         line_reader.check_path(path)
         working = self._repository.working_copy(path) if self._is_current else None
         return working or (line_reader.content(self._repository, self.commit, path) if self.commit else b"")
 
-    def definition(self, symbol: str) -> Iterator[Reference]:
-        """Only if there is just one."""
-        where = ["--untracked"] if self._is_current else [self.commit]
-        listed = (
-            self._repository.ask("grep", "-l", "-z", "-I", "-w", "-F", "-e", symbol, *where, "--")
-            if self.commit
-            else ""
-        )
-        paths = [name.removeprefix(f"{self.commit}:") for name in listed.split("\0")[:-1]]
+    def definition(self, symbol: str) -> list[Reference]:
+        """Where a symbol is defined, or nothing unless there is exactly one such place."""
+        if not self.commit:
+            return []
+        where = "--untracked" if self._is_current else self.commit
+        listed = self._repository.ask("grep", "-l", "-z", "-I", "-w", "-F", "-e", symbol, where, "--")
+        names = (name.removeprefix(f"{self.commit}:") for name in listed.split("\0")[:-1])
         paths = [
-            path for path in paths if not (files.skipped_by_name(path) or files.is_prose(path) or is_secondary(path))
+            path for path in names if not (files.skipped_by_name(path) or files.is_prose(path) or is_secondary(path))
         ]
         found = [
             Reference(None, None, path, *span)
             for path in (paths if len(paths) <= 30 else ())
             for span in extent(files.lines_of(self.content(path)), symbol)
         ]
-        yield from found if len(found) == 1 else ()
+        return found if len(found) == 1 else []

@@ -1,4 +1,4 @@
-"""Which repositories a view may ask. Adding and removing one are events; all else about it is derived."""
+"""The repositories that a view may search. Adding and removing a source are events, and the rest is derived."""
 
 import json
 import os
@@ -43,22 +43,22 @@ def is_url(text: str) -> bool:
 
 
 def without_credentials(url: str) -> str:
-    """The user of an SSH address is no secret, and is needed."""
+    """Remove passwords and tokens from a URL. The user name in an SSH address is needed and not secret, so it stays."""
     url = re.sub(r"(?i)^(https?://)(?:[^/]*|[^/:]*:(?!\d+/)[^@]*)@", r"\1", url).partition("?")[0]
     return re.sub(r"^([a-z+]+://[^/:@]*):[^/]*@", r"\1@", url)
 
 
 def sources(database: Database, view: View) -> list[Source]:
     names, found = Names(database), dict[str, Source]()
-    for one in declared(database, view.persona, view.reads, SOURCE_ADDED):
-        detail, before = json.loads(one.detail), found[one.name].domains if one.name in found else ()
-        domains = tuple(dict.fromkeys((*before, names.domain(view.persona, one.domain))))
-        found[one.name] = Source(one.name, one.value, detail["branch"], tuple(detail["identity"]), domains)
+    for row in declared(database, view.persona, view.reads, SOURCE_ADDED):
+        detail, before = json.loads(row.detail), found[row.name].domains if row.name in found else ()
+        domains = tuple(dict.fromkeys((*before, names.domain(view.persona, row.domain))))
+        found[row.name] = Source(row.name, row.value, detail["branch"], tuple(detail["identity"]), domains)
     return list(found.values())
 
 
 def everywhere(database: Database) -> list[Source]:
-    """Those of every persona."""
+    """The sources of every persona."""
     personas = dict.fromkeys(added.persona for added in Table(database, Declaration).find(kind=SOURCE_ADDED))
     return [source for persona in personas for source in sources(database, whole_view(database, persona))]
 
@@ -68,7 +68,9 @@ def named(database: Database, view: View, name: str) -> Source:
     for source in found:
         if name == source.name or source.location in (name, os.path.realpath(name)):
             return source
-    choices = f"Choose from: {', '.join(one.name for one in found)}" if found else "Add one with `lorebook source add`"
+    choices = (
+        f"Choose from: {', '.join(source.name for source in found)}" if found else "Add one with `lorebook source add`"
+    )
     raise NotFound(f"No source {name!r} is in view from {view.domain}. {choices}.")
 
 
@@ -76,10 +78,12 @@ def add(store: Store, persona: str, wanted: Source) -> Source:
     """Adding a repository again only shares it with more domains."""
     with store.write() as drafts:
         known = sources(store.database, whole_view(store.database, persona))
-        same = next((one for one in known if (one.location, one.branch) == (wanted.location, wanted.branch)), None)
+        same = next(
+            (source for source in known if (source.location, source.branch) == (wanted.location, wanted.branch)), None
+        )
         base = slug(f"{wanted.name} {wanted.branch or ''}")[:60] or "source"
         names = (f"{base}-{number}" if number > 1 else base for number in range(1, len(known) + 2))
-        name = same.name if same else next(name for name in names if name not in (one.name for one in known))
+        name = same.name if same else next(name for name in names if name not in (source.name for source in known))
         detail = json.dumps({"branch": wanted.branch, "identity": wanted.identity})
         for domain in dict.fromkeys(wanted.domains):
             if not (same and domain in same.domains):
@@ -88,11 +92,11 @@ def add(store: Store, persona: str, wanted: Source) -> Source:
 
 
 def remove(store: Store, view: View, name: str) -> Source:
-    """From the domains in view."""
+    """Remove a source from the domains in view."""
     with store.write() as drafts:
         source = named(store.database, view, name)
-        said = declared(store.database, view.persona, view.reads, SOURCE_ADDED)
-        drafts += (forgotten(one.target) for one in said if one.name == source.name)
+        rows = declared(store.database, view.persona, view.reads, SOURCE_ADDED)
+        drafts += (forgotten(row.target) for row in rows if row.name == source.name)
     return source
 
 
