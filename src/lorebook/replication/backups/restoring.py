@@ -170,10 +170,8 @@ def _restore_files(store: Store, backup: Log, notes: set[str], replace_files: bo
         file = _persona_file(store.home, persona, name) if name in METADATA else Path(store.home.config)
         put(file, data, file.is_file() and file.read_bytes() == data, is_disposable=name == "manifest.json")
     for note in _backed_up_notes(store, backup, notes):
-        file, sample = (
-            _persona_file(store.home, note.persona, note.ref or ""),
-            SAMPLES / note.persona / (note.ref or ""),
-        )
+        path = note.ref or ""
+        file, sample = _persona_file(store.home, note.persona, path), SAMPLES / note.persona / path
         current = recorded_text(file) if file.is_file() else None
         is_sample = sample.is_file() and text_if_any(file).strip() == read_text(sample).strip()
         put(file, f"{note.text}\n".encode(), current == note.text, is_sample)

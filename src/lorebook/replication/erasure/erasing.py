@@ -63,7 +63,7 @@ def erase(
         # A retry after a crash is told that the item is already erased, so that must be true of every file.
         scrub(core)
         raise
-    ids = {item.id for item in planned.items}
+    ids, is_repeat = {item.id for item in planned.items}, planned.echoes.are_in
     if at_most is not None and len(ids) > at_most:
         raise Refused(f"This would now erase {len(ids):,} items, and not {at_most:,}. Look at its preview again.")
 
@@ -75,18 +75,16 @@ def erase(
 
     def lines_to_cut(note: Mention) -> list[str]:
         may_cut, lines = with_repeats and note.is_in(view), text_of(note).splitlines()
-        return [line for line in lines if is_promotion(line, ids) or (may_cut and planned.echoes.are_in(line))]
+        return [line for line in lines if is_promotion(line, ids) or (may_cut and is_repeat(line))]
 
     notes = {note: lines for note in planned.repeats if note.is_file and (lines := lines_to_cut(note))}
     rest = {note: clean(_without(lines, text_of(note))) for note, lines in notes.items()}
-    repeats = [item for item in planned.repeats if item not in notes or planned.echoes.are_in(rest[item])]
+    repeats = [item for item in planned.repeats if item not in notes or is_repeat(rest[item])]
     cuts = {file_of(note): lines for note, lines in notes.items()}
     for file in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
         if lines := _repeating_lines(planned.echoes, text_if_any(file).splitlines()):
             cuts[file] = lines
-    rejected = [
-        Path(path) for path in inbox.rejected(core.home) if planned.echoes.are_in(_unescaped(text_if_any(path)))
-    ]
+    rejected = [Path(path) for path in inbox.rejected(core.home) if is_repeat(_unescaped(text_if_any(path)))]
     hidden = dict(planned.hidden + Counter({"unreadable record of a hook": len(rejected)}))
     shown = {str(file): list(map(_preview, lines)) for file, lines in cuts.items()}
     reported = {file_of(item) for item in (*planned.items, *repeats) if item.is_file}

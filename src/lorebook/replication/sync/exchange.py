@@ -126,9 +126,8 @@ class _SyncSession:
             remotes.save(self._core.home, replace(self._remote, scope=resolved), secrets)
         # An item that was moved or merged into the scope began in a batch where it was skipped.
         is_missing = self._scope.domains and self._core.store.items.count(id=self._moved) < len(self._moved)
-        if is_missing or (
-            self._scope.with_merged(self._core.store) != self._pulled_scope and not self._remote.is_mirror
-        ):
+        has_grown = not self._remote.is_mirror and self._scope.with_merged(self._core.store) != self._pulled_scope
+        if is_missing or has_grown:
             self._pull_batches(self._names)
         self._core.settle_everything()
         if self._report.received:

@@ -42,7 +42,7 @@ def _connect(core: Core, name: str) -> Connection:
 
 
 def _pull_then_wipe(
-    core: Core, name: str, connection: Connection, endpoint: str, discard: bool, progress: Progress
+    core: Core, name: str, connection: Connection, route: str, discard: bool, progress: Progress
 ) -> int:
     """The server wipes only if no event followed the last one pulled, so no acknowledged write is lost."""
     received = 0
@@ -58,6 +58,6 @@ def _pull_then_wipe(
                 "not collected. Remove the remote and add the mirror with those too, or add --discard to lose them."
             )
         with suppress(Overtaken):
-            connection.post(endpoint, {"last_event": last_event})
+            connection.post(route, {"last_event": last_event})
             return received
     raise Unavailable(f"Agents keep writing to {name}. Try again in a quieter moment.")

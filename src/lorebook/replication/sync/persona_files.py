@@ -136,9 +136,8 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasin
     file = core.personas.folder / persona / path
     on_disk = text_if_any(file)
     users_text = generated_blocks.users_own(on_disk) if path == generated_blocks.FILE else on_disk
-    if (generated := generated_blocks.only(on_disk) if users_text != on_disk else "") and generated_blocks.are_wanted(
-        new
-    ):
+    generated = generated_blocks.only(on_disk) if users_text != on_disk else ""
+    if generated and generated_blocks.are_wanted(new):
         raise Refused(f"A Lorebook marker in another machine's copy of {file} is damaged. Mend it there, and sync.")
     if (recorded := clean(users_text)) != old:  # It was edited a moment ago.
         new = merge(outline(old), recorded, new).text.strip()

@@ -12,7 +12,7 @@ from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
 from lorebook.replication.team.record_store import TeamRecord
 
-_TIMEOUT_SECONDS = 120
+_TIMEOUT = 120  # seconds
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ def ask(command: str | None, record: TeamRecord) -> Verdict:
         return Verdict(record, "hold", "No supervisor is set. `lorebook config set team-supervisor COMMAND` sets one.")
     try:
         arguments = list(map(os.path.expanduser, shlex.split(command)))
-        process = subprocess.run(
-            arguments, input=to_json(record).encode(), capture_output=True, timeout=_TIMEOUT_SECONDS
-        )
+        process = subprocess.run(arguments, input=to_json(record).encode(), capture_output=True, timeout=_TIMEOUT)
         if process.returncode:
             last_error = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise ValueError(last_error or f"it exited with {process.returncode}")

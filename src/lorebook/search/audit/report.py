@@ -23,7 +23,7 @@ from lorebook.store.store import Store
 
 _AUTOMATIC_TOOLS = ("briefing", "recall")
 _LOOKUP_TOOLS = ("search", "get", "context")
-_CLOCK_SLACK = 2_000
+_MARGIN = 2_000
 """A host's timestamp on a message may be this many milliseconds before or after the calls around it."""
 
 
@@ -62,9 +62,7 @@ def audit(store: Store, view: View, domains: Sequence[str], since: int) -> Audit
     checker = _CitationChecker(store, view, calls)
     verdicts = [verdict for reply, _ in replies for verdict in checker.verdicts(reply)]
     lookups = [call.time for call in calls if call.tool.removeprefix("memory_") in _LOOKUP_TOOLS]
-    with_files = [
-        (began - _CLOCK_SLACK, to_milliseconds(reply.time) + _CLOCK_SLACK) for reply, began in replies if reply.files
-    ]
+    with_files = [(began - _MARGIN, to_milliseconds(reply.time) + _MARGIN) for reply, began in replies if reply.files]
     asked = [call for call in calls if call.time >= since and call.tool not in _AUTOMATIC_TOOLS]
     return Audit(
         since=to_datetime(since),
@@ -92,7 +90,7 @@ class _CitationChecker:
 
     def verdicts(self, reply: Item) -> Iterator[Doubt | None]:
         """A doubt or None for each citation. Lines that the agent read itself need not have come from Lorebook."""
-        time = to_milliseconds(reply.time) + _CLOCK_SLACK
+        time = to_milliseconds(reply.time) + _MARGIN
 
         def verdict(citation: str, resolves: bool, was_returned: bool) -> Doubt | None:
             if not resolves:

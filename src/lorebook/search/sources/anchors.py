@@ -125,10 +125,8 @@ class Checker:
         for stored, follower, at in self._trace(anchors_of(self._store, entry)):
             reference = Reference(None, None, at.path, at.start or stored["start"], at.end or stored["end"])
             # A preference is visible in every project, but the code that it cites must not be.
-            is_visible = stored["domain"] in self._view.reads or checkouts.is_same(
-                stored["identity"], self._view.checkout
-            )
-            diff = follower.diff(at) if follower and at.commit and is_visible else None
+            in_view = stored["domain"] in self._view.reads or checkouts.is_same(stored["identity"], self._view.checkout)
+            diff = follower.diff(at) if follower and at.commit and in_view else None
             found.append(Anchor(str(reference), at.state, at.commit, diff))
         return found
 
@@ -156,10 +154,9 @@ class Checker:
     def _trace(self, stored: list[StoredAnchor]) -> Iterator[_Traced]:
         """Trace each anchor's latest version on this branch, skipping those whose change was confirmed."""
         for id in dict.fromkeys(anchor["id"] for anchor in stored):
-            confirmed = {anchor["confirmed"] for anchor in stored if anchor["id"] == id and "confirmed" in anchor}
-            traced = [
-                self._follow(anchor) for anchor in stored[::-1] if anchor["id"] == id and "confirmed" not in anchor
-            ]
+            versions = [anchor for anchor in stored if anchor["id"] == id]
+            confirmed = {version["confirmed"] for version in versions if "confirmed" in version}
+            traced = [self._follow(version) for version in reversed(versions) if "confirmed" not in version]
             if unconfirmed := [trace for trace in traced if trace.whereabouts.commit not in confirmed]:
                 yield min(unconfirmed, key=lambda trace: trace.whereabouts.state == "absent")
 

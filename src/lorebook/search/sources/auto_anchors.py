@@ -41,9 +41,8 @@ def anchors_for(
             for reference in lines or [place for symbol in symbols for place in code.definition(symbol)]:
                 with suppress(LorebookError):
                     data, id = code.content(reference.path), derived_id(entry, str(reference))
-                    found[reference] = anchors.make_anchor(
-                        anchors.checkout_source(root), domain, code.commit, reference, data, id
-                    )
+                    source = anchors.checkout_source(root)
+                    found[reference] = anchors.make_anchor(source, domain, code.commit, reference, data, id)
     return list(found.values())[:_MOST_ANCHORS]
 
 

@@ -68,9 +68,8 @@ def named(database: Database, view: View, name: str) -> Source:
     for source in found:
         if name == source.name or source.location in (name, os.path.realpath(name)):
             return source
-    choices = (
-        f"Choose from: {', '.join(source.name for source in found)}" if found else "Add one with `lorebook source add`"
-    )
+    names = ", ".join(source.name for source in found)
+    choices = f"Choose from: {names}" if found else "Add one with `lorebook source add`"
     raise NotFound(f"No source {name!r} is in view from {view.domain}. {choices}.")
 
 
@@ -78,9 +77,7 @@ def add(store: Store, persona: str, wanted: Source) -> Source:
     """Adding a repository again only shares it with more domains."""
     with store.write() as drafts:
         known = sources(store.database, whole_view(store.database, persona))
-        same = next(
-            (source for source in known if (source.location, source.branch) == (wanted.location, wanted.branch)), None
-        )
+        same = next((old for old in known if (old.location, old.branch) == (wanted.location, wanted.branch)), None)
         base = slug(f"{wanted.name} {wanted.branch or ''}")[:60] or "source"
         names = (f"{base}-{number}" if number > 1 else base for number in range(1, len(known) + 2))
         name = same.name if same else next(name for name in names if name not in (source.name for source in known))
