@@ -14,7 +14,7 @@ from lorebook.capture.importers import markdown
 from lorebook.capture.importers.vendors import chatgpt, claude, grok
 from lorebook.hosts.claude.hook import typed
 from lorebook.hosts.openclaw.messages import unwrapped
-from lorebook.personas.generated_blocks import users_own
+from lorebook.personas.generated_blocks import user_text
 from lorebook.personas.merging import outline
 from lorebook.replication.team import files
 from lorebook.search.analysis import analyse
@@ -33,7 +33,7 @@ PATTERNS: dict[str, tuple[Callable[[str], object], list[str]]] = {
     "queries": (Query, ["in May ", "2024 "]),
     "citations": (lambda text: (list(references_in(text)), ids_in(text)), ["[a@0123456:", "a.py:", "\n- ["]),
     "lines of a note": (outline, ["```", "```a\n"]),
-    "generated blocks": (users_own, ["<!-- BEGIN LOREBOOK SNAPSHOT -->\n", "<!--"]),
+    "generated blocks": (user_text, ["<!-- BEGIN LOREBOOK SNAPSHOT -->\n", "<!--"]),
     "Reclaw's blocks": (lambda text: markdown._RECLAWS.sub("", text), ["<!-- BEGIN RECLAW A -->"]),
     "team files": (lambda text: (files._FRONT_MATTER.fullmatch(text), files._fields(text)), ["---\n", "a: b"]),
     "Claude Code's prompts": (typed, ['<pasted_content id="']),

@@ -25,7 +25,10 @@ TENANTS, MESSAGES = 50, 2000
 def fill(home: Path, database: str | None, sentences: list[str]) -> list[str]:
     """Return a token for each tenant."""
     postgres, tokens, embedded = connect(database) if database else None, [], None
-    with closing(postgres or HomeRecords(Home(home))) as records, closing(Tenants(Home(home), postgres, 64)) as tenants:
+    with (
+        closing(postgres or SqliteAuthDatabase(Home(home))) as records,
+        closing(Tenants(Home(home), postgres, 64)) as tenants,
+    ):
         for name in (f"tenant-{number}" for number in range(TENANTS)):
             token, secret = Tokens(records).create("agent", name, "write", ["default"], ["personal"])
             rows = list(messages(sentences, MESSAGES, name))
@@ -82,7 +85,7 @@ parser.add_argument("--rate", type=int, nargs="+", default=[100], help="Searches
 options = parser.parse_args()
 with scratch_user() as user, ExitStack() as stack:
     from lorebook.base.home import Home
-    from lorebook.doors.server.database import HomeRecords, connect
+    from lorebook.doors.server.database import SqliteAuthDatabase, connect
     from lorebook.doors.server.guest import Guest, ViewChoice
     from lorebook.doors.server.tenants import Tenants
     from lorebook.doors.server.tokens import Tokens

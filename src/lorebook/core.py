@@ -46,7 +46,7 @@ class Core:
         self.home, self._open_log = home, open_log
         self.store = Store(home, rebuild=rebuild, open_log=open_log)
         self._index: search_index.Index | None = None
-        self._library: indexes.Library | None = None
+        self._library: indexes.SourceIndexes | None = None
 
     @property
     def index(self) -> search_index.Index:
@@ -55,9 +55,9 @@ class Core:
         return self._index
 
     @property
-    def library(self) -> indexes.Library:
+    def library(self) -> indexes.SourceIndexes:
         if self._library is None:
-            self._library = indexes.Library(self.store)
+            self._library = indexes.SourceIndexes(self.store)
         return self._library
 
     @property
@@ -83,9 +83,9 @@ class Core:
         return locate(self.store, config, folder)
 
     def view(self, site: Site, persona: str | None = None, domain: str | None = None) -> View:
-        return self.current(self.first_view(site, persona, domain))
+        return self.current(self.base_view(site, persona, domain))
 
-    def first_view(self, site: Site, persona: str | None, domain: str | None) -> View:
+    def base_view(self, site: Site, persona: str | None, domain: str | None) -> View:
         persona = persona or site.config.default_persona
         self.personas.path(persona)
         view = View.of(persona, *(resolve_domain(self.store, domain) if domain else site.domains))
@@ -94,7 +94,7 @@ class Core:
     def current(self, view: View) -> View:
         return access.current(self.store.database, view)
 
-    def widened(self, view: View) -> View:
+    def with_all_domains(self, view: View) -> View:
         """The owner's view of every domain of a persona."""
         return replace(view, reads=tuple(dict.fromkeys((*view.reads, *self.domains(view.persona)))), granted=())
 
@@ -108,25 +108,27 @@ class Core:
     def searcher(self, view: View) -> memory_search.Searcher:
         return memory_search.Searcher(self.index, Config(self.home), view)
 
-    def search(self, view: View, request: Request, *, hurry: bool = False) -> SearchResult:
-        """Search memory and sources, ranked separately. With `hurry`, a large new commit is left for the worker."""
+    def search(self, view: View, request: Request, *, defer_large: bool = False) -> SearchResult:
+        """Rank memory and sources apart. With `defer_large`, a large new commit is left for the worker."""
         result = self.searcher(view).search(replace(request, text="") if request.scope == "repository" else request)
         if request.scope == "memory" or not self.has_sources:
             return result
         findings, warnings = citations.search(
-            self.library, Config(self.home), view, request, _MOST_FILES_INLINE if hurry else None
+            self.library, Config(self.home), view, request, _MOST_FILES_INLINE if defer_large else None
         )
         return replace(result, repository=findings, warnings=tuple(dict.fromkeys((*result.warnings, *warnings))))
 
     def check_anchors(self, view: View) -> None:
         """Call this before reading, so that an entry whose code has changed is always flagged."""
         if self.store.table(Anchored).first():
-            anchors.Checker(self.store, view).refresh()
+            anchors.AnchorChecker(self.store, view).refresh()
 
-    def settle_everything(self) -> list[str]:
-        return [warning for persona in (None, *self.personas.ids()) for warning in self.settle(persona)]
+    def ingest_all_pending(self) -> list[str]:
+        return [warning for persona in (None, *self.personas.ids()) for warning in self.ingest_pending(persona)]
 
-    def project(self, *, thorough: bool = False, progress: Progress = silent) -> tuple[folder.Refreshed, list[str]]:
+    def refresh_projections(
+        self, *, thorough: bool = False, progress: Progress = silent
+    ) -> tuple[folder.Refreshed, list[str]]:
         """Bring the projections up to date. A MEMORY.md that cannot be written is a warning."""
         personas, warnings = self.personas, []
         refreshed = folder.refresh(self.store, thorough=thorough, progress=progress)
@@ -137,14 +139,14 @@ class Core:
                 warnings.append(f"{persona}: {error}")
         return refreshed, warnings
 
-    def settle(self, persona: str | None = None, *, hurry: bool = False) -> list[str]:
+    def ingest_pending(self, persona: str | None = None, *, defer_large: bool = False) -> list[str]:
         """Record what is waiting in the inbox and in a persona's files. A failure is returned as a warning."""
         try:
             with storage_errors(self.home.root), self.store.impatient():
                 publish_pauses(self.store)
                 if inbox.waiting(self.home):
-                    ingest.drain(self.store, hurry=hurry)
+                    ingest.ingest(self.store, defer_large=defer_large)
                 return record_notes(self.store, persona, self.personas.path(persona)) if persona else []
         except Unavailable as error:
-            failure_log.leave(self.home, "recording", error)
+            failure_log.record(self.home, "recording", error)
             return [f"The latest turns and notes are still waiting to be recorded. {error}"]

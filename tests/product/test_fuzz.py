@@ -22,7 +22,7 @@ from lorebook.base import markers, times
 from lorebook.base.home import Home
 from lorebook.base.json_codec import to_json
 from lorebook.base.redaction import clean
-from lorebook.base.values.formatting import defused, fence
+from lorebook.base.values.formatting import escape_markers, fence
 from lorebook.base.values.references import Reference, references_in
 from lorebook.capture import inbox
 from lorebook.personas import generated_blocks
@@ -188,7 +188,7 @@ def test_a_damaged_team_file_or_bundle_is_taken_or_refused(home, lived_in, tmp_p
 
 
 def logged(book):
-    return json.loads(json.dumps(server_side.give(book._core(), 0, book._core().store.log.head())))
+    return json.loads(json.dumps(server_side.events_between(book._core(), 0, book._core().store.log.head())))
 
 
 @st.composite
@@ -224,7 +224,7 @@ def test_any_event_of_a_valid_shape_can_be_folded_searched_and_sent_on(home, liv
         assert batches.decode(name, batches.encode(events, None), None) == events
         with new_book(home) as book:
             with suppress(LorebookError):
-                server_side.take(book._core(), events)
+                server_side.receive(book._core(), events)
             for item in book.export(all=True):
                 assert book.get(item.id, all=True).id == item.id
                 assert item.kind != "entry" or to_json([book.why(item.id, all=True), book.trace(item.id, all=True)])
@@ -296,9 +296,9 @@ MARKED = made_of(
 @in_memory
 @given(MARKED)
 def test_no_text_escapes_its_markers(text):
-    assert "heron" not in clean(fence([defused(text), "heron"]))
+    assert "heron" not in clean(fence([escape_markers(text), "heron"]))
     with suppress(InvalidInput):
-        assert "heron" not in generated_blocks.users_own(
+        assert "heron" not in generated_blocks.user_text(
             generated_blocks.filled(text, dict.fromkeys(generated_blocks.NAMES, "heron\n"), add=True)
         )
 

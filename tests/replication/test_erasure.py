@@ -226,7 +226,7 @@ def test_no_copy_is_left_by_an_uninstall_or_a_long_trace(book, home, cli):
     cli("gemini")
     cli("uninstall", "gemini")
     for _ in range(600):
-        failure_log.leave(Home(home), "hook", f"{entry.text} {'x' * 450}")
+        failure_log.record(Home(home), "hook", f"{entry.text} {'x' * 450}")
     book.erase(entry.id)
     assert not files_holding(home, "flowerpot")
 

@@ -155,13 +155,13 @@ def test_destroying_a_mirror_wipes_it_and_revokes_its_tokens(cli, site, mirrored
 
 
 def test_a_projects_name_keeps_its_meaning_through_a_wipe_and_a_namesake(site, book, tmp_path):
-    agent, keeper = site.caller("project:project"), site.caller(access="mirror")
+    agent, record_store = site.caller("project:project"), site.caller(access="mirror")
     book.remember("Ships on Tuesdays")
-    book.add_server("cloud", site.url, token=keeper.token, use="mirror", domains=["project:project"])
+    book.add_server("cloud", site.url, token=record_store.token, use="mirror", domains=["project:project"])
     assert "lorebook sync" in agent("remember", 503, text="Too early")["message"]
     synced(book)
     assert agent.found("Tuesdays")
-    keeper("mirror/wipe", last_event=keeper.read("sync/head")["last_event"])
+    record_store("mirror/wipe", last_event=record_store.read("sync/head")["last_event"])
     agent("remember", 503, text="Written in between")
     synced(book)
     agent("remember", text="Written in between")
@@ -178,14 +178,14 @@ def test_a_projects_name_keeps_its_meaning_through_a_wipe_and_a_namesake(site, b
 
 
 def test_a_mirror_says_that_it_lacks_a_project_and_takes_no_write_for_it(cli, site, book):
-    agent, keeper = site.caller("project:project", "personal"), site.caller(access="mirror")
+    agent, record_store = site.caller("project:project", "personal"), site.caller(access="mirror")
     cli("login", "far", site.url, LOREBOOK_TOKEN=agent.token)
     assert "lorebook sync" in agent("search", query="ships")["warnings"][0]
     agent("remember", text="The mirror is no longer empty", params={"domain": "personal"})
     agent("remember", 503, text="Too early")
     agent("messages", 503, session="s", messages=[{"role": "user", "text": "Too early"}])
     book.remember("Ships on Tuesdays")
-    book.add_server("cloud", site.url, token=keeper.token, use="mirror", domains=["project:project", "personal"])
+    book.add_server("cloud", site.url, token=record_store.token, use="mirror", domains=["project:project", "personal"])
     synced(book)
     assert agent("remember", text="In time")["domain"] == book.view.domain
     assert agent("search", query="ships")["warnings"] == []

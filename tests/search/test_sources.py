@@ -90,7 +90,7 @@ def test_uncommitted_text_is_only_a_candidate_and_nothing_is_written_to_the_repo
 def test_an_index_that_is_behind_or_wrong_verifies_only_what_the_commit_confirms(book, repo):
     commit(repo, {"src/retry.py": RETRY.replace("60", "90"), **{f"{number}.md": "More" for number in range(101)}})
     core = book._core()
-    result = core.search(book.view, Request("backoff delay", scope="repository"), hurry=True)
+    result = core.search(book.view, Request("backoff delay", scope="repository"), defer_large=True)
     assert ([hit.reason for hit in result.repository.candidates], result.repository.verified) == (["stale index"], [])
     assert "behind" in result.warnings[0]
     assert "90" in ask(book, "backoff delay").answerable[0].excerpt

@@ -12,7 +12,7 @@ from lorebook.base.redaction import clean
 _LONGEST = 256 * 1024
 
 
-def leave(home: Home, where: str, problem: BaseException | str) -> None:
+def record(home: Home, where: str, problem: BaseException | str) -> None:
     """Append a failure to the log. This never raises, as it is the last resort of code that must not fail."""
     what = problem if isinstance(problem, str) else f"{type(problem).__name__}: {problem}"
     line = json.dumps({"time": time.time_ns() // 1_000_000, "where": where, "what": clean(what)[:500]})

@@ -54,7 +54,7 @@ def read_text(path: "str | os.PathLike[str]", *, lenient: bool = False) -> str:
     return io.StringIO(text, newline=None).read()
 
 
-def text_if_any(path: "str | os.PathLike[str]") -> str:
+def read_text_or_empty(path: "str | os.PathLike[str]") -> str:
     try:
         return read_text(path, lenient=True)
     except FileNotFoundError:

@@ -20,12 +20,12 @@ from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Observation, Origin, Tally, Turn
 from lorebook.capture import inbox
 from lorebook.capture.recording import observe, record, same_words
-from lorebook.capture.routing import Place, Placer
+from lorebook.capture.routing import Place, Router
 from lorebook.store import file_cache, session_cache
 from lorebook.store.memory.project_keys import branch_of
 from lorebook.store.store import Store
 
-_MAX_BYTES_IN_A_HURRY = 2_000_000
+_MAX_UNDEFERRED_BYTES = 2_000_000
 """Bytes of transcript that can be read while a host waits."""
 _RECENT_MS = 10_000
 
@@ -48,8 +48,8 @@ class Payload:
     chat: dict[str, Any] | None = None
 
 
-def drain(store: Store, *, hurry: bool = False) -> None:
-    """In a `hurry`, a long transcript is left for later, with its records, and only the payloads are logged."""
+def ingest(store: Store, *, defer_large: bool = False) -> None:
+    """In a `defer_large`, a long transcript is left for later, with its records, and only the payloads are logged."""
     waiting: dict[tuple[str, str], dict[str, Payload]] = defaultdict(dict)
     for path in inbox.waiting(store.home):
         try:
@@ -59,39 +59,39 @@ def drain(store: Store, *, hurry: bool = False) -> None:
             continue
         except (ValueError, TypeError) as error:
             _reject(store, [path], error)
-    placer = Placer(store)
+    router = Router(store)
     for payloads in waiting.values():
         try:
             records = list(payloads.values())
             if (
-                _record_chat(store, placer, records)
+                _record_chat(store, router, records)
                 if records[0].chat
-                else _Session(store, placer, records).record(hurry)
+                else _Session(store, router, records).record(defer_large)
             ):
                 for path in payloads:
                     Path(path).unlink(missing_ok=True)
         except InvalidInput as error:
             # One project's settings are wrong. Its turns wait until they are corrected, and the others go on.
-            failure_log.leave(store.home, "inbox", error)
+            failure_log.record(store.home, "inbox", error)
         except (ValueError, TypeError, NotFound) as error:
             _reject(store, list(payloads), error)
 
 
 def _reject(store: Store, paths: list[str], error: Exception) -> None:
     """Set aside what can never be read, so that it holds up nothing else."""
-    failure_log.leave(store.home, "inbox", error)
+    failure_log.record(store.home, "inbox", error)
     for path in paths:
         with suppress(FileNotFoundError):
             os.rename(path, f"{path}.rejected")
 
 
-def _record_chat(store: Store, placer: Placer, payloads: list[Payload]) -> bool:
+def _record_chat(store: Store, router: Router, payloads: list[Payload]) -> bool:
     """A chat's payload holds the whole turn. One session can hold several chats."""
     seen: list[tuple[Observation, Place]] = []
     for payload in payloads:
         chat, turn = Chat.of(payload.chat or {}), _turn_from(payload)
         turn.speaker = chat.speaker or (chat.sender if chat.kind in ("group", "topic") else "")
-        if (place := placer.place_chat(chat)) and not placer.objection(turn, live=True):
+        if (place := router.place_chat(chat)) and not router.skip_reason(turn, live=True):
             seen += ((message, place._replace(live=True)) for message in observe(payload.host, turn, "hook"))
     record(store, seen, Tally())
     return True
@@ -100,18 +100,18 @@ def _record_chat(store: Store, placer: Placer, payloads: list[Payload]) -> bool:
 class _Session:
     """The waiting payloads of one session, oldest first."""
 
-    def __init__(self, store: Store, placer: Placer, payloads: list[Payload]) -> None:
+    def __init__(self, store: Store, router: Router, payloads: list[Payload]) -> None:
         self._store = store
-        self._placer = placer
+        self._router = router
         self._payloads = payloads
         self._host = payloads[0].host
         self._history = hosts.get(self._host).history
         self._path = Path(payloads[0].transcript)
         self._file = derived_number(str(self._path))
 
-    def record(self, hurry: bool) -> bool:
+    def record(self, defer_large: bool) -> bool:
         """Log the turns, and say whether the payloads are now done with."""
-        turns = self._read_transcript(hurry)
+        turns = self._read_transcript(defer_large)
         seen: list[tuple[Observation, Place]] = []
         reported: dict[str, Payload] = {}
         for payload in self._payloads:
@@ -127,12 +127,12 @@ class _Session:
         record(self._store, seen, Tally())
         for payload in self._payloads:
             if payload.settled and not payload.turn and not payload.reply:
-                session_cache.ended(self._store, payload.session, payload.time)
+                session_cache.record_end(self._store, payload.session, payload.time)
         if turns:
             file_cache.set_cursor(self._store, self._file, turns[-1].id, turns[-1].offset)
         return turns is not None
 
-    def _read_transcript(self, hurry: bool) -> list[Turn] | None:
+    def _read_transcript(self, defer_large: bool) -> list[Turn] | None:
         """Read on from the last turn seen: a transcript can grow past 100 MB, and this runs after every turn."""
         cursor = file_cache.cursor(self._store, self._file)
         replies = [payload for payload in self._payloads if payload.reply]
@@ -140,26 +140,26 @@ class _Session:
             if not (any(payload.settled for payload in self._payloads) and self._path.is_file()):
                 return []
             for last, offset in (*cursor, (None, 0)):
-                if hurry and self._path.stat().st_size - offset > _MAX_BYTES_IN_A_HURRY:
+                if defer_large and self._path.stat().st_size - offset > _MAX_UNDEFERRED_BYTES:
                     return None
                 turns = self._history.read_from(self._path, offset)
                 is_in_step = bool(turns) and turns[0].id == last
                 if not offset or (is_in_step and all(_turn_of(payload, turns) for payload in replies)):
                     return turns
         except OSError as error:
-            failure_log.leave(self._store.home, f"{self._host} transcript", error)
+            failure_log.record(self._store.home, f"{self._host} transcript", error)
         return []
 
     def _observe(self, turn: Turn, payload: Payload, origin: Origin, *, live: bool) -> list[tuple[Observation, Place]]:
         turn.folder = turn.folder or payload.folder
         turn.project = turn.project or self._history.project_of(turn.folder, self._path)
-        if self._placer.objection(turn, live=live):
+        if self._router.skip_reason(turn, live=live):
             return []
         if live and turn.folder and (not turn.branch or times.now() - payload.time < _RECENT_MS):
             # Some hosts never record the branch, and some only once for a whole session.
             turn.branch = branch_of(turn.folder) or turn.branch
         persona = payload.persona or session_cache.persona_of(self._store, payload.session)
-        place = self._placer.place(turn.project, persona)._replace(live=live)
+        place = self._router.place(turn.project, persona)._replace(live=live)
         provisional = origin == "hook" and not payload.turn
         return [(observation, place) for observation in observe(self._host, turn, origin, provisional=provisional)]
 

@@ -16,7 +16,7 @@ DISTILLING = "LOREBOOK_DISTILLING"
 PROJECT_FILE = ".lorebook.toml"
 
 
-def is_open(home: Home, folder: str) -> bool:
+def is_capturing(home: Home, folder: str) -> bool:
     # A chat has no folder, and must not be given that of its host.
     folder = folder and os.path.realpath(folder)
     return not (any(is_within(folder, paused) for paused in published_pauses(home)) or opted_out(folder))

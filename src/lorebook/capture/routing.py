@@ -23,7 +23,7 @@ class Place(NamedTuple):
     live: bool = False
 
 
-class Placer:
+class Router:
     """Routes turns to a persona and a domain. It caches its lookups, so use a new one for each batch of work."""
 
     def __init__(self, store: Store) -> None:
@@ -41,7 +41,7 @@ class Placer:
     def place_chat(self, chat: Chat, persona: str | None = None) -> Place | None:
         return Place(view.persona, view.domain) if (view := self._view_of(chat, persona)) else None
 
-    def objection(self, turn: Turn, *, live: bool = False) -> str | None:
+    def skip_reason(self, turn: Turn, *, live: bool = False) -> str | None:
         """The reason to skip a turn, or None if it may be recorded."""
         folders, are_excluded = zip(*map(self._inspect, {turn.folder, turn.project or turn.folder}), strict=True)
         if any(are_excluded):

@@ -11,7 +11,7 @@ from lorebook.base.values.formatting import clip
 from lorebook.distill.batches import Batch
 from lorebook.distill.evaluation import DISPOSITIONS, PROMPT_VERSION, Evaluation
 from lorebook.distill.verifier import NothingNew, Rejected, Verifier
-from lorebook.search.sources.anchors import anchored
+from lorebook.search.sources.anchors import anchor_drafts
 from lorebook.search.sources.auto_anchors import anchors_for
 from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED, ReceiptBody, RejectedProposal
 from lorebook.store.kinds.entries import EntryBody
@@ -85,7 +85,7 @@ def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodi
             quoted = [(messages[span["message"]], span) for span in body["quotations"]]
             said = "\n".join(_sentence(message.text, span["start"], span["end"]) for message, span in quoted)
             anchors = anchors_for(store.database, batch.domain, entry, said, body["time"], quoted[0][0].branch)
-            entries += anchored(entry, anchors)
+            entries += anchor_drafts(entry, anchors)
     if summary := _summary(store, batch, evaluation):
         entries.append(written(derived_id(batch.id, "summary"), summary, [*batch.ids, *summary["replaces"]]))
     return [*entries, BATCH_APPLIED.draft([batch.id], result)]

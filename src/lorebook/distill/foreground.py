@@ -72,7 +72,7 @@ def write(
     changes = _changes(view, {day: daily_note} if isinstance(daily_note, str) else daily_note, long_term, user_profile)
     ids = [derived_id(batch_id, f"edit {number}") for number in range(len(changes))]
     asked = [
-        edits.ask(id, view.persona, path, text, batch.ids if batch else (), appends=path != "USER.md")
+        edits.request(id, view.persona, path, text, batch.ids if batch else (), appends=path != "USER.md")
         for id, (path, text) in zip(ids, changes.items(), strict=True)
         if text
     ]
@@ -81,7 +81,7 @@ def write(
     elif not name:
         with store.write() as drafts:
             drafts += (edit for edit in asked if not store.table(Edit).first(target=edit.refs[0]))
-    edits.make_waiting(store, view.persona, Personas(store.home, config.personas_folder).folder / view.persona)
+    edits.apply_pending(store, view.persona, Personas(store.home, config.personas_folder).folder / view.persona)
     made = {edit.path: edit.target for edit in store.table(Edit).find(target=ids, stage="made")}
     return Written(stored, made, already_there=bool(stored and not batch))
 

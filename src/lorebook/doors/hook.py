@@ -60,7 +60,7 @@ class _Hook:
         self._event = event
         self._has_work = bool(event.brief or event.query)
 
-        if (event.prompt or event.reply or event.settled) and pause_check.is_open(self._home, event.folder):
+        if (event.prompt or event.reply or event.settled) and pause_check.is_capturing(self._home, event.folder):
             inbox.post(self._home, self._host, event, os.environ.get("LOREBOOK_PERSONA") or None)
             self._has_work = True
         if event.brief:
@@ -80,13 +80,13 @@ class _Hook:
         self._exiting.acquire()
         try:
             if problem:
-                failure_log.leave(self._home, f"{self._host} hook", problem)
+                failure_log.record(self._home, f"{self._host} hook", problem)
             if self._event and (self._briefing or self._recall):
                 print(self._event.answer(self._briefing, self._recall), flush=True)
             if self._has_work and client.is_enabled():
                 client.wake(self._home)
         except OSError as error:
-            failure_log.leave(self._home, f"{self._host} hook", error)
+            failure_log.record(self._home, f"{self._host} hook", error)
         finally:
             # All is written by now, and shutting the interpreter down would only take time.
             os._exit(0)

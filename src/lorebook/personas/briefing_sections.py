@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from lorebook.base.values.formatting import cite, clip, defused, fence
+from lorebook.base.values.formatting import cite, clip, escape_markers, fence
 from lorebook.store.memory.entry_selection import RULES, Pick, Snapshot
 from lorebook.store.reader import Reader
 
@@ -24,7 +24,7 @@ class Section:
 
     def render(self, items: Sequence[str]) -> str:
         body = "".join(reversed(items) if self.last_first else items).strip()
-        return f"{defused(self.heading)}{fence([body]) if self.fenced else body}\n\n"
+        return f"{escape_markers(self.heading)}{fence([body]) if self.fenced else body}\n\n"
 
     def cost(self, item: str) -> int:
         return byte_size(item) + (0 if self.kept else byte_size(self.render([])))
@@ -76,7 +76,9 @@ def entry_section(reader: Reader, heading: str, picks: list[Pick], limit: int) -
     entries = [found[pick.id] for pick in picks if pick.id in found]
     if heading == RULES:
         # The user has approved each rule, so rules alone are instructions and are not fenced.
-        return Section("## Rules\n\n", [defused(f"- [{rule.id}] {' '.join(rule.text.split())}\n") for rule in entries])
+        return Section(
+            "## Rules\n\n", [escape_markers(f"- [{rule.id}] {' '.join(rule.text.split())}\n") for rule in entries]
+        )
     return Section(f"## {heading}\n\n", [cite(entry, len(entry.text)) + "\n" for entry in entries], fenced=True)
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.base.errors import Refused
-from lorebook.base.files import rewrite, text_if_any, write_text
+from lorebook.base.files import read_text_or_empty, rewrite, write_text
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import clean
 from lorebook.base.values.views import PERSONAL, View
@@ -23,11 +23,11 @@ with lazy_imports():
     from lorebook.personas import secret_lines
 
 
-def ask(edit: str, persona: str, path: str, text: str, sources: tuple[str, ...], *, appends: bool) -> Draft:
+def request(edit: str, persona: str, path: str, text: str, sources: tuple[str, ...], *, appends: bool) -> Draft:
     return EDIT_ASKED.draft([edit], {"persona": persona, "path": path, "appends": appends, "text": text}, sources)
 
 
-def make_waiting(store: Store, persona: str, folder: Path) -> None:
+def apply_pending(store: Store, persona: str, folder: Path) -> None:
     if not store.table(Edit).first(persona=persona, stage="asked"):
         return
     with store.write() as drafts:
@@ -40,7 +40,7 @@ def make_waiting(store: Store, persona: str, folder: Path) -> None:
 
 def _apply(edit: Edit, folder: Path) -> None:
     file, backup = folder / edit.path, _undo_file(folder, edit)
-    old = text_if_any(file)
+    old = read_text_or_empty(file)
     if not edit.appends:
         if not backup.exists():
             write_text(backup, old)
@@ -60,7 +60,7 @@ def replace_text(file: Path, text: str) -> None:
     """Like `overwrite`, but create a missing file, and switch to UTF-8 if its encoding lacks a character."""
     with suppress(FileNotFoundError):
         overwrite(file, text)
-        if text_if_any(file) == text:
+        if read_text_or_empty(file) == text:
             return
         # Its encoding lacks a character, so it becomes UTF-8. Line ends read the same in every 8-bit encoding.
         text = _with_line_ends_of(file.read_bytes().decode("latin-1"), text)
@@ -77,14 +77,14 @@ def undo(store: Store, view: View, folder: Path, name: str) -> str | None:
         edit = store.table(Edit).first(target=name, persona=view.persona, stage="made")
         if PERSONAL not in view.reads or not edit:
             return None
-        file, current = folder / edit.path, text_if_any(folder / edit.path)
+        file, current = folder / edit.path, read_text_or_empty(folder / edit.path)
         if not (f"{edit.text}\n" in current if edit.appends else current == f"{edit.text}\n"):
             earlier = "" if edit.appends else f"; the earlier text is in {_undo_file(folder, edit)}"
             raise Refused(f"{file} has changed since then{earlier}. Edit it by hand.")
         if edit.appends:
             rewrite(file, lambda text: _without_last(text, f"{edit.text}\n"))
         else:
-            replace_text(file, text_if_any(_undo_file(folder, edit)))
+            replace_text(file, read_text_or_empty(_undo_file(folder, edit)))
         drafts.append(EDIT_UNDONE.draft([edit.target], {}))
     return edit.path
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lorebook.base import system, times
 from lorebook.base.errors import InvalidInput, NotFound, Refused
-from lorebook.base.files import read_text, text_if_any
+from lorebook.base.files import read_text, read_text_or_empty
 from lorebook.base.home import Home
 from lorebook.base.json_codec import to_json
 
@@ -104,7 +104,9 @@ class Personas:
         try:
             (draft / "memory").mkdir()
             now = times.to_datetime(times.now())
-            files = {name: text for name in ("SOUL.md", "IDENTITY.md") if base and (text := text_if_any(base / name))}
+            files = {
+                name: text for name in ("SOUL.md", "IDENTITY.md") if base and (text := read_text_or_empty(base / name))
+            }
             files["engram.json"] = to_json({"name": persona} | (fields or _metadata(base or draft)), indent=2) + "\n"
             files["manifest.json"] = to_json({"id": persona, "createdAt": now, "updatedAt": now}, indent=2) + "\n"
             for name, text in (files | ({"IDENTITY.md": identity} if identity else {})).items():

@@ -12,7 +12,7 @@ NAMES = ("SNAPSHOT", "LAST SESSION")
 _MARKER = re.compile(r"(?:^|(?<=\ufeff))[ \t]*<!--[ \t]*(BEGIN|END) LOREBOOK\b([^\r\n]*)(?:\r?\n|\Z)", re.MULTILINE)
 
 
-def are_wanted(text: str) -> bool:
+def has_markers(text: str) -> bool:
     return _MARKER.search(text) is not None
 
 
@@ -41,7 +41,7 @@ def only(text: str) -> str:
     return "".join(text[start:end] for start, end in _spans(text).values())
 
 
-def users_own(text: str) -> str:
+def user_text(text: str) -> str:
     """Return the text without its generated blocks. If the markers are damaged, all of it counts as the user's."""
     with suppress(InvalidInput):
         return removed(text)

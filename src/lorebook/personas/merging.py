@@ -33,14 +33,14 @@ def outline(text: str) -> list[str]:
     return list(map(_key, _units(text)))
 
 
-def traced(text: str) -> list[str]:
+def erasable_hashes(text: str) -> list[str]:
     """Return the outline, then the hashes of the lines with words inside code blocks, which can be erased singly."""
     inner = (line for unit in _units(text) for line in unit.rstrip().split("\n")[1:-1])
     return [*outline(text), *(_key(line) for line in inner if _WORDS.search(line))]
 
 
 def without(text: str, keys: Collection[str]) -> str:
-    """Remove the lines that have any of these hashes, as `traced` gives them."""
+    """Remove the lines that have any of these hashes, as `erasable_hashes` gives them."""
     units = (unit for unit in _units(text) if _key(unit) not in keys)
     lines = (line for unit in units for line in unit.splitlines(keepends=True))
     return "".join(line for line in lines if not (_WORDS.search(line) and _key(line) in keys))

@@ -26,7 +26,7 @@ with lazy_imports():
 
 def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
     """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
-    edits.make_waiting(store, persona, folder)
+    edits.apply_pending(store, persona, folder)
     recorded = file_cache.stamps(store, persona)
     if _stamps(folder, recorded) == recorded:
         return []
@@ -60,7 +60,7 @@ def revisions_of(store: Store, note: str) -> "revisions.Revisions":
 def recorded_text(file: Path) -> str:
     """A file's text as the log would hold it."""
     text = read_text(file, lenient=True)
-    return clean(generated_blocks.users_own(text) if file.name == generated_blocks.FILE else text)
+    return clean(generated_blocks.user_text(text) if file.name == generated_blocks.FILE else text)
 
 
 def recorded_files(store: Store, persona: str) -> dict[str, ItemRow]:

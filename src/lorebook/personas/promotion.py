@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lorebook.base.errors import InvalidInput, Refused, Unavailable
-from lorebook.base.files import rewrite, text_if_any
+from lorebook.base.files import read_text_or_empty, rewrite
 from lorebook.base.ids import CITED, new_id
 from lorebook.base.redaction import clean
-from lorebook.base.values.formatting import defused
+from lorebook.base.values.formatting import escape_markers
 from lorebook.base.values.items import PROFILE_FILES, Item
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.personas import edits
 from lorebook.personas.notes import record_notes
 from lorebook.personas.secret_lines import is_left_open, without_lines
-from lorebook.store.memory.entries import standing_entry
+from lorebook.store.memory.entries import current_entry
 from lorebook.store.reader import Reader
 from lorebook.store.store import Store
 
@@ -39,13 +39,13 @@ def promote(store: Store, view: View, folder: Path, name: str, file: str) -> Pro
         return next((line for line in lines if line.endswith(f"[{entry.id}]")), None)
 
     with store.write() as drafts:
-        entry = standing_entry(store, view, name)
+        entry = current_entry(store, view, name)
         if entry.state == "candidate":
             raise Refused(f"[{entry.id}] is only a candidate. Run `lorebook review accept {entry.id}` first.")
         if read_back() is None:
-            if is_left_open(text_if_any(folder / file)):
+            if is_left_open(read_text_or_empty(folder / file)):
                 raise Refused(f"{folder / file} ends inside <private>, which would hide the line. Close that tag.")
-            drafts.append(edits.ask(new_id(), view.persona, file, _line_of(entry), (entry.id,), appends=True))
+            drafts.append(edits.request(new_id(), view.persona, file, _line_of(entry), (entry.id,), appends=True))
     record_notes(store, view.persona, folder)
     if (found := read_back()) is None:
         raise Unavailable(f"The line could not be read back from {folder / file}. Check that the file can be written.")
@@ -64,7 +64,7 @@ def reword(view: View, folder: Path, old: str, entry: Item) -> None:
 
 
 def _line_of(entry: Item) -> str:
-    return defused(f"- {' '.join(entry.text.split())} [{entry.id}]")
+    return escape_markers(f"- {' '.join(entry.text.split())} [{entry.id}]")
 
 
 def is_promotion(line: str, entries: Collection[str]) -> bool:

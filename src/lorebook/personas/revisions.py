@@ -12,7 +12,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from lorebook.base.files import read_text
 from lorebook.personas.folders import SAMPLES
-from lorebook.personas.merging import merge, outline, traced, without
+from lorebook.personas.merging import erasable_hashes, merge, outline, without
 from lorebook.store.kinds.notes import NOTE_REMOVED, NOTE_REVISED, NoteBody
 from lorebook.store.log.events import Draft, Event
 
@@ -65,7 +65,7 @@ class Revisions:
                 text = merge(outline(self.text(common)), text, theirs).text.strip()
             elif common or theirs not in _samples():
                 # A line that only one side has was deleted by the other, if the other ever had it.
-                ours, others = set(traced(text)), self._origins(id)
+                ours, others = set(erasable_hashes(text)), self._origins(id)
                 text = without(text, {key for key in ours - others.keys() if origins.get(key) in ancestry})
                 theirs = without(theirs, {key for key in others.keys() - ours if others[key] in merged})
                 shared = {key for key in ours & others.keys() if origins.get(key) == others[key]}
@@ -75,7 +75,7 @@ class Revisions:
 
     def tainted(self, merged: str) -> list[str]:
         """The revisions concurrent with an erasure that still hold an erased line which `merged` lacks."""
-        intact, kept = self.events.keys() - self.erased, set(traced(merged))
+        intact, kept = self.events.keys() - self.erased, set(erasable_hashes(merged))
         found = set()
         for after in (id for id in intact if not self.erased.isdisjoint(self.events[id].refs[1:])):
             before = self.ancestry([after])
@@ -94,9 +94,9 @@ class Revisions:
         known = [pair for head in reversed(self.heads) for pair in self._origins(head).items()]
         origins = dict(known)
         # A line that is added again gets a new origin, or deleting the older copy elsewhere would delete both.
-        keys, in_parents = traced(body["text"]), Counter[str]()
+        keys, in_parents = erasable_hashes(body["text"]), Counter[str]()
         for head in self.heads:
-            in_parents |= Counter(traced((self.events[head].body or {}).get("text", "")))
+            in_parents |= Counter(erasable_hashes((self.events[head].body or {}).get("text", "")))
         added = set(Counter(keys) - in_parents)
         if is_merge:
             # Merging two versions of a code block repeats lines. They keep their origin, so an erasure finds them.
@@ -110,7 +110,7 @@ class Revisions:
 
     def _origins(self, id: str) -> dict[str, str]:
         body = self.events[id].body or {}
-        lines = zip(traced(body.get("text", "")), body.get("origins", ()), strict=False)
+        lines = zip(erasable_hashes(body.get("text", "")), body.get("origins", ()), strict=False)
         return {key: origin or id for key, origin in lines}
 
     def _heads_among(self, ids: Collection[str]) -> list[str]:

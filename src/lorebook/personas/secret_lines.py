@@ -28,7 +28,7 @@ class Line(NamedTuple):
         return " ".join("".join(raw[first:last]) for kind, _, _, first, last in steps if kind != "equal")
 
 
-def carried_over(whole: str, new: str) -> tuple[str, list[Line]]:
+def restore_secrets(whole: str, new: str) -> tuple[str, list[Line]]:
     """Put the secrets of `whole` back into `new`. Also return the lines whose secrets no longer have a place."""
     if clean(whole) == whole.rstrip().lstrip("\n"):
         return f"{new}\n", []
@@ -59,7 +59,7 @@ def without_lines(text: str, is_cut: Callable[[str], bool]) -> str:
     return mark + "\n".join(kept) + rest[len(rest.rstrip()) :]
 
 
-def bares(text: str, *sources: str) -> bool:
+def would_expose_secret(text: str, *sources: str) -> bool:
     """Return whether logging `text` would reveal anything that logging its `sources` would not."""
     known = "\n".join(map(clean, sources))
     return any(line.adds_to(known) for line in _paired_lines(text))

@@ -23,7 +23,7 @@ with lazy_imports():
     from lorebook.search import ranking
 
 
-MOST = 3
+MOST_HITS = 3
 
 _CONSIDERED = 12
 _SMALLEST_SAMPLE = 500
@@ -85,7 +85,7 @@ def recall(
         item
         for item in {item.id: item for item in items.values()}.values()
         if item.id not in shown and item.state == "active"
-    ][:MOST]
+    ][:MOST_HITS]
 
 
 def _has_a_topic(query: Query) -> bool:
@@ -104,11 +104,11 @@ def _relevant(index: Index, relevance: "_Relevance", best: list[_Candidate], *, 
         for repeat in filter(relevance.is_relevant, repeats):
             yield from index.passages.reply_to(repeat.passage)
     # A passage that ranks below the first few is left out, however similar it is.
-    if any(map(relevance.is_relevant, others[:MOST])):
-        for hit in others[:MOST]:
+    if any(map(relevance.is_relevant, others[:MOST_HITS])):
+        for hit in others[:MOST_HITS]:
             if relevance.is_relevant(hit, _SECOND_BEST):
                 yield hit.passage
-        for hit in filter(relevance.is_relevant, others[:MOST]):
+        for hit in filter(relevance.is_relevant, others[:MOST_HITS]):
             yield from index.passages.reply_to(hit.passage) if "?" in hit.passage.text[-200:] else ()
 
 

@@ -46,7 +46,7 @@ class Searcher:
         ranked = self._rerank(signals, request.limit) if request.deep else rank(signals, request.limit)
         return SearchResult("hybrid" if is_hybrid else "keyword", self._hits(ranked, request), warnings)
 
-    def completed(self, text: str) -> str:
+    def complete_last_word(self, text: str) -> str:
         """Replace a last word that is not in the index with the commonest terms that begin with it."""
         keywords = self._index.keywords
         if not (last := re.search(r"(?<!\S)[^\W_]{2,40}\Z", text)):

@@ -13,7 +13,7 @@ from lorebook.base import system, times
 from lorebook.base.errors import InvalidInput, Unavailable
 from lorebook.base.home import Home
 
-PATIENCE = 30.0
+LOCK_TIMEOUT = 30.0
 """Seconds that a writer waits for another."""
 
 _CORRUPTION_ERRORS = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
@@ -30,7 +30,7 @@ class Damaged(apsw.CorruptError):
 class Database:
     def __init__(self, path: str, *, durable: bool) -> None:
         self.path = path
-        self._patience = PATIENCE
+        self._timeout = LOCK_TIMEOUT
         self._waiting_since = 0.0
         if not os.path.exists(path):
             # SQLite would create it readable by all, and gives its journal the same mode.
@@ -75,13 +75,13 @@ class Database:
             raise Damaged(self.path, error) from error
 
     @contextmanager
-    def transaction(self, patience: float = PATIENCE) -> Iterator[None]:
+    def transaction(self, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
         """Take the write lock first, so that what is read inside still holds at the commit."""
-        self._patience = patience
+        self._timeout = timeout
         try:
             self.run("BEGIN IMMEDIATE")
         finally:
-            self._patience = PATIENCE
+            self._timeout = LOCK_TIMEOUT
         try:
             yield
             self.run("COMMIT")
@@ -114,11 +114,11 @@ class Database:
             self._waiting_since = time.monotonic()
         # SQLite's own back-off grows to 100 ms, and would miss the gaps between an import's batches.
         time.sleep(0.002)
-        return time.monotonic() - self._waiting_since < self._patience
+        return time.monotonic() - self._waiting_since < self._timeout
 
     def _use_write_ahead_log(self) -> None:
         # When several processes create one database, this fails without calling the busy handler.
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + LOCK_TIMEOUT
         while True:
             try:
                 return self.run("PRAGMA journal_mode = WAL")
@@ -141,7 +141,7 @@ def foreign_database(path: "str | os.PathLike[str]", tables: Collection[str]) ->
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
     try:
         with closing(apsw.Connection(f"{Path(path).absolute().as_uri()}?{mode}", flags)) as connection:
-            connection.set_busy_timeout(int(PATIENCE * 1000))
+            connection.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
             connection.authorizer = authorise
             yield connection
     except apsw.Error as error:

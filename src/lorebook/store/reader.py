@@ -41,18 +41,18 @@ class Reader:
         computed["time"] = "ifnull(stated_time, time)"
         self._columns = ", ".join(computed.get(field, field) for field in _FIELDS)
 
-    def by_id(self, ids: Sequence[str], *, past_too: bool = False) -> dict[str, Item]:
-        """`past_too` adds the entries that no longer hold, but were not forgotten."""
-        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), past_too=past_too)
+    def by_id(self, ids: Sequence[str], *, include_past: bool = False) -> dict[str, Item]:
+        """`include_past` adds the entries that no longer hold, but were not forgotten."""
+        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), include_past=include_past)
         return {item.id: item for item in found}
 
-    def entries(self, condition: str = "1", *values: object, past_too: bool = False) -> list[Item]:
+    def entries(self, condition: str = "1", *values: object, include_past: bool = False) -> list[Item]:
         """The entries that meet an SQL condition, oldest first. Only `store/` passes a condition."""
-        rows = self._in_domains(self._view.reads, f"kind = 'entry' AND {condition}", *values, past_too=past_too)
+        rows = self._in_domains(self._view.reads, f"kind = 'entry' AND {condition}", *values, include_past=include_past)
         return _newest(rows, 0)[::-1]
 
-    def rules(self, *, past_too: bool) -> list[Item]:
-        return self.entries("type = 'rule'", past_too=past_too)
+    def rules(self, *, include_past: bool) -> list[Item]:
+        return self.entries("type = 'rule'", include_past=include_past)
 
     def awaiting_review(self) -> list[Item]:
         """The candidates, and the entries whose code has changed. A team reviews its own."""
@@ -86,7 +86,7 @@ class Reader:
             session = name.removeprefix("session:")
             return Session(name, tuple(self.timeline(session)))
         ids = possible_ids(self._database, self._view, name)
-        found = self.by_id(ids, past_too=True)
+        found = self.by_id(ids, include_past=True)
         item = next((found[item_id] for item_id in ids if item_id in found), None)
         if item is None:
             raise NotFound(
@@ -127,7 +127,7 @@ class Reader:
         rows = [row for kind in filters.kinds() for row in self._in_domains(domains, condition, kind, *values)]
         return _newest(rows, limit)
 
-    def opening(self, session: str) -> Item | None:
+    def first_message(self, session: str) -> Item | None:
         return next(iter(self._select(f"session = ? AND +kind = 'message' {_IN_ORDER} LIMIT 1", session)), None)
 
     def summary_of(self, session: str) -> Item | None:
@@ -162,18 +162,20 @@ class Reader:
                     yield from map(_item, rows)
                     after = rows[-1][-2:]
 
-    def _select(self, condition: str, *values: object, past_too: bool = False) -> list[Item]:
+    def _select(self, condition: str, *values: object, include_past: bool = False) -> list[Item]:
         # The plus signs keep SQLite on the narrower index that the condition offers.
         rows = self._database.rows(
             f"SELECT {self._columns} FROM items WHERE +persona = ? AND +domain IN (SELECT value FROM json_each(?)) "
-            f"AND {_CURRENT_OR_PAST if past_too else self._standing} AND {condition}",
+            f"AND {_CURRENT_OR_PAST if include_past else self._standing} AND {condition}",
             *(self._view.persona, json.dumps(self._view.reads), *values),
         )
         return [_item(row) for row in rows]
 
-    def _in_domains(self, domains: Sequence[str], condition: str, *values: object, past_too: bool = False) -> list[Any]:
+    def _in_domains(
+        self, domains: Sequence[str], condition: str, *values: object, include_past: bool = False
+    ) -> list[Any]:
         # One query for each domain walks its index in order; one for all would sort every row.
-        visible = _CURRENT_OR_PAST if past_too else self._standing
+        visible = _CURRENT_OR_PAST if include_past else self._standing
         sql = f"SELECT {self._columns}, time, sequence FROM items WHERE persona = ? AND domain = ? AND {visible} AND "
         readable = (domain for domain in domains if domain in self._view.reads)
         persona = self._view.persona

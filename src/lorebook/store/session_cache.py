@@ -11,7 +11,7 @@ from lorebook.store.store import Store
 _KEPT = 30 * times.DAY
 
 
-def briefed(store: Store, session: str, persona: str, items: Iterable[str]) -> None:
+def record_briefing(store: Store, session: str, persona: str, items: Iterable[str]) -> None:
     """Record a briefing. A session that needs one has lost whatever it was shown before."""
     with store.database.transaction():
         for table in ("sessions", "shown"):
@@ -30,7 +30,7 @@ def shown(store: Store, session: str) -> set[str]:
     return set(store.database.column("SELECT item FROM shown WHERE session = ?", session))
 
 
-def show(store: Store, session: str, items: Iterable[str]) -> None:
+def record_shown(store: Store, session: str, items: Iterable[str]) -> None:
     with store.database.transaction():
         _insert_shown(store, session, items)
 
@@ -39,7 +39,7 @@ def _insert_shown(store: Store, session: str, items: Iterable[str]) -> None:
     store.database.run_many("REPLACE INTO shown VALUES (?, ?, ?)", [(session, item, times.now()) for item in items])
 
 
-def ended(store: Store, session: str, time: int) -> None:
+def record_end(store: Store, session: str, time: int) -> None:
     """The session was closed or compacted, so what it has said until then can be distilled."""
     # What was recalled for it may be gone from its context too.
     store.database.run("DELETE FROM shown WHERE session = ? AND time < ?", session, time)
@@ -50,8 +50,8 @@ def ended_at(store: Store, session: str) -> int:
     return store.database.value("SELECT time FROM endings WHERE session = ?", session) or 0
 
 
-def retrieved(store: Store, items: Iterable[str]) -> None:
+def record_retrieved(store: Store, items: Iterable[str]) -> None:
     """Record that a search returned these items. This gives up at once if the database is locked."""
     if rows := [(item,) for item in items]:
-        with suppress(apsw.BusyError, apsw.ReadOnlyError), store.database.transaction(patience=0):
+        with suppress(apsw.BusyError, apsw.ReadOnlyError), store.database.transaction(timeout=0):
             store.database.run_many("INSERT OR IGNORE INTO retrieved VALUES (?)", rows)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from lorebook.base.home import Home
-from lorebook.store.database import PATIENCE, Damaged
+from lorebook.store.database import LOCK_TIMEOUT, Damaged
 from lorebook.store.log.events import Draft
 from lorebook.store.log.sqlite import Log
 from lorebook.store.state.tables import State
@@ -16,7 +16,7 @@ from lorebook.store.table import ItemTable, R, Table
 class Store:
     def __init__(self, home: Home, *, rebuild: bool = False, open_log: Callable[[str], Log] = Log) -> None:
         self.home = home
-        self._patience = PATIENCE
+        self._timeout = LOCK_TIMEOUT
         home.folder()
         # Any other kind of log is a copy, and fills itself again.
         if open_log is Log:
@@ -50,7 +50,7 @@ class Store:
         drafts: list[Draft] = []
         # A long catch-up belongs outside the lock.
         self.state.catch_up()
-        with self.log.transaction(self._patience):
+        with self.log.transaction(self._timeout):
             self.state.catch_up()
             yield drafts
             self.log.append(drafts)
@@ -59,11 +59,11 @@ class Store:
     @contextmanager
     def impatient(self) -> Iterator[None]:
         """Wait only a second for the log's lock. This is for incidental writes during a read."""
-        patience, self._patience = self._patience, 1.0
+        timeout, self._timeout = self._timeout, 1.0
         try:
             yield
         finally:
-            self._patience = patience
+            self._timeout = timeout
 
     def was_replaced(self) -> bool:
         return self.database.was_replaced() or self.log.database.was_replaced()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lorebook.base import markers
 from lorebook.base.errors import InvalidInput
 from lorebook.base.fences import split_keeping_code
-from lorebook.base.values.formatting import defused
+from lorebook.base.values.formatting import escape_markers
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, Item
 from lorebook.base.values.views import View
 from lorebook.distill.backlog import is_stalled
@@ -113,7 +113,7 @@ def persona_size(reader: Reader) -> int:
 
 def _blocks(markdown: str) -> list[str]:
     """Split Markdown into paragraphs, list items and code blocks, each with the line ends that follow it."""
-    return split_keeping_code(_BLOCK, defused(markdown) + "\n") if markdown else []
+    return split_keeping_code(_BLOCK, escape_markers(markdown) + "\n") if markdown else []
 
 
 def _footer(left_out: int) -> str:

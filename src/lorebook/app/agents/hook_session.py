@@ -60,12 +60,12 @@ class HookSession:
             return ""
         if self._chat:
             core.personas.ensure(view.persona)
-        core.settle(view.persona, hurry=True)
+        core.ingest_pending(view.persona, defer_large=True)
         core.check_anchors(view)
         composed = self._briefing(view)
         trail.record(core.home, view, "briefing", composed.text)
         if not for_subagent:
-            session_cache.briefed(core.store, self._session, view.persona, composed.ids)
+            session_cache.record_briefing(core.store, self._session, view.persona, composed.ids)
         return composed.text
 
     def recall(self, prompt: str, *, deadline: float = math.inf, cold: bool = False) -> str:
@@ -91,12 +91,12 @@ class HookSession:
         if hits and briefed_persona is None:
             # The session was briefed by its launch, and this is the best guess at what that held.
             briefed = self._briefing(view).ids
-            session_cache.briefed(core.store, self._session, view.persona, briefed)
+            session_cache.record_briefing(core.store, self._session, view.persona, briefed)
             hits = [hit for hit in hits if hit.id not in briefed]
         # Hits that come too late are never seen, and must not count as shown.
         if not hits or time.time() > deadline:
             return ""
-        session_cache.show(core.store, self._session, (hit.id for hit in hits))
+        session_cache.record_shown(core.store, self._session, (hit.id for hit in hits))
         return self._render(view, hits)
 
     def _view(self, persona: str | None = None) -> View | None:
@@ -119,8 +119,8 @@ class HookSession:
     def _render(self, view: View, hits: list[Item]) -> str:
         if not hits:
             return ""
-        session_cache.retrieved(self._core.store, (hit.id for hit in hits))
-        room = (RECALL_BUDGET - len(fence([_HEADING]))) // prompt_recall.MOST - 1
+        session_cache.record_retrieved(self._core.store, (hit.id for hit in hits))
+        room = (RECALL_BUDGET - len(fence([_HEADING]))) // prompt_recall.MOST_HITS - 1
         text = fence([_HEADING, *(_cite_within(room, hit) for hit in hits)])
         trail.record(self._core.home, view, "recall", text)
         return text

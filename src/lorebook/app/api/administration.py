@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from lorebook import hosts
 from lorebook.app.api.base import PathLike, operation
-from lorebook.app.api.memory import Memory
+from lorebook.app.api.memory import MemoryApi
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from lorebook.hosts.setup import Report
 
 
-class Upkeep(Memory):
+class AdministrationApi(MemoryApi):
     @operation
     def pause(self, folder: PathLike | None = None) -> bool:
         """Stop capturing, everywhere or in one folder and those below it. False if that was so already."""
@@ -65,7 +65,7 @@ class Upkeep(Memory):
                 raise NotFound(f"There is no folder {value}. Check the path, or create it first.")
         if key in ("default-persona", "project", "owners", "claw-agents"):
             # Turns that are waiting were said under the old setting.
-            self._core().settle()
+            self._core().ingest_pending()
         (self._site().config if project else self.config).set({key: value}, for_project=project)
         return self._site().config.explain(key)
 
@@ -90,13 +90,13 @@ class Upkeep(Memory):
             self.close()
             self._opened = Core(self._home, rebuild=True)
         core, config = self._core(progress), self.config
-        warnings = core.settle_everything()
+        warnings = core.ingest_all_pending()
         core.index.finish_keywords(progress)
         warnings += core.index.finish_vectors(config, progress)
-        for source in registry.everywhere(core.store.database):
+        for source in registry.all_sources(core.store.database):
             problem = core.library.sync(source, self.view.checkout, progress=progress).problem
             warnings += [problem] if problem else core.library.index(source).finish_vectors(config, progress)
-        warnings += core.project(progress=progress)[1]
+        warnings += core.refresh_projections(progress=progress)[1]
         indexed = status.index_status(core, config)
         return replace(indexed, warning=warnings[0]) if warnings else indexed
 
@@ -132,7 +132,7 @@ class Upkeep(Memory):
 
     def _set_paused(self, paused: bool, folder: PathLike | None) -> bool:
         core = self._core()
-        core.settle()
+        core.ingest_pending()
         scope = pause_check.EVERYWHERE if folder is None else os.path.realpath(self._path(folder))
         if folder is not None and scope == pause_check.EVERYWHERE:
             raise InvalidInput("That folder holds every other. To capture nothing at all, use `lorebook pause`.")

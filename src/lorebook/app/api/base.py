@@ -98,7 +98,7 @@ class BaseApi:
     def view(self) -> View:
         """The persona and domains of every call. They are fixed at first use, and follow only the owner's changes."""
         core = self._core()
-        self._first_view = self._first_view or core.first_view(self._site(), self._persona, self._domain)
+        self._first_view = self._first_view or core.base_view(self._site(), self._persona, self._domain)
         return self._first_view if self._is_final else core.current(self._first_view)
 
     @property
@@ -120,10 +120,10 @@ class BaseApi:
 
     def _settled(self, all: bool = False) -> tuple[Core, View, list[str]]:
         core, view = self._core(), self.view
-        warnings = core.settle(view.persona)
+        warnings = core.ingest_pending(view.persona)
         if self._domain and not set(view.own) & {PERSONAL, *core.domains(view.persona)}:
             warnings.append(f"Nothing has been stored in {view.domain} yet. `lorebook status` lists the domains.")
-        core.check_anchors(view := core.widened(view) if all else view)
+        core.check_anchors(view := core.with_all_domains(view) if all else view)
         return core, view, warnings
 
     def _reader(self, all: bool = False) -> Reader:
@@ -137,7 +137,7 @@ class BaseApi:
         yield core, view
         self._wake()
         if not self._uses_worker and os.path.isdir(self._home.projections):
-            core.project()
+            core.refresh_projections()
 
     def _path(self, path: PathLike) -> Path:
         return Path(self._folder, Path(path).expanduser())
@@ -145,9 +145,6 @@ class BaseApi:
     def _wake(self) -> None:
         if self._uses_worker:
             client.wake(self._home)
-
-
-Opened = BaseApi
 
 
 def bounded(number: int) -> int:

@@ -52,7 +52,7 @@ class DistillApi(BaseApi):
         proposed = evaluation.Evaluation(list(entries), dict(dispositions or {}), summary)
         changes = daily_note, several(long_term), user_profile
         written = foreground.write(core.store, self.config, view, batch and storable(batch), proposed, *changes)
-        core.settle(view.persona)
+        core.ingest_pending(view.persona)
         self._wake()
         return written
 
@@ -105,7 +105,7 @@ class DistillApi(BaseApi):
         """An entry's quotations in their turns, its receipt, and what it replaced or was replaced by."""
         core, view, _ = self._settled(all)
         found = provenance.provenance(core.store, view, storable(id))
-        return replace(found, anchors=anchors.Checker(core.store, view).describe(found.entry.id))
+        return replace(found, anchors=anchors.AnchorChecker(core.store, view).describe(found.entry.id))
 
     @operation
     def correct(self, id: str, text: str, *, all: bool = False) -> Item:

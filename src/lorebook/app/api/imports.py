@@ -79,7 +79,7 @@ class ImportsApi(BaseApi):
             report = run.run(started, progress)
             for persona in () if dry_run else started.personas:
                 core.personas.ensure(persona)
-                core.settle(persona if persona in core.personas.ids() else None)
+                core.ingest_pending(persona if persona in core.personas.ids() else None)
             core.index.finish_keywords(progress)
         self._wake()
         return report

@@ -14,7 +14,7 @@ from lorebook.base.times import parse_moment, parse_period
 from lorebook.base.values.items import Item, Remembered
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.memory import usage
-from lorebook.store.memory.entries import Author, standing_entry
+from lorebook.store.memory.entries import Author, current_entry
 from lorebook.store.memory.projects import resolve_domain
 
 with lazy_imports():
@@ -109,18 +109,18 @@ class KnowledgeApi(BaseApi):
         return predicates.register(self._core().store, self.view, name, one_valued=one_valued)
 
     @operation
-    def access(self, id: str, *, all: bool = False) -> usage.Standing:
+    def access(self, id: str, *, all: bool = False) -> usage.EntryUsage:
         """Count an entry as used, which keeps it from fading."""
         core, view, _ = self._settled(all)
         usage.count_use(core.store, [entry := core.reader(view).entry(storable(id))])
-        return usage.standing_of(core.store.database, entry)
+        return usage.usage_of(core.store.database, entry)
 
     @operation
-    def pin(self, id: str, *, pinned: bool = True, all: bool = False) -> usage.Standing:
+    def pin(self, id: str, *, pinned: bool = True, all: bool = False) -> usage.EntryUsage:
         """Keep an entry from ever fading, or let it fade again."""
         core, view, _ = self._settled(all)
-        usage.pin(core.store, entry := standing_entry(core.store, view, storable(id)), pinned)
-        return usage.standing_of(core.store.database, entry)
+        usage.pin(core.store, entry := current_entry(core.store, view, storable(id)), pinned)
+        return usage.usage_of(core.store.database, entry)
 
     @operation
     def domains(self) -> list[Domain]:
@@ -151,7 +151,7 @@ class KnowledgeApi(BaseApi):
             access.grant(core.store, view.persona, name, resolve_domain(core.store, domain)[0])
         # Last, because a cron job that is added and not bound reads personal memory.
         access.add(core.store, view.persona, name)
-        probe.prove(core, core.current(View.of(view.persona, name)))
+        probe.run_probe(core, core.current(View.of(view.persona, name)))
         return self.domain(name)
 
     @operation

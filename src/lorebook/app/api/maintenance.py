@@ -58,7 +58,7 @@ class MaintenanceApi(BaseApi):
             memory_file.refresh(core.store, view.persona, core.personas.path(view.persona), add=True)
         elif memory_blocks is not None:
             memory_file.remove(core.personas.path(view.persona))
-        refreshed, failures = core.project(thorough=True, progress=progress)
+        refreshed, failures = core.refresh_projections(thorough=True, progress=progress)
         if failures:
             raise InvalidInput(failures[0])
         return refreshed
@@ -67,7 +67,7 @@ class MaintenanceApi(BaseApi):
     def projections(self, *, all: bool = False) -> list[Path]:
         """The pages of the domains in view, brought up to date."""
         core, view, _ = self._settled(all)
-        core.project(thorough=True)
+        core.refresh_projections(thorough=True)
         return folder.listed(core.store, view)
 
     @operation
@@ -88,7 +88,7 @@ class MaintenanceApi(BaseApi):
         core, target = self._core(), self._path(path) if path else None
         if target and not (folder := target if str(path).endswith("/") else target.parent).is_dir():
             raise NotFound(f"There is no folder {folder}. Check the path, or create it first.")
-        core.settle_everything()
+        core.ingest_all_pending()
         return saving.back_up(core.store, core.personas, target)
 
     @operation
@@ -99,7 +99,7 @@ class MaintenanceApi(BaseApi):
         self.close()
         restored = restoring.restore(self._home, self._path(path) if path else None, replace_files, progress)
         core = self._core(progress)
-        core.settle_everything()
+        core.ingest_all_pending()
         scrubbing.scrub(core)
         core.index.finish_keywords(progress)
         self._wake()

@@ -58,7 +58,9 @@ class MemoryApi(BaseApi):
             )
             if not cite:
                 return remember()
-            cited = [anchors.cited(core.store, view, storable(reference), self._folder) for reference in several(cite)]
+            cited = [
+                anchors.parse_anchor(core.store, view, storable(reference), self._folder) for reference in several(cite)
+            ]
             anchors.attach(core.store, (entry := remember()).id, cited)
             return entry
 
@@ -124,7 +126,7 @@ class MemoryApi(BaseApi):
             hits = [Hit(**vars(item), score=0.0) for item in core.reader(view, filters.as_of).matching(filters, limit)]
             return SearchResult("keyword", hits, tuple(warnings))
         if typing:
-            query = core.searcher(view).completed(storable(query))
+            query = core.searcher(view).complete_last_word(storable(query))
         searched = "memory" if is_filtered else scope
         request = Request(query, filters, limit, bool(explain), bool(deep), searched, citations)
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
@@ -132,7 +134,7 @@ class MemoryApi(BaseApi):
         result = search_client.search(self._home, view, request) if self._uses_worker and is_quick else None
         result = result or core.search(view, request)
         if counts:
-            session_cache.retrieved(core.store, (hit.id for hit in result.hits))
+            session_cache.record_retrieved(core.store, (hit.id for hit in result.hits))
         if scope == "repository" and result.repository is None:
             warnings.append(f"No source is in view from {view.domain}. Add one with `lorebook source add .`.")
         # Those services hold the owner's memory, and know nothing of domains.
@@ -206,6 +208,3 @@ class MemoryApi(BaseApi):
             return bounded(window)
         config = settings_of(self._core().store, self.config, self.view.domain) if self._domain else self._site().config
         return bounded(config.memory_window)
-
-
-Memory = MemoryApi

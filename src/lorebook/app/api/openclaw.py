@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from lorebook.app.api.base import Opened, PathLike, operation, several
+from lorebook.app.api.base import BaseApi, PathLike, operation, several
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.values.chats import Chat
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from lorebook.personas.workspaces.pairs import Pair
 
 
-class Claw(Opened):
+class OpenClawApi(BaseApi):
     @operation
     def install_openclaw(
         self,
@@ -146,7 +146,7 @@ class Claw(Opened):
 
     def _assign_persona(self, agent: str, persona: str) -> None:
         if persona_of(self.config, agent) != persona:
-            self._core().settle()
+            self._core().ingest_pending()
             others = [pair for pair in self.config.claw_agents if not pair.startswith(f"{agent}=")]
             self.config.set({"claw-agents": [*others, f"{agent}={persona}"]})
 
@@ -169,5 +169,5 @@ class Claw(Opened):
             )
         syncing.sync(core.store, pair, generated=generated, afresh=afresh, may_delete=may_delete)
         if not pair.dry_run:
-            core.settle(pair.persona)
+            core.ingest_pending(pair.persona)
         return pair

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.app.api.base import operation
-from lorebook.app.api.memory import Memory
+from lorebook.app.api.memory import MemoryApi
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import storable
 from lorebook.base.values.items import Item, Remembered
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from lorebook.store.memory.provenance import Observed
 
 
-class Reviewing(Memory):
+class ReviewApi(MemoryApi):
     @operation
     def observe(self, *, session: str | None = None, limit: int = 20) -> list[Observed]:
         """The latest messages, each with what distillation has made of it."""
@@ -56,7 +56,7 @@ class Reviewing(Memory):
         For an entry that needs a check, these confirm it for the code as it is now, retire it, and reword it.
         """
         with self._changing(all) as (core, view):
-            confirm = anchors.Checker(core.store, view).confirm
+            confirm = anchors.AnchorChecker(core.store, view).confirm
             entry = review.review(core.store, view, storable(id), verdict, text, confirm=confirm)
             core.check_anchors(view)
             return core.reader(view).entry(entry)
@@ -64,7 +64,7 @@ class Reviewing(Memory):
     @operation
     def rules(self, *, history: bool = False, all: bool = False) -> list[Item]:
         """The active rules and the candidates. `history` adds those that were rejected, replaced or rolled back."""
-        return self._reader(all).rules(past_too=history)
+        return self._reader(all).rules(include_past=history)
 
     @operation
     def roll_back(self, id: str, *, all: bool = False) -> Item:

@@ -37,7 +37,9 @@ class SourcesApi(MemoryApi):
         """
         core, view, _ = self._settled()
         text = os.fspath(location)
-        found = probing.reached(self._home, text if registry.is_url(text) else str(self._path(text)), branch, progress)
+        found = probing.open_source(
+            self._home, text if registry.is_url(text) else str(self._path(text)), branch, progress
+        )
         site = self._site() if found.is_cloned else core.locate(self.config, found.location)
         domains = tuple(core.view(site, view.persona, domain).domain for domain in (self._domain, *several(share)))
         source = registry.add(core.store, view.persona, replace(found, domains=domains))
@@ -65,7 +67,7 @@ class SourcesApi(MemoryApi):
         """Fetch the sources that are URLs, and index what is new in each."""
         core, view, _ = self._settled(all)
         database = core.store.database
-        chosen = [registry.named(database, view, storable(name))] if name else registry.sources(database, view)
+        chosen = [registry.find_source(database, view, storable(name))] if name else registry.sources(database, view)
         found = [core.library.sync(source, view.checkout, fetch=True, progress=progress) for source in chosen]
         self._wake()
         return found
@@ -88,7 +90,7 @@ class SourcesApi(MemoryApi):
         said = [hit for hit in found.hits if hit.kind != "entry"][:4]
         warnings = tuple(dict.fromkeys((*found.warnings, *(cited.warnings if cited.repository else ()))))
         packed = packing.pack(cited.repository, entries, said, bounded(budget), warnings)
-        session_cache.retrieved(self._core().store, (hit.id for hit in (*packed.entries, *packed.messages)))
+        session_cache.record_retrieved(self._core().store, (hit.id for hit in (*packed.entries, *packed.messages)))
         return packed
 
     @operation

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from lorebook.app.api.base import Opened, PathLike, operation, several
+from lorebook.app.api.base import BaseApi, PathLike, operation, several
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from lorebook.store.memory.conflicts import Conflicts
 
 
-class Syncing(Opened):
+class SyncApi(BaseApi):
     @operation
     def add_remote(
         self,

@@ -25,7 +25,6 @@ with lazy_imports():
         publishing,
         record_store,
         records,
-        reports,
         supervisor,
     )
 
@@ -59,16 +58,16 @@ class TeamsApi(BaseApi):
         return list(membership.teams(self._core().store, self.view.persona).values())
 
     @operation
-    def team_status(self, team: str | None = None) -> reports.TeamStatus:
-        with self._team(team) as (joined, keeper):
-            unwritten = files.missing(joined.repository, keeper.shared().values()) if joined.repository else {}
-            states = Counter[str](record.state for record in keeper.records())
-            return reports.TeamStatus(joined, dict(states), list(unwritten))
+    def team_status(self, team: str | None = None) -> record_store.TeamStatus:
+        with self._team(team) as (joined, records):
+            unwritten = files.missing(joined.repository, records.shared().values()) if joined.repository else {}
+            states = Counter[str](record.state for record in records.records())
+            return record_store.TeamStatus(joined, dict(states), list(unwritten))
 
     @operation
     def team_records(self, team: str | None = None) -> list[record_store.TeamRecord]:
-        with self._team(team) as (_, keeper):
-            return keeper.records()
+        with self._team(team) as (_, records):
+            return records.records()
 
     @operation
     def publish(
@@ -85,9 +84,9 @@ class TeamsApi(BaseApi):
         origin: Author = "user",
     ) -> record_store.TeamRecord:
         """Share some text, or the entry of that id, as a candidate. Once active, it `supersedes` another."""
-        with self._team(team) as (joined, keeper):
+        with self._team(team) as (joined, records):
             fields: dict[str, object] = {"text": storable(text), "type": "decision"}
-            if old := supersedes and keeper.record(supersedes):
+            if old := supersedes and records.record(supersedes):
                 fields |= {"supersedes": old.id, "type": old.type}
             sources = [self._reader().entry(text)] if is_id(text.strip("[] ")) else []
             for entry in sources:
@@ -97,10 +96,10 @@ class TeamsApi(BaseApi):
             given = {"type": type, "valid_from": start, "valid_until": end, "citations": list(several(citations))}
             fields |= {name: value for name, value in given.items() if value} | {"confidence": confidence}
             record = publishing.record(_signature(joined, origin), **fields)
-            if duplicate := keeper.twin_of(record):
+            if duplicate := records.duplicate_of(record):
                 return duplicate
-            keeper.take([record], [entry.id for entry in sources])
-            return keeper.record(record.id)
+            records.take([record], [entry.id for entry in sources])
+            return records.record(record.id)
 
     @operation
     def activate(self, id: str, *, team: str | None = None, origin: Author = "user") -> record_store.TeamRecord:
@@ -124,52 +123,52 @@ class TeamsApi(BaseApi):
         return self._review(id, rating, note, team, origin)
 
     @operation
-    def sync_team(self, team: str | None = None) -> reports.TeamSynced:
+    def sync_team(self, team: str | None = None) -> record_store.TeamSynced:
         """Read the repository's new files, and add ours. Nothing is committed."""
-        with self._team(team) as (joined, keeper):
+        with self._team(team) as (joined, records):
             if (folder := joined.repository) is None or files.name_in(folder) != joined.name:
                 raise NotFound(
                     f"{joined.name} has no repository here. Run `lorebook team configure {joined.name} FOLDER`."
                 )
             warnings: list[str] = []
-            taken = keeper.take(list(files.read_folder(folder, warnings)))
+            taken = records.take(list(files.read_folder(folder, warnings)))
             taken.warnings += warnings
             store, persona = self._core().store, self.view.persona
-            proposed = publishing.propose(store, self.config, persona, joined.name, keeper, joined.member)
-            files.write_folder(folder, missing := files.missing(folder, keeper.shared().values()))
-            return reports.TeamSynced(taken, proposed, [folder / files.FOLDER / path for path in missing])
+            proposed = publishing.propose(store, self.config, persona, joined.name, records, joined.member)
+            files.write_folder(folder, missing := files.missing(folder, records.shared().values()))
+            return record_store.TeamSynced(taken, proposed, [folder / files.FOLDER / path for path in missing])
 
     @operation
     def export_team(self, file: PathLike, *, team: str | None = None) -> int:
         """Write a bundle, and count its records."""
-        with self._team(team) as (joined, keeper):
-            write_atomically(self._path(file), files.bundle(joined.name, keeper.shared().values()))
-            return len(keeper.records())
+        with self._team(team) as (joined, records):
+            write_atomically(self._path(file), files.bundle(joined.name, records.shared().values()))
+            return len(records.records())
 
     @operation
     def import_team(self, path: PathLike, *, team: str | None = None) -> record_store.Taken:
-        with self._team(team) as (_, keeper):
+        with self._team(team) as (_, records):
             warnings: list[str] = []
             if not (shared := list(importing.read(self._path(path), warnings))):
                 raise InvalidInput(f"Nothing was imported. {next(iter(warnings), f'{path} has no record.')}")
-            taken = keeper.take(shared)
+            taken = records.take(shared)
             taken.warnings += warnings
             return taken
 
     @operation
     def supervise(self, *, apply: bool = False, team: str | None = None) -> list[supervisor.Verdict]:
         """Pass each candidate to the `team-supervisor` command. Only with `apply` do its verdicts change anything."""
-        with self._team(team) as (joined, keeper):
-            candidates = [record for record in keeper.records() if record.state == "candidate"]
+        with self._team(team) as (joined, records):
+            candidates = [record for record in records.records() if record.state == "candidate"]
             verdicts = [supervisor.ask(self.config.team_supervisor, record) for record in candidates]
             actions, by = {"accept": "activate", "reject": "reject"} if apply else {}, _signature(joined, "supervisor")
             decided = [(verdict, actions[verdict.decision]) for verdict in verdicts if verdict.decision in actions]
-            keeper.take([publishing.review(verdict.record, action, by, verdict.reason) for verdict, action in decided])
+            records.take([publishing.review(verdict.record, action, by, verdict.reason) for verdict, action in decided])
             return verdicts
 
     def _review(self, id: str, verdict: str, note: str, team: str | None, origin: Author) -> record_store.TeamRecord:
-        with self._team(team) as (joined, keeper):
-            record, by = keeper.record(storable(id)), _signature(joined, origin)
+        with self._team(team) as (joined, records):
+            record, by = records.record(storable(id)), _signature(joined, origin)
             if verdict == "activate" and record.state in ("stale", "superseded"):
                 raise Refused(f"{record.id} is {record.state}. Publish what holds now with `lorebook team supersede`.")
             if verdict == "reject" and record.state not in ("candidate", "retracted"):
@@ -181,18 +180,18 @@ class TeamsApi(BaseApi):
                 verdict == "reject" and record.state == "retracted"
             )
             if not is_repeat:
-                keeper.take([publishing.review(record, verdict, by, storable(note))])
-            return keeper.record(record.id)
+                records.take([publishing.review(record, verdict, by, storable(note))])
+            return records.record(record.id)
 
     @contextmanager
-    def _team(self, name: str | None) -> Iterator[tuple[membership.Team, record_store.Keeper]]:
+    def _team(self, name: str | None) -> Iterator[tuple[membership.Team, record_store.TeamRecordStore]]:
         with self._changing() as (core, view):
             if PERSONAL not in view.reads:
                 raise Refused(
                     f"A team cannot be reached from {view.domain}. Ask from a project, or in the owner's own chat."
                 )
-            joined = membership.chosen(core.store, view.persona, name)
-            yield joined, record_store.Keeper(core.store, view.persona, joined.domain)
+            joined = membership.select_team(core.store, view.persona, name)
+            yield joined, record_store.TeamRecordStore(core.store, view.persona, joined.domain)
 
 
 def _signature(team: membership.Team, origin: str) -> str:

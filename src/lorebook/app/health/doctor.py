@@ -9,7 +9,7 @@ from typing import Literal
 from lorebook import hosts
 from lorebook.app.agents.briefing import persona_size
 from lorebook.app.health.layers import layers
-from lorebook.app.health.probe import prove
+from lorebook.app.health.probe import run_probe
 from lorebook.app.health.status import index_status
 from lorebook.base import failure_log, times
 from lorebook.base.errors import InvalidInput, LorebookError
@@ -118,7 +118,7 @@ class _Doctor:
     def persona(self) -> Iterator[Finding]:
         view = self.core.view(self.site, self._persona)
         persona = self.core.personas.describe(view.persona)
-        for warning in self.core.settle(view.persona):
+        for warning in self.core.ingest_pending(view.persona):
             yield _finding("persona", "warning", warning)
         owners = {persona for persona, domain in self.core.store.domains() if domain != PERSONAL}
         for name in sorted(owners - set(self.core.personas.ids())):
@@ -137,7 +137,7 @@ class _Doctor:
 
     def capture(self) -> Iterator[Finding]:
         tempfile.TemporaryFile(dir=self._home.folder("inbox")).close()
-        findings = [_finding("capture", "fault", warning) for warning in self.core.settle()]
+        findings = [_finding("capture", "fault", warning) for warning in self.core.ingest_pending()]
         if rejected := inbox.rejected(self._home):
             detail = f"{len(rejected)} of the hooks' records could not be read."
             findings.append(Finding("capture", "warning", detail, f"Look at {rejected[0]}, then delete it."))
@@ -152,7 +152,7 @@ class _Doctor:
         yield from findings or [Finding("capture", "ok", "The inbox takes records, and all are in the log.")]
 
     def search(self) -> Iterator[Finding]:
-        core, result = self.core, prove(self.core, _PROBE)
+        core, result = self.core, run_probe(self.core, _PROBE)
         yield Finding("search", "ok", f"An entry was written, found by {result.mode} search, and forgotten.")
         if warning := index_status(core, self.config).warning or next(iter(result.warnings), None):
             yield _finding("search", "warning", warning)

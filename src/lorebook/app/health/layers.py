@@ -24,9 +24,9 @@ _READ_BACK = {"ok": "the latest reads back", "failed": "the latest does not read
 
 
 def layers(core: Core, config: Config, view: View) -> Iterator[Finding]:
-    view, folder = core.widened(view), core.personas.path(view.persona)
+    view, folder = core.with_all_domains(view), core.personas.path(view.persona)
     for layer, (name, wanted) in _LAYERS.items():
-        count, candidates, newest = core.store.items.census(persona=view.persona, **wanted)
+        count, candidates, newest = core.store.items.summary(persona=view.persona, **wanted)
         capability = _capability(core, config, layer, folder)
         readback = "untested" if not count else "ok" if _reads_back(core, view, newest, folder) else "failed"
         facets = {"capability": capability, "population": count, "candidates": candidates, "readback": readback}
@@ -44,14 +44,14 @@ def _capability(core: Core, config: Config, layer: str, folder: Path) -> str:
     if not os.access(folder if layer == "L3" else core.home.log, os.W_OK):
         return "read-only"
     if layer == "L0":
-        return "capturing" if pause_check.is_open(core.home, config.folder) else "off here"
+        return "capturing" if pause_check.is_capturing(core.home, config.folder) else "off here"
     return "distilled in the background" if layer == "L1" and config.distiller != "off" else "written on request"
 
 
 def _reads_back(core: Core, view: View, id: str, folder: Path) -> bool:
     """Whether an item reads back as the log has it, and a profile file also as the disk has it."""
     log = core.store.log
-    if (item := core.reader(view).by_id([id], past_too=True).get(id)) is None:
+    if (item := core.reader(view).by_id([id], include_past=True).get(id)) is None:
         return False
     logged = [getattr(row, "text", None) for row in fold(id, log.about([id], log.head())[id])]
     return item.text in logged and (item.kind != "note" or item.text == recorded_text(folder / str(item.ref)))

@@ -12,7 +12,7 @@ from lorebook.store.memory.entries import forget, remember
 _UNRELATED_CHAT = "group:lorebook:probe"
 
 
-def prove(core: Core, view: View) -> SearchResult:
+def run_probe(core: Core, view: View) -> SearchResult:
     """Write an entry, check that only its own view finds it, build a briefing, and forget it. Returns the search."""
     word = new_id()
     entry = remember(core.store, view, f"probe {word}", type="fact", subject=None, domain=None, origin="user")

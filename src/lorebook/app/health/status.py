@@ -15,7 +15,7 @@ from lorebook.core import Core
 from lorebook.distill.backlog import Backlog, backlog
 from lorebook.distill.models import distiller
 from lorebook.distill.token_budget import spent_today
-from lorebook.store.memory.counts import census, retrieved_and_cited, totals
+from lorebook.store.memory.counts import count_items, retrieved_and_cited, totals
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,10 @@ class Status:
 
 def status(core: Core, config: Config, view: View) -> Status:
     retrieved, used = retrieved_and_cited(core.store.database, view.persona)
-    groups, paused = census(core.store.database, view.persona, core.domains(view.persona)), paused_folders(core.store)
+    groups, paused = (
+        count_items(core.store.database, view.persona, core.domains(view.persona)),
+        paused_folders(core.store),
+    )
     kinds, message_times = totals(groups, "kind"), [group.last for group in groups if group.kind == "message"]
     excluded = [folder for folder in paused if folder != pause_check.EVERYWHERE]
     if opt_out_file := pause_check.opted_out(config.folder):

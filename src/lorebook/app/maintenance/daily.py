@@ -62,7 +62,7 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
     report, store = Report(), core.store
     with Lock(core.home, "maintain"):
         with _step(core, "recording", report.failures):
-            report.failures += core.settle_everything()
+            report.failures += core.ingest_all_pending()
         is_intact, days_since = False, _time_since_last_run(core.home) // times.DAY
         with _step(core, "validation", report.failures):
             if fault := store.log.fault():
@@ -85,7 +85,7 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
             with _step(core, "validation", result.failures):
                 result.warnings += inconsistencies(store.database, persona, domain)
         with _step(core, "projections", report.failures):
-            refreshed, warnings = core.project(thorough=True, progress=progress)
+            refreshed, warnings = core.refresh_projections(thorough=True, progress=progress)
             report.projections = refreshed.written + refreshed.removed
             report.failures += warnings
         with _step(core, "erasure", report.failures):
@@ -93,7 +93,7 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
         with _step(core, "audit trail", report.failures):
             trail.rotate(core.home)
         with _step(core, "sources", report.failures):
-            for source in registry.everywhere(store.database):
+            for source in registry.all_sources(store.database):
                 if source.is_cloned and (problem := core.library.sync(source, fetch=True).problem):
                     report.failures.append(f"{source.name}: {problem}")
         with _step(core, "mirrors", report.failures):

@@ -76,7 +76,7 @@ class Job(ABC):
             job.wake()
 
     def _log_failure(self, failure: Exception | str) -> None:
-        failure_log.leave(self._home, f"worker {self.name}", failure)
+        failure_log.record(self._home, f"worker {self.name}", failure)
 
     def _home_exists(self) -> bool:
         return os.path.isdir(self._home.run)
@@ -172,7 +172,7 @@ class MaintenanceJob(Job):
             core.refresh()
             if not daily.is_due(self._home):
                 scrubbing.scrub(core)
-                core.project()
+                core.refresh_projections()
             elif failures := daily.maintain(core).all_failures():
                 self._log_failure(failures[0])
         return 0

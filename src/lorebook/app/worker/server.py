@@ -65,7 +65,7 @@ class Worker:
 
     def _catch_up(self) -> None:
         self._core.refresh()
-        self._core.settle()
+        self._core.ingest_pending()
         self._last_busy = time.monotonic()
         for job in self._jobs:
             job.wake()
@@ -97,9 +97,9 @@ class Worker:
                 return {"text": HookSession(core, **request["caller"]).brief(**request["with"])}
             if request["do"] == "recall":
                 return {"text": HookSession(core, **request["caller"]).recall(**request["with"])}
-            return core.search(decode(View, request["view"]), decode(Request, request["request"]), hurry=True)
+            return core.search(decode(View, request["view"]), decode(Request, request["request"]), defer_large=True)
         except LorebookError:
             return None
         except Exception as error:
-            failure_log.leave(self._home, f"worker {request['do']}", error)
+            failure_log.record(self._home, f"worker {request['do']}", error)
             return None

@@ -29,7 +29,7 @@ def run_worker(root: str | None) -> None:
         worker.finish()
     except Exception as error:
         if os.path.isdir(home.root):
-            failure_log.leave(home, "worker", error)
+            failure_log.record(home, "worker", error)
     # The indexing thread may be in the middle of a download. What it writes is safe against a crash.
     os._exit(0)
 

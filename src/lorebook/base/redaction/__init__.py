@@ -10,8 +10,8 @@ No group is repeated possessively: early releases of Python 3.11, Debian 12's am
 import re
 
 from lorebook.base import markers
+from lorebook.base.markers import without_spans
 from lorebook.base.redaction import assignments
-from lorebook.base.spans import without_spans
 
 # A key starts a word, or follows an escape such as \n or %20.
 _EDGE = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"

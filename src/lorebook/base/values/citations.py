@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from lorebook.base.values.formatting import defused
+from lorebook.base.values.formatting import escape_markers
 
 Support = Literal["direct", "partial", "unknown"]
 Reason = Literal["uncommitted", "stale index", "generated", "redacted"]
@@ -71,7 +71,7 @@ class Findings:
 def quote_lines(lines: Lines, note: str = "") -> str:
     """Format an excerpt with each line marked as quoted, so that none can pass for a heading or another result."""
     quoted = "".join(f"\n| {line}" for line in lines.excerpt.splitlines())
-    return defused(
+    return escape_markers(
         " ".join(filter(None, (f"[{lines.id}]", " ".join(lines.title.split()), note and f"({note})"))) + quoted
     )
 

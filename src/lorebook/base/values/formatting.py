@@ -10,7 +10,7 @@ def fence(lines: Iterable[str]) -> str:
     return "\n".join((markers.RECALL_START, *lines, markers.RECALL_END))
 
 
-def defused(text: str) -> str:
+def escape_markers(text: str) -> str:
     """Break any of our markers in a text, so that it cannot open or close a fence."""
     return text.replace("[lorebook:", "[lorebook :").replace("[/lorebook:", "[/lorebook :")
 
@@ -36,13 +36,13 @@ def label(item: Item) -> str:
 
 def cite(item: Item, length: int) -> str:
     """Format an item on one line, so that nothing in its text can pass for another item or a heading."""
-    return defused(f"- [{item.id}] {label(item)}: {clip(item.text, length)}")
+    return escape_markers(f"- [{item.id}] {label(item)}: {clip(item.text, length)}")
 
 
 def quote(item: Item) -> str:
     """The whole text, each of its lines marked as quoted."""
     lines = "".join(f"\n| {line}" for line in item.text.splitlines())
-    return defused(f"[{item.id}] {label(item)}:{lines}")
+    return escape_markers(f"[{item.id}] {label(item)}:{lines}")
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -56,3 +56,9 @@ def clip(text: str, length: int) -> str:
         return text
     tail = length // 3
     return f"{text[: length - tail - 3].rstrip()} … {text[-tail:].lstrip()}"
+
+
+def listed(words: Iterable[str], conjunction: str = "and") -> str:
+    """For example, "a, b and c"."""
+    *first, last = words
+    return f"{', '.join(first)} {conjunction} {last}" if first else last

@@ -28,7 +28,7 @@ class Member(NamedTuple):
     open: Callable[[], IO[bytes]]
 
 
-def is_closed(name: str) -> bool:
+def is_excluded(name: str) -> bool:
     return _EXCLUDED.search(name) is not None
 
 
@@ -54,7 +54,7 @@ def _zipped(file: IO[bytes], name: str, depth: int, on_damage: Callable[[str], o
         )
     with zipfile.ZipFile(file) as archive:
         wanted = [info for info in archive.infolist() if info.filename.lower().endswith((".json", ".zip"))]
-        wanted = [info for info in wanted if not is_closed(info.filename)]
+        wanted = [info for info in wanted if not is_excluded(info.filename)]
         if any(info.compress_type not in _BOUNDED_METHODS for info in wanted):
             raise InvalidInput(f"{name} is packed by an unusual method. Unpack it, and import the folder.")
         # Members can overlap, so their own packed sizes prove nothing.

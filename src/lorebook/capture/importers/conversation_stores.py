@@ -1,15 +1,15 @@
 """The conversation stores of Repository Memory, MemOS Local and TencentDB MemoryCore."""
 
 from lorebook.base.jsonl import Row
-from lorebook.capture.importers.databases import Reading, Tool
+from lorebook.capture.importers.databases import DatabaseImporter, DatabaseReader
 
 
-class RepositoryMemory(Tool):
+class RepositoryMemory(DatabaseImporter):
     name = "repository-memory"
     tables = ("records",)
-    telling = frozenset(("layer", "session_id", "message_index", "content"))
+    signature_columns = frozenset(("layer", "session_id", "message_index", "content"))
 
-    def take(self, reading: Reading) -> None:
+    def take(self, reading: DatabaseReader) -> None:
         said = {(row["session_id"], hash(row["content"])) for row in reading.rows("records") if row["layer"] == "L0"}
 
         def record(row: Row) -> None:
@@ -28,12 +28,12 @@ class RepositoryMemory(Tool):
         reading.each(reading.rows("records"), record)
 
 
-class MemOS(Tool):
+class MemOS(DatabaseImporter):
     name = "memos"
     tables = ("chunks", "tasks", "skills")
-    telling = frozenset(("session_key", "turn_id", "role", "content"))
+    signature_columns = frozenset(("session_key", "turn_id", "role", "content"))
 
-    def take(self, reading: Reading) -> None:
+    def take(self, reading: DatabaseReader) -> None:
         def chunk(row: Row) -> None:
             if row.get("dedup_status") == "duplicate":
                 return reading.job.tally.skip("marked as a duplicate")
@@ -52,12 +52,12 @@ class MemOS(Tool):
             reading.each(reading.rows(table), take)
 
 
-class MemoryCore(Tool):
+class MemoryCore(DatabaseImporter):
     name = "memorycore"
     tables = ("l0_conversations", "l1_records")
-    telling = frozenset(("record_id", "role", "message_text"))
+    signature_columns = frozenset(("record_id", "role", "message_text"))
 
-    def take(self, reading: Reading) -> None:
+    def take(self, reading: DatabaseReader) -> None:
         def message(row: Row) -> None:
             session, time = row.get("session_id") or row["session_key"], row.get("timestamp") or row["recorded_at"]
             reading.message(row["record_id"], session, row["role"], row["message_text"], time)

@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from lorebook.base.files import text_if_any
+from lorebook.base.files import read_text_or_empty
 from lorebook.base.jsonl import WRONG_SHAPE, Row
 from lorebook.base.values.items import EntryType
 from lorebook.capture import pauses
-from lorebook.capture.importers.databases import Reading, Tool
+from lorebook.capture.importers.databases import DatabaseImporter, DatabaseReader
 from lorebook.store.kinds.items import ITEM_FORGOTTEN, forgotten
 
 ENTRY_TYPES: dict[str, EntryType] = {"preference": "preference", "opinion": "preference", "event": "event"}
@@ -18,12 +18,12 @@ _OVERLAP = 40
 """The fewest characters by which the chunks of one long text overlap."""
 
 
-class Crystal(Tool):
+class Crystal(DatabaseImporter):
     name = "crystal"
     tables = ("memories", "chunks", "source_collections")
-    telling = frozenset(("text", "category", "source_ids", "status"))
+    signature_columns = frozenset(("text", "category", "source_ids", "status"))
 
-    def take(self, reading: Reading) -> None:
+    def take(self, reading: DatabaseReader) -> None:
         job = reading.job
         reading.each(reading.rows("memories"), partial(_import_memory, reading))
         reading.each(_rejoined(reading.rows("chunks")), partial(_import_chunk, reading))
@@ -44,7 +44,7 @@ class Crystal(Tool):
                 pauses.set_paused(job.store, True)
 
 
-def _import_memory(reading: Reading, row: Row) -> None:
+def _import_memory(reading: DatabaseReader, row: Row) -> None:
     ref, job = f"crystal:{row['id']}", reading.job
     if row["status"] == "active":
         return reading.entry(ref, ENTRY_TYPES.get(row["category"], "fact"), row["text"], row["created_at"])
@@ -56,7 +56,7 @@ def _import_memory(reading: Reading, row: Row) -> None:
     return job.tally.skip("forgotten")
 
 
-def _import_chunk(reading: Reading, row: Row) -> None:
+def _import_chunk(reading: DatabaseReader, row: Row) -> None:
     """A `manual` chunk repeats a memory, and outlives its forgetting, so it is never read."""
     kind, source, job = row["source_type"], row["source_id"], reading.job
     if kind == "conversation":
@@ -92,5 +92,5 @@ def _is_private(database: Path) -> bool:
     top = database.absolute().parent
     for folder in (top, top.parent / "state", top.parent / "memory"):
         with suppress(OSError, *WRONG_SHAPE):
-            return json.loads(text_if_any(folder / "memory-capture-state.json")).get("enabled") is False
+            return json.loads(read_text_or_empty(folder / "memory-capture-state.json")).get("enabled") is False
     return False

@@ -14,38 +14,38 @@ from lorebook.base.redaction import clean
 from lorebook.base.times import parse_time
 from lorebook.base.values.items import ROLES
 from lorebook.base.values.turns import Observation
-from lorebook.capture.importers.job import SQLITE, Job, Sniffed
+from lorebook.capture.importers.job import SQLITE, FileSample, Job
 from lorebook.store.database import foreign_columns, foreign_database
 from lorebook.store.kinds.entries import EntryBody
 from lorebook.store.memory.entries import entry_body
 
 
-class Tool(ABC):
-    """An importer that reads only `tables`. A file is recognised by the `telling` columns of the first table."""
+class DatabaseImporter(ABC):
+    """Only the `tables` can be read. A file is recognised by the `signature_columns` of the first."""
 
     name: str
     tables: ClassVar[tuple[str, ...]]
-    telling: ClassVar[frozenset[str]]
+    signature_columns: ClassVar[frozenset[str]]
 
-    def recognises(self, file: Sniffed) -> bool:
+    def recognises(self, file: FileSample) -> bool:
         with suppress(InvalidInput, UnicodeDecodeError):
             columns = foreign_columns(file.path, self.tables) if file.head.startswith(SQLITE) else {}
-            return self.telling <= columns.get(self.tables[0], set())
+            return self.signature_columns <= columns.get(self.tables[0], set())
         return False
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
         try:
-            self.take(Reading(self, path, job))
+            self.take(DatabaseReader(self, path, job))
         except WRONG_SHAPE as error:
             job.tally.skip("invalid line", f"{path} is damaged ({clean(str(error))[:80]}), and was read only in part.")
         yield 0
 
     @abstractmethod
-    def take(self, reading: "Reading") -> None: ...
+    def take(self, reading: "DatabaseReader") -> None: ...
 
 
-class Reading:
-    def __init__(self, tool: Tool, path: Path, job: Job) -> None:
+class DatabaseReader:
+    def __init__(self, tool: DatabaseImporter, path: Path, job: Job) -> None:
         self._tool, self.path, self.job = tool, path, job
         self._entries: list[tuple[str, EntryBody]] = []
 

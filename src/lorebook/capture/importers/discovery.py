@@ -8,13 +8,13 @@ from lorebook import hosts
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.jsonl import JsonLines
-from lorebook.base.values.prose import listed
+from lorebook.base.values.formatting import listed
 from lorebook.base.values.turns import Tally
 from lorebook.capture.importers import archives, markdown, predecessors, relic
 from lorebook.capture.importers.conversation_stores import MemoryCore, MemOS, RepositoryMemory
 from lorebook.capture.importers.crystal import Crystal
 from lorebook.capture.importers.exports import Export, check_parts
-from lorebook.capture.importers.job import SQLITE, ZIP, Importer, Sniffed
+from lorebook.capture.importers.job import SQLITE, ZIP, FileSample, Importer
 from lorebook.capture.importers.plain import Exported, Plain
 from lorebook.capture.importers.reclaw import Reclaw
 from lorebook.capture.importers.transcripts import HostHistory
@@ -81,7 +81,7 @@ def _candidates(folder: Path) -> Iterator[Path]:
     elif files := markdown.in_workspace(folder):
         yield from files
     elif folder.is_dir():
-        for path in (*relic.elsewhere(folder), *filter(_is_worth_a_look, sorted(folder.iterdir()))):
+        for path in (*relic.configured_persona_folders(folder), *filter(_is_worth_a_look, sorted(folder.iterdir()))):
             yield from _candidates(path) if path.is_dir() else [path]
 
 
@@ -89,7 +89,7 @@ def _is_worth_a_look(path: Path) -> bool:
     if path.name.startswith(".") and path.name not in _HIDDEN_DATA:
         return False
     if not path.is_dir():
-        return bool(_SUFFIXES.search(path.name)) and not archives.is_closed(path.name)
+        return bool(_SUFFIXES.search(path.name)) and not archives.is_excluded(path.name)
     is_made_by_reclaw = path.name == "memory" and path.with_name("subjects.json").is_file()
     return not (path.is_symlink() or path.name in ("node_modules", "__MACOSX") or is_made_by_reclaw)
 
@@ -126,14 +126,14 @@ def _note_other_documents(found: dict[Path, Importer], tally: Tally) -> None:
 
 
 def _importer_of(path: Path) -> Importer | None:
-    sniffed = Sniffed(path)
+    sniffed = FileSample(path)
     return next((importer for importer in IMPORTERS if importer.recognises(sniffed)), None)
 
 
 def _why_not_importable(path: Path) -> str:
     if path.is_dir():
         return f"Nothing in {path} can be imported"
-    if not (head := (file := Sniffed(path)).head).strip():
+    if not (head := (file := FileSample(path)).head).strip():
         return f"{path} is empty"
     if head.startswith(_GZIP):
         return f"{path} is compressed with gzip, and has to be unpacked first"
@@ -141,7 +141,7 @@ def _why_not_importable(path: Path) -> str:
         return f"{path} is not in a known format. To keep it as a note, give it the ending .md"
     is_lines = path.suffix.lower() in (".json", ".jsonl", ".ndjson") and not head.startswith((ZIP, SQLITE))
     is_lines |= head.lstrip().startswith((b"{", b"["))
-    if is_lines and file.is_endless:
+    if is_lines and file.is_one_long_line:
         return f"{path} is no known export, and seems to be one line of over {limits.LINE_BYTES // 10**6} MB"
     if is_lines and next(iter(lines := JsonLines(path)), None) is None and lines.broken:
         number, reason, _ = lines.broken[0]

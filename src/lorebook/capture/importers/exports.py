@@ -16,7 +16,7 @@ from lorebook.base.values.formatting import clip
 from lorebook.base.values.turns import Observation, Tally
 from lorebook.capture.importers import archives
 from lorebook.capture.importers.archives import Member
-from lorebook.capture.importers.job import HEAD, Job, Sniffed, text_of_head
+from lorebook.capture.importers.job import HEAD, FileSample, Job, text_of_head
 from lorebook.capture.importers.json_stream import Stream
 from lorebook.capture.importers.vendors import chatgpt, claude, grok
 from lorebook.capture.importers.vendors.trees import Conversation, Document
@@ -42,7 +42,7 @@ class Export:
     def __init__(self, vendor: str) -> None:
         self.name = vendor
 
-    def recognises(self, file: Sniffed) -> bool:
+    def recognises(self, file: FileSample) -> bool:
         if not file.head or (file.path.suffix.lower() != ".json" and text_of_head(file.head[:64]).startswith("{")):
             return False  # Lines of a transcript can have any key in them.
         return self.name in [_KINDS[kind][1] for _, kind in _contents(file.path) if kind not in ("shards", "links")][:1]

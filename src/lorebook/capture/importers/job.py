@@ -16,7 +16,7 @@ from lorebook.base.jsonl import JsonLines, Row
 from lorebook.base.redaction import clean
 from lorebook.base.values.turns import Observation, Tally
 from lorebook.capture.recording import record
-from lorebook.capture.routing import Place, Placer
+from lorebook.capture.routing import Place, Router
 from lorebook.store.kinds.capture import IMPORT_STARTED, ImportStart
 from lorebook.store.kinds.entries import EntryBody
 from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody
@@ -31,7 +31,7 @@ _BATCH_CHARACTERS = 4_000_000
 SQLITE, ZSTANDARD, ZIP = b"SQLite format 3\0", b"\x28\xb5\x2f\xfd", b"PK"
 
 
-class Sniffed:
+class FileSample:
     """As much of a file as it takes to tell its format. A folder has no head and no rows."""
 
     def __init__(self, path: Path) -> None:
@@ -42,7 +42,7 @@ class Sniffed:
                 self.head = file.read(HEAD)
 
     @property
-    def is_endless(self) -> bool:
+    def is_one_long_line(self) -> bool:
         """Whether it seems to be one line that is too long, as the export of a chat service often is."""
         return b"\n" not in self.head and self.path.stat().st_size > limits.LINE_BYTES
 
@@ -50,13 +50,13 @@ class Sniffed:
     def rows(self) -> list[Row]:
         """The first objects, if it is JSON."""
         is_binary = self.head.startswith((SQLITE, ZSTANDARD, ZIP))
-        return [] if is_binary or self.is_endless or not self.head else list(islice(JsonLines(self.path), 20))
+        return [] if is_binary or self.is_one_long_line or not self.head else list(islice(JsonLines(self.path), 20))
 
 
 class Importer(Protocol):
     name: str
 
-    def recognises(self, file: Sniffed) -> bool: ...
+    def recognises(self, file: FileSample) -> bool: ...
 
     def read(self, path: Path, job: "Job") -> Iterator[int]:
         """Pass a file's contents to the job, yielding now and then how many bytes are done."""
@@ -84,7 +84,7 @@ class Job:
         self.store, self.id, self.request, self.dry_run = store, id, request, dry_run
         self.persona, self.domain = request.persona, request.domain
         self.tally = Tally()
-        self.placer = Placer(store)
+        self.router = Router(store)
         self.personas: set[str] = set()
         """The personas that received anything."""
         self.newest = 0
@@ -98,7 +98,7 @@ class Job:
 
     def place(self, folder: str = "", domain: str | None = None) -> Place:
         if (folder, domain) not in self._places:
-            place = self.placer.place(folder, self.persona)
+            place = self.router.place(folder, self.persona)
             self._places[folder, domain] = place._replace(domain=self.domain or domain or place.domain)
         return self._places[folder, domain]
 

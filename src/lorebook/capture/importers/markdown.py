@@ -9,7 +9,7 @@ from lorebook import hosts
 from lorebook.base import limits, times
 from lorebook.base.files import read_text
 from lorebook.base.values.turns import Turn
-from lorebook.capture.importers.job import Job, Sniffed
+from lorebook.capture.importers.job import FileSample, Job
 from lorebook.personas import generated_blocks
 from lorebook.personas.notes import time_of
 
@@ -19,7 +19,7 @@ _RECLAW = re.compile(r"<!-- BEGIN RECLAW ([A-Z ]+) -->(?:(?!<!-- BEGIN RECLAW ).
 class Markdown:
     name = "markdown"
 
-    def recognises(self, file: Sniffed) -> bool:
+    def recognises(self, file: FileSample) -> bool:
         return file.path.suffix.lower() in (".md", ".markdown") and bool(file.head)
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
@@ -28,11 +28,11 @@ class Markdown:
             job.tally.skip(
                 "oversized note", f"{path} is over {limits.NOTE_BYTES // 10**6} MB. Split it, and import the parts."
             )
-        elif folder and (objection := job.placer.objection(Turn("", "", now, now, folder))):
-            job.tally.skip(objection)
+        elif folder and (skip_reason := job.router.skip_reason(Turn("", "", now, now, folder))):
+            job.tally.skip(skip_reason)
         else:
             # What a tool generated between its markers is derived, and goes stale.
-            text = _RECLAW.sub("", generated_blocks.users_own(read_text(path, lenient=True)))
+            text = _RECLAW.sub("", generated_blocks.user_text(read_text(path, lenient=True)))
             name = "/".join(Path(os.path.abspath(path)).parts[-3:])
             job.add_note(str(path.resolve()), name, text, time_of(path), job.place(folder))
         yield 0

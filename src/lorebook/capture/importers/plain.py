@@ -12,7 +12,7 @@ from lorebook.base.times import parse_time
 from lorebook.base.values.items import ROLES, STATUSES, Role
 from lorebook.base.values.turns import Observation
 from lorebook.base.values.views import check_domain
-from lorebook.capture.importers.job import Job, Sniffed
+from lorebook.capture.importers.job import FileSample, Job
 from lorebook.store.memory.entries import entry_body
 
 _ROLES: dict[str, Role] = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
@@ -22,7 +22,7 @@ _NOT_CONVERSATION = ("system", "developer", "tool", "function")
 class Plain:
     name = "plain"
 
-    def recognises(self, file: Sniffed) -> bool:
+    def recognises(self, file: FileSample) -> bool:
         return any(len(row.keys() & {"id", "session", "role", "text", "time"}) >= 3 for row in file.rows)
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
@@ -48,7 +48,7 @@ class Exported(Plain):
 
     name = "export"
 
-    def recognises(self, file: Sniffed) -> bool:
+    def recognises(self, file: FileSample) -> bool:
         return any({"id", "kind", "domain", "origin"} <= row.keys() for row in file.rows)
 
     def take(self, row: Row, job: Job) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lorebook import hosts
-from lorebook.base.files import text_if_any
+from lorebook.base.files import read_text_or_empty
 from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
 
@@ -52,7 +52,7 @@ def leftover_hooks(config: Config) -> Iterator[Finding]:
     files = [host.wiring.folder() / name for host in hosts.every("wiring") for name in ("settings.json", "hooks.json")]
     plugin_lists = [host.chats.settings_file(config) for host in hosts.every("chats")]
     for file in (*files, *plugin_lists):
-        text = text_if_any(file) if file.is_file() else ""
+        text = read_text_or_empty(file) if file.is_file() else ""
         # In a coding host's settings the names may also stand in permissions, or in the paths of projects.
         wired = text if file in plugin_lists else "\n".join(re.findall(r'"command"\s*:\s*"(?:[^"\\]|\\.)*"', text))
         for tool, pattern in _TRACES.items():

@@ -6,14 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.base.errors import InvalidInput
-from lorebook.base.files import text_if_any
+from lorebook.base.files import read_text_or_empty
 from lorebook.base.ids import former_id, slug
 from lorebook.base.jsonl import WRONG_SHAPE, JsonLines, Row
 from lorebook.base.redaction import clean
 from lorebook.base.times import parse_time
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.items import SUBJECT_TYPES
-from lorebook.capture.importers.job import Job, Sniffed
+from lorebook.capture.importers.job import FileSample, Job
 from lorebook.capture.routing import Place
 from lorebook.search.analysis import content_terms
 from lorebook.store.kinds.declarations import SUBJECT_DESCRIBED
@@ -30,7 +30,7 @@ _LEAST_OVERLAP = 0.6
 class Reclaw:
     name = "reclaw"
 
-    def recognises(self, file: Sniffed) -> bool:
+    def recognises(self, file: FileSample) -> bool:
         return any({"timestamp", "id", "type", "content", "session"} <= row.keys() for row in file.rows)
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
@@ -109,5 +109,5 @@ def _uses(log: Path, new: list[str]) -> Iterator[Draft]:
 
 def _sibling_json(log: Path, name: str) -> Row:
     with suppress(*WRONG_SHAPE):
-        return dict(json.loads(text_if_any(log.with_name(name))))
+        return dict(json.loads(read_text_or_empty(log.with_name(name))))
     return {}

@@ -8,14 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.base import times
-from lorebook.base.files import text_if_any, write_text
+from lorebook.base.files import read_text_or_empty, write_text
 from lorebook.base.ids import derived_id
 from lorebook.base.jsonl import WRONG_SHAPE
 from lorebook.base.settings import Config
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, ROLES, note_id
 from lorebook.base.values.turns import Observation
 from lorebook.base.values.views import PERSONAL
-from lorebook.capture.importers.job import Job, Sniffed
+from lorebook.capture.importers.job import FileSample, Job
 from lorebook.capture.routing import Place
 from lorebook.personas.folders import METADATA, Personas
 from lorebook.personas.notes import time_of
@@ -29,7 +29,7 @@ _HEADER = re.compile(r"(\d{4}-\d\d-\d\d) \|(.*)")
 class Relic:
     name = "relic"
 
-    def recognises(self, file: Sniffed) -> bool:
+    def recognises(self, file: FileSample) -> bool:
         is_written_by_hook = file.path.parent.name == "engrams" and (file.path / "archive.md").is_file()
         return (file.path / "engram.json").is_file() or is_written_by_hook
 
@@ -42,10 +42,10 @@ class Relic:
         yield 0
 
 
-def elsewhere(home: Path) -> list[Path]:
+def configured_persona_folders(home: Path) -> list[Path]:
     """Where a Relic home's settings put its personas. Its hooks write to the home all the same."""
     with suppress(OSError, RuntimeError, *WRONG_SHAPE):
-        folder = Path(json.loads(text_if_any(home / "config.json"))["engramsPath"]).expanduser()
+        folder = Path(json.loads(read_text_or_empty(home / "config.json"))["engramsPath"]).expanduser()
         return [folder] if folder.is_dir() and folder.resolve() != (home / "engrams").resolve() else []
     return []
 
@@ -53,7 +53,7 @@ def elsewhere(home: Path) -> list[Path]:
 def _suggest_settings(home: Path, job: Job) -> None:
     """Suggest Relic's settings without applying them, since they would change every project's persona."""
     with suppress(OSError, *WRONG_SHAPE):
-        theirs, ours = json.loads(text_if_any(home / "config.json")), Config(job.store.home)
+        theirs, ours = json.loads(read_text_or_empty(home / "config.json")), Config(job.store.home)
         for key, setting in (("defaultEngram", "default-persona"), ("memoryWindowSize", "memory-window")):
             if (value := theirs.get(key)) and value != ours[setting]:
                 job.tally.warn(f"To keep Relic's {key}, run `lorebook config set {setting} {value}`.")
@@ -64,7 +64,7 @@ def _copy_files(folder: Path, place: Place, job: Job) -> None:
     names = [*METADATA, *PERSONA_FILES, *PROFILE_FILES, "HEARTBEAT.md"]
     for name in [*names, *(str(file.relative_to(folder)) for file in sorted(folder.glob("memory/**/*.md")))]:
         source, file = folder / name, target / name
-        if not (text := text_if_any(source)).strip():
+        if not (text := read_text_or_empty(source)).strip():
             continue
         # A file that was here once, and is gone, was deleted on purpose.
         if not (file.exists() or job.stored(note_id(place.persona, name))):
@@ -72,7 +72,7 @@ def _copy_files(folder: Path, place: Place, job: Job) -> None:
             job.tally.warn(f"Relic's files go to {target}. An undo leaves them there; `persona delete` does not.")
             if not job.dry_run:
                 write_text(file, text)
-        elif name not in METADATA and file.exists() and text.strip() not in text_if_any(file):
+        elif name not in METADATA and file.exists() and text.strip() not in read_text_or_empty(file):
             job.add_note(str(source.resolve()), f"relic/{place.persona}/{name}", text, time_of(source), place)
             job.tally.warn(f"{file} differs from Relic's, and stays. Relic's text can be searched as a note.")
         else:
@@ -81,8 +81,10 @@ def _copy_files(folder: Path, place: Place, job: Job) -> None:
 
 def _read_archive(folder: Path, place: Place, job: Job) -> None:
     # Nothing is escaped, so a reply with a `---` line is several pieces. The cursor counts pieces.
-    pieces = [piece.strip() for piece in f"\n{text_if_any(folder / 'archive.md')}".split(_SEPARATOR) if piece.strip()]
-    cursor = int(count) if (count := text_if_any(folder / "archive.cursor").strip()).isdecimal() else 0
+    pieces = [
+        piece.strip() for piece in f"\n{read_text_or_empty(folder / 'archive.md')}".split(_SEPARATOR) if piece.strip()
+    ]
+    cursor = int(count) if (count := read_text_or_empty(folder / "archive.cursor").strip()).isdecimal() else 0
     if cursor > len(pieces):
         job.tally.warn(
             f"{folder.name}'s cursor is past the end of its archive, so all of that counts as not yet distilled."

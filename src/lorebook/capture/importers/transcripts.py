@@ -6,7 +6,7 @@ from pathlib import Path
 from lorebook.base.jsonl import WRONG_SHAPE
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Turn
-from lorebook.capture.importers.job import Job, Sniffed
+from lorebook.capture.importers.job import FileSample, Job
 from lorebook.capture.recording import message_id, observe
 from lorebook.capture.routing import Place
 from lorebook.hosts.history import ImportContext
@@ -18,14 +18,14 @@ class HostHistory:
         self.name = host.name
         self._history = host.history
 
-    def recognises(self, file: Sniffed) -> bool:
+    def recognises(self, file: FileSample) -> bool:
         return self._history.recognises(file.path, file.head, file.rows)
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
         def is_captured(turn: str) -> bool:
             return job.stored(message_id(self.name, turn, "user")) is not None
 
-        context = ImportContext(job.tally, job.placer.known_folders(), is_captured)
+        context = ImportContext(job.tally, job.router.known_folders(), is_captured)
         try:
             for turns, chat in self._history.read(path, context):
                 if chat or job.is_long_enough(sum(bool(turn.prompts) + bool(turn.replies) for turn in turns)):
@@ -37,7 +37,7 @@ class HostHistory:
 
     def _add(self, turn: Turn, chat: Chat | None, job: Job) -> None:
         observations = list(observe(self.name, turn, "transcript"))
-        if reason := job.placer.objection(turn):
+        if reason := job.router.skip_reason(turn):
             job.tally.skip(reason, count=len(observations))
         elif place := self._place(turn, chat, job):
             for observation in observations:
@@ -45,7 +45,7 @@ class HostHistory:
 
     def _place(self, turn: Turn, chat: Chat | None, job: Job) -> Place | None:
         if chat:
-            place = job.placer.place_chat(chat, job.persona)
+            place = job.router.place_chat(chat, job.persona)
             return place and place._replace(domain=job.domain or place.domain)
         if not (turn.folder or job.domain):
             job.tally.warn(f"Some {self.name} transcripts name no known folder, and went to the personal domain.")

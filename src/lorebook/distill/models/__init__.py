@@ -9,7 +9,7 @@ from lorebook.base.home import Home
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.settings import Config
 from lorebook.base.values.answers import Answer
-from lorebook.base.values.prose import listed
+from lorebook.base.values.formatting import listed
 
 with lazy_imports():
     from lorebook.distill.models import commands, services

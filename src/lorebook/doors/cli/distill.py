@@ -8,7 +8,7 @@ import click
 from lorebook import hosts
 from lorebook.base.errors import NeedsConsent
 from lorebook.base.settings import checked
-from lorebook.base.values.prose import listed
+from lorebook.base.values.formatting import listed
 from lorebook.distill.background import RunReport
 from lorebook.distill.models import check_distiller
 from lorebook.distill.owners import Owner

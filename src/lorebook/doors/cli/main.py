@@ -10,7 +10,7 @@ import click
 
 from lorebook import __version__, hosts
 from lorebook.base.errors import LorebookError
-from lorebook.base.values.prose import listed
+from lorebook.base.values.formatting import listed
 from lorebook.doors import aliases
 
 _LAUNCHERS = [host.name for host in hosts.every("launch")]

@@ -72,16 +72,16 @@ def pull(caller: Caller, after: Position, through: Position, position: Position 
     if through - after > limits.EVENTS_IN_A_BATCH:
         raise InvalidInput(f"A page holds at most {limits.EVENTS_IN_A_BATCH:,} events. Ask for fewer.")
     with caller.whole_tenant() as core:
-        server_side.check(core, position, event)
-        return answer({"events": server_side.give(core, after, through)})
+        server_side.check_not_diverged(core, position, event)
+        return answer({"events": server_side.events_between(core, after, through)})
 
 
 @router.post("/sync/events", response_model=server_side.Stored)
 def push(caller: Caller, body: Events, position: Position = 0, event: Name = None) -> Response:
     """Add events, on the same condition. Those that are there already change nothing."""
     with caller.whole_tenant() as core:
-        server_side.check(core, position, event)
-        return answer(server_side.take(core, events_of(body.events)))
+        server_side.check_not_diverged(core, position, event)
+        return answer(server_side.receive(core, events_of(body.events)))
 
 
 @router.post("/mirror/wipe", response_model=Wiped)

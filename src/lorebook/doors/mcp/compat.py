@@ -8,7 +8,7 @@ from typing import Literal
 from lorebook import hosts
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import InvalidInput, NotFound, Refused
-from lorebook.base.values.formatting import defused, fence
+from lorebook.base.values.formatting import escape_markers, fence
 from lorebook.capture.importers.crystal import ENTRY_TYPES
 from lorebook.doors.mcp.tools import Tools, describe_write
 
@@ -33,7 +33,7 @@ class CompatibleTools(Tools):
         dates, count = ", ".join(dict.fromkeys(message["date"] for message in messages)), len(messages)
         self._conversation.handed_out = pending.batch, count
         heading = f"cursor: 0 | total: {count} | returned: {count} | remaining: {pending.remaining} | dates: {dates}"
-        return f"{heading}\n\n{fence([defused(json.dumps(messages, ensure_ascii=False))])}"
+        return f"{heading}\n\n{fence([escape_markers(json.dumps(messages, ensure_ascii=False))])}"
 
     def relic_memory_write(
         self,

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from lorebook.base.values.formatting import cite, defused, fence, quote
+from lorebook.base.values.formatting import cite, escape_markers, fence, quote
 from lorebook.doors.mcp.tools import RESULT_LIMIT, Tools, fit_lines
 from lorebook.replication.team.record_store import TeamRecord
 from lorebook.replication.team.records import Rating, RecordType
@@ -38,7 +38,10 @@ one value drops its old one. since/until: dates between which it holds."""
         for status in self._book.sync_sources(source):
             indexed = f"{status.files} files at {str(status.commit)[:12]}, {status.read} of them new."
             lines.append(f"{status.name}: {status.problem or indexed}")
-        return defused("\n".join(lines)) or "No source is in view. The user can add one with `lorebook source add .`."
+        return (
+            escape_markers("\n".join(lines))
+            or "No source is in view. The user can add one with `lorebook source add .`."
+        )
 
     def memory_timeline(self, session_id: str | None = None, limit: Limit = 20) -> str:
         """Read the latest messages in order, here or of one session."""

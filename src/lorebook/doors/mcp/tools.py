@@ -9,7 +9,7 @@ from pydantic import Field
 
 from lorebook.app.api import Lorebook
 from lorebook.base.values.citations import Findings, Range, note_on, quote_lines
-from lorebook.base.values.formatting import cite, clip, defused, fence, quote
+from lorebook.base.values.formatting import cite, clip, escape_markers, fence, quote
 from lorebook.base.values.items import EntryType, Session
 from lorebook.base.values.search import Scope
 from lorebook.base.values.views import PERSONAL
@@ -54,7 +54,9 @@ as_of: what held then."""
         code = _repository(result.repository, room * 3 // 5 if lines else room) if result.repository else ""
         memory = fit_lines(lines, room - len(code.encode())) if lines else "Nothing found."
         groups = [f"## Repository\n{code}", *([f"## Memory\n{memory}"] if scope == "all" else [])] if code else [memory]
-        others = [defused(f"- {other.provider}, unverified: {clip(other.text, 300)}") for other in result.providers]
+        others = [
+            escape_markers(f"- {other.provider}, unverified: {clip(other.text, 300)}") for other in result.providers
+        ]
         if others:
             groups.append(f"## Candidates from other services\n{fit_lines(others, _PROVIDER_ROOM - 100)}")
         return "\n".join((*groups, *result.warnings))
@@ -72,7 +74,7 @@ lines (change the range to read on)."""
             details += [f"branch {found.branch}"] if found.branch else []
             details += [f"files {', '.join(found.files)}"] if found.files else []
             before, after = ([cite(item, 400) for item in side] for side in (found.before, found.after))
-            text = "\n".join((*before, quote(found), *after, defused(clip("; ".join(details), 600)))).strip()
+            text = "\n".join((*before, quote(found), *after, escape_markers(clip("; ".join(details), 600)))).strip()
         page = text[offset:].encode()[: RESULT_LIMIT - 200].decode(errors="ignore")
         end = offset + len(page)
         return fence([page]) + (f"\nMore follows: call again with offset {end}." if end < len(text) else "")
@@ -106,7 +108,7 @@ as preferences do. cite: the code that it rests on, as path:10-20; it is flagged
         if pending.batch is None:
             return "Nothing is waiting to be distilled here."
         return (
-            f"{pending.instructions}\n\n{fence([defused(pending.episode)])}\n\n"
+            f"{pending.instructions}\n\n{fence([escape_markers(pending.episode)])}\n\n"
             f"Hand these to memory_write with batch {pending.batch}. {pending.remaining} more batches wait after it."
         )
 
@@ -139,7 +141,9 @@ def describe_write(written: Written) -> str:
     if receipt := written.receipt:
         lines.append(f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": "))
         for rejection in receipt.rejected[-12:]:
-            lines.append(defused(f"Left out, now or earlier, since {rejection.reason}: {clip(rejection.text, 80)}"))
+            lines.append(
+                escape_markers(f"Left out, now or earlier, since {rejection.reason}: {clip(rejection.text, 80)}")
+            )
     lines += (f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items())
     return "\n".join(lines) or "There was nothing to store."
 

@@ -36,14 +36,14 @@ _SCHEMA = """
 """
 
 
-class Records(Protocol):
+class AuthDatabase(Protocol):
     def rows(self, sql: str, *values: Any) -> list[Any]:
         """Run one statement and commit it durably. This is safe to call from any thread."""
 
     def close(self) -> None: ...
 
 
-class HomeRecords:
+class SqliteAuthDatabase:
     def __init__(self, home: Home) -> None:
         self._home, self._lock = home, threading.Lock()
         with storage_errors(home.root):

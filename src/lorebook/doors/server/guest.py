@@ -20,9 +20,9 @@ from lorebook.distill.foreground import Written
 from lorebook.doors.server.tokens import Access, Token
 from lorebook.personas.folders import DEFAULT, PERSONA
 from lorebook.replication.team.membership import Team
-from lorebook.replication.team.record_store import Keeper
+from lorebook.replication.team.record_store import TeamRecordStore
 from lorebook.search.sources.indexes import SourceStatus
-from lorebook.store.memory.counts import census, totals
+from lorebook.store.memory.counts import count_items, totals
 from lorebook.store.memory.domains import existing
 from lorebook.store.memory.projects import resolve_domain
 from lorebook.store.state.renames import Names
@@ -85,7 +85,7 @@ class _ConfinedBook(Lorebook):
     @operation
     def overview(self) -> Overview:
         core, view, _ = self._settled()
-        groups = census(core.store.database, view.persona, view.reads)
+        groups = count_items(core.store.database, view.persona, view.reads)
         domains = dict.fromkeys(view.reads, 0) | totals(groups, "domain")
         counts = (totals(groups, "kind").get(kind, 0) for kind in KINDS)
         token = self._token
@@ -135,7 +135,7 @@ class _ConfinedBook(Lorebook):
             yield changing
 
     @contextmanager
-    def _team(self, name: str | None) -> Iterator[tuple[Team, Keeper]]:
+    def _team(self, name: str | None) -> Iterator[tuple[Team, TeamRecordStore]]:
         teams = [domain.removeprefix("team:") for domain in self.view.reads if _is_team(domain)]
         if (name := name or next(iter(teams), None)) not in teams or PERSONAL not in self.view.reads:
             raise Refused("This token cannot work in that team. Make one with --domain personal --domain team:NAME.")

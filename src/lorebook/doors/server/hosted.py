@@ -46,7 +46,7 @@ class HostedCore(Core):
     def check_anchors(self, view: View) -> None:
         pass
 
-    def settle(self, persona: str | None = None, *, hurry: bool = False) -> list[str]:
+    def settle(self, persona: str | None = None, *, defer_large: bool = False) -> list[str]:
         return []
 
     def project(self, *, thorough: bool = False, progress: Progress = silent) -> tuple[Refreshed, list[str]]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from lorebook.base.errors import NeedsConsent, NotFound, Refused
 from lorebook.base.home import Home
 from lorebook.base.values.formatting import counted
-from lorebook.doors.server.database import HomeRecords, Records, connect
+from lorebook.doors.server.database import AuthDatabase, SqliteAuthDatabase, connect
 from lorebook.doors.server.signin_state import Tickets
 from lorebook.doors.server.tenants import Tenants
 from lorebook.doors.server.tokens import Token, Tokens
@@ -25,7 +25,7 @@ class Tenant:
 class Registry:
     def __init__(self, home: Home, database: str | None, cached_tenants: int = 1) -> None:
         postgres = connect(database) if database else None
-        self.records: Records = postgres or HomeRecords(home)
+        self.records: AuthDatabase = postgres or SqliteAuthDatabase(home)
         self.tokens, self.tickets = Tokens(self.records), Tickets(self.records)
         self.tenants = Tenants(home, postgres, cached_tenants)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from lorebook.base import times
 from lorebook.base.errors import NotFound
-from lorebook.doors.server.database import Records
+from lorebook.doors.server.database import AuthDatabase
 from lorebook.doors.server.tokens import Access, Token, digest
 
 Ticket = dict[str, Any]
@@ -17,7 +17,7 @@ DEVICE_SECONDS = 900
 class Tickets:
     """Short-lived records, looked up by a kind and a code. Only the code's hash is stored."""
 
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: AuthDatabase) -> None:
         self._records = records
 
     def put(self, kind: str, code: str, ticket: Ticket, seconds: int) -> None:

@@ -20,7 +20,7 @@ from lorebook.core import Core
 from lorebook.doors.server.hosted import HostedCore, HostedHome
 from lorebook.doors.server.tokens import DEFAULT_TENANT
 from lorebook.replication.erasure.scrubbing import scrub
-from lorebook.store.database import PATIENCE, Damaged, storage_errors
+from lorebook.store.database import LOCK_TIMEOUT, Damaged, storage_errors
 from lorebook.store.log.sqlite import Diverged
 
 if TYPE_CHECKING:
@@ -192,7 +192,7 @@ class Tenants:
 
     @contextmanager
     def _exclusive(self, tenant: _Tenant) -> Iterator[None]:
-        if not tenant.request_lock.acquire(timeout=PATIENCE):
+        if not tenant.request_lock.acquire(timeout=LOCK_TIMEOUT):
             raise Unavailable("This memory is being loaded, or is busy with a long write. Try again shortly.")
         try:
             with storage_errors(self._home.root), _locked(tenant.home.root, shared=True):

@@ -14,7 +14,7 @@ from lorebook.base import times
 from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.base.ids import new_id, slug
 from lorebook.base.values.views import check_domain
-from lorebook.doors.server.database import Records
+from lorebook.doors.server.database import AuthDatabase
 from lorebook.personas.folders import PERSONA
 
 Access = Literal["metrics", "read", "write", "owner", "mirror"]
@@ -68,7 +68,7 @@ def digest(secret: str) -> str:
 
 
 class Tokens:
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: AuthDatabase) -> None:
         self._records = records
 
     def create(

@@ -2,8 +2,7 @@
 
 import json
 
-from lorebook.base.markers import BRIEFING_START
-from lorebook.base.spans import without_spans
+from lorebook.base.markers import BRIEFING_START, without_spans
 from lorebook.hosts.hook_event import HookEvent, text_of
 from lorebook.hosts.standard_hooks import BRIEFING, StandardEvent
 

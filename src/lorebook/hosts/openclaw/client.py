@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lorebook.base.errors import NotFound, Unavailable
-from lorebook.base.files import text_if_any
+from lorebook.base.files import read_text_or_empty
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import clean
 from lorebook.base.settings import Config
@@ -87,7 +87,7 @@ class OpenClaw:
     def has_groups(self, agent: str) -> bool:
         """Whether the agent has been in a group chat, or the settings mention any."""
         has_been = any(re.search(":(group|channel|room):", key) for key in history.session_keys(self.folder, agent))
-        return has_been or bool(re.search(r"\b(groups|guilds)\W{0,2}:", text_if_any(self.settings)))
+        return has_been or bool(re.search(r"\b(groups|guilds)\W{0,2}:", read_text_or_empty(self.settings)))
 
 
 def _home() -> Path:

@@ -7,7 +7,7 @@ import json
 import re
 
 from lorebook.base import markers
-from lorebook.base.spans import without_spans
+from lorebook.base.markers import without_spans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -69,7 +69,7 @@ def _write(store: Store, page: Page) -> bool:
     """Write a page, or remove it if it has no items left."""
     persona, domain, name = page
     ids = PageIndex(store).items_on(page)
-    found = Reader(store.database, View.only(persona, domain)).by_id(ids, past_too=True)
+    found = Reader(store.database, View.only(persona, domain)).by_id(ids, include_past=True)
     file, draft = _path(store, page), Path(store.home.projections, _DRAFT)
     if not found:
         file.unlink(missing_ok=True)

@@ -19,7 +19,7 @@ def refresh(store: Store, persona: str, folder: Path, *, add: bool = False) -> b
     file = folder / generated_blocks.FILE
     if add:
         system.create_private_file(file)
-    elif not (file.is_file() and generated_blocks.are_wanted(read_text(file, lenient=True))):
+    elif not (file.is_file() and generated_blocks.has_markers(read_text(file, lenient=True))):
         return False
     view = View.of(persona, PERSONAL)
     texts = excerpts(Reader(store.database, view), Snapshot(store.database, view), _LIMIT)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from lorebook.base.errors import NeedsConsent, NotFound
-from lorebook.base.files import text_if_any
+from lorebook.base.files import read_text_or_empty
 from lorebook.base.home import Home
 from lorebook.personas.workspaces.pairs import Pair
 
@@ -34,16 +34,18 @@ def display_name(workspace: Path) -> str | None:
 
 
 def _texts(folder: Path) -> dict[str, str]:
-    if not (texts := {name: text for name in _FILES if (text := text_if_any(folder / name)).strip()}):
+    if not (texts := {name: text for name in _FILES if (text := read_text_or_empty(folder / name)).strip()}):
         raise NotFound(f"{folder} has no SOUL.md and no IDENTITY.md. Write one of them first.")
     return texts
 
 
 def _replace(home: Home, pair: Pair, folder: Path, texts: dict[str, str], may_replace: bool) -> None:
     differing = {
-        folder / name: text for name, text in texts.items() if text_if_any(folder / name).strip() != text.strip()
+        folder / name: text for name, text in texts.items() if read_text_or_empty(folder / name).strip() != text.strip()
     }
-    if (losing := [file.name for file in differing if text_if_any(file).strip()]) and not (may_replace or pair.dry_run):
+    if (losing := [file.name for file in differing if read_text_or_empty(file).strip()]) and not (
+        may_replace or pair.dry_run
+    ):
         raise NeedsConsent(f"This replaces {' and '.join(losing)} in {folder}, keeping a copy in the trash.")
     for file, text in differing.items():
         pair.keep_copy(home, file)

@@ -6,14 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.base.errors import InvalidInput, NeedsConsent, Unavailable
-from lorebook.base.files import text_if_any, write_atomically
+from lorebook.base.files import read_text_or_empty, write_atomically
 from lorebook.base.ids import derived_id
 from lorebook.base.locks import Lock
 from lorebook.base.values.items import PROFILE_FILES
 from lorebook.personas import generated_blocks
 from lorebook.personas.merging import CONFLICT, merge, outline
 from lorebook.personas.projections import memory_file
-from lorebook.personas.secret_lines import bares
+from lorebook.personas.secret_lines import would_expose_secret
 from lorebook.personas.workspaces.pairs import Pair
 from lorebook.store.store import Store
 
@@ -63,15 +63,15 @@ def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete:
 def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
     files = pair.folder / name, _in_workspace(pair, name)
     for _ in range(_ATTEMPTS):
-        texts, exist = [text_if_any(file) for file in files], [file.exists() for file in files]
+        texts, exist = [read_text_or_empty(file) for file in files], [file.exists() for file in files]
         ours, theirs = (generated_blocks.removed(text) if name == generated_blocks.FILE else text for text in texts)
         merged = merge(outlines.get(name), ours, theirs)
         # The host writes these files too, and at any time.
-        if texts == [text_if_any(file) for file in files]:
+        if texts == [read_text_or_empty(file) for file in files]:
             break
     else:
         raise Unavailable("it keeps changing. Sync again in a moment.")
-    if merged.text not in (ours, theirs) and bares(merged.text, ours, theirs, CONFLICT):
+    if merged.text not in (ours, theirs) and would_expose_secret(merged.text, ours, theirs, CONFLICT):
         raise InvalidInput("merging would cut up a secret, which would then be recorded. Merge that part by hand.")
     is_deleted = name in outlines and not all(exist) and not merged.text.strip()
     for file, whole, own, exists in zip(files, texts, (ours, theirs), exist, strict=True):

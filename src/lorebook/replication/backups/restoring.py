@@ -11,7 +11,7 @@ import apsw
 
 from lorebook.base import system, times
 from lorebook.base.errors import InvalidInput, LorebookError, NotFound
-from lorebook.base.files import read_text, text_if_any, write_atomically
+from lorebook.base.files import read_text, read_text_or_empty, write_atomically
 from lorebook.base.home import Home
 from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress
@@ -173,7 +173,7 @@ def _restore_files(store: Store, backup: Log, notes: set[str], replace_files: bo
         path = note.ref or ""
         file, sample = _persona_file(store.home, note.persona, path), SAMPLES / note.persona / path
         current = recorded_text(file) if file.is_file() else None
-        is_sample = sample.is_file() and text_if_any(file).strip() == read_text(sample).strip()
+        is_sample = sample.is_file() and read_text_or_empty(file).strip() == read_text(sample).strip()
         put(file, f"{note.text}\n".encode(), current == note.text, is_sample)
     file_cache.reset_stamps(store)
 

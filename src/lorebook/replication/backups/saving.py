@@ -36,7 +36,7 @@ def local_backups(home: Home) -> list[Path]:
     return sorted(file for file in folder.glob("*.db") if _LOCAL_NAME.fullmatch(file.name))
 
 
-def elsewhere(home: Home) -> list[str]:
+def external_backups(home: Home) -> list[str]:
     """The paths of the backups that the user saved outside the home. Lorebook never changes those."""
     with suppress(FileNotFoundError):
         return list(dict.fromkeys(os.fsdecode(Path(home.path("backups", _ELSEWHERE)).read_bytes()).splitlines()))
@@ -89,7 +89,7 @@ def rotate(store: Store, personas: Personas) -> Backup | None:
     return backup
 
 
-def pass_on_erasures(store: Store) -> None:
+def apply_erasures(store: Store) -> None:
     folder, erasures = Path(store.home.folder("backups")), store.log.erasures()
     with Lock(store.home, "backups"):
         remove_drafts(store.home)

@@ -10,7 +10,7 @@ from itertools import pairwise, product
 from pathlib import Path
 
 from lorebook.base.errors import NotFound, Refused
-from lorebook.base.files import rewrite, text_if_any
+from lorebook.base.files import read_text_or_empty, rewrite
 from lorebook.base.ids import CITED
 from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
@@ -30,7 +30,7 @@ from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
 from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.events import Draft
-from lorebook.store.memory.entries import barred
+from lorebook.store.memory.entries import block_backfill
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-f]{4}|\\[nrt"\\])+')
 _TURN_MILLISECONDS = 10_000
@@ -56,14 +56,14 @@ class Erasure:
 def erase(
     core: Core, view: View, name: str, *, with_repeats: bool, dry_run: bool, at_most: int | None = None
 ) -> Erasure:
-    core.settle_everything()
+    core.ingest_all_pending()
     try:
         planned = plan(core.store, view, name, with_repeats=with_repeats)
     except NotFound:
         # A retry after a crash is told that the item is already erased, so that must be true of every file.
         scrub(core)
         raise
-    ids, is_repeat = {item.id for item in planned.items}, planned.echoes.are_in
+    ids, is_repeat = {item.id for item in planned.items}, planned.matcher.matches
     if at_most is not None and len(ids) > at_most:
         raise Refused(f"This would now erase {len(ids):,} items, and not {at_most:,}. Look at its preview again.")
 
@@ -71,7 +71,7 @@ def erase(
         return core.personas.folder / note.persona / (note.ref or "")
 
     def text_of(note: Mention) -> str:
-        return generated_blocks.users_own(text_if_any(file_of(note)))
+        return generated_blocks.user_text(read_text_or_empty(file_of(note)))
 
     def lines_to_cut(note: Mention) -> list[str]:
         may_cut, lines = with_repeats and note.is_in(view), text_of(note).splitlines()
@@ -82,9 +82,9 @@ def erase(
     repeats = [item for item in planned.repeats if item not in notes or is_repeat(rest[item])]
     cuts = {file_of(note): lines for note, lines in notes.items()}
     for file in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
-        if lines := _repeating_lines(planned.echoes, text_if_any(file).splitlines()):
+        if lines := _repeating_lines(planned.matcher, read_text_or_empty(file).splitlines()):
             cuts[file] = lines
-    rejected = [Path(path) for path in inbox.rejected(core.home) if is_repeat(_unescaped(text_if_any(path)))]
+    rejected = [Path(path) for path in inbox.rejected(core.home) if is_repeat(_unescaped(read_text_or_empty(path)))]
     hidden = dict(planned.hidden + Counter({"unreadable record of a hook": len(rejected)}))
     shown = {str(file): list(map(_preview, lines)) for file, lines in cuts.items()}
     reported = {file_of(item) for item in (*planned.items, *repeats) if item.is_file}
@@ -99,10 +99,10 @@ def erase(
         for file in (*rejected, *(file_of(item) for item in planned.items if item.is_file)):
             file.unlink(missing_ok=True)
         # Record the edited files before their old revisions are erased, while each line can still be traced.
-        core.settle_everything()
+        core.ingest_all_pending()
         _log_erasure(core, planned, shortened=[note.id for note in notes])
         file_cache.reset_stamps(core.store)
-        core.settle_everything()
+        core.ingest_all_pending()
         scrub(core)
     return report
 
@@ -116,9 +116,11 @@ def withdraw_promotions(core: Core) -> None:
         return [line for line in text.splitlines() if is_promotion(line, erased)]
 
     for persona, name in product(core.personas.ids(), PROFILE_FILES):
-        if lines := promoted(generated_blocks.users_own(text_if_any(file := core.personas.folder / persona / name))):
+        if lines := promoted(
+            generated_blocks.user_text(read_text_or_empty(file := core.personas.folder / persona / name))
+        ):
             rewrite(file, partial(_without, lines))
-            core.settle(persona)
+            core.ingest_pending(persona)
             with store.write() as drafts:
                 revisions = revisions_of(store, note_id(persona, name)).events.values()
                 holding = [event.id for event in revisions if event.body and promoted(event.body["text"])]
@@ -132,7 +134,7 @@ def bar_provisional_turns(core: Core, ids: Sequence[str]) -> list[Draft]:
     return [
         draft
         for session, time in sorted(turns)
-        for draft in barred(f"session:{session}", time - _TURN_MILLISECONDS, time + 1)
+        for draft in block_backfill(f"session:{session}", time - _TURN_MILLISECONDS, time + 1)
     ]
 
 
@@ -145,7 +147,7 @@ def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:
         events = {event.id for history in histories for event in history if event.kind == NOTE_REVISED}
         events.update(event for note in shortened for event in planned.revisions[note])
         items = [item.id for item in planned.items if not item.is_file]
-        drafts += (draft for session in sorted(planned.sessions) for draft in barred(f"session:{session}"))
+        drafts += (draft for session in sorted(planned.sessions) for draft in block_backfill(f"session:{session}"))
         drafts += bar_provisional_turns(core, items)
         drafts += (revisions_of(store, note).removed() for note in notes)
         drafts += erasures(ITEMS_ERASED, sorted({*items, *planned.events} - events))
@@ -155,9 +157,9 @@ def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:
 
 def _repeating_lines(matcher: RepeatMatcher, lines: list[str]) -> list[str]:
     """The lines that repeat the text, including pairs that do so only together, as wrapped lines do."""
-    alone = [line for line in lines if matcher.are_in(_unescaped(line))]
+    alone = [line for line in lines if matcher.matches(_unescaped(line))]
     pairs = (pair for pair in pairwise(lines) if all(line and line not in alone for line in pair))
-    return [*alone, *dict.fromkeys(line for pair in pairs if matcher.are_in(" ".join(pair)) for line in pair)]
+    return [*alone, *dict.fromkeys(line for pair in pairs if matcher.matches(" ".join(pair)) for line in pair)]
 
 
 def _preview(line: str) -> str:

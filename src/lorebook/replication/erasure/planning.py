@@ -53,7 +53,7 @@ class Mention:
 class Plan:
     """`events` are single events to strip, such as the old revisions of a note. `repeats` would stay."""
 
-    echoes: RepeatMatcher
+    matcher: RepeatMatcher
     items: list[Mention] = field(default_factory=list)
     repeats: list[Mention] = field(default_factory=list)
     events: set[str] = field(default_factory=set)
@@ -92,10 +92,10 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str]) -> Plan:
     reworded = _rewordings(store, ids - mixed)
     repeats = reworded | {link.other for link in store.table(Link).find(target=[*items, *reworded], relation="quotes")}
     ids.update(store.items.ids(id=reworded, text=""))
-    for event in _repeating_events(store, result.echoes, ids):
+    for event in _repeating_events(store, result.matcher, ids):
         row = store.items.first(id=(target := event.refs[0]))
         kind, state, text = ("file" if row.origin == "file" else row.kind, row.state, row.text) if row else ("", "", "")
-        if kind == "file" and state != "superseded" and result.echoes.are_in(_all_wordings(store, [target])[-1]):
+        if kind == "file" and state != "superseded" and result.matcher.matches(_all_wordings(store, [target])[-1]):
             repeats.add(target)
             result.revisions.setdefault(target, []).append(event.id)
         elif kind in ("", "file"):
@@ -189,7 +189,7 @@ def _all_wordings(store: Store, items: Collection[str]) -> list[str]:
 
 def _repeating_events(store: Store, matcher: RepeatMatcher, erased: set[str]) -> Iterator[Event]:
     for event in chain.from_iterable(store.log.pages()):
-        if event.body and event.refs[0] not in erased and matcher.are_in("\n".join(kind_of(event).texts(event.body))):
+        if event.body and event.refs[0] not in erased and matcher.matches("\n".join(kind_of(event).texts(event.body))):
             yield event
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook import hosts
-from lorebook.base.files import text_if_any
+from lorebook.base.files import read_text_or_empty
 from lorebook.core import Core
 from lorebook.personas import generated_blocks
 from lorebook.personas.secret_lines import without_lines
@@ -17,8 +17,8 @@ def unrecorded(core: Core, found: Plan, cuts: dict[Path, list[str]], named: set[
     """The personas' files that repeat the erased text in a part that is not recorded, such as private text."""
     for file in sorted({*core.personas.folder.glob("*/**/*.md"), *core.personas.folder.glob("*/.undo/*.txt")} - named):
         with suppress(OSError):
-            rest = without_lines(generated_blocks.users_own(text_if_any(file)), cuts.get(file, []).__contains__)
-            if found.echoes.are_in(rest):
+            rest = without_lines(generated_blocks.user_text(read_text_or_empty(file)), cuts.get(file, []).__contains__)
+            if found.matcher.matches(rest):
                 yield f"{file}, in a part that is not recorded"
 
 
@@ -39,9 +39,9 @@ def elsewhere(core: Core, found: Plan, *, changes_files: bool) -> Iterator[str]:
         yield "the file that the messages were imported from"
     if any(item.kind == "note" and not item.is_file for item in found.items):
         yield "the file that each note was imported from"
-    yield from (f"the backup {path}" for path in saving.elsewhere(core.home) if Path(path).exists())
+    yield from (f"the backup {path}" for path in saving.external_backups(core.home) if Path(path).exists())
     for file in sorted(Path(core.home.path("trash")).rglob("*")):
-        if file.is_file() and (file.name.startswith("damaged-log") or found.echoes.are_in(text_if_any(file))):
+        if file.is_file() and (file.name.startswith("damaged-log") or found.matcher.matches(read_text_or_empty(file))):
             yield f"{file}, in the trash"
     if any(Path(core.home.path("remotes")).glob("*")):
         yield "the remotes and your other machines, until each has synced"

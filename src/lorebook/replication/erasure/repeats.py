@@ -26,7 +26,7 @@ class RepeatMatcher:
             for piece in (text, *_SENTENCE_END.split(text)):
                 self._add(_content_terms(piece), minimum=_SHORTEST_SENTENCE)
 
-    def are_in(self, text: str) -> bool:
+    def matches(self, text: str) -> bool:
         terms = _content_terms(text)
         is_repeated = any(not runs.isdisjoint(_windows(terms, size)) for size, runs in self._runs.items())
         return is_repeated or not self._ids.isdisjoint(CITED.findall(text))

@@ -19,11 +19,11 @@ def scrub(core: Core) -> bool:
             return False
         through = store.log.last_stripping()
         store.state.catch_up()
-        saving.pass_on_erasures(store)
+        saving.apply_erasures(store)
         for folder in (core.home.inbox, core.personas.folder):
             remove_abandoned_drafts(folder)
         core.index.purge()
-        core.project()
+        core.refresh_projections()
         core.library.tidy()
         # The next launch writes its briefing anew.
         for briefing in [file for host in hosts.every("launch") for file in host.launch.briefings(core.home)]:

@@ -27,12 +27,12 @@ def name_of(replica: str, events: Sequence[Event]) -> str:
 
 def encode(events: Sequence[Event], key: str | None) -> bytes:
     data = json.dumps({"format": _FORMAT, "events": events}, ensure_ascii=False, separators=(",", ":")).encode()
-    return keys.sealed(zstandard.ZstdCompressor(write_checksum=True).compress(data), key)
+    return keys.encrypt(zstandard.ZstdCompressor(write_checksum=True).compress(data), key)
 
 
 def decode(name: str, data: bytes, key: str | None) -> list[Event]:
     with suppress(ValueError, LookupError, TypeError, zstandard.ZstdError):
-        batch = from_json(_decompress(name, keys.opened(data, key)), allow_inf_nan=False)
+        batch = from_json(_decompress(name, keys.decrypt(data, key)), allow_inf_nan=False)
         if batch["format"] > _FORMAT:
             raise InvalidInput(f"The batch {name} is from a newer Lorebook. Upgrade Lorebook, and sync again.")
         events = events_of(batch["events"])

@@ -35,7 +35,7 @@ _retry_if_busy = retry(
 )
 
 
-class Overtaken(Unavailable):
+class WriteConflict(Unavailable):
     """The server's state changed after it was read, so the write was rejected."""
 
 
@@ -109,7 +109,7 @@ class Connection:
         if response.status_code == 401:
             raise Refused(f"{self.url} does not accept the token. Sign in again with `lorebook login {self._name}`.")
         message = document.get("message") or document.get("error_description") or f"It answered {response.status_code}."
-        kind = Overtaken if response.status_code == 409 else _ERRORS.get(response.status_code, Unavailable)
+        kind = WriteConflict if response.status_code == 409 else _ERRORS.get(response.status_code, Unavailable)
         raise kind(f"{self._name}: {''.join(filter(str.isprintable, clip(str(message), 600)))}")
 
     def _document(self, response: httpx2.Response) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def exchange(core: Core, name: str, *, pull: bool, push: bool, progress: Progres
     with Lock(core.home, "sync"):
         folder = remotes.folder_of(core.home, name)
         core.refresh()
-        core.settle_everything()
+        core.ingest_all_pending()
         try:
             _run_session(core, folder, report, pull, push, progress)
         except Damaged as error:
@@ -129,7 +129,7 @@ class _SyncSession:
         has_grown = not self._remote.is_mirror and self._scope.with_merged(self._core.store) != self._pulled_scope
         if is_missing or has_grown:
             self._pull_batches(self._names)
-        self._core.settle_everything()
+        self._core.ingest_all_pending()
         if self._report.received:
             withdraw_promotions(self._core)
         self._report.left = self._ledger.count_refused()

@@ -50,11 +50,11 @@ def unlock(marker: bytes, passphrase: str | None, url: str) -> str | None:
         raise InvalidInput(f"That passphrase does not open {url}. Give the one from the first machine.") from None
 
 
-def sealed(data: bytes, key: str | None) -> bytes:
+def encrypt(data: bytes, key: str | None) -> bytes:
     return bytes(pyrage.encrypt(data, [pyrage.x25519.Identity.from_str(key).to_public()])) if key else data
 
 
-def opened(data: bytes, key: str | None) -> bytes:
+def decrypt(data: bytes, key: str | None) -> bytes:
     """Raises a ValueError if the data was changed, or sealed with another key."""
     try:
         return bytes(pyrage.decrypt(data, [pyrage.x25519.Identity.from_str(key)])) if key else data

@@ -7,7 +7,7 @@ from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.core import Core
 from lorebook.replication.sync import remotes
-from lorebook.replication.sync.connection import Connection, Overtaken
+from lorebook.replication.sync.connection import Connection, WriteConflict
 from lorebook.replication.sync.exchange import Synced, exchange
 
 _ATTEMPTS = 5
@@ -57,7 +57,7 @@ def _pull_then_wipe(
                 f"{name} holds {report.left:,} write(s) beyond the personas and domains that it is for, which were "
                 "not collected. Remove the remote and add the mirror with those too, or add --discard to lose them."
             )
-        with suppress(Overtaken):
+        with suppress(WriteConflict):
             connection.post(route, {"last_event": last_event})
             return received
     raise Unavailable(f"Agents keep writing to {name}. Try again in a quieter moment.")

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 
 from lorebook.base.errors import Refused
-from lorebook.base.files import text_if_any, write_text
+from lorebook.base.files import read_text_or_empty, write_text
 from lorebook.base.redaction import clean
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.core import Core
@@ -17,7 +17,7 @@ from lorebook.personas import edits, generated_blocks
 from lorebook.personas.merging import merge, outline
 from lorebook.personas.notes import recorded_files
 from lorebook.personas.revisions import KINDS, Revisions
-from lorebook.personas.secret_lines import carried_over
+from lorebook.personas.secret_lines import restore_secrets
 from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED
 from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody
@@ -57,9 +57,9 @@ def apply(core: Core, events: Sequence[Event], warnings: list[str], *, is_limite
     for event in events:
         if event.kind in KINDS:
             arrived[event.refs[0]].append(event)
-    core.settle_everything()
+    core.ingest_all_pending()
     with store.write() as drafts:
-        notes = {*arrived, *store.log.subjects_of(erased, NOTE_REVISED)}
+        notes = {*arrived, *store.log.targets_of(erased, NOTE_REVISED)}
         histories = store.log.about(notes, store.log.head())
         taken: list[Event] = []
         blocked: set[str] = set()
@@ -134,14 +134,14 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasin
     if not (core.personas.folder / persona).exists():
         _restore_folder(core, persona)
     file = core.personas.folder / persona / path
-    on_disk = text_if_any(file)
-    users_text = generated_blocks.users_own(on_disk) if path == generated_blocks.FILE else on_disk
+    on_disk = read_text_or_empty(file)
+    users_text = generated_blocks.user_text(on_disk) if path == generated_blocks.FILE else on_disk
     generated = generated_blocks.only(on_disk) if users_text != on_disk else ""
-    if generated and generated_blocks.are_wanted(new):
+    if generated and generated_blocks.has_markers(new):
         raise Refused(f"A Lorebook marker in another machine's copy of {file} is damaged. Mend it there, and sync.")
     if (recorded := clean(users_text)) != old:  # It was edited a moment ago.
         new = merge(outline(old), recorded, new).text.strip()
-    merged, dropped = carried_over(users_text, new)
+    merged, dropped = restore_secrets(users_text, new)
     if dropped:
         # Any of these lines may be the one that was erased.
         saved = (line.hidden() if is_erasing else line.raw for line in dropped)

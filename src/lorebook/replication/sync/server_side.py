@@ -37,22 +37,22 @@ class Stored:
 
 
 def head(core: Core, position: int) -> Head:
-    core.settle_everything()
+    core.ingest_all_pending()
     log = core.store.log
     return Head(last := log.head(), log.id_at(last), log.id_at(position))
 
 
-def check(core: Core, position: int, event: str | None) -> None:
+def check_not_diverged(core: Core, position: int, event: str | None) -> None:
     """Raise `Diverged` unless this is still the log that the client last saw."""
     if core.store.log.id_at(position) != event:
         raise Diverged("The server was wiped or restored meanwhile. Sync again.")
 
 
-def give(core: Core, after: int, through: int) -> list[Event]:
+def events_between(core: Core, after: int, through: int) -> list[Event]:
     return scope.outgoing(core.store, scope.Scope(), core.store.log.between(after, through), through)
 
 
-def take(core: Core, events: Sequence[Event]) -> Stored:
+def receive(core: Core, events: Sequence[Event]) -> Stored:
     log, before = core.store.log, core.store.log.head()
     projects = _projects(core.store)
     wanted = log.unknown(scope.incoming(scope.Scope(), events, ()))

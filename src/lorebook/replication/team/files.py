@@ -12,9 +12,9 @@ from typing import Any
 
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput, NotFound, Refused
-from lorebook.base.files import read_text, text_if_any, write_atomically
+from lorebook.base.files import read_text, read_text_or_empty, write_atomically
 from lorebook.base.ids import slug
-from lorebook.replication.team.records import Record, Shared, checked
+from lorebook.replication.team.records import Record, Shared, validate
 
 FOLDER = "lorebook-team"
 BUNDLE = "lorebook-team-bundle"
@@ -40,7 +40,7 @@ def create(repository: Path, name: str) -> None:
 
 
 def name_in(repository: Path) -> str:
-    if not (found := _FRONT_MATTER.fullmatch(text_if_any(repository / FOLDER / "README.md"))):
+    if not (found := _FRONT_MATTER.fullmatch(read_text_or_empty(repository / FOLDER / "README.md"))):
         raise NotFound(f"{repository} has no {FOLDER}/README.md. Pull it, or run `lorebook team configure`.")
     if (fields := _fields(found[1])).get("format") != _FORMAT:
         raise Refused(f"{repository / FOLDER} is in another format. Upgrade Lorebook to use it.")
@@ -52,7 +52,7 @@ def read_folder(repository: Path, warnings: list[str]) -> Iterator[Shared]:
     for file in sorted((*folder.glob("inbox/*/*.md"), *folder.glob("reviews/*/*.md"))):
         try:
             fields, text = parsed(file, repository)
-            yield checked(fields | {"text": text}, str(file))
+            yield validate(fields | {"text": text}, str(file))
         except (InvalidInput, OSError) as error:
             warnings.append(str(error))
 

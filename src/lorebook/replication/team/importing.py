@@ -12,7 +12,7 @@ from lorebook.base.files import read_text
 from lorebook.base.ids import derived_id, slug
 from lorebook.base.jsonl import WRONG_SHAPE
 from lorebook.replication.team import files
-from lorebook.replication.team.records import TYPES, Shared, checked
+from lorebook.replication.team.records import TYPES, Shared, validate
 
 Fields = dict[str, Any]
 
@@ -26,7 +26,7 @@ def read(path: Path, warnings: list[str]) -> Iterator[Shared]:
         return
     for number, fields in enumerate(_repository_memory_folder(path, warnings) if path.is_dir() else _bundle(path), 1):
         try:
-            yield checked(fields, f"Item {number} of {path}")
+            yield validate(fields, f"Item {number} of {path}")
         except InvalidInput as error:
             warnings.append(str(error))
 

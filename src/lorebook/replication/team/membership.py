@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lorebook.base.errors import InvalidInput, NotFound
-from lorebook.base.files import text_if_any, write_atomically
+from lorebook.base.files import read_text_or_empty, write_atomically
 from lorebook.base.home import Home
 from lorebook.base.ids import slug
 from lorebook.store.kinds.declarations import TEAM_JOINED
@@ -36,7 +36,7 @@ def teams(store: Store, persona: str) -> dict[str, Team]:
     return {join.name: Team(join.name, join.value, folders.get(join.name)) for join in joins}
 
 
-def chosen(store: Store, persona: str, name: str | None) -> Team:
+def select_team(store: Store, persona: str, name: str | None) -> Team:
     if not (joined := teams(store, persona)):
         raise NotFound(
             "This persona is in no team. Run `lorebook team configure NAME`, or `lorebook team join FOLDER`."
@@ -80,5 +80,5 @@ def _former_name(store: Store, persona: str, team: str) -> str:
 
 def _repositories(home: Home) -> dict[str, str]:
     with suppress(ValueError, TypeError):
-        return dict(json.loads(text_if_any(home.path("teams.json"))))
+        return dict(json.loads(read_text_or_empty(home.path("teams.json"))))
     return {}

@@ -9,8 +9,8 @@ from lorebook.base.ids import CITED, derived_id, new_id
 from lorebook.base.settings import Config
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
-from lorebook.replication.team.record_store import Keeper, TeamRecord
-from lorebook.replication.team.records import TYPES, Record, Shared, checked
+from lorebook.replication.team.record_store import TeamRecord, TeamRecordStore
+from lorebook.replication.team.records import TYPES, Record, Shared, validate
 from lorebook.store.memory.declarations import known_domains
 from lorebook.store.memory.entries import anchors_of
 from lorebook.store.reader import Reader
@@ -22,7 +22,7 @@ _PROPOSED_TYPES = ("decision", "failure", "discovery", "solution", "handoff")
 
 def record(author: str, **fields: object) -> Record:
     given, now = {name: value for name, value in fields.items() if value is not None}, times.to_datetime(times.now())
-    created = cast("Record", checked({"id": new_id(), "author": author, "valid_from": now} | given, "The record"))
+    created = cast("Record", validate({"id": new_id(), "author": author, "valid_from": now} | given, "The record"))
     is_dated_wrongly = created.valid_from > now or (created.valid_until and created.valid_until <= created.valid_from)
     # A published entry's dates are not checked, since another machine's clock may have been ahead.
     if is_dated_wrongly and "id" not in given:
@@ -33,7 +33,7 @@ def record(author: str, **fields: object) -> Record:
 def review(of: TeamRecord, verdict: str, by: str, note: str = "") -> Shared:
     fields = {"record": of.id, "verdict": verdict, "by": by, "time": times.to_datetime(times.now()), "text": note}
     # The time is part of the id: one person's two machines would otherwise write different files of one name.
-    return checked(fields | {"id": derived_id(of.id, verdict, by, str(fields["time"]))}, "The review")
+    return validate(fields | {"id": derived_id(of.id, verdict, by, str(fields["time"]))}, "The review")
 
 
 def fields_of(store: Store, entry: Item) -> dict[str, object]:
@@ -56,11 +56,11 @@ def fields_of(store: Store, entry: Item) -> dict[str, object]:
     }
 
 
-def propose(store: Store, config: Config, persona: str, team: str, keeper: Keeper, author: str) -> int:
+def propose(store: Store, config: Config, persona: str, team: str, records: TeamRecordStore, author: str) -> int:
     """Publish the distilled entries of the projects that opted in, and count the new ones."""
-    known = keeper.shared()
+    known = records.shared()
     return sum(
-        keeper.take([record(author, **fields)], [entry.id]).new
+        records.take([record(author, **fields)], [entry.id]).new
         for entry in _proposable(store, config, persona, team)
         if (fields := fields_of(store, entry))["id"] not in known
     )

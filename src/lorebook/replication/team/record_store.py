@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 from lorebook.base import times
 from lorebook.base.errors import NotFound
 from lorebook.base.ids import derived_id
 from lorebook.base.values.items import State
+from lorebook.replication.team.membership import Team
 from lorebook.replication.team.records import Record, Review, Shared
 from lorebook.store.kinds.entries import TEAM_REVIEWED
 from lorebook.store.log.events import Draft
@@ -52,7 +54,7 @@ class Taken:
     warnings: list[str] = field(default_factory=list)
 
 
-class Keeper:
+class TeamRecordStore:
     def __init__(self, store: Store, persona: str, domain: str) -> None:
         self._store, self._persona, self._domain = store, persona, domain
 
@@ -99,7 +101,7 @@ class Keeper:
             return found
         raise NotFound(f"{self._domain} has no record {name!r}. `lorebook team list` shows those that it has.")
 
-    def twin_of(self, record: Record) -> TeamRecord | None:
+    def duplicate_of(self, record: Record) -> TeamRecord | None:
         """An active or candidate record with the same content, so that a repeated command publishes nothing twice."""
         content = attrgetter("text", "type", "supersedes", "valid_until", "citations")
         current = (other for other in self.records() if other.state in ("active", "candidate"))
@@ -151,3 +153,19 @@ class Keeper:
         replaced = [self.entry_id(record.supersedes)] if record.supersedes and review.verdict == "activate" else []
         body: Any = {"review": review.model_dump(mode="json"), "time": times.to_milliseconds(review.time)}
         return TEAM_REVIEWED.draft((self.entry_id(record.id), *replaced), body | {"replaces": replaced})
+
+
+@dataclass(frozen=True)
+class TeamStatus:
+    """`records` counts by state. `unwritten` are the files that a sync would add to the repository."""
+
+    team: Team
+    records: dict[str, int]
+    unwritten: list[str]
+
+
+@dataclass(frozen=True)
+class TeamSynced:
+    taken: Taken
+    proposed: int
+    written: list[Path]

@@ -52,7 +52,7 @@ class Review(_SharedModel):
 Shared = Record | Review
 
 
-def checked(fields: object, where: str) -> Shared:
+def validate(fields: object, where: str) -> Shared:
     try:
         return (Review if isinstance(fields, dict) and "verdict" in fields else Record).model_validate(fields)
     except ValidationError as error:

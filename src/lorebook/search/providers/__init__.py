@@ -15,7 +15,7 @@ from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.search import Suggestion
 
-PATIENCE = 3.0
+TIMEOUT = 3.0
 _MOST = 5
 
 
@@ -27,7 +27,7 @@ def ask(tables: Mapping[str, Mapping[str, Any]], query: str) -> tuple[list[Sugge
     found, warnings = [], []
     for name, future in asked.items():
         try:
-            found += future.result(PATIENCE + 0.5)
+            found += future.result(TIMEOUT + 0.5)
         except Exception as error:
             warnings.append(f"The provider {name} was left out. {clip(clean(str(error) or 'It took too long.'), 300)}")
     return found, warnings

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lorebook.base import http_client
-from lorebook.search.providers import PATIENCE
+from lorebook.search.providers import TIMEOUT
 
 Table = Mapping[str, Any]
 Pairs = Iterator[tuple[str, str]]
@@ -46,4 +46,4 @@ def _tencent(table: Table, port: int, path: str, body: dict[str, Any]) -> Pairs:
 def _post(table: Table, port: int, path: str, body: object, headers: Mapping[str, str] | None = None) -> Any:
     url = str(table.get("url", f"http://127.0.0.1:{port}")).rstrip("/")
     key = {"Authorization": f"Bearer {http_client.read_key(table['key'])}"} if "key" in table else {}
-    return http_client.post(url + path, body, {**(headers or {}), **key}, timeout=PATIENCE, attempts=1)
+    return http_client.post(url + path, body, {**(headers or {}), **key}, timeout=TIMEOUT, attempts=1)

@@ -19,7 +19,7 @@ from lorebook.base.values.references import Anchor, Reference
 from lorebook.base.values.views import View
 from lorebook.search.sources import checkouts, files, line_reader
 from lorebook.search.sources.git import Repository
-from lorebook.search.sources.line_tracking import Follower, Mark, Whereabouts
+from lorebook.search.sources.line_tracking import LineFingerprint, LineLocation, LineTracker
 from lorebook.search.sources.registry import Source
 from lorebook.store import anchor_cache
 from lorebook.store.kinds.entries import ENTRY_ANCHORED, StoredAnchor
@@ -31,11 +31,11 @@ from lorebook.store.store import Store
 
 class _Traced(NamedTuple):
     stored: StoredAnchor
-    follower: Follower | None
-    whereabouts: Whereabouts
+    follower: LineTracker | None
+    whereabouts: LineLocation
 
 
-def cited(store: Store, view: View, text: str, folder: str) -> StoredAnchor:
+def parse_anchor(store: Store, view: View, text: str, folder: str) -> StoredAnchor:
     """The anchor for `PATH:10-20` as the caller sees it, committed or not; or for a citation's id."""
     reference = Reference.parse(text)
     if reference.start is None:
@@ -48,7 +48,7 @@ def cited(store: Store, view: View, text: str, folder: str) -> StoredAnchor:
                 line_reader.check_path(path)
                 commit = checkouts.head_of(repository, source)
                 return make_anchor(source, view.domain, commit, reference._replace(path=path), data)
-    source, commit, data = line_reader.located(store.home, store.database, view, reference)
+    source, commit, data = line_reader.locate(store.home, store.database, view, reference)
     return make_anchor(source, view.domain, commit, reference, data)
 
 
@@ -80,11 +80,11 @@ def make_anchor(
         path=reference.path,
         start=start,
         end=end,
-        mark=Mark.of(lines, start, end),
+        mark=LineFingerprint.of(lines, start, end),
     )
 
 
-def anchored(entry: str, anchors: Sequence[StoredAnchor]) -> list[Draft]:
+def anchor_drafts(entry: str, anchors: Sequence[StoredAnchor]) -> list[Draft]:
     return [ENTRY_ANCHORED.draft([entry], {"anchors": list(anchors)})] if anchors else []
 
 
@@ -92,13 +92,15 @@ def attach(store: Store, entry: str, anchors: Sequence[StoredAnchor]) -> None:
     """Add anchors to an entry, skipping those that it already has."""
     with store.write() as drafts:
         known = [(anchor["path"], anchor["mark"][0]) for anchor in anchors_of(store, entry)]
-        drafts += anchored(entry, [anchor for anchor in anchors if (anchor["path"], anchor["mark"][0]) not in known])
+        drafts += anchor_drafts(
+            entry, [anchor for anchor in anchors if (anchor["path"], anchor["mark"][0]) not in known]
+        )
 
 
-class Checker:
+class AnchorChecker:
     def __init__(self, store: Store, view: View) -> None:
         self._store, self._view = store, view
-        self._followers: dict[tuple[str, str | None], Follower | None] = {}
+        self._followers: dict[tuple[str, str | None], LineTracker | None] = {}
 
     def refresh(self) -> None:
         """Update this working tree's cache of which anchors still match."""
@@ -143,7 +145,7 @@ class Checker:
                         new = make_anchor(_source(stored), stored["domain"], follower.head, lines, data, stored["id"])
                         renewed.append(stored | new | {"on": branch_of(follower.repository.root)})
         with self._store.write() as drafts:
-            drafts += anchored(entry, renewed)
+            drafts += anchor_drafts(entry, renewed)
 
     def _basis(self, stored: list[StoredAnchor], paths: list[str]) -> int:
         """A hash of the anchors and their files. A check is valid until it changes, whatever else is committed."""
@@ -161,21 +163,21 @@ class Checker:
                 yield min(unconfirmed, key=lambda trace: trace.whereabouts.state == "absent")
 
     def _follow(self, stored: StoredAnchor) -> _Traced:
-        mark, path, since = Mark(*stored["mark"]), stored["path"], stored["commit"]
+        mark, path, since = LineFingerprint(*stored["mark"]), stored["path"], stored["commit"]
         with suppress(LorebookError):
             if follower := self._follower(stored):
                 if (at := follower.follow(mark, path, since)).state == "absent":
                     span = stored["start"], stored["end"]
                     at = follower.rewritten(mark, path, since, stored["on"] or "", span) or at
                 return _Traced(stored, follower, at)
-        return _Traced(stored, None, Whereabouts("absent", path))
+        return _Traced(stored, None, LineLocation("absent", path))
 
-    def _follower(self, stored: StoredAnchor) -> Follower | None:
+    def _follower(self, stored: StoredAnchor) -> LineTracker | None:
         if (key := (stored["location"], stored["branch"])) not in self._followers:
             self._followers[key] = None
             with suppress(LorebookError):
                 repository = checkouts.repository_of(self._store.home, source := _source(stored), self._view.checkout)
-                self._followers[key] = Follower(repository, checkouts.head_of(repository, source))
+                self._followers[key] = LineTracker(repository, checkouts.head_of(repository, source))
         return self._followers[key]
 
 

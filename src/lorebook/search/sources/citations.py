@@ -22,7 +22,7 @@ from lorebook.search.searcher import embed_queue
 from lorebook.search.sources import checkouts, files, registry
 from lorebook.search.sources.corpus import Chunk
 from lorebook.search.sources.git import Repository
-from lorebook.search.sources.indexes import Library, SourceIndex
+from lorebook.search.sources.indexes import SourceIndex, SourceIndexes
 from lorebook.search.sources.ranking import Ranker, Scored
 from lorebook.search.sources.registry import Source
 from lorebook.search.sources.uncommitted import changed_paths, new_chunks
@@ -86,7 +86,7 @@ class _Hit:
 
 
 def search(
-    library: Library, config: Config, view: View, request: Request, most: int | None
+    library: SourceIndexes, config: Config, view: View, request: Request, most: int | None
 ) -> tuple[Findings | None, list[str]]:
     """Return the findings, or None if no source is in view, and warnings.
 
@@ -126,7 +126,7 @@ def _findings(found: Sequence[_Hit], count: int, short_count: int, limit: int) -
 
 
 class _SourceSearch:
-    def __init__(self, library: Library, source: Source, view: View, most: int | None) -> None:
+    def __init__(self, library: SourceIndexes, source: Source, view: View, most: int | None) -> None:
         self._source, self._most = source, most
         self._repository: Repository = checkouts.repository_of(library.store.home, source, view.checkout)
         self._index: SourceIndex = library.index(source)

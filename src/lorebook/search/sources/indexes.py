@@ -60,7 +60,7 @@ class SourceIndex(Indexes):
         return read
 
 
-class Library:
+class SourceIndexes:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._indexes: dict[str, SourceIndex] = {}
@@ -102,7 +102,7 @@ class Library:
     def keep_up(self, config: Config | None) -> bool:
         """Index every source's HEAD and, with a `config`, embed one batch. Return whether there was any to embed."""
         more = False
-        for source in registry.everywhere(self.store.database):
+        for source in registry.all_sources(self.store.database):
             try:
                 repository = checkouts.repository_of(self.store.home, source)
                 (index := self.index(source)).follow(repository, checkouts.head_of(repository, source))
@@ -113,7 +113,7 @@ class Library:
 
     def tidy(self) -> None:
         """Delete the indexes and the clones of sources that were removed."""
-        sources = registry.everywhere(self.store.database)
+        sources = registry.all_sources(self.store.database)
         kept = {name for source in sources for name in (source.key, checkouts.clone_name(source))}
         for parent in (self.store.state.derived_folder("sources"), os.path.join(self.store.home.cache, "clones")):
             for folder in Path(parent).glob("*"):

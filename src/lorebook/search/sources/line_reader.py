@@ -20,7 +20,7 @@ def read(home: Home, database: Database, view: View, reference: Reference) -> Ra
     name, _, path = reference.path.partition(":")
     if path and not reference.source and name in (known.name for known in registry.sources(database, view)):
         reference = reference._replace(source=name, path=path)
-    source, commit, data = located(home, database, view, reference)
+    source, commit, data = locate(home, database, view, reference)
     text = files.text_of(data)
     start, end = checked_range(reference, len(text.lines))
     return Range(
@@ -36,11 +36,13 @@ def read(home: Home, database: Database, view: View, reference: Reference) -> Ra
     )
 
 
-def located(home: Home, database: Database, view: View, reference: Reference) -> tuple[Source, str, bytes]:
+def locate(home: Home, database: Database, view: View, reference: Reference) -> tuple[Source, str, bytes]:
     """Return a file's source, commit and content. The defaults are the first source that has it, and its head."""
     failure = NotFound(f"There is no file {reference.path} here, and no source in view. Check the path.")
     sources = (
-        [registry.named(database, view, reference.source)] if reference.source else registry.sources(database, view)
+        [registry.find_source(database, view, reference.source)]
+        if reference.source
+        else registry.sources(database, view)
     )
     for source in sorted(sources, key=lambda source: not checkouts.is_same(source.identity, view.checkout)):
         repository = checkouts.repository_of(home, source, view.checkout)

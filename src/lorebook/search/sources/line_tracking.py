@@ -36,7 +36,7 @@ class LineChecksums:
         return found
 
 
-class Mark(NamedTuple):
+class LineFingerprint(NamedTuple):
     """Some lines as checksums, which hold no code, and ignore blank lines and how far the whole is indented.
 
     Lines that stand twice in their file are told apart by their neighbours, of which `lead` come before them.
@@ -47,7 +47,7 @@ class Mark(NamedTuple):
     length: int
 
     @classmethod
-    def of(cls, lines: Sequence[str], start: int, end: int) -> "Mark":
+    def of(cls, lines: Sequence[str], start: int, end: int) -> "LineFingerprint":
         file = LineChecksums(lines)
         inside = [place for place, number in enumerate(file.numbers) if start <= number <= end]
         first, last = inside[0], inside[-1] + 1
@@ -64,7 +64,7 @@ class Mark(NamedTuple):
                 yield file.numbers[index + self.lead], file.numbers[index + self.lead + self.length - 1]
 
 
-class Whereabouts(NamedTuple):
+class LineLocation(NamedTuple):
     """Where the lines are; or if they `changed`, where they were in `parent`, just before `commit`.
 
     Lines are `absent` from a branch whose history never had them. With no `parent`, they were changed before they
@@ -79,7 +79,7 @@ class Whereabouts(NamedTuple):
     parent: str | None = None
 
 
-class Follower:
+class LineTracker:
     """Tracks lines up to one head commit, and caches the files that it reads."""
 
     def __init__(self, repository: Repository, head: str) -> None:
@@ -101,18 +101,20 @@ class Follower:
             is_text = data and len(data) <= 4 * limits.INDEXED_FILE_BYTES and not files.unreadable(data)
             self._files[name] = files.lines_of(data) if data and is_text else []
 
-    def follow(self, mark: Mark, path: str, since: str) -> Whereabouts:
+    def follow(self, mark: LineFingerprint, path: str, since: str) -> LineLocation:
         if place := self._place(mark, self.head, path):
-            return Whereabouts("holds", path, *place)
+            return LineLocation("holds", path, *place)
         for commit, *parents in self._history(path, since):
             for parent in parents:
                 if (place := self._place(mark, parent, path)) and not self._place(mark, commit, path):
                     if moved := self._destination(mark, parent, commit):
                         return self.follow(mark, moved, commit)
-                    return Whereabouts("changed", path, *place, commit, parent)
-        return Whereabouts("absent", path)
+                    return LineLocation("changed", path, *place, commit, parent)
+        return LineLocation("absent", path)
 
-    def rewritten(self, mark: Mark, path: str, since: str, branch: str, lines: tuple[int, int]) -> Whereabouts | None:
+    def rewritten(
+        self, mark: LineFingerprint, path: str, since: str, branch: str, lines: tuple[int, int]
+    ) -> LineLocation | None:
         """Report lines as changed if they are absent from the branch on which they were cited, as after an amend."""
         history = self._history(path, since)
         if not (history and branch and branch == branch_of(self.repository.root)) or any(
@@ -120,9 +122,9 @@ class Follower:
         ):
             return None
         place = self._place(mark, since, path) if self._is_known(since) else None
-        return Whereabouts("changed", path, *(place or lines), history[0][0], since if place else None)
+        return LineLocation("changed", path, *(place or lines), history[0][0], since if place else None)
 
-    def successor(self, change: Whereabouts, commit: str) -> tuple[str, int, int] | None:
+    def successor(self, change: LineLocation, commit: str) -> tuple[str, int, int] | None:
         """Return the path and the range of the lines that replace the changed ones at a commit, if any do."""
         if (parent := change.parent) is None:
             return change.path, change.start, change.end
@@ -144,7 +146,7 @@ class Follower:
         numbers = [number + 1 for number in numbers if new[number].strip()]
         return (path, numbers[0], numbers[-1]) if numbers else None
 
-    def diff(self, change: Whereabouts) -> str:
+    def diff(self, change: LineLocation) -> str:
         """What the commit did to the lines, with secrets removed."""
 
         def shown(commit: str, path: str, start: int, end: int) -> list[str]:
@@ -171,10 +173,10 @@ class Follower:
         self.read_ahead([f"{commit}:{path}" for commits in history for commit in commits])
         return history
 
-    def _place(self, mark: Mark, commit: str, path: str) -> tuple[int, int] | None:
+    def _place(self, mark: LineFingerprint, commit: str, path: str) -> tuple[int, int] | None:
         return next(mark.places(self._checksums(commit, path)), None)
 
-    def _destination(self, mark: Mark, parent: str, commit: str) -> str | None:
+    def _destination(self, mark: LineFingerprint, parent: str, commit: str) -> str | None:
         """The file to which a commit took the lines, by renaming theirs or by moving them."""
         listed = self.repository.ask(
             "diff-tree", "-r", "-z", "--no-renames", "--diff-filter=AM", "--name-only", parent, commit

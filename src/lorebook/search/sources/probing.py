@@ -10,12 +10,12 @@ from lorebook.base.values.citations import Citation
 from lorebook.base.values.search import Request
 from lorebook.search.sources import checkouts, citations, registry
 from lorebook.search.sources.git import Repository
-from lorebook.search.sources.indexes import Library
+from lorebook.search.sources.indexes import SourceIndexes
 from lorebook.search.sources.registry import Source
 from lorebook.store.memory.project_keys import identity_of
 
 
-def reached(home: Home, location: str, branch: str | None, progress: Progress) -> Source:
+def open_source(home: Home, location: str, branch: str | None, progress: Progress) -> Source:
     """The source for an absolute path or a URL, which is cloned now."""
     if not location.isprintable():
         raise InvalidInput(f"{location!r} is not printable text. Rename the folder.")
@@ -32,9 +32,9 @@ def reached(home: Home, location: str, branch: str | None, progress: Progress) -
     return source
 
 
-def probe(library: Library, config: Config, persona: str, name: str) -> Citation | None:
+def probe(library: SourceIndexes, config: Config, persona: str, name: str) -> Citation | None:
     view = registry.whole_view(library.store.database, persona)
-    contents = library.index(registry.named(library.store.database, view, name)).contents
+    contents = library.index(registry.find_source(library.store.database, view, name)).contents
     for passage in contents.read_after(0, 5):
         findings, _ = citations.search(library, config, view, Request(passage.subject or "", citations=10), None)
         for citation in findings.verified if findings else ():

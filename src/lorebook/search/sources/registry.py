@@ -57,13 +57,13 @@ def sources(database: Database, view: View) -> list[Source]:
     return list(found.values())
 
 
-def everywhere(database: Database) -> list[Source]:
+def all_sources(database: Database) -> list[Source]:
     """The sources of every persona."""
     personas = dict.fromkeys(added.persona for added in Table(database, Declaration).find(kind=SOURCE_ADDED))
     return [source for persona in personas for source in sources(database, whole_view(database, persona))]
 
 
-def named(database: Database, view: View, name: str) -> Source:
+def find_source(database: Database, view: View, name: str) -> Source:
     found = sources(database, view)
     for source in found:
         if name == source.name or source.location in (name, os.path.realpath(name)):
@@ -85,13 +85,13 @@ def add(store: Store, persona: str, wanted: Source) -> Source:
         for domain in dict.fromkeys(wanted.domains):
             if not (same and domain in same.domains):
                 drafts.append(declare(SOURCE_ADDED, persona, domain, name, wanted.location, detail))
-    return named(store.database, whole_view(store.database, persona), name)
+    return find_source(store.database, whole_view(store.database, persona), name)
 
 
 def remove(store: Store, view: View, name: str) -> Source:
     """Remove a source from the domains in view."""
     with store.write() as drafts:
-        source = named(store.database, view, name)
+        source = find_source(store.database, view, name)
         rows = declared(store.database, view.persona, view.reads, SOURCE_ADDED)
         drafts += (forgotten(row.target) for row in rows if row.name == source.name)
     return source

@@ -12,7 +12,7 @@ import psycopg
 from psycopg_pool import ConnectionPool
 
 from lorebook.base.errors import InvalidInput, Refused, Unavailable
-from lorebook.store.database import PATIENCE
+from lorebook.store.database import LOCK_TIMEOUT
 from lorebook.store.log.sqlite import COLUMNS, Diverged, Log, event_of
 
 SCHEMA = """
@@ -91,12 +91,12 @@ class Postgres:
         return dict(self.rows("SELECT name, last_event FROM tenants WHERE name = ANY(?)", list(tenants)))
 
     @contextmanager
-    def locked(self, tenant: str, patience: float = PATIENCE) -> Iterator[Connection]:
+    def locked(self, tenant: str, timeout: float = LOCK_TIMEOUT) -> Iterator[Connection]:
         """A transaction in which nobody else writes for a tenant, so that positions are committed in order."""
         with self.connection() as connection:
             # A replica that hangs with the lock is cut off. A commit waits for the disk, whatever the default.
             connection.execute(
-                f"BEGIN; SET LOCAL lock_timeout = {patience * 1000:.0f}; "
+                f"BEGIN; SET LOCAL lock_timeout = {timeout * 1000:.0f}; "
                 "SET LOCAL idle_in_transaction_session_timeout = '2min'; "
                 "SELECT set_config('synchronous_commit', 'on', true) "
                 "WHERE current_setting('synchronous_commit') = 'off'"
@@ -133,11 +133,11 @@ class PostgresLog(Log):
         return self.head() > before
 
     @contextmanager
-    def transaction(self, patience: float = PATIENCE) -> Iterator[None]:
+    def transaction(self, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
         """The database commits first. A copy that is behind catches up, but one that is ahead would be wrong."""
-        with self._postgres.locked(self._tenant, patience) as connection:
+        with self._postgres.locked(self._tenant, timeout) as connection:
             self._follow(connection)
-            with super().transaction(patience):
+            with super().transaction(timeout):
                 before = self.head()
                 yield
                 self._publish(connection, before)

@@ -10,7 +10,7 @@ from typing import Any
 from lorebook.base import system, times
 from lorebook.base.errors import Unavailable
 from lorebook.base.ids import derived_id, new_id
-from lorebook.store.database import PATIENCE, Damaged, Database
+from lorebook.store.database import LOCK_TIMEOUT, Damaged, Database
 from lorebook.store.log.events import VERSION, Draft, Event, next_time
 from lorebook.store.log.migrations import migrate
 from lorebook.store.log.stripping import OUTLIVE_EXPIRY, TARGET, strip
@@ -42,9 +42,9 @@ class Log:
         # A copy of the file must not pass for the original, or both would distill the same turns.
         self._file_id = derived_id(system.machine_id(), str(os.stat(path).st_ino))
 
-    def transaction(self, patience: float = PATIENCE) -> AbstractContextManager[None]:
+    def transaction(self, timeout: float = LOCK_TIMEOUT) -> AbstractContextManager[None]:
         """`append` and `receive` must be called inside this. Events are durable once it ends."""
-        return self.database.transaction(patience)
+        return self.database.transaction(timeout)
 
     def follow(self) -> bool:
         """If this is a copy of a remote log, bring it up to date. Returns whether any event arrived."""
@@ -140,7 +140,7 @@ class Log:
         """The events whose bodies were removed here."""
         return set(self.database.column("SELECT id FROM stripped JOIN events USING (position)"))
 
-    def subjects_of(self, events: Collection[str], kind: str) -> set[str]:
+    def targets_of(self, events: Collection[str], kind: str) -> set[str]:
         """The targets of those `events` that are of the given kind."""
         sql = "SELECT refs FROM events WHERE id IN (SELECT value FROM json_each(?)) AND kind = ?"
         return {refs.split()[0] for refs in self.database.column(sql, json.dumps(list(events)), kind)}

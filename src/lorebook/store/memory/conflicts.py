@@ -6,7 +6,7 @@ from pathlib import Path
 from lorebook.base.errors import NotFound
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
-from lorebook.store.memory.entries import judged, standing_entry
+from lorebook.store.memory.entries import current_entry, judged
 from lorebook.store.reader import Reader
 from lorebook.store.store import Store
 
@@ -40,14 +40,14 @@ def conflicts(store: Store, view: View) -> list[Conflict]:
         rivals = {id: item for id, item in reader.by_id(ids.split()).items() if item.state == "active"}
         if len(rivals) > 1:
             ordered = sorted(rivals.values(), key=lambda item: (item.time, item.id))
-            found.setdefault(frozenset(rivals), Conflict(reader.by_id([fork], past_too=True).get(fork), ordered))
+            found.setdefault(frozenset(rivals), Conflict(reader.by_id([fork], include_past=True).get(fork), ordered))
     return list(found.values())
 
 
 def resolve(store: Store, view: View, name: str) -> list[str]:
     """Keep one entry and retract its rivals, whose ids are returned."""
     with store.write() as drafts:
-        kept = standing_entry(store, view, name)
+        kept = current_entry(store, view, name)
         groups = [[item.id for item in conflict.rivals] for conflict in conflicts(store, view)]
         if not (rivals := sorted({id for group in groups if kept.id in group for id in group} - {kept.id})):
             raise NotFound(f"[{kept.id}] is in no conflict. `lorebook conflicts` lists those that there are.")

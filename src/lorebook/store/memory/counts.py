@@ -48,7 +48,7 @@ class Activity:
     messages: int
 
 
-def census(database: Database, persona: str, domains: Collection[str]) -> list[Group]:
+def count_items(database: Database, persona: str, domains: Collection[str]) -> list[Group]:
     """Count the active and candidate items, apart from the files that define the persona."""
     others = database.rows(
         f"SELECT domain, kind, NULL, NULL, count(*), max(time) FROM items WHERE {_IN_DOMAINS} "
@@ -80,7 +80,7 @@ def conversations(database: Database, view: View, limit: int, offset: int) -> li
     latest = {group.session: group for group in reversed(groups)}
     sizes, reader, found = totals(groups, "session"), Reader(database, view), []
     for session in list(dict.fromkeys(group.session for group in groups if group.session))[offset:][: limit or None]:
-        group, first = latest[session], reader.opening(session)
+        group, first = latest[session], reader.first_message(session)
         title = clip(first.title or first.text, 160) if first else ""
         last = times.to_datetime(group.last)
         found.append(Conversation(session, title, group.domain, group.host, sizes[session], last))

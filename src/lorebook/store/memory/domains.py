@@ -30,7 +30,7 @@ class Domain:
 def domains(store: Store, persona: str) -> list[Domain]:
     found = []
     for name in sorted(known_domains(store.database, persona)):
-        kinds = counts.totals(counts.census(store.database, persona, [name]), "kind")
+        kinds = counts.totals(counts.count_items(store.database, persona, [name]), "kind")
         found.append(Domain(name, kinds.get("message", 0), kinds.get("entry", 0)))
     return found
 

@@ -57,7 +57,7 @@ def remember(
 
 def correct(store: Store, view: View, name: str, text: str) -> Item:
     with store.write() as drafts:
-        old = standing_entry(store, view, name)
+        old = current_entry(store, view, name)
         if old.predicate:
             raise Refused(f"[{old.id}] is an assertion. Change it with `lorebook graph save` or `graph retract`.")
         if clean(text) == old.text:
@@ -77,7 +77,7 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
 
 def finish(store: Store, view: View, name: str) -> Item:
     with store.write() as drafts:
-        old = standing_entry(store, view, name)
+        old = current_entry(store, view, name)
         if old.status == "open":
             body = _successor_body(view, old, f"{'Done' if old.type == 'task' else 'Settled'}: {old.text}", "event")
             body["closes"] = [old.id]
@@ -93,15 +93,15 @@ def undo(store: Store, view: View, name: str) -> list[str]:
     """Retract an entry, and return the ids of those that it had replaced or closed; or undo its retraction."""
     reader = Reader(store.database, view)
     with store.write() as drafts:
-        if (found := reader.by_id([name], past_too=True).get(name)) and found.state in ("retracted", "stale"):
+        if (found := reader.by_id([name], include_past=True).get(name)) and found.state in ("retracted", "stale"):
             check_is_own(view, found)
             drafts.append(judged(name, "candidate" if found.type in _NEED_REVIEW else "active"))
             return [name]
         links = store.table(Link).find(other=name, relation=("replaced_by", "closed_by"))
-        restored = list(reader.by_id([link.target for link in links], past_too=True))
+        restored = list(reader.by_id([link.target for link in links], include_past=True))
         # A forgotten entry is hidden, but its replacing or closing of others can still be undone.
         is_forgotten = store.items.first(id=name, text="")
-        entry = name if restored and is_forgotten else standing_entry(store, view, name).id
+        entry = name if restored and is_forgotten else current_entry(store, view, name).id
         drafts.append(ENTRY_UNDONE.draft((entry, *restored), {}))
     return list(reader.by_id(restored))
 
@@ -117,12 +117,12 @@ def forget(store: Store, view: View, name: str, *, dry_run: bool = False) -> lis
         ids = [item.id for item in items]
         ids += (row.id for row in store.items.by_id(store.log.drawn_from(ids)).values() if row.text)
         if not dry_run:
-            drafts += barred(found.id) if isinstance(found, Session) else []
+            drafts += block_backfill(found.id) if isinstance(found, Session) else []
             drafts += [forgotten(item_id) for item_id in ids]
     return ids
 
 
-def barred(session: str, since: int = 0, until: int | None = None) -> list[Draft]:
+def block_backfill(session: str, since: int = 0, until: int | None = None) -> list[Draft]:
     """Events that stop a back-fill from importing a forgotten session, whose transcript may hold more turns."""
     pause, times_of = new_id(), {CAPTURE_PAUSED: since, CAPTURE_RESUMED: until or times.now()}
     return [kind.draft([pause], {"scope": session, "time": time}) for kind, time in times_of.items()]
@@ -169,7 +169,7 @@ def anchors_of(store: Store, entry: str) -> list[StoredAnchor]:
     return [anchor for row in store.table(Anchored).find(target=entry) for anchor in json.loads(row.anchors)]
 
 
-def standing_entry(store: Store, view: View, name: str) -> Item:
+def current_entry(store: Store, view: View, name: str) -> Item:
     found = Reader(store.database, view).entry(name)
     check_is_own(view, found)
     if found.state == "superseded":

@@ -12,7 +12,7 @@ from lorebook.base.times import to_milliseconds
 from lorebook.base.values.items import Item, Remembered
 from lorebook.base.values.views import View
 from lorebook.store.memory import predicates, subjects
-from lorebook.store.memory.entries import Author, entry_body, judged, standing_entry, written
+from lorebook.store.memory.entries import Author, current_entry, entry_body, judged, written
 from lorebook.store.memory.subjects import Subject
 from lorebook.store.reader import Reader
 from lorebook.store.state.renames import Names
@@ -62,7 +62,7 @@ def save(
     with store.write() as drafts:
         subject = subjects.known(store.database, view, claim[0])
         predicate = predicates.known(store.database, view, claim[1])
-        history = reader.entries("subject = ? AND predicate = ?", subject.name, predicate.name, past_too=True)
+        history = reader.entries("subject = ? AND predicate = ?", subject.name, predicate.name, include_past=True)
         rivals = [old for old in history if predicate.one_valued or _is_same(old, value)]
         # A change that is dated only by its day comes after the changes already recorded on that day.
         start = max([start, *(time for old in rivals if since and (time := to_milliseconds(old.time)) <= since[1])])
@@ -87,7 +87,7 @@ def save(
 def retract(store: Store, view: View, name: str, *, at: Period | None, origin: Author) -> Item:
     """End an assertion. It stays in the history, as having held until then."""
     with store.write() as drafts:
-        entry = standing_entry(store, view, name)
+        entry = current_entry(store, view, name)
         if not entry.predicate:
             raise InvalidInput(f"[{entry.id}] is no assertion. Use `lorebook correct` or `lorebook forget` on it.")
         if at and (at[1] < to_milliseconds(entry.time) or at[0] > times.now()):
@@ -102,7 +102,7 @@ def show(store: Store, view: View, subject: str | None, *, depth: int, as_of: in
     """The assertions about a subject and those that point at it, and so on for `depth` links; or all of them."""
     known, names = subjects.subjects(store.database, view), Names(store.database)
     found = []
-    for entry in Reader(store.database, view, as_of).entries("predicate IS NOT NULL", past_too=history):
+    for entry in Reader(store.database, view, as_of).entries("predicate IS NOT NULL", include_past=history):
         named = names.present(view, slug(entry.value or ""))
         found.append(Assertion(**vars(entry), links_to=named if named in known else None))
     if subject:

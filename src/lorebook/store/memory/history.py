@@ -36,12 +36,12 @@ def history(store: Store, view: View, entry: str | None, subject: str | None) ->
         entries = chain_of(store, view, reader.entry(entry).id)
     elif subject:
         found = subjects.known(store.database, view, subject)
-        entries = reader.entries("subject = ?", found.name, past_too=True)
+        entries = reader.entries("subject = ?", found.name, include_past=True)
         for rename in declared(store.database, view.persona, view.reads, SUBJECT_RENAMED):
             if rename.name in (found.name, *found.aliases):
                 steps.append(Step(to_datetime(rename.time), rename.target, f"{rename.name} became {rename.value}"))
     else:
-        entries = reader.entries("type != 'session_summary'", past_too=True)
+        entries = reader.entries("type != 'session_summary'", include_past=True)
     events = store.log.about([item.id for item in entries], store.log.head())
     for item in entries:
         for event in own_events(item.id, events[item.id]):

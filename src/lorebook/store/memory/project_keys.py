@@ -9,7 +9,7 @@ _URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]+@)?([^/:
 
 
 @dataclass(frozen=True)
-class Keys:
+class ProjectKeys:
     """The keys that identify a project, strongest first: its remotes, its repository's fingerprint, and its paths."""
 
     name: str
@@ -18,19 +18,19 @@ class Keys:
     places: tuple[str, ...]
 
 
-def keys_of(folder: str) -> Keys | None:
+def keys_of(folder: str) -> ProjectKeys | None:
     """None for the home folder and the root, which are no projects."""
     folder = os.path.realpath(folder)
     if _is_home_or_root(folder):
         return None
     root = repository_root(folder)
     if root is None:
-        return Keys(os.path.basename(folder), (), (), (_key("path", folder),))
+        return ProjectKeys(os.path.basename(folder), (), (), (_key("path", folder),))
     git = _git_directory(root) or root
     remotes = _remotes(git)
     is_hosted = bool(remotes) and remotes[0].startswith("remote:")
     name = os.path.basename(remotes[0] if is_hosted else git.removesuffix("/.git").removesuffix(".git"))
-    return Keys(name, remotes, _repository_fingerprint(git), (_key("git", git), _key("path", root)))
+    return ProjectKeys(name, remotes, _repository_fingerprint(git), (_key("git", git), _key("path", root)))
 
 
 def identity_of(folder: str) -> list[str]:

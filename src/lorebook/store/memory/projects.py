@@ -18,7 +18,7 @@ from lorebook.base.values.views import PERSONAL, check_domain
 from lorebook.store.database import Database
 from lorebook.store.kinds.capture import PROJECT_SEEN
 from lorebook.store.log.events import Draft
-from lorebook.store.memory.project_keys import Keys, keys_of
+from lorebook.store.memory.project_keys import ProjectKeys, keys_of
 from lorebook.store.store import Store
 
 _SUFFIX = 6
@@ -77,7 +77,7 @@ def known_folders(database: Database, domain: str | None = None) -> list[str]:
     return database.column(f"{sql} ORDER BY sequence DESC", domain)
 
 
-def _identify(store: Store, keys: Keys) -> tuple[list[str], list[Draft]]:
+def _identify(store: Store, keys: ProjectKeys) -> tuple[list[str], list[Draft]]:
     """A folder's domains, and the event that records any of its keys that are new."""
     by_remote, former = _project_with(store, keys.remotes), _project_with(store, keys.fingerprints)
     if former is None and (occupant := _project_with(store, keys.places)):

@@ -11,7 +11,7 @@ from lorebook.base.values.views import View
 from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN, Span
 from lorebook.store.log.events import Event, own_events
-from lorebook.store.memory.usage import Standing, standing_of
+from lorebook.store.memory.usage import EntryUsage, usage_of
 from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
@@ -63,7 +63,7 @@ class Provenance:
     sources: list[Item]
     receipt: Receipt | None
     chain: list[Item]
-    use: Standing
+    use: EntryUsage
     anchors: Sequence[Anchor] = ()
 
     @property
@@ -110,13 +110,13 @@ def provenance(store: Store, view: View, name: str) -> Provenance:
     messages = reader.by_id([span["message"] for span in spans])
     quotations = [_quotation(store, messages[span["message"]], span) for span in spans if span["message"] in messages]
     drawn_on = [link.other for link in store.table(Link).find(target=entry.id, relation="draws_on")]
-    sources = sorted(reader.by_id(drawn_on, past_too=True).values(), key=lambda item: (item.time, item.id))
+    sources = sorted(reader.by_id(drawn_on, include_past=True).values(), key=lambda item: (item.time, item.id))
     if stored := receipt(store, body.get("batch", "")):
         # What was rejected may repeat something that has been forgotten since.
         stored = replace(stored, rejected=[replace(rejection, text="") for rejection in stored.rejected])
     return Provenance(
         *(entry, body.get("reason"), quotations, len(spans) - len(quotations), sources, stored),
-        *(chain_of(store, view, entry.id), standing_of(store.database, entry)),
+        *(chain_of(store, view, entry.id), usage_of(store.database, entry)),
     )
 
 
@@ -128,7 +128,7 @@ def chain_of(store: Store, view: View, entry: str) -> list[Item]:
         "SELECT id FROM chain JOIN items USING (id) ORDER BY time, sequence",
         entry,
     )
-    found = Reader(store.database, view).by_id(ids, past_too=True)
+    found = Reader(store.database, view).by_id(ids, include_past=True)
     return [found[id] for id in ids if id in found]
 
 

@@ -8,7 +8,7 @@ from lorebook.base.times import to_milliseconds
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
 from lorebook.store.memory import entries
-from lorebook.store.memory.entries import judged, standing_entry
+from lorebook.store.memory.entries import current_entry, judged
 from lorebook.store.reader import Reader
 from lorebook.store.store import Store
 
@@ -22,7 +22,7 @@ def review(store: Store, view: View, name: str, verdict: str, text: str | None, 
     if verdict not in VERDICTS or (verdict == "edit") != bool(text):
         raise InvalidInput("A verdict is accept, reject, or edit with the new text. Give one of those.")
     with store.write() as drafts:
-        entry = standing_entry(store, view, name)
+        entry = current_entry(store, view, name)
         if entry.state != "candidate" and not entry.needs_check:
             raise Refused(f"[{entry.id}] does not wait for review. `lorebook review` lists what does.")
         if text and clean(text) == entry.text:
@@ -41,7 +41,7 @@ def review(store: Store, view: View, name: str, verdict: str, text: str | None, 
 
 def roll_back(store: Store, view: View, name: str) -> Item:
     with store.write() as drafts:
-        rule = standing_entry(store, view, name)
+        rule = current_entry(store, view, name)
         if (rule.type, rule.state) != ("rule", "active"):
             raise Refused(f"[{rule.id}] is not an active rule. `lorebook rules list` shows those that are.")
         drafts.append(judged(rule.id, "retracted"))

@@ -30,7 +30,7 @@ USES = """
 
 
 @dataclass(frozen=True)
-class Standing:
+class EntryUsage:
     """`uses` counts the replies that cited an entry, and the days on which it was looked up."""
 
     tier: Tier
@@ -44,12 +44,12 @@ def tier(touched: int, now: int, *, lasting: bool) -> Tier:
     return "hot" if lasting or now - touched <= HOT else "warm" if now - touched <= WARM else "cold"
 
 
-def standing_of(database: Database, entry: Item) -> Standing:
+def usage_of(database: Database, entry: Item) -> EntryUsage:
     rows = database.rows(f"SELECT uses, last, pinned FROM ({USES}) WHERE id = ?", entry.id)
     uses, last, pinned = rows[0] if rows else (0, 0, 0)
     touched = max(last, times.to_milliseconds(entry.time))
     found = tier(touched, times.now(), lasting=bool(pinned) or entry.status == "open")
-    return Standing(found, uses, times.to_datetime(last) if last else None, bool(pinned))
+    return EntryUsage(found, uses, times.to_datetime(last) if last else None, bool(pinned))
 
 
 def tiers(database: Database, persona: str, domain: str) -> dict[Tier, int]:
@@ -81,5 +81,5 @@ def count_use(store: Store, items: Iterable[Item]) -> None:
 
 def pin(store: Store, entry: Item, pinned: bool) -> None:
     with store.write() as drafts:
-        if standing_of(store.database, entry).pinned != pinned:
+        if usage_of(store.database, entry).pinned != pinned:
             drafts.append(ENTRY_PINNED.draft([entry.id], {"pinned": pinned}))
