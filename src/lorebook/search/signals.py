@@ -110,7 +110,7 @@ class Signals:
             return np.zeros(len(self.pool))
         return self._true_unless_message(self.pool.occurrences(sorted(FIRST_PERSON))[0].any(axis=0)[self.passages])
 
-    def first_message(self) -> Numbers:
+    def opening(self) -> Numbers:
         """A session's first messages say what it is about."""
         return self.query.is_question * self.pool.is_message / np.maximum(1, self.pool.place)
 
