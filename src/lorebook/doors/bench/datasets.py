@@ -84,14 +84,10 @@ def _locomo(sample: Row) -> Chat:
         if re.fullmatch(r"session_\d+", session)
         for turn in conversation[session]
     ]
-    questions = [
-        Question(
-            qa["question"],
-            frozenset(re.findall(r"D\d+:\d+", " ".join(qa["evidence"]).replace(":0", ":"))),
-            str(qa["category"]),
-        )
-        for qa in sample["qa"]
-    ]
+    questions = []
+    for qa in sample["qa"]:
+        evidence = re.findall(r"D\d+:\d+", " ".join(qa["evidence"]).replace(":0", ":"))
+        questions.append(Question(qa["question"], frozenset(evidence), str(qa["category"])))
     return Chat(messages, questions)
 
 

@@ -44,9 +44,8 @@ def score(path: Path, settings: Mapping[str, object], progress: Progress = silen
                 raise Unavailable(report.set_aside[0])
             entries = [item for item in book.export() if item.kind == "entry" and item.type != "session_summary"]
             quoted = {entry.id: {quote.message.ref for quote in book.why(entry.id).quotations} for entry in entries}
-        matches = [
-            [_matches(entry, quoted[entry.id], label) for entry in entries] for label in conversation["expected"]
-        ]
+        labels = conversation["expected"]
+        matches = [[_matches(entry, quoted[entry.id], label) for entry in entries] for label in labels]
         found += sum(map(any, matches))
         right += sum(map(any, zip(*matches, strict=True)))
         failed, kept = failed + bool(report.set_aside), kept + len(entries)

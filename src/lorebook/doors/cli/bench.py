@@ -12,7 +12,7 @@ from lorebook.doors.cli.semantic import key_option, url_option
 from lorebook.search.embedders import Choice
 
 
-@click.command()
+@common.command()
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option(
     "--source", type=click.Path(resolve_path=True, path_type=Path), help="The repository that DATA asks about."
@@ -22,15 +22,8 @@ from lorebook.search.embedders import Choice
 @key_option
 @click.option("--deep", is_flag=True, help="Measure deep search.")
 @click.option("--reranker", metavar="MODEL", help="With --deep: this cross-encoder, and not your own.")
-@common.json_option
 def bench(
-    data: Path,
-    source: Path | None,
-    embedder: str | None,
-    url: str | None,
-    key: str | None,
-    deep: bool,
-    reranker: str | None,
+    data: Path, source: Path | None, embedder: str | None, deep: bool, reranker: str | None, **service: str | None
 ) -> None:
     """Measure recall on a data set, beside plain FTS5.
 
@@ -46,9 +39,9 @@ def bench(
         with common.progress_bar() as progress:
             scores = extraction.score(data, model, progress)
         return _show_fields(scores)
-    if (url or key) and not embedder:
+    if any(service.values()) and not embedder:
         raise click.UsageError("--url and --key go with --embedder.")
-    choice = Choice(embedder, url, key) if embedder else Choice.of(config)
+    choice = Choice(embedder, **service) if embedder else Choice.of(config)
     settings = choice.settings | {"reranker": reranker or config.reranker}
     with common.progress_bar() as progress:
         if source:

@@ -3,12 +3,12 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from lorebook.base.errors import NeedsConsent
 from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
@@ -23,11 +23,7 @@ _folder_option = click.option(
 _sync_option = click.option("--no-sync", is_flag=True, help="Leave USER.md, MEMORY.md and the notes alone.")
 
 
-def _options(command: common.Command) -> common.Command:
-    return _folder_option(common.yes_option(common.dry_run_option(common.json_option(command))))
-
-
-@click.group()
+@common.group(shared=(_folder_option, common.yes_option, common.dry_run_option, common.json_option))
 def claw() -> None:
     """Share a persona's files with an OpenClaw workspace.
 
@@ -39,7 +35,6 @@ def claw() -> None:
 @click.option("-e", "--engram", "--persona", "persona", metavar="ID", help="This persona, and not the default.")
 @click.option("--merge-identity", is_flag=True, help="Fold IDENTITY.md into SOUL.md, for Nanobot and the like.")
 @_sync_option
-@_options
 def inject(persona: str | None, no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
     """Write a persona into its agent's workspace, then sync.
 
@@ -54,7 +49,6 @@ def inject(persona: str | None, no_sync: bool, yes: bool, dry_run: bool, **optio
 @click.option("--name", help="The name that a new persona goes by.")
 @click.option("-f", "--force", is_flag=True, help="Replace SOUL.md and IDENTITY.md of a persona that exists.")
 @_sync_option
-@_options
 def extract(no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
     """Make a persona from an agent's workspace, then sync.
 
@@ -68,21 +62,16 @@ def extract(no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
 @click.option("-t", "--target", "-e", "target", metavar="ID", help="Only this persona or agent.")
 @click.option("--generated", is_flag=True, help="Keep a snapshot of personal memory in the workspace's MEMORY.md.")
 @click.option("--afresh", is_flag=True, help="If one side has lost nearly all its files, fill it again.")
-@_options
 def sync(yes: bool, dry_run: bool, **options: Any) -> None:
     """Merge USER.md, MEMORY.md and the notes both ways.
 
     Example: lorebook claw sync --dry-run
     """
-    book = open_book()
-    _run(
-        lambda dry_run, may_replace: book.sync_workspaces(dry_run=dry_run, may_delete=may_replace, **options),
-        yes=yes,
-        dry_run=dry_run,
-    )
+    merge = partial(open_book().sync_workspaces, **options)
+    _run(lambda dry_run, may_replace: merge(dry_run=dry_run, may_delete=may_replace), yes=yes, dry_run=dry_run)
 
 
-@claw.command(hidden=True)
+@claw.command(hidden=True, shared=())
 def tool() -> None:
     """Serve one tool call of the plugin, from standard input."""
     click.echo(json.dumps(openclaw.call(json.loads(sys.stdin.buffer.read()))))
@@ -96,12 +85,8 @@ def _run(act: Callable[..., list[Pair]], *, yes: bool, dry_run: bool) -> None:
     # A warning is of most use before the files are copied.
     if common.can_ask() and not (yes or dry_run):
         for warning in (warning for pair in act(dry_run=True, may_replace=False) for warning in pair.warnings):
-            click.confirm(f"{harmless(warning)} Go ahead?", abort=True, err=True)
-    try:
-        pairs = act(dry_run=dry_run, may_replace=yes)
-    except NeedsConsent as needed:
-        common.confirm(needed)
-        pairs = act(dry_run=dry_run, may_replace=True)
+            common.confirm(warning)
+    pairs = common.with_consent(lambda agreed: act(dry_run=dry_run, may_replace=agreed), yes)
     common.warn(warning for pair in pairs for warning in pair.warnings)
     lines = [harmless(line) for pair in pairs for line in _lines(pair)]
     show({"pairs": pairs}, lines or "No persona has an agent of its name. Start with `lorebook claw extract`.")
@@ -111,6 +96,5 @@ def _lines(pair: Pair) -> Iterator[str]:
     yield f"{pair.persona} and {pair.workspace}{':' if pair.changed or pair.deleted else ' match already.'}"
     yield from (f"  {'would write' if pair.dry_run else 'wrote'} {file}" for file in pair.changed)
     yield from (f"  {'would move' if pair.dry_run else 'moved'} {file} to the trash" for file in pair.deleted)
-    yield from (
-        f"  Conflict in {name}: both sides changed the same lines, and both texts are kept." for name in pair.conflicts
-    )
+    for name in pair.conflicts:
+        yield f"  Conflict in {name}: both sides changed the same lines, and both texts are kept."

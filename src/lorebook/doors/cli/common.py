@@ -4,8 +4,8 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import reduce
-from typing import Any, TypeVar
+from functools import partial, reduce
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -24,7 +24,10 @@ with lazy_imports():
     from lorebook.doors.cli import remote_client
     from lorebook.replication.sync import connection, remotes
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+Options = Sequence[Callable[[Any], Any]]
+"""Option decorators, in the order of the help."""
 
 # Stored text must not be able to drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -50,7 +53,7 @@ def completing(
     return complete
 
 
-def _context_option(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[Command], Command]:
+def _context_option(name: str, key: str, *other_names: str, **settings: Any) -> Callable[[F], F]:
     """An option that `open_book` and `show` pick up, so that commands need not pass it along."""
 
     def keep(ctx: click.Context, param: click.Parameter, value: object) -> None:
@@ -82,20 +85,45 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 window_option = click.option("--window", type=click.IntRange(0), help="How many daily notes to include.")
 
 
-def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
     """Combine several option decorators into one. The help lists them in this order."""
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
-def filter_option(name: str) -> Callable[[Command], Command]:
+def filter_option(name: str) -> Callable[[F], F]:
     spec = FILTERS[name]
     return click.option(spec.flag or f"--{name.replace('_', '-')}", name, metavar=spec.metavar, help=spec.help)
 
 
-view_options = stacked(persona_option, domain_option, json_option)
-remote_view_options = stacked(remote_option, view_options)
-wide_view_options = stacked(all_option, view_options)
-"""For a command that can look in every domain, and so takes `everywhere`."""
+# What a command can pass as `shared`. With a wide view it can look in every domain, and so takes `everywhere`.
+JSON = (json_option,)
+VIEW = (persona_option, domain_option, json_option)
+REMOTE_VIEW = (remote_option, *VIEW)
+WIDE_VIEW = (all_option, *VIEW)
+WIDE_REMOTE_VIEW = (all_option, *REMOTE_VIEW)
+
+
+class _Command(click.Command):
+    def __init__(self, *, shared: Options, **settings: Any) -> None:
+        super().__init__(**settings)
+        for add_option in shared:
+            add_option(self)
+
+
+class _Group(click.Group):
+    def __init__(self, *, shared: Options, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.command_class = cast(type[_Command], partial(_Command, shared=shared))
+
+
+def command(name: str | None = None, *, shared: Options = JSON, **settings: Any) -> Callable[..., _Command]:
+    """Declare a command that takes the `shared` options after its own."""
+    return click.command(name, _Command, shared=shared, **settings)
+
+
+def group(name: str | None = None, *, shared: Options = JSON, **settings: Any) -> Callable[..., _Group]:
+    """Declare a group. Each of its commands takes the `shared` options, unless it passes `shared` itself."""
+    return click.group(name, _Group, shared=shared, **settings)
 
 
 def open_book(persona: str | None = None) -> Lorebook:
@@ -159,11 +187,20 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def confirm(needed: NeedsConsent) -> None:
-    """Ask the user for consent, or raise `needed` if there is no terminal to ask on."""
+def confirm(consequence: str) -> None:
+    """Ask the user for consent, or raise `NeedsConsent` if there is no terminal to ask on."""
     if not can_ask():
-        raise needed
-    click.confirm(f"{harmless(needed.consequence)} Go ahead?", abort=True, err=True)
+        raise NeedsConsent(consequence)
+    click.confirm(f"{harmless(consequence)} Go ahead?", abort=True, err=True)
+
+
+def with_consent(act: Callable[[bool], T], yes: bool) -> T:
+    """Call `act(yes)`. If it needs consent, ask the user, and then call `act(True)`."""
+    try:
+        return act(yes)
+    except NeedsConsent as needed:
+        confirm(needed.consequence)
+        return act(True)
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from lorebook import hosts
-from lorebook.base.errors import NeedsConsent
 from lorebook.base.settings import checked
 from lorebook.base.values.formatting import listed
 from lorebook.distill.background import RunReport
@@ -17,12 +16,11 @@ from lorebook.doors.cli.common import counted, open_book, show
 from lorebook.doors.cli.semantic import key_option, url_option
 
 
-@click.group(invoke_without_command=True)
+@common.group(invoke_without_command=True)
 @click.option("--since", metavar="TIME", help="Also take in what was said or imported from this time on.")
 @click.option("--retry", is_flag=True, help="Also take the batches that were set aside.")
 @click.option("--dry-run", is_flag=True, help="Estimate the tokens, and call no model.")
-@common.all_option
-@common.view_options
+@common.stacked(*common.WIDE_VIEW)
 def distill(everywhere: bool, **options: Any) -> None:
     """Turn finished turns into entries, with a model you chose.
 
@@ -57,20 +55,16 @@ Example: lorebook distill configure ollama:qwen3
 @url_option
 @key_option
 @click.option("--yes", is_flag=True, help="Agree to send new turns to the model, and to spend its tokens.")
-@common.json_option
 def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
     book, model = open_book(), checked("distiller", model, check_distiller)
     if not (yes or model == "off"):
         cap = f"up to {book.config.distill_daily_tokens:,} tokens a day"
-        common.confirm(
-            NeedsConsent(f"From now on your turns would be sent to {model}{f' at {url}' if url else ''}, {cap}.")
-        )
+        common.confirm(f"From now on your turns would be sent to {model}{f' at {url}' if url else ''}, {cap}.")
     _show_owner(book.use_distiller(model, url=url, key=key))
 
 
-@distill.command()
+@distill.command(shared=common.VIEW)
 @click.argument("owner", required=False, type=click.Choice(["foreground", "background"]))
-@common.view_options
 def owner(owner: str | None) -> None:
     """Show or change who distills this domain's new turns.
 
@@ -80,7 +74,6 @@ def owner(owner: str | None) -> None:
 
 
 @distill.command()
-@common.json_option
 def usage() -> None:
     """List the tokens spent, by day and model.
 

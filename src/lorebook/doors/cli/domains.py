@@ -8,7 +8,7 @@ from lorebook.store.memory.access import Access
 from lorebook.store.memory.domains import Domain
 
 
-@click.group()
+@common.group(shared=common.VIEW)
 def domains() -> None:
     """List domains, open one to a chat, and merge two.
 
@@ -17,7 +17,6 @@ def domains() -> None:
 
 
 @domains.command("list")
-@common.view_options
 def list_() -> None:
     """List the persona's domains. A star marks this one.
 
@@ -31,7 +30,6 @@ def list_() -> None:
 
 @domains.command("show")
 @click.argument("name", metavar="DOMAIN")
-@common.view_options
 def show_(name: str) -> None:
     """Say what a domain holds, reads and writes.
 
@@ -44,7 +42,6 @@ def show_(name: str) -> None:
 @click.argument("name", metavar="DOMAIN")
 @click.option("--grant", metavar="DOMAIN", multiple=True, help="Let it read this one too. Can be repeated.")
 @click.option("--bind", metavar="DOMAIN", help="Let it read and write this one in place of its own.")
-@common.view_options
 def add(name: str, grant: tuple[str, ...], bind: str | None) -> None:
     """Set up a chat or a cron job, and test it. Safe to repeat.
 
@@ -59,7 +56,6 @@ def add(name: str, grant: tuple[str, ...], bind: str | None) -> None:
 @domains.command()
 @click.argument("reader")
 @click.argument("name", metavar="DOMAIN")
-@common.view_options
 def grant(reader: str, name: str) -> None:
     """Let READER read all of DOMAIN, and change none of it.
 
@@ -71,7 +67,6 @@ def grant(reader: str, name: str) -> None:
 @domains.command()
 @click.argument("chat")
 @click.argument("name", metavar="DOMAIN")
-@common.view_options
 def bind(chat: str, name: str) -> None:
     """Let a chat or a cron job read and write DOMAIN as its own.
 
@@ -83,7 +78,6 @@ def bind(chat: str, name: str) -> None:
 @domains.command()
 @click.argument("reader")
 @click.argument("name", metavar="DOMAIN")
-@common.view_options
 def revoke(reader: str, name: str) -> None:
     """Take back a grant or a binding.
 
@@ -95,7 +89,6 @@ def revoke(reader: str, name: str) -> None:
 @domains.command()
 @click.argument("source")
 @click.argument("into")
-@common.view_options
 def merge(source: str, into: str) -> None:
     """Make one domain part of another, with all that is still said in it.
 
@@ -105,10 +98,9 @@ def merge(source: str, into: str) -> None:
     show({"id": id}, f"Merged. `lorebook undo {id} --all` takes that back.")
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
 @click.argument("to", metavar="DOMAIN")
-@common.wide_view_options
 def move(id: str, to: str, everywhere: bool) -> None:
     """Move an item or session:ID to another domain.
 

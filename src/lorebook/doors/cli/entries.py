@@ -10,9 +10,8 @@ from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.store.memory.provenance import Provenance
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
-@common.wide_view_options
 def why(id: str, everywhere: bool) -> None:
     """Show the words, the receipt and the history behind an entry.
 
@@ -22,10 +21,9 @@ def why(id: str, everywhere: bool) -> None:
     show(found, describe(found))
 
 
-@click.command(context_settings=common.FREE_TEXT)
+@common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_VIEW)
 @click.argument("id")
 @click.argument("text", nargs=-1, required=True)
-@common.wide_view_options
 def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
     """Replace an entry with new text.
 
@@ -36,9 +34,8 @@ def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
     show(entry, "It says that already." if entry.id in id.lower() else replaced)
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
-@common.wide_view_options
 def done(id: str, everywhere: bool) -> None:
     """Close a task or question, or accept reported work.
 
@@ -48,9 +45,8 @@ def done(id: str, everywhere: bool) -> None:
     show(entry, f"Recorded as [{entry.id}]. `lorebook undo {entry.id}` takes that back.")
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
-@common.wide_view_options
 def undo(id: str, everywhere: bool) -> None:
     """Take back an entry, or another change that gave you an id.
 
@@ -62,10 +58,9 @@ def undo(id: str, everywhere: bool) -> None:
     show({"restored": restored}, f"Undone. Restored: {', '.join(restored)}." if restored else "Undone.")
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
 @click.option("--remove", is_flag=True, help="Let it fade again.")
-@common.wide_view_options
 def pin(id: str, remove: bool, everywhere: bool) -> None:
     """Keep an entry in the briefing, however long it goes unused.
 
@@ -80,9 +75,8 @@ def describe(found: Provenance) -> Iterator[str]:
     if found.reason:
         yield harmless(f"  Because: {found.reason}")
     for quotation in found.quotations:
-        before, text, after = (
-            harmless(part).replace("\n", "\n  ") for part in (quotation.before, quotation.text, quotation.after)
-        )
+        parts = quotation.before, quotation.text, quotation.after
+        before, text, after = (harmless(part).replace("\n", "\n  ") for part in parts)
         yield harmless(f"\n[{quotation.message.id}] {label(quotation.message)}, session:{quotation.message.session}")
         yield f"  {before}{click.style(f'«{text}»', bold=True)}{after}"
     for anchor in found.anchors:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lorebook.base.errors import NeedsConsent
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 _SHOWN = 20
 
 
-@click.command()
+@common.command(shared=common.WIDE_REMOTE_VIEW)
 @click.argument("id", required=False)
 @click.option("--erase", is_flag=True, help="Remove the text from every file, for good. Shows what goes, and asks.")
 @click.option("--session", metavar="ID", help="A whole session.")
@@ -26,17 +25,8 @@ _SHOWN = 20
 @click.option("--repeats", is_flag=True, help="With --erase: also whatever else says the same.")
 @click.option("--dry-run", is_flag=True, help="With --erase: only show what would go.")
 @common.yes_option
-@common.all_option
-@common.remote_view_options
 def forget(
-    id: str | None,
-    erase: bool,
-    session: str | None,
-    subject: str | None,
-    repeats: bool,
-    dry_run: bool,
-    yes: bool,
-    everywhere: bool,
+    id: str | None, erase: bool, repeats: bool, dry_run: bool, yes: bool, everywhere: bool, **selectors: str | None
 ) -> None:
     """Hide a memory from every door, or erase it for good.
 
@@ -45,7 +35,7 @@ def forget(
 
     Example: lorebook forget k3v9q2m7x4ab --erase
     """
-    names = [name for name in (id, session and f"session:{session}", subject and f"subject:{subject}") if name]
+    names = ([id] if id else []) + [f"{kind}:{name}" for kind, name in selectors.items() if name]
     domain = click.get_current_context().meta["domain"]
     if len(names := names or [f"domain:{domain}"] * bool(domain and erase)) != 1:
         raise click.UsageError("Give one ID, --session or --subject; or --erase with --domain alone.")
@@ -58,15 +48,14 @@ def forget(
     erasing, shown = partial(book.erase, names[0], repeats=repeats, all=everywhere), None
     if not (yes or dry_run):
         click.echo("\n".join(_erasure(shown := erasing(dry_run=True))), err=True)
-        common.confirm(NeedsConsent("Nothing can undo this."))
+        common.confirm("Nothing can undo this.")
     erasure = erasing(dry_run=dry_run, at_most=len(shown.items) if shown else None)
     return show(erasure, _erasure(erasure))
 
 
-@click.command()
+@common.command(shared=common.VIEW)
 @click.argument("days", required=False)
 @common.yes_option
-@common.view_options
 def retention(days: str | None, yes: bool) -> None:
     """Show or set how long this domain keeps raw messages.
 
@@ -81,7 +70,7 @@ def retention(days: str | None, yes: bool) -> None:
     if count and not yes:
         found = book.set_retention(count, dry_run=True)
         loss = f"would be erased after {counted(count, 'day')}, {found.overdue:,} of them at the next round"
-        common.confirm(NeedsConsent(f"Messages in {found.domain} {loss}."))
+        common.confirm(f"Messages in {found.domain} {loss}.")
     found = book.set_retention(count) if days else book.retention()
     how_long = f"for {counted(found.days, 'day')}; {found.overdue:,} are overdue" if found.days else "for ever"
     show(found, f"{found.domain} keeps its messages {how_long}.")

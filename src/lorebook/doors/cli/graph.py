@@ -11,7 +11,7 @@ from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.store.memory.graph import Graph
 
 
-@click.group()
+@common.group(shared=common.VIEW)
 def graph() -> None:
     """Assert facts about subjects, and see what held when.
 
@@ -26,7 +26,6 @@ def graph() -> None:
 @click.option("--from", "since", metavar="TIME", help="When it began to hold, if not now.")
 @click.option("--to", "until", metavar="TIME", help="When it ends; a day is included.")
 @click.option("--turn", metavar="ID", help="The message that it came from.")
-@common.view_options
 def save(subject: str, predicate: str, value: tuple[str, ...], **options: Any) -> None:
     """Make an assertion. A value that names a subject links to it.
 
@@ -37,10 +36,9 @@ def save(subject: str, predicate: str, value: tuple[str, ...], **options: Any) -
     show(entry, harmless(f"{outcome} in {entry.domain} as [{entry.id}]: {entry.text}"))
 
 
-@graph.command()
+@graph.command(shared=common.WIDE_VIEW)
 @click.argument("id")
 @click.option("--at", metavar="TIME", help="When it ceased to hold, if not now.")
-@common.wide_view_options
 def retract(id: str, at: str | None, everywhere: bool) -> None:
     """End an assertion. It stays in the history.
 
@@ -50,12 +48,11 @@ def retract(id: str, at: str | None, everywhere: bool) -> None:
     show(entry, f"Retracted. `lorebook undo {entry.id}` takes that back.")
 
 
-@graph.command("show")
+@graph.command("show", shared=common.WIDE_VIEW)
 @click.argument("subject", required=False)
 @click.option("--depth", type=click.IntRange(0), default=1, show_default=True, help="How many links to follow.")
 @click.option("--history", is_flag=True, help="Also show what no longer holds.")
 @common.filter_option("as_of")
-@common.wide_view_options
 def show_(subject: str | None, everywhere: bool, **options: Any) -> None:
     """Show the assertions around a subject, or all of them.
 
@@ -66,7 +63,6 @@ def show_(subject: str | None, everywhere: bool, **options: Any) -> None:
 
 
 @graph.command()
-@common.view_options
 def predicates() -> None:
     """List the predicates.
 
@@ -81,7 +77,6 @@ def predicates() -> None:
 @graph.command()
 @click.argument("predicate")
 @click.option("--one-valued", is_flag=True, help="A new value replaces the old.")
-@common.view_options
 def register(predicate: str, one_valued: bool) -> None:
     """Add a predicate here; with --domain personal, for every project.
 

@@ -17,11 +17,10 @@ with lazy_imports():
 _USUAL_PORT = 8738
 
 
-@click.command()
+@common.command(shared=common.VIEW)
 @click.option("--open", "opens", is_flag=True, help="Open it in the browser.")
 @click.option("--read-only", is_flag=True, help="Leave out everything that changes memory.")
 @click.option("--port", type=click.IntRange(0, 65535), help=f"Else {_USUAL_PORT}, or if that is taken any free one.")
-@common.view_options
 def gui(opens: bool, read_only: bool, port: int | None) -> None:
     """See, check and correct memory in a browser.
 

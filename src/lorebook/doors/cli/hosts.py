@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
@@ -25,7 +26,7 @@ _INSTALLABLE = [host.name for host in hosts.every() if host.has("wiring") or hos
 _host_argument = click.argument("host", type=click.Choice(_INSTALLABLE))
 
 
-@click.command()
+@common.command()
 @_host_argument
 @click.option(
     "--agent", "agents", metavar="ID", multiple=True, help="For OpenClaw: this agent, or auto. Can be repeated."
@@ -35,15 +36,8 @@ _host_argument = click.argument("host", type=click.Choice(_INSTALLABLE))
 @click.option("--persona", metavar="ID", help="For OpenClaw: give the agents this persona, and not one of their own.")
 @common.dry_run_option
 @source_option
-@common.json_option
 def install(
-    host: str,
-    agents: tuple[str, ...],
-    all_agents: bool,
-    owners: tuple[str, ...],
-    persona: str | None,
-    dry_run: bool,
-    source: str | None,
+    host: str, owners: tuple[str, ...], persona: str | None, dry_run: bool, source: str | None, **agent_choice: Any
 ) -> None:
     """Give a host's plain command memory.
 
@@ -51,14 +45,14 @@ def install(
 
     Example: lorebook install openclaw --agent main --persona default --owner telegram:1001
     """
-    if host != OPENCLAW.name and (agents or all_agents or owners or persona):
+    if host != OPENCLAW.name and (any(agent_choice.values()) or owners or persona):
         raise click.UsageError("--agent, --all-agents, --owner and --persona are for OpenClaw.")
     book = common.open_book(persona)
     added, lines = add_and_try(book, source, dry_run=dry_run)
     if host == OPENCLAW.name:
         if not dry_run:
             _name_owners(book, owners)
-        done = book.install_openclaw(tools.definitions(book), agents, all_agents=all_agents, dry_run=dry_run)
+        done = book.install_openclaw(tools.definitions(book), dry_run=dry_run, **agent_choice)
         common.show(vars(done) | added, [*_describe_openclaw(done, "installed"), *lines])
         return common.warn(done.notices)
     report = book.install(host, dry_run=dry_run)
@@ -66,10 +60,9 @@ def install(
     return common.warn(report.notices)
 
 
-@click.command()
+@common.command()
 @_host_argument
 @common.dry_run_option
-@common.json_option
 def uninstall(host: str, dry_run: bool) -> None:
     """Take Lorebook out of a host's settings. Memories stay.
 

@@ -2,21 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from lorebook.capture.importers.job_history import JobStatus
+from lorebook.capture.importers.run import ImportReport
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 
-if TYPE_CHECKING:
-    from lorebook.capture.importers.job_history import JobStatus
-    from lorebook.capture.importers.run import ImportReport
-
+_INTERRUPTED = "What was read so far is kept. `lorebook import resume` goes on, and `import undo` takes it back."
 _ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
 
 
-@click.command("import")
+@common.command("import", shared=common.VIEW)
 @click.argument(
     "words",
     metavar="PATH... | status | resume [JOB] | undo JOB",
@@ -29,7 +28,6 @@ _ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
 @click.option("--min-messages", type=click.IntRange(0), default=0, help="Only conversations of at least this length.")
 @click.option("--include-temporary", is_flag=True, help="Also chats that you had marked not to be remembered.")
 @common.dry_run_option
-@common.view_options
 def import_(words: tuple[str, ...], **options: Any) -> None:
     """Bring in transcripts, exports, notes or another tool's data.
 
@@ -57,30 +55,26 @@ def import_(words: tuple[str, ...], **options: Any) -> None:
                 report = book.import_paths(words, progress=progress, **options)
     except KeyboardInterrupt:
         if not options["dry_run"]:
-            common.warn(
-                ["What was read so far is kept. `lorebook import resume` goes on, and `import undo` takes it back."]
-            )
+            common.warn([_INTERRUPTED])
         raise
     common.warn(report.warnings)
     return show(report, describe_import(report))
 
 
-def describe_import(report: "ImportReport") -> Iterator[str]:
+def describe_import(report: ImportReport) -> Iterator[str]:
     added = [counted(report.added, "message")]
     added += [counted(report.notes, "note")] if report.notes else []
     added += [counted(report.entries, "entry", "entries")] if report.entries else []
     updated = f"{report.updated:,} completed, " if report.updated else ""
-    yield (
-        f"Read {counted(sum(report.files.values()), 'file')}: {', '.join(added)} {'would be ' * report.dry_run}added, "
-        f"{updated}{report.already_there:,} already there."
-    )
+    outcome = f"{', '.join(added)} {'would be ' * report.dry_run}added, {updated}{report.already_there:,} already there"
+    yield f"Read {counted(sum(report.files.values()), 'file')}: {outcome}."
     for reason, count in report.skipped.items():
         yield f"Skipped {count:,}: {reason}."
     if report.job and not report.dry_run:
         yield f"`lorebook import undo {report.job}` takes this back."
 
 
-def _job(job: "JobStatus") -> str:
+def _job(job: JobStatus) -> str:
     added = sum((job.result or {}).get(kind, 0) for kind in ("added", "notes", "entries"))
     outcome = {
         "done": f"done; its last run added {added:,}",

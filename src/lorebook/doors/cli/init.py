@@ -44,12 +44,11 @@ class _Other:
     imported: ImportReport | None = None
 
 
-@click.command()
+@common.command()
 @click.option("--yes", is_flag=True, help="Install into every host that is found, and back-fill its transcripts.")
 @click.option("--dry-run", is_flag=True, help="Say what --yes would do, and change nothing.")
 @click.option("--persona", metavar="ID", help="Make this the default persona.")
 @source_option
-@common.json_option
 def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> None:
     """Choose a persona, wire the hosts, bring in their history.
 
@@ -78,11 +77,7 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
     for other in others:
         if not dry_run and (yes or (asks and _agrees(f"Bring in what {other.tool} has, from {other.path}?"))):
             other.imported = _bring_in(book, other.path)
-        done = (
-            list(describe_import(other.imported))
-            if other.imported
-            else [f"`lorebook import {other.path}` brings it in."]
-        )
+        done = describe_import(other.imported) if other.imported else [f"`lorebook import {other.path}` brings it in."]
         lines += [f"{other.tool}: found.", *(f"  {line}" for line in done)]
     result = {"others": others, "home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
     show(result | added, [*lines, *(_plan(book, found) if dry_run else _summary(book, str(persona), found))])

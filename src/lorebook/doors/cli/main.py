@@ -34,8 +34,7 @@ _COMMANDS = {
     "Keep in order": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain")
     | {"retention": "forget"},
     "Sync and share": dict.fromkeys(("remote", "sync", "push", "pull", "conflicts"), "sync") | {"team": "team"},
-    "Serve remote agents": dict.fromkeys(("serve", "token", "tenant"), "serve")
-    | {"login": "mirrors", "mirror": "mirrors"},
+    "Serve remote agents": dict.fromkeys(("serve", "token", "tenant"), "serve") | {"login": "sync", "mirror": "sync"},
     "Configure": {
         "source": "sources",
         "persona": "personas",
@@ -76,10 +75,9 @@ class _Root(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in _COMMANDS.items():
             commands = {name: self.get_command(ctx, name) for name in section}
+            rows = [(f"{name:10}", command.get_short_help_str(66)) for name, command in commands.items() if command]
             with formatter.section(heading):
-                formatter.write_dl(
-                    [(f"{name:10}", command.get_short_help_str(66)) for name, command in commands.items() if command]
-                )
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lorebook.replication.backups.restoring import Restored
 
 
-@click.command()
+@common.command()
 @click.option(
     "--schedule",
     type=click.Choice(["auto", "systemd", "launchd", "cron"]),
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 )
 @click.option("--remove", is_flag=True, help="With --schedule: take that entry out again.")
 @click.option("--dry-run", is_flag=True, help="With --schedule: only show the entry.")
-@common.json_option
 def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
     """Do the daily round, over every persona and domain.
 
@@ -48,7 +47,7 @@ def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
     return None
 
 
-@click.group()
+@common.group(shared=common.VIEW)
 def projection() -> None:
     """Refresh and list the Markdown made from memory.
 
@@ -58,7 +57,6 @@ def projection() -> None:
 
 @projection.command()
 @click.option("--memory-blocks/--no-memory-blocks", default=None, help="Keep generated blocks in MEMORY.md, or stop.")
-@common.view_options
 def refresh(memory_blocks: bool | None) -> None:
     """Write the pages that have changed.
 
@@ -70,9 +68,7 @@ def refresh(memory_blocks: bool | None) -> None:
     show(done, f"{counted(done.written, 'page')} written and {done.removed:,} removed in {book.home / 'projections'}.")
 
 
-@projection.command("list")
-@common.all_option
-@common.view_options
+@projection.command("list", shared=common.WIDE_VIEW)
 def list_(everywhere: bool) -> None:
     """List the pages of the domains in view.
 
@@ -82,9 +78,8 @@ def list_(everywhere: bool) -> None:
     show({"pages": pages}, list(map(str, pages)) or "No pages yet, since nothing is remembered here.")
 
 
-@click.command()
+@common.command()
 @click.argument("path", required=False, type=click.Path(readable=False))
-@common.json_option
 def backup(path: str | None) -> None:
     """Save the whole home in one file, also while hosts run.
 
@@ -96,10 +91,9 @@ def backup(path: str | None) -> None:
     show(made, f"Saved {counted(made.events, 'event')} to {made.path} ({made.bytes / 1e6:.1f} MB).")
 
 
-@click.command()
+@common.command()
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option("--replace-files", is_flag=True, help="Take the backup's persona files and settings where they differ.")
-@common.json_option
 def restore(path: Path | None, replace_files: bool) -> None:
     """Bring back what a backup holds; by default the latest.
 

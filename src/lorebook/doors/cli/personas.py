@@ -2,13 +2,13 @@
 
 import click
 
-from lorebook.base.errors import InvalidInput, NeedsConsent, Refused
+from lorebook.base.errors import InvalidInput, Refused
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.personas.folders import DEFAULT
 
 
-@click.group()
+@common.group()
 def persona() -> None:
     """List, show, create and delete personas.
 
@@ -17,7 +17,6 @@ def persona() -> None:
 
 
 @persona.command("list")
-@common.json_option
 def list_() -> None:
     """List the personas. A star marks the one that is used here.
 
@@ -45,7 +44,6 @@ def list_() -> None:
 @click.argument("id", required=False)
 @common.window_option
 @common.persona_option
-@common.json_option
 def show_(id: str | None, window: int | None) -> None:
     """Print a persona's composed prompt: its files and its latest notes.
 
@@ -61,7 +59,6 @@ def show_(id: str | None, window: int | None) -> None:
 @click.option("--name", help="The name that it goes by.")
 @click.option("--description", help="One line, for the list.")
 @click.option("--like", metavar="ID", help="Start from another persona's SOUL.md and IDENTITY.md.")
-@common.json_option
 def create(id: str, name: str | None, description: str | None, like: str | None) -> None:
     """Make a persona, with a memory of its own.
 
@@ -74,7 +71,6 @@ def create(id: str, name: str | None, description: str | None, like: str | None)
 @persona.command()
 @click.argument("id")
 @common.yes_option
-@common.json_option
 def delete(id: str, yes: bool) -> None:
     """Move a persona's folder to the home's trash. Its messages and entries stay in the log.
 
@@ -85,6 +81,6 @@ def delete(id: str, yes: bool) -> None:
     if id in (book.config.default_persona, book.setting("default-persona").value):
         raise Refused(f"{id} is the default. First choose another: `lorebook config set default-persona ID`.")
     if not yes:
-        common.confirm(NeedsConsent(f"This moves {path} to the trash."))
+        common.confirm(f"This moves {path} to the trash.")
     trash = book.personas.delete(id)
     show({"id": id, "moved_to": trash}, f"Moved {id} to {trash}. Move it back to have its memory again.")

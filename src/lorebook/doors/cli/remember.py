@@ -11,7 +11,7 @@ from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
 
 
-@click.command(context_settings=common.FREE_TEXT)
+@common.command(context_settings=common.FREE_TEXT, shared=common.REMOTE_VIEW)
 @click.argument("text", nargs=-1, required=True)
 @click.option(
     "--type",
@@ -23,7 +23,6 @@ from lorebook.doors.cli.common import open_book, show
 )
 @click.option("--subject", help="What it is about, such as releases.")
 @click.option("--cite", metavar="PATH:10-20", multiple=True, help="Code that it rests on. Can be repeated.")
-@common.remote_view_options
 def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[str, ...]) -> None:
     """Store an entry, which every later briefing here can hold.
 
@@ -41,8 +40,7 @@ def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[
     show(entry, f"{'Remembered' if entry.created else 'Already remembered'} in {entry.domain} as [{entry.id}].{waits}")
 
 
-@click.command()
-@common.wide_view_options
+@common.command(shared=common.WIDE_VIEW)
 def export(everywhere: bool) -> None:
     """Write all that is in view as JSON Lines, which import reads.
 
@@ -52,8 +50,7 @@ def export(everywhere: bool) -> None:
     show({"items": list(items)} if common.wants_json() else None, map(to_json, items))
 
 
-@click.command()
-@common.json_option
+@common.command()
 def pause() -> None:
     """Stop capturing, in every host, until resume.
 
@@ -64,8 +61,7 @@ def pause() -> None:
     show({"paused": True, "changed": changed}, f"{state}. Nothing said before `lorebook resume` will be kept.")
 
 
-@click.command()
-@common.json_option
+@common.command()
 def resume() -> None:
     """Capture again. What was said while paused stays out.
 
@@ -75,10 +71,9 @@ def resume() -> None:
     show({"paused": False, "changed": changed}, "Capture is on again." if changed else "Capture was not paused.")
 
 
-@click.command()
+@common.command()
 @click.argument("folder", type=click.Path(file_okay=False, resolve_path=True))
 @click.option("--remove", is_flag=True, help="Capture in this folder again.")
-@common.json_option
 def exclude(folder: str, remove: bool) -> None:
     """Never capture or back-fill in a folder, or below it.
 

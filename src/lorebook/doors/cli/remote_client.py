@@ -67,6 +67,5 @@ class RemoteClient:
         try:
             return decode(kind, document)
         except ValueError:
-            raise Unavailable(
-                f"{self._connection.url} answered in a form that is not known here. Upgrade Lorebook on both sides."
-            ) from None
+            cause = f"{self._connection.url} answered in a form that is not known here"
+            raise Unavailable(f"{cause}. Upgrade Lorebook on both sides.") from None

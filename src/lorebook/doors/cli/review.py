@@ -13,12 +13,11 @@ from lorebook.doors.cli.entries import describe
 from lorebook.store.memory.review import SYNONYMS, VERDICTS
 
 
-@click.command(context_settings=common.FREE_TEXT)
+@common.command(context_settings=common.FREE_TEXT, shared=common.VIEW)
 @click.argument("query", nargs=-1)
 @click.option("--subject", help="On this subject.")
 @click.option("--session", metavar="ID", help="On this session.")
 @click.option("--since", metavar="TIME", help="From this time on. With nothing else given, 7d.")
-@common.view_options
 def reflect(query: tuple[str, ...], **options: Any) -> None:
     """Draw recent memory together in a digest, for review.
 
@@ -29,11 +28,10 @@ def reflect(query: tuple[str, ...], **options: Any) -> None:
     show(digest, harmless(f"[{digest.id}] {label(digest)}\n{digest.text}{waits}"))
 
 
-@click.command(context_settings=common.FREE_TEXT)
+@common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_VIEW)
 @click.argument("verdict", required=False, type=click.Choice(["list", *VERDICTS, *SYNONYMS]))
 @click.argument("id", required=False)
 @click.argument("text", nargs=-1)
-@common.wide_view_options
 def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywhere: bool) -> None:
     """Accept, edit or reject what waits for you.
 
@@ -56,7 +54,7 @@ def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywher
     return show({"candidates": candidates}, lines)
 
 
-@click.group()
+@common.group(shared=common.WIDE_VIEW)
 def rules() -> None:
     """List the rules, and roll one back.
 
@@ -66,7 +64,6 @@ def rules() -> None:
 
 @rules.command("list")
 @click.option("--history", is_flag=True, help="Also those that were rejected, replaced or rolled back.")
-@common.wide_view_options
 def list_(history: bool, everywhere: bool) -> None:
     """List the active rules and the candidates.
 
@@ -79,7 +76,6 @@ def list_(history: bool, everywhere: bool) -> None:
 
 @rules.command()
 @click.argument("id")
-@common.wide_view_options
 def rollback(id: str, everywhere: bool) -> None:
     """Stop briefing a rule. It is not proposed again.
 
@@ -89,10 +85,9 @@ def rollback(id: str, everywhere: bool) -> None:
     show(rule, f"Rolled back. `lorebook undo {rule.id}` returns it to review.")
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
 @click.option("--to", "file", type=click.Choice(PROFILE_FILES), default="MEMORY.md", show_default=True)
-@common.wide_view_options
 def promote(id: str, file: str, everywhere: bool) -> None:
     """Add an entry to the profile, which every project is told.
 

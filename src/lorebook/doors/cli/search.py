@@ -24,13 +24,12 @@ _search_and_log_options = common.stacked(
 )
 
 
-@click.command(context_settings=common.FREE_TEXT)
+@common.command(context_settings=common.FREE_TEXT, shared=common.REMOTE_VIEW)
 @_search_and_log_options
 @click.option("--scope", type=click.Choice(SCOPES), default="all", help="Only memory, or only the repository.")
 @common.stacked(*(common.filter_option(name) for name, spec in FILTERS.items() if not spec.in_log))
 @click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
-@common.remote_view_options
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     """Find messages, entries, notes and code, by word and meaning.
 
@@ -53,11 +52,9 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     _show_audited(book, result, lines)
 
 
-@click.command(context_settings=common.FREE_TEXT)
+@common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_REMOTE_VIEW)
 @click.argument("query", nargs=-1, required=True)
 @click.option("--budget", type=int, default=CONTEXT_BUDGET, show_default=True, help="The most bytes to use.")
-@common.all_option
-@common.remote_view_options
 def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
     """Pack the code and memory that bear on a task.
 
@@ -69,9 +66,8 @@ def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
     _show_audited(book, packed, [harmless(packed.text)])
 
 
-@click.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}})
+@common.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}}, shared=common.REMOTE_VIEW)
 @_search_and_log_options
-@common.remote_view_options
 def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: Any) -> None:
     """List entries, newest first, or those that match a query.
 
@@ -81,11 +77,9 @@ def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: A
     show({"entries": entries}, map(_hit, entries) if entries else "No such entries here.")
 
 
-@click.command(context_settings=common.FREE_TEXT)
+@common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_REMOTE_VIEW)
 @click.argument("id")
 @click.option("--around", type=click.IntRange(0), default=2, show_default=True, help="Messages on each side.")
-@common.all_option
-@common.remote_view_options
 def get(id: str, around: int, everywhere: bool) -> None:
     """Show an id in its context, a session, a note or cited lines.
 
@@ -102,11 +96,9 @@ def get(id: str, around: int, everywhere: bool) -> None:
         _show_audited(book, found, _conversation((*found.before, found, *found.after), marked))
 
 
-@click.command()
+@common.command(shared=common.WIDE_REMOTE_VIEW)
 @click.option("--session", metavar="ID", help="Only this session.")
 @click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
-@common.all_option
-@common.remote_view_options
 def timeline(session: str | None, limit: int, everywhere: bool) -> None:
     """Show the latest messages in order.
 
@@ -117,11 +109,10 @@ def timeline(session: str | None, limit: int, everywhere: bool) -> None:
     show({"messages": messages}, _conversation(messages) if messages else empty)
 
 
-@click.command()
+@common.command(shared=common.REMOTE_VIEW)
 @click.option("--limit", type=int, default=BRIEFING_LIMIT, show_default=True, help="The most bytes to use.")
 @click.option("--explain", is_flag=True, help="Say why each entry is there.")
 @common.window_option
-@common.remote_view_options
 def brief(limit: int, window: int | None, explain: bool) -> None:
     """Print what a host is told at the start of a session.
 

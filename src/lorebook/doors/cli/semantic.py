@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import click
 
 from lorebook.app.health.status import IndexStatus
-from lorebook.base.errors import NeedsConsent
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
 
@@ -15,7 +14,7 @@ key_option = click.option(
 )
 
 
-@click.group()
+@common.group()
 def semantic() -> None:
     """See or change the model for search by meaning.
 
@@ -24,7 +23,6 @@ def semantic() -> None:
 
 
 @semantic.command()
-@common.json_option
 def status() -> None:
     """Show the embedder, and how far it has got.
 
@@ -38,7 +36,6 @@ def status() -> None:
 @url_option
 @key_option
 @click.option("--yes", is_flag=True, help="Agree to send all of your memory to the service.")
-@common.json_option
 def configure(embedder: str, url: str | None, key: str | None, yes: bool) -> None:
     """Try an embedder, and switch to it if it works.
 
@@ -48,11 +45,7 @@ def configure(embedder: str, url: str | None, key: str | None, yes: bool) -> Non
     Example: lorebook semantic configure ollama:nomic-embed-text
     """
     book = open_book()
-    try:
-        _show(book.use_embedder(embedder, url=url, key=key, may_send=yes))
-    except NeedsConsent as needed:
-        common.confirm(needed)
-        _show(book.use_embedder(embedder, url=url, key=key, may_send=True))
+    _show(common.with_consent(lambda agreed: book.use_embedder(embedder, url=url, key=key, may_send=agreed), yes))
 
 
 def _show(found: IndexStatus) -> None:

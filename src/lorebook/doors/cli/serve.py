@@ -1,6 +1,5 @@
 """`lorebook serve`, `token` and `tenant`."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
 from typing import Any
@@ -8,14 +7,13 @@ from typing import Any
 import click
 
 from lorebook.base import limits
-from lorebook.base.errors import NeedsConsent, NotFound
+from lorebook.base.errors import NotFound
 from lorebook.base.home import Home
 from lorebook.base.json_codec import to_json
 from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
-from lorebook.doors.server.registry import Registry
-from lorebook.doors.server.token_scope import default_token_scope
+from lorebook.doors.server.registry import Registry, default_token_scope
 from lorebook.doors.server.tokens import ACCESSES, DEFAULT_TENANT, Access, Token
 
 with lazy_imports():
@@ -30,10 +28,11 @@ _database_option = click.option(
     show_envvar=True,
     help="Use postgresql://…, and not the home.",
 )
+_DATABASE = (_database_option, common.json_option)
 _tenant_option = click.option("--tenant", metavar="NAME", help="Only this tenant's.")
 
 
-@click.command()
+@common.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8737, show_default=True, help="0 takes any free one.")
 @click.option("--public-url", metavar="URL", envvar="LOREBOOK_PUBLIC_URL", help="The address by which clients know it.")
@@ -44,7 +43,6 @@ _tenant_option = click.option("--tenant", metavar="NAME", help="Only this tenant
 )
 @click.option("--leaderboard", is_flag=True, help="Add the Agent Memory Leaderboard's /add and /search.")
 @click.option("--openapi", is_flag=True, help="Only print the document for a GPT Action.")
-@common.json_option
 def serve(
     host: str,
     port: int,
@@ -75,7 +73,7 @@ def serve(
         return runner.run(application, listener)
 
 
-@click.group()
+@common.group(shared=_DATABASE)
 def token() -> None:
     """Create, list and revoke the tokens of remote agents.
 
@@ -93,18 +91,7 @@ def token() -> None:
 @click.option("--all", "everywhere", is_flag=True, help="Every domain of those personas.")
 @click.option("--access", type=click.Choice(ACCESSES), default="write", show_default=True, help="What it may do.")
 @click.option("--approve", metavar="CODE", help="Hand it to the `lorebook login` that shows this code.")
-@_database_option
-@common.json_option
-def create(
-    name: str,
-    tenant: str,
-    personas: Sequence[str],
-    domains: Sequence[str],
-    everywhere: bool,
-    access: Access,
-    approve: str | None,
-    database: str | None,
-) -> None:
+def create(name: str, tenant: str, access: Access, approve: str | None, database: str | None, **scope: Any) -> None:
     """Make a token, and show it once.
 
     It reads only the domains that you name, and writes in the first. An owner has the whole tenant, and can sync and
@@ -112,11 +99,11 @@ def create(
 
     Example: lorebook token create claude-ai --domain project:atlas --domain personal
     """
-    if everywhere and domains:
+    if scope["everywhere"] and scope["domains"]:
         raise click.UsageError("Give --all or --domain, and not both.")
     registry = _registry(database)
     home = Home() if registry.tenants.is_home(tenant) else None
-    personas, domains = default_token_scope(home, access, personas, domains, everywhere=everywhere)
+    personas, domains = default_token_scope(home, access, **scope)
     made, secret = registry.tokens.create(name, tenant, access, personas, domains)
     if home:
         common.note_unknown(open_book(), (), domains)
@@ -134,8 +121,6 @@ def create(
 
 @token.command("list")
 @_tenant_option
-@_database_option
-@common.json_option
 def list_(tenant: str | None, database: str | None) -> None:
     """List the tokens, without their secrets.
 
@@ -149,8 +134,6 @@ def list_(tenant: str | None, database: str | None) -> None:
 @token.command()
 @click.argument("name")
 @_tenant_option
-@_database_option
-@common.json_option
 def revoke(name: str, tenant: str | None, database: str | None) -> None:
     """End a token at once, with the sign-ins that it approved.
 
@@ -160,7 +143,7 @@ def revoke(name: str, tenant: str | None, database: str | None) -> None:
     show({"revoked": gone}, f"Revoked {counted(len(gone), 'token')}: {', '.join(token.name for token in gone)}.")
 
 
-@click.group()
+@common.group(shared=_DATABASE)
 def tenant() -> None:
     """List and delete a server's tenants.
 
@@ -169,8 +152,6 @@ def tenant() -> None:
 
 
 @tenant.command("list")
-@_database_option
-@common.json_option
 def list_tenants(database: str | None) -> None:
     """List the tenants that have a token or any memory.
 
@@ -181,11 +162,8 @@ def list_tenants(database: str | None) -> None:
     show({"tenants": found}, lines or "There is no tenant. `lorebook token create NAME --tenant TENANT` makes one.")
 
 
-@tenant.command()
+@tenant.command(shared=(_database_option, common.yes_option, common.json_option))
 @click.argument("name")
-@_database_option
-@common.yes_option
-@common.json_option
 def delete(name: str, database: str | None, yes: bool) -> None:
     """Delete a tenant's memory and tokens for good, on every replica.
 
@@ -194,11 +172,7 @@ def delete(name: str, database: str | None, yes: bool) -> None:
     Example: lorebook tenant delete ada
     """
     registry = _registry(database)
-    try:
-        gone = registry.delete_tenant(name, agreed=yes)
-    except NeedsConsent as needed:
-        common.confirm(needed)
-        gone = registry.delete_tenant(name, agreed=True)
+    gone = common.with_consent(lambda agreed: registry.delete_tenant(name, agreed=agreed), yes)
     show({"deleted": gone}, f"Deleted {name}, and revoked {counted(gone.tokens, 'token')}.")
 
 

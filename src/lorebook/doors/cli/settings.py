@@ -6,13 +6,11 @@ from lorebook.base.settings import SETTINGS
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
 
-project_option = click.option("--project", is_flag=True, help="For the project in the working folder only.")
-
-
+_project_option = click.option("--project", is_flag=True, help="For the project in the working folder only.")
 _key_argument = click.argument("key", shell_complete=common.completing(lambda _: SETTINGS))
 
 
-@click.group()
+@common.group()
 def config() -> None:
     """Show and change settings.
 
@@ -23,23 +21,19 @@ def config() -> None:
 
 
 @config.command("show")
-@common.json_option
 def show_() -> None:
     """List every setting as it applies here, and where its value comes from.
 
     Example: lorebook config show
     """
     values = list(map(open_book().setting, SETTINGS))
-    lines = [
-        f"{value.key} = {_text(value.value)}  {click.style(f'({value.source}) {SETTINGS[value.key].help}', dim=True)}"
-        for value in values
-    ]
+    notes = {value.key: click.style(f"({value.source}) {SETTINGS[value.key].help}", dim=True) for value in values}
+    lines = [f"{value.key} = {_text(value.value)}  {notes[value.key]}" for value in values]
     show({value.key: value.value for value in values}, lines)
 
 
 @config.command()
 @_key_argument
-@common.json_option
 def get(key: str) -> None:
     """Print one setting as it applies here.
 
@@ -52,8 +46,7 @@ def get(key: str) -> None:
 @config.command("set")
 @_key_argument
 @click.argument("value")
-@project_option
-@common.json_option
+@_project_option
 def set_(key: str, value: str, project: bool) -> None:
     """Change a setting.
 
@@ -64,8 +57,7 @@ def set_(key: str, value: str, project: bool) -> None:
 
 @config.command()
 @_key_argument
-@project_option
-@common.json_option
+@_project_option
 def unset(key: str, project: bool) -> None:
     """Return a setting to its default.
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 source_option = click.option("--source", metavar="PATH|URL", help="Also add this repository, and try a search on it.")
 
 
-@click.group()
+@common.group(shared=common.WIDE_VIEW)
 def source() -> None:
     """Add Git repositories, which answer with citations.
 
@@ -25,11 +25,10 @@ def source() -> None:
     """
 
 
-@source.command()
+@source.command(shared=common.VIEW)
 @click.argument("location", metavar="PATH|URL", shell_complete=common.complete_path)
 @click.option("--branch", help="Follow this branch, and not HEAD.")
 @click.option("--share", metavar="DOMAIN", multiple=True, help="Also for this domain; personal is every project.")
-@common.view_options
 def add(location: str, branch: str | None, share: tuple[str, ...]) -> None:
     """Index a repository's docs and code. Nothing is written to it.
 
@@ -44,7 +43,6 @@ def add(location: str, branch: str | None, share: tuple[str, ...]) -> None:
 
 
 @source.command("list")
-@common.wide_view_options
 def list_(everywhere: bool) -> None:
     """List the sources in view, and what was skipped in each.
 
@@ -56,7 +54,6 @@ def list_(everywhere: bool) -> None:
 
 @source.command()
 @click.argument("name")
-@common.wide_view_options
 def remove(name: str, everywhere: bool) -> None:
     """Stop answering from a source, and delete its index.
 
@@ -68,7 +65,6 @@ def remove(name: str, everywhere: bool) -> None:
 
 @source.command()
 @click.argument("name", required=False)
-@common.wide_view_options
 def sync(name: str | None, everywhere: bool) -> None:
     """Fetch URLs, and index the latest commits now.
 
@@ -79,9 +75,8 @@ def sync(name: str | None, everywhere: bool) -> None:
     _show(found, {"sources": found})
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.option("--since", metavar="TIME", default="7d", show_default=True, help="From this time on.")
-@common.wide_view_options
 def audit(since: str, everywhere: bool) -> None:
     """Check what agents cited against what they were given.
 

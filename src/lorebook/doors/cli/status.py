@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
-@click.command()
-@common.remote_view_options
+@common.command(shared=common.REMOTE_VIEW)
 def status() -> None:
     """Count what is captured, indexed and waiting.
 
@@ -35,9 +34,8 @@ def status() -> None:
         _table(overview := book.overview(), _overview(overview))
 
 
-@click.command()
+@common.command()
 @common.persona_option
-@common.json_option
 def doctor() -> None:
     """Test writing, search and each host, and name the fixes.
 
@@ -55,9 +53,8 @@ def doctor() -> None:
         raise SystemExit(1)
 
 
-@click.command()
+@common.command()
 @click.option("--rebuild", is_flag=True, help="First discard all that is derived from the log.")
-@common.json_option
 def index(rebuild: bool) -> None:
     """Finish all pending work, vectors included.
 
@@ -71,7 +68,7 @@ def index(rebuild: bool) -> None:
     show(found, f"{_index(found)}.")
 
 
-@click.group()
+@common.group()
 def worker() -> None:
     """Look at or stop the background process.
 
@@ -82,7 +79,6 @@ def worker() -> None:
 
 
 @worker.command("status")
-@common.json_option
 def worker_status() -> None:
     """Say whether the worker is running.
 
@@ -93,7 +89,6 @@ def worker_status() -> None:
 
 
 @worker.command()
-@common.json_option
 def stop() -> None:
     """End the worker. The next hook or search starts another.
 

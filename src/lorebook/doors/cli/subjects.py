@@ -9,7 +9,7 @@ from lorebook.doors.cli.common import counted, harmless, open_book, show
 from lorebook.store.memory.subjects import Renamed, Subject
 
 
-@click.group()
+@common.group(shared=common.WIDE_VIEW)
 def subjects() -> None:
     """List, add, rename and merge what entries are about.
 
@@ -18,7 +18,6 @@ def subjects() -> None:
 
 
 @subjects.command("list")
-@common.wide_view_options
 def list_(everywhere: bool) -> None:
     """List the subjects in view.
 
@@ -29,12 +28,11 @@ def list_(everywhere: bool) -> None:
     show({"subjects": found}, list(map(_line, found)) or empty)
 
 
-@subjects.command()
+@subjects.command(shared=common.VIEW)
 @click.argument("name")
 @click.option("--type", type=click.Choice(SUBJECT_TYPES), help="What kind of thing it is. A new one is a topic.")
 @click.option("--display", metavar="TEXT", help="How to write its name.")
 @click.option("--alias", "aliases", metavar="NAME", multiple=True, help="Another name for it. Can be repeated.")
-@common.view_options
 def add(name: str, type: str | None, display: str | None, aliases: tuple[str, ...]) -> None:
     """Register a subject, or say more about one.
 
@@ -47,7 +45,6 @@ def add(name: str, type: str | None, display: str | None, aliases: tuple[str, ..
 @subjects.command()
 @click.argument("old")
 @click.argument("new")
-@common.wide_view_options
 def rename(old: str, new: str, everywhere: bool) -> None:
     """Give a subject a new name. The old one stays as an alias.
 
@@ -59,7 +56,6 @@ def rename(old: str, new: str, everywhere: bool) -> None:
 @subjects.command()
 @click.argument("subject")
 @click.argument("into")
-@common.wide_view_options
 def merge(subject: str, into: str, everywhere: bool) -> None:
     """Make one subject part of another.
 
@@ -68,11 +64,10 @@ def merge(subject: str, into: str, everywhere: bool) -> None:
     _show_renamed(open_book().rename_subject(subject, into, merge=True, all=everywhere))
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.argument("id", required=False)
 @click.option("--subject", help="Follow this subject.")
 @click.option("--limit", type=click.IntRange(0), default=100, show_default=True, help="The last N steps; 0 is all.")
-@common.wide_view_options
 def trace(id: str | None, subject: str | None, limit: int, everywhere: bool) -> None:
     """Tell the history of an entry or a subject, in order.
 

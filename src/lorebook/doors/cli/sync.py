@@ -1,4 +1,4 @@
-"""`lorebook remote`, `push`, `pull`, `sync` and `conflicts`."""
+"""`lorebook remote`, `push`, `pull`, `sync`, `conflicts`, `login` and `mirror`."""
 
 import os
 from collections.abc import Iterator
@@ -19,18 +19,17 @@ with lazy_imports():
     from lorebook.store.memory import conflicts as conflict_model
 
 _complete_remote = common.completing(lambda book: [remote.name for remote in book.remotes()])
-_remote_argument = click.argument("name", required=False, shell_complete=_complete_remote)
-no_encryption_option = click.option(
+_no_encryption_option = click.option(
     "--no-encryption", is_flag=True, help="Let whoever can read the remote, or the traffic to it, read your memory."
 )
-scope_options = common.stacked(
+_scope_options = common.stacked(
     click.option("--persona", "personas", metavar="ID", multiple=True, help="Only this persona. Can be repeated."),
     click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Only this domain. Can be repeated."),
     click.option("--entries-only", is_flag=True, help="Entries and notes, and no raw messages."),
 )
 
 
-@click.group()
+@common.group()
 def remote() -> None:
     """Manage the folders, buckets and servers to sync with.
 
@@ -41,12 +40,11 @@ def remote() -> None:
 @remote.command()
 @click.argument("name")
 @click.argument("url", shell_complete=common.complete_path)
-@scope_options
-@no_encryption_option
+@_scope_options
+@_no_encryption_option
 @click.option(
     "-o", "--option", "options", metavar="KEY=VALUE", multiple=True, help="A bucket's endpoint, region or key."
 )
-@common.json_option
 def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **scope: Any) -> None:
     """Set up a remote, or join one from another machine.
 
@@ -59,27 +57,25 @@ def add(name: str, url: str, no_encryption: bool, options: tuple[str, ...], **sc
         raise click.UsageError("Write each --option as KEY=VALUE.")
     settings, book = dict(option.split("=", 1) for option in options), open_book()
     if connection.is_server(url):
-        added = book.add_server(name, url, token=server_token(), unencrypted=no_encryption, **scope)
+        added = book.add_server(name, url, token=_server_token(), unencrypted=no_encryption, **scope)
     else:
         added = book.add_remote(name, url, passphrase=partial(_passphrase, no_encryption), options=settings, **scope)
     common.note_unknown(book, added.scope.personas, added.scope.domains)
-    show(added, [describe(added), "`lorebook sync` exchanges memory with it."])
+    show(added, [_describe(added), "`lorebook sync` exchanges memory with it."])
 
 
 @remote.command("list")
-@common.json_option
 def list_() -> None:
     """List the remotes.
 
     Example: lorebook remote list
     """
     found = open_book().remotes()
-    show({"remotes": found}, list(map(describe, found)) or "There is no remote. `lorebook remote add` makes one.")
+    show({"remotes": found}, list(map(_describe, found)) or "There is no remote. `lorebook remote add` makes one.")
 
 
 @remote.command()
 @click.argument("name", shell_complete=_complete_remote)
-@common.json_option
 def remove(name: str) -> None:
     """Forget a remote and its key. What lies there stays.
 
@@ -89,42 +85,29 @@ def remove(name: str) -> None:
     show({"removed": name}, f"Removed {name}. What lies there stays.")
 
 
-@click.command()
-@_remote_argument
-@common.json_option
-def push(name: str | None) -> None:
-    """Send what is new to a remote, or to each.
+def _sync_command(verb: str, purpose: str, **directions: bool) -> click.Command:
+    @common.command(verb, help=f"{purpose}\n\nExample: lorebook {verb} home")
+    @click.argument("name", required=False, shell_complete=_complete_remote)
+    def run(name: str | None) -> None:
+        with common.progress_bar() as progress:
+            reports = (book := open_book()).sync(name, progress=progress, **directions)
+        if any(synced.received for synced in reports) and _is_empty(book):
+            for persona in book.personas.ids():
+                if not _is_empty(open_book(persona)):
+                    command = f"lorebook config set default-persona {persona}"
+                    common.warn([f"The persona {persona} has memory. To use it, run `{command}`."])
+        _report(reports)
 
-    Example: lorebook push home
-    """
-    _sync(name, pull=False)
-
-
-@click.command()
-@_remote_argument
-@common.json_option
-def pull(name: str | None) -> None:
-    """Take in what other machines have sent.
-
-    Example: lorebook pull home
-    """
-    _sync(name, push=False)
+    return run
 
 
-@click.command()
-@_remote_argument
-@common.json_option
-def sync(name: str | None) -> None:
-    """Pull, then push.
-
-    Example: lorebook sync home
-    """
-    _sync(name)
+push = _sync_command("push", "Send what is new to a remote, or to each.", pull=False)
+pull = _sync_command("pull", "Take in what other machines have sent.", push=False)
+sync = _sync_command("sync", "Pull, then push.")
 
 
-@click.command()
+@common.command(shared=common.WIDE_VIEW)
 @click.option("--keep", metavar="ID", help="Keep this entry, and retract its rivals.")
-@common.wide_view_options
 def conflicts(keep: str | None, everywhere: bool) -> None:
     """Show what was changed in two places at once, or settle it.
 
@@ -138,7 +121,84 @@ def conflicts(keep: str | None, everywhere: bool) -> None:
         show(found, list(map(harmless, _conflicts(found))) or "There is no conflict.")
 
 
-def server_token() -> "str | connection.Announce":
+@common.command()
+@click.argument("name")
+@click.argument("url", required=False)
+@_no_encryption_option
+def login(name: str, url: str | None, no_encryption: bool) -> None:
+    """Sign in to a server, to use it with --remote NAME.
+
+    It shows a code to approve, unless LOREBOOK_TOKEN is set. Without URL, it signs in again to a remote that you have.
+
+    Example: lorebook login work https://memory.example.com
+    """
+    book = open_book()
+    known = next((remote.url for remote in book.remotes() if remote.name == name), None)
+    if url and connection.checked_url(url, may_be_plain=True) != known:
+        remote = book.add_server(name, url, token=_server_token(), use="ask", unencrypted=no_encryption)
+    elif "://" in name:
+        raise click.UsageError(f"Give the server a name too: lorebook login work {name}")
+    else:
+        remote = book.sign_in(name, token=_server_token())
+    show(remote, f"Signed in to {remote.url}. Try `lorebook status --remote {name}`.")
+
+
+@common.group()
+def mirror() -> None:
+    """Keep some domains on a disposable server, for remote agents.
+
+    Example: lorebook mirror add cloud https://memory.example.com --domain project:atlas
+    """
+
+
+@mirror.command("add")
+@click.argument("name")
+@click.argument("url")
+@_scope_options
+@_no_encryption_option
+def add_mirror(name: str, url: str, no_encryption: bool, **scope: Any) -> None:
+    """Set a mirror up. It will hold those domains in plain text.
+
+    It needs a token that was made there with `--tenant NAME --access mirror`: in LOREBOOK_TOKEN, or by approval.
+
+    Example: lorebook mirror add cloud https://memory.example.com --domain project:atlas
+    """
+    book = open_book()
+    added = book.add_server(name, url, token=_server_token(), use="mirror", unencrypted=no_encryption, **scope)
+    common.note_unknown(book, added.scope.personas, added.scope.domains)
+    show(added, [_describe(added), f"`lorebook sync {name}` fills it, and collects what agents write there."])
+
+
+@mirror.command()
+@click.argument("name")
+@click.option("--daily/--no-daily", default=None, help="Have the daily round do this too, or no longer.")
+@click.option("--discard", is_flag=True, help="Go on even if some writes cannot be collected.")
+def reset(name: str, daily: bool | None, discard: bool) -> None:
+    """Collect what agents wrote, wipe the mirror, and fill it again.
+
+    Example: lorebook mirror reset cloud --daily
+    """
+    with common.progress_bar() as progress:
+        _report([open_book().reset_mirror(name, discard=discard, daily=daily, progress=progress)])
+
+
+@mirror.command()
+@click.argument("name")
+@click.option("--discard", is_flag=True, help="Do not collect what agents wrote there first.")
+@common.yes_option
+def destroy(name: str, discard: bool, yes: bool) -> None:
+    """Wipe the mirror, revoke all of its tokens, and forget it.
+
+    Example: lorebook mirror destroy cloud
+    """
+    if discard and not yes:
+        common.confirm("What agents wrote there since the last sync will be lost.")
+    with common.progress_bar() as progress:
+        done = open_book().destroy_mirror(name, discard=discard, progress=progress)
+    show(done, f"{name} is wiped, and its tokens are revoked. {counted(done.received, 'event')} came home first.")
+
+
+def _server_token() -> "str | connection.Announce":
     def announce(page: str, code: str) -> None:
         ways = f"Open {page} and enter it, or on the server run `lorebook token create NAME --approve {code}`."
         click.echo(harmless(f"Your code is {code}. {ways}\nWaiting…"), err=True)
@@ -147,10 +207,8 @@ def server_token() -> "str | connection.Announce":
 
 
 def _passphrase(no_encryption: bool, is_new: bool) -> str | None:
-    click.echo(
-        "No remote is there yet, so this sets up a new one." if is_new else "This joins the remote that is there.",
-        err=True,
-    )
+    plan = "No remote is there yet, so this sets up a new one." if is_new else "This joins the remote that is there."
+    click.echo(plan, err=True)
     if no_encryption:
         return None
     if given := os.environ.get("LOREBOOK_PASSPHRASE"):
@@ -164,22 +222,11 @@ def _passphrase(no_encryption: bool, is_new: bool) -> str | None:
     return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=is_new, err=True))
 
 
-def _sync(name: str | None, **directions: bool) -> None:
-    with common.progress_bar() as progress:
-        reports = (book := open_book()).sync(name, progress=progress, **directions)
-    if any(synced.received for synced in reports) and _is_empty(book):
-        for persona in book.personas.ids():
-            if not _is_empty(open_book(persona)):
-                command = f"lorebook config set default-persona {persona}"
-                common.warn([f"The persona {persona} has memory. To use it, run `{command}`."])
-    report(reports)
-
-
 def _is_empty(book: Lorebook) -> bool:
     return not any(domain.messages or domain.entries for domain in book.domains())
 
 
-def report(reports: "list[exchange.Synced]") -> None:
+def _report(reports: "list[exchange.Synced]") -> None:
     show({"remotes": reports}, map(_outcome, reports))
     if failures := [failure for synced in reports for failure in synced.failures]:
         raise click.ClickException(harmless("\n".join(failures)))
@@ -196,7 +243,7 @@ def _outcome(report: "exchange.Synced") -> str:
     return line
 
 
-def describe(remote: "remotes.Remote") -> str:
+def _describe(remote: "remotes.Remote") -> str:
     limits = [*remote.scope.personas, *remote.scope.domains, *(["no messages"] if remote.scope.entries_only else [])]
     if not remote.syncs:
         kind = "a server, only asked"

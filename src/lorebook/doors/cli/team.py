@@ -14,10 +14,9 @@ if TYPE_CHECKING:
     from lorebook.replication.team.record_store import Taken, TeamRecord
 
 _member_option = click.option("--as", "member", metavar="NAME", help="Your name in the team, if not your login name.")
-_team_option = click.option("--team", metavar="NAME", help="Which team, if the persona is in several.")
-_team_options = common.stacked(_team_option, common.view_options)
-_record_options = common.stacked(
-    _team_options,
+_TEAM = (click.option("--team", metavar="NAME", help="Which team, if the persona is in several."), *common.VIEW)
+_RECORD = (
+    *_TEAM,
     click.option("--type", help="decision, failure, discovery, solution, handoff, digest or fact."),
     click.option("--confidence", type=click.FloatRange(0, 1), help="From 0 to 1.  [default: 0.5]"),
     click.option("--valid-from", metavar="DATE"),
@@ -26,7 +25,7 @@ _record_options = common.stacked(
 )
 
 
-@click.group("team")
+@common.group("team", shared=_TEAM)
 def team_() -> None:
     """Share knowledge with a team, after review.
 
@@ -34,11 +33,10 @@ def team_() -> None:
     """
 
 
-@team_.command()
+@team_.command(shared=common.VIEW)
 @click.argument("name")
 @click.argument("repository", metavar="[FOLDER]", required=False, shell_complete=common.complete_path)
 @_member_option
-@common.view_options
 def configure(name: str, repository: str | None, member: str | None) -> None:
     """Start a team, with its files in a Git repository.
 
@@ -47,10 +45,9 @@ def configure(name: str, repository: str | None, member: str | None) -> None:
     _show_team(open_book().configure_team(name, repository, member=member))
 
 
-@team_.command()
+@team_.command(shared=common.VIEW)
 @click.argument("repository", metavar="FOLDER", shell_complete=common.complete_path)
 @_member_option
-@common.view_options
 def join(repository: str, member: str | None) -> None:
     """Join the team whose files are in a repository.
 
@@ -60,7 +57,6 @@ def join(repository: str, member: str | None) -> None:
 
 
 @team_.command()
-@_team_options
 def leave(team: str | None) -> None:
     """Stop telling this persona what a team knows.
 
@@ -70,9 +66,8 @@ def leave(team: str | None) -> None:
     show({"left": True}, "Left. Agents are not told its records until you join again.")
 
 
-@team_.command()
+@team_.command(shared=_RECORD)
 @click.argument("text", metavar="TEXT|ID")
-@_record_options
 def publish(text: str, **fields: Any) -> None:
     """Share some text, or one of your entries, as a candidate.
 
@@ -81,10 +76,9 @@ def publish(text: str, **fields: Any) -> None:
     _show_record(open_book().publish(text, **fields))
 
 
-@team_.command()
+@team_.command(shared=_RECORD)
 @click.argument("id")
 @click.argument("text", metavar="TEXT|ID")
-@_record_options
 def supersede(id: str, text: str, **fields: Any) -> None:
     """Publish what replaces a record, once it is activated.
 
@@ -95,7 +89,6 @@ def supersede(id: str, text: str, **fields: Any) -> None:
 
 @team_.command()
 @click.argument("id")
-@_team_options
 def activate(id: str, team: str | None) -> None:
     """Vouch for a candidate, so that agents are told it.
 
@@ -107,7 +100,6 @@ def activate(id: str, team: str | None) -> None:
 @team_.command()
 @click.argument("id")
 @click.option("--note", default="", help="Why.")
-@_team_options
 def reject(id: str, note: str, team: str | None) -> None:
     """Turn a candidate down.
 
@@ -120,7 +112,6 @@ def reject(id: str, note: str, team: str | None) -> None:
 @click.argument("id")
 @click.argument("rating", metavar="helpful|not_helpful|stale|wrong")
 @click.option("--note", default="", help="Why.")
-@_team_options
 def feedback(id: str, rating: str, note: str, team: str | None) -> None:
     """Rate a record.
 
@@ -130,7 +121,6 @@ def feedback(id: str, rating: str, note: str, team: str | None) -> None:
 
 
 @team_.command("list")
-@_team_options
 def list_(team: str | None) -> None:
     """List the records, the best rated first.
 
@@ -142,7 +132,6 @@ def list_(team: str | None) -> None:
 
 
 @team_.command()
-@_team_options
 def status(team: str | None) -> None:
     """Count the records, and what a sync would write.
 
@@ -155,7 +144,6 @@ def status(team: str | None) -> None:
 
 
 @team_.command()
-@_team_options
 def sync(team: str | None) -> None:
     """Read the repository's new files, and add yours.
 
@@ -172,7 +160,6 @@ def sync(team: str | None) -> None:
 
 @team_.command()
 @click.argument("file", shell_complete=common.complete_path)
-@_team_options
 def export(file: str, team: str | None) -> None:
     """Write the records and their reviews as one bundle.
 
@@ -184,7 +171,6 @@ def export(file: str, team: str | None) -> None:
 
 @team_.command("import")
 @click.argument("path", shell_complete=common.complete_path)
-@_team_options
 def import_(path: str, team: str | None) -> None:
     """Read a bundle or a repository, also Repository Memory's.
 
@@ -196,7 +182,6 @@ def import_(path: str, team: str | None) -> None:
 
 @team_.command()
 @click.option("--apply", is_flag=True, help="Activate and reject as it says.")
-@_team_options
 def supervise(apply: bool, team: str | None) -> None:
     """Ask your own command what to do with each candidate.
 
@@ -229,9 +214,8 @@ def _show_record(record: "TeamRecord") -> None:
 def _line(record: "TeamRecord") -> str:
     reviewed = f", activated by {', '.join(record.reviewers)}" if record.reviewers else ""
     rated = f", rated {record.score:+}" if record.score else ""
-    return harmless(
-        f"{record.id}  {record.state} {record.type} by {record.author}{reviewed}{rated}: {clip(record.text, 300)}"
-    )
+    summary = f"{record.state} {record.type} by {record.author}{reviewed}{rated}"
+    return harmless(f"{record.id}  {summary}: {clip(record.text, 300)}")
 
 
 def _taken(taken: "Taken") -> Iterator[str]:

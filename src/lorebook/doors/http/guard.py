@@ -116,11 +116,8 @@ class Guard:
             return None
         cause = "That token is unknown, revoked or expired" if secret else "This needs a token"
         challenge = f'Bearer resource_metadata="{base}/.well-known/oauth-protected-resource/mcp"'
-        return problem(
-            401,
-            f"{cause}. Send `Authorization: Bearer` with one from `lorebook token create`.",
-            {"www-authenticate": challenge + ', error="invalid_token"' * bool(secret)},
-        )
+        headers = {"www-authenticate": challenge + ', error="invalid_token"' * bool(secret)}
+        return problem(401, f"{cause}. Send `Authorization: Bearer` with one from `lorebook token create`.", headers)
 
     async def _read(self, request: Request) -> Response | None:
         token, body = request.state.token, bytearray()

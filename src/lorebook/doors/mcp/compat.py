@@ -3,7 +3,7 @@
 import datetime
 import json
 from collections import Counter
-from typing import Literal
+from typing import Any, Literal
 
 from lorebook import hosts
 from lorebook.app.api import Lorebook
@@ -51,9 +51,8 @@ class CompatibleTools(Tools):
 content}; lines for MEMORY.md; and the whole new USER.md. count: the number returned."""
         self._check(id)
         dated = [(write.get("date", ""), write.get("content", "")) for write in writes]
-        if expected_dates is not None and Counter(expected_dates) != Counter(
-            [*(day for day, _ in dated), *skipped_dates]
-        ):
+        covered = Counter([*(day for day, _ in dated), *skipped_dates])
+        if expected_dates is not None and Counter(expected_dates) != covered:
             raise InvalidInput(
                 "Each of expected_dates must be in writes or skipped_dates exactly once. Nothing was stored."
             )
@@ -64,10 +63,8 @@ content}; lines for MEMORY.md; and the whole new USER.md. count: the number retu
         batch, size = self._conversation.handed_out
         if 0 < count < size:
             raise InvalidInput(f"count has to be 0, or all the {size} turns that were returned. Nothing was stored.")
-        written = self._book.write(
-            batch if count else None, [], daily_note=notes, long_term=long_term.splitlines(), user_profile=user_profile
-        )
-        return describe_write(written)
+        files: dict[str, Any] = {"daily_note": notes, "long_term": long_term.splitlines(), "user_profile": user_profile}
+        return describe_write(self._book.write(batch if count else None, [], **files))
 
     def crystal_search(
         self,
@@ -79,9 +76,8 @@ content}; lines for MEMORY.md; and the whole new USER.md. count: the number retu
     ) -> str:
         """Search memory. time_filter: 24h, 7d or a date."""
         host = {"claude-code": "claude"}.get(agent_id or "", agent_id)
-        return self.memory_search(
-            query, max(1, min(limit, 50)), "memory", since=time_filter, host=host if host in hosts.NAMES else None
-        )
+        host = host if host in hosts.NAMES else None
+        return self.memory_search(query, max(1, min(limit, 50)), "memory", since=time_filter, host=host)
 
     def crystal_remember(
         self, text: str, category: Literal["fact", "preference", "event", "opinion", "skill"] = "fact"

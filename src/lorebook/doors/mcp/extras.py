@@ -38,10 +38,8 @@ one value drops its old one. since/until: dates between which it holds."""
         for status in self._book.sync_sources(source):
             indexed = f"{status.files} files at {str(status.commit)[:12]}, {status.read} of them new."
             lines.append(f"{status.name}: {status.problem or indexed}")
-        return (
-            escape_markers("\n".join(lines))
-            or "No source is in view. The user can add one with `lorebook source add .`."
-        )
+        empty = "No source is in view. The user can add one with `lorebook source add .`."
+        return escape_markers("\n".join(lines)) or empty
 
     def memory_timeline(self, session_id: str | None = None, limit: Limit = 20) -> str:
         """Read the latest messages in order, here or of one session."""

@@ -39,11 +39,7 @@ class Tools:
         self._book, self._conversation = book, conversation
 
     def memory_search(
-        self,
-        query: str = "",
-        limit: Annotated[int, Field(ge=1, le=50)] = 8,
-        scope: Scope = "all",
-        **filters: Any,
+        self, query: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8, scope: Scope = "all", **filters: Any
     ) -> str:
         """Search past conversations, entries, notes and the project's repository by keyword and meaning. \
 "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, entry, note or an entry type. \
@@ -54,10 +50,9 @@ as_of: what held then."""
         code = _repository(result.repository, room * 3 // 5 if lines else room) if result.repository else ""
         memory = fit_lines(lines, room - len(code.encode())) if lines else "Nothing found."
         groups = [f"## Repository\n{code}", *([f"## Memory\n{memory}"] if scope == "all" else [])] if code else [memory]
-        others = [
-            escape_markers(f"- {other.provider}, unverified: {clip(other.text, 300)}") for other in result.providers
-        ]
-        if others:
+        if result.providers:
+            found = (f"- {other.provider}, unverified: {clip(other.text, 300)}" for other in result.providers)
+            others = list(map(escape_markers, found))
             groups.append(f"## Candidates from other services\n{fit_lines(others, _PROVIDER_ROOM - 100)}")
         return "\n".join((*groups, *result.warnings))
 
@@ -141,9 +136,8 @@ def describe_write(written: Written) -> str:
     if receipt := written.receipt:
         lines.append(f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": "))
         for rejection in receipt.rejected[-12:]:
-            lines.append(
-                escape_markers(f"Left out, now or earlier, since {rejection.reason}: {clip(rejection.text, 80)}")
-            )
+            line = f"Left out, now or earlier, since {rejection.reason}: {clip(rejection.text, 80)}"
+            lines.append(escape_markers(line))
     lines += (f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items())
     return "\n".join(lines) or "There was nothing to store."
 

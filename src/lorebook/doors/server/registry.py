@@ -1,16 +1,20 @@
 """A server's tokens and tenants. The operator's commands use this too, whether or not the server is running."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from lorebook.base.errors import NeedsConsent, NotFound, Refused
+from lorebook.app.api import Lorebook
+from lorebook.base.errors import InvalidInput, NeedsConsent, NotFound, Refused
 from lorebook.base.home import Home
 from lorebook.base.values.formatting import counted
+from lorebook.base.values.views import PERSONAL
 from lorebook.doors.server.database import AuthDatabase, SqliteAuthDatabase, connect
 from lorebook.doors.server.signin_state import Tickets
 from lorebook.doors.server.tenants import Tenants
-from lorebook.doors.server.tokens import Token, Tokens
+from lorebook.doors.server.tokens import Access, Token, Tokens
+from lorebook.personas.folders import DEFAULT
 
 
 @dataclass(frozen=True)
@@ -58,3 +62,24 @@ class Registry:
         """The tokens go first, so that nobody writes afterwards."""
         self.tokens.revoke_all(name)
         self.tenants.delete(name)
+
+
+def default_token_scope(
+    home: Home | None, access: Access, personas: Sequence[str], domains: Sequence[str], *, everywhere: bool
+) -> tuple[Sequence[str], Sequence[str]]:
+    """Return a new token's personas and domains. In a `home`, names are checked, and projects get their ids."""
+    if access == "mirror" and home:
+        raise InvalidInput("A mirror gets wiped, and so cannot be this home. Give it its own --tenant.")
+    if access not in ("read", "write"):
+        return personas, domains
+    domains = domains or (() if everywhere else (PERSONAL,))
+    if home is None:
+        return personas or (DEFAULT,), domains
+
+    def resolved(domain: str) -> str:
+        with Lorebook.open(home.root, domain=domain) as book:
+            return book.view.domain
+
+    with Lorebook.open(home.root) as book:
+        checked = [book.personas.path(persona).name for persona in personas or [book.config.default_persona]]
+    return checked, list(map(resolved, domains))

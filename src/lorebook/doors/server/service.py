@@ -67,9 +67,8 @@ class Service(Registry):
             domains = tuple(resolve_domain(core.store, domain)[0] for domain in token.domains)
         except InvalidInput:
             # The error would name other projects.
-            raise Refused(
-                "Several projects have a name that this token gives. Make one with the project's id."
-            ) from None
+            message = "Several projects have a name that this token gives. Make one with the project's id."
+            raise Refused(message) from None
         return token if domains == token.domains else self.tokens.pin(token, domains)
 
     def _keep_up(self) -> None:

@@ -34,9 +34,8 @@ def erasure(visit: Visiting, id: str) -> Response:
     fields = _fields(visit)
     with visit.separate_book() as book:
         found = book.erase(id, repeats=bool(fields["repeats"]), dry_run=True, all=visit.all)
-    return visit.render(
-        "confirm", action="erase", item=None, erasure=found, fields=fields | {"at_most": len(found.items)}
-    )
+    preview = fields | {"at_most": len(found.items)}
+    return visit.render("confirm", action="erase", item=None, erasure=found, fields=preview)
 
 
 @router.post("/do/{action}")

@@ -26,6 +26,5 @@ def briefing(visit: Visiting, host: str = hosts.NAMES[0], launched: bool = False
     limit = chosen.launch.LAUNCH_LIMIT if launched else chosen.briefing_limit
     found = (visit.books.get(visit.persona, place) if place and visit.all else visit.book).brief(limit=limit)
     titles = {other.name: other.title for other in hosts.every("hooks")}
-    return visit.render(
-        "briefing", briefing=found, limit=limit, host=host, hosts=titles, launched=launched, in_chat=chosen.has("chats")
-    )
+    form = {"host": host, "hosts": titles, "launched": launched}
+    return visit.render("briefing", briefing=found, limit=limit, in_chat=chosen.has("chats"), **form)
