@@ -7,12 +7,7 @@ if TYPE_CHECKING:
     from lorebook.hosts.host import Capability, Host
 
 # A package has its host's name, with underscores for hyphens.
-NAMES = (
-    "claude",
-    "codex",
-    "gemini",
-    "openclaw",
-)
+NAMES = ("claude", "codex", "gemini", "openclaw")
 VENDORS = ("chatgpt", "claude.ai", "grok")
 """Chat services, which are known only through their exports."""
 

@@ -16,6 +16,7 @@ from lorebook.base.files import encoding_of, read_text
 from lorebook.hosts.contracts import Change
 
 Settings = dict[str, Any]
+Edit = Callable[[Settings], None]
 
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
@@ -46,7 +47,7 @@ def effective(layers: Sequence[Settings], *keys: str) -> Any:
     return next((value for layer in reversed(layers) if (value := lookup(layer, *keys)) is not None), None)
 
 
-def edit(path: Path, summary: str, apply: Callable[[Settings], None]) -> Change:
+def edit(path: Path, summary: str, apply: Edit) -> Change:
     """Plan what `apply` does to a file's settings. If their meaning stays, so do their bytes."""
     old = path.read_bytes() if path.exists() else None
     before = read(path)
@@ -75,7 +76,7 @@ def _text(path: Path) -> str:
     return read_text(path) if path.exists() else ""
 
 
-def _rewrite_toml(old: str, apply: Callable[[Settings], None]) -> tuple[Settings, str]:
+def _rewrite_toml(old: str, apply: Edit) -> tuple[Settings, str]:
     # tomlkit would run an added key into a last line that has no end.
     document = tomlkit.parse(old and old.removesuffix("\n") + "\n")
     apply(document)
@@ -94,7 +95,7 @@ def _with_comments(old: str, new: str) -> str:
     return "".join(lines)
 
 
-def _rewrite_json(old: str, apply: Callable[[Settings], None]) -> tuple[Settings, str]:
+def _rewrite_json(old: str, apply: Edit) -> tuple[Settings, str]:
     settings = json.loads(old.rstrip() or "{}")
     apply(settings)
     return settings, _json_like(old, settings)

@@ -43,7 +43,7 @@ def is_present(host: Host) -> bool:
 def install(home: Home, host: Host, *, dry_run: bool = False) -> Report:
     changes = pending(host.wiring.install(home))
     notices = [f"{finding.detail} {finding.fix}" for finding in host.wiring.obstacles(home)]
-    report = Report(host.name, dry_run, _describe(changes), None, notices)
+    report = Report(host.name, dry_run, list(map(_describe, changes)), None, notices)
     if dry_run or not changes:
         return report
     require_writable(changes)
@@ -60,7 +60,7 @@ def uninstall(home: Home, host: Host, *, dry_run: bool = False) -> Report:
     removals = pending(host.wiring.uninstall(home))
     receipt = Receipt(home, host.name)
     changes = [receipt.restoring(removal) for removal in removals]
-    report = Report(host.name, dry_run, _describe(changes), None, [])
+    report = Report(host.name, dry_run, list(map(_describe, changes)), None, [])
     if dry_run:
         return report
     require_writable(changes)
@@ -115,10 +115,6 @@ def check(home: Home, host: Host) -> list[Finding]:
     return findings or [Finding(host.name, "ok", f"{host.title} has the hooks, the tools and the skill.")]
 
 
-def _describe(changes: Sequence[Change]) -> list[ChangedFile]:
-    def action(change: Change) -> str:
-        if change.content is None:
-            return "delete"
-        return "edit" if change.path.exists() else "create"
-
-    return [ChangedFile(change.path, action(change), change.summary) for change in changes]
+def _describe(change: Change) -> ChangedFile:
+    action = "delete" if change.content is None else "edit" if change.path.exists() else "create"
+    return ChangedFile(change.path, action, change.summary)

@@ -36,7 +36,7 @@ def excerpts(reader: Reader, snapshot: Snapshot, limit: int) -> tuple[str, str]:
     last_session = [last_session_section(reader, None)]
     fit([entries[:1], entries[1:-1], entries[-1:]], limit)
     fit([last_session], limit)
-    return render_sections(entries), render_sections(last_session)
+    return render(entries), render(last_session)
 
 
 def fit(groups: list[list[Section]], room: int) -> None:
@@ -49,7 +49,7 @@ def fit(groups: list[list[Section]], room: int) -> None:
                     room -= cost
 
 
-def render_sections(sections: list[Section]) -> str:
+def render(sections: list[Section]) -> str:
     return "".join(section.render(section.kept) for section in sections if section.kept)
 
 
@@ -76,9 +76,8 @@ def entry_section(reader: Reader, heading: str, picks: list[Pick], limit: int) -
     entries = [found[pick.id] for pick in picks if pick.id in found]
     if heading == RULES:
         # The user has approved each rule, so rules alone are instructions and are not fenced.
-        return Section(
-            "## Rules\n\n", [escape_markers(f"- [{rule.id}] {' '.join(rule.text.split())}\n") for rule in entries]
-        )
+        rules = [escape_markers(f"- [{rule.id}] {' '.join(rule.text.split())}\n") for rule in entries]
+        return Section("## Rules\n\n", rules)
     return Section(f"## {heading}\n\n", [cite(entry, len(entry.text)) + "\n" for entry in entries], fenced=True)
 
 

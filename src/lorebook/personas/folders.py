@@ -55,14 +55,9 @@ class Personas:
     def describe(self, persona: str) -> Persona:
         path = self.path(persona)
         fields = _metadata(path)
+        name, description = str(fields.get("name") or persona), str(fields.get("description") or "")
         tags = fields.get("tags")
-        return Persona(
-            persona,
-            str(fields.get("name") or persona),
-            str(fields.get("description") or ""),
-            tuple(map(str, tags)) if isinstance(tags, list) else (),
-            path,
-        )
+        return Persona(persona, name, description, tuple(map(str, tags)) if isinstance(tags, list) else (), path)
 
     def create(self, persona: str, *, name: str | None, description: str | None, like: str | None) -> Persona:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", persona) or len(persona) > 64:
@@ -104,9 +99,8 @@ class Personas:
         try:
             (draft / "memory").mkdir()
             now = times.to_datetime(times.now())
-            files = {
-                name: text for name in ("SOUL.md", "IDENTITY.md") if base and (text := read_text_or_empty(base / name))
-            }
+            texts = {name: read_text_or_empty(base / name) for name in ("SOUL.md", "IDENTITY.md") if base}
+            files = {name: text for name, text in texts.items() if text}
             files["engram.json"] = to_json({"name": persona} | (fields or _metadata(base or draft)), indent=2) + "\n"
             files["manifest.json"] = to_json({"id": persona, "createdAt": now, "updatedAt": now}, indent=2) + "\n"
             for name, text in (files | ({"IDENTITY.md": identity} if identity else {})).items():

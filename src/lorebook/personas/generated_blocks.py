@@ -54,10 +54,8 @@ def _spans(text: str) -> dict[str, tuple[int, int]]:
     for begin in markers:
         end = next(markers, None)
         name = next((known for known in NAMES if begin[2].strip() == f"{known} -->"), "")
-        if (
-            not (name and end and (begin[1], end[1], end[2].strip()) == ("BEGIN", "END", begin[2].strip()))
-            or name in spans
-        ):
+        is_paired = end and (begin[1], end[1], end[2].strip()) == ("BEGIN", "END", begin[2].strip())
+        if not (name and end and is_paired) or name in spans:
             line = text.count("\n", 0, begin.start()) + 1
             raise InvalidInput(
                 f"The Lorebook marker on line {line} of {FILE} is damaged, doubled or unpaired, so the file is left "

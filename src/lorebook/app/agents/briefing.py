@@ -8,17 +8,10 @@ from lorebook.base import markers
 from lorebook.base.errors import InvalidInput
 from lorebook.base.fences import split_keeping_code
 from lorebook.base.values.formatting import escape_markers
-from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, Item
+from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES
 from lorebook.base.values.views import View
 from lorebook.distill.backlog import is_stalled
-from lorebook.personas.briefing_sections import (
-    Section,
-    byte_size,
-    entry_section,
-    fit,
-    last_session_section,
-    render_sections,
-)
+from lorebook.personas.briefing_sections import Section, byte_size, entry_section, fit, last_session_section, render
 from lorebook.store.memory.entry_selection import OLDER, RULES, Snapshot
 from lorebook.store.reader import Reader
 from lorebook.store.store import Store
@@ -62,32 +55,28 @@ def brief(
     if limit < SMALLEST_LIMIT:
         raise InvalidInput(f"A briefing needs at least {SMALLEST_LIMIT} bytes. Raise the limit.")
     with store.database.snapshot():
-        return _brief(store, view, window, limit, session, without)
-
-
-def _brief(
-    store: Store, view: View, window: int, limit: int, session: str | None, without: Collection[str]
-) -> Briefing:
-    reader, snapshot = Reader(store.database, view), Snapshot(store.database, view)
-    files = {name: text for name, text in reader.persona_files().items() if name not in without}
+        reader, snapshot = Reader(store.database, view), Snapshot(store.database, view)
+        files = {name: text for name, text in reader.persona_files().items() if name not in without}
+        daily_notes = reader.daily_notes(window)
+        entries = {title: entry_section(reader, title, picks, limit) for title, picks in snapshot.sections.items()}
+        unread = snapshot.total - sum(len(section.items) for section in entries.values())
+        last_session = last_session_section(reader, session)
+        stalled = is_stalled(store, view.persona, view.domain)
     persona = [Section("", _blocks(files[name])) for name in PERSONA_FILES if name in files]
     profile = [Section(f"## Profile: {name}\n\n", _blocks(files[name])) for name in PROFILE_FILES if name in files]
     notes = [
         Section(f"## Note {note.ref}\n\n", _blocks(note.text)[::-1], fenced=True, last_first=True)
-        for note in reader.daily_notes(window)
+        for note in daily_notes
     ]
-    entries = {heading: entry_section(reader, heading, picks, limit) for heading, picks in snapshot.sections.items()}
-    unread = snapshot.total - sum(len(section.items) for section in entries.values())
     rules, older = entries.pop(RULES), entries.pop(OLDER)
-    last_session = last_session_section(reader, session)
     memory = [*profile, last_session, *entries.values(), *notes]
 
     head = f"{markers.BRIEFING_START}\nYou are the persona {view.persona!r}, working in {view.domain}.\n\n"
-    head += _STALLED * is_stalled(store, view.persona, view.domain)
+    head += _STALLED * stalled
     fit([*([section] for section in persona), [rules], memory, [older]], limit - byte_size(head + _footer(10**9)))
     sections = [*persona, rules, *profile, last_session, *entries.values(), older, *notes]
     left_out = unread + sum(len(section.items) - len(section.kept) for section in sections)
-    text = head + render_sections(sections) + _footer(left_out)
+    text = head + render(sections) + _footer(left_out)
     kept = {line[3:15] for section in (rules, *entries.values(), older) for line in section.kept}
     reasons = {
         pick.id: f"{heading}; {pick.reason}"
@@ -103,7 +92,9 @@ def compose(reader: Reader, window: int) -> str:
     files = reader.persona_files()
     order = ("SOUL.md", "IDENTITY.md", "USER.md", "AGENTS.md", "MEMORY.md")
     blocks = [(name.removesuffix(".md"), files[name]) for name in order if files.get(name)]
-    blocks += [(f"MEMORY: {_stem(note)}", note.text) for note in reader.daily_notes(window)]
+    for note in reader.daily_notes(window):
+        stem = (note.ref or "").removeprefix("memory/")[: -len(".md")]
+        blocks.append((f"MEMORY: {stem}", note.text))
     return "\n\n".join(f"<{label}>\n{text}\n</{label}>" for label, text in (*blocks, ("LOREBOOK", GUIDANCE)))
 
 
@@ -119,7 +110,3 @@ def _blocks(markdown: str) -> list[str]:
 def _footer(left_out: int) -> str:
     omitted = f"\n\n{left_out} more {'item' if left_out == 1 else 'items'} left out for lack of room; search for them."
     return f"{GUIDANCE}{omitted if left_out else ''}\n{markers.BRIEFING_END}"
-
-
-def _stem(note: Item) -> str:
-    return (note.ref or "").removeprefix("memory/")[: -len(".md")]

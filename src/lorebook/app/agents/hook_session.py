@@ -83,9 +83,8 @@ class HookSession:
         if self._chat:
             # A chat keeps nothing that it was told, and its session may be years old and compacted many times. So
             # hits may come from that session too, and are not marked as shown.
-            return self._render(
-                view, prompt_recall.recall(core.index, self._config, view, prompt, "", shown, cold=cold)
-            )
+            hits = prompt_recall.recall(core.index, self._config, view, prompt, "", shown, cold=cold)
+            return self._render(view, hits)
         core.check_anchors(view)
         hits = prompt_recall.recall(core.index, self._config, view, prompt, self._session, shown, cold=cold)
         if hits and briefed_persona is None:
@@ -110,7 +109,8 @@ class HookSession:
         if chat and chat.workspace:
             # The host puts its workspace's files into the prompt itself.
             files = self._core.reader(view).persona_files()
-            known = [name for name, text in files.items() if text and text in _text_of(Path(chat.workspace, name))]
+            present = {name: file for name in files if files[name] and (file := Path(chat.workspace, name)).is_file()}
+            known = [name for name, file in present.items() if files[name] in recorded_text(file)]
         # A chat keeps its session's id through a reset, after which its own last turns are where the work stopped.
         session = None if chat and chat.is_fresh else self._session
         limit, window = self._host.briefing_limit, self._config.memory_window
@@ -130,7 +130,3 @@ def _cite_within(room: int, hit: Item) -> str:
     """The longest citation that fits in `room` bytes. A character may take four."""
     lines = (cite(hit, length) for length in range(room, 20, -20))
     return next((line for line in lines if len(line.encode()) <= room), f"- [{hit.id}]")
-
-
-def _text_of(file: Path) -> str:
-    return recorded_text(file) if file.is_file() else ""

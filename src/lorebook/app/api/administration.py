@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from lorebook import hosts
-from lorebook.app.api.base import PathLike, operation
+from lorebook.app.api.base import PathLike, operations
 from lorebook.app.api.memory import MemoryApi
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.lazy import lazy_imports
@@ -20,38 +19,29 @@ from lorebook.search.audit import trail
 
 with lazy_imports():
     from lorebook.app.health import doctor, status
+    from lorebook.base.values import findings
     from lorebook.distill import models
-    from lorebook.hosts import setup
+    from lorebook.hosts import contracts, setup
     from lorebook.search import embedders
     from lorebook.search.embedders import switching
     from lorebook.search.sources import registry
 
 
-if TYPE_CHECKING:
-    from lorebook.app.health.status import IndexStatus, Status
-    from lorebook.base.values.findings import Finding
-    from lorebook.hosts.contracts import Launch
-    from lorebook.hosts.setup import Report
-
-
+@operations
 class AdministrationApi(MemoryApi):
-    @operation
     def pause(self, folder: PathLike | None = None) -> bool:
         """Stop capturing, everywhere or in one folder and those below it. False if that was so already."""
         return self._set_paused(True, folder)
 
-    @operation
     def resume(self, folder: PathLike | None = None) -> bool:
         """Undo `pause`. What was said in between stays out of memory, also in a back-fill."""
         return self._set_paused(False, folder)
 
-    @operation
     def configure(self, key: str, value: object, *, project: bool = False) -> Value:
         """Change a setting, for the home or for this project, and return it as it now applies. None unsets."""
         key = key.replace("_", "-")
-        if key.startswith(("embedder", "distiller")) and (
-            "-" in key or not str(value or "off").startswith(("off", "local:"))
-        ):
+        stays_local = "-" not in key and str(value or "off").startswith(("off", "local:"))
+        if key.startswith(("embedder", "distiller")) and not stays_local:
             # One at a time, these could send memory, or one service's key, to another service.
             command = "semantic" if key.startswith("embedder") else "distill"
             raise Refused(f"{key} decides where memory is sent. Change it with `lorebook {command} configure`.")
@@ -69,22 +59,19 @@ class AdministrationApi(MemoryApi):
         (self._site().config if project else self.config).set({key: value}, for_project=project)
         return self._site().config.explain(key)
 
-    @operation
     def use_embedder(
         self, embedder: str, *, url: str | None = None, key: str | None = None, may_send: bool = False
-    ) -> IndexStatus:
+    ) -> status.IndexStatus:
         """Switch embedders, if the new one works. One on another machine needs `may_send`."""
         switching.choose(self.config, embedders.Choice(embedder, url, key), may_send=may_send)
         self._wake()
         return self.status().index
 
-    @operation
     def setting(self, key: str) -> Value:
         """A setting as it applies in this project, and where its value comes from."""
         return self._site().config.explain(key, models.check_distiller if key == "distiller" else None)
 
-    @operation
-    def index(self, *, rebuild: bool = False, progress: Progress = silent) -> IndexStatus:
+    def index(self, *, rebuild: bool = False, progress: Progress = silent) -> status.IndexStatus:
         """Finish all pending work, vectors included. `rebuild` first discards all that is derived."""
         if rebuild:
             self.close()
@@ -100,27 +87,22 @@ class AdministrationApi(MemoryApi):
         indexed = status.index_status(core, config)
         return replace(indexed, warning=warnings[0]) if warnings else indexed
 
-    @operation
-    def status(self) -> Status:
+    def status(self) -> status.Status:
         core, view, _ = self._settled()
         return status.status(core, self._site().config, view)
 
-    @operation
-    def doctor(self, *, probe: bool = True) -> list[Finding]:
+    def doctor(self, *, probe: bool = True) -> list[findings.Finding]:
         """The `probe` writes an entry, searches for it and forgets it."""
         return doctor.examine(self._home, self._folder, self._persona, probe=probe)
 
-    @operation
-    def install(self, host: str, *, dry_run: bool = False) -> Report:
+    def install(self, host: str, *, dry_run: bool = False) -> setup.Report:
         """Give the host's plain command memory, changing only Lorebook's own entries in its settings."""
         return setup.install(self._home, hosts.get(host, "wiring"), dry_run=dry_run)
 
-    @operation
-    def uninstall(self, host: str, *, dry_run: bool = False) -> Report:
+    def uninstall(self, host: str, *, dry_run: bool = False) -> setup.Report:
         return setup.uninstall(self._home, hosts.get(host, "wiring"), dry_run=dry_run)
 
-    @operation
-    def launch(self, host: str, arguments: Sequence[str] = ()) -> Launch:
+    def launch(self, host: str, arguments: Sequence[str] = ()) -> contracts.Launch:
         """Prepare one run of a host with memory, and return the command that starts it."""
         launched = hosts.get(host, "launch")
         if untouched := setup.utility(launched, arguments):

@@ -18,6 +18,7 @@ from lorebook.base.settings import Config
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.core import Core
 from lorebook.personas.folders import Personas
+from lorebook.search.audit import trail
 from lorebook.store.database import storage_errors
 from lorebook.store.memory.projects import Site
 from lorebook.store.reader import Reader
@@ -38,6 +39,14 @@ def operation(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B,
             return method(book, *args, **kwargs)
 
     return guarded
+
+
+def operations(api: type[B]) -> type[B]:
+    """Make an `operation` of each public method that a class defines."""
+    for name, member in list(vars(api).items()):
+        if callable(member) and not name.startswith("_"):
+            setattr(api, name, operation(member))
+    return api
 
 
 class BaseApi:
@@ -109,6 +118,11 @@ class BaseApi:
     @property
     def personas(self) -> Personas:
         return Personas(self._home, self.config.personas_folder)
+
+    def record_call(self, tool: str, result: str, outcome: str = "ok") -> None:
+        """Enter a door's call in the audit trail. Of the `result`, only the ids are kept."""
+        if self._first_view:
+            trail.record(self._home, self._first_view, tool, result, outcome)
 
     def _core(self, progress: Progress = silent) -> Core:
         self._opened = self._opened or Core(self._home)

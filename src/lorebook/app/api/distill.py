@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from lorebook.app.api.base import BaseApi, operation, several
+from lorebook.app.api.base import BaseApi, operations, several
 from lorebook.base.errors import InvalidInput
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
@@ -23,14 +23,13 @@ with lazy_imports():
     from lorebook.store.memory import declarations, provenance
 
 
+@operations
 class DistillApi(BaseApi):
-    @operation
     def pending(self) -> foreground.Pending:
         """The next batch that an agent may distill here, with its instructions."""
         core, view, _ = self._settled()
         return foreground.pending(core.store, self.config, view)
 
-    @operation
     def write(
         self,
         batch: str | None,
@@ -56,7 +55,6 @@ class DistillApi(BaseApi):
         self._wake()
         return written
 
-    @operation
     def distill(
         self,
         *,
@@ -74,19 +72,12 @@ class DistillApi(BaseApi):
         self._wake()
         return report
 
-    @operation
     def use_distiller(self, model: str, *, url: str | None = None, key: str | None = None) -> owners.Owner:
         """Let a model distill in the background from now on, spending tokens; or with `off`, stop that."""
-        self.config.set(
-            {
-                "distiller": checked("distiller", model, models.check_distiller),
-                "distiller-url": url,
-                "distiller-key": key,
-            }
-        )
+        distiller = checked("distiller", model, models.check_distiller)
+        self.config.set({"distiller": distiller, "distiller-url": url, "distiller-key": key})
         return self.owner()
 
-    @operation
     def owner(self, owner: str | None = None) -> owners.Owner:
         """Who distills this domain's new turns. Give `foreground` or `background` to hand it over."""
         core, view, _ = self._settled()
@@ -95,19 +86,16 @@ class DistillApi(BaseApi):
             owners.hand_over(core.store, self.config, view.persona, view.domain, owner)
         return owners.owner_of(core.store, view.persona, view.domain)
 
-    @operation
     def usage(self) -> list[token_budget.Usage]:
         """The tokens that background distillation has spent, by day and model, latest first."""
         return token_budget.usage(self._core().store)
 
-    @operation
     def why(self, id: str, *, all: bool = False) -> provenance.Provenance:
         """An entry's quotations in their turns, its receipt, and what it replaced or was replaced by."""
         core, view, _ = self._settled(all)
         found = provenance.provenance(core.store, view, storable(id))
         return replace(found, anchors=anchors.AnchorChecker(core.store, view).describe(found.entry.id))
 
-    @operation
     def correct(self, id: str, text: str, *, all: bool = False) -> Item:
         """Replace an entry with new text, also where it was promoted, and return the new entry."""
         with self._changing(all) as (core, view):
@@ -116,23 +104,20 @@ class DistillApi(BaseApi):
             promotion.reword(view, core.personas.path(view.persona), old.id, new)
             return new
 
-    @operation
     def done(self, id: str, *, all: bool = False) -> Item:
         """Close a task or a question, or accept what an agent reported done. Returns the entry that says so."""
         with self._changing(all) as (core, view):
             return entries.finish(core.store, view, storable(id))
 
-    @operation
     def undo(self, id: str, *, all: bool = False) -> list[str]:
         """Take back an entry, restoring what it replaced or closed; or a retraction, a renaming or a merge; or a
         change to a persona's file. Returns the ids, the name or the path of what was restored.
         """
         id = storable(id).strip("[] ").lower()
         with self._changing(all) as (core, view):
-            name = edits.undo(core.store, view, core.personas.path(view.persona), id)
-            name = name or declarations.undo(core.store, view, id)
-            restored = [name] if name else entries.undo(core.store, view, id)
             folder = core.personas.path(view.persona)
+            name = edits.undo(core.store, view, folder, id) or declarations.undo(core.store, view, id)
+            restored = [name] if name else entries.undo(core.store, view, id)
             if len(restored) == 1 and restored != [id]:
                 for earlier in core.reader(view).by_id(restored).values():
                     promotion.reword(view, folder, id, earlier)

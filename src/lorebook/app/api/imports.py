@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from datetime import date
 
-from lorebook.app.api.base import BaseApi, PathLike, bounded, operation
+from lorebook.app.api.base import BaseApi, PathLike, bounded, operations
 from lorebook.base.errors import InvalidInput
 from lorebook.base.ids import new_id
 from lorebook.base.lazy import lazy_imports
@@ -21,8 +21,8 @@ with lazy_imports():
     from lorebook.personas import promotion
 
 
+@operations
 class ImportsApi(BaseApi):
-    @operation
     def import_paths(
         self,
         paths: PathLike | Sequence[PathLike],
@@ -49,16 +49,13 @@ class ImportsApi(BaseApi):
         )
         return self._import(request, dry_run, progress)
 
-    @operation
     def imports(self) -> list[job_history.JobStatus]:
         return job_history.jobs(self._core().store, is_running=Lock(self._home, "import").is_held())
 
-    @operation
     def resume_import(self, job: str | None = None, *, progress: Progress = silent) -> run.ImportReport:
         """Continue an import that was cut short; by default the latest."""
         return self._import(job_history.interrupted(self._settled()[0].store, job).request, False, progress)
 
-    @operation
     def undo_import(self, job: str) -> job_history.Undone:
         """Take back what an import added. Files that it copied into a persona stay."""
         with self._changing() as (core, _):

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date
-from typing import TYPE_CHECKING
 
-from lorebook.app.api.base import BaseApi, bounded, operation, several
+from lorebook.app.api.base import BaseApi, bounded, operations, several
 from lorebook.base.errors import InvalidInput
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import storable
@@ -22,44 +21,31 @@ with lazy_imports():
     from lorebook.store.memory import access, domains, graph, history, predicates, subjects
 
 
-if TYPE_CHECKING:
-    from lorebook.store.memory.access import Access
-    from lorebook.store.memory.domains import Domain
-    from lorebook.store.memory.graph import Graph
-    from lorebook.store.memory.history import Step
-    from lorebook.store.memory.predicates import Predicate
-    from lorebook.store.memory.subjects import Renamed, Subject
-
-
+@operations
 class KnowledgeApi(BaseApi):
-    @operation
-    def subjects(self, *, all: bool = False) -> list[Subject]:
-        core, view, _ = self._settled(all)
-        return list(subjects.subjects(core.store.database, view).values())
-
-    @operation
     def add_subject(
         self, name: str, *, type: str | None = None, display: str | None = None, aliases: Sequence[str] = ()
-    ) -> Subject:
+    ) -> subjects.Subject:
         """Register a subject before anything is said of it, or give one a type, a display name or aliases."""
         with self._changing() as (core, view):
             return subjects.add(core.store, view, name, type, display, several(aliases))
 
-    @operation
-    def rename_subject(self, old: str, new: str, *, merge: bool = False, all: bool = False) -> Renamed:
+    def rename_subject(self, old: str, new: str, *, merge: bool = False, all: bool = False) -> subjects.Renamed:
         """Give a subject a new name; or with `merge`, make it part of one that exists."""
         with self._changing(all) as (core, view):
             return subjects.rename(core.store, view, old, new, merging=merge)
 
-    @operation
-    def trace(self, id: str | None = None, *, subject: str | None = None, all: bool = False) -> list[Step]:
+    def subjects(self, *, all: bool = False) -> list[subjects.Subject]:
+        core, view, _ = self._settled(all)
+        return list(subjects.subjects(core.store.database, view).values())
+
+    def trace(self, id: str | None = None, *, subject: str | None = None, all: bool = False) -> list[history.Step]:
         """The history of an entry, of a subject, or of everything in view, in order."""
         if id and subject:
             raise InvalidInput("A trace follows an entry or a subject. Give only one of the two.")
         core, view, _ = self._settled(all)
         return history.history(core.store, view, id and storable(id), subject)
 
-    @operation
     def save(
         self,
         subject: str,
@@ -77,13 +63,11 @@ class KnowledgeApi(BaseApi):
             claim, turn = (subject, predicate, value), turn and storable(turn)
             return graph.save(core.store, view, claim, since=start, until=end, turn=turn, origin=origin)
 
-    @operation
     def retract(self, id: str, *, at: str | date | None = None, origin: Author = "user", all: bool = False) -> Item:
         """End an assertion, now or `at` an earlier time. It stays in the history."""
         with self._changing(all) as (core, view):
             return graph.retract(core.store, view, storable(id), at=parse_period(at) if at else None, origin=origin)
 
-    @operation
     def graph(
         self,
         subject: str | None = None,
@@ -92,7 +76,7 @@ class KnowledgeApi(BaseApi):
         as_of: str | date | None = None,
         history: bool = False,
         all: bool = False,
-    ) -> Graph:
+    ) -> graph.Graph:
         """The assertions within `depth` links of a subject, or all of them. `history` adds those that have ended."""
         if history and as_of:
             raise InvalidInput("The history holds every date. Ask for it, or for one date.")
@@ -100,48 +84,27 @@ class KnowledgeApi(BaseApi):
         moment = parse_moment(as_of) if as_of else None
         return graph.show(core.store, view, subject, depth=bounded(depth), as_of=moment, history=history)
 
-    @operation
-    def predicates(self) -> list[Predicate]:
-        return list(predicates.predicates(self._core().store.database, self.view).values())
-
-    @operation
-    def register_predicate(self, name: str, *, one_valued: bool = False) -> Predicate:
+    def register_predicate(self, name: str, *, one_valued: bool = False) -> predicates.Predicate:
         return predicates.register(self._core().store, self.view, name, one_valued=one_valued)
 
-    @operation
-    def access(self, id: str, *, all: bool = False) -> usage.EntryUsage:
-        """Count an entry as used, which keeps it from fading."""
-        core, view, _ = self._settled(all)
-        usage.count_use(core.store, [entry := core.reader(view).entry(storable(id))])
-        return usage.usage_of(core.store.database, entry)
+    def predicates(self) -> list[predicates.Predicate]:
+        return list(predicates.predicates(self._core().store.database, self.view).values())
 
-    @operation
-    def pin(self, id: str, *, pinned: bool = True, all: bool = False) -> usage.EntryUsage:
-        """Keep an entry from ever fading, or let it fade again."""
-        core, view, _ = self._settled(all)
-        usage.pin(core.store, entry := current_entry(core.store, view, storable(id)), pinned)
-        return usage.usage_of(core.store.database, entry)
-
-    @operation
-    def domains(self) -> list[Domain]:
+    def domains(self) -> list[domains.Domain]:
         core, view, _ = self._settled()
         return domains.domains(core.store, view.persona)
 
-    @operation
     def domain_names(self) -> list[str]:
         """The names of the domains. This is quicker than `domains`, which counts their items."""
         return sorted({PERSONAL, *self._core().domains(self.view.persona)})
 
-    @operation
-    def domain(self, name: str) -> Access:
+    def domain(self, name: str) -> access.Access:
         """What a domain reads, and where it writes."""
         core, view, _ = self._settled()
-        return access.describe(
-            core.store, view.persona, domains.existing(core.store, view.persona, resolve_domain(core.store, name)[0])
-        )
+        name = domains.existing(core.store, view.persona, resolve_domain(core.store, name)[0])
+        return access.describe(core.store, view.persona, name)
 
-    @operation
-    def add_domain(self, name: str, *, grant: Sequence[str] = (), bind: str | None = None) -> Access:
+    def add_domain(self, name: str, *, grant: Sequence[str] = (), bind: str | None = None) -> access.Access:
         """Register a chat or a cron job, open other domains to it, and prove that it works. Safe to repeat."""
         core, view, _ = self._settled()
         name = resolve_domain(core.store, name)[0]
@@ -154,25 +117,33 @@ class KnowledgeApi(BaseApi):
         probe.run_probe(core, core.current(View.of(view.persona, name)))
         return self.domain(name)
 
-    @operation
-    def revoke(self, name: str, domain: str) -> Access:
+    def revoke(self, name: str, domain: str) -> access.Access:
         """Close to one domain another that it was granted or bound to."""
         core, view, _ = self._settled()
         name, domain = (resolve_domain(core.store, given)[0] for given in (name, domain))
         access.revoke(core.store, view.persona, name, domain)
         return access.describe(core.store, view.persona, name)
 
-    @operation
     def merge_domains(self, source: str, into: str) -> str:
         """Make one domain part of another. Returns the id with which to undo that."""
         with self._changing() as (core, view):
-            return domains.merge(
-                core.store, view.persona, *(resolve_domain(core.store, name)[0] for name in (source, into))
-            )
+            source, into = (resolve_domain(core.store, name)[0] for name in (source, into))
+            return domains.merge(core.store, view.persona, source, into)
 
-    @operation
     def move(self, id: str, to: str, *, all: bool = False) -> list[str]:
         """Move an item or `session:<id>` to another domain, with its entries. Returns the ids of what moved."""
         with self._changing(all) as (core, view):
             target = core.view(self._site(), view.persona, to).domain
             return domains.move(core.store, view, storable(id), target)
+
+    def access(self, id: str, *, all: bool = False) -> usage.EntryUsage:
+        """Count an entry as used, which keeps it from fading."""
+        core, view, _ = self._settled(all)
+        usage.count_use(core.store, [entry := core.reader(view).entry(storable(id))])
+        return usage.usage_of(core.store.database, entry)
+
+    def pin(self, id: str, *, pinned: bool = True, all: bool = False) -> usage.EntryUsage:
+        """Keep an entry from ever fading, or let it fade again."""
+        core, view, _ = self._settled(all)
+        usage.pin(core.store, entry := current_entry(core.store, view, storable(id)), pinned)
+        return usage.usage_of(core.store.database, entry)

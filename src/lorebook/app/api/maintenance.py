@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from lorebook.app.api.base import BaseApi, PathLike, operation
+from lorebook.app.api.base import BaseApi, PathLike, operations
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
@@ -20,8 +20,8 @@ with lazy_imports():
     from lorebook.store.memory import domains
 
 
+@operations
 class MaintenanceApi(BaseApi):
-    @operation
     def erase(
         self, name: str, *, repeats: bool = False, dry_run: bool = False, at_most: int | None = None, all: bool = False
     ) -> erasing.Erasure:
@@ -33,13 +33,11 @@ class MaintenanceApi(BaseApi):
         core, view, _ = self._settled(all)
         return erasing.erase(core, view, storable(name).strip(), with_repeats=repeats, dry_run=dry_run, at_most=at_most)
 
-    @operation
     def retention(self) -> expiry.Retention:
         """How long this domain keeps its raw messages."""
         core, view, _ = self._settled()
         return expiry.preview(core.store, view, domains.kept_days(core.store.database, view.persona, view.domain))
 
-    @operation
     def set_retention(self, days: int | None, *, dry_run: bool = False) -> expiry.Retention:
         """Have `maintain` erase this domain's messages after this many days. None keeps them for ever."""
         core, view, _ = self._settled()
@@ -48,7 +46,6 @@ class MaintenanceApi(BaseApi):
             expiry.set_days(core.store, view.persona, view.domain, days)
         return found
 
-    @operation
     def refresh_projections(
         self, *, memory_blocks: bool | None = None, progress: Progress = silent
     ) -> folder.Refreshed:
@@ -63,26 +60,22 @@ class MaintenanceApi(BaseApi):
             raise InvalidInput(failures[0])
         return refreshed
 
-    @operation
     def projections(self, *, all: bool = False) -> list[Path]:
         """The pages of the domains in view, brought up to date."""
         core, view, _ = self._settled(all)
         core.refresh_projections(thorough=True)
         return folder.listed(core.store, view)
 
-    @operation
     def maintain(self, *, progress: Progress = silent) -> daily.Report:
         """Run the daily maintenance over every persona and domain."""
         return daily.maintain(self._core(progress), progress)
 
-    @operation
     def schedule(
         self, scheduler: str | None = None, *, active: bool = True, dry_run: bool = False
     ) -> scheduling.Schedule:
         """Have `systemd`, `launchd` or `cron` run the daily maintenance, or stop doing so."""
         return scheduling.schedule(self._home, scheduler, active=active, dry_run=dry_run)
 
-    @operation
     def backup(self, path: PathLike | None = None) -> saving.Backup:
         """Save the whole home to a file or into a folder, or else among the home's own backups."""
         core, target = self._core(), self._path(path) if path else None
@@ -91,7 +84,6 @@ class MaintenanceApi(BaseApi):
         core.ingest_all_pending()
         return saving.back_up(core.store, core.personas, target)
 
-    @operation
     def restore(
         self, path: PathLike | None = None, *, replace_files: bool = False, progress: Progress = silent
     ) -> restoring.Restored:

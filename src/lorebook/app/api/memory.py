@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
-from lorebook.app.api.base import BaseApi, bounded, operation, several
+from lorebook.app.api.base import BaseApi, bounded, operations, several
 from lorebook.app.api.search_filters import check_choice, parse_filters
 from lorebook.app.worker import search_client
 from lorebook.base import limits
@@ -35,8 +35,8 @@ with lazy_imports():
     from lorebook.store.memory import counts
 
 
+@operations
 class MemoryApi(BaseApi):
-    @operation
     def remember(
         self,
         text: str,
@@ -58,19 +58,16 @@ class MemoryApi(BaseApi):
             )
             if not cite:
                 return remember()
-            cited = [
-                anchors.parse_anchor(core.store, view, storable(reference), self._folder) for reference in several(cite)
-            ]
+            places = map(storable, several(cite))
+            cited = [anchors.parse_anchor(core.store, view, place, self._folder) for place in places]
             anchors.attach(core.store, (entry := remember()).id, cited)
             return entry
 
-    @operation
     def add_messages(self, session: str, messages: Sequence[Mapping[str, object]]) -> direct_messages.Added:
         """Store turns, each a `role` and a `text`, with any `id`, `time` and `speaker`. A repeat adds nothing."""
         with self._changing() as (core, view):
             return direct_messages.post(core.store, view, storable(session), messages)
 
-    @operation
     def forget(self, id: str, *, all: bool = False, dry_run: bool = False) -> list[str]:
         """Hide an item, or `session:<id>`, from search, briefings and agents, and return the hidden ids."""
         with self._changing(all) as (core, view):
@@ -79,7 +76,6 @@ class MemoryApi(BaseApi):
                 promotion.demote(core.store, core.personas.path(view.persona))
             return ids
 
-    @operation
     def search(
         self,
         query: str = "",
@@ -143,7 +139,6 @@ class MemoryApi(BaseApi):
             result, warnings = replace(result, providers=tuple(suggestions)), warnings + failures
         return replace(result, warnings=(*warnings, *result.warnings))
 
-    @operation
     def get(self, id: str, *, around: int = 2, all: bool = False, counts: bool = True) -> Excerpt | Session | Range:
         """An item with the messages around it, `session:<id>`, a note by its path, or cited lines.
 
@@ -162,40 +157,33 @@ class MemoryApi(BaseApi):
             count_use(self._core().store, [found])
         return found
 
-    @operation
     def timeline(self, *, session: str | None = None, limit: int = 20, all: bool = False) -> list[Item]:
         """The latest messages, oldest first. A limit of 0 gives all of them."""
         return self._reader(all).timeline(parse_session(session) if session else None, bounded(limit))
 
-    @operation
     def sessions(self, *, limit: int = 20, offset: int = 0, all: bool = False) -> list[counts.Conversation]:
         """The sessions, the most recently active first. A limit of 0 gives all of them."""
         core, view, _ = self._settled(all)
         return counts.conversations(core.store.database, view, bounded(limit), bounded(offset))
 
-    @operation
     def activity(self, since: date, *, all: bool = False) -> list[counts.Activity]:
         """How many messages each host brought on each day."""
         core, view, _ = self._settled(all)
         return counts.activity(core.store.database, view, since)
 
-    @operation
     def export(self, *, all: bool = False) -> list[Item]:
         """Every message, entry and note in view."""
         return list(self._reader(all).everything())
 
-    @operation
     def brief(self, *, limit: int = BRIEFING_LIMIT, window: int | None = None) -> briefing.Briefing:
         """What a host is told at the start of a session, in at most `limit` bytes."""
         core, view, _ = self._settled()
         return briefing.brief(core.store, view, limit=bounded(limit), window=self._window(window))
 
-    @operation
     def prompt(self, *, window: int | None = None) -> str:
         """The persona's files and latest notes, composed whole."""
         return briefing.compose(self._reader(), self._window(window))
 
-    @operation
     def persona_files(self, *, daily_notes: int = 0) -> dict[str, str]:
         """The persona's own files by path, as recorded and so redacted; then its latest daily notes."""
         reader = self._reader()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from lorebook.app.api.base import BaseApi, PathLike, operation, several
+from lorebook.app.api.base import BaseApi, PathLike, operations, several
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.values.chats import Chat
@@ -17,14 +18,8 @@ with lazy_imports():
     from lorebook.personas.workspaces import identity, pairs, syncing
 
 
-if TYPE_CHECKING:
-    from lorebook.hosts.openclaw.client import OpenClaw
-    from lorebook.hosts.openclaw.setup import Report
-    from lorebook.personas.workspaces.pairs import Pair
-
-
+@operations
 class OpenClawApi(BaseApi):
-    @operation
     def install_openclaw(
         self,
         tools: Sequence[Mapping[str, Any]],
@@ -32,7 +27,7 @@ class OpenClawApi(BaseApi):
         *,
         all_agents: bool = False,
         dry_run: bool = False,
-    ) -> Report:
+    ) -> setup.Report:
         """Give some agents the plugin with these `tools`. If the book was opened with a persona, they all get that."""
         claw = self._claw()
         chosen = setup.chosen_agents(claw, several(agents) or setup.installed_agents(self._home), every=all_agents)
@@ -49,11 +44,9 @@ class OpenClawApi(BaseApi):
             )
         return report
 
-    @operation
-    def uninstall_openclaw(self, *, dry_run: bool = False) -> Report:
+    def uninstall_openclaw(self, *, dry_run: bool = False) -> setup.Report:
         return setup.uninstall(self._home, self._claw(), dry_run=dry_run)
 
-    @operation
     def in_chat(self, chat: Chat) -> Self:
         """Fix this book's view to that of a chat. It has to come before any other call."""
         if (view := view_of(self._core().store, self.config, chat)) is None:
@@ -64,7 +57,6 @@ class OpenClawApi(BaseApi):
         self._first_view, self._is_final = view, True
         return self
 
-    @operation
     def inject(
         self,
         *,
@@ -73,7 +65,7 @@ class OpenClawApi(BaseApi):
         sync: bool = True,
         may_replace: bool = False,
         dry_run: bool = False,
-    ) -> Pair:
+    ) -> pairs.Pair:
         """Write this persona's SOUL.md and IDENTITY.md into its agent's workspace, then sync."""
         claw, persona = self._claw(folder), self.view.persona
         agent = next((agent for agent in claw.workspaces() if persona_of(self.config, agent) == persona), persona)
@@ -81,7 +73,6 @@ class OpenClawApi(BaseApi):
         identity.inject(self._home, pair, merge_identity=merge_identity, may_replace=may_replace)
         return self._sync_pair(claw, pair) if sync else pair
 
-    @operation
     def extract(
         self,
         agent: str = "main",
@@ -92,7 +83,7 @@ class OpenClawApi(BaseApi):
         sync: bool = True,
         may_replace: bool = False,
         dry_run: bool = False,
-    ) -> Pair:
+    ) -> pairs.Pair:
         """Make a persona from an agent's workspace, then sync. With `force`, replace who an existing one is."""
         claw = self._claw(folder)
         pair = self._pair(claw, agent, persona_of(self.config, agent), dry_run)
@@ -107,7 +98,6 @@ class OpenClawApi(BaseApi):
         identity.extract(self._home, pair, may_replace=may_replace)
         return self._sync_pair(claw, pair) if sync else pair
 
-    @operation
     def sync_workspaces(
         self,
         target: str | None = None,
@@ -117,7 +107,7 @@ class OpenClawApi(BaseApi):
         afresh: bool = False,
         may_delete: bool = False,
         dry_run: bool = False,
-    ) -> list[Pair]:
+    ) -> list[pairs.Pair]:
         """Merge the memory files of every persona that has an agent, or of one, with that agent's.
 
         If one side has lost nearly all its files, `afresh` fills it again, and `may_delete` takes that for deletions.
@@ -127,21 +117,16 @@ class OpenClawApi(BaseApi):
             raise NotFound(
                 f"OpenClaw has no workspace in {claw.folder}. Name the folder of its openclaw.json with --dir."
             )
-        matching = {
-            agent: persona for agent in claw.workspaces() if (persona := persona_of(self.config, agent)) in personas
-        }
+        assigned = {agent: persona_of(self.config, agent) for agent in claw.workspaces()}
+        matching = {agent: persona for agent, persona in assigned.items() if persona in personas}
         chosen = {agent: persona for agent, persona in matching.items() if target in (None, agent, persona)}
         if target and not chosen:
             advice = f"Choose from: {', '.join(matching)}" if matching else "Start with `lorebook claw extract`"
             raise NotFound(f"There is no persona {target!r} with a workspace in {claw.folder}. {advice}.")
-        return [
-            self._sync_pair(
-                claw, self._pair(claw, *ids, dry_run), generated=generated, afresh=afresh, may_delete=may_delete
-            )
-            for ids in chosen.items()
-        ]
+        sync = partial(self._sync_pair, claw, generated=generated, afresh=afresh, may_delete=may_delete)
+        return [sync(self._pair(claw, agent, persona, dry_run)) for agent, persona in chosen.items()]
 
-    def _claw(self, folder: PathLike | None = None) -> OpenClaw:
+    def _claw(self, folder: PathLike | None = None) -> client.OpenClaw:
         return client.OpenClaw(self.config, self._path(folder) if folder else None)
 
     def _assign_persona(self, agent: str, persona: str) -> None:
@@ -150,7 +135,7 @@ class OpenClawApi(BaseApi):
             others = [pair for pair in self.config.claw_agents if not pair.startswith(f"{agent}=")]
             self.config.set({"claw-agents": [*others, f"{agent}={persona}"]})
 
-    def _pair(self, claw: OpenClaw, agent: str, persona: str, dry_run: bool) -> Pair:
+    def _pair(self, claw: client.OpenClaw, agent: str, persona: str, dry_run: bool) -> pairs.Pair:
         if (workspace := claw.workspaces().get(agent)) is None or not workspace.is_dir():
             raise NotFound(
                 f"OpenClaw has no workspace for an agent {agent!r} in {workspace or claw.folder}. "
@@ -159,15 +144,15 @@ class OpenClawApi(BaseApi):
         return pairs.Pair(persona, agent, self.personas.folder / persona, workspace, dry_run)
 
     def _sync_pair(
-        self, claw: OpenClaw, pair: Pair, *, generated: bool = False, afresh: bool = True, may_delete: bool = False
-    ) -> Pair:
+        self, claw: client.OpenClaw, pair: pairs.Pair, *, generated: bool = False, **if_emptied: bool
+    ) -> pairs.Pair:
         core = self._core()
         if (generated or syncing.is_first(core.store, pair)) and claw.has_groups(pair.agent):
             pair.warnings.append(
                 f"{pair.agent} is in group chats. OpenClaw shows them USER.md, and lets them search MEMORY.md and "
                 "memory/. Keep private things out of those files, or out of the sync."
             )
-        syncing.sync(core.store, pair, generated=generated, afresh=afresh, may_delete=may_delete)
+        syncing.sync(core.store, pair, generated=generated, **if_emptied)
         if not pair.dry_run:
             core.ingest_pending(pair.persona)
         return pair

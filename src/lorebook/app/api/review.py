@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING
 
-from lorebook.app.api.base import operation
+from lorebook.app.api.base import operations
 from lorebook.app.api.memory import MemoryApi
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import storable
@@ -17,18 +16,13 @@ with lazy_imports():
     from lorebook.search.sources import anchors
     from lorebook.store.memory import digests, provenance, review
 
-if TYPE_CHECKING:
-    from lorebook.personas.promotion import Promoted
-    from lorebook.store.memory.provenance import Observed
 
-
+@operations
 class ReviewApi(MemoryApi):
-    @operation
-    def observe(self, *, session: str | None = None, limit: int = 20) -> list[Observed]:
+    def observe(self, *, session: str | None = None, limit: int = 20) -> list[provenance.Observed]:
         """The latest messages, each with what distillation has made of it."""
         return provenance.observed(self._core().store, self.view, self.timeline(session=session, limit=limit))
 
-    @operation
     def reflect(
         self,
         query: str = "",
@@ -44,12 +38,10 @@ class ReviewApi(MemoryApi):
         with self._changing() as (core, view):
             return digests.reflect(core.store, view, material, subject)
 
-    @operation
     def candidates(self, *, all: bool = False) -> list[Item]:
         """The entries that wait for review, oldest first: candidates, and those whose code has changed."""
         return self._reader(all).awaiting_review()
 
-    @operation
     def review(self, id: str, verdict: str, text: str | None = None, *, all: bool = False) -> Item:
         """`accept` or `reject` a candidate, or `edit` it: accept it with new text. Returns the resulting entry.
 
@@ -61,19 +53,16 @@ class ReviewApi(MemoryApi):
             core.check_anchors(view)
             return core.reader(view).entry(entry)
 
-    @operation
     def rules(self, *, history: bool = False, all: bool = False) -> list[Item]:
         """The active rules and the candidates. `history` adds those that were rejected, replaced or rolled back."""
         return self._reader(all).rules(include_past=history)
 
-    @operation
     def roll_back(self, id: str, *, all: bool = False) -> Item:
         """Stop briefing a rule. It is not proposed again."""
         with self._changing(all) as (core, view):
             return review.roll_back(core.store, view, storable(id))
 
-    @operation
-    def promote(self, id: str, *, file: str = "MEMORY.md", all: bool = False) -> Promoted:
+    def promote(self, id: str, *, file: str = "MEMORY.md", all: bool = False) -> promotion.Promoted:
         """Add an entry to the profile, which every project is briefed with, and read it back from there."""
         with self._changing(all) as (core, view):
             return promotion.promote(core.store, view, core.personas.path(view.persona), storable(id), file)

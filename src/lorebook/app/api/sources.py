@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
-from lorebook.app.api.base import PathLike, bounded, operation, several
+from lorebook.app.api.base import PathLike, bounded, operations, several
 from lorebook.app.api.memory import MemoryApi
 from lorebook.base.errors import InvalidInput
 from lorebook.base.lazy import lazy_imports
@@ -17,7 +17,6 @@ from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
 from lorebook.base.times import parse_bound
 from lorebook.base.values.citations import Citation
-from lorebook.search.audit import trail
 from lorebook.store import session_cache
 
 with lazy_imports():
@@ -26,8 +25,8 @@ with lazy_imports():
     from lorebook.search.sources import indexes, probing, registry
 
 
+@operations
 class SourcesApi(MemoryApi):
-    @operation
     def add_source(
         self, location: PathLike, *, branch: str | None = None, share: Sequence[str] = (), progress: Progress = silent
     ) -> indexes.SourceStatus:
@@ -36,10 +35,9 @@ class SourcesApi(MemoryApi):
         It belongs to its own project, or if the book was opened with a domain to that; and to the domains in `share`.
         """
         core, view, _ = self._settled()
-        text = os.fspath(location)
-        found = probing.open_source(
-            self._home, text if registry.is_url(text) else str(self._path(text)), branch, progress
-        )
+        location = os.fspath(location)
+        location = location if registry.is_url(location) else str(self._path(location))
+        found = probing.open_source(self._home, location, branch, progress)
         site = self._site() if found.is_cloned else core.locate(self.config, found.location)
         domains = tuple(core.view(site, view.persona, domain).domain for domain in (self._domain, *several(share)))
         source = registry.add(core.store, view.persona, replace(found, domains=domains))
@@ -47,12 +45,10 @@ class SourcesApi(MemoryApi):
         self._wake()
         return status
 
-    @operation
     def sources(self, *, all: bool = False) -> list[indexes.SourceStatus]:
         core, view, _ = self._settled(all)
         return [core.library.status(source, view.checkout) for source in registry.sources(core.store.database, view)]
 
-    @operation
     def remove_source(self, name: str, *, all: bool = False) -> str:
         """Remove a source from the domains in view, and return its name. Its repository is not touched."""
         core, view, _ = self._settled(all)
@@ -60,7 +56,6 @@ class SourcesApi(MemoryApi):
         core.library.tidy()
         return source.name
 
-    @operation
     def sync_sources(
         self, name: str | None = None, *, all: bool = False, progress: Progress = silent
     ) -> list[indexes.SourceStatus]:
@@ -72,13 +67,11 @@ class SourcesApi(MemoryApi):
         self._wake()
         return found
 
-    @operation
     def probe_source(self, name: str) -> Citation | None:
         """Search a source for one of its own headings, and return the citation that proves that this works."""
         core, view, _ = self._settled()
         return probing.probe(core.library, self.config, view.persona, name)
 
-    @operation
     def context(self, query: str, *, budget: int = CONTEXT_BUDGET, all: bool = False) -> packing.Context:
         """The citations, entries and conversation that bear on a task, in at most `budget` bytes."""
         if not query.strip():
@@ -93,13 +86,7 @@ class SourcesApi(MemoryApi):
         session_cache.record_retrieved(self._core().store, (hit.id for hit in (*packed.entries, *packed.messages)))
         return packed
 
-    @operation
     def audit(self, *, since: str | date = "7d", all: bool = False) -> report.Audit:
         """Which citations in captured replies are doubtful, and how often turns went to the files without asking."""
         core, view, _ = self._settled(all)
         return report.audit(core.store, view, view.reads if all else view.own, parse_bound(since))
-
-    def record_call(self, tool: str, result: str, outcome: str = "ok") -> None:
-        """Enter a door's call in the audit trail. Of the `result`, only the ids are kept."""
-        if self._first_view:
-            trail.record(self._home, self._first_view, tool, result, outcome)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from lorebook.app.api.base import BaseApi, PathLike, operation, several
+from lorebook.app.api.base import BaseApi, PathLike, operations, several
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
@@ -21,16 +21,9 @@ with lazy_imports():
     from lorebook.replication.sync import connection, exchange, mirrors, remotes, scope
     from lorebook.store.memory import conflicts
 
-if TYPE_CHECKING:
-    from lorebook.replication.sync.connection import Announce
-    from lorebook.replication.sync.exchange import Synced
-    from lorebook.replication.sync.remotes import Remote
-    from lorebook.replication.sync.scope import Scope
-    from lorebook.store.memory.conflicts import Conflicts
 
-
+@operations
 class SyncApi(BaseApi):
-    @operation
     def add_remote(
         self,
         name: str,
@@ -41,7 +34,7 @@ class SyncApi(BaseApi):
         domains: Sequence[str] = (),
         entries_only: bool = False,
         options: Mapping[str, str] | None = None,
-    ) -> Remote:
+    ) -> remotes.Remote:
         """Set up a folder or a bucket, or join one that is set up. With no `passphrase` nothing is encrypted.
 
         In its place you can give a function, which is told whether the remote is a new one.
@@ -59,19 +52,18 @@ class SyncApi(BaseApi):
         url = url.rstrip("/") if "://" in url else str(self._path(url).resolve())
         return remotes.add(self._home, name, url, get_passphrase, scope, options or {})
 
-    @operation
     def add_server(
         self,
         name: str,
         url: str,
         *,
-        token: str | Announce,
+        token: str | connection.Announce,
         use: Literal["sync", "mirror", "ask"] = "sync",
         personas: Sequence[str] = (),
         domains: Sequence[str] = (),
         entries_only: bool = False,
         unencrypted: bool = False,
-    ) -> Remote:
+    ) -> remotes.Remote:
         """Add a server: to sync with, as a mirror of some domains, or only to ask.
 
         In place of a `token`, give a function that shows the user the page and the code with which to approve.
@@ -84,16 +76,14 @@ class SyncApi(BaseApi):
         remote = remotes.Remote(name, url, False, scope, syncs=use != "ask", is_mirror=use == "mirror")
         return remotes.sign_in(self._home, remote, token)
 
-    @operation
-    def sign_in(self, name: str, *, token: str | Announce) -> Remote:
+    def sign_in(self, name: str, *, token: str | connection.Announce) -> remotes.Remote:
         """Replace a server's token."""
         remotes.connect(self._home, name).close()
         return remotes.sign_in(self._home, remotes.load(self._home, name)[0], token)
 
-    @operation
     def reset_mirror(
         self, name: str, *, discard: bool = False, daily: bool | None = None, progress: Progress = silent
-    ) -> Synced:
+    ) -> exchange.Synced:
         """Collect what agents wrote to a mirror, wipe it and fill it again. `daily` has `maintain` do so too."""
         report = mirrors.reset(self._core(), name, discard=discard, progress=progress)
         if daily is not None:
@@ -102,25 +92,21 @@ class SyncApi(BaseApi):
         self._wake()
         return report
 
-    @operation
-    def destroy_mirror(self, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
+    def destroy_mirror(self, name: str, *, discard: bool = False, progress: Progress = silent) -> exchange.Synced:
         """Collect what agents wrote, unless told to `discard` it; wipe the mirror, revoke its tokens and forget it."""
         return mirrors.destroy(self._core(), name, discard=discard, progress=progress)
 
-    @operation
-    def remotes(self) -> list[Remote]:
+    def remotes(self) -> list[remotes.Remote]:
         return remotes.listed(self._home)
 
-    @operation
     def remove_remote(self, name: str) -> None:
         """Forget a remote and its key. What lies there stays."""
         with Lock(self._home, "sync"):
             remotes.remove(self._home, name)
 
-    @operation
     def sync(
         self, remote: str | None = None, *, pull: bool = True, push: bool = True, progress: Progress = silent
-    ) -> list[Synced]:
+    ) -> list[exchange.Synced]:
         """Exchange events with one remote, or with each. What went wrong is among each one's `failures`."""
         if not (names := [remote] if remote else remotes.synced(self._home)):
             raise NotFound("There is no remote to sync with. Add one with `lorebook remote add NAME URL`.")
@@ -131,21 +117,19 @@ class SyncApi(BaseApi):
             core.index.finish_keywords(progress)
         return reports
 
-    @operation
-    def conflicts(self, *, all: bool = False) -> Conflicts:
+    def conflicts(self, *, all: bool = False) -> conflicts.Conflicts:
         core, view, _ = self._settled(all)
         files = recorded_files(core.store, view.persona) if PERSONAL in view.reads else {}
         marked = [path for path, note in files.items() if note.state == "active" and merging.CONFLICT in note.text]
         folder = core.personas.folder / view.persona
         return conflicts.Conflicts(conflicts.conflicts(core.store, view), [folder / path for path in marked])
 
-    @operation
     def resolve_conflict(self, keep: str, *, all: bool = False) -> list[str]:
         """Keep one of some rival entries, and retract the others. Returns their ids."""
         with self._changing(all) as (core, view):
             return conflicts.resolve(core.store, view, storable(keep))
 
-    def _scope(self, personas: Sequence[str], domains: Sequence[str], entries_only: bool) -> Scope:
+    def _scope(self, personas: Sequence[str], domains: Sequence[str], entries_only: bool) -> scope.Scope:
         if domains:
             self._site()  # Register the working folder first, since it may be the named project and still unknown.
         return scope.Scope(list(several(personas)), list(several(domains)), entries_only).resolved(self._core().store)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 
-from lorebook.app.api.base import BaseApi, PathLike, operation, several
+from lorebook.app.api.base import BaseApi, PathLike, operations, several
 from lorebook.base import times
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.files import write_atomically
@@ -18,21 +18,13 @@ from lorebook.base.values.views import PERSONAL
 from lorebook.store.memory.entries import Author
 
 with lazy_imports():
-    from lorebook.replication.team import (
-        files,
-        importing,
-        membership,
-        publishing,
-        record_store,
-        records,
-        supervisor,
-    )
+    from lorebook.replication.team import files, importing, membership, publishing, record_store, records, supervisor
 
 
+@operations
 class TeamsApi(BaseApi):
     """Each `team` may be left out by a persona that is in only one."""
 
-    @operation
     def configure_team(
         self, name: str, repository: PathLike | None = None, *, member: str | None = None
     ) -> membership.Team:
@@ -42,34 +34,28 @@ class TeamsApi(BaseApi):
             files.create(folder, name)
         return membership.join(self._core().store, self.view.persona, name, member, folder)
 
-    @operation
     def join_team(self, repository: PathLike, *, member: str | None = None) -> membership.Team:
         """Join the team that a repository holds. `sync_team` then reads its records."""
         return self.configure_team(files.name_in(self._path(repository)), repository, member=member)
 
-    @operation
     def leave_team(self, team: str | None = None) -> None:
         with self._team(team) as (joined, _):
             membership.leave(self._core().store, self.view.persona, joined)
 
-    @operation
     def teams(self) -> list[membership.Team]:
         """The teams that the persona is in."""
         return list(membership.teams(self._core().store, self.view.persona).values())
 
-    @operation
     def team_status(self, team: str | None = None) -> record_store.TeamStatus:
         with self._team(team) as (joined, records):
             unwritten = files.missing(joined.repository, records.shared().values()) if joined.repository else {}
             states = Counter[str](record.state for record in records.records())
             return record_store.TeamStatus(joined, dict(states), list(unwritten))
 
-    @operation
     def team_records(self, team: str | None = None) -> list[record_store.TeamRecord]:
         with self._team(team) as (_, records):
             return records.records()
 
-    @operation
     def publish(
         self,
         text: str,
@@ -101,19 +87,16 @@ class TeamsApi(BaseApi):
             records.take([record], [entry.id for entry in sources])
             return records.record(record.id)
 
-    @operation
     def activate(self, id: str, *, team: str | None = None, origin: Author = "user") -> record_store.TeamRecord:
         """Vouch for a record, after which every member's agents are told it."""
         return self._review(id, "activate", "", team, origin)
 
-    @operation
     def reject(
         self, id: str, note: str = "", *, team: str | None = None, origin: Author = "user"
     ) -> record_store.TeamRecord:
         """Turn a team's candidate down. It is retracted, unless some member activates it."""
         return self._review(id, "reject", note, team, origin)
 
-    @operation
     def feedback(
         self, id: str, rating: str, note: str = "", *, team: str | None = None, origin: Author = "user"
     ) -> record_store.TeamRecord:
@@ -122,7 +105,6 @@ class TeamsApi(BaseApi):
             raise InvalidInput(f"No rating {rating!r}. Choose from: {', '.join(records.RATINGS)}.")
         return self._review(id, rating, note, team, origin)
 
-    @operation
     def sync_team(self, team: str | None = None) -> record_store.TeamSynced:
         """Read the repository's new files, and add ours. Nothing is committed."""
         with self._team(team) as (joined, records):
@@ -138,14 +120,12 @@ class TeamsApi(BaseApi):
             files.write_folder(folder, missing := files.missing(folder, records.shared().values()))
             return record_store.TeamSynced(taken, proposed, [folder / files.FOLDER / path for path in missing])
 
-    @operation
     def export_team(self, file: PathLike, *, team: str | None = None) -> int:
         """Write a bundle, and count its records."""
         with self._team(team) as (joined, records):
             write_atomically(self._path(file), files.bundle(joined.name, records.shared().values()))
             return len(records.records())
 
-    @operation
     def import_team(self, path: PathLike, *, team: str | None = None) -> record_store.Taken:
         with self._team(team) as (_, records):
             warnings: list[str] = []
@@ -155,7 +135,6 @@ class TeamsApi(BaseApi):
             taken.warnings += warnings
             return taken
 
-    @operation
     def supervise(self, *, apply: bool = False, team: str | None = None) -> list[supervisor.Verdict]:
         """Pass each candidate to the `team-supervisor` command. Only with `apply` do its verdicts change anything."""
         with self._team(team) as (joined, records):
@@ -176,10 +155,8 @@ class TeamsApi(BaseApi):
                     f"{record.id} is {record.state}, and only a candidate can be rejected. "
                     f"If it is wrong, run `lorebook team feedback {record.id} wrong`."
                 )
-            is_repeat = (verdict == "activate" and by in record.reviewers) or (
-                verdict == "reject" and record.state == "retracted"
-            )
-            if not is_repeat:
+            is_vouched_for = verdict == "activate" and by in record.reviewers
+            if not (is_vouched_for or (verdict == "reject" and record.state == "retracted")):
                 records.take([publishing.review(record, verdict, by, storable(note))])
             return records.record(record.id)
 

@@ -49,7 +49,7 @@ def examine(home: Home, folder: str, persona: str | None, *, probe: bool) -> lis
         "capture": doctor.capture,
         "search": doctor.search if probe else doctor.embedder,
         "distill": doctor.distill,
-        "layers": doctor.layers,
+        "layers": lambda: layers(doctor.core, doctor.site.config, doctor.core.view(doctor.site, persona)),
         "sources": doctor.sources,
         "failures": doctor.failures,
         "old tools": lambda: leftover_hooks(doctor.config),
@@ -152,13 +152,12 @@ class _Doctor:
         yield from findings or [Finding("capture", "ok", "The inbox takes records, and all are in the log.")]
 
     def search(self) -> Iterator[Finding]:
-        core, result = self.core, run_probe(self.core, _PROBE)
+        result = run_probe(self.core, _PROBE)
         yield Finding("search", "ok", f"An entry was written, found by {result.mode} search, and forgotten.")
-        if warning := index_status(core, self.config).warning or next(iter(result.warnings), None):
-            yield _finding("search", "warning", warning)
+        yield from self.embedder(result.warnings)
 
-    def embedder(self) -> Iterator[Finding]:
-        if warning := index_status(self.core, self.config).warning:
+    def embedder(self, search_warnings: Iterable[str] = ()) -> Iterator[Finding]:
+        if warning := index_status(self.core, self.config).warning or next(iter(search_warnings), None):
             yield _finding("search", "warning", warning)
 
     def distill(self) -> Iterator[Finding]:
@@ -174,9 +173,6 @@ class _Doctor:
         cause = f"The last failure: {last}" if found.set_aside else "Turns have waited for over a day."
         detail = f"Distillation is stalled, with {found.set_aside:,} messages set aside. {cause}"
         yield Finding("distill", "warning", detail, "Run `lorebook distill --all --retry`.")
-
-    def layers(self) -> Iterator[Finding]:
-        return layers(self.core, self.site.config, self.core.view(self.site, self._persona))
 
     def sources(self) -> Iterator[Finding]:
         view = self.core.view(self.site, self._persona)

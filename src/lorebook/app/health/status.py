@@ -61,10 +61,8 @@ class Status:
 
 def status(core: Core, config: Config, view: View) -> Status:
     retrieved, used = retrieved_and_cited(core.store.database, view.persona)
-    groups, paused = (
-        count_items(core.store.database, view.persona, core.domains(view.persona)),
-        paused_folders(core.store),
-    )
+    groups = count_items(core.store.database, view.persona, core.domains(view.persona))
+    paused = paused_folders(core.store)
     kinds, message_times = totals(groups, "kind"), [group.last for group in groups if group.kind == "message"]
     excluded = [folder for folder in paused if folder != pause_check.EVERYWHERE]
     if opt_out_file := pause_check.opted_out(config.folder):

@@ -63,16 +63,14 @@ class HostCommand:
             raise Unavailable(f"`{command[0]}` cannot be run: {error.strerror}. Install it, or mend PATH.") from None
         with process:
             try:
-                output, errors = (
-                    data.decode(errors="replace") for data in process.communicate(episode.encode(), self._timeout)
-                )
+                streams = process.communicate(episode.encode(), self._timeout)
             except subprocess.TimeoutExpired:
-                raise Interrupted(
-                    f"`{command[0]}` took more than {self._timeout:g} seconds. Raise distill-timeout."
-                ) from None
+                message = f"`{command[0]}` took more than {self._timeout:g} seconds. Raise distill-timeout."
+                raise Interrupted(message) from None
             finally:
                 if process.returncode is None:
                     system.kill_group(process)
+        output, errors = (data.decode(errors="replace") for data in streams)
         if process.returncode:
             said = clip(clean(_cause(f"{errors} {output}")), 300).rstrip(".")
             raise Interrupted(f"`{command[0]}` failed: {said}. Check that it works by itself, and is signed in.")

@@ -23,12 +23,13 @@ class Service(ABC):
     default_url: ClassVar[str]
     default_key: ClassVar[str | None] = None
     path: ClassVar[str]
+    is_vendor = False
 
     def __init__(self, model: str, url: str | None, key: str | None, timeout: float) -> None:
         self._timeout = timeout
         self.model = model
         self._url, self._key = http_client.endpoint(url, key, self.default_url, self.default_key)
-        self.is_vendor = self._url == self.default_url and self.default_key is not None
+        self.is_vendor |= self._url == self.default_url and self.default_key is not None
         self.takes_bounds = not self.is_vendor
         self.most_output = _MOST_WITH_THOUGHTS if self.is_vendor else MOST_OUTPUT
 
@@ -36,9 +37,8 @@ class Service(ABC):
         headers = self.headers(http_client.read_key(self._key)) if self._key else {}
         body = {"model": self.model, **self.request(instructions, episode, schema)}
         try:
-            return self.answer(
-                http_client.post(self._url + self.path, body, headers, timeout=self._timeout, attempts=3)
-            )
+            response = http_client.post(self._url + self.path, body, headers, timeout=self._timeout, attempts=3)
+            return self.answer(response)
         except (LookupError, TypeError, AttributeError, ValueError):
             raise Interrupted(f"{self._url} gave an answer of an unknown shape. Check the address.") from None
 
@@ -89,11 +89,7 @@ class Anthropic(Service):
     default_url = "https://api.anthropic.com/v1"
     default_key = "env:ANTHROPIC_API_KEY"
     path = "/messages"
-
-    def __init__(self, model: str, url: str | None, key: str | None, timeout: float) -> None:
-        super().__init__(model, url, key, timeout)
-        # Another address is a gateway to the same models.
-        self.takes_bounds, self.most_output = False, _MOST_WITH_THOUGHTS
+    is_vendor = True  # Another address is a gateway to the same models.
 
     def headers(self, key: str) -> dict[str, str]:
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from lorebook.hosts.claude.hook import BRIEFED
 from lorebook.hosts.commands import SERVER
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.launching import briefing_file, take_option
-from lorebook.hosts.settings_files import Settings
+from lorebook.hosts.settings_files import Edit, Settings
 
 LAUNCH_LIMIT = 24_000
 
@@ -76,11 +76,7 @@ def install(home: Home) -> list[Change]:
         kept = {} if "url" in servers.get(SERVER, {}) else servers.get(SERVER, {})
         servers[SERVER] = kept | _server(home)
 
-    return [
-        settings_files.edit(_settings_file(), "hooks and permissions", add_hooks_and_permission),
-        settings_files.edit(_state_file(), "the MCP server", add_server),
-        skill.add(folder()),
-    ]
+    return [*_edits(add_hooks_and_permission, add_server), skill.add(folder())]
 
 
 def uninstall(home: Home) -> list[Change]:
@@ -92,13 +88,8 @@ def uninstall(home: Home) -> list[Change]:
             if not allowed:
                 settings_files.discard(user, "permissions", "allow")
 
-    return [
-        settings_files.edit(_settings_file(), "hooks and permissions", remove_hooks_and_permission),
-        settings_files.edit(
-            _state_file(), "the MCP server", lambda state: settings_files.discard(state, "mcpServers", SERVER)
-        ),
-        skill.remove(folder()),
-    ]
+    edits = _edits(remove_hooks_and_permission, lambda state: settings_files.discard(state, "mcpServers", SERVER))
+    return [*edits, skill.remove(folder())]
 
 
 def installed_hook() -> str | None:
@@ -125,6 +116,8 @@ def _settings_file() -> Path:
     return folder() / "settings.json"
 
 
-def _state_file() -> Path:
-    """The file with the user's MCP servers, which by default lies beside the settings folder."""
-    return (folder() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+def _edits(of_settings: Edit, of_state: Edit) -> Iterator[Change]:
+    yield settings_files.edit(_settings_file(), "hooks and permissions", of_settings)
+    # The file with the user's MCP servers by default lies beside the settings folder.
+    state_file = (folder() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+    yield settings_files.edit(state_file, "the MCP server", of_state)

@@ -65,9 +65,8 @@ def plan_launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) 
         instructions = settings_files.effective(layers, "developer_instructions")
         ours["developer_instructions"] = f"{instructions}\n\n{briefing}" if instructions else briefing
     overrides = [*theirs, *(f"{key}={_inline(value)}" for key, value in ours.items())]
-    return Launch(
-        ["codex", *(part for override in overrides for part in ("-c", override)), *arguments], notices=notices
-    )
+    options = [part for override in overrides for part in ("-c", override)]
+    return Launch(["codex", *options, *arguments], notices=notices)
 
 
 def briefings(home: Home) -> list[Path]:

@@ -6,7 +6,7 @@ dormant, and the launch wakes it through a variable.
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lorebook.base.home import Home
@@ -63,10 +63,8 @@ def install(home: Home) -> list[Change]:
 
 
 def uninstall(home: Home) -> list[Change]:
-    return [
-        *(Change(change.path, None, change.summary) for change in install(home)),
-        *(Change(path, None, "a briefing") for path in briefings(home)),
-    ]
+    installed = [Change(change.path, None, change.summary) for change in install(home)]
+    return installed + [Change(path, None, "a briefing") for path in briefings(home)]
 
 
 def installed_hook() -> str | None:
@@ -75,7 +73,7 @@ def installed_hook() -> str | None:
 
 
 def obstacles(home: Home) -> list[Finding]:
-    findings = _switched_off()
+    findings = list(_switched_off())
     paths = {Path(path).expanduser() for path in _user_settings().get("policyPaths") or ()}
     if paths and not paths & {_policy_file(), _policy_file().parent}:
         detail = "Gemini CLI reads only the policies in `policyPaths`, so Lorebook's tools are not approved."
@@ -118,32 +116,25 @@ def _extra_policies(arguments: Sequence[str]) -> list[str]:
     return [*configured, str(_policy_file())] if configured else []
 
 
-def _switched_off() -> list[Finding]:
+def _switched_off() -> Iterator[Finding]:
     user = _user_settings()
     scopes = lookup(settings_files.read(_extension().parent / "extension-enablement.json"), "lorebook", "overrides")
     here = [scope for scope in scopes or () if Path.cwd().is_relative_to(scope.strip("!*"))]
     servers = settings_files.read(folder() / "mcp-server-enablement.json")
-    allowed = lookup(user, "mcp", "allowed")
-    switches = [
-        (
-            lookup(user, "hooksConfig", "enabled") is False
-            or "lorebook" in (lookup(user, "hooksConfig", "disabled") or ()),
-            "hooks are",
-            f"Turn them on under `hooksConfig` in {folder() / 'settings.json'}.",
-        ),
-        (here and here[-1].startswith("!"), "extension is", "Run `gemini extensions enable lorebook`."),
-        (lookup(servers, SERVER, "enabled") is False, "tools are", f"Run `gemini mcp enable {SERVER}`."),
-        (
-            SERVER in (lookup(user, "mcp", "excluded") or ()) or (allowed and SERVER not in allowed),
-            "tools are",
-            f"Allow `{SERVER}` under `mcp` in {folder() / 'settings.json'}.",
-        ),
-    ]
-    return [
-        Finding("gemini", "fault", f"Lorebook's {subject} turned off in Gemini CLI.", fix)
-        for off, subject, fix in switches
-        if off
-    ]
+    allowed, settings = lookup(user, "mcp", "allowed"), folder() / "settings.json"
+
+    def fault(subject: str, fix: str) -> Finding:
+        return Finding("gemini", "fault", f"Lorebook's {subject} turned off in Gemini CLI.", fix)
+
+    hooks = user.get("hooksConfig")
+    if lookup(hooks, "enabled") is False or "lorebook" in (lookup(hooks, "disabled") or ()):
+        yield fault("hooks are", f"Turn them on under `hooksConfig` in {settings}.")
+    if here and here[-1].startswith("!"):
+        yield fault("extension is", "Run `gemini extensions enable lorebook`.")
+    if lookup(servers, SERVER, "enabled") is False:
+        yield fault("tools are", f"Run `gemini mcp enable {SERVER}`.")
+    if SERVER in (lookup(user, "mcp", "excluded") or ()) or (allowed and SERVER not in allowed):
+        yield fault("tools are", f"Allow `{SERVER}` under `mcp` in {settings}.")
 
 
 def _user_settings() -> Settings:

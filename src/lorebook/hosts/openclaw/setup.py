@@ -49,12 +49,12 @@ class Report:
 
 def chosen_agents(claw: OpenClaw, wanted: Sequence[str], *, every: bool) -> list[str]:
     known = claw.agents()
-    if every or (list(wanted) in ([], ["auto"]) and len(known) == 1):
+    is_unspecified = list(wanted) in ([], ["auto"])
+    if every or (is_unspecified and len(known) == 1):
         return list(known)
-    if list(wanted) in ([], ["auto"]):
-        raise InvalidInput(
-            f"OpenClaw has several agents: {', '.join(known)}. Name each with --agent, or add --all-agents."
-        )
+    if is_unspecified:
+        names = ", ".join(known)
+        raise InvalidInput(f"OpenClaw has several agents: {names}. Name each with --agent, or add --all-agents.")
     for agent in wanted:
         if agent not in known:
             raise NotFound(f"OpenClaw has no agent {agent!r}. Choose from: {', '.join(known)}.")
@@ -79,11 +79,8 @@ def install(
     if is_hiding and _ID not in visible.get(allowing, ()):
         receipt["allowed"] = f"tools.{allowing}"
         changes[receipt["allowed"]] = [*visible.get(allowing, ()), _ID]
-    steps = [
-        "install the plugin",
-        *(f"set {path}" for path in changes),
-        *(f"install the skill for {agent}" for agent in personas),
-    ]
+    steps = ["install the plugin", *(f"set {path}" for path in changes)]
+    steps += [f"install the skill for {agent}" for agent in personas]
     if dry_run:
         return Report(HOST.name, True, personas, steps, None, [])
     backup = back_up(home, HOST.name, [Change(claw.settings, None, "the settings")])
@@ -92,12 +89,8 @@ def install(
         plugin = _write_folder(Path(folder, "plugin"), _plugin(home, list(receipt["workspaces"]), tools))
         claw.run("plugins", "install", plugin, "--force", "--accept-capabilities")
         changes[f"{_ENTRY}.enabled"] = True
-        claw.run(
-            "config",
-            "set",
-            "--batch-json",
-            json.dumps([{"path": path, "value": value} for path, value in changes.items()]),
-        )
+        batch = [{"path": path, "value": value} for path, value in changes.items()]
+        claw.run("config", "set", "--batch-json", json.dumps(batch))
         skill = _write_folder(Path(folder, "skill"), {"SKILL.md": _skill()})
         for agent in personas:
             claw.run("skills", "install", skill, "--as", _ID, "--agent", agent, "--force")
@@ -111,10 +104,8 @@ def install(
 
 
 def uninstall(home: Home, claw: OpenClaw, *, dry_run: bool) -> Report:
-    receipt, has_plugin = _receipt(home), _installed_folder(claw).is_dir()
-    skills = [
-        path for workspace in receipt.get("workspaces", {}).values() if (path := _skill_folder(workspace)).is_dir()
-    ]
+    receipt, has_plugin = _receipt(home), (claw.plugins / _ID).is_dir()
+    skills = [folder for folder in map(_skill_folder, receipt.get("workspaces", {}).values()) if folder.is_dir()]
     steps = ["uninstall the plugin"] * has_plugin + [f"unset {_ENTRY}"] * (has_plugin or bool(receipt))
     steps += [f"delete {skill}" for skill in skills]
     if dry_run or not steps:
@@ -152,7 +143,7 @@ def _check(home: Home, claw: OpenClaw) -> Iterator[Finding]:
         if claw.settings.is_file():
             yield Finding(HOST.name, "warning", "No OpenClaw agent has memory.", "Run `lorebook install openclaw`.")
         return
-    folder = _installed_folder(claw)
+    folder = claw.plugins / _ID
     wired = settings_files.read(folder / "lorebook.json")
     if wired.get("command") != commands.program(home) or (folder / "index.js").read_bytes() != _script():
         yield Finding(HOST.name, "fault", "The plugin is missing, out of date, or calls another Lorebook.", again)
@@ -160,9 +151,8 @@ def _check(home: Home, claw: OpenClaw) -> Iterator[Finding]:
     loaded = claw.ask("plugins", "inspect", _ID, "--runtime")
     hooks = {hook["name"] if isinstance(hook, dict) else hook for hook in loaded.get("typedHooks", ())}
     if loaded.get("plugin", {}).get("status") != "loaded":
-        yield Finding(
-            HOST.name, "fault", "OpenClaw does not load the plugin.", "Run `openclaw plugins enable lorebook`."
-        )
+        fix = "Run `openclaw plugins enable lorebook`."
+        yield Finding(HOST.name, "fault", "OpenClaw does not load the plugin.", fix)
     elif not hooks.issuperset(_HOOKS):
         denied = f"{_ENTRY}.hooks.allowPromptInjection" if "agent_end" in hooks else _PERMISSION
         detail = "The plugin lacks a permission, without which it cannot capture or recall."
@@ -174,28 +164,22 @@ def _check(home: Home, claw: OpenClaw) -> Iterator[Finding]:
 
 
 def _plugin(home: Home, agents: list[str], tools: Sequence[Mapping[str, Any]]) -> dict[str, bytes]:
-    description = "Run a Lorebook command"
+    package = {"name": _ID, "version": __version__, "type": "module", "openclaw": {"extensions": ["./index.js"]}}
     documents = {
-        "package.json": {
-            "name": _ID,
-            "version": __version__,
-            "type": "module",
-            "openclaw": {"extensions": ["./index.js"]},
-        },
+        "package.json": package,
         # With a `kind` of memory it would take the memory slot.
         "openclaw.plugin.json": {
             "id": _ID,
             "name": "Lorebook",
             "activation": {"onStartup": True, "onCommands": [_ID]},
             "contracts": {"tools": [tool["name"] for tool in tools]},
-            "cliCommands": [{"name": _ID, "description": description, "hasSubcommands": True}],
+            "cliCommands": [{"name": _ID, "description": "Run a Lorebook command", "hasSubcommands": True}],
             "configSchema": {"type": "object", "additionalProperties": False, "properties": {}},
         },
         "lorebook.json": {"command": commands.program(home), "agents": agents, "tools": tools},
     }
-    return {"index.js": _script()} | {
-        name: json.dumps(document, indent=2).encode() for name, document in documents.items()
-    }
+    encoded = {name: json.dumps(document, indent=2).encode() for name, document in documents.items()}
+    return {"index.js": _script(), **encoded}
 
 
 def _script() -> bytes:
@@ -213,10 +197,6 @@ def _write_folder(folder: Path, contents: Mapping[str, bytes]) -> str:
     for name, data in contents.items():
         (folder / name).write_bytes(data)
     return str(folder)
-
-
-def _installed_folder(claw: OpenClaw) -> Path:
-    return claw.plugins / _ID
 
 
 def _skill_folder(workspace: str) -> Path:

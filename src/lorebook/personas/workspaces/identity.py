@@ -40,12 +40,10 @@ def _texts(folder: Path) -> dict[str, str]:
 
 
 def _replace(home: Home, pair: Pair, folder: Path, texts: dict[str, str], may_replace: bool) -> None:
-    differing = {
-        folder / name: text for name, text in texts.items() if read_text_or_empty(folder / name).strip() != text.strip()
-    }
-    if (losing := [file.name for file in differing if read_text_or_empty(file).strip()]) and not (
-        may_replace or pair.dry_run
-    ):
+    wanted = {folder / name: text for name, text in texts.items()}
+    differing = {file: text for file, text in wanted.items() if read_text_or_empty(file).strip() != text.strip()}
+    losing = [file.name for file in differing if read_text_or_empty(file).strip()]
+    if losing and not (may_replace or pair.dry_run):
         raise NeedsConsent(f"This replaces {' and '.join(losing)} in {folder}, keeping a copy in the trash.")
     for file, text in differing.items():
         pair.keep_copy(home, file)

@@ -26,12 +26,8 @@ class Pair:
     def write(self, file: Path, text: str) -> None:
         """A file that exists keeps its encoding and its line ends."""
         self.changed.append(file)
-        if self.dry_run:
-            return
-        if file.exists():
-            overwrite(file, text)
-        else:
-            write_text(file, text)
+        if not self.dry_run:
+            (overwrite if file.exists() else write_text)(file, text)
 
     def keep_copy(self, home: Home, file: Path) -> None:
         if not self.dry_run and file.is_file():

@@ -26,7 +26,7 @@ def is_first(store: Store, pair: Pair) -> bool:
     return not _outlines_file(store, pair).exists()
 
 
-def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete: bool) -> None:
+def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool = True, may_delete: bool = False) -> None:
     """With `generated`, the workspace's MEMORY.md gets the generated blocks, which from then on stay current.
 
     `afresh` and `may_delete` say what it means if one side has lost nearly all its files.
@@ -41,10 +41,8 @@ def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete:
                     f"Nearly every file is gone from {emptied}. If it is a new folder, add --afresh to fill it again. "
                     "Otherwise the other side's files go to the trash."
                 )
-        for name in sorted(
-            {*PROFILE_FILES, *_notes(pair.folder), *_notes(pair.workspace), *outlines}
-            - {f"memory/{generated_blocks.FILE}"}
-        ):
+        names = {*PROFILE_FILES, *_notes(pair.folder), *_notes(pair.workspace), *outlines}
+        for name in sorted(names - {f"memory/{generated_blocks.FILE}"}):
             try:
                 _sync_file(store, pair, name, outlines)
             except (OSError, InvalidInput, Unavailable) as error:
@@ -53,9 +51,9 @@ def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool, may_delete:
             write_atomically(_outlines_file(store, pair), json.dumps(outlines).encode())
         file = _in_workspace(pair, generated_blocks.FILE)
         with suppress(InvalidInput):  # Damaged markers have been reported above.
-            is_changed = (
-                generated if pair.dry_run else memory_file.refresh(store, pair.persona, file.parent, add=generated)
-            )
+            is_changed = generated
+            if not pair.dry_run:
+                is_changed = memory_file.refresh(store, pair.persona, file.parent, add=generated)
             if is_changed and file not in pair.changed:
                 pair.changed.append(file)
 
@@ -107,26 +105,18 @@ def _emptied_side(pair: Pair, outlines: Outlines) -> Path | None:
 
 def _notes(folder: Path) -> Iterator[str]:
     """What the host generates lies in folders below these, or is hidden."""
-    return (
-        f"memory/{file.name}" for file in folder.glob("memory/[!.]*.md") if file.is_file() and file.name != "DREAMS.md"
-    )
+    files = filter(Path.is_file, folder.glob("memory/[!.]*.md"))
+    return (f"memory/{file.name}" for file in files if file.name != "DREAMS.md")
 
 
 def _in_workspace(pair: Pair, name: str) -> Path:
     """Nanobot keeps MEMORY.md among the notes."""
-    among_notes = pair.workspace / "memory" / name
-    return (
-        among_notes
-        if name == generated_blocks.FILE and among_notes.is_file() and not (pair.workspace / name).exists()
-        else pair.workspace / name
-    )
+    usual, among_notes = pair.workspace / name, pair.workspace / "memory" / name
+    return among_notes if name == generated_blocks.FILE and among_notes.is_file() and not usual.exists() else usual
 
 
 def _outlines_file(store: Store, pair: Pair) -> Path:
     """A folder that is deleted and made again is another one, and starts afresh."""
-    sides = (
-        str(part)
-        for folder in (pair.folder, pair.workspace)
-        for part in (folder.resolve(), folder.exists() and folder.stat().st_ino)
-    )
+    folders = pair.folder, pair.workspace
+    sides = (str(part) for folder in folders for part in (folder.resolve(), folder.exists() and folder.stat().st_ino))
     return Path(store.home.folder("workspaces"), f"{derived_id(*sides)}.json")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from lorebook.base.settings import Config
     from lorebook.search.vectors import Floats
 
@@ -36,22 +36,21 @@ class Choice(NamedTuple):
         return self.embedder.partition(":")[2]
 
 
-class Embedder(Protocol):
-    @property
-    def space(self) -> str:
-        """The name of the vector file. Two embedders share it only if their vectors are comparable."""
-
-    @property
-    def url(self) -> str | None:
-        """Where text is sent, if it leaves this process."""
+class Embedder(ABC):
+    space: str
+    """The name of the vector file. Two embedders share it only if their vectors are comparable."""
+    url: str | None = None
+    """Where text is sent, if it leaves this process."""
 
     @property
     def is_quick(self) -> bool:
         """Whether a query takes only milliseconds now, and so can be embedded before a prompt."""
+        return False
 
-    def warm_up(self) -> None:
+    def warm_up(self) -> None:  # noqa: B027 (a service has nothing to load)
         """Do now whatever would make the first query slow."""
 
+    @abstractmethod
     def embed(self, texts: Sequence[str], *, query: bool = False, patient: bool = True) -> Floats:
         """One row for each text. Failures are raised as `Unavailable`; at once, unless the caller is `patient`."""
 

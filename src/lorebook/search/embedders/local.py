@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lorebook.base.ids import derived_id
-from lorebook.search.embedders import Choice
+from lorebook.search.embedders import Choice, Embedder
 from lorebook.search.onnx_model import Model, locate
 from lorebook.search.vectors import Floats
 
@@ -16,9 +16,7 @@ _POOLING = "1_Pooling/config.json"
 _PROMPTS = "config_sentence_transformers.json"
 
 
-class Local:
-    url = None
-
+class Local(Embedder):
     def __init__(self, folder: Path, weights: Path) -> None:
         self._model = Model(folder, weights, longest=256)
         self._uses_first_token = bool(self._model.settings(_POOLING).get("pooling_mode_cls_token"))

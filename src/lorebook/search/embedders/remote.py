@@ -1,6 +1,6 @@
 """What all embedding services have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -10,15 +10,15 @@ from lorebook.base import http_client
 from lorebook.base.errors import Declined, Unavailable
 from lorebook.base.ids import derived_id
 from lorebook.base.redaction import clean
-from lorebook.search.embedders import Choice
+from lorebook.search.embedders import Choice, Embedder
 from lorebook.search.vectors import Floats
 
 
-class Remote(ABC):
+class Remote(Embedder):
     default_url: ClassVar[str]
     default_key: ClassVar[str | None] = None
     batch: ClassVar[int]
-    is_quick = False
+    url: str
 
     def __init__(self, choice: Choice) -> None:
         self.model = choice.model
@@ -39,9 +39,6 @@ class Remote(ABC):
 
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
-
-    def warm_up(self) -> None:  # noqa: B027 (a service has nothing to load)
-        pass
 
     def embed(self, texts: Sequence[str], *, query: bool = False, patient: bool = True) -> Floats:
         # Stored text is redacted already, but a query is not. No service takes an empty text.

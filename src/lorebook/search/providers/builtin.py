@@ -11,17 +11,11 @@ Pairs = Iterator[tuple[str, str]]
 
 
 def memmy(query: str, limit: int, table: Table) -> Pairs:
-    namespace = {
-        "source": table.get("source", "lorebook"),
-        "profileId": table.get("profile"),
-        "userId": table.get("user"),
-    }
+    source = table.get("source", "lorebook")
+    fields = {"source": source, "profileId": table.get("profile"), "userId": table.get("user")}
+    namespace = {name: value for name, value in fields.items() if value}
     body = {"query": query, "limit": limit, "layers": ["L1", "L2", "L3", "Skill"], "verbose": True}
-    body |= {
-        "includeInjectedContext": False,
-        "source": namespace["source"],
-        "namespace": {k: v for k, v in namespace.items() if v},
-    }
+    body |= {"includeInjectedContext": False, "source": source, "namespace": namespace}
     answer = _post(table, 18960, "/api/v1/memory/search", body)
     for hit in (answer.get("debug") or {}).get("hits") or answer.get("hits") or ():
         yield hit["id"], ": ".join(filter(None, (hit.get("title"), hit.get("snippet"))))

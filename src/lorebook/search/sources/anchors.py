@@ -92,9 +92,8 @@ def attach(store: Store, entry: str, anchors: Sequence[StoredAnchor]) -> None:
     """Add anchors to an entry, skipping those that it already has."""
     with store.write() as drafts:
         known = [(anchor["path"], anchor["mark"][0]) for anchor in anchors_of(store, entry)]
-        drafts += anchor_drafts(
-            entry, [anchor for anchor in anchors if (anchor["path"], anchor["mark"][0]) not in known]
-        )
+        new = [anchor for anchor in anchors if (anchor["path"], anchor["mark"][0]) not in known]
+        drafts += anchor_drafts(entry, new)
 
 
 class AnchorChecker:

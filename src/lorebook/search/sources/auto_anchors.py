@@ -28,10 +28,8 @@ _LINES_IN_PROSE = re.compile(r"\blines? (\d{1,6})(?:(?:-|–| to )(\d{1,6}))? (?
 def anchors_for(
     database: Database, domain: str, entry: str, text: str, time: int, branch: str | None
 ) -> list[StoredAnchor]:
-    lines = [
-        *references_in(text),
-        *(Reference.parse(f"{path}:{start}-{end or start}") for start, end, path in _LINES_IN_PROSE.findall(text)),
-    ]
+    in_prose = (f"{path}:{start}-{end or start}" for start, end, path in _LINES_IN_PROSE.findall(text))
+    lines = [*references_in(text), *map(Reference.parse, in_prose)]
     symbols = list(dict.fromkeys("".join(found) for found in _SYMBOL.findall(text)))[: 2 * _MOST_ANCHORS]
     roots = (root for root in known_folders(database, domain) if os.path.exists(os.path.join(root, ".git")))
     found: dict[Reference, StoredAnchor] = {}
@@ -67,12 +65,9 @@ class _RepositoryAtTurn:
         where = "--untracked" if self._is_current else self.commit
         listed = self._repository.ask("grep", "-l", "-z", "-I", "-w", "-F", "-e", symbol, where, "--")
         names = (name.removeprefix(f"{self.commit}:") for name in listed.split("\0")[:-1])
-        paths = [
-            path for path in names if not (files.skipped_by_name(path) or files.is_prose(path) or is_secondary(path))
-        ]
-        found = [
-            Reference(None, None, path, *span)
-            for path in (paths if len(paths) <= 30 else ())
-            for span in extent(files.lines_of(self.content(path)), symbol)
-        ]
+        code = (path for path in names if not (files.skipped_by_name(path) or files.is_prose(path)))
+        if len(paths := [path for path in code if not is_secondary(path)]) > 30:
+            return []
+        spans = {path: extent(files.lines_of(self.content(path)), symbol) for path in paths}
+        found = [Reference(None, None, path, *span) for path in paths for span in spans[path]]
         return found if len(found) == 1 else []

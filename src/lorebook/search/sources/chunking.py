@@ -62,12 +62,7 @@ def _sections(path: str, lines: Sequence[str]) -> Iterator[Span]:
 def extent(lines: Sequence[str], symbol: str) -> Iterator[tuple[int, int]]:
     """The lines of each definition of a name: its own, those indented under it, and a bracket that closes it."""
     for index, line in enumerate(lines):
-        if (
-            symbol in line
-            and len(line) < 300
-            and (found := _DEFINITION.match(line))
-            and found[found.lastindex or 0] == symbol
-        ):
+        if symbol in line and _defined_name(line) == symbol:
             depth, end = _indentation(line), index
             for number, later in enumerate(lines[index + 1 :], index + 1):
                 if later.strip() and _indentation(later) <= depth and not re.match(r"\s*([)\]}{]|end\b)", later):
@@ -76,16 +71,20 @@ def extent(lines: Sequence[str], symbol: str) -> Iterator[tuple[int, int]]:
             yield index + 1, end + 1
 
 
+def _defined_name(line: str) -> str | None:
+    return found[found.lastindex or 0] if len(line) < 300 and (found := _DEFINITION.match(line)) else None
+
+
 def _indentation(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
 def _definitions(lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:
     for index, line in enumerate(lines):
-        if len(line) < 300 and (found := _DEFINITION.match(line)):
+        if name := _defined_name(line):
             while index and _COMMENT_OR_DECORATOR.match(lines[index - 1]):
                 index -= 1
-            yield index, _indentation(line), found[found.lastindex or 0]
+            yield index, _indentation(line), name
 
 
 def _headings(path: str, lines: Sequence[str]) -> Iterator[tuple[int, int, str]]:

@@ -21,7 +21,6 @@ from lorebook.search.query import Query
 from lorebook.search.searcher import embed_queue
 from lorebook.search.sources import checkouts, files, registry
 from lorebook.search.sources.corpus import Chunk
-from lorebook.search.sources.git import Repository
 from lorebook.search.sources.indexes import SourceIndex, SourceIndexes
 from lorebook.search.sources.ranking import Ranker, Scored
 from lorebook.search.sources.registry import Source
@@ -56,11 +55,11 @@ class _Hit:
         windows = []
         for start in range(len(lines)):
             sizes = accumulate(len(line) + 1 for line, _ in lines[start:])
-            end = start
-            while (
-                end < len(lines) and chunk.start + end not in self.redacted and (next(sizes) <= limit or end == start)
-            ):
-                end += 1
+            for end, size in enumerate(sizes, start):
+                if chunk.start + end in self.redacted or (size > limit and end > start):
+                    break
+            else:
+                end = len(lines)
             if end > start and lines[start][0].strip():
                 terms = [term for _, found in lines[start:end] for term in found]
                 coverage = sum(map(self.ranker.term_weights.__getitem__, set(terms))) + 0.01 * len(terms)
@@ -77,12 +76,9 @@ class _Hit:
         first = chunk.start + start
         pinned = None if self.reason == "uncommitted" else self.commit
         reference = Reference(self.source.name, pinned, chunk.path, first, first + excerpt.count("\n"))
-        return {"id": str(reference), "source": self.source.name, "commit": self.commit, "path": chunk.path} | {
-            "line_start": reference.start,
-            "line_end": reference.end,
-            "excerpt": excerpt,
-            "title": chunk.title,
-        }
+        place = {"id": str(reference), "source": self.source.name, "commit": self.commit, "path": chunk.path}
+        lines = {"line_start": reference.start, "line_end": reference.end}
+        return place | lines | {"excerpt": excerpt, "title": chunk.title}
 
 
 def search(
@@ -128,8 +124,8 @@ def _findings(found: Sequence[_Hit], count: int, short_count: int, limit: int) -
 class _SourceSearch:
     def __init__(self, library: SourceIndexes, source: Source, view: View, most: int | None) -> None:
         self._source, self._most = source, most
-        self._repository: Repository = checkouts.repository_of(library.store.home, source, view.checkout)
-        self._index: SourceIndex = library.index(source)
+        self._repository = checkouts.repository_of(library.store.home, source, view.checkout)
+        self._index = library.index(source)
 
     def find(self, config: Config, query: Query, count: int, warnings: list[str]) -> list[_Hit]:
         source, repository, index = self._source, self._repository, self._index
@@ -155,10 +151,8 @@ class _SourceSearch:
             changed = changes()
         found = [self._verify(scored, blobs[scored.chunk.path], ranker, head, indexed, changed) for scored in best]
         found += (_Hit(scored, source, indexed, ranker, "generated") for scored in ranker.ranked(generated))
-        return found + [
-            _Hit(scored, source, head, ranker, "uncommitted")
-            for scored in ranker.ranked(list(new_chunks(repository, head, changed)))
-        ]
+        uncommitted = ranker.ranked(list(new_chunks(repository, head, changed)))
+        return found + [_Hit(scored, source, head, ranker, "uncommitted") for scored in uncommitted]
 
     def _verify(
         self, scored: Scored, blob: bytes | None, ranker: Ranker, head: str, indexed: str, changed: Collection[str]

@@ -122,21 +122,18 @@ class SourceCorpus(Corpus):
         return len(new)
 
     def _prune(self, known: set[int]) -> None:
-        self.database.run(
-            "DELETE FROM commits WHERE id NOT IN (SELECT id FROM commits ORDER BY time DESC LIMIT ?)", _KEPT_COMMITS
-        )
-        unused = json.dumps(
-            list(known.difference(*(array("q", ids) for ids in self.database.column("SELECT files FROM commits"))))
-        )
+        latest = "SELECT id FROM commits ORDER BY time DESC LIMIT ?"
+        self.database.run(f"DELETE FROM commits WHERE id NOT IN ({latest})", _KEPT_COMMITS)
+        used = (array("q", ids) for ids in self.database.column("SELECT files FROM commits"))
+        unused = json.dumps(list(known.difference(*used)))
         of_unused = "FROM passages WHERE file IN (SELECT value FROM json_each(?))"
         self.database.run(f"INSERT INTO dropped (passage) SELECT id {of_unused}; DELETE {of_unused}", unused, unused)
         self.database.run("DELETE FROM files WHERE id IN (SELECT value FROM json_each(?))", unused)
 
     def _chunks(self, condition: str, *values: object) -> list[Chunk]:
-        sql = (
-            "SELECT passages.id, path, start, end, title, is_opening, text FROM passages JOIN files ON files.id = file"
-        )
-        return list(map(Chunk._make, self.database.rows(f"{sql} WHERE {condition}", *values)))
+        columns = "passages.id, path, start, end, title, is_opening, text"
+        sql = f"SELECT {columns} FROM passages JOIN files ON files.id = file WHERE {condition}"
+        return list(map(Chunk._make, self.database.rows(sql, *values)))
 
 
 def _key(file: File) -> tuple[str, str]:

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from lorebook.base import limits
@@ -32,10 +33,8 @@ class File(NamedTuple):
 
 def start(folder: str, *arguments: str, read_only: bool = True, **variables: str) -> subprocess.Popen[bytes]:
     environment = {name: value for name, value in os.environ.items() if not _OF_ANOTHER.fullmatch(name)}
-    environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"} | (
-        {"GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"} if read_only else {}
-    )
-    environment |= variables
+    without_writes = {"GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"} if read_only else {}
+    environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", **without_writes, **variables}
     command = ["git", "-C", folder, *(_READ_ONLY if read_only else ()), *arguments]
     try:
         return subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, env=environment)
@@ -93,10 +92,8 @@ class Repository:
     def files(self, commit: str, *paths: str) -> list[File]:
         """All of a commit's files, or those at some paths."""
         listed = os.fsdecode(self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)).split("\0")[:-1]
-        found = (
-            File(path, about[:6], about.rpartition(" ")[2])
-            for about, _, path in (line.partition("\t") for line in listed)
-        )
+        rows = (line.partition("\t") for line in listed)
+        found = (File(path, about[:6], about.rpartition(" ")[2]) for about, _, path in rows)
         return [file for file in found if not paths or file.path in paths]
 
     def sizes(self, names: Sequence[str]) -> list[int | None]:
@@ -121,12 +118,10 @@ class Repository:
     def working_copy(self, path: str, most: int = limits.INDEXED_FILE_BYTES) -> bytes | None:
         """A file as it lies in the working tree, unless it is too large or is reached through a link."""
         file = f"{os.path.realpath(self.root)}/{path}"
-        try:
+        with suppress(OSError):
             if os.path.realpath(file) == file and os.path.isfile(file) and os.path.getsize(file) <= most:
                 with open(file, "rb") as opened:
                     return opened.read()
-        except OSError:
-            pass
         return None
 
     def _present(self, names: Sequence[str]) -> set[str]:

@@ -39,11 +39,8 @@ def read(home: Home, database: Database, view: View, reference: Reference) -> Ra
 def locate(home: Home, database: Database, view: View, reference: Reference) -> tuple[Source, str, bytes]:
     """Return a file's source, commit and content. The defaults are the first source that has it, and its head."""
     failure = NotFound(f"There is no file {reference.path} here, and no source in view. Check the path.")
-    sources = (
-        [registry.find_source(database, view, reference.source)]
-        if reference.source
-        else registry.sources(database, view)
-    )
+    name = reference.source
+    sources = [registry.find_source(database, view, name)] if name else registry.sources(database, view)
     for source in sorted(sources, key=lambda source: not checkouts.is_same(source.identity, view.checkout)):
         repository = checkouts.repository_of(home, source, view.checkout)
         try:
@@ -71,9 +68,8 @@ def content(repository: Repository, commit: str, path: str) -> bytes:
         raise NotFound(f"There is no file {path} in commit {commit[:12]}. Write the path from the repository's top.")
     (file,) = found
     size = 0 if file.mode in files.NOT_FILES else repository.sizes([file.blob])[0]
-    reason = (
-        "too large, or not fetched" if size is None or size > limits.READ_FILE_BYTES else files.NOT_FILES.get(file.mode)
-    )
+    is_available = size is not None and size <= limits.READ_FILE_BYTES
+    reason = files.NOT_FILES.get(file.mode) if is_available else "too large, or not fetched"
     data = b"" if reason else next(repository.blobs([file.blob])) or b""
     if reason := reason or files.unreadable(data):
         raise InvalidInput(f"{path} cannot be cited ({reason}). Choose a text file.")

@@ -117,9 +117,8 @@ class LineTracker:
     ) -> LineLocation | None:
         """Report lines as changed if they are absent from the branch on which they were cited, as after an amend."""
         history = self._history(path, since)
-        if not (history and branch and branch == branch_of(self.repository.root)) or any(
-            mark.places(self._working(path))
-        ):
+        is_on_branch = history and branch and branch == branch_of(self.repository.root)
+        if not is_on_branch or any(mark.places(self._working(path))):
             return None
         place = self._place(mark, since, path) if self._is_known(since) else None
         return LineLocation("changed", path, *(place or lines), history[0][0], since if place else None)
@@ -128,19 +127,15 @@ class LineTracker:
         """Return the path and the range of the lines that replace the changed ones at a commit, if any do."""
         if (parent := change.parent) is None:
             return change.path, change.start, change.end
-        names = self.repository.ask(
-            "diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", parent, commit
-        ).split("\0")
+        names = self._diff_tree("-M", "--diff-filter=R", "--name-status", parent, commit)
         path = dict(zip(names[1::3], names[2::3], strict=True)).get(change.path, change.path)
         new = self.lines(commit, path)
         numbers: list[int] = []
-        for kind, old_start, old_end, start, end in difflib.SequenceMatcher(
-            None, self.lines(parent, change.path), new, autojunk=False
-        ).get_opcodes():
+        matcher = difflib.SequenceMatcher(None, self.lines(parent, change.path), new, autojunk=False)
+        for kind, old_start, old_end, start, end in matcher.get_opcodes():
             if kind == "equal":
-                numbers += (
-                    old - old_start + start for old in range(max(old_start, change.start - 1), min(old_end, change.end))
-                )
+                kept = range(max(old_start, change.start - 1), min(old_end, change.end))
+                numbers += (old - old_start + start for old in kept)
             elif old_start < change.end and old_end >= change.start:
                 numbers += range(start, end)
         numbers = [number + 1 for number in numbers if new[number].strip()]
@@ -158,9 +153,8 @@ class LineTracker:
         after = self.successor(change, commit)
         old, new = shown(parent, change.path, change.start, change.end), shown(commit, *after) if after else []
         heads = f"{change.path}:{change.start}-{change.end}", "{}:{}-{}".format(*after) if after else "(removed)"
-        lines = [
-            line for line in difflib.unified_diff(old, new, *heads, n=1000, lineterm="") if not line.startswith("@@")
-        ]
+        diff = difflib.unified_diff(old, new, *heads, n=1000, lineterm="")
+        lines = [line for line in diff if not line.startswith("@@")]
         return "\n".join(lines) or "The lines stand twice in their file, and those around them changed."
 
     def _commits_since(self, path: str, since: str) -> list[list[str]]:
@@ -173,15 +167,16 @@ class LineTracker:
         self.read_ahead([f"{commit}:{path}" for commits in history for commit in commits])
         return history
 
+    def _diff_tree(self, *arguments: str) -> list[str]:
+        return self.repository.ask("diff-tree", "-r", "-z", *arguments).split("\0")[:-1]
+
     def _place(self, mark: LineFingerprint, commit: str, path: str) -> tuple[int, int] | None:
         return next(mark.places(self._checksums(commit, path)), None)
 
     def _destination(self, mark: LineFingerprint, parent: str, commit: str) -> str | None:
         """The file to which a commit took the lines, by renaming theirs or by moving them."""
-        listed = self.repository.ask(
-            "diff-tree", "-r", "-z", "--no-renames", "--diff-filter=AM", "--name-only", parent, commit
-        )
-        paths = [path for path in listed.split("\0")[:-1] if not files.skipped_by_name(path)]
+        listed = self._diff_tree("--no-renames", "--diff-filter=AM", "--name-only", parent, commit)
+        paths = [path for path in listed if not files.skipped_by_name(path)]
         for index in range(0, len(paths), _MOST_FILES):
             self.read_ahead([f"{commit}:{path}" for path in paths[index : index + _MOST_FILES]])
             for path in paths[index : index + _MOST_FILES]:

@@ -59,9 +59,8 @@ class Ranker:
         if vectors and len(embedded):
             vector, centre = vectors.embed_query(self._query.text), vectors.centre()
             closeness = vectors.similarity(unit(vector - centre), embedded)
-            ids.update(
-                embedded[np.argpartition(-closeness, min(_BY_MEANING, len(embedded) - 1))[:_BY_MEANING]].tolist()
-            )
+            nearest = np.argpartition(-closeness, min(_BY_MEANING, len(embedded) - 1))[:_BY_MEANING]
+            ids.update(embedded[nearest].tolist())
             directions = vectors.directions(np.array(known := [id for id in ids if id <= vectors.through]))
             centred = unit(directions - centre) @ unit(vector - centre)
             cosines = dict(zip(known, zip((directions @ vector).tolist(), centred.tolist(), strict=True), strict=True))
@@ -84,7 +83,7 @@ class Ranker:
         if not counts and (cosines is None or cosines[0] < _UNRELATED):
             return
         required = () if query.is_question else query.phrases
-        if not all(" ".join(phrase) in _joined_terms(chunk) for phrase in required):
+        if not all(" ".join(phrase) in " ".join(analyse(chunk.text.lower())) for phrase in required):
             return
         defined = analyse(chunk.title.rpartition(" > ")[2])[-1:] if chunk.is_opening else []
         signals = {
@@ -104,13 +103,7 @@ class Ranker:
     def _by_keyword(self, terms: Sequence[str]) -> list[int]:
         # The index also holds other commits' versions of some files.
         ids = np.array(list(self._index.keywords.search(terms, Scope((0,)), 4 * _BY_KEYWORD)), np.int64)
-        live = (
-            ids[self._live[self._live.searchsorted(ids).clip(max=len(self._live) - 1)] == ids]
-            if len(self._live)
-            else ids[:0]
-        )
-        return list(live[:_BY_KEYWORD].tolist())
-
-
-def _joined_terms(chunk: Chunk) -> str:
-    return " ".join(analyse(chunk.text.lower()))
+        if not len(self._live):
+            return []
+        nearest = self._live[self._live.searchsorted(ids).clip(max=len(self._live) - 1)]
+        return list(ids[nearest == ids][:_BY_KEYWORD].tolist())
