@@ -136,13 +136,13 @@ class KnowledgeApi(BaseApi):
             target = core.view(self._site(), view.persona, to).domain
             return domains.move(core.store, view, storable(id), target)
 
-    def access(self, id: str, *, all: bool = False) -> usage.EntryUsage:
+    def access(self, id: str, *, all: bool = False) -> usage.Standing:
         """Count an entry as used, which keeps it from fading."""
         core, view, _ = self._settled(all)
         usage.count_use(core.store, [entry := core.reader(view).entry(storable(id))])
         return usage.usage_of(core.store.database, entry)
 
-    def pin(self, id: str, *, pinned: bool = True, all: bool = False) -> usage.EntryUsage:
+    def pin(self, id: str, *, pinned: bool = True, all: bool = False) -> usage.Standing:
         """Keep an entry from ever fading, or let it fade again."""
         core, view, _ = self._settled(all)
         usage.pin(core.store, entry := current_entry(core.store, view, storable(id)), pinned)

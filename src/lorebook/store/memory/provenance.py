@@ -11,7 +11,7 @@ from lorebook.base.values.views import View
 from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN, Span
 from lorebook.store.log.events import Event, own_events
-from lorebook.store.memory.usage import EntryUsage, usage_of
+from lorebook.store.memory.usage import Standing, usage_of
 from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
@@ -63,7 +63,7 @@ class Provenance:
     sources: list[Item]
     receipt: Receipt | None
     chain: list[Item]
-    use: EntryUsage
+    use: Standing
     anchors: Sequence[Anchor] = ()
 
     @property

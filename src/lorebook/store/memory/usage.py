@@ -30,7 +30,7 @@ USES = """
 
 
 @dataclass(frozen=True)
-class EntryUsage:
+class Standing:
     """`uses` counts the replies that cited an entry, and the days on which it was looked up."""
 
     tier: Tier
@@ -44,12 +44,12 @@ def tier(touched: int, now: int, *, lasting: bool) -> Tier:
     return "hot" if lasting or now - touched <= HOT else "warm" if now - touched <= WARM else "cold"
 
 
-def usage_of(database: Database, entry: Item) -> EntryUsage:
+def usage_of(database: Database, entry: Item) -> Standing:
     rows = database.rows(f"SELECT uses, last, pinned FROM ({USES}) WHERE id = ?", entry.id)
     uses, last, pinned = rows[0] if rows else (0, 0, 0)
     touched = max(last, times.to_milliseconds(entry.time))
     found = tier(touched, times.now(), lasting=bool(pinned) or entry.status == "open")
-    return EntryUsage(found, uses, times.to_datetime(last) if last else None, bool(pinned))
+    return Standing(found, uses, times.to_datetime(last) if last else None, bool(pinned))
 
 
 def tiers(database: Database, persona: str, domain: str) -> dict[Tier, int]:
