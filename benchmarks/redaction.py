@@ -34,7 +34,7 @@ PATTERNS: dict[str, tuple[Callable[[str], object], list[str]]] = {
     "citations": (lambda text: (list(references_in(text)), ids_in(text)), ["[a@0123456:", "a.py:", "\n- ["]),
     "lines of a note": (outline, ["```", "```a\n"]),
     "generated blocks": (user_text, ["<!-- BEGIN LOREBOOK SNAPSHOT -->\n", "<!--"]),
-    "Reclaw's blocks": (lambda text: markdown._RECLAWS.sub("", text), ["<!-- BEGIN RECLAW A -->"]),
+    "Reclaw's blocks": (lambda text: markdown._RECLAW.sub("", text), ["<!-- BEGIN RECLAW A -->"]),
     "team files": (lambda text: (files._FRONT_MATTER.fullmatch(text), files._fields(text)), ["---\n", "a: b"]),
     "Claude Code's prompts": (typed, ['<pasted_content id="']),
     "OpenClaw's prompts": (unwrapped, ["<", "recall", "<recall>", "<recall></recall>", "A (untrusted):\n```json\n"]),

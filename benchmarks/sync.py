@@ -25,10 +25,10 @@ def seconds(action: Callable[[], object]) -> float:
 
 def requests_of(action: Callable[[], object]) -> int:
     """Every call to a remote passes through one place."""
-    calls, reaching = [], Storage._reaching
-    Storage._reaching = lambda storage: calls.append(1) or reaching(storage)
+    calls, reaching = [], Storage._translating_errors
+    Storage._translating_errors = lambda storage: calls.append(1) or reaching(storage)
     action()
-    Storage._reaching = reaching
+    Storage._translating_errors = reaching
     return len(calls) - 1  # The first only makes the client.
 
 

@@ -196,9 +196,14 @@ def _repeating_events(store: Store, matcher: RepeatMatcher, erased: set[str]) ->
 def _mentions(store: Store, ids: Collection[str]) -> list[Mention]:
     return [
         Mention(
-            *(row.id, row.kind, row.persona, row.domain, to_datetime(row.time), clip(row.text, 120)),
+            *(row.id, row.kind, row.persona, row.domain, to_datetime(row.time), _preview(row)),
             *(row.session, row.host, row.ref, row.origin == "file"),
         )
         for row in store.items.find(id=ids)
         if row.persona
     ]
+
+
+def _preview(row: ItemRow) -> str:
+    """A chat's title is stored with its first message, and may be what repeats the erased text."""
+    return clip(f"{row.title}: {row.text}" if row.title and row.text else row.text, 120)

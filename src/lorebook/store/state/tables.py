@@ -18,7 +18,7 @@ from lorebook.store.state.fold import fold
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import TABLES, ItemRow, Row, Use
 
-LAYOUT = "v1"
+LAYOUT = "v2"
 """Names the cache's folder. Change it when anything derived changes its form or its meaning."""
 
 BATCH = 4000
