@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 from os import PathLike, fspath
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
 
@@ -21,10 +21,9 @@ def to_json(value: object, *, indent: int | None = None, ascii_only: bool = Fals
 def decode(kind: type[T], data: object) -> T:
     """Rebuild a value from its parsed JSON, or raise ValueError. Fields that a newer version added are ignored."""
     try:
-        value: T = _decode(kind, data)
+        return cast("T", _decode(kind, data))
     except TypeError as error:  # A required field is missing.
         raise ValueError(error) from None
-    return value
 
 
 def _decode(kind: Any, data: object) -> Any:

@@ -62,9 +62,8 @@ def parse_bound(value: str | date, *, end: bool = False) -> int:
         day = date.fromisoformat(text) if back is None else date.today() - timedelta(back)
         return start_of(day + timedelta(end))
     except (ValueError, OverflowError):
-        raise InvalidInput(
-            f"{value!r} is not a time. Write 2026-03-01, 2026-03-01T14:30, yesterday, 12h, 7d or 2w."
-        ) from None
+        examples = "2026-03-01, 2026-03-01T14:30, yesterday, 12h, 7d or 2w"
+        raise InvalidInput(f"{value!r} is not a time. Write {examples}.") from None
 
 
 def parse_period(value: str | date) -> tuple[int, int]:

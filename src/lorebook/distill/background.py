@@ -55,9 +55,8 @@ def run_now(
     progress: Progress,
 ) -> RunReport:
     if distiller(config) == "off" and not dry_run:
-        raise Refused(
-            'No model is chosen. Run `lorebook distill configure`, or ask your agent to "organize my memories".'
-        )
+        choices = 'Run `lorebook distill configure`, or ask your agent to "organize my memories".'
+        raise Refused(f"No model is chosen. {choices}")
     owners.follow_settings(store, config)
     found = [batch for domain in domains for batch in _requested_batches(store, persona, domain, since, retry)]
     if dry_run:
@@ -121,9 +120,8 @@ class _Run:
                 progress("Distilling", number, len(found))
                 failures = 0 if self._distill(model, batch) else failures + 1
                 if failures == _FAILURES_IN_A_ROW:
-                    raise Refused(
-                        f"{failures} batches in a row failed. Mend the cause, then run `lorebook distill --retry`."
-                    )
+                    advice = "Mend the cause, then run `lorebook distill --retry`."
+                    raise Refused(f"{failures} batches in a row failed. {advice}")
         except Refused as refusal:
             report.stopped = str(refusal)
         finally:

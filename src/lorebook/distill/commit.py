@@ -21,6 +21,7 @@ from lorebook.store.memory.provenance import Receipt, receipt
 from lorebook.store.store import Store
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+_Rejections = list[RejectedProposal]
 
 
 def apply(
@@ -50,14 +51,12 @@ def apply(
     return stored
 
 
-def _verified(
-    store: Store, batch: Batch, evaluation: Evaluation
-) -> tuple[list[EntryBody], list[RejectedProposal], list[RejectedProposal]]:
+def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[EntryBody], _Rejections, _Rejections]:
     """The entries' bodies, the rejections for a fault, and those for saying nothing new."""
     verifier = Verifier(store, batch)
     bodies: list[EntryBody] = []
-    faults: list[RejectedProposal] = []
-    repeats: list[RejectedProposal] = []
+    faults: _Rejections = []
+    repeats: _Rejections = []
     for number, proposal in enumerate(evaluation.entries[: limits.ENTRIES_OF_A_BATCH], 1):
         try:
             bodies.append(verifier.verify(proposal))

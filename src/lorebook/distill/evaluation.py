@@ -76,9 +76,8 @@ def schema(messages: Sequence[str] = ()) -> dict[str, object]:
         closes=array(text(12), 3),
     )
     disposition = _object(message=message, disposition=_one_of(*DISPOSITIONS))
-    return _object(
-        entries=array(entry, len(messages) + 2), dispositions=array(disposition, len(messages)), summary=text(800)
-    )
+    entries, dispositions = array(entry, len(messages) + 2), array(disposition, len(messages))
+    return _object(entries=entries, dispositions=dispositions, summary=text(800))
 
 
 def _object(**properties: object) -> dict[str, object]:
@@ -135,20 +134,8 @@ def episode(store: Store, batch: Batch) -> str:
     messages, reader = batch.messages(store), batch.reader(store)
     summary = reader.summary_of(batch.session)
     known = [entry for entry in reader.newest("entry") if entry.type != "session_summary"]
-    shown = {
-        "summary": summary.text if summary else "",
-        "known": [
-            {"id": entry.id, "type": entry.type, "subject": entry.subject or "", "status": entry.status or ""}
-            | {"date": f"{entry.time.astimezone():%F}", "text": clip(entry.text, 300)}
-            for entry in _related(known, messages)
-        ],
-        "messages": [
-            {"id": message.id, "role": message.role, "date": f"{message.time.astimezone():%F}"}
-            | ({"speaker": message.speaker} if message.speaker else {})
-            | {"text": _clip_if_long(limits.DISTILLED_MESSAGE_CHARACTERS, message.text)}
-            for message in messages
-        ],
-    }
+    related, said = list(map(_shown_entry, _related(known, messages))), list(map(_shown_message, messages))
+    shown = {"summary": summary.text if summary else "", "known": related, "messages": said}
     return json.dumps(shown, ensure_ascii=False)
 
 
@@ -165,6 +152,13 @@ def _related(entries: list[Item], messages: list[Item]) -> list[Item]:
     return [entry for entry in sorted(entries, key=closeness, reverse=True)[:_MOST_KNOWN] if closeness(entry)]
 
 
-def _clip_if_long(length: int, text: str) -> str:
-    """Clipping also joins lines, so a text that fits is left as it is."""
-    return text if len(text) <= length else clip(text, length)
+def _shown_entry(entry: Item) -> dict[str, object]:
+    labels = {"id": entry.id, "type": entry.type, "subject": entry.subject or "", "status": entry.status or ""}
+    return {**labels, "date": f"{entry.time.astimezone():%F}", "text": clip(entry.text, 300)}
+
+
+def _shown_message(message: Item) -> dict[str, object]:
+    speaker, longest = {"speaker": message.speaker} if message.speaker else {}, limits.DISTILLED_MESSAGE_CHARACTERS
+    # Clipping also joins lines, so a text that fits is left as it is.
+    text = message.text if len(message.text) <= longest else clip(message.text, longest)
+    return {"id": message.id, "role": message.role, "date": f"{message.time.astimezone():%F}", **speaker, "text": text}

@@ -39,10 +39,9 @@ def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: 
     """Record a call that is about to be made and return its id, or refuse it if it would pass a limit."""
     with store.write() as drafts:
         if (spent := spent_today(store)) + sum(tokens) > cap:
-            raise Refused(
-                f"The next batch could pass the daily cap of {cap:,} tokens, of which {spent:,} are spent. "
-                f"{'Wait for tomorrow, or raise' if sum(tokens) <= cap else 'Raise'} distill-daily-tokens."
-            )
+            problem = f"The next batch could pass the daily cap of {cap:,} tokens, of which {spent:,} are spent."
+            remedy = "Wait for tomorrow, or raise" if sum(tokens) <= cap else "Raise"
+            raise Refused(f"{problem} {remedy} distill-daily-tokens.")
         recent = store.table(Call).count(since=times.now() - _HOUR, before=times.now() + _HOUR)
         if unattended and recent >= limits.CALLS_AN_HOUR:
             raise Refused(f"The model was called {recent} times in the last hour. It will go on later.")

@@ -27,9 +27,8 @@ class Pool:
         self.item = is_first.cumsum() - 1
 
         # For each item. Entries and notes have no thread, and their place is 0.
-        thread, self.place, _, self.time, self.by_user, self.speaker, self.size, self.asks, self.parts = table[
-            1:, is_first
-        ]
+        items = table[1:, is_first]
+        thread, self.place, _, self.time, self.by_user, self.speaker, self.size, self.asks, self.parts = items
         self.is_message = self.place > 0
         self.starts_session = (np.diff(thread, prepend=thread[:1] - 1) != 0) | ~self.is_message
 
@@ -63,6 +62,5 @@ class Pool:
         owners = self._owners[places]
         counts = np.bincount(term * len(self.ids) + owners, minlength=len(terms) * len(self.ids))
         touching = np.flatnonzero((np.diff(self._content_place[places]) <= 1) & (np.diff(owners) == 0))
-        return counts.reshape(len(terms), len(self.ids)), np.array(
-            [term[touching], term[touching + 1], owners[touching]]
-        ).T
+        adjacent = np.array([term[touching], term[touching + 1], owners[touching]]).T
+        return counts.reshape(len(terms), len(self.ids)), adjacent

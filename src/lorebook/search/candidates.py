@@ -26,11 +26,8 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
     found = keywords.search(query.terms, scope, depth)
     best = max(found.values(), default=1.0)
     rough_scores = {passage: score / best for passage, score in found.items()}
-    seeds = [
-        *found,
-        *keywords.search_tail(query.terms, scope, depth),
-        *keywords.search(query.identifiers, scope, _SPECIAL_SEEDS),
-    ]
+    seeds = [*found, *keywords.search_tail(query.terms, scope, depth)]
+    seeds += keywords.search(query.identifiers, scope, _SPECIAL_SEEDS)
     if query.phrases:
         seeds += keywords.search(query.terms, scope, depth, query.phrases)
     if query.periods:
@@ -48,9 +45,8 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
                 within = (times >= since) & (times < until + DAY)
                 seeds += _top(ids[within], cosines[within], _SPECIAL_SEEDS)
         if embedded := [passage for passage in set(seeds) if passage <= vectors.through]:
-            for passage, cosine in zip(
-                embedded, vectors.similarity(direction, np.array(embedded)).tolist(), strict=True
-            ):
+            cosines = vectors.similarity(direction, np.array(embedded))
+            for passage, cosine in zip(embedded, cosines.tolist(), strict=True):
                 rough_scores[passage] = rough_scores.get(passage, 0) + 2 * cosine
 
     rows = _fetch(index, scope, seeds)
@@ -78,11 +74,9 @@ def _neighbours(index: Index, scope: Scope, seeds: Sequence[Any]) -> list[Any]:
     """The messages around the most promising seeds, nearest to the best first."""
     messages = list(dict.fromkeys((thread, place) for _, thread, place, *_ in seeds if place))[:_EXPANDED]
     nearby = dict.fromkeys((thread, place + step) for thread, place in messages for step in _NEARBY)
-    ids = index.passages.database.column(
-        "SELECT passages.id FROM json_each(?) AS near CROSS JOIN passages "
-        "ON thread = near.value ->> 0 AND place = near.value ->> 1",
-        json.dumps(list(nearby)),
-    )
+    is_near = "thread = near.value ->> 0 AND place = near.value ->> 1"
+    sql = f"SELECT passages.id FROM json_each(?) AS near CROSS JOIN passages ON {is_near}"
+    ids = index.passages.database.column(sql, json.dumps(list(nearby)))
     known = {row[0] for row in seeds}
     wanted = [passage for passage in ids if passage not in known][:_MOST_NEIGHBOURS]
     return _fetch(index, scope, wanted)

@@ -60,8 +60,7 @@ class Corpus(ABC):
         return self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'passages'") or 0
 
     def count_after(self, passage: int) -> int:
-        count: int = self.database.value("SELECT count(*) FROM passages WHERE id > ?", passage)
-        return count
+        return int(self.database.value("SELECT count(*) FROM passages WHERE id > ?", passage))
 
     def dropped_after(self, number: int) -> list[tuple[int, int]]:
         return self.database.rows("SELECT number, passage FROM dropped WHERE number > ? ORDER BY number", number)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from lorebook.base.errors import Unavailable
 from lorebook.base.home import Home
@@ -22,20 +21,15 @@ with lazy_imports():
     from lorebook.search import scope_cache, vectors
 
 
-if TYPE_CHECKING:
-    from lorebook.search.scope_cache import ScopeCache
-    from lorebook.search.vectors import Vectors
-
-
 class Indexes:
     """The keywords and vectors of a corpus. Keywords load without numpy, which a hook could not wait for."""
 
     def __init__(self, home: Home, folder: str, corpus: Corpus) -> None:
         self._home, self.folder, self._corpus = home, folder, corpus
         self.keywords = KeywordIndex(home, os.path.join(folder, "keywords"), corpus)
-        self._vectors: tuple[Choice, Vectors] | None = None
+        self._vectors: tuple[Choice, vectors.Vectors] | None = None
 
-    def vectors(self, config: Config, *, download: bool = False) -> Vectors | None:
+    def vectors(self, config: Config, *, download: bool = False) -> vectors.Vectors | None:
         """Return the configured embedder's vectors, or None if it is off. Raises `Unavailable` if it cannot be used."""
         choice = Choice.of(config)
         if self._vectors is None or self._vectors[0] != choice:
@@ -68,7 +62,7 @@ class Index(Indexes):
         super().__init__(store.home, store.state.derived_folder(), self.passages)
 
     @cached_property
-    def scopes(self) -> ScopeCache:
+    def scopes(self) -> scope_cache.ScopeCache:
         return scope_cache.ScopeCache(self.passages)
 
     def keep_up(self) -> None:

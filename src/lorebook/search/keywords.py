@@ -112,11 +112,9 @@ class KeywordIndex:
             return []
         condition, values = scope.condition
         matches = " + ".join(f"(instr(codes, x'{code(term).to_bytes(4, 'little').hex()}') > 0)" for term in terms)
-        return self._passages.database.column(
-            f"SELECT id, {matches} AS n FROM passages WHERE id > ? AND {condition} AND n "
-            "ORDER BY n DESC, id DESC LIMIT ?",
-            *(self.through, *values, limit),
-        )
+        matching = f"SELECT id, {matches} AS n FROM passages WHERE id > ? AND {condition} AND n"
+        sql = f"{matching} ORDER BY n DESC, id DESC LIMIT ?"
+        return self._passages.database.column(sql, self.through, *values, limit)
 
     def frequency(self, term: str) -> int:
         with self._reading():

@@ -27,8 +27,7 @@ def locate(model: str, *, download: bool, extras: Sequence[str] = ()) -> tuple[P
         folder = _cached(model) or (_download(model, extras) if download else None) or Path()
         if not folder.is_absolute():
             raise Unavailable(f"The model {model} has not been downloaded yet. Run `lorebook index`.")
-    weights = _weights_in(folder)
-    if weights is None:
+    if (weights := _weights_in(folder)) is None:
         raise Unavailable(f"{folder} needs {_TOKENIZER} and one of: {', '.join(_WEIGHTS)}. Check the folder.")
     return folder, weights
 
@@ -96,9 +95,8 @@ class Model:
                     session = onnxruntime.InferenceSession(self._weights, options, ["CPUExecutionProvider"])
                     self._loaded = Tokenizer.from_file(self._folder / _TOKENIZER).compile(), session
                 except Exception as error:
-                    raise Unavailable(
-                        f"The model in {self._folder} cannot be loaded: {error}. Delete it and fetch it again."
-                    ) from error
+                    problem = f"The model in {self._folder} cannot be loaded: {error}."
+                    raise Unavailable(f"{problem} Delete it and fetch it again.") from error
             return self._loaded
 
 
@@ -142,7 +140,6 @@ def _download(model: str, extras: Sequence[str]) -> Path:
                     break
     except Exception as error:  # The hub's client lets the errors of its HTTP library through.
         reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
-        raise Unavailable(
-            f"The model {model} could not be downloaded: {reason}. Try again when you are online."
-        ) from error
+        problem = f"The model {model} could not be downloaded: {reason}."
+        raise Unavailable(f"{problem} Try again when you are online.") from error
     return folder

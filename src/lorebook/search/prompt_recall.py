@@ -4,7 +4,7 @@ A ranking says only which hit is best. This uses an absolute threshold, because 
 """
 
 import math
-from collections.abc import Iterator, Set
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from lorebook.base.errors import Unavailable
@@ -21,7 +21,6 @@ from lorebook.store.reader import Reader
 
 with lazy_imports():
     from lorebook.search import ranking
-
 
 MOST_HITS = 3
 
@@ -43,14 +42,7 @@ class _Candidate(NamedTuple):
 
 
 def recall(
-    index: Index,
-    config: Config,
-    view: View,
-    prompt: str,
-    session: str,
-    shown: Set[str] = frozenset(),
-    *,
-    cold: bool = False,
+    index: Index, config: Config, view: View, prompt: str, session: str, shown: Container[str] = (), cold: bool = False
 ) -> list[Item]:
     """Return the few items from other sessions that are relevant to a prompt and were not yet shown. Often none are.
 
@@ -59,11 +51,8 @@ def recall(
     index.passages.catch_up()
     index.keywords.refresh()
     # Private conversation does not come into a project unasked.
-    shelves = [
-        shelf_of(view.persona, domain, kind)
-        for domain in view.reads
-        for kind in (("entry",) if domain == PERSONAL != view.domain else KINDS)
-    ]
+    searched = [(domain, ("entry",) if domain == PERSONAL != view.domain else KINDS) for domain in view.reads]
+    shelves = [shelf_of(view.persona, domain, kind) for domain, kinds in searched for kind in kinds]
     query, scope = Query(prompt, index.passages.speakers(shelves)), Scope(tuple(shelves), without_session=session)
     if not _has_a_topic(query):
         return []
@@ -81,11 +70,8 @@ def recall(
     for passage in _relevant(index, relevance, best, is_question="?" in prompt):
         chosen.setdefault(passage.text, passage)
     items = index.passages.excerpts(list(chosen.values()), Reader(index.passages.database, view))
-    return [
-        item
-        for item in {item.id: item for item in items.values()}.values()
-        if item.id not in shown and item.state == "active"
-    ][:MOST_HITS]
+    distinct = {item.id: item for item in items.values()}
+    return [item for item in distinct.values() if item.id not in shown and item.state == "active"][:MOST_HITS]
 
 
 def _has_a_topic(query: Query) -> bool:
@@ -115,20 +101,16 @@ def _relevant(index: Index, relevance: "_Relevance", best: list[_Candidate], *, 
 def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[_Candidate]:
     try:
         vectors = index.vectors(config)
-        signals = ranking.measure(
-            index, vectors if vectors and vectors.embedder.is_quick else None, query, scope, _CONSIDERED
-        )
+        quick_vectors = vectors if vectors and vectors.embedder.is_quick else None
+        signals = ranking.measure(index, quick_vectors, query, scope, _CONSIDERED)
     except Unavailable:
         signals = ranking.measure(index, None, query, scope, _CONSIDERED)
     if signals is None:
         return []
     places = {hit.passage: signals.passages[hit.row] for hit in ranking.rank(signals, _CONSIDERED)}
     found = index.passages.read(list(places))
-    return [
-        _Candidate(found[id], float(signals.cosines[place]) if signals.is_embedded[place] else None)
-        for id, place in places.items()
-        if id in found
-    ]
+    cosines = {id: float(signals.cosines[place]) for id, place in places.items() if signals.is_embedded[place]}
+    return [_Candidate(found[id], cosines.get(id)) for id in places if id in found]
 
 
 class _Relevance:
@@ -136,12 +118,10 @@ class _Relevance:
         self._threshold_factor = threshold_factor
         self._speaker = query.speaker
         total = max(index.passages.count(), _SMALLEST_SAMPLE)
+        frequencies = {term: min(total, max(1, index.keywords.frequency(term))) for term in query.terms}
+        highest = math.log((total + 1) / 1.5)
         # 1 for a term that is seen once or never, and towards 0 for one that is everywhere.
-        self._rarity = {
-            term: math.log((total + 1) / (min(total, max(1, index.keywords.frequency(term))) + 0.5))
-            / math.log((total + 1) / 1.5)
-            for term in query.terms
-        }
+        self._rarity = {term: math.log((total + 1) / (count + 0.5)) / highest for term, count in frequencies.items()}
 
     def word_overlap(self, passage: Passage) -> float:
         """Return the share of the query's rare words that a passage has. The added 1 is stricter on a short query."""

@@ -56,12 +56,9 @@ def rank(signals: Signals, limit: int, fitted: Mapping[str, float] | None = None
     passages = signals.pool.ids[signals.passages]
     # Recency only breaks ties.
     order = np.lexsort((-passages, -signals.pool.time, -scores))
-    return [
-        Ranked(
-            int(passages[row]), row, float(scores[row]), dict(zip(values, parts[:, row].round(4).tolist(), strict=True))
-        )
-        for row in order[_is_related(signals, values)[order]][:limit].tolist()
-    ]
+    rows = order[_is_related(signals, values)[order]][:limit].tolist()
+    shares = {row: dict(zip(values, parts[:, row].round(4).tolist(), strict=True)) for row in rows}
+    return [Ranked(int(passages[row]), row, float(scores[row]), shares[row]) for row in rows]
 
 
 def _is_related(signals: Signals, values: Mapping[str, Numbers]) -> Numbers:

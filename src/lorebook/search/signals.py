@@ -44,9 +44,8 @@ class Signals:
         self._bm25 = bm25 / self._scale
         self._passage_words = self._bm25.sum(axis=0)
 
-        self._phrases = np.array([_with_phrase(index, pool, phrase) for phrase in query.phrases], bool).reshape(
-            -1, len(pool.ids)
-        )
+        phrases = [_with_phrase(index, pool, phrase) for phrase in query.phrases]
+        self._phrases = np.array(phrases, bool).reshape(-1, len(pool.ids))
         self.cosines = self._centred = np.zeros(len(pool.ids), np.float32)
         self.is_embedded = pool.ids <= (meaning[0].through if meaning else 0)
         if meaning and self.is_embedded.any():
@@ -70,9 +69,8 @@ class Signals:
         pool = self.pool
         mentions = np.add.reduceat(pool.best(self.counts > 0) * 1.0, np.flatnonzero(pool.starts_session), axis=1)
         sessions = self.idf @ (mentions / (mentions + _K1))
-        return np.where(
-            pool.is_message, sessions[pool.starts_session.cumsum() - 1] / (sessions.max() + _EPSILON), self.words()
-        )
+        of_messages = sessions[pool.starts_session.cumsum() - 1] / (sessions.max() + _EPSILON)
+        return np.where(pool.is_message, of_messages, self.words())
 
     def pairs(self) -> Numbers:
         """How many terms that are adjacent in the query are also adjacent in the passage, weighted by rarity."""
@@ -176,6 +174,5 @@ def _with_phrase(index: Index, pool: Pool, phrase: list[str]) -> Numbers:
     """Which passages have a phrase. In lower case a word such as GitHub has no parts to get in the way."""
     possible = index.passages.read(pool.ids[pool.occurrences(phrase)[0].all(axis=0)].tolist())
     wanted = f" {' '.join(phrase)} "
-    return np.isin(
-        pool.ids, [id for id, passage in possible.items() if wanted in f" {' '.join(analyse(passage.text.lower()))} "]
-    )
+    found = [id for id, passage in possible.items() if wanted in f" {' '.join(analyse(passage.text.lower()))} "]
+    return np.isin(pool.ids, found)

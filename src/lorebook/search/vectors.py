@@ -25,6 +25,7 @@ Floats = NDArray[np.float32]
 
 BATCH = 256
 _SAMPLE = 2048
+_NO_ROWS = np.zeros((1, 0), np.int8)
 
 
 class Vectors:
@@ -36,7 +37,7 @@ class Vectors:
         self._file = self._size = 0
         self._unit_scales: Floats = np.zeros(0, np.float32)
         self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
-        self.rows: NDArray[np.int8] = np.zeros((1, 0), np.int8)
+        self.rows: NDArray[np.int8] = _NO_ROWS
 
     @property
     def through(self) -> int:
@@ -54,9 +55,7 @@ class Vectors:
             self._unit_scales = self._unit_scales[:0]
         if is_new or size != self._size:
             rows = _mapped(self._path, size, "r")
-            self.rows = (
-                np.zeros((1, 0), np.int8) if rows is None or (is_new and _is_damaged(rows)) else np.asarray(rows)
-            )
+            self.rows = _NO_ROWS if rows is None or (is_new and _is_damaged(rows)) else np.asarray(rows)
             self._file, self._size = file, size
 
     def pending(self) -> int:
@@ -134,10 +133,8 @@ class Vectors:
 
     def _check_width(self, width: int) -> None:
         if self.through and width != self.rows.shape[1]:
-            raise Unavailable(
-                f"The embedder now returns {width} dimensions, but the stored vectors have {self.rows.shape[1]}. "
-                "Run `lorebook index --rebuild`."
-            )
+            problem = f"The embedder now returns {width} dimensions, but the stored vectors have {self.rows.shape[1]}."
+            raise Unavailable(f"{problem} Run `lorebook index --rebuild`.")
 
 
 def zero_dropped(home: Home, folder: str, passages: Passages) -> None:
@@ -181,5 +178,4 @@ def _unit_scales(rows: NDArray[np.int8]) -> Floats:
 def _quantised(vectors: Floats) -> NDArray[np.int8]:
     """Scale each row to the whole range of int8. Cosines do not depend on the scale, so it is not kept."""
     largest = np.abs(vectors).max(axis=1, keepdims=True)
-    scaled: Floats = vectors * (127 / np.maximum(largest, 1e-12))
-    return np.rint(scaled).astype(np.int8)
+    return np.asarray(np.rint(vectors * (127 / np.maximum(largest, 1e-12))), np.int8)

@@ -19,9 +19,8 @@ class RepositoryMemory(DatabaseImporter):
             elif row["layer"] == "L1" and (row["session_id"], hash(text)) not in said:  # Most only repeat a message.
                 reading.entry(row["id"], "fact", text, time)
             elif row["layer"] == "L2":
-                reading.entry(
-                    row["id"], "digest", text.partition("\n\n")[2] if text.startswith("status:") else text, time
-                )
+                digest = text.partition("\n\n")[2] if text.startswith("status:") else text
+                reading.entry(row["id"], "digest", digest, time)
             elif row["layer"] == "L3":
                 reading.note(row["id"], text, time)
 

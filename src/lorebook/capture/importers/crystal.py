@@ -28,9 +28,8 @@ class Crystal(DatabaseImporter):
         reading.each(reading.rows("memories"), partial(_import_memory, reading))
         reading.each(_rejoined(reading.rows("chunks")), partial(_import_chunk, reading))
         for row in reading.rows("source_collections"):
-            job.tally.warn(
-                f"Crystal indexed the files in {row.get('root_path')}. `lorebook source add` does that here."
-            )
+            folder = row.get("root_path")
+            job.tally.warn(f"Crystal indexed the files in {folder}. `lorebook source add` does that here.")
         if any(reading.path.with_name("lance").glob("*")):
             job.tally.warn(
                 "Crystal's first releases kept text only in lance/, which is not read. "

@@ -71,15 +71,8 @@ class DatabaseReader:
         if role not in ROLES:
             return self.job.tally.skip("system or tool text")
         id, text = derived_id(self._tool.name, session, str(ref)), text.replace("\r\n", "\n")
-        observation = Observation(
-            id=id,
-            origin="import",
-            role=role,
-            text=text,
-            time=parse_time(time),
-            session=clean(session),
-            ref=clean(str(ref)),
-        )
+        time, session, ref = parse_time(time), clean(session), clean(str(ref))
+        observation = Observation(id=id, origin="import", role=role, text=text, time=time, session=session, ref=ref)
         return self.job.add(observation, self.job.place())
 
     def entry(self, ref: str, type: str, text: str, time: object, status: Any = None) -> None:

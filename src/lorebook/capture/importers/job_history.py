@@ -52,8 +52,7 @@ def jobs(store: Store, *, is_running: bool = False) -> list[JobStatus]:
 
 
 def interrupted(store: Store, id: str | None) -> JobStatus:
-    found = [job for job in jobs(store) if job.state == "interrupted" and id in (None, job.id)]
-    if not found:
+    if not (found := [job for job in jobs(store) if job.state == "interrupted" and id in (None, job.id)]):
         raise NotFound(f"No import{f' {id}' if id else ''} was interrupted. `lorebook import status` lists them.")
     return found[-1]
 

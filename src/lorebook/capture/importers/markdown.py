@@ -25,9 +25,8 @@ class Markdown:
     def read(self, path: Path, job: Job) -> Iterator[int]:
         folder, now = _project_of(path), times.now()
         if path.stat().st_size > limits.NOTE_BYTES:
-            job.tally.skip(
-                "oversized note", f"{path} is over {limits.NOTE_BYTES // 10**6} MB. Split it, and import the parts."
-            )
+            warning = f"{path} is over {limits.NOTE_BYTES // 10**6} MB. Split it, and import the parts."
+            job.tally.skip("oversized note", warning)
         elif folder and (skip_reason := job.router.skip_reason(Turn("", "", now, now, folder))):
             job.tally.skip(skip_reason)
         else:

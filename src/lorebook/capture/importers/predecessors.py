@@ -58,6 +58,5 @@ def leftover_hooks(config: Config) -> Iterator[Finding]:
         for tool, pattern in _TRACES.items():
             if re.search(pattern, wired):
                 detail = f"{tool} is still wired in {file}, so turns are kept twice, and both tools brief the agent."
-                yield Finding(
-                    "old tools", "warning", detail, f"Import its data, then remove {tool}'s entries from that file."
-                )
+                fix = f"Import its data, then remove {tool}'s entries from that file."
+                yield Finding("old tools", "warning", detail, fix)

@@ -81,14 +81,12 @@ def _copy_files(folder: Path, place: Place, job: Job) -> None:
 
 def _read_archive(folder: Path, place: Place, job: Job) -> None:
     # Nothing is escaped, so a reply with a `---` line is several pieces. The cursor counts pieces.
-    pieces = [
-        piece.strip() for piece in f"\n{read_text_or_empty(folder / 'archive.md')}".split(_SEPARATOR) if piece.strip()
-    ]
+    archive = read_text_or_empty(folder / "archive.md")
+    pieces = [piece.strip() for piece in f"\n{archive}".split(_SEPARATOR) if piece.strip()]
     cursor = int(count) if (count := read_text_or_empty(folder / "archive.cursor").strip()).isdecimal() else 0
     if cursor > len(pieces):
-        job.tally.warn(
-            f"{folder.name}'s cursor is past the end of its archive, so all of that counts as not yet distilled."
-        )
+        problem = f"{folder.name}'s cursor is past the end of its archive"
+        job.tally.warn(f"{problem}, so all of that counts as not yet distilled.")
         cursor = 0
     starts = [at for at, piece in enumerate(pieces) if _HEADER.match(piece)]
     if strays := starts[0] if starts else len(pieces):

@@ -34,11 +34,8 @@ class HostCommand:
         self._folder = Path(home.folder("run", "distill"))
         # A host that finds these takes itself for a child of the session that started the worker.
         inherited = {name for other in hosts.every("headless") for name in other.headless.SESSION_VARIABLES}
-        self._environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("LOREBOOK_") and name not in inherited
-        } | {pause_check.DISTILLING: "1"}
+        kept = [name for name in os.environ if not name.startswith("LOREBOOK_") and name not in inherited]
+        self._environment = {name: os.environ[name] for name in kept} | {pause_check.DISTILLING: "1"}
 
     def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
         request = self._host.headless.request(self._folder, self._model, instructions, json.dumps(schema))

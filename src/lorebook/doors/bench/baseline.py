@@ -10,10 +10,9 @@ class Fts5:
     def __init__(self, messages: Iterable[tuple[str, str]], path: str = ":memory:") -> None:
         """Index pairs of an id and a text."""
         self._connection = apsw.Connection(path)
+        table = "messages USING fts5(id UNINDEXED, text, tokenize = 'porter')"
         with self._connection:
-            self._connection.execute(
-                "CREATE VIRTUAL TABLE IF NOT EXISTS messages USING fts5(id UNINDEXED, text, tokenize = 'porter')"
-            )
+            self._connection.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {table}")
             self._connection.executemany("INSERT INTO messages VALUES (?, ?)", messages)
 
     def search(self, query: str, limit: int) -> list[str]:

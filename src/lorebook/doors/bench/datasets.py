@@ -4,7 +4,8 @@ import gzip
 import json
 import re
 import tarfile
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -59,31 +60,22 @@ def _recognise(path: Path) -> tuple[str, Iterator[Chat]]:
             return "BEAM", _beam({name: file.read() for name, file in members if file and name.endswith(".json")})
     data = path.read_bytes()
     samples = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
-    readers: dict[str, tuple[str, Callable[[Row], Chat]]] = {
-        "conversation": ("LoCoMo", _locomo),
-        "haystack_sessions": ("LongMemEval", _longmemeval),
-    }
-    for key, (name, read) in readers.items():
-        if key in samples[0]:
-            return name, map(read, samples)
+    if "conversation" in samples[0]:
+        return "LoCoMo", map(_locomo, samples)
+    if "haystack_sessions" in samples[0]:
+        return "LongMemEval", map(_longmemeval, samples)
     raise ValueError("its first sample has no conversation")
 
 
 def _locomo(sample: Row) -> Chat:
     conversation = sample["conversation"]
-    messages = [
-        _message(
-            turn["dia_id"],
-            session,
-            "user" if turn["speaker"] == conversation["speaker_a"] else "assistant",
-            turn["text"] + (f" [image: {turn['blip_caption']}]" if turn.get("blip_caption") else ""),
-            _time(conversation[f"{session}_date_time"], "%I:%M %p on %d %B, %Y"),
-        )
-        | {"speaker": turn["speaker"]}
-        for session in conversation
-        if re.fullmatch(r"session_\d+", session)
-        for turn in conversation[session]
-    ]
+    messages = []
+    for session in filter(re.compile(r"session_\d+").fullmatch, conversation):
+        for turn in conversation[session]:
+            role = "user" if turn["speaker"] == conversation["speaker_a"] else "assistant"
+            text = turn["text"] + (f" [image: {turn['blip_caption']}]" if turn.get("blip_caption") else "")
+            time = _time(conversation[f"{session}_date_time"], "%I:%M %p on %d %B, %Y")
+            messages.append(_message(turn["dia_id"], session, role, text, time) | {"speaker": turn["speaker"]})
     questions = []
     for qa in sample["qa"]:
         evidence = re.findall(r"D\d+:\d+", " ".join(qa["evidence"]).replace(":0", ":"))
@@ -128,19 +120,15 @@ def _longmemeval(sample: Row) -> Chat:
 def _qrels(folder: Path) -> Iterator[Chat]:
     """Rows may name a `chat`, and each chat then gets a home of its own."""
     corpus, queries, qrels = (_rows(folder / f"{name}.jsonl") for name in ("corpus", "queries", "qrels"))
-    evidence: dict[str, set[str]] = {}
+    evidence = defaultdict[str, set[str]](set)
     for row in qrels:
         if row.get("relevance", 1) > 0:
-            evidence.setdefault(str(row["query_id"]), set()).add(str(row["doc_id"]))
+            evidence[str(row["query_id"])].add(str(row["doc_id"]))
     for chat in dict.fromkeys(row.get("chat") for row in corpus):
-        defaults = {"role": "user", "time": 0}
-        messages = [{"session": row["id"]} | defaults | row for row in corpus if row.get("chat") == chat]
-        questions = [
-            Question(row["text"], frozenset(evidence.get(str(row["id"]), ())), row.get("category", "all"))
-            for row in queries
-            if row.get("chat") == chat
-        ]
-        yield Chat([message | {"id": str(message["id"])} for message in messages], questions)
+        said, asked = ([row for row in rows if row.get("chat") == chat] for rows in (corpus, queries))
+        messages = [{"session": row["id"], "role": "user", "time": 0} | row | {"id": str(row["id"])} for row in said]
+        cases = ((row["text"], frozenset(evidence[str(row["id"])]), row.get("category", "all")) for row in asked)
+        yield Chat(messages, [Question(*case) for case in cases])
 
 
 def _rows(path: Path) -> list[Row]:

@@ -29,9 +29,7 @@ class RepositoryReport:
     largest_bytes: int
 
 
-def score(
-    path: Path, repository: Path, settings: Mapping[str, object], progress: Progress = silent
-) -> RepositoryReport:
+def score(path: Path, source: Path, settings: Mapping[str, object], progress: Progress = silent) -> RepositoryReport:
     questions = list(JsonLines(path))
     if not questions or not all(map(_is_question, questions)):
         raise InvalidInput(
@@ -40,7 +38,7 @@ def score(
         )
     ranks, abstained, times, sizes = [], {True: 0, False: 0}, [], []
     with empty_home(settings) as book:
-        book.add_source(repository, progress=progress)
+        book.add_source(source, progress=progress)
         index_fully(book, progress)
         for question in questions:
             started = time.perf_counter()
@@ -52,24 +50,18 @@ def score(
             hits = [any(_overlaps(cited, span) for span in evidence) for cited in (found.verified if found else ())]
             ranks += [[*hits, *[False] * 5, True].index(True)] if evidence else []
         embedder = book.config.embedder
-    shares = (round(sum(rank < within for rank in ranks) / max(1, len(ranks)), 3) for within in (1, 5))
-    return RepositoryReport(
-        *(embedder, len(ranks), next(shares), next(shares), abstained[True]),
-        *(len(questions) - len(ranks), abstained[False], round(statistics.median(times) * 1000, 1), max(sizes)),
-    )
+    at_1, at_5 = (round(sum(rank < within for rank in ranks) / max(1, len(ranks)), 3) for within in (1, 5))
+    answerable = len(ranks), at_1, at_5, abstained[True]
+    unanswerable = len(questions) - len(ranks), abstained[False]
+    return RepositoryReport(embedder, *answerable, *unanswerable, round(statistics.median(times) * 1000, 1), max(sizes))
 
 
 def _is_question(row: Row) -> bool:
-    spans = row.get("evidence")
-    is_listed = isinstance(row.get("text"), str) and isinstance(spans, list)
-    return is_listed and all(
-        isinstance(span, dict) and {"path", "line_start", "line_end"} <= span.keys() for span in spans or ()
-    )
+    if not (isinstance(row.get("text"), str) and isinstance(spans := row.get("evidence"), list)):
+        return False
+    return all(isinstance(span, dict) and {"path", "line_start", "line_end"} <= span.keys() for span in spans)
 
 
 def _overlaps(citation: Citation, span: Row) -> bool:
-    return bool(
-        citation.path == span["path"]
-        and citation.line_start <= span["line_end"]
-        and span["line_start"] <= citation.line_end
-    )
+    is_same_file: bool = citation.path == span["path"]
+    return is_same_file and citation.line_start <= span["line_end"] and span["line_start"] <= citation.line_end

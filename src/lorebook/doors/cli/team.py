@@ -193,9 +193,8 @@ def supervise(apply: bool, team: str | None) -> None:
         lines.append("Nothing was changed. To act on this, add --apply.")
     show({"applied": apply, "verdicts": verdicts}, lines or "There is no candidate.")
     if failed := sum(verdict.failed for verdict in verdicts):
-        raise click.ClickException(
-            f"The supervisor failed on {counted(failed, 'candidate')}. Mend the team-supervisor command, and try again."
-        )
+        advice = "Mend the team-supervisor command, and try again."
+        raise click.ClickException(f"The supervisor failed on {counted(failed, 'candidate')}. {advice}")
 
 
 def _heading(team: "Team") -> str:

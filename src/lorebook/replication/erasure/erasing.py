@@ -88,10 +88,8 @@ def erase(
     hidden = dict(planned.hidden + Counter({"unreadable record of a hook": len(rejected)}))
     shown = {str(file): list(map(_preview, lines)) for file, lines in cuts.items()}
     reported = {file_of(item) for item in (*planned.items, *repeats) if item.is_file}
-    copies = [
-        *remaining_copies.unrecorded(core, planned, cuts, reported),
-        *remaining_copies.elsewhere(core, planned, changes_files=bool(notes)),
-    ]
+    copies = list(remaining_copies.unrecorded(core, planned, cuts, reported))
+    copies += remaining_copies.elsewhere(core, planned, changes_files=bool(notes))
     report = Erasure(not dry_run, planned.items, shown, hidden, repeats, copies)
     if not dry_run:
         for file, lines in cuts.items():
@@ -116,9 +114,8 @@ def withdraw_promotions(core: Core) -> None:
         return [line for line in text.splitlines() if is_promotion(line, erased)]
 
     for persona, name in product(core.personas.ids(), PROFILE_FILES):
-        if lines := promoted(
-            generated_blocks.user_text(read_text_or_empty(file := core.personas.folder / persona / name))
-        ):
+        file = core.personas.folder / persona / name
+        if lines := promoted(generated_blocks.user_text(read_text_or_empty(file))):
             rewrite(file, partial(_without, lines))
             core.ingest_pending(persona)
             with store.write() as drafts:
@@ -130,12 +127,9 @@ def withdraw_promotions(core: Core) -> None:
 def bar_provisional_turns(core: Core, ids: Sequence[str]) -> list[Draft]:
     """Keep these turns from being captured again. They are barred by time, as the transcript gives them other ids."""
     messages = core.store.items.find(id=ids, provisional=True)
-    turns = {(row.session, row.time) for row in messages if row.state != "superseded"}
-    return [
-        draft
-        for session, time in sorted(turns)
-        for draft in block_backfill(f"session:{session}", time - _TURN_MILLISECONDS, time + 1)
-    ]
+    turns = sorted({(row.session, row.time) for row in messages if row.state != "superseded"})
+    bars = (block_backfill(f"session:{session}", time - _TURN_MILLISECONDS, time + 1) for session, time in turns)
+    return [draft for drafts in bars for draft in drafts]
 
 
 def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:

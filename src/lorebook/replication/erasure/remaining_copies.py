@@ -30,9 +30,8 @@ def elsewhere(core: Core, found: Plan, *, changes_files: bool) -> Iterator[str]:
             yield from (f"{host.title}'s transcript {file}" for file in files)
         elif host.name in message_hosts:
             yield host.history.description
-    if (changes_files or any(item.is_file for item in found.items)) and any(
-        Path(core.home.path("workspaces")).glob("*")
-    ):
+    touches_files = changes_files or any(item.is_file for item in found.items)
+    if touches_files and any(Path(core.home.path("workspaces")).glob("*")):
         for host in hosts.every("chats"):
             yield f"{host.title}'s workspace, until `lorebook claw sync`, which puts a deleted note into the trash"
     if not message_hosts.issubset(hosts.NAMES):

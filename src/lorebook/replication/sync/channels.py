@@ -30,10 +30,9 @@ class StorageChannel:
     def __init__(self, remote: Remote, secrets: Secrets, ledger: Ledger) -> None:
         self._storage, self._key, self._ledger = Storage(remote.url, secrets.options), secrets.key, ledger
         if (marker := self._storage.read(keys.MARKER)) != secrets.marker.encode():
-            raise Refused(
-                f"{remote.url} {'is empty' if marker is None else 'was set up anew'}. If it is a drive, mount it. "
-                f"To start afresh there, run `lorebook remote remove {remote.name}`, and add it again."
-            )
+            state = "is empty" if marker is None else "was set up anew"
+            advice = f"To start afresh there, run `lorebook remote remove {remote.name}`, and add it again."
+            raise Refused(f"{remote.url} {state}. If it is a drive, mount it. {advice}")
 
     def names(self) -> list[str]:
         names = list(filter(batches.NAME.fullmatch, self._storage.names(batches.FOLDER)))

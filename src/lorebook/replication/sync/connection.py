@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import httpx2
@@ -91,11 +92,8 @@ class Connection:
 
     def _send(self, method: str, path: str, params: Mapping[str, object], **content: Any) -> httpx2.Response:
         """Send a request, and retry while the server is busy. Every write is safe to repeat."""
-        given: Any = {
-            key: storable(value) if isinstance(value, str) else value
-            for key, value in (self._params | dict(params)).items()
-            if value not in (None, "")
-        }
+        present = {key: value for key, value in {**self._params, **params}.items() if value not in (None, "")}
+        given: Any = {key: storable(value) if isinstance(value, str) else value for key, value in present.items()}
         try:
             return _retry_if_busy(self._client.request)(method, self.url + path, params=given, **content)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -113,11 +111,8 @@ class Connection:
         raise kind(f"{self._name}: {''.join(filter(str.isprintable, clip(str(message), 600)))}")
 
     def _document(self, response: httpx2.Response) -> dict[str, Any]:
-        try:
+        with suppress(ValueError):
             if isinstance(document := response.json(), dict):
                 return document
-        except ValueError:
-            pass
-        raise Unavailable(
-            f"{self.url} answered {response.status_code}, and not as Lorebook does. Check the address, and any proxy."
-        )
+        problem = f"{self.url} answered {response.status_code}, and not as Lorebook does."
+        raise Unavailable(f"{problem} Check the address, and any proxy.")

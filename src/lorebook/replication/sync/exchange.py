@@ -1,5 +1,7 @@
 """One sync with a remote: pull new events, push those that it lacks, and clean erased text from its batches."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -81,11 +83,10 @@ def _run_session(core: Core, folder: Path, report: Synced, pull: bool, push: boo
         report.failures.append(str(error))
 
 
-def _channel(remote: Remote, secrets: Secrets, ledger: Ledger) -> "channels.Channel":
+def _channel(remote: Remote, secrets: Secrets, ledger: Ledger) -> channels.Channel:
     if not remote.syncs:
-        raise Refused(
-            f"{remote.name} is only asked, with --remote. To sync with it, remove it and use `lorebook remote add`."
-        )
+        advice = "To sync with it, remove it and use `lorebook remote add`."
+        raise Refused(f"{remote.name} is only asked, with --remote. {advice}")
     if is_server(remote.url):
         return ServerChannel(Connection(remote.name, remote.url, secrets.token), ledger)
     return channels.StorageChannel(remote, secrets, ledger)
@@ -93,13 +94,7 @@ def _channel(remote: Remote, secrets: Secrets, ledger: Ledger) -> "channels.Chan
 
 class _SyncSession:
     def __init__(
-        self,
-        core: Core,
-        remote: Remote,
-        channel: "channels.Channel",
-        ledger: Ledger,
-        report: Synced,
-        progress: Progress,
+        self, core: Core, remote: Remote, channel: channels.Channel, ledger: Ledger, report: Synced, progress: Progress
     ) -> None:
         self._core, self._log, self._ledger = core, core.store.log, ledger
         self._remote, self._scope, self._channel = remote, remote.scope, channel

@@ -34,19 +34,16 @@ def unlock(marker: bytes, passphrase: str | None, url: str) -> str | None:
             raise Refused(f"{url} is not encrypted. If you expect that, add --no-encryption.")
         if locked is not None and passphrase is None:
             raise Refused(f"{url} is encrypted. Leave out --no-encryption, and give its passphrase.")
-        return (
-            None
-            if passphrase is None
-            else str(pyrage.passphrase.decrypt(base64.b64decode(locked), passphrase), "ascii")
-        )
+        if passphrase is None:
+            return None
+        return str(pyrage.passphrase.decrypt(base64.b64decode(locked), passphrase), "ascii")
     except (ValueError, LookupError, TypeError):
         raise InvalidInput(f"{url}/{MARKER} is damaged, or is not Lorebook's. Choose another folder.") from None
     except pyrage.DecryptError as error:
         # age sets the work by the speed of the machine that locks, and refuses what would take this one too long.
         if "Excessive work" in str(error):
-            raise Unavailable(
-                f"This machine is too slow or too busy to unlock {url}. Try again when it is idle."
-            ) from None
+            problem = f"This machine is too slow or too busy to unlock {url}."
+            raise Unavailable(f"{problem} Try again when it is idle.") from None
         raise InvalidInput(f"That passphrase does not open {url}. Give the one from the first machine.") from None
 
 

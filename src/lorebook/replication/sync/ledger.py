@@ -82,11 +82,9 @@ class Ledger:
 
     def batches_holding(self, events: Collection[str]) -> list[str]:
         """The batches that have the bodies of some events."""
-        return self._database.column(
-            "SELECT DISTINCT name FROM held JOIN batches ON number = batch "
-            "WHERE event IN (SELECT value FROM json_each(?)) AND has_body",
-            json.dumps(list(events)),
-        )
+        holds_body = "event IN (SELECT value FROM json_each(?)) AND has_body"
+        sql = f"SELECT DISTINCT name FROM held JOIN batches ON number = batch WHERE {holds_body}"
+        return self._database.column(sql, json.dumps(list(events)))
 
     def mark_gone(self, names: Collection[str]) -> None:
         """Forget deleted batches. The next push resends any of their events that no other batch holds by then."""

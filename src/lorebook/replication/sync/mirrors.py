@@ -15,8 +15,8 @@ _ATTEMPTS = 5
 
 def reset(core: Core, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
     """Collect what agents wrote, wipe the mirror, and fill it again."""
-    with closing(_connect(core, name)) as connection:
-        received = _pull_then_wipe(core, name, connection, "/v1/mirror/wipe", discard, progress)
+    with closing(_connect(core, name)) as server:
+        received = _pull_then_wipe(core, name, server, "/v1/mirror/wipe", discard, progress)
     report = exchange(core, name, pull=True, push=True, progress=progress)
     report.received += received
     return report
@@ -24,12 +24,12 @@ def reset(core: Core, name: str, *, discard: bool = False, progress: Progress = 
 
 def destroy(core: Core, name: str, *, discard: bool = False, progress: Progress = silent) -> Synced:
     """Wipe the mirror, revoke its tokens and remove the remote. With `discard`, nothing is collected first."""
-    with closing(_connect(core, name)) as connection:
+    with closing(_connect(core, name)) as server:
         if discard:
             received = 0
-            connection.post("/v1/mirror/destroy", {"regardless": True})
+            server.post("/v1/mirror/destroy", {"regardless": True})
         else:
-            received = _pull_then_wipe(core, name, connection, "/v1/mirror/destroy", discard, progress)
+            received = _pull_then_wipe(core, name, server, "/v1/mirror/destroy", discard, progress)
     with Lock(core.home, "sync"):
         remotes.remove(core.home, name)
     return Synced(name, received)
@@ -41,13 +41,11 @@ def _connect(core: Core, name: str) -> Connection:
     return remotes.connect(core.home, name)
 
 
-def _pull_then_wipe(
-    core: Core, name: str, connection: Connection, route: str, discard: bool, progress: Progress
-) -> int:
+def _pull_then_wipe(core: Core, name: str, server: Connection, route: str, discard: bool, progress: Progress) -> int:
     """The server wipes only if no event followed the last one pulled, so no acknowledged write is lost."""
     received = 0
     for _ in range(_ATTEMPTS):
-        last_event = connection.get("/v1/sync/head")["last_event"]
+        last_event = server.get("/v1/sync/head")["last_event"]
         report = exchange(core, name, pull=True, push=False, progress=progress)
         if report.failures:
             raise Unavailable(report.failures[0])
@@ -58,6 +56,6 @@ def _pull_then_wipe(
                 "not collected. Remove the remote and add the mirror with those too, or add --discard to lose them."
             )
         with suppress(WriteConflict):
-            connection.post(route, {"last_event": last_event})
+            server.post(route, {"last_event": last_event})
             return received
     raise Unavailable(f"Agents keep writing to {name}. Try again in a quieter moment.")

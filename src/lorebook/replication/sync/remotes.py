@@ -85,10 +85,8 @@ def sign_in(home: Home, remote: Remote, token: str | Announce) -> Remote:
         raise Refused("That token is a mirror's. Use `lorebook mirror add`, which sends only the domains you choose.")
     if access != needed:
         otherwise = "" if remote.is_mirror else "; or to search and remember there, `lorebook login NAME URL`"
-        raise Refused(
-            f"That token has {access} access, and cannot sync. "
-            f"On the server, run `lorebook token create NAME --access {needed}`{otherwise}."
-        )
+        advice = f"On the server, run `lorebook token create NAME --access {needed}`{otherwise}."
+        raise Refused(f"That token has {access} access, and cannot sync. {advice}")
     return save(home, remote, Secrets(token=token))
 
 

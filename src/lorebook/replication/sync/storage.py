@@ -53,8 +53,7 @@ class Storage:
         """Write a file atomically."""
         with self._translating_errors():
             self._store.put(path, data, use_multipart=False)
-            if self._is_folder:
-                _flush(f"{self.url}/{path}")
+            self._flush(path)
 
     def create(self, path: str, data: bytes) -> None:
         """Write a file unless another machine has just done so."""
@@ -67,8 +66,7 @@ class Storage:
                     raise
                 if self.read(path) is None:
                     self.write(path, data)
-            if self._is_folder:
-                _flush(f"{self.url}/{path}")
+            self._flush(path)
 
     def delete(self, path: str) -> None:
         with self._translating_errors(), suppress(FileNotFoundError):
@@ -80,22 +78,21 @@ class Storage:
             yield
         except (BaseError, OSError) as error:
             cause = clip(clean(str(error).partition("\n\nDebug source")[0]), 300)
-            raise Unavailable(
-                f"{self.url} cannot be used: {cause}. Check that it is there, and that you may write to it."
-            ) from None
+            advice = "Check that it is there, and that you may write to it."
+            raise Unavailable(f"{self.url} cannot be used: {cause}. {advice}") from None
         except BaseException as error:
             # obstore leaves some checks to a panic in Rust, whose class cannot be imported and is no Exception.
             if not isinstance(error, ValueError) and type(error).__name__ != "PanicException":
                 raise
             raise Unavailable(f"{self.url} cannot be used. Check its address and its options.") from None
 
-
-def _flush(file: str) -> None:
-    """Flush a file to disk, which obstore does not do. A pushed batch must survive an unplugged drive."""
-    for path in (file, os.path.dirname(file)):
-        try:
-            system.flush_path(path)
-        except OSError as error:
-            # Some shared drives cannot be asked to.
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
-                raise
+    def _flush(self, path: str) -> None:
+        """Flush a folder's file to disk, which obstore does not do. A pushed batch must survive an unplugged drive."""
+        file = f"{self.url}/{path}"
+        for written in (file, os.path.dirname(file)) if self._is_folder else ():
+            try:
+                system.flush_path(written)
+            except OSError as error:
+                # Some shared drives cannot be asked to.
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                    raise

@@ -60,11 +60,9 @@ def read_folder(repository: Path, warnings: list[str]) -> Iterator[Shared]:
 def missing(repository: Path, shared: Iterable[Shared]) -> dict[str, Shared]:
     """Return the records and reviews that have no file yet, by their paths in the team's folder."""
     there = {file.stem for file in (repository / FOLDER).glob("*/*/*.md")}
-    return {
-        f"inbox/{item.author}/{item.id}.md" if isinstance(item, Record) else f"reviews/{item.record}/{item.id}.md": item
-        for item in shared
-        if item.id not in there
-    }
+    absent = [item for item in shared if item.id not in there]
+    folders = (f"inbox/{item.author}" if isinstance(item, Record) else f"reviews/{item.record}" for item in absent)
+    return {f"{folder}/{item.id}.md": item for folder, item in zip(folders, absent, strict=True)}
 
 
 def write_folder(repository: Path, files: dict[str, Shared]) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ def _bundle(path: Path) -> list[object]:
         raise NotFound(f"There is no file or folder {path}. Check the path.")
     if path.stat().st_size > limits.JSON_FILE_BYTES:
         raise InvalidInput(f"{path} is over {limits.JSON_FILE_BYTES // limits.MIB} MiB. {_ACCEPTED}")
-    try:
+    with suppress(*WRONG_SHAPE):
         bundle = json.loads(read_text(path))
         if bundle["kind"] == files.BUNDLE:
             return files.items_of(bundle)
@@ -44,8 +45,6 @@ def _bundle(path: Path) -> list[object]:
             replaced = {row.get("supersedes") for row in bundle["records"]}
             records = (item for row in bundle["records"] for item in _record(row, is_replaced=row["id"] in replaced))
             return [*records, *map(_feedback, bundle.get("feedback") or ())]
-    except WRONG_SHAPE:
-        pass
     raise InvalidInput(f"{path} is damaged, or is no bundle. {_ACCEPTED}")
 
 

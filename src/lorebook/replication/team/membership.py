@@ -38,9 +38,8 @@ def teams(store: Store, persona: str) -> dict[str, Team]:
 
 def select_team(store: Store, persona: str, name: str | None) -> Team:
     if not (joined := teams(store, persona)):
-        raise NotFound(
-            "This persona is in no team. Run `lorebook team configure NAME`, or `lorebook team join FOLDER`."
-        )
+        advice = "Run `lorebook team configure NAME`, or `lorebook team join FOLDER`."
+        raise NotFound(f"This persona is in no team. {advice}")
     if (name := name or (next(iter(joined)) if len(joined) == 1 else None)) not in joined:
         raise InvalidInput(f"Name one of this persona's teams with --team: {', '.join(joined)}.")
     return joined[str(name)]

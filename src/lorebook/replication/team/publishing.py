@@ -59,11 +59,9 @@ def fields_of(store: Store, entry: Item) -> dict[str, object]:
 def propose(store: Store, config: Config, persona: str, team: str, records: TeamRecordStore, author: str) -> int:
     """Publish the distilled entries of the projects that opted in, and count the new ones."""
     known = records.shared()
-    return sum(
-        records.take([record(author, **fields)], [entry.id]).new
-        for entry in _proposable(store, config, persona, team)
-        if (fields := fields_of(store, entry))["id"] not in known
-    )
+    proposals = ((entry.id, fields_of(store, entry)) for entry in _proposable(store, config, persona, team))
+    unknown = ((source, record(author, **fields)) for source, fields in proposals if fields["id"] not in known)
+    return sum(records.take([proposed], [source]).new for source, proposed in unknown)
 
 
 def _proposable(store: Store, config: Config, persona: str, team: str) -> Iterator[Item]:

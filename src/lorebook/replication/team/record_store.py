@@ -78,21 +78,15 @@ class TeamRecordStore:
         shared = self.shared().values()
         states = {row.id: row.state for row in self._rows()}
         scores = dict(self._store.table(Rating).find())
-        activations = [item for item in shared if isinstance(item, Review) and item.verdict == "activate"]
         reviewers = defaultdict[str, set[str]](set)
-        for review in activations:
-            reviewers[review.record].add(review.by)
-        records = [
-            TeamRecord(
-                **dict(item),
-                entry=entry,
-                state=states[entry],
-                reviewers=sorted(reviewers[item.id]),
-                score=scores.get(entry, 0),
-            )
-            for item in shared
-            if isinstance(item, Record) and (entry := self.entry_id(item.id)) in states
-        ]
+        for item in shared:
+            if isinstance(item, Review) and item.verdict == "activate":
+                reviewers[item.record].add(item.by)
+        records = []
+        for item in shared:
+            if isinstance(item, Record) and (entry := self.entry_id(item.id)) in states:
+                state, names, score = states[entry], sorted(reviewers[item.id]), scores.get(entry, 0)
+                records.append(TeamRecord(**dict(item), entry=entry, state=state, reviewers=names, score=score))
         return sorted(records, key=attrgetter("score", "valid_from", "id"), reverse=True)
 
     def record(self, name: str) -> TeamRecord:

@@ -17,11 +17,8 @@ RATINGS: tuple[Rating, ...] = get_args(Rating)
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z]{12}$")]
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]{0,63}$")]
 Moment = Annotated[AwareDatetime, Field(gt=datetime(1970, 1, 2, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
-Line = Annotated[
-    str,
-    StringConstraints(max_length=limits.TEAM_LINE_CHARACTERS),
-    AfterValidator(lambda text: clean(" ".join(text.split()))),
-]
+_ON_ONE_LINE = AfterValidator(lambda text: clean(" ".join(text.split())))
+Line = Annotated[str, StringConstraints(max_length=limits.TEAM_LINE_CHARACTERS), _ON_ONE_LINE]
 
 
 class _SharedModel(BaseModel):

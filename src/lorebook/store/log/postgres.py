@@ -49,9 +49,8 @@ class Postgres:
         try:
             with psycopg.connect(url, **_CONNECTION_OPTIONS) as connection:
                 if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
-                    raise InvalidInput(
-                        f"{encoding} cannot hold every character. Create the database with ENCODING UTF8."
-                    )
+                    advice = "Create the database with ENCODING UTF8."
+                    raise InvalidInput(f"{encoding} cannot hold every character. {advice}")
                 _migrate(connection, migrations)
         except psycopg.OperationalError as error:
             cause = str(error).partition("\n")[0]
@@ -101,9 +100,8 @@ class Postgres:
                 "SELECT set_config('synchronous_commit', 'on', true) "
                 "WHERE current_setting('synchronous_commit') = 'off'"
             )
-            connection.execute(
-                "INSERT INTO tenants VALUES (%s) ON CONFLICT (name) DO UPDATE SET name = excluded.name", [tenant]
-            )
+            sql = "INSERT INTO tenants VALUES (%s) ON CONFLICT (name) DO UPDATE SET name = excluded.name"
+            connection.execute(sql, [tenant])
             yield connection
 
     def wipe(self, tenant: str, last_event: str | None, *, regardless: bool = False) -> bool:

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 from lorebook.base import system, times
 from lorebook.base.errors import Unavailable
@@ -52,13 +52,8 @@ class Log:
 
     def append(self, drafts: Sequence[Draft]) -> None:
         replica, latest = self._replica()
-        start = next_time(latest, times.now())
-        self._insert(
-            [
-                Event(time, new_id(), kind, VERSION, replica, refs, body, sources)
-                for time, (kind, refs, body, sources) in enumerate(drafts, start)
-            ]
-        )
+        timed = enumerate(drafts, next_time(latest, times.now()))
+        self._insert([Event(time, new_id(), draft.kind, VERSION, replica, *draft[1:]) for time, draft in timed])
 
     def receive(self, events: Sequence[Event]) -> None:
         """Add events that were stamped elsewhere. Those already here change nothing."""
@@ -73,8 +68,7 @@ class Log:
 
     def replica(self) -> str | None:
         """This log's replica id, or None if nothing has been written since the file was created or copied."""
-        replica: str | None = self.database.value("SELECT id FROM replica WHERE place = ?", self._file_id)
-        return replica
+        return cast("str | None", self.database.value("SELECT id FROM replica WHERE place = ?", self._file_id))
 
     def head(self) -> int:
         return self.database.value("SELECT max(position) FROM events") or 0
@@ -87,8 +81,7 @@ class Log:
         return self.id_at(self.head())
 
     def id_at(self, position: int) -> str | None:
-        event_id: str | None = self.database.value("SELECT id FROM events WHERE position = ?", position)
-        return event_id
+        return cast("str | None", self.database.value("SELECT id FROM events WHERE position = ?", position))
 
     def between(self, after: int, through: int) -> Sequence[Event]:
         start, events = self._last_written
@@ -103,12 +96,9 @@ class Log:
     def about(self, targets: Collection[str], through: int) -> defaultdict[str, list[Event]]:
         """The events up to a position that refer to each target."""
         events = defaultdict(list)
-        for target, *row in self.database.rows(
-            f"SELECT target, {COLUMNS} FROM refs JOIN events USING (position) "
-            "WHERE target IN (SELECT value FROM json_each(?)) AND position <= ?",
-            json.dumps(list(targets)),
-            through,
-        ):
+        condition = "target IN (SELECT value FROM json_each(?)) AND position <= ?"
+        sql = f"SELECT target, {COLUMNS} FROM refs JOIN events USING (position) WHERE {condition}"
+        for target, *row in self.database.rows(sql, json.dumps(list(targets)), through):
             events[target].append(self._event(row))
         return events
 
@@ -228,6 +218,5 @@ def _row_of(event: Event) -> tuple[object, ...]:
 
 
 def event_of(time: int, id: str, kind: str, version: int, replica: str, refs: str, body: Any, sources: str) -> Event:
-    return Event(
-        time, id, kind, version, replica, tuple(refs.split()), body and json.loads(body), tuple(sources.split())
-    )
+    parsed = body and json.loads(body)
+    return Event(time, id, kind, version, replica, tuple(refs.split()), parsed, tuple(sources.split()))

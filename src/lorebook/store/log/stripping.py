@@ -39,10 +39,8 @@ def strip(database: Database, arrived: Sequence[Event], cause: int) -> bool:
     followed: set[str] = set()
     positions: set[int] = set()
     while gone:
-        database.run_many(
-            "INSERT INTO erased VALUES (?1, ?2) ON CONFLICT DO UPDATE SET only_expired = min(only_expired, ?2)",
-            list(gone.items()),
-        )
+        sql = "INSERT INTO erased VALUES (?1, ?2) ON CONFLICT DO UPDATE SET only_expired = min(only_expired, ?2)"
+        database.run_many(sql, list(gone.items()))
         affected = database.rows(_AFFECTED, json.dumps(list(gone)))
         positions.update(position for position, _ in affected)
         gone = {entry: False for _, entry in affected if entry and entry not in followed}
@@ -50,10 +48,7 @@ def strip(database: Database, arrived: Sequence[Event], cause: int) -> bool:
     if not positions:
         return False
     # An empty body holds no text, and removing it would cancel the event.
-    stripped = database.rows(
-        "UPDATE events SET body = NULL WHERE position IN (SELECT value FROM json_each(?)) AND body != '{}' "
-        "RETURNING ?, position",
-        *(json.dumps(list(positions)), cause),
-    )
+    sql = "UPDATE events SET body = NULL WHERE position IN (SELECT value FROM json_each(?)) AND body != '{}'"
+    stripped = database.rows(f"{sql} RETURNING ?, position", json.dumps(list(positions)), cause)
     database.run_many("INSERT INTO stripped VALUES (?, ?)", stripped)
     return bool(stripped)

@@ -19,6 +19,8 @@ from lorebook.store.state.renames import Names
 from lorebook.store.store import Store
 
 Period = tuple[int, int]
+Claim = tuple[str, str, str]
+"""A subject, a predicate and a value."""
 
 _LONGEST_TURN = times.DAY // 4
 _ASSUMED_TURN = 60_000
@@ -39,21 +41,13 @@ class Graph:
 
 
 def save(
-    store: Store,
-    view: View,
-    claim: tuple[str, str, str],
-    *,
-    since: Period | None,
-    until: int | None,
-    turn: str | None,
-    origin: Author,
+    store: Store, view: View, claim: Claim, *, since: Period | None, until: int | None, turn: str | None, origin: Author
 ) -> Remembered:
     """Assert a subject's predicate and value. If that already holds, return the assertion that says so."""
     start, value = since[0] if since else times.now(), " ".join(clean(claim[2]).split())
     if not 0 < len(value) <= limits.VALUE_CHARACTERS:
-        raise InvalidInput(
-            f"A value has 1 to {limits.VALUE_CHARACTERS} characters. Remember anything longer as an entry."
-        )
+        advice = "Remember anything longer as an entry."
+        raise InvalidInput(f"A value has 1 to {limits.VALUE_CHARACTERS} characters. {advice}")
     if start > times.now():
         raise InvalidInput("An assertion cannot begin in the future. Remember the plan as an event or a task.")
     if until is not None and until <= start:

@@ -70,10 +70,9 @@ class Provenance:
     def account(self) -> str:
         """How the entry came to be, in a sentence."""
         if receipt := self.receipt:
-            return (
-                f"Distilled by {receipt.model} on {receipt.time.astimezone():%F} (prompt {receipt.prompt_version}, "
-                f"batch {receipt.id}): {len(receipt.dispositions)} messages read, {len(receipt.entries)} kept."
-            )
+            made = f"Distilled by {receipt.model} on {receipt.time.astimezone():%F}"
+            counts = f"{len(receipt.dispositions)} messages read, {len(receipt.entries)} kept"
+            return f"{made} (prompt {receipt.prompt_version}, batch {receipt.id}): {counts}."
         return {
             "distilled": "Distilled in another home, and imported without its evidence.",
             "import": f"Imported from another tool, which called it {self.entry.ref}.",
@@ -114,10 +113,9 @@ def provenance(store: Store, view: View, name: str) -> Provenance:
     if stored := receipt(store, body.get("batch", "")):
         # What was rejected may repeat something that has been forgotten since.
         stored = replace(stored, rejected=[replace(rejection, text="") for rejection in stored.rejected])
-    return Provenance(
-        *(entry, body.get("reason"), quotations, len(spans) - len(quotations), sources, stored),
-        *(chain_of(store, view, entry.id), usage_of(store.database, entry)),
-    )
+    missing = len(spans) - len(quotations)
+    chain, use = chain_of(store, view, entry.id), usage_of(store.database, entry)
+    return Provenance(entry, body.get("reason"), quotations, missing, sources, stored, chain, use)
 
 
 def chain_of(store: Store, view: View, entry: str) -> list[Item]:
@@ -138,10 +136,8 @@ def receipt(store: Store, batch: str) -> Receipt | None:
         return None
     proposals = (proposal for refusal in BATCH_REFUSED.bodies(events) for proposal in refusal["rejected"])
     rejected = [Rejection(proposal["text"], proposal["reason"]) for proposal in proposals]
-    return Receipt(
-        *(batch, to_datetime(body["time"]), body["model"], body["prompt_version"]),
-        *(body["dispositions"], body["entries"], rejected),
-    )
+    time = to_datetime(body["time"])
+    return Receipt(batch, time, body["model"], body["prompt_version"], body["dispositions"], body["entries"], rejected)
 
 
 def first_text(store: Store, entry: str) -> str:

@@ -7,8 +7,7 @@ from lorebook.base.redaction import clean
 from lorebook.base.times import to_milliseconds
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
-from lorebook.store.memory import entries
-from lorebook.store.memory.entries import current_entry, judged
+from lorebook.store.memory.entries import correct, current_entry, judged
 from lorebook.store.reader import Reader
 from lorebook.store.store import Store
 
@@ -33,7 +32,7 @@ def review(store: Store, view: View, name: str, verdict: str, text: str | None, 
             drafts.append(judged(entry.id, "stale") if entry.needs_check else never)
         elif verdict == "accept" and not entry.needs_check:
             drafts.append(judged(entry.id, "active"))
-    result = entries.correct(store, view, entry.id, text).id if text else entry.id
+    result = correct(store, view, entry.id, text).id if text else entry.id
     if entry.needs_check and verdict != "reject":
         confirm(result)
     return result

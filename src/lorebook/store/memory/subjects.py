@@ -52,12 +52,10 @@ def subjects(database: Database, view: View) -> dict[str, Subject]:
         aliases, domains = sorted({*subject.aliases, *former}), sorted({*subject.domains, domain})
         return replace(subject, aliases=tuple(aliases), domains=tuple(domains))
 
-    for domain, name, count, time in database.rows(
-        f"SELECT domain, subject, sum({STANDING}), max(time) FROM items WHERE persona = ? AND kind = 'entry' "
-        "AND domain IN (SELECT value FROM json_each(?)) AND subject IS NOT NULL AND text != '' "
-        "GROUP BY 1, 2 ORDER BY 4",
-        *(view.persona, json.dumps(view.reads)),
-    ):
+    in_view = "persona = ? AND kind = 'entry' AND domain IN (SELECT value FROM json_each(?))"
+    entries = f"items WHERE {in_view} AND subject IS NOT NULL AND text != ''"
+    sql = f"SELECT domain, subject, sum({STANDING}), max(time) FROM {entries} GROUP BY 1, 2 ORDER BY 4"
+    for domain, name, count, time in database.rows(sql, view.persona, json.dumps(view.reads)):
         subject = seen(name, domain)
         found[name] = replace(subject, entries=subject.entries + count, last=to_datetime(time))
     descriptions = declared(database, view.persona, view.reads, SUBJECT_DESCRIBED)
@@ -77,10 +75,8 @@ def present_name(database: Database, view: View, name: str) -> str:
 def known(database: Database, view: View, name: str) -> Subject:
     found, wanted = subjects(database, view), present_name(database, view, name)
     if wanted not in found:
-        raise NotFound(
-            f"No subject {wanted or name!r}.{nearest(wanted, found)} "
-            "To make a new one, remember something about it, or run `lorebook subjects add`."
-        )
+        advice = "To make a new one, remember something about it, or run `lorebook subjects add`."
+        raise NotFound(f"No subject {wanted or name!r}.{nearest(wanted, found)} {advice}")
     return found[wanted]
 
 
@@ -129,7 +125,6 @@ def rename(store: Store, view: View, old: str, new: str, *, merging: bool) -> Re
 
 def _valid_slug(name: str) -> str:
     if not 0 < len(found := slug(clean(name))) <= limits.SUBJECT_CHARACTERS:
-        raise InvalidInput(
-            f"{name[:40]!r} cannot name a subject. Use 1 to {limits.SUBJECT_CHARACTERS} letters, digits and hyphens."
-        )
+        advice = f"Use 1 to {limits.SUBJECT_CHARACTERS} letters, digits and hyphens."
+        raise InvalidInput(f"{name[:40]!r} cannot name a subject. {advice}")
     return found

@@ -55,11 +55,9 @@ def usage_of(database: Database, entry: Item) -> Standing:
 def tiers(database: Database, persona: str, domain: str) -> dict[Tier, int]:
     """How many of a domain's active entries are in each tier."""
     counts, now = dict.fromkeys(TIERS, 0), times.now()
-    for touched, lasting in database.rows(
-        f"SELECT max(time, ifnull(last, 0)), pinned OR status IS 'open' FROM items LEFT JOIN ({USES}) USING (id) "
-        "WHERE persona = ? AND domain = ? AND kind = 'entry' AND state = 'active'",
-        *(persona, domain),
-    ):
+    entries = f"items LEFT JOIN ({USES}) USING (id) WHERE persona = ? AND domain = ? AND kind = 'entry'"
+    sql = f"SELECT max(time, ifnull(last, 0)), pinned OR status IS 'open' FROM {entries} AND state = 'active'"
+    for touched, lasting in database.rows(sql, persona, domain):
         counts[tier(touched, now, lasting=lasting)] += 1
     return counts
 
