@@ -5,6 +5,8 @@ import time
 
 from lorebook.base import system
 
+_KEEPS_ACTIONS = "keeps-actions"
+
 
 class Home:
     is_hosted = False
@@ -23,6 +25,20 @@ class Home:
 
     def path(self, *parts: str) -> str:
         return os.path.join(self.root, *parts)
+
+    def predates_actions(self) -> bool:
+        """Whether 0.1.0 made this home. That promised to keep no tool output, so its user has to be asked."""
+        return self._has_had_a_log() and not os.path.exists(self.path(_KEEPS_ACTIONS))
+
+    def create(self) -> None:
+        """Call this before the log is opened, while a new home can still be told from an old one."""
+        if not self._has_had_a_log():
+            system.create_private_file(os.path.join(self.folder(), _KEEPS_ACTIONS))
+
+    def _has_had_a_log(self) -> bool:
+        # A damaged log is moved to the trash before a new one is made.
+        trash = os.listdir(self.path("trash")) if os.path.isdir(self.path("trash")) else []
+        return os.path.exists(self.log) or any(name.startswith("damaged-log") for name in trash)
 
     def in_trash(self, name: str) -> str:
         """A new path for something that is taken out of use."""

@@ -10,7 +10,7 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.files import read_text, write_atomically
@@ -19,6 +19,8 @@ from lorebook.base.ids import slug
 from lorebook.base.locks import Lock
 
 T = TypeVar("T")
+ActionCapture = Literal["full", "commands", "off"]
+ACTION_CAPTURES: tuple[ActionCapture, ...] = get_args(ActionCapture)
 Parser = Callable[[object], object]
 """Raises `ValueError` with the words that complete "KEY must be"."""
 
@@ -75,6 +77,12 @@ def _pairs(sign: str, example: str) -> Callable[[object], list[str]]:
     return parse
 
 
+def _action_capture(value: object) -> ActionCapture:
+    if value not in ACTION_CAPTURES:
+        raise ValueError("full, commands or off")
+    return value
+
+
 def _switch(value: object) -> bool:
     word = str(value).strip().lower()
     if word not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
@@ -119,6 +127,9 @@ class Config:
     embedder_url = Setting[str | None](None, _url, "The embedding service's address, if not the usual one.")
     embedder_key = Setting[str | None](None, _key_source, "Where its key is: env:NAME or file:PATH.")
     reranker = Setting("Xenova/ms-marco-MiniLM-L-6-v2", _text, "The cross-encoder of search --deep.")
+    capture_actions = Setting[ActionCapture](
+        "full", _action_capture, "What is kept of what agents do: full, commands (no output) or off.", per_project=True
+    )
     recall = Setting(True, _switch, "Add relevant memories before each prompt.", "LOREBOOK_RECALL", True)
     # The choices depend on the hosts, so `distill.models` checks this one.
     distiller = Setting("off", _text, "The model that distills in the background, or off.")
@@ -170,6 +181,8 @@ class Config:
         for source, value in layers:
             if value is not None:
                 return Value(key, _parse(key, value, check, source if source.isupper() else self._home.config), source)
+        if key == "capture-actions" and self._home.predates_actions():
+            return Value(key, "off", "default")
         return Value(key, setting.default, "default")
 
     def providers(self) -> dict[str, dict[str, Any]]:

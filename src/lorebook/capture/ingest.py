@@ -7,6 +7,7 @@ processes may drain at once, and any of them may die.
 import json
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +18,9 @@ from lorebook.base import failure_log, times
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.ids import derived_number
 from lorebook.base.values.chats import Chat
-from lorebook.base.values.turns import Observation, Origin, Tally, Turn
+from lorebook.base.values.turns import Action, Observation, Origin, Tally, Turn
 from lorebook.capture import inbox
+from lorebook.capture.action_recording import HostTurn, record_actions, within_setting
 from lorebook.capture.recording import observe, record, same_words
 from lorebook.capture.routing import Place, Router
 from lorebook.store import file_cache, session_cache
@@ -28,6 +30,7 @@ from lorebook.store.store import Store
 _MAX_UNDEFERRED_BYTES = 2_000_000
 """Bytes of transcript that can be read while a host waits."""
 _RECENT_MS = 10_000
+_TURNS_TO_WAIT = 10
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Payload:
     reply: str
     settled: bool
     chat: dict[str, Any] | None = None
+    actions: Sequence[dict[str, Any]] = ()
+    """The fields of each `Action`, from a host that has no transcript to read them from."""
 
 
 def ingest(store: Store, *, defer_large: bool = False) -> None:
@@ -88,12 +93,15 @@ def _reject(store: Store, paths: list[str], error: Exception) -> None:
 def _record_chat(store: Store, router: Router, payloads: list[Payload]) -> bool:
     """A chat's payload holds the whole turn. One session can hold several chats."""
     seen: list[tuple[Observation, Place]] = []
+    kept: list[HostTurn] = []
     for payload in payloads:
         chat, turn = Chat.of(payload.chat or {}), _turn_from(payload)
         turn.speaker = chat.speaker or (chat.sender if chat.kind in ("group", "topic") else "")
         if (place := router.place_chat(chat)) and not router.skip_reason(turn, live=True):
+            kept.append(HostTurn(payload.host, turn := within_setting(turn, router.action_capture(""), Tally())))
             seen += ((message, place._replace(live=True)) for message in observe(payload.host, turn, "hook"))
     record(store, seen, Tally())
+    record_actions(store, kept, Tally())
     return True
 
 
@@ -107,6 +115,7 @@ class _Session:
         self._host = payloads[0].host
         self._history = hosts.get(self._host).history
         self._path = Path(payloads[0].transcript)
+        self._kept: list[HostTurn] = []
         self._file = derived_number(str(self._path))
 
     def record(self, defer_large: bool) -> bool:
@@ -125,11 +134,15 @@ class _Session:
                 turn, reported.get(turn.id, self._payloads[-1]), "transcript", live=turn.id in reported
             )
         record(self._store, seen, Tally())
+        record_actions(self._store, self._kept, Tally())
         for payload in self._payloads:
             if payload.settled and not payload.turn and not payload.reply:
                 session_cache.record_end(self._store, payload.session, payload.time)
         if turns:
-            file_cache.set_cursor(self._store, self._file, turns[-1].id, turns[-1].offset)
+            # A command that is still running is reported in a later turn, and has to be read again with that.
+            running = (turn for turn in turns[-_TURNS_TO_WAIT:] if _has_running_command(turn))
+            first_open = next(running, turns[-1])
+            file_cache.set_cursor(self._store, self._file, first_open.id, first_open.offset)
         return turns is not None
 
     def _read_transcript(self, defer_large: bool) -> list[Turn] | None:
@@ -160,8 +173,14 @@ class _Session:
             turn.branch = branch_of(turn.folder) or turn.branch
         persona = payload.persona or session_cache.persona_of(self._store, payload.session)
         place = self._router.place(turn.project, persona)._replace(live=live)
+        turn = within_setting(turn, self._router.action_capture(turn.project), Tally())
+        self._kept.append(HostTurn(self._host, turn))
         provisional = origin == "hook" and not payload.turn
         return [(observation, place) for observation in observe(self._host, turn, origin, provisional=provisional)]
+
+
+def _has_running_command(turn: Turn) -> bool:
+    return any(action.status == "unknown" for action in turn.actions.values())
 
 
 def _turn_of(payload: Payload, turns: list[Turn]) -> Turn | None:
@@ -202,4 +221,5 @@ def _turn_from(payload: Payload) -> Turn:
         payload.time,
         prompts=[payload.prompt] if payload.prompt else [],
         replies=[payload.reply] if payload.reply else [],
+        actions={fields["key"]: Action(**fields) for fields in payload.actions},
     )

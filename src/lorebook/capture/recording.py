@@ -3,33 +3,27 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
-from typing import NamedTuple, cast
+from typing import Any, cast
 
 from lorebook.base import limits
 from lorebook.base.ids import derived_id
 from lorebook.base.redaction import storable
 from lorebook.base.values.items import ROLES
-from lorebook.base.values.turns import Observation, Origin, Tally, Turn
+from lorebook.base.values.turns import REPORT_LABEL, Observation, Origin, Tally, Turn
 from lorebook.capture.routing import Place
 from lorebook.store.kinds.items import forgotten
-from lorebook.store.kinds.messages import MESSAGE_OBSERVED, MessageBody, priority
+from lorebook.store.kinds.messages import MESSAGE_OBSERVED, READER_VERSION, MessageBody, priority
 from lorebook.store.log.events import Draft
-from lorebook.store.state.rows import UNDONE, ItemRow
+from lorebook.store.state.rows import UNDONE
 from lorebook.store.store import Store
 
 Writer = Callable[[], AbstractContextManager[list[Draft]]]
 _Provisional = dict[str, tuple[str, MessageBody]]
 """The state and the body of provisional messages, by their ids."""
 
+_NEWS = ("origin", "text", "branch", "conclusion_start")
+"""An observation that changes none of these is not worth another copy of the text."""
 _CUT = "\n[cut off: the message was too long]"
-
-
-class _Stored(NamedTuple):
-    state: str
-    origin: str
-    text: str
-    persona: str
-    domain: str
 
 
 def message_id(host: str, turn: str, role: str) -> str:
@@ -53,7 +47,12 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
                 branch=turn.branch or None,
                 files=tuple(turn.files) if role == "assistant" or not turn.replies else (),
                 provisional=provisional,
+                conclusion=_conclusion(parts) if role == "assistant" else "",
             )
+
+
+def _conclusion(replies: list[str]) -> str:
+    return next((part for part in reversed(replies) if not part.startswith(REPORT_LABEL)), "")
 
 
 def record(
@@ -63,12 +62,12 @@ def record(
     bodies = [(observation, _body(observation, place, tally)) for observation, place in observations]
     with (write or store.write)() as drafts:
         stored = store.items.by_id([observation.id for observation, _ in bodies])
-        known: dict[str, _Stored | ItemRow] = {id: row for id, row in stored.items() if row.origin != UNDONE}
+        known = {id: row._asdict() for id, row in stored.items() if row.origin != UNDONE}
         provisional_in = cache(partial(_provisional_in, store))
         for observation, body in bodies:
             old = known.get(observation.id)
-            new = _Stored("active", body["origin"], body["text"], body["persona"], body["domain"])
-            if not new.text:
+            new: dict[str, Any] = {**body, "state": "active"}
+            if not new["text"]:
                 tally.skip("empty or wholly private")
             elif old is None:
                 waiting = provisional_in(observation.session) if observation.origin == "transcript" else {}
@@ -77,23 +76,25 @@ def record(
                 known[observation.id] = new
                 tally.added += not replacing
                 tally.already_there += bool(replacing)
-            elif old.state != "active":
+            elif old["state"] != "active":
                 tally.skip("forgotten")
-            elif new.origin == "import" and new.text != old.text and not observation.may_grow:
+            elif new["origin"] == "import" and new["text"] != old["text"] and not observation.may_grow:
                 tally.skip(
                     "clashes with a stored message",
                     f"Message {observation.ref!r} of session {observation.session!r} is already stored with "
                     f"other text, as [{observation.id}]. Give it another id to keep both.",
                 )
-            elif priority(new.origin, new.text) > priority(old.origin, old.text):
+            elif priority(new) > priority(old) and any(new.get(name) != old.get(name) for name in _NEWS):
                 drafts.append(Draft(MESSAGE_OBSERVED, (observation.id,), body))
                 known[observation.id] = new
-                tally.updated += new.text != old.text
-                tally.already_there += new.text == old.text
+                tally.updated += new["text"] != old["text"]
+                tally.already_there += new["text"] == old["text"]
             else:
                 tally.already_there += 1
-                if new.persona != old.persona or (new.domain != old.domain and new.origin == "import"):
-                    tally.warn(f"Some messages stay where they were stored before: in {old.persona}'s {old.domain}.")
+                if new["persona"] != old["persona"] or (new["domain"] != old["domain"] and new["origin"] == "import"):
+                    tally.warn(
+                        f"Some messages stay where they were stored before: in {old['persona']}'s {old['domain']}."
+                    )
 
 
 def same_words(text: str, other: str) -> bool:
@@ -110,6 +111,10 @@ def _body(observation: Observation, place: Place, tally: Tally) -> MessageBody:
     if len(body["text"]) > limits.MESSAGE_CHARACTERS:
         tally.warn(f"Only the first {limits.MESSAGE_CHARACTERS:,} characters of a message are kept.")
         body["text"] = body["text"][: limits.MESSAGE_CHARACTERS - len(_CUT)] + _CUT
+    if observation.origin == "transcript":
+        body["reader_version"] = READER_VERSION
+    if observation.conclusion and (start := body["text"].rfind(observation.conclusion)) > 0:
+        body["conclusion_start"] = start
     return body
 
 

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from lorebook.base import times
-from lorebook.base.settings import Config
+from lorebook.base.settings import ActionCapture, Config
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Turn
 from lorebook.capture.chats import view_of
@@ -37,6 +37,10 @@ class Router:
     def place(self, folder: str, persona: str | None = None) -> Place:
         domains, config = self._site_of(folder)
         return Place(persona or config.default_persona, domains[0])
+
+    def action_capture(self, folder: str) -> ActionCapture:
+        """The setting `capture-actions` in a project. A chat has no folder, and takes the home's."""
+        return self._site_of(folder).config.capture_actions
 
     def place_chat(self, chat: Chat, persona: str | None = None) -> Place | None:
         return Place(view.persona, view.domain) if (view := self._view_of(chat, persona)) else None

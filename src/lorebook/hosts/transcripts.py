@@ -3,6 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import ClassVar
@@ -12,7 +13,9 @@ from lorebook.base.jsonl import WRONG_SHAPE, JsonLines, Row
 from lorebook.base.redaction import clean
 from lorebook.base.settings import Config
 from lorebook.base.times import parse_time
-from lorebook.base.values.turns import Turn
+from lorebook.base.values.items import DetailType
+from lorebook.base.values.turns import SessionDetail, Turn
+from lorebook.hosts.activity.recorder import TurnActivity
 from lorebook.hosts.history import History, ImportContext, TurnGroup
 
 _LONGEST_PATH = 4096
@@ -31,7 +34,9 @@ def check_folder(folder: str) -> str:
 
 
 class TurnReader(ABC):
-    """Reads one transcript. Afterwards `skipped` counts the rows that were torn or unknown."""
+    """Reads one transcript. Afterwards `skipped` counts the rows that were torn or unknown, and `left_out`
+    what is by design not kept.
+    """
 
     has_header: ClassVar[bool]
     """Whether the first row describes the session, so that a reading from the middle needs it too."""
@@ -40,6 +45,7 @@ class TurnReader(ABC):
         self.known_folders = known_folders
         self.path = path
         self.skipped = 0
+        self.left_out = Counter[str]()
         self.turn: Turn | None = None
         self._turns: dict[str, Turn] = {}
         self._offset = 0
@@ -65,7 +71,7 @@ class TurnReader(ABC):
                 self._prompt_was_torn |= _USER_ROW.search(lines.broken[-1].start) is not None
             self._take_or_skip(row)
         self.skipped += len(lines.broken)
-        return [turn for turn in self._turns.values() if turn.prompts or turn.replies]
+        return [turn for turn in self._turns.values() if turn.prompts or turn.replies or turn.actions]
 
     def begin(self, turn_id: str, row: Row, session: str, folder: str, branch: str = "") -> Turn:
         """Make a turn the current one, creating it at this row if it is new."""
@@ -90,9 +96,18 @@ class TurnReader(ABC):
         if self.turn:
             self._add(self.turn, self.turn.replies, text, row)
 
+    def activity(self, turn: Turn) -> TurnActivity:
+        """For adding tool calls and dialogs to a turn, which need not be the current one."""
+        return TurnActivity(turn, self.left_out)
+
+    def describe(self, type: DetailType, text: str, key: str = "") -> None:
+        """Note the session's title, a recap or a link. It takes the place of any of the same type and `key`."""
+        if self.turn:
+            self.turn.details.append(SessionDetail(type=type, text=text, time=self.turn.ended, key=key))
+
     def touch(self, path: object) -> None:
         if self.turn and isinstance(path, str) and path:
-            inside = path.removeprefix(os.path.join(self.turn.project or self.turn.folder or ".", ""))
+            inside = self.activity(self.turn).relative(path)
             if len(self.turn.files) < limits.FILES_OF_A_TURN and inside not in self.turn.files:
                 self.turn.files.append(inside)
 
@@ -137,6 +152,7 @@ class TranscriptHistory(History):
     def read(self, path: Path, context: ImportContext) -> Iterator[TurnGroup]:
         reader = self.reader(path, context.known_folders)
         yield TurnGroup(reader.read())
+        context.tally.left_out += reader.left_out
         if reader.skipped:
             context.tally.skip("torn or unknown line", count=reader.skipped)
 

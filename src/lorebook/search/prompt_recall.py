@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lorebook.base.errors import Unavailable
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.settings import Config
-from lorebook.base.values.items import KINDS, Item
+from lorebook.base.values.items import Item
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.search.analysis import STOP_TERMS
 from lorebook.search.corpus import Passage
@@ -51,7 +51,7 @@ def recall(
     index.passages.catch_up()
     index.keywords.refresh()
     # Private conversation does not come into a project unasked.
-    searched = [(domain, ("entry",) if domain == PERSONAL != view.domain else KINDS) for domain in view.reads]
+    searched = [(domain, ("entry",) if domain == PERSONAL != view.domain else ("message", "entry", "note")) for domain in view.reads]
     shelves = [shelf_of(view.persona, domain, kind) for domain, kinds in searched for kind in kinds]
     query, scope = Query(prompt, index.passages.speakers(shelves)), Scope(tuple(shelves), without_session=session)
     if not _has_a_topic(query):

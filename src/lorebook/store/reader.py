@@ -7,7 +7,17 @@ from typing import Any
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.ids import derived_id, former_id
 from lorebook.base.times import DAY, now, to_datetime
-from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Kind, Session, note_id
+from lorebook.base.values.items import (
+    KINDS,
+    PERSONA_FILES,
+    PROFILE_FILES,
+    DetailType,
+    Excerpt,
+    Item,
+    Kind,
+    Session,
+    note_id,
+)
 from lorebook.base.values.search import Filters
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.database import Database
@@ -84,7 +94,7 @@ class Reader:
         name = name.strip().removeprefix("[").removesuffix("]")
         if name.startswith("session:"):
             session = name.removeprefix("session:")
-            return Session(name, tuple(self.timeline(session)))
+            return self._session(session)
         ids = possible_ids(self._database, self._view, name)
         found = self.by_id(ids, include_past=True)
         item = next((found[item_id] for item_id in ids if item_id in found), None)
@@ -100,7 +110,38 @@ class Reader:
         beside = f"session = ? AND +kind = 'message' AND (time, sequence) {{}} {position} {{}} LIMIT ?"
         before = self._select(beside.format("<", _NEWEST_FIRST), item.session, item.id, around)
         after = self._select(beside.format(">", _IN_ORDER), item.session, item.id, around)
-        return Excerpt(**vars(item), before=tuple(reversed(before)), after=tuple(after))
+        return Excerpt(
+            **vars(item), before=tuple(reversed(before)), after=tuple(after), actions=self._actions_of(item.id)
+        )
+
+    def actions(self, session: str | None, type: str | None, failed: bool, limit: int) -> list[Item]:
+        """The latest actions, oldest first. A limit of 0 is all of them."""
+        condition = (
+            f"kind = 'action' AND type = ifnull(?, type) AND (status = 'failed' OR NOT ?) {_NEWEST_FIRST} LIMIT ?"
+        )
+        if session is None:
+            return _newest(self._in_domains(self._view.reads, condition, type, failed, limit or -1), limit)[::-1]
+        self.timeline(session, 1)  # An unknown session is an error, and one without actions is not.
+        return self._select(f"session = ? AND +{condition}", session, type, failed, limit or -1)[::-1]
+
+    def title_of(self, session: str) -> str | None:
+        """The name that the user gave a session, or else the title that its host gave it."""
+        return next(iter(self._details(session, "name") or self._details(session, "title")), None)
+
+    def _session(self, session: str) -> Session:
+        messages, actions = tuple(self.timeline(session)), tuple(self.actions(session, None, False, 0))
+        opened = (action.text for action in actions if action.type == "pull_request")
+        links = tuple(dict.fromkeys((*opened, *self._details(session, "link"))))
+        recaps = tuple(self._details(session, "recap"))
+        return Session(f"session:{session}", messages, actions, self.title_of(session), recaps, links)
+
+    def _details(self, session: str, type: DetailType) -> list[str]:
+        found = self._select(f"session = ? AND +kind = 'session_detail' AND type = ? {_IN_ORDER}", session, type)
+        return [detail.text for detail in found]
+
+    def _actions_of(self, message: str) -> tuple[Item, ...]:
+        parts = "SELECT target FROM links WHERE other = ? AND relation = 'part_of'"
+        return tuple(self._select(f"id IN ({parts}) AND +kind = 'action' {_IN_ORDER}", message))
 
     def timeline(self, session: str | None = None, limit: int = 0) -> list[Item]:
         """The last messages, oldest first. A limit of 0 is all of them."""
@@ -155,7 +196,7 @@ class Reader:
     def everything(self) -> Iterator[Item]:
         """Every item, a page at a time, by domain and kind and then in order."""
         for domain in self._view.reads:
-            for kind in ("message", "entry", "note"):
+            for kind in KINDS:
                 after = (-(2**62), 0)
                 condition = f"kind = ? AND (time, sequence) > (?, ?) {_IN_ORDER} LIMIT 1000"
                 while rows := self._in_domains([domain], condition, kind, *after):

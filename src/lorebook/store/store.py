@@ -17,7 +17,7 @@ class Store:
     def __init__(self, home: Home, *, rebuild: bool = False, open_log: Callable[[str], Log] = Log) -> None:
         self.home = home
         self._timeout = LOCK_TIMEOUT
-        home.folder()
+        home.create()
         # Any other kind of log is a copy, and fills itself again.
         if open_log is Log:
             check_not_emptied(home)

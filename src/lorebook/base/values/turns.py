@@ -4,9 +4,39 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from lorebook.base.values.items import Role
+from lorebook.base.values.items import ActionStatus, ActionType, DetailType, Role
 
 Origin = Literal["hook", "transcript", "import"]
+
+
+PLAN_LABEL = "[Plan]\n"
+REPORT_LABEL = "[Subagent's report]\n"
+"""These begin the parts of a reply that the agent did not say directly."""
+
+
+@dataclass(kw_only=True)
+class Action:
+    """Something that an agent did. `key` is the host's id of the call; a task's is the same in every turn."""
+
+    key: str
+    type: ActionType
+    text: str
+    time: int
+    status: ActionStatus = "ok"
+    exit: int | None = None
+    error: str = ""
+    description: str = ""
+    line_hashes: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class SessionDetail:
+    """A session's title, one of its recaps, or a link. `key` tells it from the others of its type."""
+
+    type: DetailType
+    text: str
+    time: int
+    key: str = ""
 
 
 @dataclass
@@ -28,6 +58,11 @@ class Turn:
     """Who gave the prompt, where that may be one of several people."""
     offset: int = 0
     """Where the turn begins in its transcript, so that the next reading can start there."""
+    remote: str = ""
+    """The repository's address, where the transcript names it. It places a turn whose folder is gone."""
+    actions: dict[str, Action] = field(default_factory=dict)
+    """By their keys, in the order of the calls."""
+    details: list[SessionDetail] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -52,6 +87,8 @@ class Observation:
     stated_time: int | None = None
     time_inferred: bool = False
     title: str | None = None
+    conclusion: str = ""
+    """The part of a reply that ends its turn."""
 
 
 @dataclass
@@ -63,6 +100,9 @@ class Tally:
     already_there: int = 0
     notes: int = 0
     entries: int = 0
+    actions: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    """What is sound, and is by design not kept. `skipped` is what would have been kept, had it been possible."""
     skipped: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
 

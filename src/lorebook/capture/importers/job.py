@@ -14,7 +14,8 @@ from lorebook.base.files import encoding_of
 from lorebook.base.ids import derived_id
 from lorebook.base.jsonl import JsonLines, Row
 from lorebook.base.redaction import clean
-from lorebook.base.values.turns import Observation, Tally
+from lorebook.base.values.turns import Observation, Tally, Turn
+from lorebook.capture.action_recording import HostTurn, count_new_actions, record_actions
 from lorebook.capture.recording import record
 from lorebook.capture.routing import Place, Router
 from lorebook.store.kinds.capture import IMPORT_STARTED, ImportStart
@@ -93,6 +94,7 @@ class Job:
         self._after_batch = after_batch
         self._places: dict[tuple[str, str | None], Place] = {}
         self._batch: list[tuple[Observation, Place]] = []
+        self._turns: list[HostTurn] = []
         self._notes: dict[str, NoteBody] = {}
         self._characters = 0
 
@@ -119,6 +121,10 @@ class Job:
             self.personas.add(place.persona)
             self._batch.append((observation, place))
             self._flush_if_full(observation.text)
+
+    def add_actions(self, host: str, turn: Turn) -> None:
+        """After the turn's messages have been added."""
+        self._turns.append(HostTurn(host, turn))
 
     def is_long_enough(self, count: int) -> bool:
         """Whether a conversation of so many messages is wanted."""
@@ -152,6 +158,11 @@ class Job:
     def flush(self) -> None:
         if self._batch:
             record(self.store, self._batch, self.tally, self.write)
+        turns, self._turns = self._turns, []
+        if self.dry_run:
+            self.tally.actions += count_new_actions(self.store, turns)
+        else:
+            record_actions(self.store, turns, self.tally, self.write)
         if self._notes:
             self._record_notes()
         if self._batch or self._notes:

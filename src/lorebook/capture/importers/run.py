@@ -32,6 +32,8 @@ class ImportReport:
     already_there: int
     skipped: dict[str, int]
     warnings: list[str]
+    actions: int
+    left_out: dict[str, int]
 
 
 def run(job: Job, progress: Progress) -> ImportReport:
@@ -49,7 +51,9 @@ def run(job: Job, progress: Progress) -> ImportReport:
     job.flush()
     progress("Reading", total, total)
     tally, skipped = job.tally, dict(+job.tally.skipped)
-    counts = {name: getattr(tally, name) for name in ("added", "notes", "entries", "updated", "already_there")}
+    counts = {
+        name: getattr(tally, name) for name in ("added", "notes", "entries", "updated", "already_there", "actions")
+    }
     formats = dict(Counter(importer.name for importer in files.values()))
     # A host leaves transcripts in which nothing was said.
     has_transcripts = formats.keys() & set(hosts.NAMES)
@@ -64,5 +68,11 @@ def run(job: Job, progress: Progress) -> ImportReport:
         with job.store.write() as drafts:
             drafts.append(IMPORT_ENDED.draft([job.id], cast("ImportCounts", counts)))
     return ImportReport(
-        job.id if job.has_begun else None, job.dry_run, formats, **counts, skipped=skipped, warnings=tally.warnings
+        job.id if job.has_begun else None,
+        job.dry_run,
+        formats,
+        **counts,
+        skipped=skipped,
+        warnings=tally.warnings,
+        left_out=dict(+tally.left_out),
     )

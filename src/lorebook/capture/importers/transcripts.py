@@ -6,6 +6,7 @@ from pathlib import Path
 from lorebook.base.jsonl import WRONG_SHAPE
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Turn
+from lorebook.capture.action_recording import within_setting
 from lorebook.capture.importers.job import FileSample, Job
 from lorebook.capture.recording import message_id, observe
 from lorebook.capture.routing import Place
@@ -36,12 +37,13 @@ class HostHistory:
             job.tally.skip("invalid line", f"{path} is damaged, and was read only in part.")
 
     def _add(self, turn: Turn, chat: Chat | None, job: Job) -> None:
-        observations = list(observe(self.name, turn, "transcript"))
         if reason := job.router.skip_reason(turn):
-            job.tally.skip(reason, count=len(observations))
+            job.tally.skip(reason, count=bool(turn.prompts) + bool(turn.replies))
         elif place := self._place(turn, chat, job):
-            for observation in observations:
+            turn = within_setting(turn, job.router.action_capture(turn.project or turn.folder), job.tally)
+            for observation in observe(self.name, turn, "transcript"):
                 job.add(observation, place)
+            job.add_actions(self.name, turn)
 
     def _place(self, turn: Turn, chat: Chat | None, job: Job) -> Place | None:
         if chat:

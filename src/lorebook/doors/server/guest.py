@@ -13,7 +13,7 @@ from lorebook.app.health.status import index_status
 from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
-from lorebook.base.values.items import KINDS, Remembered
+from lorebook.base.values.items import Remembered
 from lorebook.base.values.views import PERSONAL, View, check_domain
 from lorebook.core import Core
 from lorebook.distill.foreground import Written
@@ -87,7 +87,7 @@ class _ConfinedBook(Lorebook):
         core, view, _ = self._settled()
         groups = count_items(core.store.database, view.persona, view.reads)
         domains = dict.fromkeys(view.reads, 0) | totals(groups, "domain")
-        counts = (totals(groups, "kind").get(kind, 0) for kind in KINDS)
+        counts = (totals(groups, "kind").get(kind, 0) for kind in ("message", "entry", "note"))
         token = self._token
         return Overview(token.name, token.tenant, token.access, view.persona, view.domain, domains, *counts)
 

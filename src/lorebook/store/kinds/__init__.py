@@ -3,6 +3,6 @@
 Validation, redaction, erasure's search for repeats, sync and the state all read these declarations.
 """
 
-from lorebook.store.kinds import capture, declarations, distilling, entries, items, messages, notes
+from lorebook.store.kinds import actions, capture, declarations, distilling, entries, items, messages, notes
 
-__all__ = ["capture", "declarations", "distilling", "entries", "items", "messages", "notes"]
+__all__ = ["actions", "capture", "declarations", "distilling", "entries", "items", "messages", "notes"]

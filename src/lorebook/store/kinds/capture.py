@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from lorebook.store.kinds.kind import Count, Empty, EventKind, Moment
 from lorebook.store.log.events import Event
@@ -32,6 +32,7 @@ class ImportCounts(TypedDict):
     entries: Count
     updated: Count
     already_there: Count
+    actions: NotRequired[Count]
 
 
 def _fold_project(target: str, history: list[Event]) -> Iterable[Row]:

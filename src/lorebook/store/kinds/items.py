@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
-from lorebook.base.values.items import Kind, State
+from lorebook.base.values.items import State, StoredKind
 from lorebook.store.kinds.kind import Empty, EventKind, Moment, Text
 from lorebook.store.log.events import Draft, Event
 from lorebook.store.state.rows import ItemRow
@@ -52,7 +52,7 @@ def amended(fields: dict[str, Any], history: list[Event]) -> dict[str, Any]:
     return fields | {"text": ""} if is_forgotten(history) else fields
 
 
-def item_row(target: str, kind: Kind, state: State, first: Event, fields: dict[str, Any]) -> ItemRow:
+def item_row(target: str, kind: StoredKind, state: State, first: Event, fields: dict[str, Any]) -> ItemRow:
     """Each field of a body goes into the column of the same name, if there is one."""
     columns = {name: value for name, value in fields.items() if name in _COLUMNS}
     return ItemRow(**columns, state=state, id=target, kind=kind, sequence=first.time, replica=first.replica)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Self, TypedDict, TypeVar, cast, get_
 
 from lorebook.base.redaction import clean
 from lorebook.base.times import LATEST
-from lorebook.base.values.items import Kind
+from lorebook.base.values.items import StoredKind
 from lorebook.store.log.events import Body, Draft, Event
 from lorebook.store.state.rows import Row
 
@@ -74,7 +74,7 @@ class EventKind(str, Generic[B]):
         body: type[B],
         *,
         fold: Fold | None = None,
-        item: Kind | None = None,
+        item: StoredKind | None = None,
         syncs: bool | Callable[[B], bool] = True,
         check: Callable[[B], str | None] = lambda body: None,
         outlives_expiry: bool = False,

@@ -1,16 +1,18 @@
 """Messages. One may be observed several times: by a hook, in its transcript, and in a copy of that."""
 
 import json
-from collections.abc import Iterator
-from typing import NotRequired
+from collections.abc import Iterator, Mapping
+from typing import Any, NotRequired
 
 from lorebook.base.ids import CITED
 from lorebook.base.values.items import Role, State
 from lorebook.store.kinds.items import ItemBody, amended, is_forgotten, item_row
-from lorebook.store.kinds.kind import EventKind, Label, Moment, Text
+from lorebook.store.kinds.kind import Count, EventKind, Label, Moment, Text
 from lorebook.store.log.events import Event
 from lorebook.store.state.rows import Link, Row
 
+READER_VERSION = 1
+"""Raise this when transcripts are read better, so that importing them again corrects what is stored."""
 # A hook's payload holds only the last part of a reply, and the transcript holds all of it.
 _AUTHORITY = {"hook": 0, "import": 1, "transcript": 1}
 
@@ -28,21 +30,31 @@ class MessageBody(ItemBody):
     provisional: NotRequired[bool]
     stated_time: NotRequired[Moment | None]
     time_inferred: NotRequired[bool]
+    conclusion_start: NotRequired[Count]
+    reader_version: NotRequired[Count]
 
 
-def priority(origin: str, text: str) -> tuple[int, int]:
-    """When a message is observed twice, the observation with the higher priority wins."""
-    return _AUTHORITY.get(origin, 0), len(text)
+def priority(fields: Mapping[str, Any]) -> tuple[int, ...]:
+    """Of two observations of one message, the one with the higher priority stands.
+
+    The longer text wins. But a better reader may shorten a prompt, by leaving out what the host had joined to it.
+    """
+    version = fields.get("reader_version", 0)
+    return _AUTHORITY.get(fields["origin"], 0), version * (fields["role"] == "user"), len(fields["text"]), version
 
 
 def _fold(target: str, history: list[Event]) -> Iterator[Row]:
     observed = MESSAGE_OBSERVED.events(history, target)
     bodies = [body for _, body in observed]
-    best = max(reversed(bodies), key=lambda body: priority(body["origin"], body["text"]))
+    best = max(reversed(bodies), key=lambda body: priority(body))
     # A turn stays where it was captured, whatever a back-fill or a fork says later.
     placed = next((body for body in bodies if body.get("live")), bodies[0])
     fields = MESSAGE_OBSERVED.declared_fields(best)
     fields.update(persona=placed["persona"], domain=placed["domain"], session=placed["session"])
+    # As the turn ended, the branch was read from Git. A transcript may know only the one that the session began on.
+    fields["branch"] = next((body.get("branch") for body in reversed(bodies) if body.get("live")), None) or best.get(
+        "branch"
+    )
     fields["files"] = json.dumps(best["files"]) if best.get("files") else None
     is_replaced = any(event.refs[0] != target and event.kind == MESSAGE_OBSERVED for event in history)
     state: State = "retracted" if is_forgotten(history) else "superseded" if is_replaced else "active"

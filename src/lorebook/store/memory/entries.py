@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from lorebook.base import limits, times
 from lorebook.base.errors import InvalidInput, Refused
 from lorebook.base.ids import new_id, slug
 from lorebook.base.redaction import clean
-from lorebook.base.values.items import ENTRY_TYPES, Item, Remembered, Session, State
+from lorebook.base.values.items import ENTRY_TYPES, Item, Remembered, Session, State, Status
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.kinds.capture import CAPTURE_PAUSED, CAPTURE_RESUMED
 from lorebook.store.kinds.entries import (
@@ -62,7 +62,8 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
             raise Refused(f"[{old.id}] is an assertion. Change it with `lorebook graph save` or `graph retract`.")
         if clean(text) == old.text:
             return old  # A new entry in the same words would only lose the evidence.
-        body = _successor_body(view, old, text, str(old.type)) | {"status": old.status, "session": old.session}
+        body = _successor_body(view, old, text, str(old.type))
+        body |= {"status": cast("Status | None", old.status), "session": old.session}
         if old.type == "rule" and old.origin != "user":
             body["origin"] = "edited"  # Rewording a proposed rule does not make it hold in more places.
         drawn_on = store.table(Link).find(target=old.id, relation="draws_on")

@@ -2,7 +2,16 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from lorebook.base.values.items import EntryType, Kind, Role, State, Status
+from lorebook.base.values.items import (
+    ActionStatus,
+    ActionType,
+    DetailType,
+    EntryType,
+    Role,
+    State,
+    Status,
+    StoredKind,
+)
 
 Row: TypeAlias = NamedTuple
 UNDONE = "undone"
@@ -13,7 +22,7 @@ class ItemRow(NamedTuple):
     """An item as it is stored. One that was forgotten or erased keeps its row, with no text."""
 
     id: str
-    kind: Kind
+    kind: StoredKind
     state: State
     persona: str
     domain: str
@@ -28,9 +37,9 @@ class ItemRow(NamedTuple):
     host: str | None = None
     role: Role | None = None
     speaker: str | None = None
-    type: EntryType | None = None
+    type: EntryType | ActionType | DetailType | None = None
     subject: str | None = None
-    status: Status | None = None
+    status: Status | ActionStatus | None = None
     branch: str | None = None
     files: str | None = None
     """A list in JSON."""
@@ -44,6 +53,11 @@ class ItemRow(NamedTuple):
     """A message's own time, where that is before the previous one's. `time` then keeps the two in order."""
     time_inferred: bool = False
     title: str | None = None
+    conclusion_start: int | None = None
+    reader_version: int = 0
+    description: str | None = None
+    exit: int | None = None
+    error: str | None = None
 
 
 class ProjectKey(NamedTuple):
@@ -63,7 +77,7 @@ class Pause(NamedTuple):
 
 
 class Link(NamedTuple):
-    """A relation between two items: `quotes`, `draws_on`, `cites`, `replaced_by` or `closed_by`."""
+    """A relation between two items: `quotes`, `draws_on`, `cites`, `replaced_by`, `closed_by` or `part_of`."""
 
     target: str
     relation: str

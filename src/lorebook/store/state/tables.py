@@ -14,9 +14,11 @@ from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.store.database import Database
 from lorebook.store.log.sqlite import Log
+from lorebook.store.state import turn_parts
 from lorebook.store.state.fold import fold
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import TABLES, ItemRow, Row, Use
+from lorebook.store.table import ItemTable
 
 LAYOUT = "v2"
 """Names the cache's folder. Change it when anything derived changes its form or its meaning."""
@@ -34,7 +36,8 @@ _SCHEMA = """
         session TEXT, ref TEXT, host TEXT, role TEXT, speaker TEXT, type TEXT, subject TEXT,
         status TEXT, branch TEXT, files TEXT, provisional INTEGER NOT NULL,
         predicate TEXT, value TEXT, until INTEGER, closed INTEGER,
-        stated_time INTEGER, time_inferred INTEGER NOT NULL, title TEXT
+        stated_time INTEGER, time_inferred INTEGER NOT NULL, title TEXT,
+        conclusion_start INTEGER, reader_version INTEGER NOT NULL, description TEXT, exit INTEGER, error TEXT
     ) STRICT;
     CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
     CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
@@ -142,7 +145,9 @@ class State:
             names = Names(self.database)
             # An entry that was only used need not be indexed again.
             changed = [id for id in changed if id not in before or _without_use(rows[id]) != _without_use(before[id])]
-            self._store_items([row for target in changed for row in rows[target] if type(row) is ItemRow], names)
+            items = [row for target in changed for row in rows[target] if type(row) is ItemRow]
+            self._store_items(items, names)
+            self._refold(turn_parts.of_messages(self.database, items), names, through)
             if renamed := set(names.renamings) != set(old_names.renamings):
                 involved = {name for row in names.renamings + old_names.renamings for name in (row.name, row.value)}
                 self._rename(involved, names, through)
@@ -156,7 +161,10 @@ class State:
 
     def _store_items(self, items: list[ItemRow], names: Names) -> None:
         items = list(map(names.applied, items)) if names.renamings else items
-        self._insert("items", ItemRow._fields, items)
+        self._insert("items", ItemRow._fields, [row for row in items if row.kind not in turn_parts.KINDS])
+        # After the messages, which they follow.
+        parts = turn_parts.following_messages(self.database, [row for row in items if row.kind in turn_parts.KINDS])
+        self._insert("items", ItemRow._fields, parts)
         domains = {(row.persona, row.domain) for row in items if row.domain}
         self.database.run_many("INSERT OR IGNORE INTO domains VALUES (?, ?)", list(domains))
 
@@ -170,16 +178,22 @@ class State:
 
     def _rename(self, involved: Collection[str], names: Names, through: int) -> None:
         """Refold the items whose domain or subject is one of `involved`, and store them under their new names."""
-        stored = self.database.rows(
+        ids = self.database.column(
             "WITH named AS (SELECT value FROM json_each(?)) "
-            "SELECT id, domain, subject FROM items WHERE domain IN named OR subject IN named",
+            "SELECT id FROM items WHERE domain IN named OR subject IN named ORDER BY kind != 'message'",
             json.dumps(list(involved)),
         )
-        for start in range(0, len(stored), BATCH):
-            old = {id: (domain, subject) for id, domain, subject in stored[start : start + BATCH]}
-            rows = (row for target, events in self._log.about(old, through).items() for row in fold(target, events))
-            items = (names.applied(row) for row in rows if type(row) is ItemRow)
-            self._store_items([row for row in items if (row.domain, row.subject) != old[row.id]], names)
+        self._refold(ids, names, through)
+
+    def _refold(self, ids: Sequence[str], names: Names, through: int) -> None:
+        """Store anew those of some items that have changed although their own events have not."""
+        for start in range(0, len(ids), BATCH):
+            histories = self._log.about(ids[start : start + BATCH], through)
+            rows = (row for target, events in histories.items() for row in fold(target, events))
+            items = [names.applied(row) for row in rows if type(row) is ItemRow]
+            stored = ItemTable(self.database).by_id(histories)
+            # A part of a turn is compared once it has followed its messages, which may be among these.
+            self._store_items([row for row in items if row.kind in turn_parts.KINDS or row != stored[row.id]], names)
 
     def _insert(self, table: str, columns: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
         places = ", ".join("?" * len(columns))

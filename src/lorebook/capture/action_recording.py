@@ -1,0 +1,108 @@
+"""Writing a turn's actions and its session's details to the log, once its messages are there."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from lorebook.base import limits
+from lorebook.base.ids import derived_id
+from lorebook.base.redaction import clean
+from lorebook.base.settings import ActionCapture
+from lorebook.base.values.items import ROLES
+from lorebook.base.values.turns import REPORT_LABEL, Action, Tally, Turn
+from lorebook.capture.recording import Writer, message_id
+from lorebook.store.kinds.actions import ACTION_OBSERVED, SESSION_DESCRIBED, progress
+from lorebook.store.log.events import Draft
+from lorebook.store.state.rows import UNDONE, ItemRow, Link
+from lorebook.store.store import Store
+
+_NEWS = ("text", "status", "exit", "error")
+_MOST_SOURCES = 200
+
+
+class HostTurn(NamedTuple):
+    host: str
+    turn: Turn
+
+
+def within_setting(turn: Turn, capture: ActionCapture, tally: Tally) -> Turn:
+    """A turn with only what the setting `capture-actions` allows. A subagent's report is a tool's output too."""
+    if capture == "full":
+        return turn
+    replies = [part for part in turn.replies if not part.startswith(REPORT_LABEL)]
+    actions = {key: replace(action, error="") for key, action in turn.actions.items() if capture == "commands"}
+    count = len(turn.replies) - len(replies) + len(turn.actions) - len(actions)
+    tally.left_out[f"action or subagent's report, since capture-actions is {capture}"] += count
+    return replace(turn, replies=replies, actions=actions)
+
+
+def record_actions(store: Store, turns: Sequence[HostTurn], tally: Tally, write: Writer | None = None) -> None:
+    """Store a batch in one transaction. Repeating it changes nothing, and a turn that is not kept keeps no parts."""
+    if not (turns := [pair for pair in turns if pair.turn.actions or pair.turn.details]):
+        return
+    with (write or store.write)() as drafts:
+        observed = [draft for host, turn in turns for draft in _parts(store, host, turn)]
+        rows = store.items.by_id([draft.refs[0] for draft in observed])
+        known = {id: row._asdict() for id, row in rows.items() if row.origin != UNDONE}
+        latest: dict[str, Draft] = {}
+        for draft in observed:
+            if (old := known.get(id := draft.refs[0])) and not draft.body["text"]:
+                draft = _with_earlier_text(store, draft, old["text"], latest.get(id))
+            if draft.body["text"] and (old is None or _is_news(draft.body, old)):
+                drafts.append(draft)
+                known[id], latest[id] = {**draft.body, "state": "active"}, draft
+                tally.actions += old is None and draft.kind == ACTION_OBSERVED
+
+
+def count_new_actions(store: Store, turns: Sequence[HostTurn]) -> int:
+    """For a dry run, in which the messages are not stored."""
+    ids = {_action_id(host, turn, action) for host, turn in turns for action in turn.actions.values()}
+    return len(ids) - sum(row.origin != UNDONE for row in store.items.find(id=ids))
+
+
+def _action_id(host: str, turn: Turn, action: Action) -> str:
+    # A host's call ids need not be unique beyond their turn. A task lasts through its session.
+    return derived_id("action", host, turn.session if action.type == "task" else turn.id, action.key)
+
+
+def _is_news(new: Any, old: dict[str, Any]) -> bool:
+    is_changed = any(new.get(name) != old.get(name) for name in _NEWS)
+    return is_changed and old["state"] == "active" and progress(new) >= progress(old)
+
+
+def _with_earlier_text(store: Store, update: Draft, text: str, earlier: Draft | None) -> Draft:
+    """An update of a task may give only its status. The text then comes from the earlier turn, and goes with that."""
+    links = store.table(Link).find(target=update.refs[0], relation="part_of")
+    sources = earlier.sources if earlier else [link.other for link in links]
+    return update._replace(
+        body={**update.body, "text": text}, sources=tuple(dict.fromkeys((*sources, *update.sources)))
+    )
+
+
+def _parts(store: Store, host: str, turn: Turn) -> Iterator[Draft]:
+    sources = [message_id(host, turn.id, role) for role in ROLES]
+    messages = store.items.find(id=sources)
+    if not messages or any(message.state != "active" for message in messages):
+        return
+    first = messages[0]
+    common: Any = {"persona": first.persona, "domain": first.domain, "session": first.session}
+    common |= {"origin": "transcript", "host": host}
+    for action in turn.actions.values():
+        fields = vars(action) | {"line_hashes": " ".join(action.line_hashes)}
+        body: Any = {name: value for name, value in fields.items() if name == "text" or value not in (None, "")}
+        body = common | ACTION_OBSERVED.declared_fields(body)
+        yield ACTION_OBSERVED.draft([_action_id(host, turn, action)], body, sources)
+    for detail in {(detail.type, detail.key): detail for detail in turn.details}.values():
+        text = clean(detail.text)[: limits.DETAIL_CHARACTERS]
+        drawn_from = sources if detail.type == "link" else _session_so_far(store, messages[-1], detail.type)
+        id = derived_id("detail", host, turn.session, detail.type, detail.key)
+        yield SESSION_DESCRIBED.draft(
+            [id], common | {"type": detail.type, "text": text, "time": detail.time}, drawn_from
+        )
+
+
+def _session_so_far(store: Store, last: ItemRow, type: str) -> list[str]:
+    """The messages whose words a detail may repeat: a title is drawn from the first turn, and a recap from any."""
+    rows = store.items.find(session=last.session or "", before=last.time + 1)
+    ids = [row.id for row in rows if row.kind == "message" and row.origin != UNDONE]
+    return ids[-_MOST_SOURCES:] if type == "recap" else ids[:2]
