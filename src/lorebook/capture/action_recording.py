@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lorebook.base import limits
 from lorebook.base.ids import derived_id
-from lorebook.base.redaction import clean
+from lorebook.base.redaction import clean, storable
 from lorebook.base.settings import ActionCapture
 from lorebook.base.values.items import ROLES
 from lorebook.base.values.turns import REPORT_LABEL, Action, Tally, Turn
@@ -62,7 +62,7 @@ def count_new_actions(store: Store, turns: Sequence[HostTurn]) -> int:
 
 def _action_id(host: str, turn: Turn, action: Action) -> str:
     # A host's call ids need not be unique beyond their turn. A task lasts through its session.
-    return derived_id("action", host, turn.session if action.type == "task" else turn.id, action.key)
+    return action.id or derived_id("action", host, turn.session if action.type == "task" else turn.id, action.key)
 
 
 def _is_news(new: Any, old: dict[str, Any]) -> bool:
@@ -86,7 +86,7 @@ def _parts(store: Store, host: str, turn: Turn) -> Iterator[Draft]:
         return
     first = messages[0]
     common: Any = {"persona": first.persona, "domain": first.domain, "session": first.session}
-    common |= {"origin": "transcript", "host": host}
+    common |= {"origin": first.origin, "host": host, "ref": storable(turn.id)}
     for action in turn.actions.values():
         fields = vars(action) | {"line_hashes": " ".join(action.line_hashes)}
         body: Any = {name: value for name, value in fields.items() if name == "text" or value not in (None, "")}

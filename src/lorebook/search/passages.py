@@ -12,6 +12,7 @@ from operator import attrgetter
 
 from lorebook.base.ids import derived_number
 from lorebook.base.progress import Progress, silent
+from lorebook.base.values.formatting import full_text
 from lorebook.base.values.items import PERSONA_FILES, ROLES, Item
 from lorebook.search.analysis import STOP_TERMS, analyse, code, encode
 from lorebook.search.corpus import SCHEMA, Corpus, Passage, with_subject
@@ -65,13 +66,19 @@ def _is_past(item: ItemRow) -> bool:
 
 def _is_searchable(item: ItemRow) -> bool:
     is_persona = item.kind == "note" and item.ref in PERSONA_FILES
+    if item.kind == "session_detail" or item.type == "edit":
+        return False  # An edit is only a path, which one session repeats many times.
     is_history = item.kind == "entry" and item.type != "session_summary"
     return bool(item.text) and not is_persona and (is_history or not _is_past(item))
 
 
+def _searched_text(item: ItemRow) -> str:
+    return full_text(item.text, item.description, item.error)
+
+
 def _passage_rows(item: ItemRow) -> Iterator[tuple[object, ...]]:
-    spans = cut(item.text)
-    codes = [encode(with_subject(item.text[start:end], item.subject)) for start, end in spans]
+    spans = cut(text := _searched_text(item))
+    codes = [encode(with_subject(text[start:end], item.subject)) for start, end in spans]
     shared = (
         *(item.id, shelf_of(item.persona, item.domain, PAST if _is_past(item) else item.kind), *_COPIED_COLUMNS(item)),
         *(speaker_code(item.speaker), sum(map(len, codes)) // 4, "?" in item.text[-200:], len(spans)),
@@ -132,7 +139,9 @@ class Passages(Corpus):
         items = self._items.by_id([span[1] for span in spans])
         rows = ((id, items[item], start, end, shelf) for id, item, start, end, shelf in spans)
         return [
-            Passage(id, item.id, item.text[start:end], item.speaker, item.subject, shelf, *_PASSAGE_LABELS(item))
+            Passage(
+                id, item.id, _searched_text(item)[start:end], item.speaker, item.subject, shelf, *_PASSAGE_LABELS(item)
+            )
             for id, item, start, end, shelf in rows
         ]
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from lorebook.base.errors import Unavailable
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.settings import Config
-from lorebook.base.values.items import KINDS
 from lorebook.base.values.search import Hit, Request, SearchResult
 from lorebook.base.values.views import View
 from lorebook.search.analysis import analyse
@@ -64,7 +63,7 @@ class Searcher:
         index = self._index
         if index.passages.last() - index.keywords.through > _MOST_UNINDEXED:
             index.keywords.catch_up(wait=False, most=_MOST_TO_INDEX)
-        kinds = KINDS if request.filters.as_of is None else (*KINDS, PAST)
+        kinds = request.filters.kinds() + (() if request.filters.as_of is None else (PAST,))
         shelves = [shelf_of(self._view.persona, domain, kind) for domain in self._view.reads for kind in kinds]
         query, scope = Query(request.text, index.passages.speakers(shelves)), Scope(tuple(shelves), request.filters)
         try:
@@ -90,12 +89,18 @@ class Searcher:
             for hit in ranked
             if hit.passage in items
         ]
+        # An agent runs the same command many times.
+        hits = [hit for place, hit in enumerate(hits) if not any(_is_rerun(hit, other) for other in hits[:place])]
         if not any(hit.origin == "team" for hit in hits):
             return hits
         # Each point of a team's feedback moves a record past one other hit.
         ratings = dict(Table(passages.database, Rating).find())
         places = {hit.id: place - 1.01 * ratings.get(hit.id, 0) for place, hit in enumerate(hits)}
         return sorted(hits, key=lambda hit: places[hit.id])
+
+
+def _is_rerun(hit: Hit, other: Hit) -> bool:
+    return hit.kind == other.kind == "action" and hit.text == other.text
 
 
 def embed_queue(vectors: Vectors, corpus: Corpus) -> tuple[str, ...]:

@@ -114,22 +114,32 @@ class Reader:
             **vars(item), before=tuple(reversed(before)), after=tuple(after), actions=self._actions_of(item.id)
         )
 
-    def actions(self, session: str | None, type: str | None, failed: bool, limit: int) -> list[Item]:
-        """The latest actions, oldest first. A limit of 0 is all of them."""
+    def actions(
+        self,
+        words: Sequence[str] = (),
+        session: str | None = None,
+        type: str | None = None,
+        *,
+        failed: bool = False,
+        limit: int = 0,
+    ) -> list[Item]:
+        """The latest actions that have all of some words, oldest first. A limit of 0 is all of them."""
+        has_word = " AND instr(lower(concat_ws(' ', text, description, error)), lower(?))"
         condition = (
-            f"kind = 'action' AND type = ifnull(?, type) AND (status = 'failed' OR NOT ?) {_NEWEST_FIRST} LIMIT ?"
+            f"kind = 'action' AND type = ifnull(?, type) AND (status = 'failed' OR NOT ?){has_word * len(words)}"
         )
+        condition, values = f"{condition} {_NEWEST_FIRST} LIMIT ?", (type, failed, *words, limit or -1)
         if session is None:
-            return _newest(self._in_domains(self._view.reads, condition, type, failed, limit or -1), limit)[::-1]
+            return _newest(self._in_domains(self._view.reads, condition, *values), limit)[::-1]
         self.timeline(session, 1)  # An unknown session is an error, and one without actions is not.
-        return self._select(f"session = ? AND +{condition}", session, type, failed, limit or -1)[::-1]
+        return self._select(f"session = ? AND +{condition}", session, *values)[::-1]
 
     def title_of(self, session: str) -> str | None:
         """The name that the user gave a session, or else the title that its host gave it."""
         return next(iter(self._details(session, "name") or self._details(session, "title")), None)
 
     def _session(self, session: str) -> Session:
-        messages, actions = tuple(self.timeline(session)), tuple(self.actions(session, None, False, 0))
+        messages, actions = tuple(self.timeline(session)), tuple(self.actions(session=session))
         opened = (action.text for action in actions if action.type == "pull_request")
         links = tuple(dict.fromkeys((*opened, *self._details(session, "link"))))
         recaps = tuple(self._details(session, "recap"))
@@ -162,10 +172,12 @@ class Reader:
     def matching(self, filters: Filters, limit: int) -> list[Item]:
         """The newest items that pass some filters."""
         is_not_persona = "(kind != 'note' OR ifnull(ref, '') NOT IN (SELECT value FROM json_each(?)))"
+        # Actions are so many that they would crowd out all else.
+        kinds = [kind for kind in filters.kinds() if kind != "action" or filters.type == kind]
         tests = filter_conditions(filters) | {is_not_persona: json.dumps(PERSONA_FILES)}
         condition = f"{' AND '.join(['kind = ?', *tests])} {_NEWEST_FIRST} LIMIT ?"
         domains, values = self._view.reads, (*tests.values(), limit)
-        rows = [row for kind in filters.kinds() for row in self._in_domains(domains, condition, kind, *values)]
+        rows = [row for kind in kinds for row in self._in_domains(domains, condition, kind, *values)]
         return _newest(rows, limit)
 
     def first_message(self, session: str) -> Item | None:

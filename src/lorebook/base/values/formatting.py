@@ -26,12 +26,26 @@ def label(item: Item) -> str:
         what += f" ({item.status.replace('_', ' ')})" if item.status else ""
         what += ", noted by an agent" if item.origin == "agent" else f", said by the {item.role}" if item.role else ""
         what += f", shared by {item.speaker} in {item.domain}" if item.origin == "team" else ""
-    else:
+    elif item.kind == "note":
         what = f"note {item.ref}"
+    else:
+        what = f"{str(item.type).replace('_', ' ')} in {item.host}{outcome(item)}"
     outdated = f", since replaced by [{item.replaced_by}]" if item.replaced_by else ""
     outdated = outdated or (f", until {item.until.astimezone():%F}" if item.until else "")
     outdated += f", NEEDS A CHECK since commit {item.needs_check[:12]} changed its code" if item.needs_check else ""
     return f"{item.time.astimezone():%Y-%m-%d} {clip(what, 120)}{outdated}"
+
+
+def outcome(action: Item) -> str:
+    """How an action ended, in brackets, unless it simply worked."""
+    details = [action.status.replace("_", " ")] if action.status and action.status != "ok" else []
+    details += [f"exit {action.exit}"] if action.exit else []
+    return f" ({', '.join(details)})" if details else ""
+
+
+def full_text(text: str, description: str | None, error: str | None) -> str:
+    """An item's text. A command's is followed by its description, as a comment, and by its error lines."""
+    return "\n".join(filter(None, (text, description and f"# {description}", error)))
 
 
 def cite(item: Item, length: int) -> str:
@@ -41,8 +55,15 @@ def cite(item: Item, length: int) -> str:
 
 def quote(item: Item) -> str:
     """The whole text, each of its lines marked as quoted."""
-    lines = "".join(f"\n| {line}" for line in item.text.splitlines())
+    lines = "".join(f"\n| {line}" for line in full_text(item.text, item.description, item.error).splitlines())
     return escape_markers(f"[{item.id}] {label(item)}:{lines}")
+
+
+def cite_action(action: Item, length: int) -> str:
+    """One line for an action in the list of its turn's, where its date and its host are known."""
+    error = f" → {clip(action.error, length)}" if action.error else ""
+    kind = str(action.type).replace("_", " ")
+    return escape_markers(f"- [{action.id}] {kind}{outcome(action)}: {clip(action.text, length)}{error}")
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -35,6 +35,7 @@ ActionStatus = Literal["ok", "failed", "rejected", "unknown", "pending", "in_pro
 DetailType = Literal["title", "name", "recap", "link"]
 """A `title` is the host's, and a `name` is the user's."""
 ACTION_TYPES: tuple[ActionType, ...] = get_args(ActionType)
+ACTION_STATUSES: tuple[ActionStatus, ...] = get_args(ActionStatus)
 STATUSES: tuple[Status, ...] = get_args(Status)
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ROLES: tuple[Role, ...] = get_args(Role)

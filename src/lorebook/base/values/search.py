@@ -59,10 +59,10 @@ class Filters:
         "Only what the user, or the assistant, said.", "ROLE", choices=ROLES, in_log=False
     ).field()
     type: str | None = Filter(
-        "Only entries of this type, or only: message, entry, note.",
+        "Only entries of this type, or only: message, entry, note, action.",
         "TYPE",
         choices=(*KINDS, *ENTRY_TYPES),
-        description="message, entry, note, or an entry's type.",
+        description="message, entry, note, action, or an entry's type.",
     ).field()
     subject: str | None = Filter("Only entries about this.", parse=lambda name: slug(storable(name))).field()
     status: str | None = Filter(f"Only entries that are: {', '.join(STATUSES)}.", "STATUS", choices=STATUSES).field()

@@ -27,6 +27,8 @@ class Action:
     error: str = ""
     description: str = ""
     line_hashes: list[str] = field(default_factory=list)
+    id: str = ""
+    """Its id, if it comes from an export and so has one already."""
 
 
 @dataclass(kw_only=True)

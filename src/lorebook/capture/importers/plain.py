@@ -9,9 +9,10 @@ from lorebook.base.ids import derived_id, is_id
 from lorebook.base.jsonl import JsonLines, Row
 from lorebook.base.redaction import clean
 from lorebook.base.times import parse_time
-from lorebook.base.values.items import ROLES, STATUSES, Role
-from lorebook.base.values.turns import Observation
+from lorebook.base.values.items import ACTION_STATUSES, ACTION_TYPES, ROLES, STATUSES, Role
+from lorebook.base.values.turns import Action, Observation, Turn
 from lorebook.base.values.views import check_domain
+from lorebook.capture.action_recording import within_setting
 from lorebook.capture.importers.job import FileSample, Job
 from lorebook.store.memory.entries import entry_body
 
@@ -60,6 +61,9 @@ class Exported(Plain):
             files = tuple(map(str, row["files"])) if isinstance(row.get("files"), list) else ()
             message = replace(_observation(row), id=item, ref=ref, host=host, branch=branch, files=files)
             job.add(replace(message, provisional=bool(host and not ref)), place)
+        elif row.get("kind") == "action":
+            turn = within_setting(_turn_with_action(row, item), job.router.action_capture(""), job.tally)
+            job.add_actions(_label(row, "host"), turn)
         elif row.get("origin") == "team":
             job.tally.skip("a team's record, which comes with `lorebook team sync`")
         elif row.get("kind") == "entry":
@@ -76,6 +80,15 @@ class Exported(Plain):
             job.add_note(item, _label(row, "ref").removeprefix("imports/"), _text(row), _time(row), place, item)
         else:
             job.tally.skip("a note, which is restored with its persona's folder")
+
+
+def _turn_with_action(row: Row, id: str) -> Turn:
+    if row.get("type") not in ACTION_TYPES or row.get("status") not in ACTION_STATUSES:
+        raise InvalidInput("the action has no known type or status.")
+    action = Action(key=id, id=id, type=row["type"], status=row["status"], text=_text(row), time=(time := _time(row)))
+    action.description, action.error = str(row.get("description") or ""), str(row.get("error") or "")
+    action.exit = row["exit"] if type(row.get("exit")) is int and abs(row["exit"]) < 2**32 else None
+    return Turn(_label(row, "ref"), _label(row, "session"), time, time, actions={id: action})
 
 
 def _observation(row: Row) -> Observation:

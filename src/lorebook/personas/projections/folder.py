@@ -14,6 +14,7 @@ from lorebook.base.values.views import View
 from lorebook.personas.projections.pages import file_name, pages_of, render
 from lorebook.store.page_index import Page, PageIndex
 from lorebook.store.reader import Reader
+from lorebook.store.state import turn_parts
 from lorebook.store.state.rows import ItemRow
 from lorebook.store.store import Store
 
@@ -60,7 +61,11 @@ def refresh(store: Store, *, thorough: bool = False, progress: Progress = silent
 
 
 def _pages_of(row: ItemRow) -> list[Page]:
-    is_shown = row.text and (row.state == "active" or row.type not in (None, "session_summary"))
+    is_shown = (
+        row.kind not in turn_parts.KINDS
+        and row.text
+        and (row.state == "active" or row.type not in (None, "session_summary"))
+    )
     names = pages_of(row.kind, row.time, row.type, row.subject, row.status) if is_shown else ()
     return [(row.persona, row.domain, name) for name in names]
 

@@ -25,6 +25,7 @@ from lorebook.store.memory.domains import existing
 from lorebook.store.memory.projects import resolve_domain
 from lorebook.store.memory.provenance import first_text
 from lorebook.store.reader import possible_ids
+from lorebook.store.state import turn_parts
 from lorebook.store.state.rows import ItemRow, Link
 from lorebook.store.store import Store
 from lorebook.store.table import Wanted
@@ -85,8 +86,10 @@ def plan(store: Store, view: View, name: str, *, with_repeats: bool) -> Plan:
 
 def _plan_for(store: Store, items: list[str], short_texts: list[str]) -> Plan:
     ids = _with_derived(store, items)
-    # A summary or a digest also covers other topics, whose repeats must not be erased.
+    # A summary or a digest also covers other topics, whose repeats must not be erased. The same commands are run in
+    # every session, so an action's repeats count only where it was erased by itself.
     mixed = set(store.items.ids(id=ids, type=("session_summary", "digest"))) - set(items)
+    mixed |= set(store.items.ids(id=ids, kind=turn_parts.KINDS)) - set(items if len(items) == 1 else ())
     result = Plan(RepeatMatcher(_all_wordings(store, ids - mixed), short_texts, ids))
 
     reworded = _rewordings(store, ids - mixed)
@@ -177,7 +180,7 @@ def _with_derived(store: Store, items: Collection[str]) -> set[str]:
     """The items, the provisional messages that they replaced, and everything derived from either."""
     events = (event for history in store.log.about(items, store.log.head()).values() for event in history)
     ids = {*items, *(id for event in events if event.kind == MESSAGE_OBSERVED for id in event.refs)}
-    return ids | set(store.log.drawn_from(ids))
+    return ids | set(store.log.drawn_from(ids)) | turn_parts.of_messages(store.database, ids)
 
 
 def _all_wordings(store: Store, items: Collection[str]) -> list[str]:

@@ -12,11 +12,13 @@ from lorebook.store.kinds.messages import MESSAGE_OBSERVED
 from lorebook.store.log.events import VERSION, Event
 from lorebook.store.memory.declarations import known_domains
 from lorebook.store.memory.projects import resolve_domain
+from lorebook.store.state import turn_parts
 from lorebook.store.state.fold import fold
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import Declaration, ItemRow, Pause, ProjectKey, Row
 from lorebook.store.store import Store
 
+_CONVERSATION = ("message", *turn_parts.KINDS)
 _RECEIPTS = {BATCH_APPLIED, BATCH_SET_ASIDE}
 _AGENT_ORIGINS: dict[str, tuple[str, ...]] = {
     MESSAGE_OBSERVED: ("import",),
@@ -48,9 +50,9 @@ class Scope:
         former = [merge.name for merge in merges if names.domain(merge.persona, merge.name) in self.domains]
         return replace(self, domains=list(dict.fromkeys((*self.domains, *former))))
 
-    def holds(self, persona: str, domain: str, *, is_message: bool) -> bool:
+    def holds(self, persona: str, domain: str, *, is_conversation: bool) -> bool:
         is_placed = persona in (self.personas or [persona]) and domain in (self.domains or [domain])
-        return is_placed and not (is_message and self.entries_only)
+        return is_placed and not (is_conversation and self.entries_only)
 
 
 def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) -> list[Event]:
@@ -59,24 +61,27 @@ def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) 
         return [event for event in events if not _is_local(event)]
     # A project is recorded before anything is stored in it, and so before its persona is known.
     targets = {event.refs[0] for event in events} | {key.target for key in store.table(ProjectKey).find()}
+    # The parts of a turn lie where its messages lie, which only the state knows.
+    targets |= turn_parts.of_messages(store.database, targets)
+    parts = {row.id: row for row in store.items.find(id=targets, kind=turn_parts.KINDS)}
     names = Names(store.database)
     personas = scope.personas or {persona for persona, _ in store.domains()}
     domains = {
         domain
         for persona in personas
         for domain in known_domains(store.database, persona)
-        if scope.holds(persona, domain, is_message=False)
+        if scope.holds(persona, domain, is_conversation=False)
     }
 
     def is_inside(row: Row) -> bool:
         if isinstance(row, ItemRow | Declaration):
             domain = names.domain(row.persona, row.domain)
-            return scope.holds(row.persona, domain, is_message=row.kind == "message")
+            return scope.holds(row.persona, domain, is_conversation=row.kind in _CONVERSATION)
         return isinstance(row, Pause) or (isinstance(row, ProjectKey) and row.domain in domains)
 
     selected: list[Event] = []
     for target, history in store.log.about(targets, through).items():
-        is_wanted = any(map(is_inside, fold(target, history)))
+        is_wanted = any(map(is_inside, [parts[target]] if target in parts else fold(target, history)))
         own = (event for event in history if event.refs[0] == target and not _is_local(event))
         # An event without text is always safe to send, and an erasure must be sent.
         selected += (event for event in own if is_wanted or not event.body or event.kind in _RECEIPTS)
@@ -94,8 +99,10 @@ def incoming(scope: Scope, events: Sequence[Event], moved: Collection[str]) -> l
     def is_inside(event: Event) -> bool:
         if not {"persona", "domain"} <= (body := event.body or {}).keys():
             return True
-        domain = scope.domains[0] if event.refs[0] in moved else body["domain"]
-        return scope.holds(body["persona"], domain, is_message=event.kind == MESSAGE_OBSERVED)
+        placed_by = event.sources if kind_of(event).item in turn_parts.KINDS else event.refs[:1]
+        is_moved = any(id in moved for id in placed_by)
+        domain = scope.domains[0] if is_moved else body["domain"]
+        return scope.holds(body["persona"], domain, is_conversation=kind_of(event).item in _CONVERSATION)
 
     return [event for event in events if not _is_local(event) and (not scope.is_limited or is_inside(event))]
 

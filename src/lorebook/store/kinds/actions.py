@@ -15,8 +15,11 @@ from lorebook.store.state.rows import Link, Row
 
 
 class _Part(ItemBody):
+    """`ref` is the host's id of the turn."""
+
     session: str
     host: str
+    ref: str
 
 
 class ActionBody(_Part):

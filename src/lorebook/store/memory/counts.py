@@ -31,7 +31,7 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Conversation:
-    """A session in a list. Its `title` is the one that it was imported with, or else its first words."""
+    """A session in a list. Its `title` is the one that its host or its export gave it, or else its first words."""
 
     session: str
     title: str
@@ -81,7 +81,7 @@ def conversations(database: Database, view: View, limit: int, offset: int) -> li
     sizes, reader, found = totals(groups, "session"), Reader(database, view), []
     for session in list(dict.fromkeys(group.session for group in groups if group.session))[offset:][: limit or None]:
         group, first = latest[session], reader.first_message(session)
-        title = clip(first.title or first.text, 160) if first else ""
+        title = clip(reader.title_of(session) or first.title or first.text, 160) if first else ""
         last = times.to_datetime(group.last)
         found.append(Conversation(session, title, group.domain, group.host, sizes[session], last))
     return found

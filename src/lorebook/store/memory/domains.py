@@ -12,6 +12,7 @@ from lorebook.store.kinds.items import ITEM_MOVED
 from lorebook.store.memory.declarations import declare, declared, known_domains
 from lorebook.store.memory.entries import check_is_own
 from lorebook.store.reader import Reader
+from lorebook.store.state import turn_parts
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import ProjectKey
 from lorebook.store.store import Store
@@ -85,6 +86,8 @@ def _check_is_movable(view: View, item: Item) -> None:
     check_is_own(view, item)
     if item.origin == "file":
         raise Refused(f"{item.ref} is one of the persona's files, which belong to personal. Remember it instead.")
+    if item.kind in turn_parts.KINDS:
+        raise Refused(f"[{item.id}] stays with its turn. Move a message of that turn, or session:{item.session}.")
     if item.kind == "note":
         raise Refused(f"{item.ref} is a note, which cannot move. Undo its import, and repeat that with --domain.")
 

@@ -147,7 +147,8 @@ class State:
             changed = [id for id in changed if id not in before or _without_use(rows[id]) != _without_use(before[id])]
             items = [row for target in changed for row in rows[target] if type(row) is ItemRow]
             self._store_items(items, names)
-            self._refold(turn_parts.of_messages(self.database, items), names, through)
+            parts = turn_parts.of_messages(self.database, [row.id for row in items if row.kind == "message"])
+            self._refold(sorted(parts.difference(changed)), names, through)
             if renamed := set(names.renamings) != set(old_names.renamings):
                 involved = {name for row in names.renamings + old_names.renamings for name in (row.name, row.value)}
                 self._rename(involved, names, through)

@@ -5,7 +5,7 @@ in any order of arrival, and also when the messages were moved or forgotten by a
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from lorebook.store.database import Database
 from lorebook.store.state.rows import UNDONE, ItemRow, Link
@@ -14,10 +14,8 @@ from lorebook.store.table import ItemTable, Table
 KINDS = ("action", "session_detail")
 
 
-def of_messages(database: Database, changed: Sequence[ItemRow]) -> list[str]:
-    """The parts that belong to the messages among some changed items, and are not themselves among them."""
-    links = Table(database, Link).find(other=[row.id for row in changed if row.kind == "message"], relation="part_of")
-    return sorted({link.target for link in links} - {row.id for row in changed})
+def of_messages(database: Database, messages: Collection[str]) -> set[str]:
+    return {link.target for link in Table(database, Link).find(other=messages, relation="part_of")}
 
 
 def following_messages(database: Database, parts: Sequence[ItemRow]) -> list[ItemRow]:
