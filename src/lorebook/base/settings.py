@@ -185,6 +185,11 @@ class Config:
             return Value(key, "off", "default")
         return Value(key, setting.default, "default")
 
+    @property
+    def awaits_consent_to_actions(self) -> bool:
+        """Whether actions are off only because 0.1.0 made this home, and its user has not been asked yet."""
+        return self.explain("capture-actions") == Value("capture-actions", "off", "default")
+
     def providers(self) -> dict[str, dict[str, Any]]:
         tables = self._file.get("providers", {})
         return (

@@ -16,7 +16,7 @@ from lorebook.base.lazy import lazy_imports
 from lorebook.base.markers import BRIEFING_LIMIT
 from lorebook.base.redaction import storable
 from lorebook.base.values.citations import Range
-from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Remembered, Session
+from lorebook.base.values.items import ACTION_TYPES, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Remembered, Session
 from lorebook.base.values.search import SCOPES, Filters, Hit, Request, SearchResult, parse_session
 from lorebook.base.values.views import PERSONAL
 from lorebook.store import session_cache
@@ -97,7 +97,7 @@ class MemoryApi(BaseApi):
         typing: bool = False,
         counts: bool = True,
     ) -> SearchResult:
-        """Find messages, entries and notes. `type` is an entry type or a kind; `all` searches every domain.
+        """Find messages, entries, notes and actions. `type` is an entry type or a kind; `all` searches every domain.
 
         With filters and no query, the hits are the newest items that pass them. `as_of` searches what was held true
         at that time. Unless there are filters or the `scope` is `memory`, sources are searched too. The usual
@@ -161,6 +161,24 @@ class MemoryApi(BaseApi):
         """The latest messages, oldest first. A limit of 0 gives all of them."""
         return self._reader(all).timeline(parse_session(session) if session else None, bounded(limit))
 
+    def actions(
+        self,
+        query: str = "",
+        *,
+        session: str | None = None,
+        type: str | None = None,
+        failed: bool = False,
+        limit: int = 20,
+        all: bool = False,
+    ) -> list[Item]:
+        """The latest things that agents did, oldest first. A limit of 0 gives all of them.
+
+        Each word of the `query` has to be in an action's text, its description or its error lines.
+        """
+        check_choice("type", type or "", ACTION_TYPES)
+        words, session = storable(query).split()[: limits.SEARCHED_TERMS], session and parse_session(session)
+        return self._reader(all).actions(words, session or None, type or None, failed=failed, limit=bounded(limit))
+
     def sessions(self, *, limit: int = 20, offset: int = 0, all: bool = False) -> list[counts.Conversation]:
         """The sessions, the most recently active first. A limit of 0 gives all of them."""
         core, view, _ = self._settled(all)
@@ -172,7 +190,7 @@ class MemoryApi(BaseApi):
         return counts.activity(core.store.database, view, since)
 
     def export(self, *, all: bool = False) -> list[Item]:
-        """Every message, entry and note in view."""
+        """Every message, entry, note and action in view."""
         return list(self._reader(all).everything())
 
     def brief(self, *, limit: int = BRIEFING_LIMIT, window: int | None = None) -> briefing.Briefing:

@@ -150,6 +150,10 @@ class _Doctor:
         if file := pause_check.opted_out(self.site.config.folder):
             findings.append(Finding("capture", "warning", f"{file} turns capture off.", "To capture, delete it."))
         yield from findings or [Finding("capture", "ok", "The inbox takes records, and all are in the log.")]
+        if self.site.config.awaits_consent_to_actions:
+            detail = "Agents' commands, errors and edits are not kept, since this home began before they could be."
+            fix = "Run `lorebook config set capture-actions full` and import your transcripts again, or set it to off."
+            yield Finding("actions", "warning", detail, fix)
 
     def search(self) -> Iterator[Finding]:
         result = run_probe(self.core, _PROBE)

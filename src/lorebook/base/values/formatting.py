@@ -1,9 +1,10 @@
 """Recalled text as a model gets it: dated, attributed, and unable to close its own fence."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from lorebook.base import markers
-from lorebook.base.values.items import Item
+from lorebook.base.values.items import Item, Session
 
 
 def fence(lines: Iterable[str]) -> str:
@@ -64,6 +65,24 @@ def cite_action(action: Item, length: int) -> str:
     error = f" → {clip(action.error, length)}" if action.error else ""
     kind = str(action.type).replace("_", " ")
     return escape_markers(f"- [{action.id}] {kind}{outcome(action)}: {clip(action.text, length)}{error}")
+
+
+def with_actions(messages: Sequence[Item], actions: Sequence[Item]) -> list[Item]:
+    """Messages in their order, with each turn's actions between its prompt and its reply."""
+    waiting = defaultdict[str | None, list[Item]](list)
+    for action in actions:
+        waiting[action.ref].append(action)
+    merged: list[Item] = []
+    for message in messages:
+        done = waiting.pop(message.ref, [])
+        merged += [message, *done] if message.role == "user" else [*done, message]
+    return merged
+
+
+def about_session(session: Session) -> list[str]:
+    """A line each for a session's title, its last recap and its links, as far as it has them."""
+    details = {"Title": session.title, "Last recap": "".join(session.recaps[-1:]), "Links": " ".join(session.links)}
+    return [escape_markers(f"{name}: {clip(text, 600)}") for name, text in details.items() if text]
 
 
 def counted(count: int, one: str, many: str = "") -> str:

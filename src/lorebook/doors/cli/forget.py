@@ -92,7 +92,7 @@ def _erasure(erasure: "Erasure") -> Iterator[str]:
 
 def _listed(items: "list[Mention]", *, with_text: bool) -> Iterator[str]:
     for item in items[:_SHOWN]:
-        what = f"note {item.ref}" if item.kind == "note" else item.kind
+        what = f"note {item.ref}" if item.kind == "note" else item.kind.replace("_", " ")
         text = f": {item.text or '(forgotten)'}" if with_text else ""
         yield harmless(f"  [{item.id}] {item.time.astimezone():%F} {what} in {item.persona}'s {item.domain}{text}")
     if len(items) > _SHOWN:

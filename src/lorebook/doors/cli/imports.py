@@ -63,6 +63,7 @@ def import_(words: tuple[str, ...], **options: Any) -> None:
 
 def describe_import(report: ImportReport) -> Iterator[str]:
     added = [counted(report.added, "message")]
+    added += [counted(report.actions, "action")] if report.actions else []
     added += [counted(report.notes, "note")] if report.notes else []
     added += [counted(report.entries, "entry", "entries")] if report.entries else []
     updated = f"{report.updated:,} completed, " if report.updated else ""
@@ -70,12 +71,14 @@ def describe_import(report: ImportReport) -> Iterator[str]:
     yield f"Read {counted(sum(report.files.values()), 'file')}: {outcome}."
     for reason, count in report.skipped.items():
         yield f"Skipped {count:,}: {reason}."
+    for reason, count in report.left_out.items():
+        yield f"Left out by design, {count:,}: {reason}."
     if report.job and not report.dry_run:
         yield f"`lorebook import undo {report.job}` takes this back."
 
 
 def _job(job: JobStatus) -> str:
-    added = sum((job.result or {}).get(kind, 0) for kind in ("added", "notes", "entries"))
+    added = sum((job.result or {}).get(kind, 0) for kind in ("added", "notes", "entries", "actions"))
     outcome = {
         "done": f"done; its last run added {added:,}",
         "interrupted": "interrupted; `lorebook import resume` continues it",

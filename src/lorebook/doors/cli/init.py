@@ -22,6 +22,11 @@ from lorebook.hosts.host import Host
 from lorebook.hosts.setup import Report, is_present
 from lorebook.personas.folders import SAMPLES
 
+_ACTIONS_OFFER = (
+    "Lorebook can now also remember what agents did: their commands, up to eight error lines of each, the paths that "
+    "they edited, and their subagents' reports. Secrets are removed first. This home has kept no tool output so far."
+)
+
 
 @dataclass
 class _Found:
@@ -65,6 +70,9 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
         if persona := persona or (_ask_for_persona(book) if asks else None):
             book.configure("default-persona", persona)
         book.brief()
+        if asks and book.config.awaits_consent_to_actions:
+            click.echo(f"{_ACTIONS_OFFER}\n", err=True)
+            book.configure("capture-actions", "full" if _agrees("Keep those too?") else "off")
     elif persona and persona not in os.listdir(SAMPLES):
         book.personas.path(persona)
     persona = persona or book.config.default_persona

@@ -22,7 +22,7 @@ Example: lorebook search "why did we drop redis"
 # For each heading of the help: its commands, and the module that defines each.
 _COMMANDS = {
     "Start": {"init": "init", **dict.fromkeys((*_LAUNCHERS, "install", "uninstall"), "hosts")},
-    "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "brief"), "search")
+    "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "actions", "brief"), "search")
     | {"why": "entries", "gui": "gui"},
     "Change memory": {"remember": "remember", "forget": "forget"}
     | dict.fromkeys(("correct", "done", "undo", "pin"), "entries")

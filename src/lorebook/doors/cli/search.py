@@ -10,8 +10,8 @@ import click
 from lorebook.app.api import Lorebook
 from lorebook.base.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
 from lorebook.base.values.citations import Findings, Lines, Range, note_on
-from lorebook.base.values.formatting import label
-from lorebook.base.values.items import Item, Session
+from lorebook.base.values.formatting import about_session, cite_action, full_text, label, with_actions
+from lorebook.base.values.items import ACTION_TYPES, Item, Session
 from lorebook.base.values.search import FILTERS, SCOPES, Hit
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_memory, show
@@ -90,10 +90,12 @@ def get(id: str, around: int, everywhere: bool) -> None:
     if isinstance(found, Range):
         _show_audited(book, vars(found) | {"text": found.text}, [_lines(found)])
     elif isinstance(found, Session):
-        _show_audited(book, {"id": found.id, "text": found.text} | vars(found), _conversation(found.messages))
+        _show_audited(book, {"id": found.id, "text": found.text} | vars(found), _session(found))
     else:
         marked = found.id if found.kind == "message" else None
-        _show_audited(book, found, _conversation((*found.before, found, *found.after), marked))
+        _show_audited(
+            book, found, _conversation(with_actions([*found.before, found, *found.after], found.actions), marked)
+        )
 
 
 @common.command(shared=common.WIDE_REMOTE_VIEW)
@@ -107,6 +109,27 @@ def timeline(session: str | None, limit: int, everywhere: bool) -> None:
     messages = open_memory().timeline(session=session, limit=limit, all=everywhere)
     empty = "No messages here yet. Start a host with `lorebook claude`, or look further with --all."
     show({"messages": messages}, _conversation(messages) if messages else empty)
+
+
+@common.command(shared=common.WIDE_VIEW)
+@click.argument("query", nargs=-1)
+@click.option("--session", metavar="ID", help="Only in this session.")
+@click.option("--type", type=click.Choice(ACTION_TYPES), help="Only actions of this type.")
+@click.option("--failed", is_flag=True, help="Only what failed.")
+@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
+def actions(query: tuple[str, ...], everywhere: bool, **choice: Any) -> None:
+    """List what agents did: commands, edits, commits and tasks.
+
+    Each word of the query has to be in the command, its description or its error lines.
+
+    Example: lorebook actions --failed pytest
+    """
+    book = common.open_book()
+    found = book.actions(" ".join(query), all=everywhere, **choice)
+    empty = "No action matches here. Look further with --all."
+    if book.setting("capture-actions").value == "off":
+        empty = "No action matches, and none is being kept. `lorebook config set capture-actions full` starts that."
+    _show_audited(book, {"actions": found}, list(map(_action, found)) or [empty])
 
 
 @common.command(shared=common.REMOTE_VIEW)
@@ -149,21 +172,33 @@ def _lines(lines: Lines) -> str:
     return f"{click.style(harmless(f'[{lines.id}]'), fg='cyan')} {click.style(heading, dim=True)}\n{body}"
 
 
+def _action(action: Item) -> str:
+    return _item(replace(action, text=full_text(action.text, action.description, action.error)), action.domain)
+
+
 def _hit(hit: Hit) -> str:
     signals = ", ".join(f"{name} {value:+.2f}" for name, value in (hit.signals or {}).items() if round(value, 2))
     explanation = click.style(f"  score {hit.score:.2f}: {signals}\n", dim=True) if hit.signals else ""
     return f"{_item(hit, hit.domain)}{explanation}"
 
 
+def _session(session: Session) -> Iterator[str]:
+    yield from (harmless(line) for line in about_session(session))
+    yield from _conversation(with_actions(session.messages, session.actions))
+
+
 def _conversation(items: Iterable[Item], marked: str | None = None) -> Iterator[str]:
     session = None
     for item in items:
+        if item.kind == "action" and session:
+            yield click.style(harmless(f"  {cite_action(item, 200)}"), dim=True)
+            continue
         if item.kind == "message" and item.session != session:
             session = item.session
             heading = f"session:{session}  {item.domain}  {item.title or ''}".rstrip()
             yield click.style(harmless(f"{heading}\n"), bold=True)
         details = [item.branch or "", *item.files] if item.kind == "message" else [item.domain]
-        yield _item(item, *details, "◀" if item.id == marked else "")
+        yield _action(item) if item.kind == "action" else _item(item, *details, "◀" if item.id == marked else "")
 
 
 def _item(item: Item, *details: str) -> str:

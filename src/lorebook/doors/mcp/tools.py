@@ -9,8 +9,17 @@ from pydantic import Field
 
 from lorebook.app.api import Lorebook
 from lorebook.base.values.citations import Findings, Range, note_on, quote_lines
-from lorebook.base.values.formatting import cite, clip, escape_markers, fence, quote
-from lorebook.base.values.items import EntryType, Session
+from lorebook.base.values.formatting import (
+    about_session,
+    cite,
+    cite_action,
+    clip,
+    escape_markers,
+    fence,
+    quote,
+    with_actions,
+)
+from lorebook.base.values.items import EntryType, Item, Session
 from lorebook.base.values.search import Scope
 from lorebook.base.values.views import PERSONAL
 from lorebook.distill.foreground import Written
@@ -41,8 +50,8 @@ class Tools:
     def memory_search(
         self, query: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8, scope: Scope = "all", **filters: Any
     ) -> str:
-        """Search past conversations, entries, notes and the project's repository by keyword and meaning. \
-"Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, entry, note or an entry type. \
+        """Search past conversations, commands and errors, entries, notes and the project's repository by keyword and meaning. \
+"Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, action, entry, note or an entry type. \
 as_of: what held then."""
         result = self._book.search(query, limit=limit, scope=scope, **filters)
         lines = [cite(hit, 600 if len(result.hits) <= 10 else 240) for hit in result.hits]
@@ -57,19 +66,23 @@ as_of: what held then."""
         return "\n".join((*groups, *result.warnings))
 
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
-        """Read an id in full with the turns around it, or session:<id>, a note's path, or a citation's \
+        """Read an id in full with the turns around it and its commands, or session:<id>, a note's path, or a citation's \
 lines (change the range to read on)."""
         found = self._book.get(id, counts=not self._conversation.read_only)
         if isinstance(found, Range):
             text = quote_lines(found, f"of {found.lines_in_file} lines")
         elif isinstance(found, Session):
-            text = "\n".join(map(quote, found.messages))
+            text = "\n".join((*about_session(found), *map(_in_session, with_actions(found.messages, found.actions))))
         else:
             details = [f"session:{found.session}"] if found.session else []
             details += [f"branch {found.branch}"] if found.branch else []
             details += [f"files {', '.join(found.files)}"] if found.files else []
             before, after = ([cite(item, 400) for item in side] for side in (found.before, found.after))
-            text = "\n".join((*before, quote(found), *after, escape_markers(clip("; ".join(details), 600)))).strip()
+            # The actions come last: a turn may have hundreds, and its words are on the first page.
+            done = ["This turn's actions:", *map(_in_session, found.actions)] if found.actions else []
+            text = "\n".join(
+                (*before, quote(found), *after, escape_markers(clip("; ".join(details), 600)), *done)
+            ).strip()
         page = text[offset:].encode()[: RESULT_LIMIT - 200].decode(errors="ignore")
         end = offset + len(page)
         return fence([page]) + (f"\nMore follows: call again with offset {end}." if end < len(text) else "")
@@ -157,3 +170,7 @@ def fit_lines(lines: Sequence[str], room: int, *, last_first: bool = False) -> s
     left_out = sum(used > room for used in sizes)
     kept = lines[left_out:] if last_first else lines[: len(lines) - left_out]
     return fence(kept) + (f"\n{left_out} more left out for lack of room." if left_out else "")
+
+
+def _in_session(item: Item) -> str:
+    return cite_action(item, 300) if item.kind == "action" else quote(item)

@@ -59,4 +59,4 @@ def item(visit: Visiting, id: str) -> Response:
         return visit.render("entry", why=why, steps=steps[::-1])
     if found.kind == "message" and found.session:
         return RedirectResponse(f"{visit.url('/session', id=found.session, at=found.id)}#{found.id}", 303)
-    return visit.render("note", item=found)
+    return visit.render("note" if found.kind == "note" else "action", item=found)
