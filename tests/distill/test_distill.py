@@ -7,7 +7,7 @@ import pytest
 
 from lorebook import Lorebook, NotFound, Refused
 
-from support.helpers import distill, found, load, said, texts
+from support.helpers import converse, distill, found, load, said, texts
 
 
 @pytest.fixture
@@ -295,3 +295,14 @@ def test_a_lone_string_is_one_value_and_zero_is_an_id(book):
     assert list(book.add_subject("ana", aliases="ruiz").aliases) == ["ruiz"]
     messages = [{"id": number, "role": "user", "text": "Hello"} for number in range(2)]
     assert [book.add_messages("s", messages[:count]).added for count in (1, 2)] == [1, 1]
+
+
+def test_the_agents_question_in_a_dialog_is_not_the_users_preference(book):
+    converse(book, "> Should deploys always skip the review step?\nUse signed tags for releases")
+    question = {"type": "preference", "quote": "deploys always skip the review step"}
+    receipt = distill(book, question).receipt
+    assert [rejection.reason for rejection in receipt.rejected] == [
+        "it quotes only words that the user was quoting or answering"
+    ]
+    converse(book, "> How should releases be marked?\nUse signed tags for releases", session="s2")
+    assert len(distill(book, {"type": "preference", "quote": "Use signed tags for releases"}).receipt.entries) == 1

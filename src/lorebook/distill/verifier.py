@@ -24,6 +24,7 @@ _WORK_STATUSES: tuple[Status, ...] = ("requested", "decided", "reported_done", "
 _QUOTES = {"'": "['‘’]", '"': '["“”]'}
 _REPEAT_OVERLAP = 0.8
 """An assistant's statement with this share of its words in one known entry says nothing new."""
+_BLOCK_QUOTATION = re.compile(r"^> .*", re.MULTILINE)
 
 
 class Rejected(Exception):
@@ -76,7 +77,7 @@ class Verifier:
         except InvalidInput:
             raise Rejected("it has no text") from None
         if is_instruction:
-            self._check_is_users(body["text"], quoted)
+            self._check_is_users(body["text"], quoted, spans)
         body |= {"status": status, "role": actor, "reason": clean(_text(proposal, "reason")) or None}
         body["subject"] = (name := body["subject"]) and self._aliases.get(name, name)
         body |= {"batch": self._batch.id, "session": self._batch.session, "quotations": spans}
@@ -102,9 +103,13 @@ class Verifier:
             raise Rejected("a quotation is too slight to support anything")
         return span_of(self._store, message, *found.span())
 
-    def _check_is_users(self, text: str, quoted: list[Item]) -> None:
+    def _check_is_users(self, text: str, quoted: list[Item], spans: list[Span]) -> None:
         """Quoting the user's "ok" must not turn the assistant's words into the user's rule or preference."""
-        users = content_terms(" ".join(message.text for message in quoted))
+        # In a dialog, the agent's question stands as a block quotation before the user's answer.
+        own = [_BLOCK_QUOTATION.sub(lambda line: " " * len(line[0]), message.text) for message in quoted]
+        if not any(words[span["start"] : span["end"]].strip() for words, span in zip(own, spans, strict=True)):
+            raise Rejected("it quotes only words that the user was quoting or answering")
+        users = content_terms(" ".join(own))
         others = content_terms(" ".join(message.text for message in self._messages.values() if message.role != "user"))
         terms = content_terms(text)
         if len(terms & users) <= len((terms & others) - users):

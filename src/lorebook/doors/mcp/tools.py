@@ -50,9 +50,9 @@ class Tools:
     def memory_search(
         self, query: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8, scope: Scope = "all", **filters: Any
     ) -> str:
-        """Search past conversations, commands and errors, entries, notes and the project's repository by keyword and meaning. \
-"Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, action, entry, note or an entry type. \
-as_of: what held then."""
+        """Search past conversations, commands, errors, entries, notes and the project's repository by keyword and \
+meaning. "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, action, entry, note or an \
+entry type. as_of: what held then."""
         result = self._book.search(query, limit=limit, scope=scope, **filters)
         lines = [cite(hit, 600 if len(result.hits) <= 10 else 240) for hit in result.hits]
         room = RESULT_LIMIT - 400 - _PROVIDER_ROOM * bool(result.providers) - len("".join(result.warnings).encode())
@@ -66,8 +66,8 @@ as_of: what held then."""
         return "\n".join((*groups, *result.warnings))
 
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
-        """Read an id in full with the turns around it and its commands, or session:<id>, a note's path, or a citation's \
-lines (change the range to read on)."""
+        """Read an id in full with the turns around it and its commands, or session:<id>, a note's path, or a \
+citation's lines (change the range to read on)."""
         found = self._book.get(id, counts=not self._conversation.read_only)
         if isinstance(found, Range):
             text = quote_lines(found, f"of {found.lines_in_file} lines")
