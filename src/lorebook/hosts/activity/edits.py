@@ -1,11 +1,29 @@
 """Hashes of the lines that an edit added, by which a line can be traced to its turn. Their text is never kept."""
 
+from binascii import crc32
 from collections.abc import Iterable
 from itertools import islice
 
 from lorebook.base import limits
-from lorebook.base.ids import derived_id
+from lorebook.base.redaction import without_secrets
+from lorebook.base.secret_files import is_secret_file
+
+_PUNCTUATION = "()[]{}<>,;:.'\"`/\\*#=-|"
 
 
 def line_hashes(path: str, lines: Iterable[str]) -> list[str]:
-    return [derived_id(line.strip())[:6] for line in islice(lines, limits.HASHED_LINES) if line.strip()]
+    """Each hash once. A line with a secret has none, since guesses at the secret could be checked against it."""
+    if is_secret_file(path):
+        return []
+    text = "\n".join(islice(lines, limits.HASHED_LINES))
+    if len(text) > limits.SCANNED_OUTPUT_CHARACTERS:
+        text = text[: limits.SCANNED_OUTPUT_CHARACTERS].rpartition("\n")[0]
+    unchanged = set(without_secrets(text, keep_lines=True).split("\n"))
+    hashes = (line_hash(line) for line in dict.fromkeys(text.split("\n")) if line in unchanged)
+    return list(dict.fromkeys(filter(None, hashes)))
+
+
+def line_hash(line: str) -> str | None:
+    """Spacing does not count, since formatters change it. A line of mere punctuation could be anybody's."""
+    packed = "".join(line.split())
+    return f"{crc32(packed.encode(errors='replace')):08x}" if packed.strip(_PUNCTUATION) else None

@@ -8,7 +8,7 @@ from lorebook.base import limits
 from lorebook.base.redaction import clean
 from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import PLAN_LABEL, REPORT_LABEL, Action, Turn
-from lorebook.hosts.activity import edits, output, shell
+from lorebook.hosts.activity import edits, git_results, output, shell
 
 
 class TurnActivity:
@@ -32,16 +32,18 @@ class TurnActivity:
         if shell.only_looks(command) and status != "rejected":
             self._left_out["command that only looks"] += 1
             return
+        # What a host says of a rejection is not the command's output.
+        printed = "" if status == "rejected" else output.readable(printed)
         errors = output.error_lines(command, printed, has_failed=status == "failed")
         # A test that fails behind a pipe exits with 0.
         status = "failed" if errors and status == "ok" else status
-        text, description = shell.as_stored(command), clean(description)[: limits.ERROR_LINE_CHARACTERS]
-        action = Action(key=call, type="command", text=text, time=time, status=status, exit=exit)
-        action.error, action.description = "\n".join(errors), description
+        action = Action(key=call, type="command", text=shell.as_stored(command), time=time, status=status, exit=exit)
+        action.error = "\n".join(errors)
+        action.description = shell.shortened(clean(description), limits.ERROR_LINE_CHARACTERS)
         self._add(action)
-        for commit, subject in output.commits(command, printed):
+        for commit, subject in git_results.commits(command, printed):
             self._add(Action(key=f"{call} {commit}", type="commit", text=f"{commit} {subject}".strip(), time=time))
-        for url in output.pull_requests(command, printed):
+        for url in git_results.pull_requests(command, printed):
             self._add(Action(key=f"{call} {url}", type="pull_request", text=url, time=time))
 
     def edit(self, call: str, time: int, path: str, added: Iterable[str] = (), *, status: ActionStatus = "ok") -> None:
@@ -53,7 +55,7 @@ class TurnActivity:
     def task(self, task: str, time: int, text: str, status: ActionStatus) -> None:
         """`task` is its id in the session, or else its text. An update need not repeat the `text`."""
         earlier = self._turn.actions.get(key := f"task {task}")
-        text = text[: limits.DETAIL_CHARACTERS] or (earlier.text if earlier else "")
+        text = shell.shortened(clean(text), limits.DETAIL_CHARACTERS) or (earlier.text if earlier else "")
         self._add(Action(key=key, type="task", text=text, time=time, status=status))
 
     def answer(self, question: str, answer: str) -> None:

@@ -1,14 +1,137 @@
-"""Reading a shell command: whether it does anything, and what is stored of it."""
+"""Reading a shell command: whether it does anything, what its output may hold, and what is stored of it."""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 
 from lorebook.base import limits
 from lorebook.base.redaction import clean
+from lorebook.hosts.activity.shell_syntax import WORD, SimpleCommand, simple_commands, without_here_documents
+
+CUT = " [cut]"
+_LEFT_OUT = "[text left out]"
+
+# Commands that only read, as patterns for the start of `invocation()`. These print text that was there before:
+_PRINTS_STORED_TEXT = (
+    r"(?:[bz]?cat|bat|tac|nl|head|tail|less|more|[efz]?grep|rg|ag|ack|g?sed|g?awk|jq|yq|cut|sort|uniq|tr|column|fold"
+    r"|paste|comm|diff|od|xxd|hexdump|strings|base64|printenv|journalctl|(?i:get-content|select-string)"
+    r"|git (?:diff|log|show|blame|grep|cat-file|reflog(?! expire| delete)|stash show)"
+    r"|gh (?:\w+ (?:view|diff|checks)|api)|(?:docker|docker compose|podman|kubectl) logs|go doc"
+    r"|lorebook (?:search|recall|context|get|timeline|actions|sessions|why))(?: |$)"
+)
+# And these print names and facts, or nothing:
+_PRINTS_FACTS = (
+    r"(?:cd|pushd|popd|pwd|ls|tree|find|fd|stat|file|wc|du|df|cmp|which|type|command -[vV]|basename|dirname|realpath"
+    r"|readlink|echo|printf|true|false|exit|test|\[\[?|:|for \w+ in|read|sleep|whoami|id|uname|ps|pgrep|lsof"
+    r"|(?:sha\d*|md5)sum|(?i:get-childitem|get-location|select-object|test-path)|go (?:env|version)"
+    r"|git (?:status|shortlog|describe|rev-parse|rev-list|merge-base|ls-files|ls-tree|ls-remote|show-ref|for-each-ref"
+    r"|check-ignore|(?:stash|worktree) list|config (?:--\w+ )?(?:--get[\w-]*|--list|-l)|remote(?: -v$|$| show| get-url)"
+    r"|(?:branch|tag)(?: -[arv]+| --(?:all|show-current|sort=\S+))*(?:$| -l| --(?:list|contains|(?:no-)?merged)))"
+    r"|gh (?:\w+ (?:list|status)|search)|date(?= \+|$))(?: |$)"
+)
+# The arguments with which one of them writes or runs something after all.
+_ACTS_AFTER_ALL = (
+    r"(?s)(?:g?sed|yq)\b.* (?:-[a-zA-Z]{0,4}i|--in-?place)"
+    r"|g?sed\b.*[\s;{/\d$](?:[gp]?[wW] +\S|e(?: |$))"
+    r"|g?awk\b.*(?:system ?\(|inplace|getline|print[^;}]{0,200}[>|]| -f )"
+    r"|find .*-(?:delete|fprint|fls|(?:exec|ok)(?:dir)? (?!(?:cat|grep|head|ls|stat|wc) ))"
+    r"|fd\b.* (?:-[xX]|--exec)|rg .*--pre[ =]|(?:sort|tree|base64)\b.* -[a-z]{0,4}o|(?:git|sort) .*--output"
+    r"|(?:uniq|xxd)(?: -\S++)* [^-\d]\S*+ [^-]|go env -[wu]|journalctl .*--(?:vacuum|rotate)"
+    r"|gh api.* (?:-[XfF]|--(?:method|field|raw-field|input))"
+)
 
 
 def only_looks(command: str) -> bool:
-    return re.fullmatch(r"\s*(ls|cat|grep|git status)\b[^;&|>]*", command) is not None
+    """Whether every part merely reads. What cannot be understood is taken to do something."""
+    return len(command) <= limits.SCANNED_OUTPUT_CHARACTERS and all(map(is_looking, parts(command)))
+
+
+def is_looking(part: SimpleCommand) -> bool:
+    text = invocation(part)
+    reads = not text or re.match(_PRINTS_STORED_TEXT, text) or re.match(_PRINTS_FACTS, text)
+    return bool(reads) and part.is_understood and not part.written and not re.match(_ACTS_AFTER_ALL, text)
+
+
+def prints_stored_text(command: str) -> bool:
+    """Whether the output may hold a file, a diff or an old log. A log that the command itself wrote does not count."""
+    logs = {file for part in parts(command) if not re.match("echo|printf|cat", part.program) for file in part.written}
+    for part in parts(command):
+        if part.is_filter or part.written or not logs.isdisjoint(part.words):
+            continue
+        if re.match(_PRINTS_STORED_TEXT, invocation(part)):
+            return True
+        # Through another program, as in `ssh host cat file` or `python -c "print(open(...).read())"`.
+        if part.program not in ("git", "gh") and re.search(r" cat |\bopen\(|read_text|readFile", invocation(part)):
+            return True
+    return False
+
+
+@lru_cache(maxsize=1)
+def parts(command: str) -> list[SimpleCommand]:
+    """The simple commands, with those in substitutions and in `sh -c`. Each command is asked about several times."""
+    return list(_nested_commands(without_here_documents(command[: limits.SCANNED_OUTPUT_CHARACTERS]), depth=2))
+
+
+def invocation(part: SimpleCommand) -> str:
+    """The words as one text, without the options that Git takes before its subcommand."""
+    start = 1
+    while part.program == "git" and start < len(part.words) and part.words[start].startswith("-"):
+        start += 2 if part.words[start] in ("-C", "-c") else 1
+    return " ".join([part.program, *part.words[start:]])
 
 
 def as_stored(command: str) -> str:
-    return clean(command)[: limits.COMMAND_CHARACTERS]
+    """Redacted, and without the text that it would put into a file."""
+    script = without_here_documents(command[: limits.SCANNED_OUTPUT_CHARACTERS])
+    if len(command) > limits.SCANNED_OUTPUT_CHARACTERS:
+        # Half a secret would not be recognised.
+        script = script[: max(map(script.rfind, " \n")) + 1].rstrip() + CUT
+    script = clean(_without_written_text(script))
+    if len(script) > limits.ARGUMENT_CHARACTERS or "\n" in script:
+        script = re.sub(WORD, _shortened_argument, script)
+    return shortened(script, limits.COMMAND_CHARACTERS)
+
+
+def shortened(text: str, limit: int) -> str:
+    """`text` must have been redacted."""
+    return text if len(text) <= limit else text[: limit - len(CUT)] + CUT
+
+
+def _nested_commands(script: str, depth: int) -> Iterator[SimpleCommand]:
+    for part in simple_commands(script):
+        scripts = part.substitutions
+        if depth and len(part.words) == 3 and re.match(r"(?:ba|z|da)?sh -l?c ", invocation(part)):
+            scripts, part.words = [*scripts, part.words[2]], []
+        part.is_understood &= bool(depth or not scripts)
+        yield part
+        for inner in scripts if depth else ():
+            yield from _nested_commands(inner, depth - 1)
+
+
+def _without_written_text(script: str) -> str:
+    if not ("echo" in script or "printf" in script or "<<<" in script):
+        return script
+    spans = list[tuple[int, int]]()
+    reaches_file = is_in_written_group = False
+    for part in reversed(list(simple_commands(script))):
+        reaches_file = bool(part.written) or part.program == "tee" or (part.is_piped and reaches_file)
+        # The redirection in `{ echo a; echo b; } > file` has no program, and is taken to hold for all before it.
+        is_in_written_group |= reaches_file and not part.program
+        if reaches_file or is_in_written_group:
+            spans += part.here_string_spans
+            if part.program in ("echo", "printf") and part.argument_spans:
+                spans.append((part.argument_spans[0][0], part.argument_spans[-1][1]))
+    kept, position = list[str](), 0
+    for start, end in sorted(spans):
+        kept += script[position:start], _LEFT_OUT
+        position = max(position, end)
+    return "".join(kept) + script[position:]
+
+
+def _shortened_argument(match: re.Match[str]) -> str:
+    """A long argument is a script, a message or a file's contents. Its start says which."""
+    word = match[0]
+    if len(word) <= limits.ARGUMENT_CHARACTERS and (word.count("\n") < 2 or word.startswith('"$(cat <<')):
+        return word
+    start = (word[0] + word[1:].lstrip()).partition("\n")[0]
+    return start[: limits.ARGUMENT_CHARACTERS // 4] + CUT + (word[-1] if word[-1] in "'\"" else "")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lorebook.base.files import decode
 from lorebook.base.redaction import without_secrets
+from lorebook.base.secret_files import SECRET_PATH
 
 GENERATED, SECRET = "generated", "secret"
 
@@ -12,10 +13,7 @@ NOT_FILES = {"120000": "symbolic link", "160000": "submodule"}
 """The entries of a Git tree that are not files, by their mode."""
 
 _BY_PATH = {
-    SECRET: r"(^|/)(\.env(\.(?!example|sample|template|dist)[\w.-]+)?|id_(rsa|dsa|ecdsa|ed25519)"
-    r"|\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)|(credentials|secrets?)(\.(json|ya?ml|toml|ini))?)$"
-    r"|\.(pem|key|p12|pfx|jks|keystore|tfstate|env|envrc)$|(^|/)\.(docker|aws|kube|ssh|gnupg)/"
-    r"|(^|/)\.?secrets?/([^.]*|.*\.(txt|json|ya?ml|toml|ini))$",
+    SECRET: SECRET_PATH,
     "vendored": r"(^|/)(node_modules|_?vendor(ed)?|third[_-]?party|bower_components|site-packages|\.venv)/",
     GENERATED: r"(^|/)(dist|__generated__|[\w.-]+\.egg-info)/"
     r"|(^|/)(package-lock\.json|pnpm-lock\.yaml|go\.sum|pkg-info)$"
