@@ -12,7 +12,7 @@ from lorebook.hosts.activity.error_patterns import SOUNDS_LIKE_AN_ERROR, LineKin
 _ESCAPE = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\a\x1b\n]*+(?:\a|\x1b\\)?|[()].|.)"
 _INVISIBLE = r"[\a\u200b-\u200f\u202a-\u202e\u2066-\u2069]"
 _BINARY = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffd]"
-_MESSAGE = r"(?!hint:)[\w\[][^\s=]*+(?:=\w*+)? ++[^=\s]"
+_MESSAGE = r"(?!hint:)[\w\[][^\s=]*+(?:=error)? ++[^=\s]"
 """Unlike indented code, a line of a diff, a setting or a piece of a key."""
 _CHECKS = r"test|spec\b|check|lint|build|\b(?:vet|tsc|make|mypy|cargo|mvnw?|gradlew?)\b"
 _PROOF = ("test", "diagnostic", "summary")
@@ -80,7 +80,8 @@ def _shows_failure(command: str, output: str) -> bool:
 
 def _most_telling(lines: list[_Line]) -> list[_Line]:
     tests = [line for line in lines if line.kind == "test"]
-    causes = [line for line in lines if line.kind in ("error", "detail")]
+    start = 0 if tests else _end_of_passing_run(lines)
+    causes = [line for line in lines[start:] if line.kind in ("error", "detail")]
     diagnostics = [line for line in lines if line.kind == "diagnostic"]
     # The nearest to a failure come first, or else the last.
     anchors = [line.number for line in tests or diagnostics or lines[-1:]]
@@ -90,6 +91,12 @@ def _most_telling(lines: list[_Line]) -> list[_Line]:
     # However many tests fail, leave room to say why.
     names = _distinct(tests)[: limits.ERROR_LINES - len(causes[:2])]
     return (names + causes + summaries[:2])[: limits.ERROR_LINES]
+
+
+def _end_of_passing_run(lines: list[_Line]) -> int:
+    """What was logged before it was expected. A count of passes may be followed by one of failures, though."""
+    last = max((line.number for line in lines if line.kind == "passed"), default=0)
+    return 0 if any(line.kind == "summary" for line in lines[last : last + 3]) else last
 
 
 def _unrecognised_error(lines: list[_Line], *, has_summary: bool) -> list[_Line]:

@@ -111,21 +111,29 @@ def _nested_commands(script: str, depth: int) -> Iterator[SimpleCommand]:
 def _without_written_text(script: str) -> str:
     if not ("echo" in script or "printf" in script or "<<<" in script):
         return script
-    spans = list[tuple[int, int]]()
+    kept, position = list[str](), 0
+    for start, end in sorted(_written_spans(script, depth=1)):
+        kept += script[position:start], _LEFT_OUT
+        position = max(position, end)
+    return "".join(kept) + script[position:]
+
+
+def _written_spans(script: str, depth: int) -> Iterator[tuple[int, int]]:
     reaches_file = is_in_written_group = False
     for part in reversed(list(simple_commands(script))):
         reaches_file = bool(part.written) or part.program == "tee" or (part.is_piped and reaches_file)
         # The redirection in `{ echo a; echo b; } > file` has no program, and is taken to hold for all before it.
         is_in_written_group |= reaches_file and not part.program
         if reaches_file or is_in_written_group:
-            spans += part.here_string_spans
+            yield from part.here_string_spans
             if part.program in ("echo", "printf") and part.argument_spans:
-                spans.append((part.argument_spans[0][0], part.argument_spans[-1][1]))
-    kept, position = list[str](), 0
-    for start, end in sorted(spans):
-        kept += script[position:start], _LEFT_OUT
-        position = max(position, end)
-    return "".join(kept) + script[position:]
+                yield part.argument_spans[0][0], part.argument_spans[-1][1]
+                continue
+        # A quoted argument may be a script, as for `sh -c` or `ssh`.
+        for start, end in part.argument_spans if depth else ():
+            if script[start] in "'\"":
+                inner = _written_spans(script[start + 1 : end - 1], depth - 1)
+                yield from ((start + 1 + first, start + 1 + last) for first, last in inner)
 
 
 def _shortened_argument(match: re.Match[str]) -> str:
