@@ -13,8 +13,8 @@ from lorebook.hosts.activity.edits import line_hash, line_hashes
 from lorebook.hosts.activity.recorder import TurnActivity
 
 TOKEN = "ghp_" + "a1B2" * 9
-KEY_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"
-KEY = f"-----BEGIN PRIVATE KEY-----\n{KEY_LINE}\n{KEY_LINE}\n-----END PRIVATE KEY-----"
+KEY_LINE = "a1B2" * 16
+KEY = "-----BEGIN {0}-----\n{1}\n{1}\n-----END {0}-----".format("PRIVATE KEY", KEY_LINE)
 
 
 def actions(command, printed="", status="ok"):
