@@ -43,7 +43,7 @@ ACCEPTED = (
 _GZIP = b"\x1f\x8b"
 _PLAIN_TEXT = (".txt", ".text", ".org", ".rst", ".mdx")
 _HIDDEN_DATA = (".relic", *(history.hidden_folder for history in _HISTORIES))
-_SUFFIXES = re.compile(r"\.(ndjson|json|jsonl(\.(reset|deleted)\..+)?|sqlite3?|db|zip|md|markdown)$", re.IGNORECASE)
+_SUFFIXES = re.compile(r"(?i)\.(ndjson|json|jsonl(\.zst|\.(reset|deleted)\..+)?|sqlite3?|db|zip|md|markdown)$")
 
 
 def importable(path: Path, tally: Tally) -> dict[Path, Importer]:

@@ -1,5 +1,6 @@
 """Codex's hook payloads."""
 
+from lorebook.hosts.codex.prompts import typed
 from lorebook.hosts.hook_event import HookEvent, text_of
 from lorebook.hosts.standard_hooks import StandardEvent
 
@@ -15,5 +16,6 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
         return event
     if event.name == "SessionStart":
         event.brief = not event.is_briefed(carrier=b'"role":"developer"', compaction=b'"type":"compacted"')
-    event.read_turn(text_of(payload, "turn_id"), text_of(payload, "prompt"), text_of(payload, "last_assistant_message"))
+    prompt, reply = typed(text_of(payload, "prompt")), text_of(payload, "last_assistant_message")
+    event.read_turn(text_of(payload, "turn_id"), prompt, reply)
     return event
