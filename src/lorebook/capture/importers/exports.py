@@ -143,7 +143,8 @@ def _take(job: Job, vendor: str, row: Any, read: Callable[[Row], Any], name: str
             return job.tally.skip("conversation marked temporary, or not to be remembered")
         if not job.is_long_enough(len(observations)):
             return None
-        job.tally.skipped += found.dropped
+        job.tally.skipped += found.tally.skipped
+        job.tally.left_out += found.tally.left_out
         if not (observations or documents):
             job.tally.skip(EMPTY)
     for observation in observations:

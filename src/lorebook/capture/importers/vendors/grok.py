@@ -2,17 +2,17 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterator
 
 from lorebook.base.jsonl import Row
+from lorebook.base.values.turns import Tally
 from lorebook.capture.importers.vendors.trees import Conversation, Document, Node, branch, time_of
 
 _CARD = re.compile(r"<grok:render\b[^<>]*(?:/>|>(?:(?!<grok:render).){0,5000}?</grok:render>)", re.DOTALL)
 
 
 def conversation(row: Row) -> Conversation:
-    about, dropped = row["conversation"], Counter[str]()
+    about, tally = row["conversation"], Tally()
     nodes = [_node(entry["response"]) for entry in row.get("responses") or ()]
     by_time = sorted(nodes, key=lambda node: node.time or 0)
 
@@ -21,11 +21,11 @@ def conversation(row: Row) -> Conversation:
         return by_time[earlier - 1] if earlier else None
 
     if any(node.parent for node in nodes):
-        path = branch(nodes, about.get("leaf_response_id"), dropped, latest_before)
+        path = branch(nodes, about.get("leaf_response_id"), tally, latest_before)
     else:
         path = sorted(nodes, key=lambda node: (node.time or 0, node.role != "user"))
     created, is_temporary = time_of(about.get("create_time")), about.get("temporary") is True
-    return Conversation(about["id"], about.get("title"), created, path, dropped, is_temporary=is_temporary)
+    return Conversation(about["id"], about.get("title"), created, path, tally, is_temporary=is_temporary)
 
 
 def documents(project: Row) -> Iterator[Document]:

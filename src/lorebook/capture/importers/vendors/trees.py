@@ -1,6 +1,5 @@
 """What the vendors have in common: a conversation is a tree of edits and retries, of which one branch is kept."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,6 +7,11 @@ from typing import NamedTuple
 
 from lorebook.base.times import parse_time
 from lorebook.base.values.items import Role
+from lorebook.base.values.turns import Tally
+
+# What is left out by design, as the closing count names it.
+REASONING, TOOL_USE = "model's reasoning", "tool call or result"
+CONTEXT, MEDIA = "hidden context or instructions", "image, audio or uploaded file"
 
 
 class Node(NamedTuple):
@@ -29,19 +33,19 @@ class Document(NamedTuple):
 
 @dataclass
 class Conversation:
-    """`path` is the branch that is kept, from its root. `dropped` counts what is not, by reason."""
+    """`path` is the branch that is kept, from its root. `tally` counts what is not, by reason."""
 
     id: str
     title: str | None
     created: int | None
     path: list[Node]
-    dropped: Counter[str]
+    tally: Tally
     documents: list[Document] = field(default_factory=list)
     is_temporary: bool = False
 
 
 def branch(
-    nodes: Sequence[Node], leaf: object, dropped: Counter[str], bridge: Callable[[Node], Node | None] = lambda _: None
+    nodes: Sequence[Node], leaf: object, tally: Tally, bridge: Callable[[Node], Node | None] = lambda _: None
 ) -> list[Node]:
     """Return the path from the root to a leaf, or to the newest node. `bridge` stands in for a missing parent."""
     by_id, parents = {node.id: node for node in nodes}, {node.parent for node in nodes}
@@ -52,7 +56,7 @@ def branch(
         path[node.id] = node
         node = (by_id.get(node.parent) or bridge(node)) if node.parent else None
     abandoned = [node for node in nodes if node.text and node.id not in path]
-    dropped["on a branch that was edited or retried away"] += len(abandoned)
+    tally.left_out["message on a branch that was edited or retried away"] += len(abandoned)
     return list(reversed(path.values()))
 
 
