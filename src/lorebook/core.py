@@ -22,7 +22,7 @@ from lorebook.store.kinds.declarations import SOURCE_ADDED
 from lorebook.store.log.sqlite import Log
 from lorebook.store.memory import access
 from lorebook.store.memory.declarations import known_domains
-from lorebook.store.memory.project_keys import repository_root
+from lorebook.store.memory.project_keys import repository_root, superprojects
 from lorebook.store.memory.projects import Site, locate, resolve_domain
 from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Anchored, Declaration
@@ -89,7 +89,11 @@ class Core:
         persona = persona or site.config.default_persona
         self.personas.path(persona)
         view = View.of(persona, *(resolve_domain(self.store, domain) if domain else site.domains))
-        return replace(view, checkout=(site.config.folder and repository_root(site.config.folder)) or "")
+        checkout = (site.config.folder and repository_root(site.config.folder)) or ""
+        # This follows from the checkout and is never recorded: the same library may be a submodule elsewhere too.
+        for root in superprojects(checkout) if checkout and not domain else ():
+            view = view.also_reading(self.locate(site.config, root).domains)
+        return replace(view, checkout=checkout)
 
     def current(self, view: View) -> View:
         return access.current(self.store.database, view)

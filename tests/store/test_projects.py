@@ -1,11 +1,16 @@
+import os
 import shutil
+from contextlib import closing
 
 import pytest
 
 from lorebook import InvalidInput, Lorebook, NotFound, Refused
+from lorebook.base.home import Home
+from lorebook.capture.routing import Router
 from lorebook.store.memory.project_keys import normalise_remote
+from lorebook.store.store import Store
 
-from support.helpers import found, git, repository
+from support.helpers import files_holding, found, git, repository
 
 
 def tell(folder, text="the heron stands still"):
@@ -172,3 +177,120 @@ def test_two_projects_begun_from_one_template_stay_apart(work):
     tell(work / "acme")
     assert not knows(work / "birch")
     assert not knows(repository(work / "third", "git@example.com:starter.git"))
+
+
+@pytest.fixture
+def store(home):
+    with closing(Store(Home(str(home)))) as store:
+        yield store
+
+
+@pytest.fixture
+def router(store):
+    return Router(store)
+
+
+@pytest.mark.parametrize("is_seen_first", [True, False])
+@pytest.mark.parametrize("is_local", [True, False])
+def test_a_folder_that_is_gone_joins_the_project_of_its_remote(work, router, is_seen_first, is_local):
+    remote = str(repository(work / "source")) if is_local else "https://example.com/acme/API"
+    clone = repository(work / "clone", remote if is_local else "git@example.com:acme/api.git")
+    if is_seen_first:
+        tell(clone)
+    domain = router.place(str(work / "gone"), remote=remote).domain
+    assert tell(clone).domain == domain
+    assert not knows(work / "gone")
+
+
+def test_a_remote_places_only_a_folder_that_is_gone(work, router):
+    here, remote = tell(work / "notes").domain, "git@example.com:sam/dotfiles.git"
+    assert router.place(str(work / "notes"), remote=remote).domain == here
+    assert router.place(str(work / "gone"), remote="../relative").domain == router.place(str(work / "gone")).domain
+
+
+def test_a_folder_that_is_gone_has_its_projects_settings(work, store):
+    clone = repository(work / "clone", remote := "git@example.com:acme/api.git")
+    Lorebook.open(folder=clone).configure("capture-actions", "off", project=True)
+    assert Router(store).action_capture(str(work / "gone"), remote) == "off"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://sam:{}@example.com/acme/api.git",
+        "https://{}@example.com",
+        "https://sam:a/{}@example.com/acme/api",
+        "https://example.com/acme/api?token={}",
+        "hg::https://sam:{}@example.com/api",
+        "persistent-https://sam:{}@example.com/api",
+    ],
+)
+def test_credentials_in_a_remote_are_never_stored(home, work, router, url):
+    router.place(str(work / "gone"), remote=url.format("marmalade"))
+    tell(repository(work / "clone", url.format("marmalade")))
+    assert not files_holding(home, "marmalade")
+
+
+def submodule(folder, *arguments):
+    # `git submodule` is a shell script, which needs the system's tools.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", os.defpath, prepend=os.pathsep)
+        git(folder, "-c", "protocol.file.allow=always", "submodule", *arguments)
+
+
+def containing(folder, library, path="lib"):
+    submodule(repository(folder), "add", library, path)
+    git(folder, "commit", "-m", "Add a library")
+    return folder
+
+
+def test_a_submodule_reads_its_superproject_and_cannot_change_it(work):
+    shop = containing(work / "shop", repository(work / "lib"), "third party/lib")
+    entry, inside = tell(shop), shop / "third party/lib/src"
+    assert knows(inside)
+    assert tell(inside, "the otter swims").domain != entry.domain
+    assert not knows(shop, "otter")
+    assert not found(Lorebook.open(folder=inside, domain="project:other"), "heron")
+    with pytest.raises(Refused):
+        Lorebook.open(folder=inside).forget(entry.id)
+
+
+def test_a_library_reads_only_the_superproject_that_it_lies_in(work):
+    library = repository(work / "lib")
+    shop, bank = containing(work / "shop", library), containing(work / "bank", library)
+    tell(shop)
+    tell(shop / "lib", "the otter swims")
+    assert knows(shop / "lib")
+    git(work, "clone", library, "alone")
+    for folder in (bank / "lib", work / "alone", library):
+        assert (knows(folder, "heron"), knows(folder, "otter")) == (False, True)
+
+
+def test_nested_submodules_and_worktrees_read_every_superproject(work):
+    shop = containing(work / "shop", containing(work / "engine", repository(work / "lib")), "engine")
+    git(shop, "worktree", "add", work / "feature")
+    for folder in (shop, work / "feature"):
+        submodule(folder, "update", "--init", "--recursive")
+    git(shop / "engine/lib", "worktree", "add", work / "lib-fix")
+    tell(shop)
+    tell(shop / "engine", "the otter swims")
+    for folder in (shop / "engine/lib", work / "feature/engine/lib", work / "lib-fix"):
+        assert (knows(folder, "heron"), knows(folder, "otter")) == (True, True)
+
+
+def test_a_repository_inside_another_is_a_submodule_only_once_it_is_added(work):
+    tell(shop := containing(work / "shop", repository(work / "lib")))
+    inner = repository(shop / "inner", "git@example.com:acme/inner.git")
+    assert not knows(inner)
+    submodule(shop, "add", "git@example.com:acme/inner.git", "inner")
+    assert knows(inner)
+    submodule(shop, "deinit", "--force", "lib")
+    assert not knows(repository(shop / "lib", "git@example.com:birch/other.git"))
+
+
+def test_a_submodule_that_is_merged_into_its_superproject_can_change_it(work):
+    shop = containing(work / "shop", repository(work / "lib"))
+    outer, inner = tell(shop), tell(shop / "lib", "the otter swims")
+    Lorebook.open(folder=shop).merge_domains(inner.domain, outer.domain)
+    Lorebook.open(folder=shop / "lib").forget(outer.id)
+    assert not knows(shop)

@@ -34,13 +34,14 @@ class Router:
         self._view_of = cache(partial(view_of, store, config))
         self._inspect = cache(_inspect)
 
-    def place(self, folder: str, persona: str | None = None) -> Place:
-        domains, config = self._site_of(folder)
+    def place(self, folder: str, persona: str | None = None, remote: str = "") -> Place:
+        """`remote` is the repository's address, which decides if the folder is gone."""
+        domains, config = self._site_of(folder, remote)
         return Place(persona or config.default_persona, domains[0])
 
-    def action_capture(self, folder: str) -> ActionCapture:
+    def action_capture(self, folder: str, remote: str = "") -> ActionCapture:
         """The setting `capture-actions` in a project. A chat has no folder, and takes the home's."""
-        return self._site_of(folder).config.capture_actions
+        return self._site_of(folder, remote).config.capture_actions
 
     def place_chat(self, chat: Chat, persona: str | None = None) -> Place | None:
         return Place(view.persona, view.domain) if (view := self._view_of(chat, persona)) else None

@@ -1,7 +1,7 @@
 """Domains, and the views that confine a caller to some of them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from lorebook.base.errors import InvalidInput
@@ -49,10 +49,17 @@ class View:
         """Return a view of a single domain, without `personal`."""
         return cls(persona, domain, (domain,), (domain,))
 
+    def also_reading(self, domains: Iterable[str]) -> "View":
+        """The same view, which may read some more domains but not change them."""
+        new = tuple(dict.fromkeys(domain for domain in domains if domain not in self.reads))
+        return replace(self, reads=(*self.reads, *new), granted=(*self.granted, *new))
+
     def renamed(self, present_name: Callable[[str], str]) -> "View":
         """The same view, after some of its domains were merged into others."""
-        own, reads = (tuple(dict.fromkeys(map(present_name, domains))) for domains in (self.own, self.reads))
-        return replace(self, domain=own[0], own=own, reads=reads)
+        changeable = [domain for domain in self.reads if domain not in self.granted]
+        own, reads = (tuple(dict.fromkeys(map(present_name, domains))) for domains in (self.own, changeable))
+        view = replace(self, domain=own[0], own=own, reads=reads, granted=())
+        return view.also_reading(map(present_name, self.granted))
 
     def may_write(self, domain: str) -> bool:
         return domain in self.own or (domain == PERSONAL and PERSONAL in self.reads)

@@ -92,17 +92,17 @@ class Job:
         """The time of the last message in the export that is being read."""
         self.has_begun = bool(store.table(Import).first(target=id))
         self._after_batch = after_batch
-        self._places: dict[tuple[str, str | None], Place] = {}
+        self._places: dict[tuple[str, str | None, str], Place] = {}
         self._batch: list[tuple[Observation, Place]] = []
         self._turns: list[HostTurn] = []
         self._notes: dict[str, NoteBody] = {}
         self._characters = 0
 
-    def place(self, folder: str = "", domain: str | None = None) -> Place:
-        if (folder, domain) not in self._places:
-            place = self.router.place(folder, self.persona)
-            self._places[folder, domain] = place._replace(domain=self.domain or domain or place.domain)
-        return self._places[folder, domain]
+    def place(self, folder: str = "", domain: str | None = None, remote: str = "") -> Place:
+        if (key := (folder, domain, remote)) not in self._places:
+            place = self.router.place(folder, self.persona, remote)
+            self._places[key] = place._replace(domain=self.domain or domain or place.domain)
+        return self._places[key]
 
     @contextmanager
     def write(self) -> Iterator[list[Draft]]:

@@ -49,6 +49,6 @@ class HostHistory:
         if chat:
             place = job.router.place_chat(chat, job.persona)
             return place and place._replace(domain=job.domain or place.domain)
-        if not (turn.folder or job.domain):
+        if not (turn.folder or turn.remote or job.domain):
             job.tally.warn(f"Some {self.name} transcripts name no known folder, and went to the personal domain.")
-        return job.place(turn.project or turn.folder)
+        return job.place(turn.project or turn.folder, remote=turn.remote)

@@ -49,8 +49,7 @@ def current(database: Database, view: View) -> View:
     if PERSONAL in view.reads:
         sql = "SELECT domain FROM declarations WHERE persona = ? AND kind = ? ORDER BY sequence"
         grants += database.column(sql, view.persona, TEAM_JOINED)
-    granted = tuple(dict.fromkeys(name for name in grants if name not in view.reads))
-    return replace(view, reads=(*view.reads, *granted), granted=granted)
+    return view.also_reading(grants)
 
 
 def is_registered(database: Database, persona: str, domain: str) -> bool:

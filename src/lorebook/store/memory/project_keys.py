@@ -4,7 +4,8 @@ import os
 import re
 from dataclasses import dataclass
 
-_REMOTE = re.compile(r'^\s*\[remote\s+"([^"]+)"\][^\[]*?^\s*url\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
+# A password may hold a slash or an at sign that nobody escaped, and a query may hold a token.
+_CREDENTIALS = re.compile(r"(?<=://)(?:[^/:]*:(?!\d*/).*|[^/]*)@|\?.*")
 _URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]+@)?([^/:]+):(?!//))(.*)", re.IGNORECASE)
 
 
@@ -33,6 +34,25 @@ def keys_of(folder: str) -> ProjectKeys | None:
     return ProjectKeys(name, remotes, _repository_fingerprint(git), (_key("git", git), _key("path", root)))
 
 
+def keys_of_remote(url: str) -> ProjectKeys | None:
+    """The keys that every clone of a repository has. None for a relative path, which means nothing by itself."""
+    if not (normalise_remote(url) or os.path.isabs(url.removeprefix("file://"))):
+        return None
+    remotes = _keys_of_url(url, "")
+    named = remotes[0] if remotes[0].startswith("remote:") else remotes[-1].removesuffix("/.git").removesuffix(".git")
+    return ProjectKeys(os.path.basename(named), remotes, (), ())
+
+
+def superprojects(root: str) -> list[str]:
+    """The working trees of which the one at `root` is a submodule, the nearest first."""
+    found: list[str] = []
+    while outer := _superproject(root) or _superproject(_main_worktree(root)):
+        if outer in found:
+            break
+        found.append(root := outer)
+    return found
+
+
 def identity_of(folder: str) -> list[str]:
     """What a repository has in common with its worktrees and its clones, and keeps when it is moved."""
     keys = keys_of(folder) if folder else None
@@ -58,22 +78,52 @@ def branch_of(folder: str) -> str:
 
 def normalise_remote(url: str) -> str | None:
     """One spelling for a repository's SSH and HTTPS addresses, without credentials. None for a local path."""
-    if not (match := _URL.fullmatch(url)):
+    if not (match := _URL.fullmatch(_CREDENTIALS.sub("", url))):
         return None
-    return f"{match[1] or match[2]}/{match[3].partition('?')[0].strip('/').removesuffix('.git')}".lower()
+    return f"{match[1] or match[2]}/{match[3].strip('/').removesuffix('.git')}".lower()
 
 
 def _remotes(git: str, hops: int = 3) -> tuple[str, ...]:
-    urls = dict(_REMOTE.findall(_read(git, "config")))
-    url = urls.get("origin") or next(iter(urls.values()), "")
+    urls = _settings(_read(git, "config"), "remote", "url")
+    return _keys_of_url(urls.get("origin") or next(iter(urls.values()), ""), os.path.dirname(git), hops)
+
+
+def _keys_of_url(url: str, folder: str, hops: int = 3) -> tuple[str, ...]:
     if remote := normalise_remote(url):
         return (_key("remote", remote),)
     if not (url and hops):
         return ()
     # A clone of a local repository is the same project as that repository.
-    source = os.path.realpath(os.path.join(os.path.dirname(git), url.removeprefix("file://")))
+    path = url.removeprefix("file://")
+    source = os.path.realpath(os.path.join(folder, _CREDENTIALS.sub("", path) if "://" in path else path))
     source = _git_directory(source) or source
     return (*(_remotes(source, hops - 1) or _repository_fingerprint(source)), _key("origin", source))
+
+
+def _superproject(root: str) -> str | None:
+    """The enclosing working tree, if it lists `root` as a submodule and has initialised that."""
+    outer = repository_root(os.path.dirname(root))
+    if not (outer and (paths := _settings(_read(outer, ".gitmodules"), "submodule", "path"))):
+        return None
+    initialised = _settings(_read(_git_directory(outer) or outer, "config"), "submodule", "url")
+    submodules = (os.path.normpath(os.path.join(outer, paths[name])) for name in paths if name in initialised)
+    return outer if root in submodules else None
+
+
+def _main_worktree(root: str) -> str:
+    """The working tree to which the one at `root` was added, or else `root` itself."""
+    git = _git_directory(root)
+    if git is None or git == os.path.realpath(worktree_directory(root)):
+        return root
+    # A submodule's Git directory lies in its superproject's, and says where its files are.
+    core = _settings(f"{_read(git, 'config')}\n{_read(git, 'config.worktree')}", "core", "worktree")
+    return os.path.realpath(os.path.join(git, core.get("", os.pardir)))
+
+
+def _settings(config: str, section: str, name: str) -> dict[str, str]:
+    """The value of one setting in each `[section "subsection"]` of a Git configuration, by subsection."""
+    header = rf'^\s*\[{section}(?:\s+"([^"]+)")?\]'
+    return dict(re.findall(rf'{header}[^\[]*?^\s*{name}\s*=\s*"?(.+?)"?\s*$', config, re.MULTILINE))
 
 
 def _repository_fingerprint(git: str) -> tuple[str, ...]:

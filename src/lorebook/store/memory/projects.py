@@ -18,7 +18,7 @@ from lorebook.base.values.views import PERSONAL, check_domain
 from lorebook.store.database import Database
 from lorebook.store.kinds.capture import PROJECT_SEEN
 from lorebook.store.log.events import Draft
-from lorebook.store.memory.project_keys import ProjectKeys, keys_of
+from lorebook.store.memory.project_keys import ProjectKeys, keys_of, keys_of_remote
 from lorebook.store.store import Store
 
 _SUFFIX = 6
@@ -31,8 +31,10 @@ class Site(NamedTuple):
     config: Config
 
 
-def locate(store: Store, config: Config, folder: str) -> Site:
-    keys = keys_of(folder) if folder else None
+def locate(store: Store, config: Config, folder: str, remote: str = "") -> Site:
+    """`remote` stands in for a folder that is gone. Its path is then not recorded: anything may be put there next."""
+    keys = keys_of_remote(remote) if remote and not os.path.isdir(folder) else None
+    keys = keys or (keys_of(folder) if folder else None)
     if keys is None:
         return Site([PERSONAL], config.at(folder, []))
     domains, updates = _identify(store, keys)
