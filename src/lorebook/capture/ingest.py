@@ -172,8 +172,8 @@ class _Session:
             # Some hosts never record the branch, and some only once for a whole session.
             turn.branch = branch_of(turn.folder) or turn.branch
         persona = payload.persona or session_cache.persona_of(self._store, payload.session)
-        place = self._router.place(turn.project, persona)._replace(live=live)
-        turn = within_setting(turn, self._router.action_capture(turn.project), Tally())
+        place = self._router.place(turn.project, persona, turn.remote)._replace(live=live)
+        turn = within_setting(turn, self._router.action_capture(turn.project, turn.remote), Tally())
         self._kept.append(HostTurn(self._host, turn))
         provisional = origin == "hook" and not payload.turn
         return [(observation, place) for observation in observe(self._host, turn, origin, provisional=provisional)]

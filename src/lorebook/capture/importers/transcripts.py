@@ -40,7 +40,7 @@ class HostHistory:
         if reason := job.router.skip_reason(turn):
             job.tally.skip(reason, count=bool(turn.prompts) + bool(turn.replies))
         elif place := self._place(turn, chat, job):
-            turn = within_setting(turn, job.router.action_capture(turn.project or turn.folder), job.tally)
+            turn = within_setting(turn, job.router.action_capture(turn.project or turn.folder, turn.remote), job.tally)
             for observation in observe(self.name, turn, "transcript"):
                 job.add(observation, place)
             job.add_actions(self.name, turn)
