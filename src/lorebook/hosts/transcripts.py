@@ -60,6 +60,9 @@ class TurnReader(ABC):
     def take(self, row: Row) -> None:
         """Add a row to the turns. A row of the wrong shape may simply raise."""
 
+    def finish(self) -> None:  # noqa: B027
+        """Called after the last row, for a reader that holds something back until then."""
+
     def read(self, start: int = 0) -> list[Turn]:
         """The turns from a byte offset on, in order."""
         if start and self.has_header:
@@ -71,6 +74,7 @@ class TurnReader(ABC):
                 self._prompt_was_torn |= _USER_ROW.search(lines.broken[-1].start) is not None
             self._take_or_skip(row)
         self.skipped += len(lines.broken)
+        self.finish()
         return [turn for turn in self._turns.values() if turn.prompts or turn.replies or turn.actions]
 
     def begin(self, turn_id: str, row: Row, session: str, folder: str, branch: str = "") -> Turn:

@@ -1,7 +1,6 @@
 """Claude Code's hook payloads."""
 
-import re
-
+from lorebook.hosts.claude.prompts import typed
 from lorebook.hosts.hook_event import HookEvent, text_of
 from lorebook.hosts.standard_hooks import StandardEvent
 
@@ -11,26 +10,6 @@ if TYPE_CHECKING:
 
 # A launch sets this variable, having put the briefing in the system prompt.
 BRIEFED = "LOREBOOK_CLAUDE_BRIEFED"
-
-# The host writes these in the user's role.
-_NOT_TYPED = (
-    "<task-notification>",
-    "<command-name>",
-    "<local-command-",
-    "<bash-input>",
-    "<bash-stdout>",
-    "<bash-stderr>",
-    "[Request interrupted",
-)
-
-
-def typed(text: str) -> str:
-    """The part of a user message that the person wrote or pasted."""
-    if text.lstrip().startswith(_NOT_TYPED):
-        return ""
-    if "<pasted_content" in text:
-        return re.sub(r'</?pasted_content id="\w+">\n?', "", text).strip()
-    return text
 
 
 def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookEvent:
