@@ -3,6 +3,7 @@
 import re
 
 from lorebook.base.jsonl import Row
+from lorebook.base.times import parse_time
 from lorebook.base.values.turns import Turn
 from lorebook.hosts.claude.prompts import typed
 
@@ -12,12 +13,13 @@ _NOT_A_PROMPT = re.compile(r'/[\w:-]+$|\{"task_id":')
 
 class PromptQueue:
     """Follows the `queue-operation` rows. In older versions they are the only trace of a prompt that the agent was
-    given in the middle of a turn. Newer ones write it again as an attachment, before the agent's next row.
+    given in the middle of a turn. Newer ones write it again as an attachment, before the agent's next reply.
     """
 
     def __init__(self) -> None:
         self._waiting: list[tuple[Turn, str]] = []
         self._absorbed: list[tuple[Turn, str]] = []
+        self._absorbed_at = 0
 
     def take(self, operation: Row, text: str, turn: Turn) -> None:
         words = typed(text)
@@ -35,13 +37,17 @@ class PromptQueue:
                 self._waiting = [queued for queued in self._waiting if queued not in removed]
                 if operation.get("reason", "absorbed").startswith("absorbed"):
                     self._absorbed += removed
+                    self._absorbed_at = parse_time(operation["timestamp"])
 
     def note_written(self, words: str) -> None:
         """A prompt has a row of its own, so the queue's copy is not needed."""
         self._waiting = [queued for queued in self._waiting if queued[1] != words]
         self._absorbed.clear()
 
-    def pop_unwritten(self) -> list[tuple[Turn, str]]:
+    def pop_unwritten(self, reply_time: int) -> list[tuple[Turn, str]]:
         """The prompts that the agent was given without a row, each with the turn during which it was typed."""
+        # The queue's rows overtake the others, so a reply further down may still be an earlier one.
+        if reply_time < self._absorbed_at:
+            return []
         unwritten, self._absorbed = self._absorbed, []
         return unwritten

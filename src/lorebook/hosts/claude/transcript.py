@@ -4,8 +4,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, partial
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from lorebook.base.jsonl import JsonLines, Row
 from lorebook.base.times import parse_time
@@ -26,6 +28,13 @@ _RECAP_HINT = re.compile(r"\([^()]*/config\)\s*$")
 _NOT_THE_USERS = "message from the host or another agent"
 
 
+class _DetailRow(NamedTuple):
+    offset: int
+    type: DetailType
+    text: str
+    key: str = ""
+
+
 class Transcript(TurnReader):
     """No turn depends on a row before its own first, so a reading may start at any of them."""
 
@@ -33,11 +42,12 @@ class Transcript(TurnReader):
 
     def __init__(self, path: Path, known_folders: Sequence[str] = ()) -> None:
         super().__init__(path, known_folders)
+        self._project_of = cache(partial(_project_of, transcript=path))
         self._calls = ToolCalls(self.left_out)
         self._queue = PromptQueue()
-        self._details: list[tuple[int, DetailType, str, str]] = []
-        """The offset, type, text and key of each."""
+        self._details: list[_DetailRow] = []
         self._summaries: dict[str, str] = {}
+        """By the id of the last reply that each sums up."""
         self._reply_offsets: dict[str, int] = {}
 
     @staticmethod
@@ -93,10 +103,10 @@ class Transcript(TurnReader):
         if row.get("isApiErrorMessage") or row["message"].get("model") == "<synthetic>":
             self.left_out[_NOT_THE_USERS] += 1
             return
-        content = row["message"]["content"]
+        content, time = row["message"]["content"], parse_time(row["timestamp"])
         # A continued session may begin in the middle of a turn.
         turn = self.turn or self._begin(row["uuid"], row)
-        for typed_during, words in self._queue.pop_unwritten():
+        for typed_during, words in self._queue.pop_unwritten(time):
             self._add(typed_during, typed_during.prompts, words, row)
         for text in text_blocks(content):
             self.reply(text, row)
@@ -107,7 +117,7 @@ class Transcript(TurnReader):
         for block in [] if isinstance(content, str) else content:
             if block["type"] == "tool_use":
                 self.touch(block["input"].get("file_path") or block["input"].get("notebook_path"))
-                self._calls.take_call(block, parse_time(row["timestamp"]), self.activity(turn))
+                self._calls.take_call(block, time, self.activity(turn))
 
     def _take_other(self, row: Row) -> None:
         match row:
@@ -117,9 +127,9 @@ class Transcript(TurnReader):
                 self._queue.take(row, "\n\n".join(text_blocks(row.get("content"))), self.turn)
             case {"type": "ai-title", "aiTitle": str(title)}:
                 self._note("title", title)
-            case {"type": "summary", "summary": str(title)}:
+            case {"type": "summary", "summary": str(title), "leafUuid": reply}:
                 # The title in older versions. A file also holds those of other sessions.
-                self._summaries[row.get("leafUuid") or "none"] = title
+                self._summaries[reply] = title
             case {"type": "custom-title", "customTitle": str(name)}:
                 self._note("name", name)
             case {"type": "pr-link", "prUrl": str(url)}:
@@ -136,23 +146,27 @@ class Transcript(TurnReader):
     def _begin(self, turn_id: str, row: Row) -> Turn:
         branch = row.get("gitBranch") or ""
         turn = self.begin(turn_id, row, row["sessionId"], row.get("cwd", ""), branch)
-        turn.project = turn.project or _project_of(turn.folder, self.path)
+        turn.project = turn.project or self._project_of(turn.folder)
         turn.branch = branch or turn.branch
         return turn
 
     def _note(self, type: DetailType, text: str, key: str = "") -> None:
         if text := text.strip():
-            self._details.append((self._offset, type, text, key))
+            self._details.append(_DetailRow(self._offset, type, text, key))
 
     def _place_details(self, turns: list[Turn]) -> None:
         """A detail is stored with a turn's messages, but its row may precede them all, or follow a bare `/exit`."""
-        titles: list[tuple[int, DetailType, str, str]] = [
-            (self._reply_offsets[reply], "title", title, "")
+        titles = [
+            _DetailRow(self._reply_offsets[reply], "title", title)
             for reply, title in self._summaries.items()
             if reply in self._reply_offsets
         ]
         for offset, type, text, key in (*titles, *self._details):
             turn = turns[max(bisect_right(turns, offset, key=lambda turn: turn.offset) - 1, 0)]
+            # Reading the first turn again has to find what came before it.
+            turn.offset = min(turn.offset, offset)
+            # The host repeats a title or a link many times in a turn.
+            turn.details = [detail for detail in turn.details if (detail.type, detail.key) != (type, key)]
             turn.details.append(SessionDetail(type=type, text=text, time=turn.ended, key=key))
 
 
