@@ -21,7 +21,7 @@ Writer = Callable[[], AbstractContextManager[list[Draft]]]
 _Provisional = dict[str, tuple[str, MessageBody]]
 """The state and the body of provisional messages, by their ids."""
 
-_NEWS = ("origin", "text", "branch", "conclusion_start")
+_NEWS = ("origin", "text", "time", "branch", "conclusion_start")
 """An observation that changes none of these is not worth another copy of the text."""
 _CUT = "\n[cut off: the message was too long]"
 

@@ -43,7 +43,10 @@ class HostHistory:
             turn = within_setting(turn, job.router.action_capture(turn.project or turn.folder, turn.remote), job.tally)
             for observation in observe(self.name, turn, "transcript"):
                 job.add(observation, place)
-            job.add_actions(self.name, turn)
+            if turn.prompts or turn.replies:
+                job.add_actions(self.name, turn)
+            else:
+                job.tally.left_out["action of a turn in which nothing was said"] += len(turn.actions)
 
     def _place(self, turn: Turn, chat: Chat | None, job: Job) -> Place | None:
         if chat:
