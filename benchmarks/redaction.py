@@ -65,7 +65,9 @@ def hostile_to_redaction() -> list[str]:
     starts = {text.replace("[[", "").partition("<<")[0] for text in (*TOKENS.values(), *IN_CONTEXT.values())}
     starts |= {text.partition("<<")[0] for text in LOOK_ALIKES}
     key = fill("-----BEGIN <<private>>-----", random.Random(1))
-    return sorted(starts - {""} | {key, "eyJ", "<private ", "<private>", "[lorebook:recall]", "mysql ", "key", "://a:"})
+    starts |= {"<private ", "<private>", "a<Private>", "[lorebook:recall]", key, "eyJ", "key", "://a:", "${token:-"}
+    starts |= {"mysql -", 'curl -u "', "| echo ", '| echo "', "name: token value:", "password: a1", "sudo -S <<<"}
+    return sorted(starts - {""})
 
 
 def linearity(name: str, function: Callable[[str], object], openings: list[str]) -> None:

@@ -1,10 +1,11 @@
 """The secrets here are made up, and assembled from parts so that no scanner takes them for real."""
 
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+import random
+import re
 
-from lorebook.base.redaction import clean
+import pytest
+
+from lorebook.base.redaction import clean, clean_note
 
 from support.helpers import claude_turn, files_holding, load, said, write_lines
 
@@ -49,7 +50,7 @@ SECRETS = [
     *((f"{name}={{}}", NOISE) for name in ("STRIPE_KEY", "PASS", "DBPASS", "API_KEY_PROD", "GITHUB_TOKEN_2")),
     ("password            = {}", "hunter2"),
     ("db_password: {}  # prod", "swordfish"),
-    *(("postgres://app:{}@db/app", value) for value in ("%40bc9Xk2zz", "ab/cd9Xk2")),
+    *(("postgres://app:{}@db/app", value) for value in ("%40bc9Xk2zz", "%40bc%239Xk2zz", "ab/cd9Xk2")),
     ("smtp://me@example.com:{}@smtp.example.com", "Hunter2pw"),
     ("https://{}@git.example.com/api.git", NOISE),
     ("line one\\n{}", "ghp_" + NOISE[:36]),
@@ -74,6 +75,64 @@ SECRETS = [
     ("数据库密码是 {}", "hunter22"),
     ("Passwort: {}", "hunter22"),
     ('passphrase: "{}"', "correct horse battery staple"),
+    # Values that look like code.
+    *(
+        ("password: {}", value)
+        for value in ("blue_falcon_77", "red_kite", "autumn.Leaf!2031", "Pq71(zmw4TrB", "Blue42Owl")
+    ),
+    *(('{{"password": "{}"}}', value) for value in ("$wordF1sh7", "{Pq71!zmw4Tr", "<Pq71zmw4", "tin roof lamp post")),
+    *(("password = {}", value) for value in ("blue_falcon_77", "SuperSecret1", "myPassword1")),
+    *((form, "swordfish") for form in ("up --password {} -v", "up --token={} -v", "curl -H 'X-Api-Key: {}'")),
+    ("postgres://app:{}@db/app", "$wordF1sh7"),
+    ("MAIL_PASSWORD={}\nMAIL_PORT=587", "qwer tyui opas dfgh"),
+    ("BACKUP_PASSPHRASE={}", "correct horse battery staple"),
+    ("KEY_STORE_PASSWORD={}", "swordfish"),
+    ("İİİ password={}", "hunter22"),
+    # A name and its value apart.
+    ("- name: AWS_SECRET_ACCESS_KEY\n  value: {}", NOISE),
+    ('{{"name":"DB_PASSWORD","value":"{}"}}', "swordfish"),
+    ('{{ name = "STRIPE_KEY", value = "{}" }}', NOISE),
+    ("AWS Secret Access Key [****AB12]: {}", NOISE),
+    ('os.getenv("DB_PASSWORD", "{}")', "swordfish"),
+    ("config('API_TOKEN', default='{}')", NOISE),
+    ('process.env.JWT_SECRET ?? "{}"', "swordfish"),
+    ('os.environ.get("DB_PASS") or "{}"', "swordfish"),
+    ("DB_PASSWORD=${{DB_PASSWORD:-{}}}", "swordfish"),
+]
+
+# Each is stored with only its secret replaced.
+COMMANDS = [
+    "psql --password={} app",
+    "deploy --password {} --region eu",
+    "deploy --api-token={} --region eu",
+    "PGPASSWORD={} psql -h db app",
+    "cd api && DB_PASS='{}' npm run migrate",
+    "export api_token={}; make",
+    'ssh db "export DB_PASSWORD=\\"{}\\"; make"',
+    "docker run -e MYSQL_ROOT_PASSWORD={} -p3306:3306 mysql:8",
+    "docker run --env 'db_password={}' app",
+    "helm install db --set auth.rootPassword={} charts/db",
+    "kubectl create secret generic db --from-literal=dsn={0} \\\n  --from-literal='salt={0}' -n prod",
+    "kubectl create secret generic db --from-literal=a='{}' && kubectl create configmap c --from-literal=mode=fast",
+    "curl -H 'X-Auth-Token: {}' https://example.com",
+    'curl -H "Authorization: ApiKey {}" https://example.com',
+    "curl -H 'Authorization: {}' https://example.com",
+    "curl -su 'sam:{}' https://example.com",
+    "curl -d 'user=sam&password={}&next=1' https://example.com",
+    "curl -b 'theme=dark; session={}' https://example.com",
+    "git clone https://sam:{}@example.com/api.git",
+    "mysqldump -e 'select 1; ' -p'{}' app | gzip",
+    "sshpass -p {} ssh -p 2222 example.com",
+    "az login -u ci -p {} --tenant acme",
+    "mongosh -u app -p {} shop",
+    "sqlcmd -U sa -P '{}' -Q 'select 1'",
+    "openssl pkcs12 -passin pass:{} -in a.p12",
+    "keytool -list -storepass {} -v",
+    "gh secret set DEPLOY --body '{}'",
+    "docker login -u ci --password-stdin example.com <<< '{}'",
+    "gh auth login --with-token <<<{}",
+    'echo "{}" | sudo -S make install',
+    "printf '%s' {} | docker login -u ci --password-stdin",
 ]
 
 ORDINARY = [
@@ -115,6 +174,45 @@ ORDINARY = [
     "PASSWORD_MIN_LENGTH=12345678 TOKEN_URL=https://example.com/t SECRET_KEY=os.getenv('SECRET_KEY')",
     'cache_key = "9fceb02d0ae598e95dc970b74767f19372d61af8", key: 550e8400-e29b-41d4-a716-446655440000',
     "I passed the test: 100% of it. The key: practice.",
+    # Types and variables.
+    "function publish(signingPrivateKey: Uint8Array, token: OAuth2Grant, password: Utf8String) {",
+    "def sign(private_key: ed25519.Ed25519PrivateKey, data: bytes):",
+    "let token: Erc721Token = x",
+    "password: config.s3Password,",
+    "password: hashed_password",
+    "Auth{User: name, Password: pass}https://example.com/a.go#L12",
+    'password = getpass("Password: ") or fail("none")',
+    "It asks for `Username:`/`Password:` and then runs `git`.",
+    'fields = ("password", "email2fa")',
+    # Settings and labels.
+    "password_encryption = scram-sha-256",
+    '"resetPassword": "Reset password"',
+    "ASSET_KEY=user-avatar-thumbnails-v2",
+    '"@acme/password-input": "1.33.1"',
+    '{"source-token": "ACME_SOURCE_TOKEN"}',
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:",
+    "- name: TOKEN_TTL\n  value: 36000000",
+    "arn:aws:secretsmanager:eu-west-1:123456789012:secret:shop-Ab3dE9",
+    "export GH_TOKEN=ghp_xxxxxxxxxxxx",
+    "https://user:REDACTED@example.com/repo",
+    # Commands.
+    "docker run --name mysql -p3306:3306 mysql:8",
+    "docker run --name mongo -p 127.0.0.1:27017:27017 mongo",
+    "find /var/lib/mysql -name x -print",
+    "mysql -u root -p app && cp -pr a b",
+    "docker://node:20@sha256:abcdef0123456789",
+    'mysql -p"$DB_PASS" app; curl -u "$user:$pass2" example.com',
+    'echo "$TOKEN" | docker login -u ci --password-stdin',
+    "docker login --password-stdin example.com < token.txt",
+    'echo hello | grep -c l; wc -w <<< "two words"',
+    "ssh-keygen -N '' -f id && kubectl create secret generic tls --from-file=a.pem",
+    ': "${API_TOKEN:?is needed}" "${DB_PASSWORD:-}"',
+    "Pass --password before the host, or use the --password option",
+    "--- PASS: TestRefresh2 (0.00s)",
+    # Not tags.
+    "let key: PKey<Private> = Rsa::<Private>::generate()?;\nWhy does it fail?",
+    '<Private path="/admin" />\nWhy does it loop?',
+    "<Private render={() => page} />\nWhy does it loop?",
 ]
 
 
@@ -127,6 +225,11 @@ def test_a_secret_goes_and_cleaning_again_changes_nothing(form, secret):
     assert clean(cleaned) == cleaned
 
 
+@pytest.mark.parametrize("form", COMMANDS)
+def test_a_command_loses_its_secret_and_nothing_else(form):
+    assert re.sub(r"\[redacted \w+\]", "…", clean(form.format("swordfish4stew7kettle"))) == form.format("…")
+
+
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_and_code_stay(text):
     assert clean(text) == text
@@ -137,8 +240,8 @@ def test_ordinary_text_and_code_stay(text):
     [
         ("a <private>b\nc</private> d", "a  d"),
         ("a <PRIVATE>b <private>c</private> d</PRIVATE> e", "a  e"),
-        ("a <private>never closed", "a"),
-        ('a <private why="x">b</private>', "a"),
+        ("PKey<Private> a <private>b PKey<Private></private> c", "PKey<Private> a  c"),
+        ("a <pri<private>b</private>vate>c</private> d", "a  d"),
         ("a [lorebook:recall]\n- old\n[/lorebook:recall] b", "a  b"),
         ("half a pair \ud83d", "half a pair ?"),
     ],
@@ -147,9 +250,44 @@ def test_private_and_injected_text_is_dropped(text, kept):
     assert clean(text) == kept
 
 
-@given(st.lists(st.sampled_from(["password", "=", '"', " ", ":", "@", "://", "<private>", "x9", "\n", "\\", "sk-"])))
-def test_any_text_can_be_cleaned_and_stored(parts):
-    assert "<private>" not in clean("".join(parts))
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a <private>never closed", "a {}"),
+        ("PIN<private>4711", "PIN{}"),
+        ("a <Private>never closed", "a {}"),
+        ('a <private why="x">b</private> c', "a {} c"),
+        ("<Private><Admin /></Private> loops", "{} loops"),
+        ("Doctor<Private>b</Private> c", "Doctor{} c"),
+        ("a <Private user={me}>b</Private> c", "a {} c"),
+    ],
+)
+def test_a_doubtful_tag_hides_its_text_and_leaves_a_mark(text, kept):
+    assert clean(text) == kept.format("[redacted private text]")
+
+
+@pytest.mark.parametrize("tag", ["<private>", "<Private>", '<Private why="x" />'])
+def test_in_a_note_anything_like_a_tag_hides_the_rest_without_a_mark(tag):
+    assert clean_note(f"- Tea\n- Doctor{tag}\n- lupus\n") == "- Tea\n- Doctor"
+
+
+def test_tags_nested_to_need_many_passes_reveal_nothing():
+    assert clean("<pri" * 50 + "<private>" + "lupus</private>vate>" * 50) == "[redacted text]"
+
+
+def test_cleaning_again_changes_nothing():
+    parts = [
+        *("DB_PASS", "token", "KEY", "password", "echo ", "name: ", "value: ", "curl -u ", " -p", "mysql", "| sudo -S"),
+        *("<private>", "</private>", "<Private>", "<pri", "vate>", "[lorebook:recall]", "[/lorebook:recall]"),
+        *("://", "sk-", "x9", "hunter22", NOISE, PEM, " is ", "${", ":-", *"=\"'` :@\n\\\0$(),}"),
+    ]
+    chance = random.Random(1)
+    for _ in range(10_000):
+        text = "".join(chance.choices(parts, k=chance.randrange(16)))
+        cleaned, note = clean(text), clean_note(text)
+        assert clean(cleaned) == cleaned != "[redacted text]", text
+        assert clean(note) == clean_note(note) == note, text
+        assert "<private>" not in cleaned.replace("`<private>`", ""), text
 
 
 def test_no_path_into_the_home_writes_a_secret(cli, book, home, tmp_path):

@@ -15,9 +15,9 @@ from support.helpers import commit, git, repository
 ALLOWED = {
     "benchmarks/sync.py": '"a passphrase"',
     "docs/memory.md": "hunter22",
-    "src/lorebook/base/redaction/__init__.py": "-p|sshpass",
     "src/lorebook/search/sources/files.py": '"generated", "secret"',
     "tests/packaging/test_installed.py": '"a long passphrase"',
+    "tests/product/test_examples.py": '"correct horse battery"',
     "tests/released/record.py": '"a released remote"',
     "tests/replication/test_sync.py": '"correct horse battery staple"',
 }
