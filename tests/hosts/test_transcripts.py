@@ -147,7 +147,7 @@ def test_a_reply_to_a_torn_prompt_does_not_join_the_turn_before(book, tmp_path):
 def test_an_unclosed_private_tag_takes_only_its_own_part(book, tmp_path):
     rows = claude_turn("t1", "How?", "I will see how <private> is parsed.", "Use NATS.", cwd=tmp_path)
     book.import_paths(write_lines(tmp_path / "s1.jsonl", rows))
-    assert book.timeline(all=True)[-1].text == "I will see how\n\nUse NATS."
+    assert book.timeline(all=True)[-1].text == "I will see how [redacted private text]\n\nUse NATS."
 
 
 def test_a_gemini_session_is_known_by_the_hash_of_an_excluded_folder(book):

@@ -189,3 +189,8 @@ def test_an_undo_after_another_machines_erasure_publishes_no_private_text(book, 
         book.sync()
         book.undo(next(file.parent.glob(".undo/*.txt")).stem)
         assert ("lupus" in file.read_text(), "lupus" in str(book.persona_files())) == (True, False)
+
+
+def test_a_tag_that_looks_like_code_still_hides_the_rest_of_a_file(book):
+    (book.personas.path("default") / "USER.md").write_text("- Tea\n- Doctor<Private>\n- lupus\n")
+    assert book.persona_files()["USER.md"] == "- Tea\n- Doctor"

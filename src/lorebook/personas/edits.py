@@ -12,7 +12,7 @@ from pathlib import Path
 from lorebook.base.errors import Refused
 from lorebook.base.files import read_text_or_empty, rewrite, write_text
 from lorebook.base.lazy import lazy_imports
-from lorebook.base.redaction import clean
+from lorebook.base.redaction import clean_note
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.kinds.notes import EDIT_ASKED, EDIT_MADE, EDIT_UNDONE
 from lorebook.store.log.events import Draft
@@ -96,7 +96,7 @@ def erase_lines(store: Store, persona: str, folder: Path, path: str, lines: Coll
     """
 
     def without(text: str) -> str:
-        return secret_lines.without_lines(text, lambda line: clean(line) in lines)
+        return secret_lines.without_lines(text, lambda line: clean_note(line) in lines)
 
     edits = store.table(Edit).find(persona=persona, path=path)
     for edit in edits:

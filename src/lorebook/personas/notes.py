@@ -11,7 +11,7 @@ from pathlib import Path
 from lorebook.base import limits, times
 from lorebook.base.files import read_text
 from lorebook.base.lazy import lazy_imports
-from lorebook.base.redaction import clean
+from lorebook.base.redaction import clean_note
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.base.values.views import PERSONAL
 from lorebook.personas import edits, generated_blocks
@@ -60,7 +60,7 @@ def revisions_of(store: Store, note: str) -> "revisions.Revisions":
 def recorded_text(file: Path) -> str:
     """A file's text as the log would hold it."""
     text = read_text(file, lenient=True)
-    return clean(generated_blocks.user_text(text) if file.name == generated_blocks.FILE else text)
+    return clean_note(generated_blocks.user_text(text) if file.name == generated_blocks.FILE else text)
 
 
 def recorded_files(store: Store, persona: str) -> dict[str, ItemRow]:

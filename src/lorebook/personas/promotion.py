@@ -7,7 +7,7 @@ from pathlib import Path
 from lorebook.base.errors import InvalidInput, Refused, Unavailable
 from lorebook.base.files import read_text_or_empty, rewrite
 from lorebook.base.ids import CITED, new_id
-from lorebook.base.redaction import clean
+from lorebook.base.redaction import clean_note
 from lorebook.base.values.formatting import escape_markers
 from lorebook.base.values.items import PROFILE_FILES, Item
 from lorebook.base.values.views import PERSONAL, View
@@ -57,7 +57,7 @@ def reword(view: View, folder: Path, old: str, entry: Item) -> None:
 
     def reworded(line: str) -> str:
         text = line.rstrip()
-        return _line_of(entry) + line[len(text) :] if is_promotion(line, [old]) and clean(line) == text else line
+        return _line_of(entry) + line[len(text) :] if is_promotion(line, [old]) and clean_note(line) == text else line
 
     if view.may_write(PERSONAL) and entry.state == "active":
         _rewrite_profile(folder, lambda text: "".join(map(reworded, text.splitlines(keepends=True))))

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
-from lorebook.base.redaction import clean, private_tags
+from lorebook.base.redaction import clean_note, private_tags
 
 _MARK = "\ue000"
 
@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
 def restore_secrets(whole: str, new: str) -> tuple[str, list[Line]]:
     """Put the secrets of `whole` back into `new`. Also return the lines whose secrets no longer have a place."""
-    if clean(whole) == whole.rstrip().lstrip("\n"):
+    if clean_note(whole) == whole.rstrip().lstrip("\n"):
         return f"{new}\n", []
     lines, after = _paired_lines(whole), new.split("\n")
     places = _new_positions([line.redacted for line in lines], after)
@@ -54,20 +54,20 @@ def without_lines(text: str, is_cut: Callable[[str], bool]) -> str:
     rest = "".join(_unpaired_tags(line) if is_cut(line.rstrip("\r\n")) else line for line in lines)
     if mark + rest == text:
         return text
-    known = clean(text)
+    known = clean_note(text)
     kept = (_as_private(line.raw) if line.adds_to(known) else line.raw for line in _paired_lines(rest))
     return mark + "\n".join(kept) + rest[len(rest.rstrip()) :]
 
 
 def would_expose_secret(text: str, *sources: str) -> bool:
     """Return whether logging `text` would reveal anything that logging its `sources` would not."""
-    known = "\n".join(map(clean, sources))
+    known = "\n".join(map(clean_note, sources))
     return any(line.adds_to(known) for line in _paired_lines(text))
 
 
 def is_left_open(text: str) -> bool:
     """Return whether the text has an unclosed secret or private span, which would hide whatever is appended."""
-    return not clean(f"{text}\n{_MARK}").endswith(_MARK)
+    return not clean_note(f"{text}\n{_MARK}").endswith(_MARK)
 
 
 def _unpaired_tags(line: str) -> str:
@@ -93,10 +93,10 @@ def _paired_lines(text: str) -> list[Line]:
     would pair lines inside a span too.
     """
     raw = text.rstrip().split("\n")
-    numbered = clean("\n".join(f"{_MARK}{at}{_MARK}{line}" for at, line in enumerate(raw)))
+    numbered = clean_note("\n".join(f"{_MARK}{at}{_MARK}{line}" for at, line in enumerate(raw)))
     starts = map(int, re.findall(rf"(?m)^{_MARK}(\d+)", numbered))
     # Redaction strips the text, and the lines that it leaves blank at the start have to be counted.
-    padded = clean(f"{_MARK}\n{text}")[2:]
+    padded = clean_note(f"{_MARK}\n{text}")[2:]
     redacted = chain([""] * (padded.count("\n") - padded.lstrip().count("\n")), padded.lstrip().split("\n"), repeat(""))
     return [Line(next(redacted).rstrip(), "\n".join(raw[start:end])) for start, end in pairwise((*starts, len(raw)))]
 
@@ -146,4 +146,4 @@ def _joined(after: list[str], places: Mapping[int, int], kept: Mapping[int, Line
 
 def _logged_lines(text: str) -> list[str]:
     """Return the lines that the log would hold, ignoring their order and spacing."""
-    return sorted(filter(None, map(str.strip, clean(text).split("\n"))))
+    return sorted(filter(None, map(str.strip, clean_note(text).split("\n"))))

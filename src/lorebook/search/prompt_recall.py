@@ -51,7 +51,10 @@ def recall(
     index.passages.catch_up()
     index.keywords.refresh()
     # Private conversation does not come into a project unasked.
-    searched = [(domain, ("entry",) if domain == PERSONAL != view.domain else ("message", "entry", "note")) for domain in view.reads]
+    searched = [
+        (domain, ("entry",) if domain == PERSONAL != view.domain else ("message", "entry", "note"))
+        for domain in view.reads
+    ]
     shelves = [shelf_of(view.persona, domain, kind) for domain, kinds in searched for kind in kinds]
     query, scope = Query(prompt, index.passages.speakers(shelves)), Scope(tuple(shelves), without_session=session)
     if not _has_a_topic(query):

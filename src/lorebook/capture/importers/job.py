@@ -13,7 +13,7 @@ from lorebook.base import limits, times
 from lorebook.base.files import encoding_of
 from lorebook.base.ids import derived_id
 from lorebook.base.jsonl import JsonLines, Row
-from lorebook.base.redaction import clean
+from lorebook.base.redaction import clean, clean_note
 from lorebook.base.values.turns import Observation, Tally, Turn
 from lorebook.capture.action_recording import HostTurn, count_new_actions, record_actions
 from lorebook.capture.recording import record
@@ -134,7 +134,7 @@ class Job:
 
     def add_note(self, key: str, name: str, text: str, time: int, place: Place, id: str | None = None) -> None:
         """Add a document as a note. A later one with the same `key` is its next revision."""
-        if (text := clean(text.replace("\r\n", "\n"))) and self._is_wanted(time):
+        if (text := clean_note(text.replace("\r\n", "\n"))) and self._is_wanted(time):
             ref = clean(f"imports/{name}")
             body = NoteBody(persona=place.persona, domain=place.domain, origin="import", ref=ref, time=time, text=text)
             self._notes[id or derived_id("document", place.persona, key)] = body

@@ -12,7 +12,7 @@ from pathlib import Path
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.files import read_text_or_empty, rewrite
 from lorebook.base.ids import CITED
-from lorebook.base.redaction import clean
+from lorebook.base.redaction import clean_note
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.items import PROFILE_FILES, note_id
 from lorebook.base.values.views import View
@@ -78,7 +78,7 @@ def erase(
         return [line for line in lines if is_promotion(line, ids) or (may_cut and is_repeat(line))]
 
     notes = {note: lines for note in planned.repeats if note.is_file and (lines := lines_to_cut(note))}
-    rest = {note: clean(_without(lines, text_of(note))) for note, lines in notes.items()}
+    rest = {note: clean_note(_without(lines, text_of(note))) for note, lines in notes.items()}
     repeats = [item for item in planned.repeats if item not in notes or is_repeat(rest[item])]
     cuts = {file_of(note): lines for note, lines in notes.items()}
     for file in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
@@ -157,7 +157,7 @@ def _repeating_lines(matcher: RepeatMatcher, lines: list[str]) -> list[str]:
 
 
 def _preview(line: str) -> str:
-    redacted = clean(line)
+    redacted = clean_note(line)
     return clip(redacted, 200) + " (with its secret or private part)" * (redacted != line.strip())
 
 

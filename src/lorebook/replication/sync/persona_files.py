@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence, Set
 
 from lorebook.base.errors import Refused
 from lorebook.base.files import read_text_or_empty, write_text
-from lorebook.base.redaction import clean
+from lorebook.base.redaction import clean_note
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.core import Core
 from lorebook.personas import edits, generated_blocks
@@ -139,7 +139,7 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasin
     generated = generated_blocks.only(on_disk) if users_text != on_disk else ""
     if generated and generated_blocks.has_markers(new):
         raise Refused(f"A Lorebook marker in another machine's copy of {file} is damaged. Mend it there, and sync.")
-    if (recorded := clean(users_text)) != old:  # It was edited a moment ago.
+    if (recorded := clean_note(users_text)) != old:  # It was edited a moment ago.
         new = merge(outline(old), recorded, new).text.strip()
     merged, dropped = restore_secrets(users_text, new)
     if dropped:
