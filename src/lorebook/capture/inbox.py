@@ -9,10 +9,16 @@ from lorebook.base.home import Home
 from lorebook.base.redaction import clean
 from lorebook.hosts.hook_event import HookEvent
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
 
-def post(home: Home, host: str, event: HookEvent, persona: str | None) -> None:
+
+def post(
+    home: Home, host: str, event: HookEvent, persona: str | None, actions: "Sequence[Mapping[str, object]]" = ()
+) -> None:
     now = time.time_ns()
-    record = {
+    record: dict[str, object] = {
         "version": 1,
         "time": now // 1_000_000,
         "host": host,
@@ -26,6 +32,9 @@ def post(home: Home, host: str, event: HookEvent, persona: str | None) -> None:
         "settled": event.settled,
         "chat": event.chat,
     }
+    if actions:
+        # A worker of the previous version may still be running, and rejects a record with a field that is new to it.
+        record["actions"] = actions
     path = os.path.join(home.folder("inbox"), f"{now:020}-{os.getpid()}.json")
     write_atomically(path, json.dumps(record).encode())
 

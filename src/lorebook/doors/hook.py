@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 DEADLINE = 5.0
 RECALL_DEADLINE = 0.3
 _BRIEFING_TIMEOUT = 2.0
+_ACTIONS_DEADLINE = DEADLINE / 2
+"""Calls that are not read by then are left for an import, so that the turn itself is posted in time."""
 
 
 def run(root: str | None, host: str) -> None:
@@ -40,6 +42,7 @@ class _Hook:
         self._home = home
         self._host = host
         self._recall_by = time.time() + RECALL_DEADLINE
+        self._actions_by = time.monotonic() + _ACTIONS_DEADLINE
         self._exiting = _thread.allocate_lock()
         self._event: HookEvent | None = None
         self._briefing = self._recall = ""
@@ -61,7 +64,8 @@ class _Hook:
         self._has_work = bool(event.brief or event.query)
 
         if (event.prompt or event.reply or event.settled) and pause_check.is_capturing(self._home, event.folder):
-            inbox.post(self._home, self._host, event, os.environ.get("LOREBOOK_PERSONA") or None)
+            persona = os.environ.get("LOREBOOK_PERSONA") or None
+            inbox.post(self._home, self._host, event, persona, self._actions_of(event))
             self._has_work = True
         if event.brief:
             self._briefing = self._ask("brief", event, _BRIEFING_TIMEOUT, for_subagent=event.for_subagent)
@@ -90,6 +94,14 @@ class _Hook:
         finally:
             # All is written by now, and shutting the interpreter down would only take time.
             os._exit(0)
+
+    def _actions_of(self, event: HookEvent) -> "list[dict[str, Any]]":
+        """Whatever goes wrong with these, such as a broken settings file, must not cost the turn's words."""
+        try:
+            return event.actions(self._home, self._actions_by)
+        except Exception as error:
+            failure_log.record(self._home, f"{self._host} hook", error)
+            return []
 
     def _ask(self, what: str, event: HookEvent, timeout: float, **arguments: "Any") -> str:
         """Have the worker brief or recall; failing that, do it here, without the model."""

@@ -5,6 +5,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from lorebook.base.home import Home
+
 
 class HookEvent:
     """What a payload says and asks for. A host sets the attributes that apply, and may override `answer`."""
@@ -28,6 +30,10 @@ class HookEvent:
         self.session = session
         self.folder = folder
         self.transcript = transcript
+
+    def actions(self, home: "Home", deadline: float) -> "list[dict[str, Any]]":
+        """The redacted fields of each `Action`, from a host that has no transcript. `deadline` is a monotonic time."""
+        return []
 
     def answer(self, briefing: str, recall: str) -> str:
         """What the hook prints, if there is a briefing or a recall."""

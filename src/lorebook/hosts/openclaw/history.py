@@ -18,11 +18,12 @@ from lorebook.base.jsonl import JsonLines, Row
 from lorebook.base.settings import Config
 from lorebook.base.times import parse_time
 from lorebook.base.values.chats import Chat
-from lorebook.base.values.turns import Tally, Turn
+from lorebook.base.values.turns import Action, Tally, Turn
 from lorebook.hosts import history
 from lorebook.hosts.history import ImportContext, TurnGroup
 from lorebook.hosts.openclaw import messages
 from lorebook.hosts.openclaw.client import OpenClaw
+from lorebook.hosts.openclaw.tool_calls import ToolCalls
 from lorebook.store.database import foreign_columns, foreign_database
 
 STORE = "openclaw-agent.sqlite"
@@ -66,6 +67,7 @@ class History(history.History):
                         # A hook gets a queued message without its key, so the turn may be stored under another id.
                         keyless = messages.turn_id(session.agent, session.id, {}, run)
                         turn.id = keyless if context.is_captured(keyless) else turn.id
+                        turn.actions = _actions(run, tally)
                         yield TurnGroup([turn], chat)
                     else:
                         tally.skip("said by OpenClaw itself, a cron job or a subagent")
@@ -169,6 +171,14 @@ def _turn(session: _Session, event: Row, run: list[Row]) -> tuple[Chat, Turn] | 
     )
     turn.prompts, turn.replies = list(filter(None, [words])), list(filter(None, [messages.reply_in(run)]))
     return Chat.of(chat), turn
+
+
+def _actions(run: list[Row], tally: Tally) -> dict[str, Action]:
+    calls = ToolCalls(run, tally.left_out)
+    actions = calls.read()
+    if calls.skipped:
+        tally.skip("torn or unknown line", count=calls.skipped)
+    return actions
 
 
 def _is_direct(about: Row) -> bool:

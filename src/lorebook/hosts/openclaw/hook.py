@@ -2,14 +2,17 @@
 
 import json
 import re
+import time
 
 from lorebook.hosts.hook_event import HookEvent, text_of
 from lorebook.hosts.openclaw import messages
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from typing import Any
+
+    from lorebook.base.home import Home
 
     Fields = Mapping[str, Any]
 
@@ -21,6 +24,26 @@ _OUR_TOOLS = r"(?m)(^(?:- \[|\| |\{).*)|\bmemory_(?=search|get|context|remember|
 
 
 class _Event(HookEvent):
+    answers: "Sequence[Fields]" = ()
+    """The messages that followed the prompt."""
+
+    def actions(self, home: "Home", deadline: float) -> "list[dict[str, Any]]":
+        if not any(map(messages.calls_in, self.answers)):
+            return []
+
+        # These are slow to load, as is `lazy_imports`, and most turns call no tool.
+        from collections import Counter
+
+        from lorebook.base.settings import Config
+
+        if (capture := Config(home).capture_actions) == "off":
+            return []
+
+        from lorebook.hosts.openclaw.tool_calls import ToolCalls
+
+        actions = ToolCalls(self.answers, Counter()).read(has_time=lambda: time.monotonic() < deadline)
+        return [vars(action) | ({} if capture == "full" else {"error": ""}) for action in actions.values()]
+
     def answer(self, briefing: str, recall: str) -> str:
         parts = {"appendSystemContext": briefing, "prependContext": recall}
         return json.dumps({name: with_prefix(text) for name, text in parts.items() if text})
@@ -39,7 +62,7 @@ def read(payload: "Fields", environ: "Mapping[str, str]") -> HookEvent:
     return event
 
 
-def _add_last_turn(event: HookEvent, details: "Fields", ctx: "Fields", run: "dict[str, Any]") -> None:
+def _add_last_turn(event: _Event, details: "Fields", ctx: "Fields", run: "dict[str, Any]") -> None:
     said = details["messages"]
     last = max((index for index, message in enumerate(said) if message.get("role") == "user"), default=None)
     if last is None:
@@ -55,6 +78,7 @@ def _add_last_turn(event: HookEvent, details: "Fields", ctx: "Fields", run: "dic
     else:
         return
     event.chat, event.reply = chat, "" if details.get("success") is False else messages.reply_in(answers)
+    event.answers = answers
 
 
 def chat_of(run: "Fields") -> "dict[str, Any] | None":

@@ -37,6 +37,12 @@ def text_of(message: "Fields") -> str:
     return "\n".join(block["text"] for block in blocks if block.get("type") == "text").strip()
 
 
+def calls_in(message: "Fields") -> "list[Fields]":
+    content = message.get("content")
+    blocks = content if message.get("role") == "assistant" and isinstance(content, list) else []
+    return [block for block in blocks if block.get("type") == "toolCall"]
+
+
 def unwrapped(text: str) -> "tuple[str, Fields]":
     """The user's own words, and what an older version said about the chat in front of them."""
     text = without_spans(text, markers.RECALL_START, markers.RECALL_END).strip()

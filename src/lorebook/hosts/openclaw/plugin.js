@@ -41,6 +41,27 @@ function hook(name, event, ctx, run = runOf(ctx.sessionKey)) {
   return call(["hook", "openclaw"], { hook: name, event, ctx, run }, 10_000);
 }
 
+// A payload that is too large is dropped whole, so the texts in a turn's tool calls and results share a budget.
+function bounded(messages) {
+  const isCall = (part) => part?.type === "toolCall";
+  const calls = messages.flatMap(({ content }) => content).filter(isCall).length;
+  const most = Math.min(200_000, Math.max(2_000, 4_000_000 / calls));
+  const cut = (value) => JSON.parse(JSON.stringify(value, (_key, part) => bothEnds(part, most)));
+  return messages.map((message) => {
+    if (message.role === "user") return message;
+    if (message.role !== "assistant") return cut(message);
+    if (!Array.isArray(message.content)) return message;
+    return { ...message, content: message.content.map((part) => (isCall(part) ? cut(part) : part)) };
+  });
+}
+
+// Only whole lines are kept, since half of a secret might not be recognised.
+function bothEnds(text, most) {
+  if (typeof text !== "string" || text.length <= most) return text;
+  const [head, tail] = [text.lastIndexOf("\n", most / 2), text.indexOf("\n", text.length - most / 2)];
+  return `${text.slice(0, head + 1)}[cut]${tail < 0 ? "" : text.slice(tail)}`;
+}
+
 export default {
   id: "lorebook",
   name: "Lorebook",
@@ -59,8 +80,8 @@ export default {
       const prompts = event.messages.flatMap((message, place) => (message.role === "user" ? [place] : []));
       const own = prompts.filter((place) => place >= run?.earlier || place === prompts.at(-1));
       for (const [number, place] of own.entries()) {
-        const messages = event.messages.slice(place, own[number + 1]).filter(({ role }) => role !== "toolResult");
-        await hook("agent_end", { ...event, messages }, ctx, run);
+        const messages = event.messages.slice(place, own[number + 1]);
+        await hook("agent_end", { ...event, messages: bounded(messages) }, ctx, run);
       }
     });
 
