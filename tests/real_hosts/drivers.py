@@ -1,11 +1,12 @@
-"""How to work each real host without a terminal, and how its model calls its tools."""
+"""How to work each real host, and how its model calls its tools."""
 
 import json
-import subprocess
 from abc import ABC, abstractmethod
+from contextlib import contextmanager
 
+from dialogs import json_lines, terminal
 from machine import Machine
-from mock_model import Call
+from mock_model import REPLY, Call
 
 
 class Driver(ABC):
@@ -56,6 +57,10 @@ class Driver(ABC):
     def delegate(self, task: str) -> None:
         """Script the model to hand a task to a subagent and wait for it."""
 
+    @abstractmethod
+    def ask_and_choose(self, prompt: str, question: str, labels: list[str]) -> None:
+        """Run one turn in which the model asks a question in the host's dialog, and the user takes the first choice."""
+
 
 class Claude(Driver):
     name = "claude"
@@ -96,6 +101,19 @@ class Claude(Driver):
     def delegate(self, task):
         arguments = {"description": "Help", "prompt": task, "subagent_type": "general-purpose"}
         self.machine.model.on("", Call("Agent", arguments))
+
+    def ask_and_choose(self, prompt, question, labels):
+        questions = [_question(question, labels) | {"multiSelect": False}]
+        self.machine.model.on(prompt, Call("AskUserQuestion", {"questions": questions}))
+        # A print run has the tool only if a program stands in for the user.
+        options = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+        with json_lines(self.machine, *self.command, "-p", *options, "--permission-prompt-tool", "stdio") as host:
+            host.send({"type": "user", "message": {"role": "user", "content": prompt}})
+            asked = host.wait_for(type="control_request")
+            choice = {"behavior": "allow", "updatedInput": {"questions": questions, "answers": {question: labels[0]}}}
+            response = {"subtype": "success", "request_id": asked["request_id"], "response": choice}
+            host.send({"type": "control_response", "response": response})
+            host.wait_for(type="result")
 
 
 class Codex(Driver):
@@ -141,21 +159,16 @@ wire_api = "responses"
                 self.machine.write(".codex/config.toml", entry)
 
     def hooks(self) -> list[dict]:
-        requests = [
-            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}},
-            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.machine.project)]}},
-        ]
-        with subprocess.Popen(
-            [*self.command, "app-server"],
-            cwd=self.machine.project,
-            env=self.machine.environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as server:
-            print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
-            answer = next(row for row in map(json.loads, server.stdout) if row.get("id") == 2)
-        return answer["result"]["data"][0]["hooks"]
+        with self._app_server() as host:
+            host.send({"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.machine.project)]}})
+            return host.wait_for(id=2)["result"]["data"][0]["hooks"]
+
+    @contextmanager
+    def _app_server(self):
+        client = {"clientInfo": {"name": "test", "version": "1"}, "capabilities": {"experimentalApi": True}}
+        with json_lines(self.machine, *self.command, "app-server") as host:
+            host.send({"id": 1, "method": "initialize", "params": client})
+            yield host
 
     def headless(self, prompt, *options):
         return ["exec", *options, prompt]
@@ -182,6 +195,20 @@ wire_api = "responses"
     def delegate(self, task):
         self.machine.model.on("", Call("spawn_agent", {"task_name": "help", "message": task}, "collaboration"))
         self.machine.model.on('"function_call_output"', Call("wait_agent", {}, "collaboration"))
+
+    def ask_and_choose(self, prompt, question, labels):
+        questions = [_question(question, labels) | {"id": "choice"}]
+        self.machine.model.on(prompt, Call("request_user_input", {"questions": questions}))
+        # `codex exec` has no plan mode, and only that has the dialog.
+        with self._app_server() as host:
+            host.send({"id": 2, "method": "thread/start", "params": {}})
+            started = host.wait_for(id=2)["result"]
+            turn = {"threadId": started["thread"]["id"], "input": [{"type": "text", "text": prompt}]}
+            turn["collaborationMode"] = {"mode": "plan", "settings": {"model": started["model"]}}
+            host.send({"id": 3, "method": "turn/start", "params": turn})
+            asked = host.wait_for(method="item/tool/requestUserInput")
+            host.send({"id": asked["id"], "result": {"answers": {"choice": {"answers": labels[:1]}}}})
+            host.wait_for(method="turn/completed")
 
 
 class Gemini(Driver):
@@ -231,6 +258,20 @@ class Gemini(Driver):
     def delegate(self, task):
         self.machine.model.on("", Call("invoke_agent", {"agent_name": "generalist", "prompt": task}))
         self.machine.model.on(task, Call("complete_task", {"result": {"response": "Done."}}))
+
+    def ask_and_choose(self, prompt, question, labels):
+        self.machine.model.on(
+            prompt, Call("ask_user", {"questions": [_question(question, labels) | {"type": "choice"}]})
+        )
+        # Only an interactive session has the tool.
+        with terminal(self.machine, *self.command, "--prompt-interactive", prompt) as screen:
+            screen.wait_for(labels[-1])
+            screen.press_enter_until(REPLY)
+            screen.wait_until(lambda: len(self.machine.messages()) >= 2)
+
+
+def _question(text: str, labels: list[str]) -> dict:
+    return {"question": text, "header": "Choice", "options": [{"label": one, "description": one} for one in labels]}
 
 
 def _script(tool: str, arguments) -> Call:

@@ -9,6 +9,9 @@ from mock_model import MockModel
 
 HOSTS_BIN = Path(__file__).parents[2] / ".hosts/node_modules/.bin"
 PERSONA = "You are Ada, who keeps the lighthouse."
+FAILING_COMMAND = "sh -c 'echo AssertionError: total is off by one; exit 3'"
+FIXED_COMMAND = "sh -c 'touch total; echo 1 passed'"
+FAILURE_AND_FIX = [(FAILING_COMMAND, "failed", "AssertionError: total is off by one"), (FIXED_COMMAND, "ok", "")]
 
 
 class Machine:
@@ -63,6 +66,12 @@ class Machine:
     def add_persona(self, name: str, soul: str) -> None:
         self.lorebook("persona", "create", name)
         (self.lorebook_home / "personas" / name / "SOUL.md").write_text(soul)
+
+    def commands(self) -> list[tuple]:
+        """The text, status and error of each stored command."""
+        items = map(json.loads, self.run(*self.program, "export", "--all").stdout.splitlines())
+        commands = [item for item in items if (item.get("kind"), item.get("type")) == ("action", "command")]
+        return sorted((command["text"], command["status"], command.get("error") or "") for command in commands)
 
     def messages(self, *options: str) -> list[dict]:
         return self.lorebook("timeline", "--all", "--limit", "0", *options)["messages"]

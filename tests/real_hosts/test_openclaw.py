@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from machine import HOSTS_BIN, PERSONA
+from machine import FAILING_COMMAND, FAILURE_AND_FIX, FIXED_COMMAND, HOSTS_BIN, PERSONA
 from mock_model import REPLY, Call
 from mock_telegram import MockTelegram
 
@@ -61,7 +61,9 @@ def test_one_agent_gets_the_persona_and_the_memory_and_uninstall_takes_all_of_it
     assert machine.lorebook("install", "openclaw", "--agent", "main", "--persona", "ada")["agents"] == {"main": "ada"}
     # The plugin adds `hook openclaw` to this.
     assert json.loads((file.parent / "extensions/lorebook/lorebook.json").read_text())["command"] == [COMMAND]
-    (request,) = say("The lighthouse lamp burns paraffin from the cellar.")
+    model.on("lamp burns", Call("exec", {"command": FAILING_COMMAND}))
+    model.on("lamp burns", Call("exec", {"command": FIXED_COMMAND}))
+    request, *_ = say("The lighthouse lamp burns paraffin from the cellar.")
     assert all(part in request for part in (PERSONA, "oolong", '"name": "lorebook_search"', "skills/lorebook"))
 
     model.on("What does the lighthouse", Call("lorebook_search", {"query": "paraffin"}))
@@ -74,7 +76,9 @@ def test_one_agent_gets_the_persona_and_the_memory_and_uninstall_takes_all_of_it
     (request,) = say("Hello", agent="other")
     assert not any(part in request for part in ("lorebook", "oolong"))
     assert [domain for domain, _ in stored(machine, 4)] == ["personal"] * 4
+    assert machine.commands() == FAILURE_AND_FIX
     report = machine.lorebook("import", file.parent / "agents/main")
+    assert machine.commands() == FAILURE_AND_FIX
     assert (report["added"], report["already_there"]) == (0, 4)
     assert (
         json.loads(machine.run("openclaw", "lorebook", "timeline", "--all", "--json").stdout)["messages"]
