@@ -12,7 +12,7 @@ from lorebook.hosts.openclaw import history
 from lorebook.store.database import foreign_database
 
 from support.environment import SAMPLES
-from support.helpers import files_holding, texts
+from support.helpers import files_holding, texts, write_lines
 
 CLAW = SAMPLES / "openclaw"
 EXPECTED = json.loads((CLAW / "expected.json").read_text())
@@ -256,3 +256,56 @@ def test_an_agent_has_the_persona_of_its_own_id_unless_it_is_mapped(cli, book):
     chat.turn("Hello")
     assert (book.timeline(all=True), len(Lorebook.open(persona="rebel").timeline(all=True))) == ([], 2)
     assert "no `openclaw` on PATH" in cli("install", "openclaw", status=1).stderr
+
+
+def stored_actions(book, payload):
+    return book.get(f"session:{payload['ctx']['sessionId']}").actions
+
+
+def exec_calls(count, command, output):
+    payload = sample("activity/agent_end.json")
+    del payload["event"]["messages"][1:]
+    for number in range(count):
+        call = {"type": "toolCall", "id": "call_0", "name": "exec", "arguments": {"command": command}}
+        payload["event"]["messages"] += [
+            {"role": "assistant", "content": [call], "timestamp": 1798378641744 + number},
+            {"role": "toolResult", "toolCallId": "call_0", "content": output, "details": {"exitCode": 1}},
+        ]
+    return payload
+
+
+def test_a_runs_commands_and_edits_are_stored_once_by_the_hook_and_an_import(cli, book, tmp_path):
+    send(cli, payload := sample("activity/agent_end.json"))
+    live = stored_actions(book, payload)
+    assert [(action.text, action.status, action.exit) for action in live] == [
+        ("check.sh", "ok", None),
+        ("sh check.sh", "failed", 3),
+        ("check.sh", "ok", None),
+        ("check.sh", "failed", None),
+        ("sh check.sh", "ok", 0),
+        ("NOTES.md", "ok", None),
+        ("echo 'ValueError: wrapped'; exit 2", "failed", 2),
+        ("no-such-program", "failed", 127),
+        ("sleep 1; echo 'Error: late failure'; exit 4", "failed", 4),
+    ]
+    assert live[1].error.endswith("AssertionError: total is off by one")
+    header = {"type": "session", "id": payload["ctx"]["sessionId"], "cwd": "/"}
+    rows = [header, *({"message": message} for message in payload["event"]["messages"])]
+    assert book.import_paths(write_lines(tmp_path / "session.jsonl", rows)).already_there >= 2
+    assert stored_actions(book, payload) == live
+
+
+@pytest.mark.parametrize(("setting", "kept"), [("full", 2), ("commands", 1), ("off", 0)])
+def test_the_inbox_gets_no_secret_and_nothing_that_the_setting_excludes(cli, book, home, setting, kept):
+    book.configure("capture-actions", setting)
+    token = "ghp_" + "a1B2c3D4e5F6" * 3
+    send(cli, exec_calls(1, f"make deploy TOKEN={token}", f"KeyError: refused {token}"))
+    (record,) = (file.read_text() for file in (home / "inbox").glob("*.json"))
+    wanted = ["Fix the total.", "make deploy", "KeyError"]
+    assert [text for text in (*wanted, token) if text in record] == wanted[: kept + 1]
+
+
+def test_a_turn_of_two_thousand_calls_is_posted_in_time(cli, book, home):
+    send(cli, exec_calls(2000, "make test", "KeyError: the total is off by one\n" * 60))
+    assert not (home / "trace.jsonl").exists()
+    assert "Fix the total." in texts(book.timeline(all=True))
