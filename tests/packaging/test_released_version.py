@@ -4,12 +4,13 @@ import json
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 import zstandard
 
-from support.environment import COMMAND, OUTER_ENVIRONMENT, ROOT
-from support.helpers import files_holding, said, write_lines
+from support.environment import COMMAND, OUTER_ENVIRONMENT, ROOT, SAMPLES
+from support.helpers import claude_turn, files_holding, said, write_lines
 
 RELEASE = "b850223"
 
@@ -85,3 +86,45 @@ def test_each_version_takes_what_the_other_wrote_and_what_it_erased(machines, tm
     for machine in machines:
         assert not files_holding(machine.home, "heron")
         assert machine.texts("releases") == ["Releases ship on Fridays"]
+
+
+def test_the_released_version_carries_actions_and_takes_them_away_with_their_turn(home, tmp_path, released_command):
+    old, new = (
+        Machine(released_command, tmp_path / "a", tmp_path / "remote"),
+        Machine(COMMAND, tmp_path / "b", tmp_path / "remote"),
+    )
+    for session, command in (("s1", "make heron"), ("s2", "make egret")):
+        use = {"type": "tool_use", "id": "call", "name": "Bash", "input": {"command": command}}
+        rows = claude_turn(session, "Build it", use, "Built.", cwd=Path.cwd(), session=session)
+        new("import", write_lines(tmp_path / f"{session}.jsonl", rows))
+    assert len(new("actions")["actions"]) == 2
+    sync(new, old)
+    assert files_holding(old.home, "make heron")
+    assert old.texts("heron") == []
+
+    old("forget", "session:s1", "--erase", "--yes", "--all")
+    old("forget", "session:s2", "--yes", "--all")
+    sync(old, new, old)
+    assert new("actions")["actions"] == []
+    assert "heron" not in on_remote(tmp_path / "remote")
+    assert not files_holding(old.home, "heron") + files_holding(new.home, "heron")
+
+
+def test_importing_again_enriches_a_released_home_and_doubles_nothing(home, tmp_path, released_command):
+    machine, transcripts = Machine(released_command, tmp_path / "a", tmp_path / "remote"), SAMPLES / "activity"
+    machine("import", transcripts)
+    before = {message["id"] for message in machine("timeline", "--all", "--limit", "0")["messages"]}
+    machine.command = COMMAND
+    machine("config", "set", "capture-actions", "full")
+    report = machine("import", transcripts)
+    assert report["actions"] > 20
+    assert report["updated"] > 0
+    fresh = Machine(COMMAND, tmp_path / "b", tmp_path / "other remote")
+    fresh("import", transcripts)
+    upgraded, expected = (
+        {message["id"]: message["text"] for message in each("timeline", "--all", "--limit", "0")["messages"]}
+        for each in (machine, fresh)
+    )
+    assert upgraded.keys() == before | expected.keys()
+    assert {id: upgraded[id] for id in expected} == expected
+    assert machine("import", transcripts)["job"] is None
