@@ -204,3 +204,9 @@ def test_damage_is_counted_apart_from_bookkeeping_and_costs_nothing_after_it(tmp
     assert (turn.prompts, turn.replies, list(turn.actions)) == (["Which port?"], ["7410."], ["c"])
     assert [detail.text for detail in turn.details] == ["Ports"]
     assert (reader.skipped, reader.left_out) == (4, {"bookkeeping row": 1})
+
+
+def test_a_hook_finds_its_turn_although_that_has_a_dialog_and_a_plan(cli, book):
+    said = {"prompt": "Plan the rounding change.", "prompt_response": "Starting on the plan."}
+    cli.hook("gemini", "AfterAgent", transcript_path=str(RECORDED), **said)
+    assert len(book.timeline(all=True, limit=0)) == 8

@@ -21,7 +21,7 @@ from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Action, Observation, Origin, Tally, Turn
 from lorebook.capture import inbox
 from lorebook.capture.action_recording import HostTurn, record_actions, within_setting
-from lorebook.capture.recording import observe, record, same_words
+from lorebook.capture.recording import as_in_hook, observe, record, same_words
 from lorebook.capture.routing import Place, Router
 from lorebook.store import file_cache, session_cache
 from lorebook.store.memory.project_keys import branch_of
@@ -191,7 +191,8 @@ def _turn_of(payload: Payload, turns: list[Turn]) -> Turn | None:
 
     # With no turn id, the words have to say which turn is meant. People do repeat themselves.
     def agreement(turn: Turn) -> tuple[bool, bool]:
-        return same_words("".join(turn.prompts), payload.prompt), same_words("".join(turn.replies), payload.reply)
+        prompt, reply = as_in_hook(turn, "user"), as_in_hook(turn, "assistant")
+        return same_words(prompt, payload.prompt), same_words(reply, payload.reply)
 
     earlier = [turn for turn in turns if turn.started <= payload.time]
     if earlier:

@@ -9,7 +9,7 @@ from lorebook.base import limits
 from lorebook.base.ids import derived_id
 from lorebook.base.redaction import storable
 from lorebook.base.values.items import ROLES
-from lorebook.base.values.turns import REPORT_LABEL, Observation, Origin, Tally, Turn
+from lorebook.base.values.turns import PLAN_LABEL, REPORT_LABEL, Observation, Origin, Tally, Turn
 from lorebook.capture.routing import Place
 from lorebook.store.kinds.items import forgotten
 from lorebook.store.kinds.messages import MESSAGE_OBSERVED, READER_VERSION, MessageBody, priority
@@ -48,7 +48,15 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
                 files=tuple(turn.files) if role == "assistant" or not turn.replies else (),
                 provisional=provisional,
                 conclusion=_conclusion(parts) if role == "assistant" else "",
+                as_in_hook=as_in_hook(turn, role),
             )
+
+
+def as_in_hook(turn: Turn, role: str) -> str:
+    """A message as a hook reports it: without dialog answers, plans and subagents' reports."""
+    if role == "user":
+        return "".join(turn.prompts[:1])
+    return "".join(part for part in turn.replies if not part.startswith((PLAN_LABEL, REPORT_LABEL)))
 
 
 def _conclusion(replies: list[str]) -> str:
@@ -71,7 +79,7 @@ def record(
                 tally.skip("empty or wholly private")
             elif old is None:
                 waiting = provisional_in(observation.session) if observation.origin == "transcript" else {}
-                replacing = _replace_provisional(waiting, observation.id, body)
+                replacing = _replace_provisional(waiting, observation, body)
                 drafts += replacing or [Draft(MESSAGE_OBSERVED, (observation.id,), body)]
                 known[observation.id] = new
                 tally.added += not replacing
@@ -131,10 +139,11 @@ def _provisional_in(store: Store, session: str) -> _Provisional:
     }
 
 
-def _replace_provisional(waiting: _Provisional, id: str, body: MessageBody) -> list[Draft]:
+def _replace_provisional(waiting: _Provisional, observation: Observation, body: MessageBody) -> list[Draft]:
     """The events that replace a matching provisional message, if any. If that was forgotten, so is the new one."""
+    id, texts = observation.id, (body["text"], observation.as_in_hook)
     for item, (state, old) in waiting.items():
-        if old["role"] == body["role"] and same_words(old["text"], body["text"]):
+        if old["role"] == body["role"] and any(same_words(old["text"], text) for text in texts):
             del waiting[item]
             placed = body | {"persona": old["persona"], "domain": old["domain"], "live": old.get("live")}
             draft = Draft(MESSAGE_OBSERVED, (id, item), placed)

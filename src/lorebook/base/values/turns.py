@@ -91,6 +91,8 @@ class Observation:
     title: str | None = None
     conclusion: str = ""
     """The part of a reply that ends its turn."""
+    as_in_hook: str = ""
+    """The part of the text that a hook reports, by which a provisional message is recognised."""
 
 
 @dataclass
