@@ -9,7 +9,7 @@ from mock_model import MockModel
 
 HOSTS_BIN = Path(__file__).parents[2] / ".hosts/node_modules/.bin"
 PERSONA = "You are Ada, who keeps the lighthouse."
-FAILING_COMMAND = "sh -c 'echo AssertionError: total is off by one; exit 3'"
+FAILING_COMMAND = "sh -c 'touch checked; echo AssertionError: total is off by one; exit 3'"
 FIXED_COMMAND = "sh -c 'touch total; echo 1 passed'"
 FAILURE_AND_FIX = [(FAILING_COMMAND, "failed", "AssertionError: total is off by one"), (FIXED_COMMAND, "ok", "")]
 
