@@ -60,7 +60,8 @@ def test_one_agent_gets_the_persona_and_the_memory_and_uninstall_takes_all_of_it
     machine.lorebook("remember", "The user takes oolong, never coffee", "--type", "preference")
     assert machine.lorebook("install", "openclaw", "--agent", "main", "--persona", "ada")["agents"] == {"main": "ada"}
     # The plugin adds `hook openclaw` to this.
-    assert json.loads((file.parent / "extensions/lorebook/lorebook.json").read_text())["command"] == [COMMAND]
+    wiring = json.loads((file.parent / "extensions/lorebook/lorebook.json").read_text())
+    assert wiring["command"] == [COMMAND, "--home", str(machine.lorebook_home)]
     model.on("lamp burns", Call("exec", {"command": FAILING_COMMAND}))
     model.on("lamp burns", Call("exec", {"command": FIXED_COMMAND}))
     request, *_ = say("The lighthouse lamp burns paraffin from the cellar.")
