@@ -133,6 +133,11 @@ class History(TranscriptHistory):
     reader = Transcript
     subfolder = "tmp"
 
+    def files_in(self, folder: Path) -> list[Path] | None:
+        # `logs.json` only repeats the prompts, for the up arrow, and its rows would pass for another host's.
+        files = super().files_in(folder)
+        return files and [file for file in files if file.name != "logs.json"]
+
     def read(self, path: Path, context: ImportContext) -> Iterator[TurnGroup]:
         """A branch that a command showed holds until another is shown. Live capture asks Git instead."""
         for group in super().read(path, context):
