@@ -8,6 +8,7 @@ from typing import Any
 
 from lorebook.base.jsonl import Row
 from lorebook.base.values.items import ActionStatus
+from lorebook.hosts.activity.added_lines import added_by_replacement
 from lorebook.hosts.activity.recorder import TurnActivity
 from lorebook.hosts.claude.prompts import element, without_context
 
@@ -217,6 +218,5 @@ def _added_lines(call: _Call, result: _Result) -> Iterator[str]:
         yield from (line[1:] for hunk in patch or () for line in hunk["lines"] if line.startswith("+"))
     elif call.text("edit_mode") != "delete":
         for edit in call.input.get("edits") or [call.input]:
-            old = set(edit.get("old_string", "").splitlines())
             new = edit.get("new_string") or edit.get("content") or edit.get("new_source") or ""
-            yield from (line for line in new.splitlines() if line not in old)
+            yield from added_by_replacement(edit.get("old_string", ""), new)

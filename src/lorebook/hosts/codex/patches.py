@@ -3,23 +3,11 @@
 import re
 
 from lorebook.base.jsonl import Row
+from lorebook.hosts.activity.added_lines import added_by_diff, added_by_patch
 
 Changes = dict[str, list[str]]
 
-_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)")
 _THROUGH_SHELL = re.compile(r"\s*(?:cd (\S+) && )?apply_?patch\b[^\n]*?\s*['\"]?\*\*\* Begin Patch")
-
-
-def in_patch(patch: str) -> Changes:
-    """From the text that the model gave to `apply_patch`. A moved file's lines go to its new path."""
-    changes: Changes = {}
-    added: list[str] = []
-    for line in patch.split("\n"):
-        if line.startswith("+"):
-            added.append(line[1:])
-        elif file := _FILE.match(line):
-            added = changes.setdefault(file[1].strip(), [])
-    return changes
 
 
 def in_command(command: str) -> Changes:
@@ -27,7 +15,7 @@ def in_command(command: str) -> Changes:
     if not (call := _THROUGH_SHELL.match(command)):
         return {}
     folder = call[1].strip("'\"") + "/" if call[1] else ""
-    return {path if path.startswith("/") else folder + path: added for path, added in in_patch(command).items()}
+    return {path if path.startswith("/") else folder + path: added for path, added in added_by_patch(command).items()}
 
 
 def in_event(event: Row) -> Changes:
@@ -36,6 +24,5 @@ def in_event(event: Row) -> Changes:
     for path, change in event["changes"].items():
         changes[path] = change["content"].split("\n") if change.get("type") == "add" else []
         if diff := change.get("unified_diff"):
-            hunks = diff[diff.find("@@") :].split("\n")
-            changes[change.get("move_path") or path] = [line[1:] for line in hunks if line.startswith("+")]
+            changes[change.get("move_path") or path] = added_by_diff(diff)
     return changes

@@ -16,9 +16,10 @@ from urllib.parse import unquote
 from lorebook.base.jsonl import Row
 from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import Turn
+from lorebook.hosts.activity.added_lines import added_by_patch
+from lorebook.hosts.activity.branches import branch_shown
 from lorebook.hosts.activity.recorder import TurnActivity
 from lorebook.hosts.codex import patches, results, scripts
-from lorebook.hosts.codex.branches import branch_shown
 from lorebook.hosts.codex.results import Result, json_in
 
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec", "local_shell_call")
@@ -61,7 +62,7 @@ class ToolCalls:
                 call.description = str(call.arguments.get("justification") or "")
                 call.changes = patches.in_command(call.command)
             case "apply_patch", str(patch) | {"input": str(patch)}:
-                call.changes = patches.in_patch(patch)
+                call.changes = added_by_patch(patch)
             case "update_plan", {"plan": list(steps)}:
                 self._add_tasks(call, steps)
             case "exec", str(script):

@@ -23,13 +23,6 @@ _WITHOUT_AN_EXIT: dict[str, ActionStatus] = {
     "Command was automatically cancelled": "failed",
     "Tool execution denied by policy": "rejected",
 }
-_BRANCH = re.compile(
-    r"^(?:(?:Switched to (?:a new |and reset )?branch|Already on) '(\S+)'\s*$"
-    r"|On branch (\S+)\s*$"
-    r"|\[(\S+) (?:\(root-commit\) )?[0-9a-f]{7,40}\] )",
-    re.MULTILINE,
-)
-_ELSEWHERE = re.compile(r"\b(?:cd|pushd|git -C)\s")
 
 
 class ShellResult(NamedTuple):
@@ -53,9 +46,3 @@ def parse(text: str, status: ActionStatus) -> ShellResult:
     if status == "failed" or trailer["signal"] not in (None, "0"):
         return ShellResult("failed", None, printed)
     return ShellResult("ok", 0, printed)
-
-
-def branch_shown(command: str, printed: str) -> str:
-    """The last branch that Git said it was on. Nothing, if the command may have been run in another repository."""
-    shown = _BRANCH.findall(printed) if "git" in command and not _ELSEWHERE.search(command) else []
-    return "".join(shown[-1]) if shown else ""

@@ -11,6 +11,7 @@ from lorebook.base.markers import without_spans
 from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import Turn
 from lorebook.hosts.activity.added_lines import added_by_diff, added_by_replacement
+from lorebook.hosts.activity.branches import branch_shown
 from lorebook.hosts.activity.recorder import TurnActivity
 from lorebook.hosts.gemini import shell_results
 
@@ -69,7 +70,7 @@ class ToolCalls:
             description=arguments.get("description") or "",
         )
         if (arguments.get("dir_path") or arguments.get("directory") or ".") in (".", self._turn.folder):
-            self._turn.branch = shell_results.branch_shown(command, result.printed) or self._turn.branch
+            self._turn.branch = branch_shown(command, result.printed) or self._turn.branch
 
     def _add_edit(self, call: Row, time: int, status: ActionStatus) -> None:
         arguments, shown = call["args"], call.get("resultDisplay")

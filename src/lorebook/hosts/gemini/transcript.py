@@ -37,12 +37,10 @@ class Transcript(TurnReader):
     def recognises(row: Row) -> bool:
         return ("sessionId" in row and "projectHash" in row) or "$set" in row
 
-    def read(self, start: int = 0) -> list[Turn]:
-        turns = super().read(start)
+    def finish(self) -> None:
         for turn, call, row in self._unfinished.values():
             with self._skipping_damage():
                 self._add_call(turn, call, row)
-        return turns
 
     def take(self, row: Row) -> None:
         match row:

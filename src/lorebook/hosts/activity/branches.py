@@ -1,12 +1,12 @@
-"""A rollout names only the branch that its session began on. Later ones show in what Git printed."""
+"""The branch that a command shows, for hosts that record none, or only the one that a session began on."""
 
 import re
 
 _GIT = re.compile(r"\b(?:git|gh)\s")
 _ELSEWHERE = re.compile(r"\b(?:cd|pushd|git -C|git clone|git worktree)\s")
 _BRANCH = re.compile(
-    r"^(?:(?:Switched to (?:a new |and reset )?branch|Already on) '(\S+)'$"
-    r"|On branch (\S+)$"
+    r"^(?:(?:Switched to (?:a new |and reset )?branch|Already on) '(\S+)'\s*$"
+    r"|On branch (\S+)\s*$"
     r"|\[(\S+) (?:\(root-commit\) )?[0-9a-f]{7,40}\] )",
     re.MULTILINE,
 )
