@@ -26,7 +26,7 @@ def product(tmp_path_factory):
     package = shutil.copytree(Path(lorebook.__file__).parent, root / "lorebook")
     shutil.copytree(SAMPLES / "made_up", package / "hosts/made_up")
     registry = package / "hosts/__init__.py"
-    registry.write_text(registry.read_text().replace('    "openclaw",\n', '    "openclaw",\n    "made-up",\n'))
+    registry.write_text(registry.read_text().replace('"openclaw")', '"openclaw", "made-up")'))
     return root
 
 
@@ -135,4 +135,4 @@ def test_a_hook_loads_only_its_own_hosts_hook(home):
     payload = (SAMPLES / "codex/hooks/Stop.json").read_bytes()
     report = subprocess.run(command, input=payload, capture_output=True).stderr.decode()
     loaded = {line.rpartition("lorebook.hosts.")[2] for line in report.splitlines() if "lorebook.hosts." in line}
-    assert loaded == {"host", "hook_event", "standard_hooks", "codex", "codex.hook"}
+    assert loaded == {"host", "hook_event", "standard_hooks", "codex", "codex.hook", "codex.prompts"}

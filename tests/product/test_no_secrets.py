@@ -20,6 +20,7 @@ ALLOWED = {
     "tests/product/test_examples.py": '"correct horse battery"',
     "tests/released/record.py": '"a released remote"',
     "tests/replication/test_sync.py": '"correct horse battery staple"',
+    "tests/store/test_projects.py": "sam:a/{}",
 }
 
 

@@ -3,10 +3,11 @@
 import dataclasses
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from os import PathLike, fspath
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
@@ -30,8 +31,10 @@ def _decode(kind: Any, data: object) -> Any:
     if type(data) is kind or (kind is float and type(data) is int):
         return data
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType) and arguments[1:] == (NoneType,):
-        return None if data is None else _decode(arguments[0], data)
+    if origin in (Union, UnionType):
+        for member in arguments:
+            with suppress(ValueError):
+                return _decode(member, data)
     if origin is Literal and data in arguments:
         return data
     if kind is datetime and isinstance(data, str):
