@@ -18,7 +18,7 @@ from lorebook.base.progress import Progress
 from lorebook.base.settings import Config
 from lorebook.personas.folders import METADATA, SAMPLES, Personas
 from lorebook.personas.notes import recorded_text
-from lorebook.replication.backups.saving import ERASURES, local_backups, remove_drafts
+from lorebook.replication.backups.saving import ERASURES, KEEPS_ACTIONS, local_backups, remove_drafts
 from lorebook.store import file_cache
 from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.events import Event
@@ -55,6 +55,9 @@ def restore(home: Home, file: Path | None, replace_files: bool, progress: Progre
         remove_drafts(home)
         try:
             with closing(_open_copy(report.backup, draft)) as backup:
+                if _has_table(backup, KEEPS_ACTIONS):
+                    # An empty home that gets its log without this is taken for one of 0.1.0, as the backup's was.
+                    home.create()
                 report.set_aside = _set_aside_if_damaged(home)
                 with closing(Store(home)) as store:
                     notes = _restore_events(store, backup, report, progress)
@@ -81,10 +84,14 @@ def _open_copy(file: Path, draft: Path) -> Log:
     shutil.copyfile(file, draft)
     with suppress(apsw.CorruptError, apsw.SQLError):
         backup = Log(str(draft))
-        if not backup.fault() and backup.database.value("SELECT 1 FROM sqlite_schema WHERE name = 'files'"):
+        if not backup.fault() and _has_table(backup, "files"):
             return backup
         backup.close()
     raise InvalidInput(f"{file} is damaged, or was not made by `lorebook backup`. Choose another backup.")
+
+
+def _has_table(backup: Log, name: str) -> bool:
+    return bool(backup.database.value("SELECT 1 FROM sqlite_schema WHERE name = ?", name))
 
 
 def _set_aside_if_damaged(home: Home) -> Path | None:

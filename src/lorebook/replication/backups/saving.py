@@ -19,6 +19,8 @@ from lorebook.store.store import Store
 _DAILY_BACKUPS_KEPT = 7
 ERASURES = "erasures.db"
 """A log of erasures only, so that they still apply if the log is lost and an outside backup is restored."""
+KEEPS_ACTIONS = "keeps_actions"
+"""An empty table that marks the backup of a home which keeps actions by default."""
 _LOCAL_NAME = re.compile(r"\d+-.*-(daily|manual)\.db")
 _ELSEWHERE = "elsewhere.txt"
 
@@ -66,6 +68,8 @@ def back_up(store: Store, personas: Personas, target: Path | None, kind: str = "
                 events = copy.head()
                 copy.database.run("CREATE TABLE files (persona TEXT, name TEXT, data BLOB) STRICT")
                 copy.database.run_many("INSERT INTO files VALUES (?, ?, ?)", _config_files(store.home, personas))
+                if not store.home.predates_actions():
+                    copy.database.run(f"CREATE TABLE {KEEPS_ACTIONS} (unused ANY) STRICT")
                 copy.database.run("PRAGMA journal_mode = DELETE")
             draft.replace(file)
         finally:
