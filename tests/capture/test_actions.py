@@ -229,3 +229,87 @@ def test_a_released_home_keeps_no_action_until_its_user_agrees(cli, home, tmp_pa
     assert cli.json("config", "get", "capture-actions")["value"] == setting
     assert not is_mentioned()
     assert cli.json("import", tmp_path / "s1.jsonl")["actions"] == 2 * (setting == "full")
+
+
+def fruit_session(folder, *, is_described=True):
+    """Two turns, two days apart. The title and the recap repeat the first."""
+    start = datetime.now(UTC) - timedelta(3)
+    rows = [
+        *claude_turn("t1", "Count the apples", "Nine.", cwd=Path.cwd(), at=start),
+        *claude_turn("t2", "And the pears?", "Four.", cwd=Path.cwd(), at=start + timedelta(2)),
+    ]
+    common = {key: rows[-1][key] for key in ("sessionId", "cwd", "timestamp")}
+    details = [
+        common | {"type": "system", "subtype": "away_summary", "content": "Counted apples and pears."},
+        {"type": "ai-title", "aiTitle": "Counting apples", "sessionId": "s1"},
+    ]
+    return write_lines(folder / "s1.jsonl", rows + details * is_described)
+
+
+@pytest.mark.parametrize("way", ["import", "hook"])
+@pytest.mark.parametrize("is_erased", [False, True])
+def test_a_title_or_recap_that_comes_later_does_not_bring_an_erased_turn_back(
+    cli, book, home, tmp_path, way, is_erased
+):
+    def read(file):
+        book.import_paths(file) if way == "import" else cli.hook("claude", "SessionEnd", transcript_path=str(file))
+        return book.get("session:s1")
+
+    first = read(fruit_session(tmp_path, is_described=False)).messages[0]
+    if is_erased:
+        book.erase(first.id)
+    session = read(fruit_session(tmp_path))
+    assert session.recaps == (() if is_erased else ("Counted apples and pears.",))
+    assert bool(files_holding(home, "apples")) != is_erased
+
+
+def test_a_title_or_recap_does_not_repeat_turns_that_an_import_skipped(book, home, tmp_path):
+    report = book.import_paths(fruit_session(tmp_path), after=datetime.now(UTC) - timedelta(2))
+    assert (report.added, report.left_out["title or recap of turns that are not all kept"]) == (2, 2)
+    assert not files_holding(home, "apples")
+
+
+def test_a_recap_is_neither_shown_nor_sent_while_its_turns_lie_in_different_domains(book, tmp_path):
+    book.import_paths(fruit_session(tmp_path))
+    first, *others = book.timeline()
+    book.move(first.id, "group:chat:1")
+    book.add_remote("origin", tmp_path / "remote", passphrase=None, domains=["group:chat:1"])
+    with other_machine(tmp_path, "other") as other:
+        book.sync(), other.sync()
+        assert book.get("session:s1", all=True).recaps == ()
+        assert files_holding(other.home, "apples")
+        assert not files_holding(other.home, "pears")
+        for message in others:
+            book.move(message.id, "group:chat:1")
+        book.sync(), other.sync()
+        assert other.get("session:s1", all=True).recaps == ("Counted apples and pears.",)
+
+
+def test_erasing_an_action_with_its_repeats_finds_the_same_error_of_another_command(worked, home, tmp_path):
+    file = transcript(tmp_path, session="s2")
+    file.write_text(file.read_text().replace("pytest tests/test_heron.py", "make check"))
+    worked.import_paths(file)
+    worked.erase(next(action.id for action in worked.actions() if action.text == "make check"), repeats=True)
+    assert not files_holding(home, "off by one")
+
+
+def test_a_fork_does_not_double_the_tasks_of_the_turns_that_it_repeats(book, tmp_path):
+    for session in ("s1", "fork"):
+        todos = {"todos": [{"content": "Mend the total", "status": "pending"}]}
+        use = {"type": "tool_use", "id": "c1", "name": "TodoWrite", "input": todos}
+        prompt, *replies = claude_turn("t1", "Plan it", use, "Planned.", cwd=Path.cwd(), session=session)
+        result = prompt | {"uuid": "r1", "message": {"content": [{"type": "tool_result", "tool_use_id": "c1"}]}}
+        book.import_paths(write_lines(tmp_path / f"{session}.jsonl", [prompt, replies[0], result, replies[1]]))
+    assert texts(book.actions()) == ["Mend the total"]
+
+
+@pytest.mark.parametrize(("is_released", "setting"), [(False, "full"), (True, "off")])
+def test_a_backup_restored_on_a_new_machine_keeps_actions_if_its_home_did(
+    cli, book, home, tmp_path, is_released, setting
+):
+    book.remember("The cart rounds down")
+    if is_released:
+        (home / "keeps-actions").unlink()
+    backup = book.backup(tmp_path / "backup.db").path
+    cli("--home", tmp_path / "new", "restore", backup)
+    assert cli("--home", tmp_path / "new", "config", "get", "capture-actions").stdout.split() == [setting]

@@ -8,12 +8,12 @@ from lorebook.base import limits
 from lorebook.base.ids import derived_id
 from lorebook.base.redaction import clean, storable
 from lorebook.base.settings import ActionCapture
-from lorebook.base.values.items import ROLES
+from lorebook.base.values.items import ROLES, DetailType
 from lorebook.base.values.turns import REPORT_LABEL, Action, Tally, Turn
 from lorebook.capture.recording import Writer, message_id
 from lorebook.store.kinds.actions import ACTION_OBSERVED, SESSION_DESCRIBED, progress
 from lorebook.store.log.events import Draft
-from lorebook.store.state.rows import UNDONE, ItemRow, Link
+from lorebook.store.state.rows import UNDONE, Link
 from lorebook.store.store import Store
 
 _NEWS = ("text", "status", "exit", "error")
@@ -23,6 +23,8 @@ _MOST_SOURCES = 200
 class HostTurn(NamedTuple):
     host: str
     turn: Turn
+    so_far: Sequence[str] = ()
+    """The ids of the transcript's messages up to the end of this turn, whether or not they were stored."""
 
 
 def within_setting(turn: Turn, capture: ActionCapture, tally: Tally) -> Turn:
@@ -41,7 +43,7 @@ def record_actions(store: Store, turns: Sequence[HostTurn], tally: Tally, write:
     if not (turns := [pair for pair in turns if pair.turn.actions or pair.turn.details]):
         return
     with (write or store.write)() as drafts:
-        observed = [draft for host, turn in turns for draft in _parts(store, host, turn)]
+        observed = [draft for turn in turns for draft in _parts(store, *turn, tally)]
         rows = store.items.by_id([draft.refs[0] for draft in observed])
         known = {id: row._asdict() for id, row in rows.items() if row.origin != UNDONE}
         latest: dict[str, Draft] = {}
@@ -56,13 +58,15 @@ def record_actions(store: Store, turns: Sequence[HostTurn], tally: Tally, write:
 
 def count_new_actions(store: Store, turns: Sequence[HostTurn]) -> int:
     """For a dry run, in which the messages are not stored."""
-    ids = {_action_id(host, turn, action) for host, turn in turns for action in turn.actions.values()}
+    ids = {
+        _action_id(host, turn.session, turn.id, action) for host, turn, _ in turns for action in turn.actions.values()
+    }
     return len(ids) - sum(row.origin != UNDONE for row in store.items.find(id=ids))
 
 
-def _action_id(host: str, turn: Turn, action: Action) -> str:
+def _action_id(host: str, session: str, turn: str, action: Action) -> str:
     # A host's call ids need not be unique beyond their turn. A task lasts through its session.
-    return action.id or derived_id("action", host, turn.session if action.type == "task" else turn.id, action.key)
+    return action.id or derived_id("action", host, session if action.type == "task" else turn, action.key)
 
 
 def _is_news(new: Any, old: dict[str, Any]) -> bool:
@@ -79,30 +83,36 @@ def _with_earlier_text(store: Store, update: Draft, text: str, earlier: Draft | 
     )
 
 
-def _parts(store: Store, host: str, turn: Turn) -> Iterator[Draft]:
+def _parts(store: Store, host: str, turn: Turn, so_far: Sequence[str], tally: Tally) -> Iterator[Draft]:
     sources = [message_id(host, turn.id, role) for role in ROLES]
     messages = store.items.find(id=sources)
     if not messages or any(message.state != "active" for message in messages):
         return
-    first = messages[0]
+    # A fork repeats the turns of another session, in which they stay.
+    first, session = messages[0], messages[0].session or turn.session
     common: Any = {"persona": first.persona, "domain": first.domain, "session": first.session}
     common |= {"origin": first.origin, "host": host, "ref": storable(turn.id)}
     for action in turn.actions.values():
         fields = vars(action) | {"line_hashes": " ".join(action.line_hashes)}
         body: Any = {name: value for name, value in fields.items() if name == "text" or value not in (None, "")}
         body = common | ACTION_OBSERVED.declared_fields(body)
-        yield ACTION_OBSERVED.draft([_action_id(host, turn, action)], body, sources)
+        yield ACTION_OBSERVED.draft([_action_id(host, session, turn.id, action)], body, sources)
     for detail in {(detail.type, detail.key): detail for detail in turn.details}.values():
         text = clean(detail.text)[: limits.DETAIL_CHARACTERS]
-        drawn_from = sources if detail.type == "link" else _session_so_far(store, messages[-1], detail.type)
+        if not (drawn_from := sources if detail.type == "link" else _repeatable(store, so_far, detail.type)):
+            tally.left_out["title or recap of turns that are not all kept"] += 1
+            continue
         id = derived_id("detail", host, turn.session, detail.type, detail.key)
         yield SESSION_DESCRIBED.draft(
             [id], common | {"type": detail.type, "text": text, "time": detail.time}, drawn_from
         )
 
 
-def _session_so_far(store: Store, last: ItemRow, type: str) -> list[str]:
-    """The messages whose words a detail may repeat: a title is drawn from the first turn, and a recap from any."""
-    rows = store.items.find(session=last.session or "", before=last.time + 1)
-    ids = [row.id for row in rows if row.kind == "message" and row.origin != UNDONE]
-    return ids[-_MOST_SOURCES:] if type == "recap" else ids[:2]
+def _repeatable(store: Store, so_far: Sequence[str], type: DetailType) -> Sequence[str]:
+    """The messages whose words a detail may repeat: a title is drawn from the first turn, and a recap from any.
+
+    Returns nothing if one of them was forgotten, erased or never stored, since the detail would bring it back.
+    """
+    ids = so_far if type == "recap" else so_far[: len(ROLES)]
+    are_kept = len(store.items.ids(id=ids, state="active")) == len(set(ids))
+    return ids[-_MOST_SOURCES:] if are_kept else ()

@@ -21,7 +21,7 @@ from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Action, Observation, Origin, Tally, Turn
 from lorebook.capture import inbox
 from lorebook.capture.action_recording import HostTurn, record_actions, within_setting
-from lorebook.capture.recording import as_in_hook, observe, record, same_words
+from lorebook.capture.recording import as_in_hook, message_ids, observe, record, same_words
 from lorebook.capture.routing import Place, Router
 from lorebook.store import file_cache, session_cache
 from lorebook.store.memory.project_keys import branch_of
@@ -129,6 +129,8 @@ class _Session:
                 reported[turn.id] = payload
             elif payload.prompt or payload.reply:
                 seen += self._observe(_turn_from(payload), payload, "hook", live=True)
+        if read := [(turn.offset, id) for turn in turns or [] for id in message_ids(self._host, turn)]:
+            file_cache.note_messages(self._store, self._file, read)
         for turn in turns or []:
             seen += self._observe(
                 turn, reported.get(turn.id, self._payloads[-1]), "transcript", live=turn.id in reported
@@ -174,7 +176,8 @@ class _Session:
         persona = payload.persona or session_cache.persona_of(self._store, payload.session)
         place = self._router.place(turn.project, persona, turn.remote)._replace(live=live)
         turn = within_setting(turn, self._router.action_capture(turn.project, turn.remote), Tally())
-        self._kept.append(HostTurn(self._host, turn))
+        so_far = file_cache.messages_through(self._store, self._file, turn.offset) if turn.details else ()
+        self._kept.append(HostTurn(self._host, turn, so_far))
         provisional = origin == "hook" and not payload.turn
         return [(observation, place) for observation in observe(self._host, turn, origin, provisional=provisional)]
 

@@ -30,6 +30,12 @@ def message_id(host: str, turn: str, role: str) -> str:
     return derived_id(host, turn, role)
 
 
+def message_ids(host: str, turn: Turn) -> list[str]:
+    """The ids of those of a turn's two messages that it has."""
+    said = zip(ROLES, (turn.prompts, turn.replies), strict=True)
+    return [message_id(host, turn.id, role) for role, parts in said if parts]
+
+
 def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False) -> Iterator[Observation]:
     """A turn's two messages. Their ids depend on the turn alone, so every sighting agrees on them."""
     for role, parts, time in zip(ROLES, (turn.prompts, turn.replies), (turn.started, turn.ended), strict=True):

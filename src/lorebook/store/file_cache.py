@@ -31,3 +31,16 @@ def cursor(store: Store, transcript: int) -> list[tuple[str, int]]:
 
 def set_cursor(store: Store, transcript: int, turn: str, offset: int) -> None:
     store.database.run("REPLACE INTO cursors VALUES (?, ?, ?)", transcript, turn, offset)
+
+
+def note_messages(store: Store, transcript: int, messages: list[tuple[int, str]]) -> None:
+    """Remember a transcript's messages by their turns' offsets and their ids, since the next reading skips them."""
+    rows = [(transcript, *message) for message in messages]
+    with store.database.transaction():
+        store.database.run_many("REPLACE INTO messages_read VALUES (?, ?, ?)", rows)
+
+
+def messages_through(store: Store, transcript: int, offset: int) -> list[str]:
+    """The ids of a transcript's messages, up to the end of the turn at `offset`."""
+    sql = "SELECT message FROM messages_read WHERE file = ? AND offset <= ? ORDER BY offset, rowid"
+    return store.database.column(sql, transcript, offset)

@@ -14,7 +14,7 @@ from lorebook.base.files import encoding_of
 from lorebook.base.ids import derived_id
 from lorebook.base.jsonl import JsonLines, Row
 from lorebook.base.redaction import clean, clean_note
-from lorebook.base.values.turns import Observation, Tally, Turn
+from lorebook.base.values.turns import Observation, Tally
 from lorebook.capture.action_recording import HostTurn, count_new_actions, record_actions
 from lorebook.capture.recording import record
 from lorebook.capture.routing import Place, Router
@@ -122,9 +122,9 @@ class Job:
             self._batch.append((observation, place))
             self._flush_if_full(observation.text)
 
-    def add_actions(self, host: str, turn: Turn) -> None:
+    def add_actions(self, turn: HostTurn) -> None:
         """After the turn's messages have been added."""
-        self._turns.append(HostTurn(host, turn))
+        self._turns.append(turn)
 
     def is_long_enough(self, count: int) -> bool:
         """Whether a conversation of so many messages is wanted."""

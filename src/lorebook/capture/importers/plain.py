@@ -12,7 +12,7 @@ from lorebook.base.times import parse_time
 from lorebook.base.values.items import ACTION_STATUSES, ACTION_TYPES, ROLES, STATUSES, Role
 from lorebook.base.values.turns import Action, Observation, Turn
 from lorebook.base.values.views import check_domain
-from lorebook.capture.action_recording import within_setting
+from lorebook.capture.action_recording import HostTurn, within_setting
 from lorebook.capture.importers.job import FileSample, Job
 from lorebook.store.memory.entries import entry_body
 
@@ -63,7 +63,7 @@ class Exported(Plain):
             job.add(replace(message, provisional=bool(host and not ref)), place)
         elif row.get("kind") == "action":
             turn = within_setting(_turn_with_action(row, item), job.router.action_capture(""), job.tally)
-            job.add_actions(_label(row, "host"), turn)
+            job.add_actions(HostTurn(_label(row, "host"), turn))
         elif row.get("origin") == "team":
             job.tally.skip("a team's record, which comes with `lorebook team sync`")
         elif row.get("kind") == "entry":

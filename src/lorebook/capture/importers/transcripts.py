@@ -1,14 +1,14 @@
 """Back-fill from the hosts' own histories."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lorebook.base.jsonl import WRONG_SHAPE
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Turn
-from lorebook.capture.action_recording import within_setting
+from lorebook.capture.action_recording import HostTurn, within_setting
 from lorebook.capture.importers.job import FileSample, Job
-from lorebook.capture.recording import message_id, observe
+from lorebook.capture.recording import message_id, message_ids, observe
 from lorebook.capture.routing import Place
 from lorebook.hosts.history import ImportContext
 from lorebook.hosts.host import Host
@@ -30,13 +30,15 @@ class HostHistory:
         try:
             for turns, chat in self._history.read(path, context):
                 if chat or job.is_long_enough(sum(bool(turn.prompts) + bool(turn.replies) for turn in turns)):
+                    so_far: list[str] = []
                     for turn in turns:
-                        self._add(turn, chat, job)
+                        so_far += message_ids(self.name, turn)
+                        self._add(turn, chat, job, tuple(so_far if turn.details else ()))
                         yield turn.offset
         except WRONG_SHAPE:
             job.tally.skip("invalid line", f"{path} is damaged, and was read only in part.")
 
-    def _add(self, turn: Turn, chat: Chat | None, job: Job) -> None:
+    def _add(self, turn: Turn, chat: Chat | None, job: Job, so_far: Sequence[str]) -> None:
         if reason := job.router.skip_reason(turn):
             job.tally.skip(reason, count=bool(turn.prompts) + bool(turn.replies))
         elif place := self._place(turn, chat, job):
@@ -44,7 +46,7 @@ class HostHistory:
             for observation in observe(self.name, turn, "transcript"):
                 job.add(observation, place)
             if turn.prompts or turn.replies:
-                job.add_actions(self.name, turn)
+                job.add_actions(HostTurn(self.name, turn, so_far))
             else:
                 job.tally.left_out["action of a turn in which nothing was said"] += len(turn.actions)
 

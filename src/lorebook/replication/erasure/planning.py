@@ -187,7 +187,8 @@ def _all_wordings(store: Store, items: Collection[str]) -> list[str]:
     """Every wording that the items have had. The state has only the latest, and nothing of forgotten items."""
     histories = store.log.about(items, store.log.head())
     own = (event for id, history in histories.items() for event in sorted(history) if event.refs[0] == id)
-    return [event.body["text"] for event in own if event.body and "text" in event.body]
+    bodies = (event.body or {} for event in own)
+    return [body[name] for body in bodies for name in ("description", "error", "text") if name in body]
 
 
 def _repeating_events(store: Store, matcher: RepeatMatcher, erased: set[str]) -> Iterator[Event]:

@@ -81,7 +81,10 @@ def outgoing(store: Store, scope: Scope, events: Sequence[Event], through: int) 
 
     selected: list[Event] = []
     for target, history in store.log.about(targets, through).items():
-        is_wanted = any(map(is_inside, [parts[target]] if target in parts else fold(target, history)))
+        if part := parts.get(target):
+            is_wanted = part.state == "active" and is_inside(part)
+        else:
+            is_wanted = any(map(is_inside, fold(target, history)))
         own = (event for event in history if event.refs[0] == target and not _is_local(event))
         # An event without text is always safe to send, and an erasure must be sent.
         selected += (event for event in own if is_wanted or not event.body or event.kind in _RECEIPTS)

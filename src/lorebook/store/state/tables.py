@@ -89,6 +89,7 @@ _SCHEMA = """
     CREATE TABLE sessions (session TEXT PRIMARY KEY, persona TEXT, time INTEGER) STRICT;
     CREATE TABLE shown (session TEXT, item TEXT, time INTEGER, PRIMARY KEY (session, item)) STRICT;
     CREATE TABLE cursors (file INTEGER PRIMARY KEY, turn TEXT, offset INTEGER) STRICT;
+    CREATE TABLE messages_read (file INTEGER, offset INTEGER, message TEXT, UNIQUE (file, message)) STRICT;
     CREATE TABLE file_stamps (persona TEXT, path TEXT, stamp TEXT, PRIMARY KEY (persona, path)) STRICT;
 """
 

@@ -1,7 +1,8 @@
 """An action or a session's detail follows the messages that it belongs to.
 
-It lies where they lie, and is gone once any of them is. This is worked out whenever either side changes, so it holds
-in any order of arrival, and also when the messages were moved or forgotten by a version that knows no actions.
+It lies where they lie. It is gone once any of them is, and while they lie in different domains. This is worked out
+whenever either side changes, so it holds in any order of arrival, and also when the messages were moved or forgotten
+by a version that knows no actions.
 """
 
 from collections import defaultdict
@@ -40,4 +41,6 @@ def _following(part: ItemRow, messages: list[ItemRow]) -> ItemRow:
     if gone := [message for message in messages if message.state == "retracted"]:
         # What went with an import that was undone may be imported again.
         return _hidden(part._replace(origin=UNDONE) if all(message.origin == UNDONE for message in gone) else part)
-    return _hidden(part) if part.state == "retracted" else part
+    # Shown in either domain, it could repeat the words of the other.
+    is_divided = len({(message.persona, message.domain) for message in placed}) > 1
+    return _hidden(part) if is_divided or part.state == "retracted" else part
