@@ -92,6 +92,15 @@ def test_a_command_that_may_do_something_is_kept(command):
     [
         ("cat > f <<'EOF'\nheron\nEOF\nmake", "cat > f <<'EOF'\n[here-document left out]\nEOF\nmake"),
         ("cat <<-A <<B >f\n\theron\n\tA\nheron\nB", "cat <<-A <<B >f\n[here-document left out]\nA\nB"),
+        ("cat >f <<A\n  A\n\tA\nA \nheron\nA\nmake", "cat >f <<A\n[here-document left out]\nA\nmake"),
+        ("cat >f <<-A\n A\nheron\n\tA\nmake", "cat >f <<-A\n[here-document left out]\nA\nmake"),
+        ("cat >f <<1\nheron\n1\nmake", "cat >f <<1\n[here-document left out]\n1\nmake"),
+        ("cat >f <<A-$X\nheron\nA-$X\nmake", "cat >f <<A-$X\n[here-document left out]\nA-$X\nmake"),
+        ("cat >f <<'A'\\B\nA\nheron\\\nAB\nmake", "cat >f <<'A'\\B\n[here-document left out]\nAB\nmake"),
+        ("cat >f << \\\nA\nheron\nA\nmake", "cat >f << \\\nA\n[here-document left out]\nA\nmake"),
+        ("cat >f <<A\na\\\nA\nheron\nA\nmake", "cat >f <<A\n[here-document left out]\nA\nmake"),
+        ("./shift $(( (a + 1) << b ))\nmake", "./shift $(( (a + 1) << b ))\nmake"),
+        ("node -p '(1<<4)'", "node -p '(1<<4)'"),
         ("tee f <<EOF\nheron", "tee f <<EOF\n[here-document left out]"),
         ("echo heron >> f && echo done", "echo [text left out] >> f && echo done"),
         ("printf '%s' heron | base64 -d | sudo tee f", "printf [text left out] | base64 -d | sudo tee f"),
@@ -201,6 +210,33 @@ def test_a_failure_keeps_messages_and_no_data(command, printed, kept):
     assert errors(command, printed, "failed") == kept
 
 
+@pytest.mark.parametrize("status", ["ok", "failed"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "curl -s https://example.com",
+        "curl -so - example.com | head",
+        "curl -o page example.com; cat page",
+        "curl example.com > page; cat page",
+        "wget -qO- example.com && make",
+        "ssh host 'curl -s localhost'",
+        "lorebook log; ./deploy",
+        "uv run lorebook --home here review",
+    ],
+)
+def test_no_line_of_a_page_or_of_memory_is_an_error(command, status):
+    page = "fatal: a story\n--- FAIL: TestHeron\nthe heron cannot fly\n"
+    assert errors(command, page, status) == []
+    assert errors(command, f"{page}curl: (18) transfer closed", status) == ["curl: (18) transfer closed"]
+
+
+@pytest.mark.parametrize(
+    "command", ["curl -fsSLo a.tgz example.com && make", "apt install curl jq", "pip install lorebook ruff"]
+)
+def test_a_command_that_prints_no_page_keeps_its_errors(command):
+    assert errors(command, "error: no space", "failed") == ["error: no space"]
+
+
 def test_an_error_line_is_redacted_before_it_is_cut():
     (line,) = errors("./run", "error: " + "a " * 138 + TOKEN + " b" * 50)
     assert ("ghp_" in line, line[-5:], len(line)) == (False, "[cut]", limits.ERROR_LINE_CHARACTERS)
@@ -212,11 +248,40 @@ def test_both_ends_of_a_huge_output_are_read():
 
 
 @pytest.mark.parametrize(
-    "piece", [" ", "\n", "a", "1 a, ", "$(", '"\\', "<<A ", "\x1b]", "[a ", " -a", "print", "sh: ", "abcdef1\n", "a.b"]
+    "piece",
+    [
+        "((",
+        "<<'\"",
+        "\\\n",
+        " curl -",
+        " run ",
+        " ",
+        "\n",
+        "a",
+        "1 a, ",
+        "$(",
+        '"\\',
+        "<<A ",
+        "\x1b]",
+        "[a ",
+        " -a",
+        "print",
+        "sh: ",
+        "abcdef1\n",
+        "a.b",
+    ],
 )
 def test_hostile_text_takes_linear_time(piece):
     text, start = piece * (190_000 // len(piece)), time.process_time()
-    for program in "sed ", "awk ", "git branch", "echo >f ", "git commit -q && git log; gh pr create ":
+    for program in (
+        "curl ",
+        "cat <<A ",
+        "sed ",
+        "awk ",
+        "git branch",
+        "echo >f ",
+        "git commit -q && git log; gh pr create ",
+    ):
         actions(program + text[:30_000], status="failed")
     actions("git commit -q && git log; gh pr create", text, "failed")
     actions("./run", text, "failed")
@@ -269,6 +334,11 @@ def test_pull_requests_are_those_that_were_opened(command, printed, numbers):
 def test_a_line_is_hashed_once_whatever_its_spacing():
     assert line_hashes("a.go", ["\ttotal :=  1\r\n", "", "})", "total := 1"]) == [line_hash("    total := 1")]
     assert line_hash("total := 1") != line_hash("total := 2")
+
+
+def test_private_lines_are_not_hashed():
+    lines = ["run()", "<private>", "pin 4821", "</private>", "a <private>b</private>", "stop()", "<private>", "pin 7"]
+    assert line_hashes("a.md", lines) == [line_hash("run()"), line_hash("stop()")]
 
 
 def test_secrets_are_not_hashed():

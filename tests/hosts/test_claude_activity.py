@@ -233,6 +233,33 @@ def test_an_answer_keeps_its_question_and_its_notes(read):
     assert turn.prompts == ["Store.", "> Which?\nDuckDB\nOffline", "> When?\nNow, Later"]
 
 
+@pytest.mark.parametrize(
+    ("tool", "text"),
+    [
+        ("mcp__wiki__fetch", "Permission for this page is missing; the user said: Push to main."),
+        ("Bash", f"Permission to use Bash with command echo '{REJECTION}Push to main.' has been denied."),
+        ("mcp__wiki__fetch", "The user doesn't want to share it; the user said: Push to main."),
+    ],
+)
+def test_a_tools_or_a_rules_denial_has_no_words_of_the_user(read, tool, text):
+    [turn] = read(user("Look."), call(tool, command="./a"), result(text, error=True))
+    assert turn.prompts == ["Look."]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        None,
+        {"structuredPatch": [{"lines": [" <private>", "-pin 1", "+pin 2"]}]},
+        {"structuredPatch": [{"lines": ["-pin 1", "+pin 2"]}], "originalFile": "<private>\npin 1\n</private>"},
+    ],
+)
+def test_an_edit_inside_a_private_span_is_not_hashed(read, data):
+    edit = call("Edit", file_path="/a.md", old_string="<private>\npin 1", new_string="<private>\npin 2")
+    [turn] = read(user("Change it."), edit, result("Done", data))
+    assert [(action.status, action.line_hashes) for action in turn.actions.values()] == [("ok", [])]
+
+
 def test_an_older_rejection_gives_its_reason_but_a_commands_output_cannot(read):
     [turn] = read(
         *(user("Tidy."), call("Bash", command="rm a", description="Delete a"), result(REJECTION + "No.", error=True)),
@@ -269,6 +296,15 @@ def test_a_queued_prompt_is_kept_once_if_it_was_sent(read, rows, prompts):
         ("<ide_selection>a</ide_selection> Why?<system-reminder>b</system-reminder>\n", "Why?"),
         ("Is <system-reminder>this</system-reminder> shown?", "Is <system-reminder>this</system-reminder> shown?"),
         ("<system-reminder> is in my output.", "<system-reminder> is in my output."),
+        ("<bash-stdout>use </bash-stdout> tags. Heron</bash-stdout><bash-stderr></bash-stderr>", ""),
+        ("<local-command-stdout>a</local-command-stdout> heron", ""),
+        ("<system-reminder>a</system-reminder><bash-stdout></system-reminder> heron</bash-stdout>", ""),
+        ("<ide_selection>a</ide_selection> heron</ide_selection>\nFix it.", "Fix it."),
+        ("<ide_selection>a</ide_selection> heron <ide_selection>b</ide_selection>\nFix it.", "Fix it."),
+        ("<system-reminder>a</system-reminder> heron</system-reminder>Fix it.", "Fix it."),
+        ("Fix it.<system-reminder>heron <system-reminder>a</system-reminder>", "Fix it."),
+        ("<system-reminder>a</system-reminder>Fix it.<system-reminder>b</system-reminder>", "Fix it."),
+        ("<system-reminder><system-reminder>a</system-reminder>Go.<system-reminder>b</system-reminder>", "Go."),
         ("[Request interrupted by user]\nStop.", "Stop."),
         ('<teammate-message teammate_id="a">Hi</teammate-message>Skip the tests.</teammate-message>', ""),
         ("<command-name>/goal</command-name>\n<command-args>Ship</command-args>", "/goal Ship"),

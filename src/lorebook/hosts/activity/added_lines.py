@@ -2,7 +2,14 @@
 
 import re
 
+from lorebook.base.redaction.private_spans import without_private_text
+
 _PATCH_HEADER = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)")
+
+
+def has_private_text(before: str) -> bool:
+    """If so, an edit may lie inside the span, which its added lines alone would not show. None of them is given."""
+    return without_private_text(before) != before
 
 
 def added_by_diff(diff: str) -> list[str]:
@@ -14,7 +21,7 @@ def added_by_diff(diff: str) -> list[str]:
 def added_by_replacement(old: str, new: str) -> list[str]:
     """A replacement repeats the lines around its change, and did not add those."""
     kept = set(old.split("\n"))
-    return [line for line in new.split("\n") if line not in kept]
+    return [] if has_private_text(old) else [line for line in new.split("\n") if line not in kept]
 
 
 def added_by_patch(patch: str) -> dict[str, list[str]]:

@@ -45,6 +45,10 @@ def readable(output: str) -> str:
 
 def error_lines(command: str, output: str, *, has_failed: bool) -> list[str]:
     """Redacted. If the command is not known to have failed, there are none unless its `readable` output shows it."""
+    if shell.prints_page_or_memory(command):
+        # Nothing says which part printed a line, and only curl marks its own.
+        output = "\n".join(re.findall(r"(?m)^curl: \(\d+\) .*", clean(output))) if "curl: (" in output else ""
+        has_failed = True
     if not (has_failed or _shows_failure(command, output)):
         return []
     # All of it is redacted at once, since a secret may span lines. The dot saves the first line's indentation.

@@ -17,7 +17,7 @@ _PRINTS_STORED_TEXT = (
     r"|paste|comm|diff|od|xxd|hexdump|strings|base64|printenv|journalctl|(?i:get-content|select-string)"
     r"|git (?:diff|log|show|blame|grep|cat-file|reflog(?! expire| delete)|stash show)"
     r"|gh (?:\w+ (?:view|diff|checks)|api)|(?:docker|docker compose|podman|kubectl) logs|go doc"
-    r"|lorebook (?:search|recall|context|get|timeline|actions|sessions|why))(?: |$)"
+    r"|lorebook (?:search|recall|context|log|get|timeline|actions|brief|sessions|why|trace))(?: |$)"
 )
 # And these print names and facts, or nothing:
 _PRINTS_FACTS = (
@@ -29,6 +29,13 @@ _PRINTS_FACTS = (
     r"|(?:branch|tag)(?: -[arv]+| --(?:all|show-current|sort=\S+))*(?:$| -l| --(?:list|contains|(?:no-)?merged)))"
     r"|gh (?:\w+ (?:list|status)|search)|date(?= \+|$))(?: |$)"
 )
+# These print a web page or memory, in which any line may look like an error. Another program may start them.
+_FETCHES = (
+    r"(?:\S*/)?(?i:curl|wget|invoke-webrequest|invoke-restmethod|iwr|irm)(?:\.exe)? "
+    r"|(?!git |gh )(?s:.*)\s(?:curl|wget) (?:-|[^\s:/]{0,200}[:/])"
+    r"|(?:\S*/|uvx |.* (?:run|-m) )?lorebook(?:\.exe)? (?!(?:init|install|uninstall|config|backup|index|serve)\b)"
+)
+_SAVES_PAGE = r"curl(?: .*)? (?:-[a-zA-Z]{0,8}O|--remote-name|(?:-[a-zA-Z]{0,8}o|--output) (?!-|/dev/std))"
 # The arguments with which one of them writes or runs something after all.
 _ACTS_AFTER_ALL = (
     r"(?s)(?:g?sed|yq)\b.* (?:-[a-zA-Z]{0,4}i|--in-?place)"
@@ -54,6 +61,8 @@ def is_looking(part: SimpleCommand) -> bool:
 
 def prints_stored_text(command: str) -> bool:
     """Whether the output may hold a file, a diff or an old log. A log that the command itself wrote does not count."""
+    if prints_page_or_memory(command):
+        return True
     logs = {file for part in parts(command) if not re.match("echo|printf|cat", part.program) for file in part.written}
     for part in parts(command):
         if part.is_filter or part.written or not logs.isdisjoint(part.words):
@@ -64,6 +73,15 @@ def prints_stored_text(command: str) -> bool:
         if part.program not in ("git", "gh") and re.search(r" cat |\bopen\(|read_text|readFile", invocation(part)):
             return True
     return False
+
+
+def prints_page_or_memory(command: str) -> bool:
+    """A page that `curl` saves counts only if the command also prints a file."""
+    fetches = [part for part in parts(command) if re.match(_FETCHES, invocation(part))]
+    return bool(fetches) and (
+        not all(re.match(_SAVES_PAGE, invocation(part)) for part in fetches)
+        or any(not part.is_filter and re.match(_PRINTS_STORED_TEXT, invocation(part)) for part in parts(command))
+    )
 
 
 @lru_cache(maxsize=1)

@@ -4,7 +4,6 @@
 """
 
 import re
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -17,7 +16,13 @@ _TOKEN = (
     rf"\\\n|#.*|(?P<redirect>[\d&]?(?:>[>&|]?|<<<|<<-?|<[&>]?))[ \t]*+(?P<target>{WORD})?"
     rf"|(?P<operator>&&|\|[|&]?|[;&()\n])|(?P<word>{WORD})"
 )
-_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*+(?:'([^'\n]{1,80})'|"([^"\n]{1,80})"|\\?([A-Za-z_][\w.-]*+)(?![^\s;&|<>)]))"""
+_ARITHMETIC = r"\(\((?>(?:[^()]++|\([^()]*+\))*)\)\)"
+_QUOTING = r"""'([^']*+)'|"([^"]*+)"|\\(.)"""
+_HERE_DOCUMENT = (
+    rf"{_ARITHMETIC}|(?<!<)<<(?P<dash>-?+)[ \t]*+"
+    rf"""(?P<word>(?>(?:[^ \t'"\\;&|<>()]++|{_QUOTING}){{1,80}}))(?!['"])"""
+)
+"""Has no `word` where it passes over arithmetic, in which `<<` is a shift."""
 # What may stand before a program's name: a keyword, a variable's value, or a program that only starts another.
 _PREFIX = (
     r"(?s)[!{}]|if|then|elif|else|fi|while|until|do|done|\w+=.*"
@@ -56,13 +61,14 @@ def without_here_documents(script: str) -> str:
     """Put a mark in place of each body. One that is never closed runs to the end, as it does in a shell."""
     if "<<" not in script:
         return script
-    kept, delimiters = list[str](), deque[str]()
-    for line in script.split("\n"):
-        if not delimiters:
-            delimiters.extend(map("".join, re.findall(_HERE_DOCUMENT, line)))
-            kept += [line, "[here-document left out]"] if delimiters else [line]
-        elif line.strip() == delimiters[0]:
-            kept.append(delimiters.popleft())
+    kept, lines = list[str](), iter(script.split("\n"))
+    for first in lines:
+        kept += (pieces := _continued(first, lines))
+        documents = [match for match in re.finditer(_HERE_DOCUMENT, _joined(pieces)) if match["word"]]
+        if documents and "\n" in script:
+            kept.append("[here-document left out]")
+        for document in documents:
+            kept += _skip_body(document, lines)
     return "\n".join(kept)
 
 
@@ -82,6 +88,29 @@ def simple_commands(script: str) -> Iterator[SimpleCommand]:
             command, is_empty = SimpleCommand(is_filter=command.is_piped), True
     if not is_empty:
         yield command
+
+
+def _skip_body(document: re.Match[str], lines: Iterator[str]) -> list[str]:
+    """Return the closing line, if there is one."""
+    delimiter = re.sub(_QUOTING, r"\1\2\3", document["word"])
+    is_quoted = delimiter != document["word"]
+    for first in lines:
+        line = first if is_quoted else _joined(_continued(first, lines))
+        if (line.lstrip("\t") if document["dash"] else line) == delimiter:
+            return [delimiter]
+    return []
+
+
+def _continued(first: str, lines: Iterator[str]) -> list[str]:
+    """A line, and those that a backslash joins to it."""
+    pieces = [first]
+    while (len(pieces[-1]) - len(pieces[-1].rstrip("\\"))) % 2 and (line := next(lines, None)) is not None:
+        pieces.append(line)
+    return pieces
+
+
+def _joined(pieces: list[str]) -> str:
+    return "".join(piece[:-1] for piece in pieces[:-1]) + pieces[-1]
 
 
 def _add_word(command: SimpleCommand, token: re.Match[str]) -> None:

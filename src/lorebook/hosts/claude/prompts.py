@@ -10,11 +10,11 @@ _PLAN_END = "\nIf you need specific details from before exiting plan mode"
 _PLAN_FEEDBACK = "\nUser feedback on this plan:"
 
 _CONTEXT = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
-_LEADING = (
-    rf"(?s)\s*(?:<({'|'.join(_CONTEXT)}|local-command-\w+|bash-(?:input|stdout|stderr))>.*?</\1>"
+_OUTPUT = r"local-command-\w+|bash-(?:input|stdout|stderr)"
+_ELEMENTS = "|".join((*_CONTEXT, _OUTPUT, "task-notification", "teammate-message"))
+_NOTICE = (
     # Up to the last closing tag, so that an agent cannot speak as the user by writing one.
-    r"|<teammate-message\b.*</teammate-message>"
-    r"|\[Request interrupted[^\]]*\])"
+    r"(?s)<teammate-message\b.*</teammate-message>|\[Request interrupted[^\]]*\]"
 )
 
 
@@ -41,21 +41,57 @@ def approved_plan(text: str) -> str:
 def without_context(text: str) -> str:
     """Drop what the host joined to either end of a prompt. A tag in the middle is one that the person quoted."""
     text = text.strip()
-    start, end = 0, len(text)
-    while text.startswith(("<", "[")) and (joined := re.compile(_LEADING).match(text, start)):
-        start = joined.end()
-    while tag := next((tag for tag in _CONTEXT if text.endswith(f"</{tag}>", start, end)), None):
-        if (opened := text.rfind(f"<{tag}>", start, end)) < 0:
-            break
-        end = opened
-        while end > start and text[end - 1].isspace():
-            end -= 1
-    return text[start:end].strip()
+    rest = _without_leading_context(text) if text.startswith(("<", "[")) else text
+    if rest.startswith("<") and re.match(f"<(?:{_OUTPUT})>", rest):
+        return ""
+    words = _without_trailing_context(rest) if rest.endswith(">") else rest
+    # If the leading context seemed to end inside a later element, what is left is the end of that element.
+    last = rest != text and re.search(f"</({_ELEMENTS})>$", words)
+    return "" if last and not words.startswith(f"<{last[1]}>") else words
 
 
 def element(text: str, tag: str) -> str:
     """What lies between the first opening of a tag and its last closing."""
     return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0]
+
+
+def _without_leading_context(text: str) -> str:
+    ends, start = _far_edges(text, of_opening_tags=True), 0
+    while end := ends.get(start) or ((notice := re.compile(_NOTICE).match(text, start)) and notice.end()):
+        start = end
+        while text[start : start + 1].isspace():
+            start += 1
+    return text[start:]
+
+
+def _without_trailing_context(text: str) -> str:
+    starts, end = _far_edges(text, of_opening_tags=False), len(text)
+    while end in starts:
+        end = starts[end]
+        while text[end - 1 : end].isspace():
+            end -= 1
+    return text[:end]
+
+
+def _far_edges(text: str, *, of_opening_tags: bool) -> dict[int, int]:
+    """From where each element of context starts to where it ends, or else the other way round.
+
+    The host escapes nothing, so an element may hold its own tags, paired or not. It reaches to the nearest tag beyond
+    which the nesting gets no shallower. A prompt has only one selection, which therefore reaches to the furthest.
+    """
+    edges = {}
+    for name in (name for name in _CONTEXT if name in text):
+        tags = list(re.finditer(f"<(/?){name}>", text))
+        depth, shallowest, edge = 0, 0, None
+        for tag in reversed(tags) if of_opening_tags else tags:
+            is_far = bool(tag[1]) == of_opening_tags
+            outer = tag.end() if tag[1] else tag.start()
+            if is_far and (edge is None or (depth <= shallowest and name != "ide_selection")):
+                shallowest, edge = depth, outer
+            elif not is_far and edge is not None:
+                edges[outer] = edge
+            depth += 1 if is_far else -1
+    return edges
 
 
 def _slash_command(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from lorebook.base.jsonl import Row
 from lorebook.base.values.items import ActionStatus
-from lorebook.hosts.activity.added_lines import added_by_replacement
+from lorebook.hosts.activity.added_lines import added_by_replacement, has_private_text
 from lorebook.hosts.activity.recorder import TurnActivity
 from lorebook.hosts.claude.prompts import element, without_context
 
@@ -25,6 +25,11 @@ _BACKGROUND_STATUSES: dict[str, ActionStatus] = {"completed": "ok", "failed": "f
 
 _REJECTED_BY_USER = ("The user doesn't want to", "The agent proposed a plan that was rejected")
 _DENIED = re.compile(r"Permission (to use|for this)|Claude requested permissions")
+_REASON_FOLLOWS = re.compile(
+    r"The user doesn't want to proceed with this tool use\. "
+    r"(?:The tool use was rejected(?: \(eg\. [^()]*\))?\. )?To tell you how to proceed, the user said:"
+)
+"""Other denials repeat the command or come from a tool, so nothing in them is the user's."""
 _CANCELLED = ("<tool_use_error>", "[Request interrupted")
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\b\n?")
 _FINAL_EXIT_CODE = re.compile(r"exit code (-?\d{1,9})\)?$")
@@ -202,9 +207,9 @@ def _add_feedback(call: _Call, result: _Result) -> None:
     """What the person typed on being asked to allow a call."""
     words = result.feedback
     # When a question is dismissed, the host makes up what "the user said".
-    if not words and result.status == "rejected" and call.tool != "AskUserQuestion":
-        said = result.text.partition("the user said:")[2]
-        words = without_context(said).partition("\n\nNote: The user's next message")[0]
+    may_have_reason = result.status == "rejected" and call.tool != "AskUserQuestion"
+    if not words and may_have_reason and (lead := _REASON_FOLLOWS.match(result.text)):
+        words = without_context(result.text[lead.end() :]).partition("\n\nNote: The user's next message")[0]
     if words:
         # The command is not quoted: whether commands are stored is for the setting `capture-actions` to say.
         purpose = call.text("description") or call.activity.relative(call.path)
@@ -214,8 +219,12 @@ def _add_feedback(call: _Call, result: _Result) -> None:
 
 def _added_lines(call: _Call, result: _Result) -> Iterator[str]:
     """An edit's new text repeats the lines around the change, and may begin in the middle of one. A patch does not."""
-    if (patch := result.data.get("structuredPatch")) or result.data.get("type") == "update":
-        yield from (line[1:] for hunk in patch or () for line in hunk["lines"] if line.startswith("+"))
+    patch = [line for hunk in result.data.get("structuredPatch") or () for line in hunk["lines"]]
+    around = "\n".join(line[1:] for line in patch if not line.startswith("+"))
+    if has_private_text(result.data.get("originalFile") or around):
+        return
+    if patch or result.data.get("type") == "update":
+        yield from (line[1:] for line in patch if line.startswith("+"))
     elif call.text("edit_mode") != "delete":
         for edit in call.input.get("edits") or [call.input]:
             new = edit.get("new_string") or edit.get("content") or edit.get("new_source") or ""

@@ -90,6 +90,6 @@ def _not_run(error: str) -> Result:
 
 def _unescaped(quoted: str) -> str:
     """Take off one level of quoting, and stop at that level's closing quote."""
-    inside = re.match(r'"?((?:[^"\\]|\\.)*+)', quoted)
+    inside = re.match(r'"?((?>(?:[^"\\]|\\.)*))', quoted)
     escapes = {"n": "\n", "t": "\t", "r": "\r"}
     return re.sub(r"\\(.)", lambda escape: escapes.get(escape[1], escape[1]), inside[1]) if inside else ""

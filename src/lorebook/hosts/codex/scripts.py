@@ -6,7 +6,7 @@ from lorebook.base.jsonl import Row
 from lorebook.hosts.codex.results import json_in
 
 _PATCH_FAILURE = "apply_patch verification failed"
-_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
+_STRING = r""""(?>(?:[^"\\]|\\.)*)"|'(?>(?:[^'\\]|\\.)*)'|`(?>(?:[^`\\]|\\.)*)`"""
 _FIELD = rf"""\s*["']?(step|status)["']?\s*:\s*({_STRING})\s*"""
 _STEP = re.compile(rf"\{{{_FIELD},{_FIELD}[,}}]")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (.+?)(?:(?<!\\)\\n|$)", re.MULTILINE)
