@@ -36,7 +36,7 @@ _FETCHES = (
     r"|(?:\S*/|uvx |.* (?:run|-m) )?lorebook(?:\.exe)? (?!(?:init|install|uninstall|config|backup|index|serve)\b)"
 )
 _SAVES_PAGE = r"curl(?: .*)? (?:-[a-zA-Z]{0,8}O|--remote-name|(?:-[a-zA-Z]{0,8}o|--output) (?!-|/dev/std))"
-# The arguments with which one of them writes or runs something after all.
+# The arguments with which one of them writes, runs or signals something after all.
 _ACTS_AFTER_ALL = (
     r"(?s)(?:g?sed|yq)\b.* (?:-[a-zA-Z]{0,4}i|--in-?place)"
     r"|g?sed\b.*[\s;{/\d$](?:[gp]?[wW] +\S|e(?: |$))"
@@ -44,7 +44,7 @@ _ACTS_AFTER_ALL = (
     r"|find .*-(?:delete|fprint|fls|(?:exec|ok)(?:dir)? (?!(?:cat|grep|head|ls|stat|wc) ))"
     r"|fd\b.* (?:-[xX]|--exec)|rg .*--pre[ =]|(?:sort|tree|base64)\b.* -[a-z]{0,4}o|(?:git|sort) .*--output"
     r"|(?:uniq|xxd)(?: -\S++)* [^-\d]\S*+ [^-]|go env -[wu]|journalctl .*--(?:vacuum|rotate)"
-    r"|gh api.* (?:-[XfF]|--(?:method|field|raw-field|input))"
+    r"|gh api.* (?:-[XfF]|--(?:method|field|raw-field|input))|exit [1-9]"
 )
 
 
