@@ -16,7 +16,7 @@ from lorebook.store.log.events import Draft
 from lorebook.store.state.rows import UNDONE, Link
 from lorebook.store.store import Store
 
-_NEWS = ("text", "status", "exit", "error")
+_NEWS = ("text", "status", "exit", "error", "reply_offset")
 _MOST_SOURCES = 200
 
 
@@ -92,8 +92,10 @@ def _parts(store: Store, host: str, turn: Turn, so_far: Sequence[str], tally: Ta
     first, session = messages[0], messages[0].session or turn.session
     common: Any = {"persona": first.persona, "domain": first.domain, "session": first.session}
     common |= {"origin": first.origin, "host": host, "ref": storable(turn.id)}
+    reply = "".join(message.text for message in messages if message.role == "assistant")
     for action in turn.actions.values():
         fields = vars(action) | {"line_hashes": " ".join(action.line_hashes)}
+        fields["reply_offset"] = _reply_offset(action, turn.replies, reply)
         body: Any = {name: value for name, value in fields.items() if name == "text" or value not in (None, "")}
         body = common | ACTION_OBSERVED.declared_fields(body)
         yield ACTION_OBSERVED.draft([_action_id(host, session, turn.id, action)], body, sources)
@@ -106,6 +108,14 @@ def _parts(store: Store, host: str, turn: Turn, so_far: Sequence[str], tally: Ta
         yield SESSION_DESCRIBED.draft(
             [id], common | {"type": detail.type, "text": text, "time": detail.time}, drawn_from
         )
+
+
+def _reply_offset(action: Action, parts: Sequence[str], reply: str) -> int | None:
+    """Where the first words after a failure stand in the stored reply. They tend to say what went wrong."""
+    if not action.error or action.replies_before is None or action.replies_before >= len(parts):
+        return None
+    offset = reply.find(parts[action.replies_before], sum(map(len, parts[: action.replies_before])))
+    return None if offset < 0 else offset
 
 
 def _repeatable(store: Store, so_far: Sequence[str], type: DetailType) -> Sequence[str]:

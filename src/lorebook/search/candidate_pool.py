@@ -7,30 +7,42 @@ from typing import Any
 import numpy as np
 
 from lorebook.search.analysis import code
+from lorebook.search.fields import Field
 
-COLUMNS = "id, ifnull(thread, 0), ifnull(place, 0), part, time, role IS 'user', speaker, size, asks, parts, codes"
+COLUMNS = (
+    "id, ifnull(thread, 0), ifnull(place, 0), part, time, role IS 'user', speaker, size, asks, parts, field, codes"
+)
 
 Numbers = Any
 """A numpy array. Its reductions are typed too loosely for a closer description to help."""
 
 
 class Pool:
-    """Attributes have one value for each passage, or one for each item where they say so."""
+    """Attributes have one value for each passage, or one for each turn where they say so.
+
+    An entry, a note and a message of an imported chat are each a turn by themselves.
+    """
 
     def __init__(self, rows: Sequence[Any]) -> None:
         rows = sorted(rows, key=itemgetter(1, 2, 0))
-        table = np.array([row[:-1] for row in rows], np.int64).reshape(-1, 10).T
-        self.ids = table[0]
+        table = np.array([row[:-1] for row in rows], np.int64).reshape(-1, 11).T
+        self.ids, thread, place, part, time, by_user, self.speaker, size, asks, parts, self.field = table
+        self.by_user = by_user > 0
         # An item's passages have consecutive ids, so the first one's id can stand for the item.
-        is_first = np.diff(self.ids - table[3], prepend=-1) != 0
-        self.starts = np.flatnonzero(is_first)
-        self.item = is_first.cumsum() - 1
+        starts_item = np.diff(self.ids - part, prepend=-1) != 0
+        starts_thread = np.diff(thread, prepend=thread[:1] - 1) != 0
+        starts_turn = np.where(place > 0, starts_thread | (np.diff(place, prepend=0) != 0), starts_item)
+        self.starts = np.flatnonzero(starts_turn)
+        self.turn = starts_turn.cumsum() - 1
+        starts_field = starts_item | (np.diff(self.field, prepend=-1) != 0)
+        self.is_opening = starts_field & self.within(Field.PROMPT, Field.CONCLUSION)
 
-        # For each item. Entries and notes have no thread, and their place is 0.
-        items = table[1:, is_first]
-        thread, self.place, _, self.time, self.by_user, self.speaker, self.size, self.asks, self.parts = items
+        # For each turn. Entries and notes have no thread, and their place is 0.
+        self.place, self.time, self.asks = place[self.starts], self.best(time), self.best(asks)
+        self.size, self.parts = self.total(size * starts_item), self.total(parts * starts_item)
         self.is_message = self.place > 0
-        self.starts_session = (np.diff(thread, prepend=thread[:1] - 1) != 0) | ~self.is_message
+        self.is_agents = self.best(self.field != Field.TEXT)
+        self.starts_session = starts_thread[self.starts] | ~self.is_message
 
         # For each term of each passage.
         self._codes = np.frombuffer(b"".join(row[-1] for row in rows), "<u4")
@@ -43,8 +55,15 @@ class Pool:
         return len(self.starts)
 
     def best(self, values: Numbers) -> Numbers:
-        """For each item, the highest of its passages' values. The last axis runs over passages."""
+        """For each turn, the highest of its passages' values. The last axis runs over passages."""
         return np.maximum.reduceat(values, self.starts, axis=-1)
+
+    def total(self, values: Numbers) -> Numbers:
+        return np.add.reduceat(values, self.starts, axis=-1)
+
+    def within(self, *fields: Field) -> Numbers:
+        """For each passage, whether it is in one of some fields."""
+        return (1 << self.field) & sum(1 << field for field in fields) > 0
 
     def occurrences(self, terms: Sequence[str]) -> tuple[Numbers, Numbers]:
         """Count each term in each passage, and find where two of the terms are adjacent.

@@ -15,13 +15,16 @@ from lorebook.search.vectors import Floats, Ids, Vectors, unit
 SEEDS = 150
 """How many candidates the keyword search contributes, and how many the vector search does."""
 _SPECIAL_SEEDS = 40
+_COMPLETED = 40
+_MOST_OF_A_TURN = 150
+_MOST_OF_TURNS = 1_000
 _EXPANDED = 30
 _MOST_NEIGHBOURS = 300
-_NEARBY = (0, 1, -1, 2, -2)
+_NEARBY = (1, -1, 2, -2)
 
 
 def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Floats] | None, depth: int) -> Pool:
-    """Collect the best passages by keyword and by meaning, those with a phrase, name or date, and their neighbours."""
+    """Collect the best passages by keyword and by meaning, those with a phrase, name or date, and their turns."""
     keywords = index.keywords
     found = keywords.search(query.terms, scope, depth)
     best = max(found.values(), default=1.0)
@@ -52,7 +55,7 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
     rows = _fetch(index, scope, seeds)
     # Passages that are not indexed yet have no score, so they are assumed to be good.
     rows.sort(key=lambda row: -rough_scores.get(row[0], row[0] > keywords.through))
-    return Pool(rows + _neighbours(index, scope, rows))
+    return Pool(rows + _surroundings(index, scope, rows))
 
 
 def _top(ids: Ids, scores: Floats, count: int) -> list[int]:
@@ -70,16 +73,22 @@ def _latest(index: Index, scope: Scope) -> list[int]:
     return index.passages.database.column(sql, *values, _SPECIAL_SEEDS)
 
 
-def _neighbours(index: Index, scope: Scope, seeds: Sequence[Any]) -> list[Any]:
-    """The messages around the most promising seeds, nearest to the best first."""
-    messages = list(dict.fromkeys((thread, place) for _, thread, place, *_ in seeds if place))[:_EXPANDED]
-    nearby = dict.fromkeys((thread, place + step) for thread, place in messages for step in _NEARBY)
-    is_near = "thread = near.value ->> 0 AND place = near.value ->> 1"
-    sql = f"SELECT passages.id FROM json_each(?) AS near CROSS JOIN passages ON {is_near}"
-    ids = index.passages.database.column(sql, json.dumps(list(nearby)))
+def _surroundings(index: Index, scope: Scope, seeds: Sequence[Any]) -> list[Any]:
+    """The rest of the most promising seeds' turns, and the turns around them, nearest to the best first."""
+    turns = list(dict.fromkeys((thread, place) for _, thread, place, *_ in seeds if place))
     known = {row[0] for row in seeds}
-    wanted = [passage for passage in ids if passage not in known][:_MOST_NEIGHBOURS]
-    return _fetch(index, scope, wanted)
+    rest = [passage for passage in _passages_of(index, turns[:_COMPLETED]) if passage not in known][:_MOST_OF_TURNS]
+    known.update(rest)
+    nearby = dict.fromkeys((thread, place + step) for thread, place in turns[:_EXPANDED] for step in _NEARBY)
+    neighbours = [passage for passage in _passages_of(index, list(nearby)) if passage not in known]
+    return _fetch(index, scope, rest + neighbours[:_MOST_NEIGHBOURS])
+
+
+def _passages_of(index: Index, turns: list[tuple[int, int]]) -> list[int]:
+    """The first passages of each turn, so that one huge turn does not take every place."""
+    in_turn = "SELECT id FROM passages WHERE thread = turns.value ->> 0 AND place = turns.value ->> 1 LIMIT ?"
+    sql = f"SELECT passages.id FROM json_each(?) AS turns CROSS JOIN passages ON passages.id IN ({in_turn})"
+    return index.passages.database.column(sql, json.dumps(turns), _MOST_OF_A_TURN)
 
 
 def _fetch(index: Index, scope: Scope, ids: list[int]) -> list[Any]:

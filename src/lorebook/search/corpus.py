@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from lorebook.search.analysis import spaced_terms
+from lorebook.search.fields import Field
 from lorebook.store.database import Database
 
 SCHEMA = """
@@ -27,6 +28,11 @@ class Passage(NamedTuple):
     role: str | None = None
     type: str | None = None
     status: str | None = None
+    exit: int | None = None
+    reply_offset: int | None = None
+    field: Field = Field.TEXT
+    start: int = 0
+    """Where it begins in its item."""
 
     @property
     def terms(self) -> str:

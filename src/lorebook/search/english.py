@@ -16,7 +16,7 @@ ROUTINE_WORDS = """
     yes yeah yep no ok okay sure thanks thank great good fine nice right sounds looks go ahead continue proceed next
     carry keep try retry now still let make run rerun test fix fail error commit push pull merge check build lint format
     change update add remove undo revert stop wait show explain work done file code one thing way
-    happen discuss talk decide
+    happen discuss talk decide agree choose pick use drop switch replace end
 """
 """Words that steer an agent through its work, and say nothing of what the work is about."""
 
@@ -37,3 +37,21 @@ FIRST_PERSON = frozenset(
 
 ABOUT_THE_USER = re.compile(r"\b(?:I|me|my)\b", re.IGNORECASE)
 ABOUT_THE_ASSISTANT = re.compile(r"\b(?:did|have|had) you\b|\byou (?:\w+ed|said|told|gave|wrote|made)\b", re.IGNORECASE)
+ABOUT_A_COMMAND = re.compile(
+    r"\b(?:commands?|invo\w+|flags?|arguments?|one-liner|run|ran|execute\w*|how (?:did|do|can) (?:we|i|you))\b",
+    re.IGNORECASE,
+)
+ABOUT_AN_OUTCOME = re.compile(
+    r"\b(?:end(?:ed|s)? up|in the end|final\w*|eventually|(?:land|settl)\w* on|now(?:adays)?|still|current\w*|latest"
+    r"|these days|any ?more)\b",
+    re.IGNORECASE,
+)
+EXPLAINS = re.compile(
+    r"\b(?:because|since|so|instead|rather|cause[ds]?|reason|fix(?:e[ds])?|issue|problem|bug|need(?:s|ed)?|now)\b",
+    re.IGNORECASE,
+)
+TELLS_OF_A_CHANGE = re.compile(
+    r"\b(?:instead|no longer|any ?more|after all|actually|back to|roll(?:ed)? back|moved|changed"
+    r"|(?:revert|replac|switch|swap|remov|drop|renam)\w*)\b",
+    re.IGNORECASE,
+)

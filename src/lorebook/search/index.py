@@ -11,10 +11,13 @@ from lorebook.base.home import Home
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
 from lorebook.base.settings import Config
+from lorebook.base.values.items import KINDS
+from lorebook.base.values.views import PERSONAL, View
 from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Choice, open_embedder
 from lorebook.search.keywords import KeywordIndex
-from lorebook.search.passages import Passages
+from lorebook.search.passages import Passages, shelf_of
+from lorebook.search.query import Scope
 from lorebook.store.store import Store
 
 with lazy_imports():
@@ -64,6 +67,15 @@ class Index(Indexes):
     @cached_property
     def scopes(self) -> scope_cache.ScopeCache:
         return scope_cache.ScopeCache(self.passages)
+
+    def recall_scope(self, view: View, session: str) -> Scope:
+        """Catch up, and return what may be brought up unasked in a session."""
+        self.passages.catch_up()
+        self.keywords.refresh()
+        # Private conversation does not come into a project unasked.
+        searched = [(domain, ("entry",) if domain == PERSONAL != view.domain else KINDS) for domain in view.reads]
+        shelves = (shelf_of(view.persona, domain, kind) for domain, kinds in searched for kind in kinds)
+        return Scope(tuple(shelves), without_session=session)
 
     def keep_up(self) -> None:
         """During bulk writing, keep the tail short enough for searches to read."""

@@ -18,7 +18,7 @@ from lorebook.search.corpus import Corpus, Passage
 from lorebook.search.query import Scope
 from lorebook.search.segment_checksums import Segments
 
-_LABELS = ("shelf", "kind", "session", "host", "role", "type", "subject", "status")
+_LABELS = ("shelf", "kind", "session", "host", "role", "type", "subject", "status", "field")
 _BOOKMARK = "bookmark"
 _PAGE = 5_000
 
@@ -95,6 +95,7 @@ class KeywordIndex:
             return {}
         limits = [_any(_label(f"shelf:{shelf}") for shelf in scope.shelves), *map(_phrase, phrases)]
         limits += [_label(f"{column}:{value}") for column, value in scope.filters.labels().items()]
+        limits += [_any(_label(f"field:{field}") for field in scope.fields)] if scope.fields else []
         since, until = scope.filters.since, scope.filters.until
         if since is not None or until is not None:
             limits.append(Query.range_query(_SCHEMA, "time", tantivy.FieldType.Integer, since, until and until - 1))

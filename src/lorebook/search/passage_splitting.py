@@ -10,30 +10,51 @@ LENGTH = 800
 
 # Where to cut, best first: around code and between paragraphs, then at lines, sentences and words.
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n", r"[.!?]\s+|[。！？]", r"\s+")))
+_SHORTEST_GROUP = 160
+_SHORTEST_PARAGRAPH = 60
+_SENTENCE_END = re.compile(r"\n(?:[^\S\n]*+\n)*+|(?<=[^\s\d.][.!?])(?<!\.\w\.) ++(?![a-z\n])|(?<=[。！？])")
+_INTRODUCTION = re.compile(r"(?:^|\n)(?:#+ .*|\*\*.*\*\*)\Z|:\**\Z")
 
 
-def cut(text: str) -> list[tuple[int, int]]:
-    """Spans that cover a text, none longer than `LENGTH`. A code block that fits is never split."""
-    if len(text) <= LENGTH:
+def cut(text: str, length: int = LENGTH) -> list[tuple[int, int]]:
+    """Spans that cover a text, none longer than `length`. A code block that fits is never split."""
+    if len(text) <= length:
         return [(0, len(text))]
     edges = sorted({0, len(text), *(edge for block in fenced_blocks(text) for edge in (block.start, block.end))})
     spans = []
     start = end = 0
-    for stop in (stop for span in pairwise(edges) for stop in _stops(text, *span)):
-        if stop - start > LENGTH:
+    for stop in (stop for span in pairwise(edges) for stop in _stops(text, *span, length)):
+        if stop - start > length:
             spans.append((start, end))
             start = end
         end = stop
     return [*spans, (start, end)]
 
 
-def _stops(text: str, start: int, end: int, level: int = 0) -> Iterator[int]:
+def _stops(text: str, start: int, end: int, length: int, level: int = 0) -> Iterator[int]:
     """Yield the ends of pieces that each fit, using the best kind of break that makes them short enough."""
-    if end - start <= LENGTH:
+    if end - start <= length:
         yield end
     elif level == len(_BREAKS):
-        yield from (*range(start + LENGTH, end, LENGTH), end)
+        yield from (*range(start + length, end, length), end)
     else:
         edges = [start, *(match.end() for match in _BREAKS[level].finditer(text, start, end)), end]
         for span in pairwise(edges):
-            yield from _stops(text, *span, level + 1)
+            yield from _stops(text, *span, length, level + 1)
+
+
+def sentence_groups(text: str) -> list[tuple[int, int]]:
+    """Spans of a few whole sentences or lines, which are what is shown of a passage.
+
+    A heading, or a line that ends in a colon, stays with what it introduces.
+    """
+    spans, start = [], 0
+    for end in _SENTENCE_END.finditer(text):
+        group = text[start : end.start()].rstrip()
+        is_long_enough = len(group) >= (_SHORTEST_PARAGRAPH if end[0].count("\n") > 1 else _SHORTEST_GROUP)
+        if is_long_enough and not _INTRODUCTION.search(group[-200:]):
+            spans.append((start, start := end.end()))
+    rest = len(text[start:].strip())
+    if spans and rest < _SHORTEST_PARAGRAPH:
+        start = spans.pop()[0]
+    return [*spans, (start, len(text))]

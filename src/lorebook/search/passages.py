@@ -6,18 +6,16 @@ A passage never changes. When its item does, the passage is dropped and a new on
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from operator import attrgetter
 
 from lorebook.base.ids import derived_number
 from lorebook.base.progress import Progress, silent
-from lorebook.base.values.formatting import full_text
-from lorebook.base.values.items import PERSONA_FILES, ROLES, Item
+from lorebook.base.values.items import PERSONA_FILES, ROLES
 from lorebook.search.analysis import STOP_TERMS, analyse, code, encode
 from lorebook.search.corpus import SCHEMA, Corpus, Passage, with_subject
-from lorebook.search.passage_splitting import cut
-from lorebook.store.reader import Reader
+from lorebook.search.fields import Field, is_in_turn, searched_text, spans, subject_of
+from lorebook.search.query import Scope
 from lorebook.store.state.rows import ItemRow
 from lorebook.store.state.tables import BATCH, State
 from lorebook.store.table import ItemTable
@@ -25,24 +23,28 @@ from lorebook.store.table import ItemTable
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS passages (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
-        -- A message's session, and its ordinal there. Only the ordinal changes, when an earlier one arrives.
+        -- The session, and the turn's ordinal there. Only the ordinal changes, when an earlier turn arrives.
         thread INTEGER, place INTEGER,
+        turn TEXT NOT NULL,
         item TEXT NOT NULL, shelf INTEGER NOT NULL, time INTEGER NOT NULL, sequence INTEGER NOT NULL,
         kind TEXT NOT NULL, session TEXT, host TEXT, role TEXT, type TEXT, subject TEXT, status TEXT,
         until INTEGER, closed INTEGER,
         -- Of the whole item: its speaker's code, its number of terms, and whether it ends by asking something.
         speaker INTEGER NOT NULL, size INTEGER NOT NULL, asks INTEGER NOT NULL,
-        parts INTEGER NOT NULL, part INTEGER NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL,
+        parts INTEGER NOT NULL, part INTEGER NOT NULL, field INTEGER NOT NULL,
+        start INTEGER NOT NULL, end INTEGER NOT NULL,
         codes BLOB NOT NULL
     ) STRICT;
     CREATE INDEX IF NOT EXISTS passages_by_item ON passages (item);
+    CREATE INDEX IF NOT EXISTS passages_by_turn ON passages (turn);
     CREATE INDEX IF NOT EXISTS passages_by_shelf ON passages (shelf, time);
     CREATE INDEX IF NOT EXISTS passages_by_thread ON passages (thread, place) WHERE thread IS NOT NULL;
     CREATE TABLE IF NOT EXISTS speakers (shelf INTEGER, code INTEGER, PRIMARY KEY (shelf, code)) STRICT;
 """
 
 _COPIED_COLUMNS = attrgetter(*"time sequence kind session host role type subject status until closed".split())
-_PASSAGE_LABELS = attrgetter(*Passage._fields[6:])
+_PASSAGE_LABELS = attrgetter(*"time kind session host role type status exit reply_offset".split())
+_MOST_OF_A_TURN = 600
 PAST = "past"
 """The pseudo-kind whose shelf holds outdated entries. Only a search of the past includes it."""
 
@@ -67,24 +69,26 @@ def _is_past(item: ItemRow) -> bool:
 def _is_searchable(item: ItemRow) -> bool:
     is_persona = item.kind == "note" and item.ref in PERSONA_FILES
     if item.kind == "session_detail" or item.type == "edit":
-        return False  # An edit is only a path, which one session repeats many times.
+        return False  # An edit is only a path, and the turn's reply lists those once.
     is_history = item.kind == "entry" and item.type != "session_summary"
     return bool(item.text) and not is_persona and (is_history or not _is_past(item))
 
 
-def _searched_text(item: ItemRow) -> str:
-    return full_text(item.text, item.description, item.error)
+def _turn_of(item: ItemRow) -> str:
+    """What the items of one turn share. Any other item is a turn by itself."""
+    return item.ref if is_in_turn(item) and item.ref else item.id
 
 
 def _passage_rows(item: ItemRow) -> Iterator[tuple[object, ...]]:
-    spans = cut(text := _searched_text(item))
-    codes = [encode(with_subject(text[start:end], item.subject)) for start, end in spans]
+    text, subject, pieces = searched_text(item), subject_of(item), list(spans(item))
+    codes = [encode(with_subject(text[start:end], subject)) for _, start, end in pieces]
+    shelf = shelf_of(item.persona, item.domain, PAST if _is_past(item) else item.kind)
     shared = (
-        *(item.id, shelf_of(item.persona, item.domain, PAST if _is_past(item) else item.kind), *_COPIED_COLUMNS(item)),
-        *(speaker_code(item.speaker), sum(map(len, codes)) // 4, "?" in item.text[-200:], len(spans)),
+        *(_turn_of(item), item.id, shelf, *_COPIED_COLUMNS(item)),
+        *(speaker_code(item.speaker), sum(map(len, codes)) // 4, "?" in item.text[-200:], len(pieces)),
     )
-    for part, span in enumerate(spans):
-        yield (*shared, part, *span, codes[part])
+    for part, piece in enumerate(pieces):
+        yield (*shared, part, *piece, codes[part])
 
 
 class Passages(Corpus):
@@ -109,41 +113,39 @@ class Passages(Corpus):
         found = self._read("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
         return {passage.id: passage for passage in found}
 
-    def reply_to(self, passage: Passage) -> list[Passage]:
-        """The start of the next message in its session, if that is from the other side."""
-        after = "(thread, place) = (SELECT thread, place + 1 FROM passages WHERE id = ?) AND part = 0"
-        return self._read(f"{after} AND role != ?", passage.id, passage.role)
-
-    @staticmethod
-    def excerpts(passages: Sequence[Passage], reader: Reader) -> dict[int, Item]:
-        """For each passage whose item the reader may see, that item with the passage as its text."""
-        items = reader.by_id([passage.item for passage in passages])
-        visible = (passage for passage in passages if passage.item in items)
-        return {passage.id: replace(items[passage.item], text=passage.text.strip()) for passage in visible}
+    def of_turn(self, passage: int, scope: Scope, step: int = 0) -> list[Passage]:
+        """The passages of the turn that a passage is in, or of the one that is `step` turns later, within a scope."""
+        beside = "(thread, place) = (SELECT thread, place + ? FROM passages WHERE id = ?)"
+        condition, values = scope.condition
+        found = self._read(f"{beside} AND {condition} ORDER BY id LIMIT ?", step, passage, *values, _MOST_OF_A_TURN)
+        return found if step or passage in (other.id for other in found) else [*found, *self.read([passage]).values()]
 
     def in_context(self, ids: Sequence[int]) -> dict[int, str]:
         """Each passage's text, preceded by the end of the previous message, since a short reply means little alone."""
         previous = self.database.rows(
             "SELECT own.id, other.item FROM passages AS own JOIN passages AS other "
-            "ON other.thread = own.thread AND other.place = own.place - 1 AND other.part = 0 "
-            "WHERE own.id IN (SELECT value FROM json_each(?)) AND own.parts = 1",
-            json.dumps(ids),
+            "ON other.thread = own.thread AND other.place = own.place - (own.field IN (?, ?)) AND other.part = 0 "
+            "WHERE own.id IN (SELECT value FROM json_each(?)) AND own.parts = 1 "
+            "AND other.kind = 'message' AND (other.time, other.sequence) < (own.time, own.sequence)",
+            *(Field.TEXT, Field.PROMPT, json.dumps(ids)),
         )
         items = self._items.by_id([item for _, item in previous])
         before = {id: items[item].text[-200:] for id, item in previous}
         return {id: f"{before.get(id, '')}\n{passage.spoken}".strip() for id, passage in self.read(ids).items()}
 
     def _read(self, condition: str, *values: object) -> list[Passage]:
-        spans = self.database.rows(f"SELECT id, item, start, end, shelf FROM passages WHERE {condition}", *values)
+        sql = f"SELECT id, item, shelf, field, start, end FROM passages WHERE {condition}"
+        rows = self.database.rows(sql, *values)
         # Each item is read once. In a join, every passage of a long text would cost a reading of all of it.
-        items = self._items.by_id([span[1] for span in spans])
-        rows = ((id, items[item], start, end, shelf) for id, item, start, end, shelf in spans)
-        return [
-            Passage(
-                id, item.id, _searched_text(item)[start:end], item.speaker, item.subject, shelf, *_PASSAGE_LABELS(item)
-            )
-            for id, item, start, end, shelf in rows
-        ]
+        items = {
+            id: (searched_text(item), (item.speaker, subject_of(item)), _PASSAGE_LABELS(item))
+            for id, item in self._items.by_id({row[1] for row in rows}).items()
+        }
+        found = []
+        for id, item, shelf, field, start, end in rows:
+            text, names, labels = items[item]
+            found.append(Passage._make((id, item, text[start:end], *names, shelf, *labels, Field(field), start)))
+        return found
 
     def purge(self) -> list[int]:
         """Forget the hashes that dropped passages left behind, and return those passages."""
@@ -176,29 +178,40 @@ class Passages(Corpus):
         self.database.run(f"INSERT INTO dropped (passage) SELECT id {of_changed}; DELETE {of_changed}", ids, ids)
 
         items = [item for item in changed if _is_searchable(item)]
-        places = self._assign_places(item for item in items if item.kind == "message")
+        places = self._assign_places(item for item in items if item.kind in ("message", "action"))
         placed = [places.get(item, (None, None)) + row for item, passages in rows.items() for row in passages]
-        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 23})", placed)
+        self.database.run_many(f"INSERT INTO passages VALUES (NULL{', ?' * 25})", placed)
         speakers = {(item.persona, item.domain, item.kind, item.speaker) for item in items if item.speaker}
         codes = [(shelf_of(persona, domain, kind), speaker_code(name)) for persona, domain, kind, name in speakers]
         self.database.run_many("INSERT OR IGNORE INTO speakers VALUES (?, ?)", codes)
 
-    def _assign_places(self, messages: Iterable[ItemRow]) -> dict[str, tuple[int, int]]:
-        """Give each new message its ordinal in its session, moving any later ones that are stored."""
+    def _assign_places(self, items: Iterable[ItemRow]) -> dict[str, tuple[int, int]]:
+        """Give each new item its session and its turn's ordinal there, moving any later turns that are stored."""
         sessions = defaultdict(list)
-        for message in messages:
-            session = message.persona, message.domain, message.session or ""
-            sessions[session].append((message.time, message.sequence, message.id))
-        places = {}
+        for item in items:
+            sessions[item.persona, item.domain, item.session or ""].append(item)
+        places: dict[str, tuple[int, int]] = {}
         for session, arrivals in sessions.items():
             thread = derived_number(*session)
-            sql = "SELECT place FROM passages WHERE thread = ? AND (time, sequence) < (?, ?) ORDER BY place DESC"
-            earlier = self.database.value(f"{sql} LIMIT 1", thread, *min(arrivals)[:2]) or 0
-            sql = "SELECT DISTINCT time, sequence, item FROM passages WHERE thread = ? AND place > ?"
-            later = self.database.rows(sql, thread, earlier)
-            for place, (*_, item) in enumerate(sorted(arrivals + later), earlier + 1):
-                places[item] = thread, place
-            if later:
-                moves = [(places[item][1], item) for *_, item in later]
-                self.database.run_many("UPDATE passages SET place = ? WHERE item = ?", moves)
+            ordinals = self._number_turns(thread, [(item.time, item.sequence, _turn_of(item)) for item in arrivals])
+            places |= {item.id: (thread, ordinals[_turn_of(item)]) for item in arrivals}
         return places
+
+    def _number_turns(self, thread: int, arrivals: list[tuple[int, int, str]]) -> dict[str, int]:
+        # The last turn that began before the arrivals is numbered with them, since they may belong to it.
+        sql = "SELECT place FROM passages WHERE thread = ? AND (time, sequence) < (?, ?) ORDER BY place DESC LIMIT 1"
+        first = self.database.value(sql, thread, *min(arrivals)[:2]) or 1
+        first = min(first, self._earliest_place(thread, [turn for *_, turn in arrivals]) or first)
+        sql = "SELECT min(time), min(sequence), turn FROM passages WHERE thread = ? AND place >= ? GROUP BY turn"
+        stored = self.database.rows(sql, thread, first)
+        turns = dict.fromkeys(turn for *_, turn in sorted(arrivals + stored))
+        ordinals = {turn: place for place, turn in enumerate(turns, first)}
+        moves = [(ordinals[turn], turn, thread) for *_, turn in stored]
+        self.database.run_many("UPDATE passages SET place = ?1 WHERE turn = ?2 AND +thread = ?3 AND place != ?1", moves)
+        return ordinals
+
+    def _earliest_place(self, thread: int, turns: list[str]) -> int | None:
+        """A command that ran in the background ends after later turns have begun."""
+        sql = "SELECT min(place) FROM passages WHERE turn IN (SELECT value FROM json_each(?)) AND +thread = ?"
+        place: int | None = self.database.value(sql, json.dumps(turns), thread)
+        return place

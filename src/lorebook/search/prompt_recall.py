@@ -1,80 +1,64 @@
-"""Automatic recall: the memories that are relevant enough to add to a prompt.
+"""Automatic recall: the memories that are relevant enough to add to a prompt."""
 
-A ranking says only which hit is best. This uses an absolute threshold, because most prompts have no good hit.
-"""
-
-import math
-from collections.abc import Container, Iterator
-from typing import NamedTuple
+from collections.abc import Container
+from dataclasses import replace
 
 from lorebook.base.errors import Unavailable
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.settings import Config
-from lorebook.base.values.items import Item
-from lorebook.base.values.views import PERSONAL, View
+from lorebook.base.values.search import Hit
+from lorebook.base.values.views import View
 from lorebook.search.analysis import STOP_TERMS
-from lorebook.search.corpus import Passage
+from lorebook.search.fields import Field
+from lorebook.search.found_turns import FoundTurn, by_keywords, with_answers
+from lorebook.search.hits import recalled_hits
 from lorebook.search.index import Index
-from lorebook.search.passages import shelf_of, speaker_code
+from lorebook.search.overlap import Overlap
 from lorebook.search.query import Query, Scope
-from lorebook.store.reader import Reader
+from lorebook.search.relevance import relevance
+from lorebook.search.snippets import Piece
 
 with lazy_imports():
     from lorebook.search import ranking
 
 MOST_HITS = 3
 
-_CONSIDERED = 12
-_SMALLEST_SAMPLE = 500
-"""In fewer passages than this, a word can be in many of them without being common."""
-_THRESHOLD = 1.22
-_KEYWORD_THRESHOLD = 0.34
+_CONSIDERED = 8
 _SECOND_BEST = 0.75
-"""Once one passage is relevant, another needs only this share of the threshold."""
-_COLD_CANDIDATES = 20
-_COLD_THRESHOLD_FACTOR = 1.18
-"""Passages that were selected by shared words are likelier to pass by chance, so their threshold is higher."""
-
-
-class _Candidate(NamedTuple):
-    passage: Passage
-    cosine: float | None = None
+"""Once one turn is relevant, another needs only this relevance."""
+_COLD_THRESHOLD = 1.18
+"""Turns that were selected by shared words are likelier to pass by chance, so their threshold is higher."""
 
 
 def recall(
     index: Index, config: Config, view: View, prompt: str, session: str, shown: Container[str] = (), cold: bool = False
-) -> list[Item]:
-    """Return the few items from other sessions that are relevant to a prompt and were not yet shown. Often none are.
+) -> list[Hit]:
+    """Return the few turns from other sessions that are relevant to a prompt and were not yet shown. Often none are.
 
     A `cold` process has no time to load the model, or even numpy, and uses keywords alone.
     """
-    index.passages.catch_up()
-    index.keywords.refresh()
-    # Private conversation does not come into a project unasked.
-    searched = [
-        (domain, ("entry",) if domain == PERSONAL != view.domain else ("message", "entry", "note"))
-        for domain in view.reads
-    ]
-    shelves = [shelf_of(view.persona, domain, kind) for domain, kinds in searched for kind in kinds]
-    query, scope = Query(prompt, index.passages.speakers(shelves)), Scope(tuple(shelves), without_session=session)
+    scope = index.recall_scope(view, session)
+    query = Query(prompt, index.passages.speakers(scope.shelves))
     if not _has_a_topic(query):
         return []
-    relevance = _Relevance(index, query, _COLD_THRESHOLD_FACTOR if cold else 1.0)
-    if cold:
-        ids = [*index.keywords.search(query.terms, scope, _COLD_CANDIDATES)]
-        ids += index.keywords.search_tail(query.terms, scope, _COLD_CANDIDATES)
-        found = index.passages.read(ids)
-        passages = sorted((found[id] for id in ids if id in found), key=relevance.word_overlap, reverse=True)
-        best = [_Candidate(passage) for passage in passages[:_CONSIDERED]]
-    else:
-        best = _ranked(index, config, query, scope)
+    overlap, threshold = Overlap(index, query.terms), _COLD_THRESHOLD if cold else 1.0
 
-    chosen: dict[str, Passage] = {}
-    for passage in _relevant(index, relevance, best, is_question="?" in prompt):
-        chosen.setdefault(passage.text, passage)
-    items = index.passages.excerpts(list(chosen.values()), Reader(index.passages.database, view))
-    distinct = {item.id: item for item in items.values()}
-    return [item for item in distinct.values() if item.id not in shown and item.state == "active"][:MOST_HITS]
+    def measure(turn: FoundTurn) -> float:
+        return relevance(turn, query, overlap) / threshold
+
+    if cold:
+        turns = [replace(turn, score=4 * measure(turn)) for turn in by_keywords(index, query.terms, scope, _CONSIDERED)]
+        turns.sort(key=measure, reverse=True)
+    else:
+        turns = _ranked(index, config, query, scope)
+    # The same instruction was given before, and what came of it then is no news.
+    turns = [turn for turn in turns if "?" in prompt or not _repeats_prompt(turn, query)]
+    # A turn that ranks below the first few is left out, however similar it is.
+    best = turns[:MOST_HITS]
+    if not any(measure(turn) >= 1 for turn in best):
+        return []
+    best = with_answers(index.passages, [turn for turn in best if measure(turn) >= _SECOND_BEST], scope)
+    return recalled_hits(index, view, query, overlap, best, shown, lambda turn, piece: _is_news(turn, piece, query))
 
 
 def _has_a_topic(query: Query) -> bool:
@@ -85,57 +69,25 @@ def _has_a_topic(query: Query) -> bool:
     return bool(query.identifiers) or (topic_words >= 1 and topic_words + other_signs >= 5)
 
 
-def _relevant(index: Index, relevance: "_Relevance", best: list[_Candidate], *, is_question: bool) -> Iterator[Passage]:
-    """Yield each relevant passage, and its reply if it is a question. Repeats of the prompt give only their reply."""
-    repeats = [hit for hit in best if relevance.repeats_prompt(hit.passage)]
-    others = [hit for hit in best if hit not in repeats]
-    if is_question:
-        for repeat in filter(relevance.is_relevant, repeats):
-            yield from index.passages.reply_to(repeat.passage)
-    # A passage that ranks below the first few is left out, however similar it is.
-    if any(map(relevance.is_relevant, others[:MOST_HITS])):
-        for hit in others[:MOST_HITS]:
-            if relevance.is_relevant(hit, _SECOND_BEST):
-                yield hit.passage
-        for hit in filter(relevance.is_relevant, others[:MOST_HITS]):
-            yield from index.passages.reply_to(hit.passage) if "?" in hit.passage.text[-200:] else ()
+def _repeats_prompt(turn: FoundTurn, query: Query) -> bool:
+    return turn.best.role == "user" and turn.terms[turn.best.id] - STOP_TERMS <= set(query.terms)
 
 
-def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[_Candidate]:
+def _is_news(turn: FoundTurn, piece: Piece, query: Query) -> bool:
+    """The user's old prompts are not recalled, except where they stated something and asked for no work."""
+    passage = piece.passage
+    if passage.kind != "message" or passage.role != "user":
+        return passage.field != Field.FILES
+    if passage.id == turn.best.id and _repeats_prompt(turn, query):
+        return False
+    return passage.field == Field.TEXT or not ("?" in piece.text or turn.has_work)
+
+
+def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[FoundTurn]:
     try:
         vectors = index.vectors(config)
         quick_vectors = vectors if vectors and vectors.embedder.is_quick else None
         signals = ranking.measure(index, quick_vectors, query, scope, _CONSIDERED)
     except Unavailable:
         signals = ranking.measure(index, None, query, scope, _CONSIDERED)
-    if signals is None:
-        return []
-    places = {hit.passage: signals.passages[hit.row] for hit in ranking.rank(signals, _CONSIDERED)}
-    found = index.passages.read(list(places))
-    cosines = {id: float(signals.cosines[place]) for id, place in places.items() if signals.is_embedded[place]}
-    return [_Candidate(found[id], cosines.get(id)) for id in places if id in found]
-
-
-class _Relevance:
-    def __init__(self, index: Index, query: Query, threshold_factor: float) -> None:
-        self._threshold_factor = threshold_factor
-        self._speaker = query.speaker
-        total = max(index.passages.count(), _SMALLEST_SAMPLE)
-        frequencies = {term: min(total, max(1, index.keywords.frequency(term))) for term in query.terms}
-        highest = math.log((total + 1) / 1.5)
-        # 1 for a term that is seen once or never, and towards 0 for one that is everywhere.
-        self._rarity = {term: math.log((total + 1) / (count + 0.5)) / highest for term, count in frequencies.items()}
-
-    def word_overlap(self, passage: Passage) -> float:
-        """Return the share of the query's rare words that a passage has. The added 1 is stricter on a short query."""
-        shared = sum(self._rarity[term] for term in self._rarity.keys() & passage.terms.split())
-        return shared / (sum(self._rarity.values()) + 1) + 0.25 * (speaker_code(passage.speaker) == self._speaker)
-
-    def is_relevant(self, candidate: _Candidate, share: float = 1.0) -> bool:
-        if candidate.cosine is None:
-            return self.word_overlap(candidate.passage) >= share * self._threshold_factor * _KEYWORD_THRESHOLD
-        return self.word_overlap(candidate.passage) + 2 * candidate.cosine >= share * _THRESHOLD
-
-    def repeats_prompt(self, passage: Passage) -> bool:
-        is_prompt = passage.kind == "message" and passage.role == "user"
-        return is_prompt and set(passage.terms.split()) - STOP_TERMS <= self._rarity.keys()
+    return ranking.read_turns(index, signals, ranking.rank(signals, _CONSIDERED)) if signals else []

@@ -11,9 +11,17 @@ from lorebook.base import limits
 from lorebook.base.redaction import storable
 from lorebook.base.values.items import Role
 from lorebook.base.values.search import Filters
-from lorebook.search.analysis import STOP_TERMS, analyse, code
+from lorebook.search.analysis import STOP_TERMS, analyse, code, content_terms
 from lorebook.search.dates import periods, without_times
-from lorebook.search.english import ABOUT_THE_ASSISTANT, ABOUT_THE_USER, ROUTINE_WORDS
+from lorebook.search.english import (
+    ABOUT_A_COMMAND,
+    ABOUT_AN_OUTCOME,
+    ABOUT_THE_ASSISTANT,
+    ABOUT_THE_USER,
+    ROUTINE_WORDS,
+)
+from lorebook.search.fields import Field
+from lorebook.search.pasted_errors import is_pasted_error, without_details
 from lorebook.store.reader import filter_conditions
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^“”]+)”')
@@ -22,18 +30,24 @@ _NAME = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
 _IDENTIFIER = re.compile(
     r"\w_\w|[A-Za-z]{2}-\d{2}|\d[a-z]+\d|\d\.\d+\.\d|/.*[/.]\w|[a-z][A-Z][a-z]+[A-Z]|^(?=\w{11}).*[A-Za-z][A-Z][a-z]{3}"
 )
-_ROUTINE = frozenset(analyse(ROUTINE_WORDS))
+_LONGEST_LOOK_UP = 25
+"""In words."""
+ROUTINE_TERMS = frozenset(analyse(ROUTINE_WORDS))
 
 
 class Query:
     """A question may also be answered by neighbouring messages. Bare keywords must match the passage itself."""
 
-    def __init__(self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None) -> None:
-        self.text = storable(text.strip()[: limits.SEARCHED_CHARACTERS])
+    def __init__(
+        self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None, *, is_error: bool = False
+    ) -> None:
+        given = storable(text.strip()[: limits.SEARCHED_CHARACTERS])
+        self.is_error = is_error or is_pasted_error(given)
+        self.text = without_details(given) if self.is_error else given
         words = analyse(self.text)
         unquoted = _QUOTED.sub(" ", self.text)
         plain = _NAME.sub(lambda name: name[0] if name[0].isalpha() else " ", unquoted)
-        self.is_question = "?" in unquoted or not STOP_TERMS.isdisjoint(analyse(plain))
+        self.is_question = self.is_error or "?" in unquoted or not STOP_TERMS.isdisjoint(analyse(plain))
 
         content = [word for word in words if word not in STOP_TERMS] or words
         named = [word for word in content if self.is_question and code(word) in speakers]
@@ -49,16 +63,23 @@ class Query:
         elif not named and ABOUT_THE_USER.search(unquoted):
             self.role = "user"
 
-        self.phrases = [terms for quoted in _QUOTED.findall(self.text) if (terms := analyse("".join(quoted).lower()))]
-        names = (analyse(name) for name in _NAME.findall(self.text) if _IDENTIFIER.search(name))
+        # Nobody is looking up the quotations in an error, or the names in any long text that was pasted.
+        quotations = [] if self.is_error else _QUOTED.findall(self.text)
+        self.phrases = [terms for quoted in quotations if (terms := analyse("".join(quoted).lower()))]
+        is_pasted = self.is_error or len(self.text.split()) > _LONGEST_LOOK_UP or "\n" in self.text
+        names = (analyse(name) for name in _NAME.findall(self.text) if _IDENTIFIER.search(name) and not is_pasted)
         self.identifiers = list(dict.fromkeys(terms[-1] for terms in names if terms))[: limits.SEARCHED_TERMS]
+        self.details = sorted(content_terms(given) - set(words))[: limits.SEARCHED_TERMS] if self.is_error else []
+        """An error's line numbers, hashes and folders. They only tell its occurrences apart."""
+        self.asks_for_command = bool(ABOUT_A_COMMAND.search(unquoted)) and not self.is_error
+        self.asks_for_outcome = bool(ABOUT_AN_OUTCOME.search(unquoted))
         self.periods = periods(self.text, now or datetime.now())
 
-    @property
+    @cached_property
     def topic(self) -> list[str]:
         """The terms that give the query's topic, without times or words that only instruct an agent."""
         terms = analyse(without_times(self.text) if self.periods else self.text)
-        return [term for term in self.content if term in terms and term not in _ROUTINE]
+        return [term for term in self.content if term in terms and term not in ROUTINE_TERMS]
 
 
 @dataclass(frozen=True)
@@ -68,6 +89,8 @@ class Scope:
     shelves: tuple[int, ...]
     filters: Filters = field(default_factory=Filters)
     without_session: str | None = None
+    fields: tuple[Field, ...] = ()
+    """None given means all."""
 
     def during(self, since: int, until: int) -> "Scope":
         since, until = max(since, self.filters.since or since), min(until, self.filters.until or until)
@@ -80,4 +103,6 @@ class Scope:
         tests |= filter_conditions(self.filters)
         if self.without_session:
             tests["session IS NOT ?"] = self.without_session
+        if self.fields:
+            tests["field IN (SELECT value FROM json_each(?))"] = json.dumps(self.fields)
         return " AND ".join(tests), tuple(tests.values())

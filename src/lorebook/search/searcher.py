@@ -1,7 +1,7 @@
 """A search from start to finish: update the index as far as needed, rank, and check each hit against the view."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import replace
 
 from lorebook.base.errors import Unavailable
 from lorebook.base.lazy import lazy_imports
@@ -10,10 +10,13 @@ from lorebook.base.values.search import Hit, Request, SearchResult
 from lorebook.base.values.views import View
 from lorebook.search.analysis import analyse
 from lorebook.search.corpus import Corpus
+from lorebook.search.found_turns import with_answers
+from lorebook.search.hits import BUDGETED, Presenter
 from lorebook.search.index import Index
+from lorebook.search.overlap import Overlap
 from lorebook.search.passages import PAST, shelf_of
 from lorebook.search.query import Query, Scope
-from lorebook.search.ranking import Ranked, measure, rank
+from lorebook.search.ranking import Ranked, measure, rank, read_turns
 from lorebook.search.signals import Signals
 from lorebook.search.vectors import Vectors
 from lorebook.store.reader import Reader
@@ -28,6 +31,9 @@ _MOST_UNINDEXED = 500
 _MOST_TO_INDEX = 20_000
 _MOST_TO_EMBED = 64
 _COMPLETIONS = 3
+_SPARE = 2
+BUDGET = 4_900
+"""Bytes for the text of the first hits."""
 
 
 class Searcher:
@@ -40,10 +46,8 @@ class Searcher:
 
     def search(self, request: Request) -> SearchResult:
         signals, is_hybrid, warnings = self.measure(request)
-        if signals is None:
-            return SearchResult("hybrid" if is_hybrid else "keyword", [], warnings)
-        ranked = self._rerank(signals, request.limit) if request.deep else rank(signals, request.limit)
-        return SearchResult("hybrid" if is_hybrid else "keyword", self._hits(ranked, request), warnings)
+        hits = self._hits(signals, request) if signals else []
+        return SearchResult("hybrid" if is_hybrid else "keyword", hits, warnings)
 
     def complete_last_word(self, text: str) -> str:
         """Replace a last word that is not in the index with the commonest terms that begin with it."""
@@ -80,27 +84,21 @@ class Searcher:
         reranked = reranker.rerank(self._config.reranker, signals.query.text, best, texts)
         return [*reranked, *ranked[reranker.CANDIDATES :]][:limit]
 
-    def _hits(self, ranked: Sequence[Ranked], request: Request) -> list[Hit]:
-        passages = self._index.passages
-        found = passages.read([hit.passage for hit in ranked])
-        items = passages.excerpts(list(found.values()), Reader(passages.database, self._view, request.filters.as_of))
-        hits = [
-            Hit(**vars(items[hit.passage]), score=hit.score, signals=hit.signals if request.explain else None)
-            for hit in ranked
-            if hit.passage in items
-        ]
-        # An agent runs the same command many times.
-        hits = [hit for place, hit in enumerate(hits) if not any(_is_rerun(hit, other) for other in hits[:place])]
+    def _hits(self, signals: Signals, request: Request) -> list[Hit]:
+        index, passages, query = self._index, self._index.passages, signals.query
+        # A turn that has nothing to show, or only repeats another, leaves its place to the next.
+        count = max(request.limit, BUDGETED) + _SPARE
+        turns = read_turns(index, signals, self._rerank(signals, count) if request.deep else rank(signals, count))
+        turns = with_answers(passages, turns, signals.scope) if query.is_question else turns
+        reader = Reader(passages.database, self._view, request.filters.as_of)
+        hits = Presenter(reader, query, Overlap(index, query.terms), BUDGET).hits(turns)[: request.limit]
+        hits = hits if request.explain else [replace(hit, signals=None) for hit in hits]
         if not any(hit.origin == "team" for hit in hits):
             return hits
         # Each point of a team's feedback moves a record past one other hit.
         ratings = dict(Table(passages.database, Rating).find())
         places = {hit.id: place - 1.01 * ratings.get(hit.id, 0) for place, hit in enumerate(hits)}
         return sorted(hits, key=lambda hit: places[hit.id])
-
-
-def _is_rerun(hit: Hit, other: Hit) -> bool:
-    return hit.kind == other.kind == "action" and hit.text == other.text
 
 
 def embed_queue(vectors: Vectors, corpus: Corpus) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The named signals. Each gives every item of a pool a value, mostly from 0 to 1; `weights.py` combines them."""
+"""The named signals. Each gives every turn of a pool a value, mostly from 0 to 1; `weights.py` combines them."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -9,8 +9,9 @@ from lorebook.base.times import DAY
 from lorebook.search.analysis import analyse
 from lorebook.search.candidate_pool import Numbers, Pool
 from lorebook.search.english import FIRST_PERSON
+from lorebook.search.fields import SAID, Field
 from lorebook.search.index import Index
-from lorebook.search.query import Query
+from lorebook.search.query import Query, Scope
 from lorebook.search.vectors import Floats, Vectors, unit
 
 _K1, _B = 1.2, 0.75  # BM25's usual constants.
@@ -28,8 +29,10 @@ def idf(frequency: Numbers, total: int) -> Numbers:
 
 
 class Signals:
-    def __init__(self, index: Index, query: Query, pool: Pool, meaning: tuple[Vectors, Floats] | None) -> None:
-        self.query = query
+    def __init__(
+        self, index: Index, query: Query, scope: Scope, pool: Pool, meaning: tuple[Vectors, Floats] | None
+    ) -> None:
+        self.query, self.scope = query, scope
         self.pool = pool
         self.counts, self._adjacent = pool.occurrences(query.terms)
 
@@ -64,6 +67,18 @@ class Signals:
         ]
         return np.max([own, *borrowed], axis=0).sum(axis=0)
 
+    def turn_words(self) -> Numbers:
+        """BM25 of the whole turn, with its commands, error lines and file names."""
+        return self._turn_words / (self._turn_words.max() + _EPSILON)
+
+    def file_words(self) -> Numbers:
+        """BM25 of the names of the files that the turn worked on."""
+        return self._bm25_of(self.pool.within(Field.FILES)) / (self._turn_words.max() + _EPSILON)
+
+    def command_words(self) -> Numbers:
+        """For a question that asks for a command, BM25 of the best one."""
+        return self.pool.best(self._passage_words * self.pool.within(Field.ACTION)) * self.query.asks_for_command
+
     def session(self) -> Numbers:
         """How often the whole session mentions the terms. An entry or a note is its own session."""
         pool = self.pool
@@ -82,8 +97,14 @@ class Signals:
                 found[passage[(first == left) & (second == right)]] += min(self.idf[left], self.idf[right])
         return self.pool.best(found) / self._scale
 
+    def details(self) -> Numbers:
+        """The share of a pasted error's line numbers, hashes and folders that a passage has."""
+        if not self.query.details:
+            return np.zeros(len(self.pool))
+        return self.pool.best((self.pool.occurrences(self.query.details)[0] > 0).mean(axis=0) * self._passage_words)
+
     def exact(self) -> Numbers:
-        """Whether the item has a quoted phrase or a rare identifier, or is one of few with every keyword."""
+        """Whether the turn has a quoted phrase or a rare identifier, or is one of few with every keyword."""
         return self.pool.best(self._passage_exact)
 
     def meaning(self) -> Numbers:
@@ -95,12 +116,31 @@ class Signals:
         own = self.meaning()
         return np.max([own, *(own[other] * reach for other, reach in self._neighbours.values())], axis=0)
 
+    def turn_meaning(self) -> Numbers:
+        """The best cosine of what was said. Commands count if one is asked for, and error lines if one is pasted."""
+        wanted = [Field.ACTION] * self.query.asks_for_command + [Field.ERROR] * self.query.is_error
+        return self.pool.best(self._centred * self.pool.within(*SAID, *wanted))
+
+    def mean_meaning(self) -> Numbers:
+        """The mean cosine of what was said. It is low for a long turn that touches the topic in passing."""
+        is_said = self.pool.within(*SAID) * 1
+        return self.pool.total(self._centred * is_said) / self.pool.total(is_said).clip(1)
+
+    def later(self) -> Numbers:
+        """For a question about how things stand: the share of the good matches that came before this good match."""
+        if not self.query.asks_for_outcome:
+            return np.zeros(len(self.pool))
+        match = self.turn_words() + self.words() + 1.5 * self.turn_meaning()
+        goodness, order = np.exp(match - match.max()), self.pool.time.argsort(kind="stable")
+        shares = goodness[order] ** 3 / (goodness**3).sum()
+        return goodness * (shares.cumsum() - shares)[order.argsort()]
+
     def speaker(self) -> Numbers:
         """Whether the speaker is the person whom the question is about."""
         pool, query = self.pool, self.query
         if query.speaker:
-            return self._true_unless_message(pool.speaker == query.speaker)
-        return self._true_unless_message(pool.by_user == (query.role == "user")) * bool(query.role)
+            return self._true_unless_message(pool.best(pool.speaker == query.speaker))
+        return self._true_unless_message(pool.best(pool.by_user == (query.role == "user"))) * bool(query.role)
 
     def first_person(self) -> Numbers:
         """For a question about a person: people state facts about themselves with "I" and "we"."""
@@ -126,13 +166,32 @@ class Signals:
 
     @cached_property
     def passages(self) -> Numbers:
-        """For each item, the place in the pool of the passage that stands for it."""
-        scores = self._passage_words + 2 * self._centred
-        return np.lexsort((-scores, -self._passage_exact, self.pool.item))[self.pool.starts]
+        """For each turn, the place in the pool of the passage that stands for it."""
+        return self._best_first[self.pool.starts]
+
+    def passages_of(self, turn: int, most: int) -> Numbers:
+        """The places in the pool of a turn's best passages, and of those that open its prompt and its conclusion."""
+        pool = self.pool
+        places = self._best_first[pool.starts[turn] : pool.turn.searchsorted(turn, "right")]
+        return np.concatenate([places[:most], places[most:][pool.is_opening[places[most:]]]])
+
+    @cached_property
+    def _best_first(self) -> Numbers:
+        return np.lexsort((-self._passage_words - 2 * self._centred, -self._passage_exact, self.pool.turn))
+
+    @cached_property
+    def _turn_words(self) -> Numbers:
+        return self._bm25_of(np.ones(len(self.pool.ids), bool))
+
+    def _bm25_of(self, is_counted: Numbers) -> Numbers:
+        """BM25 in which some of each turn's passages are one document."""
+        counts, lengths = self.pool.total(self.counts * is_counted), self.pool.total(self.pool.lengths * is_counted)
+        length = lengths * max(1, np.count_nonzero(lengths)) / max(1, lengths.sum())
+        return self.idf @ (counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * length)))
 
     @cached_property
     def has_phrases(self) -> Numbers:
-        """For each item, whether it has every quoted phrase."""
+        """For each turn, whether it has every quoted phrase."""
         return self.pool.best(self._phrases).all(axis=0)
 
     @cached_property
@@ -145,7 +204,7 @@ class Signals:
 
     @cached_property
     def _neighbours(self) -> dict[int, tuple[Numbers, Numbers]]:
-        """For each step along the session: which item is there, and how far it counts, or 0 if none is."""
+        """For each step along the session: which turn is there, and how far it counts, or 0 if none is."""
         pool = self.pool
         keys = (pool.starts_session.cumsum() << 32) + pool.place
         neighbours = {}

@@ -1,6 +1,10 @@
-"""The weight of each signal in `signals.py`. `benchmarks/fit.py` refits the first two sets."""
+"""The weight of each signal in `signals.py` and `snippets.py`. `benchmarks/fit.py` refits them.
 
-HYBRID = {
+Chat is many short messages, each of which leans on its neighbours. An agent's turn is long, and has fields. So each
+has its own weights, with the model and with keywords alone.
+"""
+
+CHAT = {
     "words": 0.55,
     "context": 2.43,
     "session": 1.94,
@@ -14,7 +18,7 @@ HYBRID = {
     "context_meaning": 3.35,
 }
 
-KEYWORD = {
+CHAT_KEYWORD = {
     "words": 1.05,
     "context": 3.15,
     "session": 2.2,
@@ -26,8 +30,49 @@ KEYWORD = {
     "length": -0.94,
 }
 
+TURNS = {
+    "words": 3.0,
+    "turn_words": 3.0,
+    "file_words": 1.4,
+    "command_words": 1.0,
+    "session": 1.0,
+    "pairs": 1.5,
+    "later": 3.0,
+    "turn_meaning": 5.0,
+    "mean_meaning": 2.0,
+}
+
+TURNS_KEYWORD = {
+    "words": 3.0,
+    "turn_words": 3.0,
+    "file_words": 1.4,
+    "command_words": 1.0,
+    "session": 1.0,
+    "pairs": 1.5,
+    "later": 3.0,
+}
+
+DETAILS = 1.0
+"""Not fitted. Of two occurrences of an error, it puts first the very one that was pasted."""
+
 EXACT = 20.0
 """Not fitted. It outweighs the rest together, so that nothing buries an exact match."""
 
 RERANKED = 0.2
 """For the cross-encoder's logit, in a deep search."""
+
+SNIPPET = {
+    "words": 1.61,
+    "passage_words": 0.67,
+    "meaning": 2.7,
+    "opening": 2.35,
+    "after_error": 4.08,
+    "explains": 0.96,
+    "length": 0.73,
+    "wanted_command": 2.74,
+    "prompt": -0.89,
+    "action": 0.47,
+    "error": -1.18,
+    "narration": -0.09,
+    "files": -0.46,
+}

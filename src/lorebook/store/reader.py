@@ -1,7 +1,7 @@
 """Reading items. Every query here is confined to a view, and to what has not been forgotten or replaced."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from lorebook.base.errors import InvalidInput, NotFound
@@ -137,6 +137,14 @@ class Reader:
     def title_of(self, session: str) -> str | None:
         """The name that the user gave a session, or else the title that its host gave it."""
         return next(iter(self._details(session, "name") or self._details(session, "title")), None)
+
+    def titles(self, sessions: Iterable[str | None]) -> dict[str | None, str | None]:
+        """Each session's title. An imported chat has its own in its first message."""
+        return {
+            session: self.title_of(session) or getattr(self.first_message(session), "title", None)
+            for session in sessions
+            if session
+        }
 
     def _session(self, session: str) -> Session:
         messages, actions = tuple(self.timeline(session)), tuple(self.actions(session=session))

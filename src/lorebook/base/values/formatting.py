@@ -2,9 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from lorebook.base import markers
 from lorebook.base.values.items import Item, Session
+
+if TYPE_CHECKING:
+    from lorebook.base.values.search import Hit
 
 
 def fence(lines: Iterable[str]) -> str:
@@ -16,7 +20,7 @@ def escape_markers(text: str) -> str:
     return text.replace("[lorebook:", "[lorebook :").replace("[/lorebook:", "[/lorebook :")
 
 
-def label(item: Item) -> str:
+def label(item: Item, time_format: str = "%Y-%m-%d") -> str:
     """When it was said and by whom, or what kind of entry it is."""
     if item.kind == "message":
         what = (item.speaker or item.role or "") + (f" in {item.host}" if item.host else "")
@@ -34,13 +38,17 @@ def label(item: Item) -> str:
     outdated = f", since replaced by [{item.replaced_by}]" if item.replaced_by else ""
     outdated = outdated or (f", until {item.until.astimezone():%F}" if item.until else "")
     outdated += f", NEEDS A CHECK since commit {item.needs_check[:12]} changed its code" if item.needs_check else ""
-    return f"{item.time.astimezone():%Y-%m-%d} {clip(what, 120)}{outdated}"
+    return f"{item.time.astimezone():{time_format}} {clip(what, 120)}{outdated}"
 
 
 def outcome(action: Item) -> str:
+    return outcome_of(action.status, action.exit)
+
+
+def outcome_of(status: str | None, exit: int | None) -> str:
     """How an action ended, in brackets, unless it simply worked."""
-    details = [action.status.replace("_", " ")] if action.status and action.status != "ok" else []
-    details += [f"exit {action.exit}"] if action.exit else []
+    details = [status.replace("_", " ")] if status and status != "ok" else []
+    details += [f"exit {exit}"] if exit else []
     return f" ({', '.join(details)})" if details else ""
 
 
@@ -52,6 +60,30 @@ def full_text(text: str, description: str | None, error: str | None) -> str:
 def cite(item: Item, length: int) -> str:
     """Format an item on one line, so that nothing in its text can pass for another item or a heading."""
     return escape_markers(f"- [{item.id}] {label(item)}: {clip(item.text, length)}")
+
+
+def hit_heading(hit: "Hit") -> str:
+    """A hit's label, with the time of day, its session's title, and any reason to doubt it."""
+    has_time_of_day = hit.kind in ("message", "action") and not hit.time_inferred
+    heading = label(hit, "%Y-%m-%d %H:%M") if has_time_of_day else label(hit)
+    heading += f", “{shorten(hit.title, 60)}”" if hit.title else ""
+    return heading + ", weak match" * hit.weak + (f", revisited later in [{hit.later}]" if hit.later else "")
+
+
+def hit_snippets(hit: "Hit") -> list[tuple[str, str]]:
+    """What every door shows of a hit, as pairs of a label and a text. The heading labels a hit's only snippet."""
+    if len(hit.snippets) == 1 and hit.snippets[0].id == hit.id:
+        return [("", hit.snippets[0].text)]
+    return [(snippet.label, snippet.text) for snippet in hit.snippets] or [("", shorten(hit.text, 600))]
+
+
+def cite_hit(hit: "Hit") -> str:
+    """A hit for a model. Further lines of a text are marked as quoted, so that none can pass for another item."""
+    text = f"- [{hit.id}] {hit_heading(hit)}:"
+    for name, snippet in hit_snippets(hit):
+        text += f"\n  {name}: " if name else " "
+        text += "\n  | ".join(line for line in snippet.splitlines() if line.strip())
+    return escape_markers(text)
 
 
 def quote(item: Item) -> str:
@@ -96,6 +128,12 @@ def clip(text: str, length: int) -> str:
         return text
     tail = length // 3
     return f"{text[: length - tail - 3].rstrip()} … {text[-tail:].lstrip()}"
+
+
+def shorten(text: str, length: int) -> str:
+    """The start of a text, on one line and in whole words."""
+    text = " ".join(text.split())
+    return text if len(text) <= length else f"{text[:length].rpartition(' ')[0] or text[: length - 1]}…"
 
 
 def listed(words: Iterable[str], conjunction: str = "and") -> str:

@@ -97,12 +97,28 @@ class Request:
     """How many citations to return. None means a few, within a size that suits a model."""
 
 
+@dataclass(frozen=True)
+class Snippet:
+    """Whole sentences or lines of the item `id`. `label` says what they are, such as `user` or `command (failed)`."""
+
+    id: str
+    label: str
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Hit(Item):
-    """An item that a search found. `text` is its best passage, and `signals` sum to `score`."""
+    """The best item of a turn that a search found. `text` is its best passage, and `signals` sum to `score`.
+
+    `snippets` are what is shown of the whole turn, in the order in which it happened, and `title` is its session's.
+    A `weak` hit has little of what was asked. `later` is the id of a later hit that may overturn this one.
+    """
 
     score: float
     signals: Mapping[str, float] | None = None
+    snippets: tuple[Snippet, ...] = ()
+    weak: bool = False
+    later: str | None = None
 
 
 @dataclass(frozen=True)

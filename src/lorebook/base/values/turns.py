@@ -27,6 +27,8 @@ class Action:
     error: str = ""
     description: str = ""
     line_hashes: list[str] = field(default_factory=list)
+    replies_before: int | None = None
+    """For a failure, how many parts of its turn's reply came before it."""
     id: str = ""
     """Its id, if it comes from an export and so has one already."""
 

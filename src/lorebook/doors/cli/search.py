@@ -10,7 +10,15 @@ import click
 from lorebook.app.api import Lorebook
 from lorebook.base.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
 from lorebook.base.values.citations import Findings, Lines, Range, note_on
-from lorebook.base.values.formatting import about_session, cite_action, full_text, label, with_actions
+from lorebook.base.values.formatting import (
+    about_session,
+    cite_action,
+    full_text,
+    hit_heading,
+    hit_snippets,
+    label,
+    with_actions,
+)
 from lorebook.base.values.items import ACTION_TYPES, Item, Session
 from lorebook.base.values.search import FILTERS, SCOPES, Hit
 from lorebook.doors.cli import common
@@ -179,7 +187,9 @@ def _action(action: Item) -> str:
 def _hit(hit: Hit) -> str:
     signals = ", ".join(f"{name} {value:+.2f}" for name, value in (hit.signals or {}).items() if round(value, 2))
     explanation = click.style(f"  score {hit.score:.2f}: {signals}\n", dim=True) if hit.signals else ""
-    return f"{_item(hit, hit.domain)}{explanation}"
+    shown = (f"{name}: {textwrap.indent(text, '  ').lstrip()}" if name else text for name, text in hit_snippets(hit))
+    text = "\n".join(shown) if hit.snippets else hit.text
+    return _block(hit.id, f"{hit_heading(hit)}  {hit.domain}", text) + explanation
 
 
 def _session(session: Session) -> Iterator[str]:
@@ -202,6 +212,9 @@ def _conversation(items: Iterable[Item], marked: str | None = None) -> Iterator[
 
 
 def _item(item: Item, *details: str) -> str:
-    heading = harmless("  ".join(filter(None, (label(item), *details))))
-    text = textwrap.indent(harmless(item.text), "  ")
-    return f"{click.style(f'[{item.id}]', fg='cyan')} {click.style(heading, dim=True)}\n{text}\n"
+    return _block(item.id, "  ".join(filter(None, (label(item), *details))), item.text)
+
+
+def _block(id: str, heading: str, text: str) -> str:
+    text = textwrap.indent(harmless(text), "  ")
+    return f"{click.style(f'[{id}]', fg='cyan')} {click.style(harmless(heading), dim=True)}\n{text}\n"

@@ -13,6 +13,7 @@ from lorebook.base.values.formatting import (
     about_session,
     cite,
     cite_action,
+    cite_hit,
     clip,
     escape_markers,
     fence,
@@ -54,7 +55,7 @@ class Tools:
 meaning. "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, action, entry, note or an \
 entry type. as_of: what held then."""
         result = self._book.search(query, limit=limit, scope=scope, **filters)
-        lines = [cite(hit, 600 if len(result.hits) <= 10 else 240) for hit in result.hits]
+        lines = list(map(cite_hit, result.hits))
         room = RESULT_LIMIT - 400 - _PROVIDER_ROOM * bool(result.providers) - len("".join(result.warnings).encode())
         code = _repository(result.repository, room * 3 // 5 if lines else room) if result.repository else ""
         memory = fit_lines(lines, room - len(code.encode())) if lines else "Nothing found."

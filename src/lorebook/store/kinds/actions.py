@@ -9,7 +9,7 @@ from typing import Annotated, Any, NotRequired
 
 from lorebook.base.values.items import ActionStatus, ActionType, DetailType, State
 from lorebook.store.kinds.items import ItemBody, is_forgotten, item_row
-from lorebook.store.kinds.kind import Constraint, EventKind, Text
+from lorebook.store.kinds.kind import Constraint, Count, EventKind, Text
 from lorebook.store.log.events import Event
 from lorebook.store.state.rows import Link, Row
 
@@ -23,7 +23,10 @@ class _Part(ItemBody):
 
 
 class ActionBody(_Part):
-    """`line_hashes` are those of the lines that an edit added, joined by spaces."""
+    """`line_hashes` are those of the lines that an edit added, joined by spaces.
+
+    `reply_offset` is the place in the turn's reply of what the agent said next, after a failure.
+    """
 
     type: ActionType
     status: ActionStatus
@@ -31,6 +34,7 @@ class ActionBody(_Part):
     exit: NotRequired[Annotated[int, Constraint(ge=-(2**32), lt=2**32)]]
     error: NotRequired[Text]
     line_hashes: NotRequired[str]
+    reply_offset: NotRequired[Count]
 
 
 class DetailBody(_Part):

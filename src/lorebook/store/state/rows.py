@@ -58,6 +58,7 @@ class ItemRow(NamedTuple):
     description: str | None = None
     exit: int | None = None
     error: str | None = None
+    reply_offset: int | None = None
 
 
 class ProjectKey(NamedTuple):

@@ -37,7 +37,8 @@ _SCHEMA = """
         status TEXT, branch TEXT, files TEXT, provisional INTEGER NOT NULL,
         predicate TEXT, value TEXT, until INTEGER, closed INTEGER,
         stated_time INTEGER, time_inferred INTEGER NOT NULL, title TEXT,
-        conclusion_start INTEGER, reader_version INTEGER NOT NULL, description TEXT, exit INTEGER, error TEXT
+        conclusion_start INTEGER, reader_version INTEGER NOT NULL, description TEXT, exit INTEGER, error TEXT,
+        reply_offset INTEGER
     ) STRICT;
     CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
     CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
