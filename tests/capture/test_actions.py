@@ -313,3 +313,13 @@ def test_a_backup_restored_on_a_new_machine_keeps_actions_if_its_home_did(
     backup = book.backup(tmp_path / "backup.db").path
     cli("--home", tmp_path / "new", "restore", backup)
     assert cli("--home", tmp_path / "new", "config", "get", "capture-actions").stdout.split() == [setting]
+
+
+def test_erasing_an_action_with_its_repeats_spares_what_shares_a_word_with_its_description(book, tmp_path):
+    file = transcript(tmp_path)
+    file.write_text(file.read_text().replace(f'"{COMMANDS[0]}"', '"./check.sh --strict", "description": "Vet"'))
+    book.import_paths(file)
+    book.remember("Vet warnings block a release")
+    book.remember(f"Seen on Monday: {ERROR}")
+    erased = book.erase(book.actions()[0].id, repeats=True).items
+    assert sorted(texts(erased)) == ["./check.sh --strict", f"Seen on Monday: {ERROR}"]

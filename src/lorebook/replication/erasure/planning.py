@@ -1,7 +1,7 @@
 """Working out what an erasure would remove and what it would leave. Nothing here writes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -73,23 +73,25 @@ class _Selection(NamedTuple):
 def plan(store: Store, view: View, name: str, *, with_repeats: bool) -> Plan:
     """`name` is an id, a note's path, `session:ID`, `subject:NAME` or `domain:NAME`."""
     selection = _select(store, view, name)
-    short_texts = [*selection.names, *(_all_wordings(store, selection.items) if len(selection.items) == 1 else ())]
-    result = _plan_for(store, selection.items, short_texts)
+    alone = selection.items if len(selection.items) == 1 else []
+    # An action's description or error may be one common word, such as "Vet", so those are matched as any text is.
+    short_texts = [*selection.names, *_all_wordings(store, alone, fields=("text",))]
+    result = _plan_for(store, selection.items, short_texts, alone)
     if repeating := [item.id for item in result.repeats if with_repeats and not item.is_file and item.is_in(view)]:
         # These items contain more than the repeated text, so their other words must be searched for too.
-        result = _plan_for(store, [*selection.items, *repeating], short_texts)
+        result = _plan_for(store, [*selection.items, *repeating], short_texts, alone)
     result.events.update(selection.events)
     if name.startswith(("session:", "domain:")):
         result.sessions = {item.session for item in _mentions(store, selection.items) if item.session}
     return result
 
 
-def _plan_for(store: Store, items: list[str], short_texts: list[str]) -> Plan:
+def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: list[str]) -> Plan:
     ids = _with_derived(store, items)
     # A summary or a digest also covers other topics, whose repeats must not be erased. The same commands are run in
     # every session, so an action's repeats count only where it was erased by itself.
     mixed = set(store.items.ids(id=ids, type=("session_summary", "digest"))) - set(items)
-    mixed |= set(store.items.ids(id=ids, kind=turn_parts.KINDS)) - set(items if len(items) == 1 else ())
+    mixed |= set(store.items.ids(id=ids, kind=turn_parts.KINDS)) - set(alone)
     result = Plan(RepeatMatcher(_all_wordings(store, ids - mixed), short_texts, ids))
 
     reworded = _rewordings(store, ids - mixed)
@@ -183,12 +185,14 @@ def _with_derived(store: Store, items: Collection[str]) -> set[str]:
     return ids | set(store.log.drawn_from(ids)) | turn_parts.of_messages(store.database, ids)
 
 
-def _all_wordings(store: Store, items: Collection[str]) -> list[str]:
+def _all_wordings(
+    store: Store, items: Collection[str], fields: Sequence[str] = ("description", "error", "text")
+) -> list[str]:
     """Every wording that the items have had. The state has only the latest, and nothing of forgotten items."""
     histories = store.log.about(items, store.log.head())
     own = (event for id, history in histories.items() for event in sorted(history) if event.refs[0] == id)
     bodies = (event.body or {} for event in own)
-    return [body[name] for body in bodies for name in ("description", "error", "text") if name in body]
+    return [body[name] for body in bodies for name in fields if name in body]
 
 
 def _repeating_events(store: Store, matcher: RepeatMatcher, erased: set[str]) -> Iterator[Event]:
