@@ -323,3 +323,45 @@ def test_erasing_an_action_with_its_repeats_spares_what_shares_a_word_with_its_d
     book.remember(f"Seen on Monday: {ERROR}")
     erased = book.erase(book.actions()[0].id, repeats=True).items
     assert sorted(texts(erased)) == ["./check.sh --strict", f"Seen on Monday: {ERROR}"]
+
+
+def forked_sessions(folder):
+    """A session makes a task, and its fork completes it."""
+    start = datetime.now(UTC) - timedelta(1)
+
+    def turn(number, session, tool, input, recap):
+        use = {"type": "tool_use", "id": f"c{number}", "name": tool, "input": input}
+        at = start + timedelta(hours=number)
+        prompt, calling, reply = claude_turn(f"t{number}", "Go", use, "Done.", cwd=Path.cwd(), session=session, at=at)
+        result = {"message": {"content": [{"type": "tool_result", "tool_use_id": use["id"]}]}}
+        summary = {"type": "system", "subtype": "away_summary", "content": recap, "timestamp": at.isoformat()}
+        return [prompt, calling, prompt | result | {"toolUseResult": {"task": {"id": "1"}}}, reply, summary]
+
+    for session, title in ("s1", "Apples"), ("fork", "Quinces"):
+        rows = turn(1, session, "TaskCreate", {"subject": "Count"}, "Began.")
+        if session == "fork":
+            rows += turn(2, session, "TaskUpdate", {"taskId": "1", "status": "completed"}, "Ended.")
+        rows.append({"type": "ai-title", "aiTitle": title, "sessionId": session})
+        yield write_lines(folder / f"{session}.jsonl", rows)
+
+
+@pytest.mark.parametrize("way", ["one import", "two imports", "hook"])
+def test_a_fork_keeps_its_own_title_and_recap_and_completes_an_inherited_task(cli, book, tmp_path, way):
+    files = list(forked_sessions(tmp_path))
+    if way == "one import":
+        book.import_paths(files)
+    for file in files * 2 * (way != "one import"):
+        cli.hook("claude", "SessionEnd", transcript_path=str(file)) if way == "hook" else book.import_paths(file)
+        book.timeline()
+    sessions = [book.get(f"session:{name}") for name in ("s1", "fork")]
+    assert [(one.title, one.recaps) for one in sessions] == [("Apples", ("Began.",)), ("Quinces", ("Ended.",))]
+    assert [(task.text, task.status) for task in book.actions()] == [("Count", "completed")]
+
+
+@pytest.mark.parametrize("what", ["session", "prompt"])
+def test_erasing_a_fork_takes_its_title(book, home, tmp_path, what):
+    for file in forked_sessions(tmp_path):
+        book.import_paths(file)
+    book.erase("session:fork" if what == "session" else book.timeline(session="fork")[0].id)
+    assert not files_holding(home, "Quinces")
+    assert book.get("session:s1").title == "Apples"

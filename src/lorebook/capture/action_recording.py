@@ -27,6 +27,11 @@ class HostTurn(NamedTuple):
     """The ids of the transcript's messages up to the end of this turn, whether or not they were stored."""
 
 
+def looks_back(turn: Turn) -> bool:
+    """Whether recording the turn's parts takes `HostTurn.so_far`."""
+    return bool(turn.details) or any(map(_is_bare_update, turn.actions.values()))
+
+
 def within_setting(turn: Turn, capture: ActionCapture, tally: Tally) -> Turn:
     """A turn with only what the setting `capture-actions` allows. A subagent's report is a tool's output too."""
     if capture == "full":
@@ -43,7 +48,8 @@ def record_actions(store: Store, turns: Sequence[HostTurn], tally: Tally, write:
     if not (turns := [pair for pair in turns if pair.turn.actions or pair.turn.details]):
         return
     with (write or store.write)() as drafts:
-        observed = [draft for turn in turns for draft in _parts(store, *turn, tally)]
+        drafted: set[str] = set()
+        observed = [draft for turn in turns for draft in _parts(store, *turn, tally, drafted)]
         rows = store.items.by_id([draft.refs[0] for draft in observed])
         known = {id: row._asdict() for id, row in rows.items() if row.origin != UNDONE}
         latest: dict[str, Draft] = {}
@@ -69,6 +75,18 @@ def _action_id(host: str, session: str, turn: str, action: Action) -> str:
     return action.id or derived_id("action", host, session if action.type == "task" else turn, action.key)
 
 
+def _is_bare_update(action: Action) -> bool:
+    return action.type == "task" and not action.text
+
+
+def _inherited_task(store: Store, host: str, so_far: Sequence[str], update: Action, drafted: set[str]) -> str | None:
+    """A fork may update a task that was made in a turn which it repeats, and so in another session."""
+    messages = store.items.by_id(so_far)
+    sessions = dict.fromkeys(messages[id].session for id in reversed(so_far) if id in messages)
+    ids = (_action_id(host, session, "", update) for session in sessions if session)
+    return next((id for id in ids if id in drafted or store.items.first(id=id)), None)
+
+
 def _is_news(new: Any, old: dict[str, Any]) -> bool:
     is_changed = any(new.get(name) != old.get(name) for name in _NEWS)
     return is_changed and old["state"] == "active" and progress(new) >= progress(old)
@@ -83,7 +101,10 @@ def _with_earlier_text(store: Store, update: Draft, text: str, earlier: Draft | 
     )
 
 
-def _parts(store: Store, host: str, turn: Turn, so_far: Sequence[str], tally: Tally) -> Iterator[Draft]:
+def _parts(
+    store: Store, host: str, turn: Turn, so_far: Sequence[str], tally: Tally, drafted: set[str]
+) -> Iterator[Draft]:
+    """`drafted` collects the ids of the batch's actions, which the store does not have yet."""
     sources = [message_id(host, turn.id, role) for role in ROLES]
     messages = store.items.find(id=sources)
     if not messages or any(message.state != "active" for message in messages):
@@ -98,16 +119,21 @@ def _parts(store: Store, host: str, turn: Turn, so_far: Sequence[str], tally: Ta
         fields["reply_offset"] = _reply_offset(action, turn.replies, reply)
         body: Any = {name: value for name, value in fields.items() if name == "text" or value not in (None, "")}
         body = common | ACTION_OBSERVED.declared_fields(body)
-        yield ACTION_OBSERVED.draft([_action_id(host, session, turn.id, action)], body, sources)
+        id = _action_id(host, session, turn.id, action)
+        if _is_bare_update(action) and id not in drafted and not store.items.first(id=id):
+            id = _inherited_task(store, host, so_far, action, drafted) or id
+        drafted.add(id)
+        yield ACTION_OBSERVED.draft([id], body, sources)
     for detail in {(detail.type, detail.key): detail for detail in turn.details}.values():
         text = clean(detail.text)[: limits.DETAIL_CHARACTERS]
-        if not (drawn_from := sources if detail.type == "link" else _repeatable(store, so_far, detail.type)):
+        drawn_from = sources if detail.type == "link" else _repeatable(store, so_far, detail.type, turn.session)
+        if not drawn_from:
             tally.left_out["title or recap of turns that are not all kept"] += 1
             continue
-        id = derived_id("detail", host, turn.session, detail.type, detail.key)
-        yield SESSION_DESCRIBED.draft(
-            [id], common | {"type": detail.type, "text": text, "time": detail.time}, drawn_from
-        )
+        # A fork copies the recaps and links of the turns that it repeats, but has a title of its own.
+        owner = session if detail.type in ("recap", "link") else storable(turn.session)
+        body = common | {"session": owner, "type": detail.type, "text": text, "time": detail.time}
+        yield SESSION_DESCRIBED.draft([derived_id("detail", host, owner, detail.type, detail.key)], body, drawn_from)
 
 
 def _reply_offset(action: Action, parts: Sequence[str], reply: str) -> int | None:
@@ -118,11 +144,15 @@ def _reply_offset(action: Action, parts: Sequence[str], reply: str) -> int | Non
     return None if offset < 0 else offset
 
 
-def _repeatable(store: Store, so_far: Sequence[str], type: DetailType) -> Sequence[str]:
+def _repeatable(store: Store, so_far: Sequence[str], type: DetailType, session: str) -> Sequence[str]:
     """The messages whose words a detail may repeat: a title is drawn from the first turn, and a recap from any.
 
+    A fork has two first turns: the one that it repeats, and its own.
     Returns nothing if one of them was forgotten, erased or never stored, since the detail would bring it back.
     """
-    ids = so_far if type == "recap" else so_far[: len(ROLES)]
+    ids = so_far
+    if type != "recap":
+        own = set(store.items.ids(id=so_far, session=storable(session)))
+        ids = list(dict.fromkeys([*so_far[: len(ROLES)], *[id for id in so_far if id in own][: len(ROLES)]]))
     are_kept = len(store.items.ids(id=ids, state="active")) == len(set(ids))
     return ids[-_MOST_SOURCES:] if are_kept else ()

@@ -20,7 +20,7 @@ from lorebook.base.ids import derived_number
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Action, Observation, Origin, Tally, Turn
 from lorebook.capture import inbox
-from lorebook.capture.action_recording import HostTurn, record_actions, within_setting
+from lorebook.capture.action_recording import HostTurn, looks_back, record_actions, within_setting
 from lorebook.capture.recording import as_in_hook, message_ids, observe, record, same_words
 from lorebook.capture.routing import Place, Router
 from lorebook.store import file_cache, session_cache
@@ -176,7 +176,7 @@ class _Session:
         persona = payload.persona or session_cache.persona_of(self._store, payload.session)
         place = self._router.place(turn.project, persona, turn.remote)._replace(live=live)
         turn = within_setting(turn, self._router.action_capture(turn.project, turn.remote), Tally())
-        so_far = file_cache.messages_through(self._store, self._file, turn.offset) if turn.details else ()
+        so_far = file_cache.messages_through(self._store, self._file, turn.offset) if looks_back(turn) else ()
         self._kept.append(HostTurn(self._host, turn, so_far))
         provisional = origin == "hook" and not payload.turn
         return [(observation, place) for observation in observe(self._host, turn, origin, provisional=provisional)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from lorebook.base.jsonl import WRONG_SHAPE
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Turn
-from lorebook.capture.action_recording import HostTurn, within_setting
+from lorebook.capture.action_recording import HostTurn, looks_back, within_setting
 from lorebook.capture.importers.job import FileSample, Job
 from lorebook.capture.recording import message_id, message_ids, observe
 from lorebook.capture.routing import Place
@@ -33,7 +33,7 @@ class HostHistory:
                     so_far: list[str] = []
                     for turn in turns:
                         so_far += message_ids(self.name, turn)
-                        self._add(turn, chat, job, tuple(so_far if turn.details else ()))
+                        self._add(turn, chat, job, tuple(so_far if looks_back(turn) else ()))
                         yield turn.offset
         except WRONG_SHAPE:
             job.tally.skip("invalid line", f"{path} is damaged, and was read only in part.")

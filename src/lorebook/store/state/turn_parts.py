@@ -37,7 +37,9 @@ def _hidden(part: ItemRow) -> ItemRow:
 def _following(part: ItemRow, messages: list[ItemRow]) -> ItemRow:
     if placed := [message for message in messages if message.persona and part.persona]:
         first = min(placed, key=lambda message: (message.time, message.sequence))
-        part = part._replace(persona=first.persona, domain=first.domain, session=first.session)
+        # A fork's title or recap is also drawn from turns that lie in the session which it was forked from.
+        session = part.session if part.kind == "session_detail" else first.session
+        part = part._replace(persona=first.persona, domain=first.domain, session=session)
     if gone := [message for message in messages if message.state == "retracted"]:
         # What went with an import that was undone may be imported again.
         return _hidden(part._replace(origin=UNDONE) if all(message.origin == UNDONE for message in gone) else part)
