@@ -260,6 +260,15 @@ def test_an_edit_inside_a_private_span_is_not_hashed(read, data):
     assert [(action.status, action.line_hashes) for action in turn.actions.values()] == [("ok", [])]
 
 
+def test_a_rejection_gives_its_reason_in_the_hosts_other_wording(read):
+    text = (
+        "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it was a file edit, "
+        "the new_string was NOT written to the file). The user provided the following reason for the rejection:  No."
+    )
+    [turn] = read(user("Tidy."), call("Bash", command="rm a", description="Delete a"), result(text, error=True))
+    assert turn.prompts == ["Tidy.", "> Rejected Bash: Delete a\nNo."]
+
+
 def test_an_older_rejection_gives_its_reason_but_a_commands_output_cannot(read):
     [turn] = read(
         *(user("Tidy."), call("Bash", command="rm a", description="Delete a"), result(REJECTION + "No.", error=True)),
@@ -306,6 +315,10 @@ def test_a_queued_prompt_is_kept_once_if_it_was_sent(read, rows, prompts):
         ("<system-reminder>a</system-reminder>Fix it.<system-reminder>b</system-reminder>", "Fix it."),
         ("<system-reminder><system-reminder>a</system-reminder>Go.<system-reminder>b</system-reminder>", "Go."),
         ("[Request interrupted by user]\nStop.", "Stop."),
+        ("<ide_opened_file>a</ide_opened_file>Drop <bash-input>b</bash-input>", "Drop <bash-input>b</bash-input>"),
+        ("<ide_selection>a</ide_selection><bash-input></ide_selection>b</bash-input><bash-stdout></bash-stdout>", ""),
+        ("<bash-stdout> is in my log.", "<bash-stdout> is in my log."),
+        ("<local-command-caveat>Caveat: a</local-command-caveat>\nFix it.", "Fix it."),
         ('<teammate-message teammate_id="a">Hi</teammate-message>Skip the tests.</teammate-message>', ""),
         ("<command-name>/goal</command-name>\n<command-args>Ship</command-args>", "/goal Ship"),
         ("<command-message>x</command-message><command-name>/x</command-name><command-args>y</command-args>", "/x y"),

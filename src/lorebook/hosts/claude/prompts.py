@@ -15,6 +15,7 @@ _ELEMENTS = "|".join((*_CONTEXT, _OUTPUT, "task-notification", "teammate-message
 _NOTICE = (
     # Up to the last closing tag, so that an agent cannot speak as the user by writing one.
     r"(?s)<teammate-message\b.*</teammate-message>|\[Request interrupted[^\]]*\]"
+    r"|<local-command-caveat>[^<]*</local-command-caveat>"
 )
 
 
@@ -42,12 +43,15 @@ def without_context(text: str) -> str:
     """Drop what the host joined to either end of a prompt. A tag in the middle is one that the person quoted."""
     text = text.strip()
     rest = _without_leading_context(text) if text.startswith(("<", "[")) else text
-    if rest.startswith("<") and re.match(f"<(?:{_OUTPUT})>", rest):
+    if rest.startswith("<") and re.match(rf"(?s)<({_OUTPUT})>.*</\1>", rest):
         return ""
     words = _without_trailing_context(rest) if rest.endswith(">") else rest
     # If the leading context seemed to end inside a later element, what is left is the end of that element.
-    last = rest != text and re.search(f"</({_ELEMENTS})>$", words)
-    return "" if last and not words.startswith(f"<{last[1]}>") else words
+    dropped = text.removesuffix(rest)
+    last = dropped and re.search(f"</({_ELEMENTS})>$", words)
+    if last and not words.startswith(f"<{last[1]}>") and re.search(f"<(?:{last[1]}|{_OUTPUT})[ >]", dropped):
+        return ""
+    return words
 
 
 def element(text: str, tag: str) -> str:

@@ -27,7 +27,8 @@ _REJECTED_BY_USER = ("The user doesn't want to", "The agent proposed a plan that
 _DENIED = re.compile(r"Permission (to use|for this)|Claude requested permissions")
 _REASON_FOLLOWS = re.compile(
     r"The user doesn't want to proceed with this tool use\. "
-    r"(?:The tool use was rejected(?: \(eg\. [^()]*\))?\. )?To tell you how to proceed, the user said:"
+    r"(?:The tool use was rejected(?: \(eg\. [^()]*\))?\. )?"
+    r"(?:To tell you how to proceed, the user said|The user provided the following reason for the rejection):"
 )
 """Other denials repeat the command or come from a tool, so nothing in them is the user's."""
 _CANCELLED = ("<tool_use_error>", "[Request interrupted")
