@@ -101,6 +101,7 @@ def test_a_command_that_may_do_something_is_kept(command):
         ("cat >f <<A\na\\\nA\nheron\nA\nmake", "cat >f <<A\n[here-document left out]\nA\nmake"),
         ("./shift $(( (a + 1) << b ))\nmake", "./shift $(( (a + 1) << b ))\nmake"),
         ("node -p '(1<<4)'", "node -p '(1<<4)'"),
+        ("node -p '(1 << 4)'\nmake", "node -p '(1 << 4)'\nmake"),
         ("tee f <<EOF\nheron", "tee f <<EOF\n[here-document left out]"),
         ("echo heron >> f && echo done", "echo [text left out] >> f && echo done"),
         ("printf '%s' heron | base64 -d | sudo tee f", "printf [text left out] | base64 -d | sudo tee f"),

@@ -62,9 +62,12 @@ def without_here_documents(script: str) -> str:
     if "<<" not in script:
         return script
     kept, lines = list[str](), iter(script.split("\n"))
+    closers = {line.strip() for line in script.split("\n")}
     for first in lines:
         kept += (pieces := _continued(first, lines))
-        documents = [match for match in re.finditer(_HERE_DOCUMENT, _joined(pieces)) if match["word"]]
+        openings = (match for match in re.finditer(_HERE_DOCUMENT, _joined(pieces)) if match["word"])
+        # A number that closes nothing is a shift in another language, as in `python -c 'print(1 << 4)'`.
+        documents = [match for match in openings if not match["word"][0].isdigit() or match["word"] in closers]
         if documents and "\n" in script:
             kept.append("[here-document left out]")
         for document in documents:
