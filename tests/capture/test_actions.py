@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -157,6 +158,7 @@ def test_actions_move_with_their_turn_and_never_alone(worked):
 def test_a_pause_keeps_actions_out(book, home, tmp_path):
     book.pause()
     file = transcript(tmp_path)
+    time.sleep(0.002)  # A turn that starts in the millisecond when a pause ends is kept.
     book.resume()
     assert book.import_paths(file).actions == 0
     assert not files_holding(home, "heron")
