@@ -114,9 +114,10 @@ def _parts(
     common: Any = {"persona": first.persona, "domain": first.domain, "session": first.session}
     common |= {"origin": first.origin, "host": host, "ref": storable(turn.id)}
     reply = "".join(message.text for message in messages if message.role == "assistant")
+    met_an_error = any(action.error for action in turn.actions.values())
     for action in turn.actions.values():
         fields = vars(action) | {"line_hashes": " ".join(action.line_hashes)}
-        fields["reply_offset"] = _reply_offset(action, turn.replies, reply)
+        fields["reply_offset"] = _reply_offset(action, turn.replies, reply) if met_an_error else None
         body: Any = {name: value for name, value in fields.items() if name == "text" or value not in (None, "")}
         body = common | ACTION_OBSERVED.declared_fields(body)
         id = _action_id(host, session, turn.id, action)
@@ -137,8 +138,8 @@ def _parts(
 
 
 def _reply_offset(action: Action, parts: Sequence[str], reply: str) -> int | None:
-    """Where the first words after a failure stand in the stored reply. They tend to say what went wrong."""
-    if not action.error or action.replies_before is None or action.replies_before >= len(parts):
+    """Where the first words after a command stand in the stored reply. This ties an error to its explanation."""
+    if action.replies_before is None or action.replies_before >= len(parts):
         return None
     offset = reply.find(parts[action.replies_before], sum(map(len, parts[: action.replies_before])))
     return None if offset < 0 else offset

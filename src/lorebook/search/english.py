@@ -17,6 +17,7 @@ ROUTINE_WORDS = """
     carry keep try retry now still let make run rerun test fix fail error commit push pull merge check build lint format
     change update add remove undo revert stop wait show explain work done file code one thing way
     happen discuss talk decide agree choose pick use drop switch replace end
+    review look comment branch pr open create description short split separate start implement plan step want need
 """
 """Words that steer an agent through its work, and say nothing of what the work is about."""
 
@@ -47,7 +48,7 @@ ABOUT_AN_OUTCOME = re.compile(
     re.IGNORECASE,
 )
 EXPLAINS = re.compile(
-    r"\b(?:because|since|so|instead|rather|cause[ds]?|reason|fix(?:e[ds])?|issue|problem|bug|need(?:s|ed)?|now)\b",
+    r"\b(?:because|since|so|instead|rather|cause[ds]?|reason|fix(?:e[ds])?|issue|problem|bug|need(?:s|ed)?)\b",
     re.IGNORECASE,
 )
 TELLS_OF_A_CHANGE = re.compile(
@@ -55,3 +56,12 @@ TELLS_OF_A_CHANGE = re.compile(
     r"|(?:revert|replac|switch|swap|remov|drop|renam)\w*)\b",
     re.IGNORECASE,
 )
+OPENS_A_QUESTION = re.compile(r"\W*(?:wh(?:y|at|ich|en|ere|o)|how|did|was|were|remind me)\b", re.IGNORECASE)
+ASKS_FOR_WORK = re.compile(
+    r"\b(?:(?:can|could|would|will) (?:you|we)(?! (?:remind|remember|recall|tell))|should (?:we|i)|let'?s)\b",
+    re.IGNORECASE,
+)
+ABOUT_THE_PAST = re.compile(
+    r"\b(?:did|didn't|was|were|had|ago|before|already|last time|remember|remind|used to)\b", re.IGNORECASE
+)
+FOLLOWS_ON = re.compile(r"^\W*(?:and|but|also|so|ok|yes|yeah|no)\b|\b(?:this|these|that|it)\b", re.IGNORECASE)

@@ -1,49 +1,112 @@
 """After a command fails: what fixed the same error before. It uses keywords alone, so it needs no worker."""
 
-from collections.abc import Container, Sequence
+import math
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 
 from lorebook.base.values.search import Hit
 from lorebook.base.values.views import View
 from lorebook.hosts.activity.error_patterns import kind_of
-from lorebook.search.fields import Field
+from lorebook.search.analysis import analyse, content_terms
+from lorebook.search.corpus import Passage
+from lorebook.search.fields import REPLY, Field
+from lorebook.search.fixes import Fix, fixes
 from lorebook.search.found_turns import FoundTurn, whole_turn
 from lorebook.search.hits import recalled_hits
 from lorebook.search.index import Index
 from lorebook.search.overlap import Overlap
-from lorebook.search.query import Query
-from lorebook.search.snippets import Piece
+from lorebook.search.pasted_errors import without_details, without_files
+from lorebook.search.query import Query, Scope
+from lorebook.search.snippets import Piece, pieces
 
 _CANDIDATES = 20
-_MOST_HITS = 2
-_SAME_ERROR = 0.8
-"""The share of the error's words, by rarity, that the earlier error must have."""
+_TURNS_READ = 4
+_SAME_MESSAGE, _SAME_WITH_FILES = 0.8, 0.7
+"""The shares of the error's words, by rarity, that an earlier one must have."""
 _TELLING = 2.0
-"""The summed rarity below which an error, such as "1 test failed", could be anything."""
+"""The summed rarity below which an error's words could be anything's, so that only the very same lines count."""
+_ON_THE_ERROR = 0.2
+_FEWEST_WORDS = 4
 
 
 def recall(index: Index, view: View, errors: Sequence[str], session: str, shown: Container[str] = ()) -> list[Hit]:
-    """Return the turns of other sessions that met these error lines and got past them. Usually there are none."""
+    """Return a turn of another session that met these error lines and got past them. Usually there is none."""
     scope = index.recall_scope(view, session)
     # That something failed is the same for every failure.
-    query = Query("\n".join(line for line in errors if kind_of(line) != "summary"), is_error=True)
-    overlap = Overlap(index, query.content)
-    if overlap.whole < _TELLING:
+    failure = _Failure(index, [line for line in errors if kind_of(line) != "summary"])
+    earlier = failure.occurrences(scope)[:_TURNS_READ]
+    turns = [turn for error in earlier for turn in whole_turn(index.passages, error.id, scope)]
+    # An error that has been answered in this session is not answered again from another turn.
+    if any(passage.item in shown for turn in turns for passage in turn.passages):
         return []
-    # An error is met in a command's output, or pasted by the user. An entry may quote one.
-    where = replace(scope, fields=(Field.ERROR, Field.PROMPT, Field.TEXT))
-    ids = [*index.keywords.search(query.content, where, _CANDIDATES)]
-    ids += index.keywords.search_tail(query.content, where, _CANDIDATES)
-    likeness = {passage: overlap.share(passage.terms.split()) for passage in index.passages.read(ids).values()}
-    turns: list[FoundTurn] = []
-    for passage in sorted(likeness, key=lambda passage: (-round(likeness[passage], 2), -passage.time)):
-        if likeness[passage] < _SAME_ERROR or len(turns) == _MOST_HITS:
-            break
-        if not any(passage in turn.passages for turn in turns):
-            found = whole_turn(index.passages, passage.id, scope)
-            turns += [replace(turn, score=10 * likeness[passage] - len(turns)) for turn in found]
-    return recalled_hits(index, view, query, overlap, turns, shown, _may_hold_the_fix)
+    for turn in turns:
+        if found := failure.telling_pieces(turn):
+            return recalled_hits(index, view, failure.query, failure.words, [turn], shown, _only(found))
+    return []
 
 
-def _may_hold_the_fix(turn: FoundTurn, piece: Piece) -> bool:
-    return piece.passage.field in (Field.NARRATION, Field.CONCLUSION, Field.TEXT)
+class _Failure:
+    """The error at hand. `message` has its words without the names of files."""
+
+    def __init__(self, index: Index, lines: Sequence[str]) -> None:
+        self._index, self._lines = index, _normalised(lines)
+        self.query = Query("\n".join(lines), is_error=True)
+        self.words = Overlap(index, self.query.content)
+        self._message = Overlap(index, list(content_terms(without_files(self.query.text)) & set(self.query.content)))
+
+    def occurrences(self, scope: Scope) -> list[Passage]:
+        """The most alike first, and then the latest."""
+        keywords, terms = self._index.keywords, self.query.content
+        # An error is met in a command's output, or pasted by the user. An entry may quote one.
+        scope = replace(scope, fields=(Field.ERROR, Field.PROMPT, Field.TEXT))
+        ids = [*keywords.search(terms, scope, _CANDIDATES), *keywords.search_tail(terms, scope, _CANDIDATES)]
+        same = filter(self._is_in, self._index.passages.read(ids).values())
+        return sorted(same, key=lambda passage: (-round(self.words.share(passage.terms.split()), 1), -passage.time))
+
+    def telling_pieces(self, turn: FoundTurn) -> list[Piece]:
+        """What tells of the cause or the fix. Nothing if the turn never got past the error."""
+        every = pieces(turn, self.query, self.words)
+        if turn.best.field == Field.TEXT:
+            return every if turn.best.kind != "message" else []
+        said = [piece for piece in every if piece.passage.field in REPLY]
+        if turn.best.field == Field.PROMPT:
+            return [piece for piece in said if piece.passage.field == Field.CONCLUSION or piece.signals["explains"]]
+        own = [fix for fix in fixes(turn, self.words) if self._is_in(fix.error)]
+        if not own or not _went_on(turn, own):
+            return []
+        last = max(own, key=lambda fix: fix.error.time)
+        commands = [piece for piece in every if last.remedy and piece.passage in (last.failed, last.remedy)]
+        return [*commands, *(piece for piece in said if self._is_about(piece, own, has_remedy=bool(commands)))]
+
+    def _is_in(self, passage: Passage) -> bool:
+        terms = passage.terms.split()
+        if self.words.whole < _TELLING:
+            return self._lines <= _normalised(passage.text.splitlines())
+        return self._message.share(terms) >= _SAME_MESSAGE and self.words.share(terms) >= _SAME_WITH_FILES
+
+    def _is_about(self, piece: Piece, own: Sequence[Fix], *, has_remedy: bool) -> bool:
+        """A long turn is mostly about other things than the error that it met."""
+        if piece.signals["substance"] < math.log1p(_FEWEST_WORDS):
+            return False  # Such as "Let me fix it".
+        if any(fix.is_meanwhile(piece.start) for fix in own):
+            return True
+        is_later = any(piece.start >= (fix.error.reply_offset or 0) for fix in own)
+        if is_later and self._message.shared(analyse(piece.text)) >= max(0.7, _ON_THE_ERROR * self._message.whole):
+            return True
+        # Once another command has worked, the agent goes on with its task.
+        return not has_remedy and bool(piece.signals["explains"] and piece.signals["after_error"])
+
+
+def _went_on(turn: FoundTurn, own: Sequence[Fix]) -> bool:
+    """Whether the error's last occurrence was followed by an attempt without it, or by any command that worked."""
+    last = max(own, key=lambda fix: fix.error.time)
+    later = (action for action in turn.within(Field.ACTION) if action.time > last.error.time)
+    return bool(last.past) or any(action.status == "ok" for action in later)
+
+
+def _only(found: Sequence[Piece]) -> Callable[[FoundTurn, Piece], bool]:
+    return lambda _, piece: piece in found
+
+
+def _normalised(lines: Iterable[str]) -> set[str]:
+    return {" ".join(without_details(line).split()) for line in lines}

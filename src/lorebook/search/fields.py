@@ -25,7 +25,8 @@ class Field(IntEnum):
     FILES = 6
 
 
-SAID = (Field.TEXT, Field.PROMPT, Field.NARRATION, Field.CONCLUSION)
+REPLY = (Field.NARRATION, Field.CONCLUSION)
+SAID = (Field.TEXT, Field.PROMPT, *REPLY)
 WORK = (Field.ACTION, Field.FILES)
 
 

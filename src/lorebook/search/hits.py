@@ -59,7 +59,12 @@ class Presenter:
         self._spend(choices)
         choices = [choice for choice in choices if choice.shown]
 
-        revised = outcomes.revisions([c.turn for c in choices], [c.pieces for c in choices], self.query)
+        strong = {
+            place: (choice.turn, choice.pieces)
+            for place, choice in enumerate(choices)
+            if not is_weak(choice.turn, self.query, self.overlap)
+        }
+        revised = outcomes.revisions(strong, self.query)
         leads = [choice.shown[0].passage for choice in choices]
         titles = self.reader.titles({lead.session for lead in leads if lead.kind in ("message", "action")})
         hits = []
@@ -72,7 +77,7 @@ class Presenter:
                     score=turn.score,
                     signals=turn.signals,
                     snippets=snippets.joined(choices[place].shown),
-                    weak=is_weak(turn, self.query, self.overlap),
+                    weak=place not in strong,
                     later=leads[revised[place]].item if place in revised else None,
                 )
             )

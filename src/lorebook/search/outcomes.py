@@ -1,6 +1,7 @@
 """Where a thread went on to change its mind, the later word comes first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 
 from lorebook.search.english import TELLS_OF_A_CHANGE
 from lorebook.search.fields import Field
@@ -9,27 +10,28 @@ from lorebook.search.query import Query
 from lorebook.search.snippets import Piece
 
 _COMPARED = 5
+_OF_A_TURN = ("message", "action")
 _MARGIN, _MARGIN_FOR_AN_OUTCOME = 1.5, 3.0
 """How far below the earlier turn's score the later one's may lie."""
 _SAME_TOPIC = 0.6
 """The sentences that tell of the change need this share of the query's words that the earlier turn's best have."""
 
 
-def revisions(turns: Sequence[FoundTurn], pieces: Sequence[Sequence[Piece]], query: Query) -> dict[int, int]:
+def revisions(found: Mapping[int, tuple[FoundTurn, Sequence[Piece]]], query: Query) -> dict[int, int]:
     """For the place of each turn that may have been overturned, the place of the last turn that did so."""
     if query.is_error or query.asks_for_command or not query.is_question:
         return {}
     margin = _MARGIN_FOR_AN_OUTCOME if query.asks_for_outcome else _MARGIN
-    places = [place for place, turn in enumerate(turns[:_COMPARED]) if turn.best.kind in ("message", "action")]
-    places.sort(key=lambda place: turns[place].time)
-    changes = {place: _words([piece for piece in pieces[place] if _tells_of_a_change(piece)]) for place in places}
+    compared = {place: turn for place, (turn, _) in found.items() if place < _COMPARED and turn.best.kind in _OF_A_TURN}
+    in_order = sorted(compared, key=lambda place: compared[place].time)
+    words = {place: _words(found[place][1]) for place in compared}
+    changes = {place: _words(filter(_tells_of_a_change, found[place][1])) for place in compared}
     return {
         earlier: later
-        for earlier in places
-        for later in places
-        if turns[later].time > turns[earlier].time
-        and turns[later].score > turns[earlier].score - margin
-        and changes[later] > _SAME_TOPIC * _words(pieces[earlier]) > 0
+        for earlier, later in combinations(in_order, 2)
+        if compared[later].time > compared[earlier].time
+        and compared[later].score > compared[earlier].score - margin
+        and changes[later] > _SAME_TOPIC * words[earlier] > 0
     }
 
 
@@ -47,5 +49,5 @@ def _tells_of_a_change(piece: Piece) -> bool:
     return is_final and bool(TELLS_OF_A_CHANGE.search(piece.text))
 
 
-def _words(pieces: Sequence[Piece]) -> float:
+def _words(pieces: Iterable[Piece]) -> float:
     return max((piece.signals["words"] for piece in pieces), default=0)

@@ -43,18 +43,17 @@ def _stops(text: str, start: int, end: int, length: int, level: int = 0) -> Iter
             yield from _stops(text, *span, length, level + 1)
 
 
-def sentence_groups(text: str) -> list[tuple[int, int]]:
+def sentence_groups(text: str, *, joins_paragraphs: bool = True) -> list[tuple[int, int]]:
     """Spans of a few whole sentences or lines, which are what is shown of a passage.
 
-    A heading, or a line that ends in a colon, stays with what it introduces.
+    Where paragraphs may be joined, a short one, a heading or a line that ends in a colon stays with what follows.
     """
     spans, start = [], 0
     for end in _SENTENCE_END.finditer(text):
-        group = text[start : end.start()].rstrip()
-        is_long_enough = len(group) >= (_SHORTEST_PARAGRAPH if end[0].count("\n") > 1 else _SHORTEST_GROUP)
-        if is_long_enough and not _INTRODUCTION.search(group[-200:]):
+        group, ends_paragraph = text[start : end.start()].rstrip(), end[0].count("\n") > 1
+        is_long_enough = len(group) >= (_SHORTEST_PARAGRAPH if ends_paragraph else _SHORTEST_GROUP)
+        if (is_long_enough and not _INTRODUCTION.search(group[-200:])) or (ends_paragraph and not joins_paragraphs):
             spans.append((start, start := end.end()))
-    rest = len(text[start:].strip())
-    if spans and rest < _SHORTEST_PARAGRAPH:
+    if spans and len(text[start:].strip()) < (_SHORTEST_PARAGRAPH if joins_paragraphs else 1):
         start = spans.pop()[0]
     return [*spans, (start, len(text))]

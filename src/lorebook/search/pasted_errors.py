@@ -2,9 +2,13 @@
 
 import re
 
+from lorebook.base import limits
 from lorebook.hosts.activity.error_patterns import SOUNDS_LIKE_AN_ERROR, kind_of
 
+_SHORT_PASTE = 4
+"""In lines."""
 _DETAILS = (
+    r"\b[a-z]{2,10}://[^\s'\"]++",  # Addresses.
     r"\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d[\d.,]*+Z?",  # When it was logged.
     r"(?<![\w./\\:-])(?:~|[A-Za-z]:)?(?:[/\\][^\s/\\:'\"]++)+(?=[/\\])",  # The folders of an absolute path.
     r"(?<=[\w\]])(?::\d++)++\b|(?<=\w)\(\d++,\d++\)|(?<=\b[Ll]ine )\d++|(?<=goroutine )\d++",  # Lines and ports.
@@ -15,10 +19,31 @@ _DETAILS = (
 
 def is_pasted_error(text: str) -> bool:
     """Whether a text has a line that a program printed about a failure. A question about an error has none."""
-    lines = [line for line in text.splitlines() if re.search(r"\S: |^\W*+(?:FAIL|fail\))|:\d++:", line)]
-    return any(kind_of(line[:300]) or re.search(SOUNDS_LIKE_AN_ERROR, line) for line in lines)
+    return any(map(_tells_of_failure, text.splitlines()))
+
+
+def error_part(text: str) -> str:
+    """Of a long log, the lines that tell of the failure. The rest would match every other run."""
+    lines = text[: limits.SCANNED_OUTPUT_CHARACTERS].splitlines()
+    errors = [line for line in lines if _tells_of_failure(line)]
+    return "\n".join(errors) if errors and len(lines) > _SHORT_PASTE else text
+
+
+def _tells_of_failure(line: str) -> bool:
+    line = line[: limits.ERROR_LINE_CHARACTERS]
+    is_printed = re.search(r"\S: |^\W*+(?:FAIL|fail\))|:\d++:", line)
+    return bool(is_printed and (kind_of(line) not in (None, "passed") or re.search(SOUNDS_LIKE_AN_ERROR, line)))
 
 
 def without_details(error: str) -> str:
     """An error as it would be the same on another day and another machine."""
     return re.sub("|".join(_DETAILS), " ", error)
+
+
+def without_files(error: str) -> str:
+    """What an error says, without where."""
+    return re.sub(r"(?<![\w./\\-])[\w./\\-]++", lambda word: "" if _is_file(word[0]) else word[0], error)
+
+
+def _is_file(word: str) -> bool:
+    return bool(re.search(r"\.[a-z]{1,4}\Z", word))

@@ -1,6 +1,7 @@
 """Automatic recall: the memories that are relevant enough to add to a prompt."""
 
-from collections.abc import Container
+import re
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from lorebook.base.errors import Unavailable
@@ -9,7 +10,9 @@ from lorebook.base.settings import Config
 from lorebook.base.values.search import Hit
 from lorebook.base.values.views import View
 from lorebook.search.analysis import STOP_TERMS
-from lorebook.search.fields import Field
+from lorebook.search.corpus import Passage
+from lorebook.search.english import ABOUT_THE_PAST, ASKS_FOR_WORK, FOLLOWS_ON, OPENS_A_QUESTION
+from lorebook.search.fields import REPLY, Field
 from lorebook.search.found_turns import FoundTurn, by_keywords, with_answers
 from lorebook.search.hits import recalled_hits
 from lorebook.search.index import Index
@@ -17,6 +20,7 @@ from lorebook.search.overlap import Overlap
 from lorebook.search.query import Query, Scope
 from lorebook.search.relevance import relevance
 from lorebook.search.snippets import Piece
+from lorebook.store.reader import Reader
 
 with lazy_imports():
     from lorebook.search import ranking
@@ -24,6 +28,11 @@ with lazy_imports():
 MOST_HITS = 3
 
 _CONSIDERED = 8
+_FOR_A_REQUEST = 1.3
+_FOR_AN_ERROR = 1.25
+"""A program's errors are much alike, and only the same one helps."""
+_OWN_LEAD = 1.5
+"""Another session's turn has to score this much more than the best of the session's own."""
 _SECOND_BEST = 0.75
 """Once one turn is relevant, another needs only this relevance."""
 _COLD_THRESHOLD = 1.18
@@ -41,24 +50,76 @@ def recall(
     query = Query(prompt, index.passages.speakers(scope.shelves))
     if not _has_a_topic(query):
         return []
-    overlap, threshold = Overlap(index, query.terms), _COLD_THRESHOLD if cold else 1.0
-
-    def measure(turn: FoundTurn) -> float:
-        return relevance(turn, query, overlap) / threshold
-
+    is_under_way = Reader(index.passages.database, view).has_reply(session)
+    judge = _Judge(query, Overlap(index, query.terms), _COLD_THRESHOLD if cold else 1.0, is_under_way=is_under_way)
+    # The session's own turns are ranked too, to see what the agent knows already.
+    everywhere = replace(scope, without_session=None)
     if cold:
-        turns = [replace(turn, score=4 * measure(turn)) for turn in by_keywords(index, query.terms, scope, _CONSIDERED)]
-        turns.sort(key=measure, reverse=True)
+        found = by_keywords(index, query.terms, everywhere, _CONSIDERED)
+        turns = sorted((replace(turn, score=4 * judge.relevance(turn)) for turn in found), key=lambda turn: -turn.score)
     else:
-        turns = _ranked(index, config, query, scope)
-    # The same instruction was given before, and what came of it then is no news.
-    turns = [turn for turn in turns if "?" in prompt or not _repeats_prompt(turn, query)]
+        turns = _ranked(index, config, query, everywhere)
+    own = [turn for turn in turns if turn.best.session == session and turn.best.kind in ("message", "action")]
     # A turn that ranks below the first few is left out, however similar it is.
-    best = turns[:MOST_HITS]
-    if not any(measure(turn) >= 1 for turn in best):
+    best = [turn for turn in turns if turn not in own and judge.may_be_news(turn, own)][:MOST_HITS]
+    if not any(judge.relevance(turn) >= 1 for turn in best):
         return []
-    best = with_answers(index.passages, [turn for turn in best if measure(turn) >= _SECOND_BEST], scope)
-    return recalled_hits(index, view, query, overlap, best, shown, lambda turn, piece: _is_news(turn, piece, query))
+    best = with_answers(index.passages, [turn for turn in best if judge.relevance(turn) >= _SECOND_BEST], scope)
+    return recalled_hits(index, view, query, judge.overlap, best, shown, judge.may_show)
+
+
+class _Judge:
+    """What would help with a prompt. A question wants its answer, but a request for work is helped by little."""
+
+    def __init__(self, query: Query, overlap: Overlap, threshold: float, *, is_under_way: bool) -> None:
+        self._query, self.overlap = query, overlap
+        self._threshold = threshold * (_FOR_AN_ERROR if query.is_error else 1)
+        text = query.text
+        is_asked = bool(re.search("[?？؟]", text) or OPENS_A_QUESTION.match(text)) and not ASKS_FOR_WORK.search(text)
+        self._is_about_the_past = is_asked and bool(ABOUT_THE_PAST.search(text))
+        # "But would that work?" is about what was just said, and its words say little.
+        follows_on = is_under_way and bool(FOLLOWS_ON.search(text))
+        self._wants_answer = self._is_about_the_past or query.is_error or (is_asked and not follows_on)
+
+    def relevance(self, turn: FoundTurn) -> float:
+        if self._wants_answer or turn.best.field == Field.TEXT:
+            return relevance(turn, self._query, self.overlap) / self._threshold
+        # That a similar request was made before is no reason to bring it up, but what came of it may be.
+        if not (told := [passage for passage in turn.passages if self._is_shown(turn, passage)]):
+            return 0.0
+        cosines = {passage.id: turn.cosines[passage.id] for passage in told if passage.id in turn.cosines}
+        narrowed = replace(turn, passages=told, cosines=cosines)
+        return relevance(narrowed, self._query, self.overlap) / self._threshold / _FOR_A_REQUEST
+
+    def may_be_news(self, turn: FoundTurn, own: Sequence[FoundTurn]) -> bool:
+        if not self._wants_answer and self._repeats_prompt(turn):
+            return False
+        if turn.best.field == Field.TEXT or self._is_about_the_past:
+            return True
+        # The prompt itself may have been stored already, but it has no reply yet.
+        return not any(other.within(*REPLY) and other.score > turn.score - _OWN_LEAD for other in own)
+
+    def may_show(self, turn: FoundTurn, piece: Piece) -> bool:
+        is_old_question = piece.passage.field == Field.PROMPT and ("?" in piece.text or self._query.is_error)
+        return bool(piece.signals["remedy"]) or (self._is_shown(turn, piece.passage) and not is_old_question)
+
+    def _is_shown(self, turn: FoundTurn, passage: Passage) -> bool:
+        """The user's old prompts are not recalled, except where they stated something and asked for no work."""
+        if passage.id == turn.best.id and self._repeats_prompt(turn):
+            return False
+        match passage.field:
+            case Field.TEXT | Field.CONCLUSION:
+                return True
+            case Field.PROMPT:
+                return not (turn.has_work or ASKS_FOR_WORK.search(passage.text))
+            case Field.ACTION:
+                return self._wants_answer and self._query.asks_for_command and passage.status == "ok"
+            case field:
+                return self._wants_answer and field == Field.NARRATION
+
+    def _repeats_prompt(self, turn: FoundTurn) -> bool:
+        is_prompt = turn.best.kind == "message" and turn.best.role == "user"
+        return is_prompt and turn.terms[turn.best.id] - STOP_TERMS <= set(self._query.terms)
 
 
 def _has_a_topic(query: Query) -> bool:
@@ -67,20 +128,6 @@ def _has_a_topic(query: Query) -> bool:
     topic_words = sum(len(term) > 1 for term in query.topic) + bool(query.speaker)
     other_signs = sum(len(term) > 1 for term in query.content) + bool(query.speaker) + ("?" in query.text)
     return bool(query.identifiers) or (topic_words >= 1 and topic_words + other_signs >= 5)
-
-
-def _repeats_prompt(turn: FoundTurn, query: Query) -> bool:
-    return turn.best.role == "user" and turn.terms[turn.best.id] - STOP_TERMS <= set(query.terms)
-
-
-def _is_news(turn: FoundTurn, piece: Piece, query: Query) -> bool:
-    """The user's old prompts are not recalled, except where they stated something and asked for no work."""
-    passage = piece.passage
-    if passage.kind != "message" or passage.role != "user":
-        return passage.field != Field.FILES
-    if passage.id == turn.best.id and _repeats_prompt(turn, query):
-        return False
-    return passage.field == Field.TEXT or not ("?" in piece.text or turn.has_work)
 
 
 def _ranked(index: Index, config: Config, query: Query, scope: Scope) -> list[FoundTurn]:

@@ -21,7 +21,7 @@ from lorebook.search.english import (
     ROUTINE_WORDS,
 )
 from lorebook.search.fields import Field
-from lorebook.search.pasted_errors import is_pasted_error, without_details
+from lorebook.search.pasted_errors import error_part, is_pasted_error, without_details
 from lorebook.store.reader import filter_conditions
 
 _QUOTED = re.compile(r'"([^"]+)"|“([^“”]+)”')
@@ -41,7 +41,7 @@ class Query:
     def __init__(
         self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None, *, is_error: bool = False
     ) -> None:
-        given = storable(text.strip()[: limits.SEARCHED_CHARACTERS])
+        given = storable((text if is_error else error_part(text)).strip()[: limits.SEARCHED_CHARACTERS])
         self.is_error = is_error or is_pasted_error(given)
         self.text = without_details(given) if self.is_error else given
         words = analyse(self.text)

@@ -21,7 +21,7 @@ _UNRELATED = 0.15
 _SAME_MEANING = 0.3
 _DEEPEST = 10_000
 _READ_FULLY = 8
-_PASSAGES = 8
+_PASSAGES = 12
 _PASSAGES_FOR_AN_ERROR = 150
 _ONE_AT_A_TIME = threading.Lock()
 """SQLite and numpy let go of the GIL for every row and array. Threads that rank side by side spend as long on handing

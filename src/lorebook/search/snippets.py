@@ -1,6 +1,7 @@
 """Choosing the sentences and lines of a turn that are most likely to hold the answer."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from lorebook.search import weights
 from lorebook.search.analysis import STOP_TERMS, analyse
 from lorebook.search.corpus import Passage
 from lorebook.search.english import EXPLAINS
-from lorebook.search.fields import Field
+from lorebook.search.fields import REPLY, Field
+from lorebook.search.fixes import fixes
 from lorebook.search.found_turns import FoundTurn
 from lorebook.search.overlap import Overlap
 from lorebook.search.passage_splitting import cut, sentence_groups
@@ -19,7 +21,8 @@ from lorebook.search.query import ROUTINE_TERMS, Query
 _EMPTY_TERMS = STOP_TERMS | ROUTINE_TERMS
 _LARGEST_BYTES = 1_000
 _LABEL_BYTES = 12
-_AFTER_ERROR_CHARACTERS = 400
+_OVERHEAD_BYTES = 40
+"""Each piece also costs the reader some attention, however short it is."""
 
 
 class Piece(NamedTuple):
@@ -37,7 +40,7 @@ class Piece(NamedTuple):
 
 def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
     """Every piece of a turn that could be shown, with its signals."""
-    failure = _matching_failure(turn, query, overlap)
+    errors = fixes(turn, overlap)
     found, ordinals = [], dict.fromkeys(Field, 0)
     for passage in turn.passages:
         field = passage.field
@@ -45,19 +48,21 @@ def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
             "passage_words": overlap.share(turn.terms[passage.id]),
             "meaning": turn.cosines.get(passage.id, 0.0),
             field.name.lower(): 1.0,
+            "remedy": max((fix.likeness for fix in errors if fix.remedy is passage), default=0.0),
             "wanted_command": float(field == Field.ACTION and query.asks_for_command),
         }
         for start, text in _split(passage):
             terms = set(analyse(text))
-            if not (words := overlap.share(terms)) and terms <= _EMPTY_TERMS:
+            words, substance = overlap.share(terms), len(terms - _EMPTY_TERMS)
+            if not words and (field == Field.FILES or not substance):
                 continue  # Such as "yeah, go ahead".
             ordinals[field] += 1
             own = {
                 "words": words,
                 "opening": (field in (Field.PROMPT, Field.CONCLUSION)) / ordinals[field],
-                "after_error": _nearness(passage, start, failure),
+                "after_error": max((fix.closeness(start) for fix in errors if field in REPLY), default=0.0),
                 "explains": float(bool(EXPLAINS.search(text))),
-                "length": math.log(len(text) / 200),
+                "substance": math.log1p(substance),
             }
             found.append(Piece(passage, start, text, shared | own))
     return found
@@ -66,7 +71,8 @@ def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
 def worth(piece: Piece, fitted: Mapping[str, float] | None = None) -> float:
     """The logarithm of how likely a piece is to hold the answer, for each byte that it takes."""
     fitted = fitted or weights.SNIPPET
-    return sum(fitted.get(name, 0) * value for name, value in piece.signals.items()) - math.log(piece.size + 40)
+    score = sum(fitted.get(name, 0) * value for name, value in piece.signals.items())
+    return score + weights.REMEDY * piece.signals["remedy"] - math.log(piece.size + _OVERHEAD_BYTES)
 
 
 def answer_to(piece: Piece, pieces: Sequence[Piece]) -> list[Piece]:
@@ -95,25 +101,18 @@ def joined(chosen: Sequence[Piece]) -> tuple[Snippet, ...]:
 def _split(passage: Passage) -> Iterator[tuple[int, str]]:
     """A command and an entry stay whole."""
     text = passage.text
-    is_whole = passage.field == Field.ACTION or passage.kind == "entry"
-    for start, end in [(0, len(text))] if is_whole else sentence_groups(text):
+    if passage.field == Field.ACTION or passage.kind == "entry":
+        spans = [(0, len(text))]
+    elif passage.field == Field.FILES:
+        spans = [line.span() for line in re.finditer(".+\n?", text)]
+    else:
+        # Each paragraph of narration was said at its own moment.
+        spans = sentence_groups(text, joins_paragraphs=passage.field != Field.NARRATION)
+    for start, end in spans:
         # In most scripts but Latin, a passage's characters can take more bytes than a hook may add.
         is_too_long = len(text[start:end].encode()) > _LARGEST_BYTES
         for first, last in cut(text[start:end], _LARGEST_BYTES // 4) if is_too_long else [(0, end - start)]:
             yield passage.start + start + first, text[start + first : start + last]
-
-
-def _matching_failure(turn: FoundTurn, query: Query, overlap: Overlap) -> tuple[int, float] | None:
-    """Where the reply goes on after the first error that is most like the query, and how like it that is."""
-    errors = [error for error in turn.within(Field.ERROR) if error.reply_offset is not None]
-    likeness = [(overlap.share(turn.terms[error.id]), -(error.reply_offset or 0)) for error in errors]
-    return (-max(likeness)[1], max(likeness)[0]) if likeness else None
-
-
-def _nearness(passage: Passage, start: int, failure: tuple[int, float] | None) -> float:
-    if failure is None or passage.field not in (Field.NARRATION, Field.CONCLUSION) or start < failure[0] - 2:
-        return 0.0
-    return failure[1] / (1 + (start - failure[0]) / _AFTER_ERROR_CHARACTERS)
 
 
 def _place(piece: Piece) -> tuple[int, int, str, int]:
@@ -139,6 +138,6 @@ def _text(group: Sequence[Piece]) -> str:
     text, end = "", group[0].start
     for piece in group:
         if piece.start != end:
-            text = text.rstrip() + ("\n… " if text.rstrip(" ").endswith("\n") else " … ")
+            text = f"{text.rstrip()}\n… "
         text, end = text + piece.text, piece.start + len(piece.text)
     return text.strip()

@@ -62,17 +62,19 @@ RERANKED = 0.2
 """For the cross-encoder's logit, in a deep search."""
 
 SNIPPET = {
-    "words": 1.61,
-    "passage_words": 0.67,
-    "meaning": 2.7,
-    "opening": 2.35,
-    "after_error": 4.08,
-    "explains": 0.96,
-    "length": 0.73,
-    "wanted_command": 2.74,
-    "prompt": -0.89,
-    "action": 0.47,
-    "error": -1.18,
-    "narration": -0.09,
-    "files": -0.46,
+    "words": 1.57,
+    "passage_words": 0.42,
+    "meaning": 2.03,
+    "opening": 2.05,
+    "after_error": 4.59,
+    "explains": 0.92,
+    "substance": 0.75,
+    "wanted_command": 2.57,
+    "prompt": -0.71,
+    "action": 0.37,
+    "error": -0.93,
+    "files": -0.62,
 }
+
+REMEDY = 3.0
+"""Not fitted, since few questions ask for it. It is for the command that worked in place of one that failed."""

@@ -191,6 +191,9 @@ class Reader:
     def first_message(self, session: str) -> Item | None:
         return next(iter(self._select(f"session = ? AND +kind = 'message' {_IN_ORDER} LIMIT 1", session)), None)
 
+    def has_reply(self, session: str) -> bool:
+        return bool(self._select("session = ? AND +kind = 'message' AND role = 'assistant' LIMIT 1", session))
+
     def summary_of(self, session: str) -> Item | None:
         return next(iter(self._select(f"session = ? AND type = 'session_summary' {_NEWEST_FIRST}", session)), None)
 

@@ -28,7 +28,7 @@ class Action:
     description: str = ""
     line_hashes: list[str] = field(default_factory=list)
     replies_before: int | None = None
-    """For a failure, how many parts of its turn's reply came before it."""
+    """For a command, how many parts of its turn's reply came before it ended."""
     id: str = ""
     """Its id, if it comes from an export and so has one already."""
 

@@ -39,7 +39,7 @@ class TurnActivity:
         status = "failed" if errors and status == "ok" else status
         action = Action(key=call, type="command", text=shell.as_stored(command), time=time, status=status, exit=exit)
         action.error = "\n".join(errors)
-        action.replies_before = len(self._turn.replies) if errors else None
+        action.replies_before = len(self._turn.replies)
         action.description = shell.shortened(clean(description), limits.ERROR_LINE_CHARACTERS)
         self._add(action)
         for commit, subject in git_results.commits(command, printed):

@@ -25,7 +25,7 @@ class _Part(ItemBody):
 class ActionBody(_Part):
     """`line_hashes` are those of the lines that an edit added, joined by spaces.
 
-    `reply_offset` is the place in the turn's reply of what the agent said next, after a failure.
+    `reply_offset` is the place in the turn's reply of what the agent said next. Only a turn with an error needs it.
     """
 
     type: ActionType

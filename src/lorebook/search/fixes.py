@@ -1,0 +1,73 @@
+"""What an agent said and ran between an error and getting past it."""
+
+import re
+from operator import attrgetter
+from typing import NamedTuple
+
+from lorebook.search.analysis import content_terms
+from lorebook.search.corpus import Passage
+from lorebook.search.fields import Field
+from lorebook.search.found_turns import FoundTurn
+from lorebook.search.overlap import Overlap
+
+_LIKE_THE_QUERY = 0.4
+_SAME_PURPOSE = 0.45
+"""The share of their words that two commands have in common, if they are attempts at one thing."""
+_FADES_IN = 1_000
+"""Characters after an error."""
+
+
+class Fix(NamedTuple):
+    """An error whose `likeness` is its share of the query, and the next attempt that got `past` it, if any did."""
+
+    error: Passage
+    likeness: float
+    failed: Passage | None
+    past: Passage | None
+    remedy: Passage | None
+    """That attempt, if it came next, ran something new and worked. Otherwise it was an edit that helped."""
+
+    def is_meanwhile(self, offset: int) -> bool:
+        """Whether the words at a place in the reply were said soon after the error, and before getting past it."""
+        return self.closeness(offset) > 0 and not (self.past and offset == self.past.reply_offset)
+
+    def closeness(self, offset: int) -> float:
+        """How surely the words at a place in the reply are about this error. The first after its end may be too."""
+        start, end = self.error.reply_offset, self.past.reply_offset if self.past else None
+        if start is None or offset < start or (end is not None and offset > end):
+            return 0.0
+        return self.likeness * max(0.0, 1 - (offset - start) / _FADES_IN) * (0.5 if offset == end else 1)
+
+
+def fixes(turn: FoundTurn, overlap: Overlap) -> list[Fix]:
+    """One for each of a turn's errors that is like the query."""
+    likeness = {error: overlap.share(turn.terms[error.id]) for error in turn.within(Field.ERROR)}
+    errors = [error for error, share in likeness.items() if share >= _LIKE_THE_QUERY]
+    commands = {action.item: action for action in turn.within(Field.ACTION)[::-1] if action.type == "command"}
+    found = []
+    for error in errors:
+        failed = commands.get(error.item)
+        # A run that fails in another way has got past this error too.
+        repeats = {other.item for other in errors if likeness[other] >= 0.9 * likeness[error]}
+        later = [
+            command
+            for command in commands.values()
+            if command.time > error.time and command.item not in repeats and command.status in ("ok", "failed")
+        ]
+        attempts = (command for command in later if failed and _is_attempt(command, failed))
+        past = min(attempts, key=attrgetter("time"), default=None)
+        is_next = past and not any(error.time < command.time < past.time for command in commands.values())
+        is_remedy = past and failed and is_next and past.status == "ok" and _steps(past) - _steps(failed)
+        found.append(Fix(error, likeness[error], failed, past, past if is_remedy else None))
+    return found
+
+
+def _is_attempt(command: Passage, failed: Passage) -> bool:
+    words, earlier = (content_terms(" ".join(_steps(ran))) for ran in (command, failed))
+    return len(words & earlier) >= _SAME_PURPOSE * len(words | earlier)
+
+
+def _steps(command: Passage) -> set[str]:
+    """The commands of a line, without its description and without what only trims their output."""
+    steps = re.split(r"&&|;", command.text.partition("\n# ")[0])
+    return {step.partition(" | ")[0].strip().removesuffix(" 2>&1") for step in steps}
