@@ -73,10 +73,10 @@ def run(path: Path, settings: Mapping[str, object], *, deep: bool = False, progr
 
 
 @contextmanager
-def empty_home(settings: Mapping[str, object]) -> Iterator[Lorebook]:
+def empty_home(settings: Mapping[str, object], domain: str = "personal") -> Iterator[Lorebook]:
     with (
         tempfile.TemporaryDirectory(prefix="lorebook-bench-") as folder,
-        Lorebook.open(Path(folder, "home"), persona="default", domain="personal", folder=folder, worker=False) as book,
+        Lorebook.open(Path(folder, "home"), persona="default", domain=domain, folder=folder, worker=False) as book,
     ):
         book.config.set(settings)
         yield book
