@@ -117,8 +117,9 @@ class Core:
         result = self.searcher(view).search(replace(request, text="") if request.scope == "repository" else request)
         if request.scope == "memory" or not self.has_sources:
             return result
+        most = _MOST_FILES_INLINE if defer_large else None
         findings, warnings = citations.search(
-            self.library, Config(self.home), view, request, _MOST_FILES_INLINE if defer_large else None
+            self.library, Config(self.home), view, request, most, is_short=result.has_strong_hits
         )
         return replace(result, repository=findings, warnings=tuple(dict.fromkeys((*result.warnings, *warnings))))
 

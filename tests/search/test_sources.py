@@ -279,10 +279,38 @@ def test_a_context_labels_each_kind_and_keeps_to_its_budget(cli, book):
     book.remember("The backoff delay must stay under a minute", type="decision")
     packed = cli.json("context", "backoff delay")
     assert [line.partition(":")[0] for line in packed["text"].splitlines() if line.startswith("## ")] == [
-        *("## Repository", "## Entries", "## Conversation and notes")
+        *("## Entries", "## Conversation and notes", "## Repository")
     ]
     small = book.context("backoff delay", budget=500)
     assert (len(small.text.encode()) <= 500, small.left_out > 0, bool(small.citations)) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("task", "title"),
+    [
+        ("add a circuit breaker to the retry sender", "Sender"),
+        ("add decorrelated jitter to backoff_delay, seeded by the tenant's shard, region, plan and queue depth", "backoff_delay"),
+        ("give Sender a prometheus histogram, labelled by tenant and region", "Sender"),
+    ],
+)
+def test_a_context_has_the_code_that_a_task_will_change_although_that_answers_no_question(book, task, title):
+    best = book.context(task).citations[0]
+    assert (best.path, best.title.split(" > ")[0], best.support) == ("src/retry.py", title, "partial")
+    assert book.context(f"{task}?").citations == []
+
+
+@pytest.mark.parametrize(
+    "task", ["migrate the invoices to postgres", "add a retry to the payroll export job", "run the tests and commit"]
+)
+def test_a_context_has_no_code_for_an_unrelated_task(book, task):
+    assert book.context(task).text == "Nothing in the repository was found to bear on this."
+
+
+def test_a_context_prefers_code_to_the_pages_and_tests_about_it(book, repo):
+    task, about = "have the sender gzip each payload", "The sender does not gzip a payload. Each payload is signed."
+    commit(repo, {"docs/delivery.md": f"# Delivery\n\n{about}\n", "tests/test_gzip.py": f"# {about}\n"})
+    assert paths(book.context(task).citations)[0] == "src/retry.py"
+    assert paths(ask(book, task).verified)[0] == "docs/delivery.md"
 
 
 def test_a_default_result_is_small(cli, book, repo):

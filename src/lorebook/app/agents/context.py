@@ -10,11 +10,11 @@ from lorebook.base.values.search import Hit
 
 _MIN_BUDGET = 500
 _HEADINGS = (
-    "## Repository: lines read back from Git",
+    "## Repository: the nearest lines, read back from Git",
     "## Entries: what was remembered",
     "## Conversation and notes: what was said",
 )
-_ABSTAINS = "Nothing in the repository answers this.\n\n"
+_ABSTAINS = "Nothing in the repository was found to bear on this.\n\n"
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,11 @@ def pack(
         {hit.id: cite(hit, 400) for hit in messages},
     )
     kept: set[str] = set()
+    # Code has the first claim on the budget, but it runs to many lines, and memory would be lost below it.
+    order = (0, 1, 2) if all(hit.weak for hit in (*entries, *messages)) else (1, 2, 0)
 
     def render() -> str:
-        sections = (
-            (heading, [text for id, text in group.items() if id in kept])
-            for heading, group in zip(_HEADINGS, groups, strict=True)
-        )
+        sections = ((_HEADINGS[at], [text for id, text in groups[at].items() if id in kept]) for at in order)
         text = _ABSTAINS * bool(findings and findings.abstain)
         text += "".join(f"{heading}\n\n{fence(lines)}\n\n" for heading, lines in sections if lines)
         left_out = sum(map(len, groups)) - len(kept)

@@ -18,7 +18,7 @@ from lorebook.base.redaction import storable
 from lorebook.base.values.citations import Range
 from lorebook.base.values.items import ACTION_TYPES, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Remembered, Session
 from lorebook.base.values.search import SCOPES, Filters, Hit, Request, SearchResult, parse_session
-from lorebook.base.values.views import PERSONAL
+from lorebook.base.values.views import PERSONAL, View
 from lorebook.store import session_cache
 from lorebook.store.memory import entries
 from lorebook.store.memory.projects import settings_of
@@ -125,10 +125,7 @@ class MemoryApi(BaseApi):
             query = core.searcher(view).complete_last_word(storable(query))
         searched = "memory" if is_filtered else scope
         request = Request(query, filters, limit, bool(explain), bool(deep), searched, citations)
-        # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
-        is_quick = not deep and self.config.embedder.startswith(("local:", "off"))
-        result = search_client.search(self._home, view, request) if self._uses_worker and is_quick else None
-        result = result or core.search(view, request)
+        result = self._run_search(view, request)
         if counts:
             session_cache.record_retrieved(core.store, (hit.id for hit in result.hits))
         if scope == "repository" and result.repository is None:
@@ -208,6 +205,12 @@ class MemoryApi(BaseApi):
         files, notes = reader.persona_files(), reader.daily_notes(bounded(daily_notes))[::-1]
         ordered = {name: files[name] for name in (*PERSONA_FILES, *PROFILE_FILES) if name in files}
         return ordered | {str(note.ref): note.text for note in notes}
+
+    def _run_search(self, view: View, request: Request) -> SearchResult:
+        # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
+        is_quick = not request.deep and self.config.embedder.startswith(("local:", "off"))
+        result = search_client.search(self._home, view, request) if self._uses_worker and is_quick else None
+        return result or self._core().search(view, request)
 
     def _window(self, window: int | None) -> int:
         if window is not None:

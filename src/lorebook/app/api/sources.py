@@ -17,6 +17,7 @@ from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
 from lorebook.base.times import parse_bound
 from lorebook.base.values.citations import Citation
+from lorebook.base.values.search import Request
 from lorebook.store import session_cache
 
 with lazy_imports():
@@ -78,12 +79,14 @@ class SourcesApi(MemoryApi):
             raise InvalidInput("A context is for some task. Say what that is.")
         search = partial(self.search, query, all=all, counts=False)
         found = search(scope="memory")
-        cited = search(scope="repository") if self._core().has_sources else found
+        core, view, _ = self._settled(all)
+        for_code = Request(query, scope="repository", is_task=not query.rstrip().endswith("?"))
+        cited = self._run_search(view, for_code) if core.has_sources else found
         entries = [hit for hit in search(type="entry", limit=8).hits if hit.state == "active"]
         said = [hit for hit in found.hits if hit.kind != "entry"][:4]
         warnings = tuple(dict.fromkeys((*found.warnings, *(cited.warnings if cited.repository else ()))))
         packed = packing.pack(cited.repository, entries, said, bounded(budget), warnings)
-        session_cache.record_retrieved(self._core().store, (hit.id for hit in (*packed.entries, *packed.messages)))
+        session_cache.record_retrieved(core.store, (hit.id for hit in (*packed.entries, *packed.messages)))
         return packed
 
     def audit(self, *, since: str | date = "7d", all: bool = False) -> report.Audit:

@@ -95,6 +95,8 @@ class Request:
     scope: str = "memory"
     citations: int | None = None
     """How many citations to return. None means a few, within a size that suits a model."""
+    is_task: bool = False
+    """The text says what is to be done, so the code that it wants is the code that will change."""
 
 
 @dataclass(frozen=True)
@@ -138,3 +140,13 @@ class SearchResult:
     warnings: tuple[str, ...] = ()
     repository: Findings | None = None
     providers: tuple[Suggestion, ...] = ()
+
+    @property
+    def has_strong_hits(self) -> bool:
+        return not all(hit.weak for hit in self.hits)
+
+    @property
+    def leads_with_code(self) -> bool:
+        """Memory is shown first unless only the repository has an answer. An agent can read the code by itself."""
+        code = self.repository
+        return bool(code and (code.answerable or code.candidates)) and not self.has_strong_hits

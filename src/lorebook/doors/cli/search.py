@@ -1,7 +1,7 @@
 """Commands that read memory."""
 
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import click
 
 from lorebook.app.api import Lorebook
 from lorebook.base.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
-from lorebook.base.values.citations import Findings, Lines, Range, note_on
+from lorebook.base.values.citations import Citation, Findings, Lines, Range, note_on
 from lorebook.base.values.formatting import (
     about_session,
     cite_action,
@@ -20,7 +20,7 @@ from lorebook.base.values.formatting import (
     with_actions,
 )
 from lorebook.base.values.items import ACTION_TYPES, Item, Session
-from lorebook.base.values.search import FILTERS, SCOPES, Hit
+from lorebook.base.values.search import FILTERS, SCOPES, Hit, SearchResult
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_memory, show
 
@@ -52,8 +52,7 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     hint = f" in {places}. --all searches every domain." if places else "."
     lines = list(map(_hit, result.hits)) or [f"Nothing found{hint}"]
     if result.repository:
-        memory = [click.style("Memory\n", bold=True), *lines] if options["scope"] == "all" else []
-        lines = [click.style("Repository\n", bold=True), *_findings(result.repository), *memory]
+        lines = _with_code(result, result.repository, lines, options["scope"])
     if result.providers:
         lines.append(click.style("Candidates from other services\n", bold=True))
         lines += (harmless(f"{other.provider} {other.id}\n  {other.text}\n") for other in result.providers)
@@ -165,11 +164,26 @@ def _show_audited(book: object, value: object, lines: Iterable[str]) -> None:
     show(value, lines)
 
 
-def _findings(findings: Findings) -> Iterator[str]:
+def _with_code(result: SearchResult, findings: Findings, hits: list[str], scope: str) -> list[str]:
+    quoted = findings.verified if scope == "repository" and not findings.abstain else findings.answerable
+    code = [click.style("Repository\n", bold=True), *_findings(findings, quoted)]
+    if scope == "repository":
+        return code
+    heading = click.style("Memory", bold=True)
+    if result.leads_with_code:
+        return [*code, f"{heading}\n", *hits]
+    if quoted:
+        # Memory may fill the screen, and nothing on it would then show that the repository has an answer too.
+        paths = ", ".join(dict.fromkeys(citation.path for citation in quoted[:3]))
+        heading += click.style(harmless(f"  (code follows, from {paths})"), dim=True)
+    return [f"{heading}\n", *hits, *code]
+
+
+def _findings(findings: Findings, quoted: Collection[Citation]) -> Iterator[str]:
     if findings.abstain:
         yield f"Nothing committed answers this.{' The nearest:' * bool(findings.verified)}\n"
     for citation in findings.verified:
-        yield _lines(replace(citation, excerpt="") if findings.abstain else citation)
+        yield _lines(citation if citation in quoted else replace(citation, excerpt=""))
     yield from map(_lines, findings.candidates)
 
 

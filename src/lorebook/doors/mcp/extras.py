@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from lorebook.app.agents.search_text import RESULT_LIMIT, fit_lines
 from lorebook.base.values.formatting import cite, escape_markers, fence, quote
-from lorebook.doors.mcp.tools import RESULT_LIMIT, Tools, fit_lines
+from lorebook.doors.mcp.tools import Tools
 from lorebook.replication.team.record_store import TeamRecord
 from lorebook.replication.team.records import Rating, RecordType
 

@@ -1,19 +1,18 @@
 """The everyday tools. Results are compact text with ids: an index first, and the detail by `memory_get`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from pydantic import Field
 
+from lorebook.app.agents import search_text
+from lorebook.app.agents.search_text import DEFAULT_HITS, RESULT_LIMIT
 from lorebook.app.api import Lorebook
-from lorebook.base.values.citations import Findings, Range, note_on, quote_lines
+from lorebook.base.values.citations import Range, quote_lines
 from lorebook.base.values.formatting import (
     about_session,
     cite,
     cite_action,
-    cite_hit,
     clip,
     escape_markers,
     fence,
@@ -29,9 +28,6 @@ if TYPE_CHECKING:
     from lorebook.doors.server.guest import Guest
 
 Book: TypeAlias = "Lorebook | Guest"
-
-RESULT_LIMIT = 7_800
-_PROVIDER_ROOM = 1_500
 
 
 @dataclass
@@ -49,22 +45,16 @@ class Tools:
         self._book, self._conversation = book, conversation
 
     def memory_search(
-        self, query: str = "", limit: Annotated[int, Field(ge=1, le=50)] = 8, scope: Scope = "all", **filters: Any
+        self,
+        query: str = "",
+        limit: Annotated[int, Field(ge=1, le=50)] = DEFAULT_HITS,
+        scope: Scope = "all",
+        **filters: Any,
     ) -> str:
         """Search past conversations, commands, errors, entries, notes and the project's repository by keyword and \
 meaning. "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, action, entry, note or an \
 entry type. as_of: what held then."""
-        result = self._book.search(query, limit=limit, scope=scope, **filters)
-        lines = list(map(cite_hit, result.hits))
-        room = RESULT_LIMIT - 400 - _PROVIDER_ROOM * bool(result.providers) - len("".join(result.warnings).encode())
-        code = _repository(result.repository, room * 3 // 5 if lines else room) if result.repository else ""
-        memory = fit_lines(lines, room - len(code.encode())) if lines else "Nothing found."
-        groups = [f"## Repository\n{code}", *([f"## Memory\n{memory}"] if scope == "all" else [])] if code else [memory]
-        if result.providers:
-            found = (f"- {other.provider}, unverified: {clip(other.text, 300)}" for other in result.providers)
-            others = list(map(escape_markers, found))
-            groups.append(f"## Candidates from other services\n{fit_lines(others, _PROVIDER_ROOM - 100)}")
-        return "\n".join((*groups, *result.warnings))
+        return search_text.render(self._book.search(query, limit=limit, scope=scope, **filters), scope)
 
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
         """Read an id in full with the turns around it and its commands, or session:<id>, a note's path, or a \
@@ -154,23 +144,6 @@ def describe_write(written: Written) -> str:
             lines.append(escape_markers(line))
     lines += (f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items())
     return "\n".join(lines) or "There was nothing to store."
-
-
-def _repository(findings: Findings, room: int) -> str:
-    """Quote the citations that answer the question, and list the others' ids for `memory_get`."""
-    others = [citation for citation in findings.verified if citation not in findings.answerable][:3]
-    lines = [quote_lines(quoted, note_on(quoted)) for quoted in (*findings.answerable[:5], *findings.candidates[:2])]
-    lines += (quote_lines(replace(citation, excerpt=""), "verified, but may not answer") for citation in others)
-    verdict = "Nothing committed answers this; say so, and do not guess." if findings.abstain else "Cite these by id."
-    return f"{verdict}\n{fit_lines(lines, room - 150)}" if lines else verdict
-
-
-def fit_lines(lines: Sequence[str], room: int, *, last_first: bool = False) -> str:
-    """Fence as many lines as fit in `room` bytes, counting from the first or, with `last_first`, from the last."""
-    sizes = accumulate(len(line.encode()) + 1 for line in (reversed(lines) if last_first else lines))
-    left_out = sum(used > room for used in sizes)
-    kept = lines[left_out:] if last_first else lines[: len(lines) - left_out]
-    return fence(kept) + (f"\n{left_out} more left out for lack of room." if left_out else "")
 
 
 def _in_session(item: Item) -> str:

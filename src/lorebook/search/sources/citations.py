@@ -30,6 +30,8 @@ _CITATIONS, _ANSWERS = 5, 3
 _BUDGET = 7_000
 _EXCERPT_LENGTHS = (1_600, 1_100, 800, 600, 450, 300, 150)
 """Characters for an excerpt. The first that keeps a default result within its budget is taken."""
+_EXCERPT_LENGTH_BESIDE_MEMORY = 450
+"""Three of these fit in the room that a model's result has left after memory's own hits."""
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,12 @@ class _Hit:
 
 
 def search(
-    library: SourceIndexes, config: Config, view: View, request: Request, most: int | None
+    library: SourceIndexes, config: Config, view: View, request: Request, most: int | None, *, is_short: bool = False
 ) -> tuple[Findings | None, list[str]]:
     """Return the findings, or None if no source is in view, and warnings.
 
-    A commit with more than `most` new files is left for the worker to index.
+    A commit with more than `most` new files is left for the worker to index. A result that `is_short` has short
+    excerpts, which are cut here since only here is it known which of their lines matter.
     """
     if not (sources := registry.sources(library.store.database, view)):
         return None, []
@@ -95,7 +98,7 @@ def search(
     warnings: list[str] = []
     for source in sources if query.terms else ():
         try:
-            found += _SourceSearch(library, source, view, most).find(config, query, count, warnings)
+            found += _SourceSearch(library, source, view, most).find(config, query, request.is_task, count, warnings)
         except LorebookError as error:
             warnings.append(str(error))
     # Two sources may be two branches of one repository.
@@ -106,7 +109,8 @@ def search(
     def fits(limit: int) -> bool:
         return bool(request.citations) or len(to_json(within(limit), indent=4).encode()) <= _BUDGET
 
-    return within(_EXCERPT_LENGTHS[bisect_left(_EXCERPT_LENGTHS[:-1], True, key=fits)]), warnings
+    lengths = [length for length in _EXCERPT_LENGTHS if not is_short or length <= _EXCERPT_LENGTH_BESIDE_MEMORY]
+    return within(lengths[bisect_left(lengths[:-1], True, key=fits)]), warnings
 
 
 def _findings(found: Sequence[_Hit], count: int, short_count: int, limit: int) -> Findings:
@@ -127,7 +131,7 @@ class _SourceSearch:
         self._repository = checkouts.repository_of(library.store.home, source, view.checkout)
         self._index = library.index(source)
 
-    def find(self, config: Config, query: Query, count: int, warnings: list[str]) -> list[_Hit]:
+    def find(self, config: Config, query: Query, is_task: bool, count: int, warnings: list[str]) -> list[_Hit]:
         source, repository, index = self._source, self._repository, self._index
         has_working_tree = not source.branch and os.path.exists(os.path.join(repository.root, ".git"))
         with changed_paths(repository, index.folder) if has_working_tree else nullcontext(list) as changes:
@@ -136,7 +140,7 @@ class _SourceSearch:
             indexed = head if index.contents.has(head) else index.contents.latest() or head
             if not index.contents.has(head) or index.keywords.through < index.contents.last():
                 warnings.append(f"The index of {source.name} is behind. `lorebook source sync` catches it up now.")
-            ranker = Ranker(index, indexed, query)
+            ranker = Ranker(index, indexed, query, is_task=is_task)
             try:
                 if vectors := index.vectors(config):
                     warnings += embed_queue(vectors, index.contents)

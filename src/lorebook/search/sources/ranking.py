@@ -13,6 +13,7 @@ from lorebook.search.query import Query, Scope
 from lorebook.search.signals import idf
 from lorebook.search.sources.corpus import Chunk, is_secondary
 from lorebook.search.sources.indexes import SourceIndex
+from lorebook.search.sources.tasks import Task
 from lorebook.search.vectors import Vectors, unit
 
 WEIGHTS = {
@@ -37,13 +38,15 @@ class Scored(NamedTuple):
     score: float
     chunk: Chunk
     is_answer: bool
+    """For a task, whether it is about this passage."""
 
 
 class Ranker:
     """One query against one commit of a source."""
 
-    def __init__(self, index: SourceIndex, commit: str, query: Query) -> None:
+    def __init__(self, index: SourceIndex, commit: str, query: Query, *, is_task: bool = False) -> None:
         self._index, self._query = index, query
+        self._task = Task(query) if is_task else None
         self._live = np.frombuffer(index.contents.passages_at(commit), np.int64)
         frequency = np.array([index.keywords.frequency(term) for term in query.terms])
         total = max(1, index.contents.count())
@@ -69,6 +72,9 @@ class Ranker:
     def ranked(self, chunks: Sequence[Chunk], cosines: dict[int, tuple[float, float]] | None = None) -> list[Scored]:
         """Score the chunks that relate to the query, best first. `cosines` has each one's plain and centred cosine."""
         scored = (hit for chunk in chunks for hit in self._scored(chunk, (cosines or {}).get(chunk.id)))
+        if self._task:
+            # Only the first few are verified, and a task has no use for those that it is not about.
+            scored = (hit for hit in scored if hit.is_answer)
         return sorted(scored, key=lambda hit: (-hit.score, hit.chunk[1:3]))
 
     def support(self, text: str) -> Support:
@@ -97,8 +103,14 @@ class Ranker:
             "secondary": is_secondary(chunk.path) and not _ASKS_FOR_SECONDARY.search(query.text),
         }
         is_answer = words + sum(cosines) >= _THRESHOLD if cosines else words >= _KEYWORD_THRESHOLD
-        has_every_word = len(counts) == len(self.term_weights)
-        yield Scored(sum(WEIGHTS[name] * value for name, value in signals.items()), chunk, is_answer or has_every_word)
+        score = sum(WEIGHTS[name] * value for name, value in signals.items())
+        if task := self._task:
+            score += task.bonus(chunk, heading)
+            # With no vector to confirm it, one rare word that is there by chance would pass for an answer.
+            is_answer = task.is_about(chunk, heading, counts.keys()) or (is_answer and cosines is not None)
+        else:
+            is_answer = is_answer or len(counts) == len(self.term_weights)
+        yield Scored(score, chunk, is_answer)
 
     def _by_keyword(self, terms: Sequence[str]) -> list[int]:
         # The index also holds other commits' versions of some files.
