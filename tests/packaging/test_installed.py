@@ -24,9 +24,8 @@ def test_an_installed_copy_runs_the_main_job(tmp_path, source, model):
     run(python, "-m", "pip", "install", "--constraint", ROOT / "constraints.txt", package, cwd=tmp_path)
 
     files = run(python, "-m", "pip", "show", "--files", "lorebook", cwd=tmp_path)
-    assert all(
-        name in files for name in ("py.typed", "SKILL.md", "juniper/SOUL.md", "plugin.js", "viewer.css", "base.html")
-    )
+    data = ("py.typed", "SKILL.md", "juniper/SOUL.md", "plugin.js", "viewer.css", "base.html", "sessions.toml")
+    assert all(name in files for name in data)
     for command, extra in (("sync", "sync"), ("serve", "server"), ("gui", "server")):
         arguments = ["remote", "add", "far", tmp_path / "far"] if command == "sync" else [command]
         environment = {"HOME": str(tmp_path), "LOREBOOK_PASSPHRASE": "a long passphrase"}

@@ -42,7 +42,7 @@ def check_is_whole(home, released):
 
 def test_nothing_is_removed_from_the_surface_and_nothing_is_added_unawares(home):
     released, present = set(surface.RELEASED.read_text().splitlines()), surface.surface()
-    assert not released - present, "Programs rely on these."
+    assert not [line for line in released if not surface.is_kept(line, present)], "Programs rely on these."
     assert not present - released, "If these are meant to stay for good, run `make reference`."
 
 

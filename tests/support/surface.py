@@ -45,6 +45,13 @@ def surface():
     return {*_command_line(), *_tools(), *_routes(), *_python(), *(f"setting {key}" for key in SETTINGS)}
 
 
+def is_kept(line, present):
+    """Whether a released line still holds. A command may come to need fewer arguments than it did."""
+    if needs := re.fullmatch(r"(command .* needs) (\d+)", line):
+        return any(f"{needs[1]} {count}" in present for count in range(int(needs[2]) + 1))
+    return line in present
+
+
 def _command_line():
     for context in commands():
         path, params = context.command_path, context.command.params

@@ -16,7 +16,8 @@ from lorebook.base.jsonl import JsonLines, Row
 
 _ACCEPTED = (
     "bench reads LoCoMo (locomo10.json), BEAM (a folder or archive of chats), LongMemEval (longmemeval_s.json), "
-    "a folder with corpus.jsonl, queries.jsonl and qrels.jsonl, and with --source questions about a repository."
+    "a folder with corpus.jsonl, queries.jsonl and qrels.jsonl, transcripts in NAME or NAME.tar.xz with "
+    "NAME.questions.jsonl beside it, and with --source questions about a repository."
 )
 
 

@@ -100,6 +100,8 @@ def load(path: Path) -> Corpus:
         raise InvalidInput(f"Line {line.number} of {file} {line.reason}. Write {_QUESTION_FORMAT}.")
     if not questions:
         raise InvalidInput(f"{file} has no questions. Write on each line {_QUESTION_FORMAT}.")
+    if len({question.id for question in questions}) < len(questions):
+        raise InvalidInput(f"Two questions in {file} have the same id. Give each its own.")
     return Corpus(_name(path), path.absolute(), questions)
 
 
@@ -107,6 +109,8 @@ def load(path: Path) -> Corpus:
 def home_of(corpus: Corpus, settings: Mapping[str, object], progress: Progress = silent) -> Iterator[Lorebook]:
     """A throw-away home that holds the corpus, fully indexed, and seen from its project."""
     with empty_home(settings, f"project:{PROJECT}") as book:
+        # A hook takes its project from its folder, and not from the book's domain.
+        book.configure("project", PROJECT, project=True)
         folder = corpus.transcripts
         if folder.is_file():
             _unpack(corpus.transcripts, folder := book.home.with_name("transcripts"))
@@ -134,12 +138,17 @@ def _checked(question: Question) -> Question:
 
 
 def _unpack(archive: Path, folder: Path) -> None:
+    # `extractall` has no safe filter before Python 3.11.4.
+    folder.mkdir()
     try:
         with tarfile.open(archive) as opened:
-            opened.extractall(folder, filter="data")
-    except (tarfile.TarError, lzma.LZMAError, EOFError) as error:
-        raise InvalidInput(f"{archive} cannot be unpacked ({error}). Give a folder or a whole {_ARCHIVE}.") from None
-    folder.mkdir(exist_ok=True)
+            for member in opened:
+                target = Path(os.path.normpath(folder / member.name))
+                if member.isfile() and folder in target.parents and (content := opened.extractfile(member)):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.write_bytes(content.read())
+    except (tarfile.TarError, lzma.LZMAError, EOFError):
+        raise InvalidInput(f"{archive} is damaged, or is no archive. Give a folder or a whole {_ARCHIVE}.") from None
 
 
 def _on_one_line(text: str) -> str:

@@ -1,11 +1,13 @@
 """`lorebook bench`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
-from lorebook.doors.bench import extraction, repository
+from lorebook.base.values.formatting import counted
+from lorebook.doors.bench import bundled, extraction, repository, session_scores, sessions
 from lorebook.doors.bench.run import BenchReport, run
 from lorebook.doors.cli import common
 from lorebook.doors.cli.semantic import key_option, url_option
@@ -13,7 +15,7 @@ from lorebook.search.embedders import Choice
 
 
 @common.command()
-@click.argument("data", type=click.Path(path_type=Path))
+@click.argument("data", required=False, type=click.Path(path_type=Path))
 @click.option(
     "--source", type=click.Path(resolve_path=True, path_type=Path), help="The repository that DATA asks about."
 )
@@ -23,18 +25,24 @@ from lorebook.search.embedders import Choice
 @click.option("--deep", is_flag=True, help="Measure deep search.")
 @click.option("--reranker", metavar="MODEL", help="With --deep: this cross-encoder, and not your own.")
 def bench(
-    data: Path, source: Path | None, embedder: str | None, deep: bool, reranker: str | None, **service: str | None
+    data: Path | None,
+    source: Path | None,
+    embedder: str | None,
+    deep: bool,
+    reranker: str | None,
+    **service: str | None,
 ) -> None:
-    """Measure recall on a data set, beside plain FTS5.
+    """Measure recall on coding sessions, or on a data set.
 
-    DATA is LoCoMo, BEAM or LongMemEval as published, or a folder with corpus.jsonl, queries.jsonl and
-    qrels.jsonl. Given labelled conversations, it scores your distiller instead, and spends its tokens. Your own
-    memory is not touched.
+    With no DATA, it asks about a small bundled set of sessions. DATA is your own, as a folder NAME or NAME.tar.xz of
+    transcripts with NAME.questions.jsonl beside it; or LoCoMo, BEAM or LongMemEval as published; or a folder with
+    corpus.jsonl, queries.jsonl and qrels.jsonl. Given labelled conversations, it scores your distiller instead, and
+    spends its tokens. Your own memory is not touched.
 
     Example: lorebook bench locomo10.json
     """
     config = common.open_book().config
-    if extraction.is_labelled(data):
+    if data and extraction.is_labelled(data):
         model = {name: config[name] for name in ("distiller", "distiller-url", "distiller-key", "distill-timeout")}
         with common.progress_bar() as progress:
             scores = extraction.score(data, model, progress)
@@ -43,12 +51,34 @@ def bench(
         raise click.UsageError("--url and --key go with --embedder.")
     choice = Choice(embedder, **service) if embedder else Choice.of(config)
     settings = choice.settings | {"reranker": reranker or config.reranker}
+    if data is None or sessions.is_corpus(data):
+        if source or deep:
+            raise click.UsageError("--source and --deep do not apply to coding sessions. Give other DATA with them.")
+        return _bench_sessions(data, settings)
     with common.progress_bar() as progress:
         if source:
             report: object = repository.score(data, source, settings, progress)
         else:
             report = run(data, settings, deep=deep, progress=progress)
     return common.show(report, _table(report)) if isinstance(report, BenchReport) else _show_fields(report)
+
+
+def _bench_sessions(data: Path | None, settings: Mapping[str, object]) -> None:
+    with nullcontext(sessions.load(data)) if data else bundled.corpus() as corpus, common.progress_bar() as progress:
+        report = session_scores.score(corpus, settings, progress)
+    common.show(report, map(common.harmless, _sessions_table(report)))
+
+
+def _sessions_table(report: session_scores.SessionsReport) -> Iterator[str]:
+    yield f"{report.corpus}: {counted(report.sessions, 'session')}; {report.mode} search\n"
+    rows = [*report.kinds.items(), ("all answerable", report.answerable)]
+    headings = ("questions", *(name.replace("_", " ") for name in session_scores.MEASURES))
+    width = max(len(name) for name, _ in rows)
+    yield "  ".join((" " * width, *headings))
+    for name, scores in rows:
+        count, *shares = vars(scores).values()
+        cells = (str(count), *("-" if share is None else f"{share:.2f}" for share in shares))
+        yield "  ".join((name.ljust(width), *map(str.rjust, cells, map(len, headings))))
 
 
 def _show_fields(report: object) -> None:
