@@ -289,7 +289,10 @@ def test_a_context_labels_each_kind_and_keeps_to_its_budget(cli, book):
     ("task", "title"),
     [
         ("add a circuit breaker to the retry sender", "Sender"),
-        ("add decorrelated jitter to backoff_delay, seeded by the tenant's shard, region, plan and queue depth", "backoff_delay"),
+        (
+            "add decorrelated jitter to backoff_delay, seeded by the tenant's shard, region, plan and queue depth",
+            "backoff_delay",
+        ),
         ("give Sender a prometheus histogram, labelled by tenant and region", "Sender"),
     ],
 )

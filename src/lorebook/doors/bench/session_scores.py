@@ -9,9 +9,11 @@ from lorebook.app.agents.hook_session import HookSession
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import Unavailable
 from lorebook.base.progress import Progress, silent
+from lorebook.base.values.formatting import cite_hit
 from lorebook.base.values.search import Hit, SearchResult
 from lorebook.doors.bench.sessions import Corpus, LabelledTurn, Question, home_of, lies_in
 from lorebook.hosts.activity.output import error_lines
+from lorebook.search import failure_recall
 
 _FIRST_HITS = 5
 _READ_CHARACTERS = 5_000
@@ -80,11 +82,13 @@ def _search_marks(book: Lorebook, question: Question) -> Marks:
 
 
 def _hook_marks(book: Lorebook, question: Question, session: str) -> Marks:
-    # A hook says nothing twice in a session, so each call has one of its own.
-    told = {"prompt": _new_session(book, f"{session}-prompt").recall(question.question)}
+    """A hook says nothing twice in a session, so each question needs a `session` of its own."""
+    caller = HookSession(book._core(), host="claude", folder=book._folder, transcript="", session=session, environ={})
+    told = {"prompt": caller.recall(question.question)}
     if question.kind == "failure" or not question.evidence:
         errors = error_lines("make", question.question, has_failed=True)
-        told["failure"] = _new_session(book, f"{session}-failure").recall_after_tool(errors, ())
+        hits = failure_recall.recall(book._core().index, book.view, errors, session, ())
+        told["failure"] = "\n".join(map(cite_hit, hits))
     marks = {f"{hook}_speaks": bool(text) for hook, text in told.items()}
     return marks | {hook: question.is_answered_by(text) for hook, text in told.items() if question.evidence}
 
@@ -94,10 +98,6 @@ def _search(book: Lorebook, question: Question, limit: int) -> SearchResult:
     if result.warnings:
         raise Unavailable(result.warnings[0])
     return result
-
-
-def _new_session(book: Lorebook, session: str) -> HookSession:
-    return HookSession(book._core(), host="claude", folder=book._folder, transcript="", session=session, environ={})
 
 
 def _rank(hits: Sequence[Hit], turns: Sequence[LabelledTurn]) -> int:
