@@ -40,12 +40,13 @@ def test_memory_comes_first_unless_only_the_code_answers(request, cli, gui, book
     assert code < memory
 
 
-def test_weak_hits_come_after_the_code(book):
+def test_weak_hits_come_after_the_code_and_alone_make_no_context(book):
     book.remember("The heron estuary survey is in May")
     result = book.search("heron estuary")
     weak = [replace(hit, weak=True) for hit in result.hits]
     assert search_text.render(replace(result, hits=weak)).startswith("## Repository")
     assert context.pack(result.repository, weak, [], 7_000, ()).text.startswith("## Repository")
+    assert context.pack(None, weak, weak, 7_000, ()).text == "Nothing found."
 
 
 def test_beside_memory_an_excerpt_is_short_and_keeps_the_lines_that_match(book):

@@ -35,6 +35,10 @@ def pack(
     if budget < _MIN_BUDGET:
         raise InvalidInput(f"A context needs at least {_MIN_BUDGET} bytes. Raise the budget.")
     citations = findings.answerable if findings else []
+    messages = [hit for hit in messages if not hit.weak]
+    has_strong_memory = bool(messages) or not all(hit.weak for hit in entries)
+    # An entry about the right code may share few words with a task. With nothing else, it is there by chance.
+    entries = entries if citations or has_strong_memory else []
     groups = (
         {citation.id: quote_lines(citation, note_on(citation)) for citation in citations},
         {hit.id: cite(hit, 600) for hit in entries},
@@ -42,7 +46,7 @@ def pack(
     )
     kept: set[str] = set()
     # Code has the first claim on the budget, but it runs to many lines, and memory would be lost below it.
-    order = (0, 1, 2) if all(hit.weak for hit in (*entries, *messages)) else (1, 2, 0)
+    order = (1, 2, 0) if has_strong_memory else (0, 1, 2)
 
     def render() -> str:
         sections = ((_HEADINGS[at], [text for id, text in groups[at].items() if id in kept]) for at in order)
