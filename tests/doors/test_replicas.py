@@ -46,9 +46,9 @@ def test_a_replica_that_was_stopped_mends_its_cache_and_drops_a_deleted_tenant(c
         stopped = Site(stack, home, database)
         assert all(stopped.again(one.token).found("heron zebra") for one in callers.values())
     site.service.delete_tenant("bob", agreed=True)
-    (damaged := home / "cache/tenants/ada/log.db").write_text("No database at all. " * 1000)
+    (home / "cache/tenants/ada/log.db").write_text("No database at all. " * 1000)
     restarted = serve(database, home).again(callers["ada"].token)
-    eventually(lambda: not files_holding(home, "zebra") + files_holding(damaged, "No database"))
+    eventually(lambda: not files_holding(home, "zebra") + files_holding(home, "No database at all"))
     assert restarted.found("heron") == ["The heron stays"]
 
 

@@ -65,3 +65,4 @@ ABOUT_THE_PAST = re.compile(
     r"\b(?:did|didn't|was|were|had|ago|before|already|last time|remember|remind|used to)\b", re.IGNORECASE
 )
 FOLLOWS_ON = re.compile(r"^\W*(?:and|but|also|so|ok|yes|yeah|no)\b|\b(?:this|these|that|it)\b", re.IGNORECASE)
+TELLS_OF_THE_PRESENT = re.compile(r"\b(?:now|gone)\b", re.IGNORECASE)

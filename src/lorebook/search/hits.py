@@ -59,12 +59,10 @@ class Presenter:
         self._spend(choices)
         choices = [choice for choice in choices if choice.shown]
 
-        strong = {
-            place: (choice.turn, choice.pieces)
-            for place, choice in enumerate(choices)
-            if not is_weak(choice.turn, self.query, self.overlap)
-        }
-        revised = outcomes.revisions(strong, self.query)
+        weak = [is_weak(choice.turn, self.query, self.overlap) for choice in choices]
+        first = zip(choices[: outcomes.COMPARED], weak, strict=False)
+        compared = [outcomes.Candidate(choice.turn, choice.pieces, doubted) for choice, doubted in first]
+        revised = outcomes.revisions(compared, self.query, self.overlap)
         leads = [choice.shown[0].passage for choice in choices]
         titles = self.reader.titles({lead.session for lead in leads if lead.kind in ("message", "action")})
         hits = []
@@ -77,7 +75,7 @@ class Presenter:
                     score=turn.score,
                     signals=turn.signals,
                     snippets=snippets.joined(choices[place].shown),
-                    weak=place not in strong,
+                    weak=weak[place] and place not in revised.values(),
                     later=leads[revised[place]].item if place in revised else None,
                 )
             )

@@ -13,11 +13,13 @@ class Overlap:
     """`rarity` is 1 for a term that is seen once or never, and goes towards 0 for one that is everywhere."""
 
     def __init__(self, index: Index, terms: Sequence[str]) -> None:
-        total = max(index.passages.count(), _SMALLEST_SAMPLE)
-        frequencies = {term: min(total, max(1, index.keywords.frequency(term))) for term in terms}
-        highest = math.log((total + 1) / 1.5)
-        self.rarity = {term: math.log((total + 1) / (count + 0.5)) / highest for term, count in frequencies.items()}
+        self._keywords, self._total = index.keywords, max(index.passages.count(), _SMALLEST_SAMPLE)
+        self.rarity = {term: self.rarity_of(term) for term in terms}
         self.whole = sum(self.rarity.values())
+
+    def rarity_of(self, term: str) -> float:
+        count = min(self._total, max(1, self._keywords.frequency(term)))
+        return math.log((self._total + 1) / (count + 0.5)) / math.log((self._total + 1) / 1.5)
 
     def shared(self, terms: Iterable[str]) -> float:
         """The summed rarity of the query's terms that are among these."""

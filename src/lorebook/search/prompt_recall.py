@@ -11,7 +11,7 @@ from lorebook.base.values.search import Hit
 from lorebook.base.values.views import View
 from lorebook.search.analysis import STOP_TERMS
 from lorebook.search.corpus import Passage
-from lorebook.search.english import ABOUT_THE_PAST, ASKS_FOR_WORK, FOLLOWS_ON, OPENS_A_QUESTION
+from lorebook.search.english import ASKS_FOR_WORK, FOLLOWS_ON, OPENS_A_QUESTION
 from lorebook.search.fields import REPLY, Field
 from lorebook.search.found_turns import FoundTurn, by_keywords, with_answers
 from lorebook.search.hits import recalled_hits
@@ -76,7 +76,7 @@ class _Judge:
         self._threshold = threshold * (_FOR_AN_ERROR if query.is_error else 1)
         text = query.text
         is_asked = bool(re.search("[?？؟]", text) or OPENS_A_QUESTION.match(text)) and not ASKS_FOR_WORK.search(text)
-        self._is_about_the_past = is_asked and bool(ABOUT_THE_PAST.search(text))
+        self._is_about_the_past = is_asked and query.is_about_the_past
         # "But would that work?" is about what was just said, and its words say little.
         follows_on = is_under_way and bool(FOLLOWS_ON.search(text))
         self._wants_answer = self._is_about_the_past or query.is_error or (is_asked and not follows_on)

@@ -17,6 +17,7 @@ from lorebook.search.english import (
     ABOUT_A_COMMAND,
     ABOUT_AN_OUTCOME,
     ABOUT_THE_ASSISTANT,
+    ABOUT_THE_PAST,
     ABOUT_THE_USER,
     ROUTINE_WORDS,
 )
@@ -72,6 +73,7 @@ class Query:
         self.details = sorted(content_terms(given) - set(words))[: limits.SEARCHED_TERMS] if self.is_error else []
         """An error's line numbers, hashes and folders. They only tell its occurrences apart."""
         self.asks_for_command = bool(ABOUT_A_COMMAND.search(unquoted)) and not self.is_error
+        self.is_about_the_past = bool(ABOUT_THE_PAST.search(unquoted))
         self.asks_for_outcome = bool(ABOUT_AN_OUTCOME.search(unquoted))
         self.periods = periods(self.text, now or datetime.now())
 
