@@ -130,7 +130,9 @@ class Config:
     capture_actions = Setting[ActionCapture](
         "full", _action_capture, "What is kept of what agents do: full, commands (no output) or off.", per_project=True
     )
-    recall = Setting(True, _switch, "Add relevant memories before each prompt.", "LOREBOOK_RECALL", True)
+    recall = Setting(True, _switch, "Add relevant memories before prompts and after tools.", "LOREBOOK_RECALL", True)
+    recall_on_failure = Setting(True, _switch, "Add the earlier fix after a command fails.", per_project=True)
+    recall_on_read = Setting(True, _switch, "Add decisions and warnings about a file that is read.", per_project=True)
     # The choices depend on the hosts, so `distill.models` checks this one.
     distiller = Setting("off", _text, "The model that distills in the background, or off.")
     distiller_url = Setting[str | None](None, _url, "Its service's address, if not the usual one.")

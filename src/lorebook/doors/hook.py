@@ -14,11 +14,13 @@ from lorebook.app.worker import client
 from lorebook.base import failure_log, limits
 from lorebook.base.home import Home
 from lorebook.capture import inbox, pause_check
-from lorebook.hosts.hook_event import HookEvent
+from lorebook.hosts.hook_event import HookEvent, ToolResult
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from lorebook.app.agents.hook_session import HookSession
 
 DEADLINE = 5.0
 RECALL_DEADLINE = 0.3
@@ -74,6 +76,9 @@ class _Hook:
             # Being late is no failure: the prompt simply goes ahead as it is.
             _thread.start_new_thread(self.exit_after, (self._recall_by - time.time(),))
             self._recall = self._ask("recall", event, RECALL_DEADLINE, prompt=event.query, deadline=self._recall_by)
+        if event.tool:
+            _thread.start_new_thread(self.exit_after, (self._recall_by - time.time(),))
+            self._recall = self._recall_after(event, event.tool)
 
     def exit_after(self, seconds: float, problem: str | None = None) -> None:
         time.sleep(max(0, seconds))
@@ -105,7 +110,42 @@ class _Hook:
 
     def _ask(self, what: str, event: HookEvent, timeout: float, **arguments: "Any") -> str:
         """Have the worker brief or recall; failing that, do it here, without the model."""
-        caller: dict[str, Any] = {
+        if (text := self._ask_worker(what, event, timeout, arguments)) is not None:
+            return text
+        session = self._open_session(event)
+        return session.brief(**arguments) if what == "brief" else session.recall(**arguments, cold=True)
+
+    def _recall_after(self, event: HookEvent, tool: ToolResult) -> str:
+        """This runs after most tool calls and seldom has anything to say, so the core is loaded only if need be."""
+        # Unless a worker answers, one is started, which makes the next call cheap.
+        self._has_work = True
+        arguments = {"tool": vars(tool), "deadline": self._recall_by}
+        if (text := self._ask_worker("recall_after_tool", event, RECALL_DEADLINE, arguments)) is not None:
+            self._has_work = False
+            return text
+
+        from lorebook.hosts.activity import tool_findings
+
+        errors, files = tool_findings.error_lines(tool), tool_findings.files_read(tool)
+        if not (errors or files):
+            return ""
+        return self._open_session(event).recall_after_tool(errors, files, tool.subagent, deadline=self._recall_by)
+
+    def _ask_worker(self, what: str, event: HookEvent, timeout: float, arguments: "dict[str, Any]") -> str | None:
+        request = {"do": what, "caller": self._caller(event), "with": arguments}
+        answer = client.is_enabled() and client.ask(self._home, request, timeout)
+        return str(answer["text"]) if answer else None
+
+    def _open_session(self, event: HookEvent) -> "HookSession":
+        from lorebook.app.agents.hook_session import HookSession
+        from lorebook.core import Core
+
+        core = Core(self._home)
+        core.refresh()
+        return HookSession(core, **self._caller(event))
+
+    def _caller(self, event: HookEvent) -> "dict[str, Any]":
+        return {
             "host": self._host,
             "folder": event.folder,
             "transcript": event.transcript,
@@ -113,14 +153,3 @@ class _Hook:
             "chat": event.chat,
             "environ": {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")},
         }
-        request = {"do": what, "caller": caller, "with": arguments}
-        if client.is_enabled() and (answer := client.ask(self._home, request, timeout)):
-            return str(answer["text"])
-
-        from lorebook.app.agents.hook_session import HookSession
-        from lorebook.core import Core
-
-        core = Core(self._home)
-        core.refresh()
-        session = HookSession(core, **caller)
-        return session.brief(**arguments) if what == "brief" else session.recall(**arguments, cold=True)

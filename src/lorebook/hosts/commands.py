@@ -1,5 +1,6 @@
 """The commands by which a host calls Lorebook, and the table of hooks that several hosts have in common."""
 
+import json
 import re
 import shlex
 import sys
@@ -7,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from lorebook.base.home import Home
-from lorebook.hosts.settings_files import Settings, discard, lookup
+from lorebook.hosts.contracts import Change
+from lorebook.hosts.settings_files import Settings, discard, lookup, read
 
 SERVER = "lorebook"
 HOOK_SECONDS = 10
@@ -36,9 +38,11 @@ def handler(command: str, timeout: int = HOOK_SECONDS) -> Settings:
     return {"type": "command", "command": command, "timeout": timeout}
 
 
-def hook_table(handlers: Mapping[str, Settings]) -> Settings:
+def hook_table(handlers: Mapping[str, Settings], matchers: Mapping[str, str] | None = None) -> Settings:
     """Settings that hold nothing but one handler for each event."""
-    return {"hooks": {event: [{"hooks": [handler]}] for event, handler in handlers.items()}}
+    settings: Settings = {}
+    add_hooks(settings, handlers, matchers)
+    return settings
 
 
 def our_hooks(settings: Settings) -> Iterator[tuple[str, int, int, Settings]]:
@@ -55,14 +59,28 @@ def wired_command(settings: Settings) -> str | None:
     return next((handler["command"] for *_, handler in our_hooks(settings)), None)
 
 
-def add_hooks(settings: Settings, handlers: Mapping[str, Settings]) -> None:
+def add_hooks(settings: Settings, handlers: Mapping[str, Settings], matchers: Mapping[str, str] | None = None) -> None:
+    """`matchers` has, for each event that follows a tool, the pattern for the tools' names."""
     # Ours are updated where they stand or added last, because a host may trust the user's by their position.
     wired = {event: handler for event, *_, handler in our_hooks(settings)}
     for event, handler in handlers.items():
         if event in wired:
             wired[event]["command"] = handler["command"]
         else:
-            settings.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [handler]})
+            group = {"matcher": matchers[event]} if matchers and event in matchers else {}
+            settings.setdefault("hooks", {}).setdefault(event, []).append(group | {"hooks": [handler]})
+
+
+def adds_only_tool_hooks(change: Change) -> bool:
+    """Whether a file lacks nothing but our hooks after tools, without which all else works."""
+    if not (change.content and change.path.suffix == ".json"):
+        return False
+    present, wanted = read(change.path), json.loads(change.content)
+    wired = {event for event, *_ in our_hooks(present)}
+    for event, group_index, *_ in our_hooks(wanted):
+        if wired and event not in wired and "matcher" in (group := wanted["hooks"][event][group_index]):
+            present["hooks"].setdefault(event, []).append(group)
+    return bool(wired) and present == wanted
 
 
 def remove_hooks(settings: Settings) -> None:

@@ -8,6 +8,33 @@ if TYPE_CHECKING:
     from lorebook.base.home import Home
 
 
+class ToolResult:
+    """A command that ran, or a `file` that was read, in `folder`. It is not redacted, and must never be written down.
+
+    `has_failed` is what the host says; a failure behind a pipe shows only in the `output`. `shell_reads_files` is set
+    by a host that has no tool for reading. `subagent` is the id of the one that called the tool, if any.
+    """
+
+    def __init__(
+        self,
+        folder: str,
+        *,
+        file: str = "",
+        command: str = "",
+        output: str = "",
+        has_failed: bool = False,
+        shell_reads_files: bool = False,
+        subagent: str = "",
+    ) -> None:
+        self.folder = folder
+        self.file = file
+        self.command = command
+        self.output = output
+        self.has_failed = has_failed
+        self.shell_reads_files = shell_reads_files
+        self.subagent = subagent
+
+
 class HookEvent:
     """What a payload says and asks for. A host sets the attributes that apply, and may override `answer`."""
 
@@ -21,6 +48,8 @@ class HookEvent:
     """Whether the host should get the briefing, and whether that is for a subagent."""
     query = ""
     """A prompt that memories may be recalled for."""
+    tool: ToolResult | None = None
+    """What a tool has just done, which memories may be recalled for."""
     chat: "dict[str, Any] | None" = None
     """The fields of a `Chat`, if the host serves chats. The chat then decides the view, and the folder does not."""
 
@@ -38,6 +67,12 @@ class HookEvent:
     def answer(self, briefing: str, recall: str) -> str:
         """What the hook prints, if there is a briefing or a recall."""
         return "\n\n".join(filter(None, (briefing, recall)))
+
+
+def fields_of(fields: "Mapping[str, object]", key: str) -> "Mapping[str, object]":
+    """The object in a field, or an empty one."""
+    value = fields.get(key)
+    return value if isinstance(value, dict) else {}
 
 
 def text_of(fields: "Mapping[str, object]", key: str) -> str:

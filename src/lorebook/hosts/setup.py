@@ -108,11 +108,16 @@ def check(home: Home, host: Host) -> list[Finding]:
     executable = shlex.split(hook)[0]
     if not os.access(executable, os.X_OK):
         return [Finding(host.name, "fault", f"{host.title} calls {executable}, which is gone.", fix)]
-    findings = [
-        Finding(host.name, "fault", f"Missing or out of date in {change.path}: {change.summary}.", fix)
-        for change in pending(host.wiring.install(home))
-    ] + host.wiring.obstacles(home)
+    findings = [_outdated(host, change) for change in pending(host.wiring.install(home))] + host.wiring.obstacles(home)
     return findings or [Finding(host.name, "ok", f"{host.title} has the hooks, the tools and the skill.")]
+
+
+def _outdated(host: Host, change: Change) -> Finding:
+    command = f"`lorebook install {host.name}`"
+    if commands.adds_only_tool_hooks(change):
+        detail = f"{host.title} lacks the new hooks, which recall after a command fails or a file is read."
+        return Finding(host.name, "warning", detail, f"Run {command} to add them.")
+    return Finding(host.name, "fault", f"Missing or out of date in {change.path}: {change.summary}.", f"Run {command}.")
 
 
 def _describe(change: Change) -> ChangedFile:

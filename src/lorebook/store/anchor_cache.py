@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lorebook.base.ids import derived_id
 from lorebook.base.values.views import View
+from lorebook.store.database import Database
 from lorebook.store.kinds.entries import StoredAnchor
 from lorebook.store.store import Store
 
@@ -36,3 +37,13 @@ def checks(store: Store, view: View) -> Iterator[tuple[list[StoredAnchor], Check
 def save(store: Store, view: View, check: Check) -> None:
     row = derived_id(view.checkout), check.entry, check.stamp, check.basis, json.dumps(check.paths), check.changed_by
     store.database.run("REPLACE INTO anchor_checks VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+
+def entries_at(database: Database, view: View, path: str) -> list[str]:
+    """The entries that are anchored to a file, or whose code has moved there. They may be outside the view."""
+    return database.column(
+        "SELECT target FROM anchored, json_each(anchors) WHERE value ->> 'path' = ?1 "
+        "AND value ->> 'domain' IN (SELECT value FROM json_each(?3)) "
+        "UNION SELECT entry FROM anchor_checks, json_each(paths) WHERE checkout = ?2 AND value = ?1",
+        *(path, derived_id(view.checkout), json.dumps(view.reads)),
+    )

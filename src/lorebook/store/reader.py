@@ -193,6 +193,15 @@ class Reader:
 
     def has_reply(self, session: str) -> bool:
         return bool(self._select("session = ? AND +kind = 'message' AND role = 'assistant' LIMIT 1", session))
+    def edits_after(self, message: Item, path: str, most: int) -> int:
+        """How many later turns of its domain changed a file, up to `most`. Only the latest messages are looked at."""
+        count: int = self._database.value(
+            "SELECT count(*) FROM (SELECT 1 FROM (SELECT files FROM items WHERE persona = ? AND domain = ? "
+            f"AND kind = 'message' AND time > (SELECT time FROM items WHERE id = ?) {_NEWEST_FIRST} LIMIT 5000), "
+            "json_each(files) WHERE substr('/' || value, -length(?4) - 1) = '/' || ?4 LIMIT ?5)",
+            *(self._view.persona, message.domain, message.id, path, most),
+        )
+        return count
 
     def summary_of(self, session: str) -> Item | None:
         return next(iter(self._select(f"session = ? AND type = 'session_summary' {_NEWEST_FIRST}", session)), None)

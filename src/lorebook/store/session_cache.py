@@ -12,12 +12,15 @@ _KEPT = 30 * times.DAY
 
 
 def record_briefing(store: Store, session: str, persona: str, items: Iterable[str]) -> None:
-    """Record a briefing. A session that needs one has lost whatever it was shown before."""
+    """Record a briefing. A session that needs another has lost whatever it was shown before."""
+    now = times.now()
     with store.database.transaction():
+        # A launch's briefing is recorded late, and the session still has what came after its tools until then.
+        again = session if persona_of(store, session) else None
         for table in ("sessions", "shown"):
-            store.database.run(f"DELETE FROM {table} WHERE session = ? OR time < ?", session, times.now() - _KEPT)
-        store.database.run("INSERT INTO sessions VALUES (?, ?, ?)", session, persona, times.now())
-        _insert_shown(store, session, items)
+            store.database.run(f"DELETE FROM {table} WHERE session = ? OR time < ?", again, now - _KEPT)
+        store.database.run("INSERT INTO sessions VALUES (?, ?, ?)", session, persona, now)
+        store.database.run_many("INSERT OR IGNORE INTO shown VALUES (?, ?, ?)", [(session, id, now) for id in items])
 
 
 def persona_of(store: Store, session: str) -> str | None:
@@ -30,13 +33,19 @@ def shown(store: Store, session: str) -> set[str]:
     return set(store.database.column("SELECT item FROM shown WHERE session = ?", session))
 
 
+def recalled(store: Store, session: str) -> set[str]:
+    """What was shown apart from the briefing, whose items have its very time."""
+    sql = "SELECT item FROM shown WHERE session = ?1 AND time IS NOT (SELECT time FROM sessions WHERE session = ?1)"
+    return set(store.database.column(sql, session))
+
+
 def record_shown(store: Store, session: str, items: Iterable[str]) -> None:
     with store.database.transaction():
-        _insert_shown(store, session, items)
+        store.database.run_many("REPLACE INTO shown VALUES (?, ?, ?)", [(session, item, times.now()) for item in items])
 
 
-def _insert_shown(store: Store, session: str, items: Iterable[str]) -> None:
-    store.database.run_many("REPLACE INTO shown VALUES (?, ?, ?)", [(session, item, times.now()) for item in items])
+def clear_shown(store: Store, session: str) -> None:
+    store.database.run("DELETE FROM shown WHERE session = ?", session)
 
 
 def record_end(store: Store, session: str, time: int) -> None:

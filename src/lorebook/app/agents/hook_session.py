@@ -1,8 +1,8 @@
-"""What a hook gives the model: a briefing when a session starts, and recall before each prompt."""
+"""What a hook gives the model: a briefing when a session starts, and recall before a prompt or after a tool."""
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from lorebook.search.audit import trail
 from lorebook.store import session_cache
 
 with lazy_imports():
-    from lorebook.app.agents import briefing
+    from lorebook.app.agents import briefing, tool_recall
     from lorebook.search import prompt_recall
 
 
@@ -59,6 +59,8 @@ class HookSession:
             return ""
         if self._chat:
             core.personas.ensure(view.persona)
+            if self._chat.is_fresh:
+                session_cache.clear_shown(core.store, self._chat_tools)
         core.ingest_pending(view.persona, defer_large=True)
         core.check_anchors(view)
         composed = self._briefing(view)
@@ -96,6 +98,31 @@ class HookSession:
             return ""
         session_cache.record_shown(core.store, self._session, (hit.id for hit in hits))
         return self._render(view, hits)
+
+    def recall_after_tool(
+        self, errors: Sequence[str], files: Sequence[str], subagent: str = "", *, deadline: float = math.inf
+    ) -> str:
+        """The earlier fix for a command's `errors`, or else what is known about the `files` that were read."""
+        config = self._config
+        errors, files = errors if config.recall_on_failure else (), files if config.recall_on_read else ()
+        if not (config.recall and (errors or files)) or time.time() > deadline:
+            return ""
+        persona = self._named_persona or session_cache.persona_of(self._core.store, self._session)
+        if (view := self._view(persona)) is None:
+            return ""
+        if self._chat:
+            # A chat's session may be years old, so what it said itself may come back too.
+            recall = tool_recall.ToolRecall(self._core, view, "", self._chat_tools, deadline)
+        else:
+            agent = f"{self._session}/{subagent}" if subagent else self._session
+            recall = tool_recall.ToolRecall(self._core, view, self._session, agent, deadline)
+        folder = self._chat.workspace if self._chat else config.folder
+        return (recall.after_failure(errors) if errors else "") or recall.after_read(files, folder)
+
+    @property
+    def _chat_tools(self) -> str:
+        """The name under which a chat's recall after tools is recorded. Its own record ends at each briefing."""
+        return f"{self._session}/tools"
 
     def _view(self, persona: str | None = None) -> View | None:
         """A chat has its agent's persona, and may have no view at all."""

@@ -18,6 +18,8 @@ from lorebook.base.settings import Config
 from lorebook.base.values.search import Request
 from lorebook.base.values.views import View
 from lorebook.core import Core
+from lorebook.hosts.activity import tool_findings
+from lorebook.hosts.hook_event import ToolResult
 from lorebook.search import prompt_recall, searcher  # noqa: F401 (loaded now, so that the first answer is quick)
 
 _TICK = 1.0
@@ -86,12 +88,18 @@ class Worker:
             if request["do"] != "wake" and not self._is_leaving and (answer := self._work(request)):
                 with suppress(OSError):
                     connection.sendall(to_json(answer, ascii_only=True).encode())
+            if request["do"] == "recall_after_tool":
+                # These come many times a turn, and leave nothing to record.
+                self._last_busy = time.monotonic()
+                return False
             return True
         return False
 
     def _work(self, request: dict[str, Any]) -> object:
         core = self._core
         try:
+            if request["do"] == "recall_after_tool":
+                return {"text": self._recall_after_tool(request["caller"], **request["with"])}
             core.refresh()
             if request["do"] == "brief":
                 return {"text": HookSession(core, **request["caller"]).brief(**request["with"])}
@@ -103,3 +111,13 @@ class Worker:
         except Exception as error:
             failure_log.record(self._home, f"worker {request['do']}", error)
             return None
+
+    def _recall_after_tool(self, caller: dict[str, Any], tool: dict[str, Any], deadline: float) -> str:
+        if time.time() > deadline:
+            return ""
+        result = ToolResult(**tool)
+        errors, files = tool_findings.error_lines(result), tool_findings.files_read(result)
+        if not (errors or files):
+            return ""
+        self._core.refresh()
+        return HookSession(self._core, **caller).recall_after_tool(errors, files, result.subagent, deadline=deadline)

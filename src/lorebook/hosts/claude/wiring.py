@@ -24,7 +24,8 @@ UTILITIES = {
     "ultrareview", "update", "upgrade",
 }  # fmt: skip
 
-_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "Stop", "SessionEnd")
+_MATCHERS = {"PostToolUse": "Bash|Read", "PostToolUseFailure": "Bash"}
+_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "Stop", "SessionEnd", *_MATCHERS)
 _TOOLS = f"mcp__{SERVER}"
 
 
@@ -51,10 +52,11 @@ def plan_launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) 
     if not installed_hook():
         # Plugins add up, whereas a `--settings` of ours would displace the user's.
         plugin = prompt.parent / "lorebook"
+        hooks = commands.hook_table(_hooks(home), _MATCHERS)
         options.append(f"--plugin-dir={plugin}")
         changes += [
             Change(plugin / ".claude-plugin/plugin.json", settings_files.to_json({"name": "lorebook"}), "the plugin"),
-            Change(plugin / "hooks/hooks.json", settings_files.to_json(commands.hook_table(_hooks(home))), "hooks"),
+            Change(plugin / "hooks/hooks.json", settings_files.to_json(hooks), "hooks"),
         ]
     return Launch(["claude", *options, *arguments], {BRIEFED: "1"}, changes)
 
@@ -65,7 +67,7 @@ def briefings(home: Home) -> list[Path]:
 
 def install(home: Home) -> list[Change]:
     def add_hooks_and_permission(user: Settings) -> None:
-        commands.add_hooks(user, _hooks(home))
+        commands.add_hooks(user, _hooks(home), _MATCHERS)
         allowed = user.setdefault("permissions", {}).setdefault("allow", [])
         if _TOOLS not in allowed:
             allowed.append(_TOOLS)

@@ -15,20 +15,33 @@ def obstacles(source: str, hooks: Settings, layers: Sequence[Settings]) -> list[
     if effective(layers, "features", "hooks") is False:
         detail = "Codex's hooks are turned off, so nothing is captured."
         return [Finding("codex", "fault", detail, "Run `codex features enable hooks`.")]
+    review = f"Start `{'codex' if source.endswith('.json') else 'lorebook codex'}` and trust"
+    warnings = []
     for event, group_index, index, handler in our_hooks(hooks):
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", event).lower()
         state = ("hooks", "state", f"{source}:{name}:{group_index}:{index}")
+        matcher = hooks["hooks"][event][group_index].get("matcher")
+        # Capture and the briefing work without the hook that follows a tool.
+        is_optional = event == "PostToolUse"
         if effective(layers, *state, "enabled") is False:
-            detail = f"Lorebook's {event} hook is turned off in Codex."
-            return [Finding("codex", "fault", detail, "Turn it on under /hooks in Codex.")]
-        if effective(layers, *state, "trusted_hash") != _hash(name, handler):
+            detail, fix = f"Lorebook's {event} hook is turned off in Codex.", "Turn it on under /hooks in Codex."
+        elif effective(layers, *state, "trusted_hash") == _hash(name, matcher, handler):
+            continue
+        elif is_optional:
+            detail = "Codex skips the hook that recalls after a command, until you review it."
+            fix = f"{review} it when it asks."
+        else:
             detail = "Codex skips Lorebook's hooks, and so nothing is captured, until you review them."
-            command = "codex" if source.endswith(".json") else "lorebook codex"
-            return [Finding("codex", "fault", detail, f"Start `{command}` and trust them when it asks.")]
-    return []
+            fix = f"{review} them when it asks."
+        if not is_optional:
+            return [Finding("codex", "fault", detail, fix)]
+        warnings.append(Finding("codex", "warning", detail, fix))
+    return warnings
 
 
-def _hash(event: str, handler: Settings) -> str:
+def _hash(event: str, matcher: str | None, handler: Settings) -> str:
     definition = {"event_name": event, "hooks": [{"async": False, **handler}]}
+    if matcher is not None:
+        definition["matcher"] = matcher
     canonical = json.dumps(definition, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return f"sha256:{sha256(canonical.encode()).hexdigest()}"

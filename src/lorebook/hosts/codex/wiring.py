@@ -28,8 +28,10 @@ UTILITIES = {
     "migrate-nfs-db", "migrate-rollouts", "plugin", "queue", "sandbox", "unarchive", "update",
 }  # fmt: skip
 
+_MATCHERS = {"PostToolUse": "Bash"}
+_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd", *_MATCHERS)
 # Codex allows SessionEnd no more than three seconds.
-_TIMEOUTS = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), commands.HOOK_SECONDS) | {"SessionEnd": 3}
+_TIMEOUTS = dict.fromkeys(_EVENTS, commands.HOOK_SECONDS) | {"SessionEnd": 3}
 
 # The file that Codex names as the source of hooks given by `-c`.
 _OVERRIDES = "/<session-flags>/config.toml"
@@ -55,18 +57,18 @@ def plan_launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) 
     if installed_hook():
         source, hooks = str(_hooks_file()), settings_files.read(_hooks_file())
     else:
-        source, hooks = _OVERRIDES, commands.hook_table(_hooks(home))
+        source, hooks = _OVERRIDES, commands.hook_table(_hooks(home), _MATCHERS)
         for event, groups in hooks["hooks"].items():
             groups[:0] = settings_files.effective([*map(_parse, theirs)], "hooks", event) or []
             ours[f"hooks.{event}"] = groups
-    notices = [f"{finding.detail} {finding.fix}" for finding in hook_trust.obstacles(source, hooks, layers)]
-    if notices:
+    findings = hook_trust.obstacles(source, hooks, layers)
+    if any(finding.level == "fault" for finding in findings):
         # The hook is the better way to brief: it is not frozen on resume, and does not show in `ps`.
         instructions = settings_files.effective(layers, "developer_instructions")
         ours["developer_instructions"] = f"{instructions}\n\n{briefing}" if instructions else briefing
     overrides = [*theirs, *(f"{key}={_inline(value)}" for key, value in ours.items())]
     options = [part for override in overrides for part in ("-c", override)]
-    return Launch(["codex", *options, *arguments], notices=notices)
+    return Launch(["codex", *options, *arguments], notices=[f"{finding.detail} {finding.fix}" for finding in findings])
 
 
 def briefings(home: Home) -> list[Path]:
@@ -85,7 +87,7 @@ def install(home: Home) -> list[Change]:
         config.setdefault(_GRACE, tomlkit.item(_GRACE_MS).comment(_OURS))
 
     return [
-        settings_files.edit(_hooks_file(), "hooks", lambda hooks: commands.add_hooks(hooks, _hooks(home))),
+        settings_files.edit(_hooks_file(), "hooks", lambda hooks: commands.add_hooks(hooks, _hooks(home), _MATCHERS)),
         settings_files.edit(_config_file(), "the MCP server", add_server),
         skill.add(folder()),
     ]
@@ -110,7 +112,7 @@ def installed_hook() -> str | None:
 
 def obstacles(home: Home) -> list[Finding]:
     config, hooks = settings_files.read(_config_file()), settings_files.read(_hooks_file())
-    commands.add_hooks(hooks, _hooks(home))  # So that the answer holds before they are written, too.
+    commands.add_hooks(hooks, _hooks(home), _MATCHERS)  # So that the answer holds before they are written, too.
     findings = hook_trust.obstacles(str(_hooks_file()), hooks, [config])
     if settings_files.lookup(config, "mcp_servers", SERVER, "enabled") is False:
         fix = f"Remove `enabled = false` from [mcp_servers.{SERVER}] in {_config_file()}."

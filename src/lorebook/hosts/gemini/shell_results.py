@@ -1,10 +1,14 @@
 """The text with which Gemini CLI answers a shell command. It calls a command a success however that ended."""
 
 import re
-from typing import NamedTuple
 
-from lorebook.base.values.items import ActionStatus
+from lorebook.base.markers import without_spans
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from lorebook.base.values.items import ActionStatus
+
+_WRAPPER = re.compile(r"</?untrusted_context\b[^<>\n]*>")
 _OUTPUT = re.compile(r"^Output: (?:\(empty\))?", re.MULTILINE)
 # Older versions write every line, with "(none)". Newer ones leave out those that do not apply.
 _TRAILER = re.compile(
@@ -15,7 +19,7 @@ _TRAILER = re.compile(
     r"(?:\nProcess Group PGID: .*)?\Z"
 )
 _TRAILER_CHARACTERS = 1_000
-_WITHOUT_AN_EXIT: dict[str, ActionStatus] = {
+_WITHOUT_AN_EXIT: "dict[str, ActionStatus]" = {
     "Command moved to background": "unknown",
     "Command is running in background": "unknown",
     "Command was cancelled by user before it could complete": "unknown",
@@ -25,13 +29,24 @@ _WITHOUT_AN_EXIT: dict[str, ActionStatus] = {
 }
 
 
-class ShellResult(NamedTuple):
-    status: ActionStatus
-    exit: int | None
-    printed: str
+class ShellResult:
+    """A plain class, because a hook loads this file."""
+
+    def __init__(self, status: "ActionStatus", exit: int | None, printed: str) -> None:
+        self.status = status
+        self.exit = exit
+        self.printed = printed
 
 
-def parse(text: str, status: ActionStatus) -> ShellResult:
+def unwrapped(text: str) -> str:
+    """A tool's own text, without the host's wrapper and without what hooks added, our recall among it."""
+    # From the end first: an opening tag in the output itself must not take the exit code with it.
+    if text.endswith("</hook_context>"):
+        text = text.rpartition("<hook_context>")[0]
+    return _WRAPPER.sub("", without_spans(text, "<hook_context>", "</hook_context>")).strip()
+
+
+def parse(text: str, status: "ActionStatus") -> ShellResult:
     """`status` is that of the tool call."""
     for opening, meaning in _WITHOUT_AN_EXIT.items():
         if text.startswith(opening):

@@ -1,13 +1,11 @@
 """Gemini CLI's tool calls: what each did, and what the user said in its dialog."""
 
 import json
-import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import PureWindowsPath
 
 from lorebook.base.jsonl import WRONG_SHAPE, Row
-from lorebook.base.markers import without_spans
 from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import Turn
 from lorebook.hosts.activity.added_lines import added_by_diff, added_by_replacement
@@ -21,7 +19,6 @@ _TASK_STATUSES: dict[str, ActionStatus] = {
     "completed": "completed",
     "cancelled": "rejected",
 }
-_WRAPPER = re.compile(r"</?untrusted_context\b[^<>\n]*>")
 _PLAN_FEEDBACK = "Plan rejected. User feedback: "
 
 
@@ -112,14 +109,9 @@ class ToolCalls:
 
 
 def _result(call: Row) -> str:
-    """The tool's own text, without the host's wrapper and without what hooks added, our recall among it."""
     parts = call.get("result") or ()
     response: Row = next((part["functionResponse"]["response"] for part in parts if "functionResponse" in part), {})
-    text: str = response.get("output") or response.get("error") or ""
-    # From the end first: an opening tag in the output itself must not take the exit code with it.
-    if text.endswith("</hook_context>"):
-        text = text.rpartition("<hook_context>")[0]
-    return _WRAPPER.sub("", without_spans(text, "<hook_context>", "</hook_context>")).strip()
+    return shell_results.unwrapped(response.get("output") or response.get("error") or "")
 
 
 def _report(result: str) -> str:

@@ -21,7 +21,9 @@ LAUNCH_LIMIT = 24_000
 
 UTILITIES = {"extension", "extensions", "gemma", "hook", "hooks", "mcp", "models", "skill", "skills"}
 
-_EVENTS = ("BeforeAgent", "AfterAgent", "SessionEnd")
+# Gemini CLI would also match a part of a name, such as another server's `mcp_files_read_file`.
+_MATCHERS = {"AfterTool": "^(run_shell_command|read_file)$"}
+_EVENTS = ("BeforeAgent", "AfterAgent", "SessionEnd", *_MATCHERS)
 
 _PROGRAM = "LOREBOOK_GEMINI_PROGRAM"
 _BRIEFING = "LOREBOOK_GEMINI_BRIEFING"
@@ -100,7 +102,7 @@ def _files(home: Home, *, dormant: bool) -> list[Change]:
     }
     # The name shows while a hook runs, in place of its command.
     handler = commands.handler(command, timeout=commands.HOOK_SECONDS * 1000) | {"name": "lorebook"}
-    hooks = commands.hook_table(dict.fromkeys(_EVENTS, handler))
+    hooks = commands.hook_table(dict.fromkeys(_EVENTS, handler), _MATCHERS)
     return [
         Change(_extension() / "gemini-extension.json", settings_files.to_json(manifest), "the MCP server"),
         Change(_hooks_file(), settings_files.to_json(hooks), "hooks"),
