@@ -26,12 +26,15 @@ def installed(name):
     return tomllib.loads(text) if name.endswith(".toml") else json.loads(text)
 
 
-def check_hooks(name, expected):
+def check_hooks(name, expected, **matchers):
     """A later version may add events, but the released ones stay as they are."""
     hooks = installed(name)["hooks"]
     assert {event: hooks[event] for event in expected} == {
         event: [{"hooks": [handler]}] for event, handler in expected.items()
     }
+    usual = next(iter(expected.values()))
+    for event, matcher in matchers.items():
+        assert hooks[event] == [{"matcher": matcher, "hooks": [usual]}]
 
 
 def test_claude_code(cli, program):
@@ -39,7 +42,9 @@ def test_claude_code(cli, program):
     cli(*arguments, "install", "claude")
     handler = {"type": "command", "command": f"{COMMAND}{quoted} hook claude || true", "timeout": 10}
     events = ("SessionStart", "SubagentStart", "UserPromptSubmit", "Stop", "SessionEnd")
-    check_hooks(".claude/settings.json", dict.fromkeys(events, handler))
+    check_hooks(
+        ".claude/settings.json", dict.fromkeys(events, handler), PostToolUse="Bash|Read", PostToolUseFailure="Bash"
+    )
     assert installed(".claude/settings.json")["permissions"] == {"allow": ["mcp__lorebook"]}
     server = {"command": COMMAND, "args": [*arguments, "mcp"], "alwaysLoad": True}
     assert installed(".claude.json") == {"mcpServers": {"lorebook": server}}
@@ -50,7 +55,7 @@ def test_codex(cli, program):
     cli(*arguments, "install", "codex")
     handler = {"type": "command", "command": f"{COMMAND}{quoted} hook codex || true", "timeout": 10}
     expected = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), handler)
-    check_hooks(".codex/hooks.json", expected | {"SessionEnd": handler | {"timeout": 3}})
+    check_hooks(".codex/hooks.json", expected | {"SessionEnd": handler | {"timeout": 3}}, PostToolUse="Bash")
     assert installed(".codex/config.toml")["mcp_servers"]["lorebook"] == {
         "command": COMMAND,
         "args": [*arguments, "mcp"],
@@ -67,6 +72,10 @@ def test_gemini_cli(cli, program):
     command = f"{COMMAND}{quoted} hook gemini || true"
     handler = {"type": "command", "command": command, "timeout": 10000, "name": "lorebook"}
     events = ("BeforeAgent", "AfterAgent", "SessionEnd")
-    check_hooks(".gemini/extensions/lorebook/hooks/hooks.json", dict.fromkeys(events, handler))
+    check_hooks(
+        ".gemini/extensions/lorebook/hooks/hooks.json",
+        dict.fromkeys(events, handler),
+        AfterTool="^(run_shell_command|read_file)$",
+    )
     manifest = installed(".gemini/extensions/lorebook/gemini-extension.json")
     assert manifest["mcpServers"] == {"lorebook": {"command": COMMAND, "args": [*arguments, "mcp"]}}

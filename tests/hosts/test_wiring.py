@@ -16,6 +16,7 @@ from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.markers import BRIEFING_START
 from lorebook.hosts import commands, setup
+from lorebook.hosts.codex import hook_trust
 from lorebook.hosts.launching import take_option
 
 HOSTS = [host.name for host in hosts.every("wiring")]
@@ -254,6 +255,41 @@ def test_check_tells_absent_from_not_installed_from_incomplete(user, lore, host,
     next(user.rglob("SKILL.md")).unlink()
     (fault,) = faults(lore, host)
     assert "the skill" in fault
+
+
+@every_host
+def test_an_installation_without_the_tool_hooks_gets_a_warning_and_install_adds_them(user, lore, host):
+    write(user, THEIR_FILES)
+    setup.install(lore, hosts.get(host))
+    (path,) = [path for path in user.rglob("*.json") if "Tool" in path.read_text()]
+    complete = json.loads(path.read_text())
+    hooks = {event: groups for event, groups in complete["hooks"].items() if "Tool" not in event}
+    path.write_text(json.dumps(complete | {"hooks": hooks}))
+
+    (finding,) = [it for it in setup.check(lore, hosts.get(host)) if "until you review" not in it.detail]
+    assert (finding.level, finding.fix) == ("warning", f"Run `lorebook install {host}` to add them.")
+    assert "new hooks" in finding.detail
+
+    setup.install(lore, hosts.get(host))
+    assert json.loads(path.read_text()) == complete
+
+    del hooks["SessionEnd"]
+    path.write_text(json.dumps(complete | {"hooks": hooks}))
+    assert setup.check(lore, hosts.get(host))[0].level == "fault"
+
+
+def test_codex_that_trusts_all_but_the_tool_hook_is_not_briefed_twice(user, lore):
+    setup.install(lore, hosts.get("codex"))
+    source = user / ".codex/hooks.json"
+    names = {"SessionStart": "session_start", "UserPromptSubmit": "user_prompt_submit", "SessionEnd": "session_end"}
+    with (user / ".codex/config.toml").open("a") as config:
+        for event, name in (names | {"Stop": "stop"}).items():
+            trusted = hook_trust._hash(name, None, json.loads(source.read_text())["hooks"][event][0]["hooks"][0])
+            config.write(f'\n[hooks.state."{source}:{name}:0:0"]\ntrusted_hash = "{trusted}"\n')
+
+    (finding,) = setup.check(lore, hosts.get("codex"))
+    assert (finding.level, "until you review it" in finding.detail) == ("warning", True)
+    assert "Be Ada." not in " ".join(launch(lore, "codex").command)
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,9 @@ class Driver(ABC):
         """The call, and the options that allow it."""
 
     @abstractmethod
+    def read_file(self, name: str) -> Call: ...
+
+    @abstractmethod
     def shell(self, command: str) -> tuple[Call, list[str]]:
         """The call, and the options that allow it."""
 
@@ -94,6 +97,9 @@ class Claude(Driver):
     def write_file(self, name):
         arguments = {"file_path": str(self.machine.project / name), "content": "hello\n"}
         return Call("Write", arguments), ["--allowedTools", "Write"]
+
+    def read_file(self, name):
+        return Call("Read", {"file_path": str(self.machine.project / name)})
 
     def shell(self, command):
         return Call("Bash", {"command": command}), ["--allowedTools", "Bash"]
@@ -188,6 +194,9 @@ wire_api = "responses"
         patch = f"*** Begin Patch\n*** Add File: {name}\n+hello\n*** End Patch"
         return _script("apply_patch", patch), ["--sandbox", "danger-full-access"]
 
+    def read_file(self, name):
+        return self.shell(f"sed -n 1,80p {name}")[0]
+
     def shell(self, command):
         arguments = {"cmd": command, "login": False, "yield_time_ms": 30_000}
         return _script("exec_command", arguments), ["--sandbox", "danger-full-access"]
@@ -251,6 +260,9 @@ class Gemini(Driver):
 
     def write_file(self, name):
         return Call("write_file", {"file_path": name, "content": "hello\n"}), ["--approval-mode", "auto_edit"]
+
+    def read_file(self, name):
+        return Call("read_file", {"file_path": name})
 
     def shell(self, command):
         return Call("run_shell_command", {"command": command}), ["--yolo"]

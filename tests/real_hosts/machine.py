@@ -12,6 +12,8 @@ PERSONA = "You are Ada, who keeps the lighthouse."
 FAILING_COMMAND = "sh -c 'touch checked; echo AssertionError: total is off by one; exit 3'"
 FIXED_COMMAND = "sh -c 'touch total; echo 1 passed'"
 FAILURE_AND_FIX = [(FAILING_COMMAND, "failed", "AssertionError: total is off by one"), (FIXED_COMMAND, "ok", "")]
+FIX = "The total counted the header row. Skipping that row fixed it."
+FILE_WARNING = "Never sort the rows in totals.py, the printer relies on their order."
 
 
 class Machine:

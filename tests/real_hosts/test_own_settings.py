@@ -74,7 +74,7 @@ def test_doctor_agrees_with_codex_about_the_review(machine):
     assert "until you review them" in str(machine.lorebook("doctor", status=1))
 
     codex.review()
-    assert "until you review them" not in str(machine.lorebook("doctor"))
+    assert "until you review" not in str(machine.lorebook("doctor"))
 
 
 def test_gemini_keeps_the_users_policies_and_folders(machine):

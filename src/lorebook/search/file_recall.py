@@ -48,10 +48,10 @@ class Remark(NamedTuple):
 
 
 def recall(index: Index, view: View, path: str, session: str, shown: Container[str] = ()) -> list[Remark]:
-    """`path` is from the project's top, or absolute if it lies outside. Entries come first, then the latest words."""
+    """`path` is from the project's top, or absolute if it lies outside. Sentences stand in if there is no entry."""
     index.passages.catch_up()
     index.keywords.refresh()
-    reader, file = Reader(index.passages.database, view), _File(path)
+    reader, file = Reader(index.passages.database, view), _File(path, view.checkout)
     # Private conversation does not come into a project unasked.
     talked_in = [domain for domain in view.reads if domain != PERSONAL or domain == view.domain]
     scope = Scope(tuple(shelf_of(view.persona, domain, "entry") for domain in view.reads))
@@ -64,20 +64,22 @@ def recall(index: Index, view: View, path: str, session: str, shown: Container[s
 
     naming = (items[passage.item] for passage in entries if passage.item in items)
     about = {*(items[id] for id in anchored if id in items), *(it for it in naming if file.is_named(it.text, it))}
-    remarks = [Remark(entry, entry.id) for entry in _by_urgency(about, session) if entry.id not in shown]
+    if urgent := _by_urgency(about, session):
+        return [Remark(entry, entry.id) for entry in urgent if entry.id not in shown][:_MOST_ENTRIES]
     said = {items[passage.item] for passage in messages if passage.item in items}
     sentences = (remark for remark in _sentences(file, said, reader) if remark.key not in shown)
-    return remarks[:_MOST_ENTRIES] or list(islice(sentences, _MOST_SENTENCES))
+    return list(islice(sentences, _MOST_SENTENCES))
 
 
 class _File:
     """Tells the names of one file from those of its namesakes in other folders."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, top: str) -> None:
         self.path = path
+        self._absolute = os.path.join(top, path)
         self.name = os.path.basename(path)
         self.terms = analyse(self.name)[-1:]
-        self._mention = re.compile(rf"(?<![\w./~-])(?:[\w./~-]{0, 300}/)?{re.escape(self.name)}(?![\w/-]|\.\w)")
+        self._mention = re.compile(rf"(?<![\w./~-])(?:[\w./~-]*/)?{re.escape(self.name)}(?![\w/-]|\.\w)")
         self._is_common = self.name.lower().partition(".")[0] in _COMMON_STEMS
         self._has_namesakes = False
 
@@ -108,7 +110,8 @@ class _File:
     def _fits(self, mention: str) -> bool:
         mention = mention.removeprefix("./")
         if mention.startswith("/"):
-            return mention == self.path or ("/" in self.path and mention.endswith(f"/{self.path}"))
+            # It may have been said in another clone.
+            return mention == self._absolute or ("/" in self.path and mention.endswith(f"/{self.path}"))
         return mention == self.path or ("/" in mention and self.path.endswith(f"/{mention.removeprefix('~/')}"))
 
 

@@ -20,7 +20,9 @@ from lorebook.base.values.views import View
 from lorebook.core import Core
 from lorebook.hosts.activity import tool_findings
 from lorebook.hosts.hook_event import ToolResult
-from lorebook.search import prompt_recall, searcher  # noqa: F401 (loaded now, so that the first answer is quick)
+
+# These are loaded now, so that the first answer is quick.
+from lorebook.search import failure_recall, file_recall, prompt_recall, searcher  # noqa: F401
 
 _TICK = 1.0
 

@@ -2,11 +2,8 @@
 
 import os
 
-from lorebook.base.lazy import lazy_imports
+from lorebook.hosts.activity import output, shell
 from lorebook.hosts.hook_event import ToolResult
-
-with lazy_imports():
-    from lorebook.hosts.activity import output, shell
 
 _READERS = ("cat", "bat", "nl", "head", "tail", "sed", "less", "more")
 
