@@ -38,7 +38,7 @@ def lorebook(*arguments: str, input: str = "") -> str:
     return subprocess.run([COMMAND, *arguments], input=input, text=True, capture_output=True, check=True).stdout
 
 
-def hook(event: str, **fields: str) -> str:
+def hook(event: str, **fields: object) -> str:
     payload = {"hook_event_name": event, "session_id": "timed", "cwd": os.getcwd()} | fields
     return lorebook("hook", "claude", input=json.dumps(payload))
 
