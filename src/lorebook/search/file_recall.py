@@ -6,9 +6,10 @@ that a text is about this very file, and that it says something which will still
 
 import os
 import re
+import string
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from lorebook.base.values.items import Item
@@ -38,6 +39,8 @@ _COMMON_STEMS = frozenset(
     "settings setup skill styles test tests tsconfig types urls util utils views".split()
 )
 """Names that many folders use."""
+_PATH_CHARACTERS = f"{string.ascii_letters}{string.digits}_./~-"
+_NAME_GOES_ON = re.compile(r"[\w/-]|\.\w")
 
 
 class Remark(NamedTuple):
@@ -49,9 +52,11 @@ class Remark(NamedTuple):
 
 def recall(index: Index, view: View, path: str, session: str, shown: Container[str] = ()) -> list[Remark]:
     """`path` is from the project's top, or absolute if it lies outside. Sentences stand in if there is no entry."""
+    reader, file = Reader(index.passages.database, view), _File(path, view.checkout)
+    if not file.terms:
+        return []
     index.passages.catch_up()
     index.keywords.refresh()
-    reader, file = Reader(index.passages.database, view), _File(path, view.checkout)
     # Private conversation does not come into a project unasked.
     talked_in = [domain for domain in view.reads if domain != PERSONAL or domain == view.domain]
     scope = Scope(tuple(shelf_of(view.persona, domain, "entry") for domain in view.reads))
@@ -79,7 +84,6 @@ class _File:
         self._absolute = os.path.join(top, path)
         self.name = os.path.basename(path)
         self.terms = analyse(self.name)[-1:]
-        self._mention = re.compile(rf"(?<![\w./~-])(?:[\w./~-]*/)?{re.escape(self.name)}(?![\w/-]|\.\w)")
         self._is_common = self.name.lower().partition(".")[0] in _COMMON_STEMS
         self._has_namesakes = False
 
@@ -88,7 +92,7 @@ class _File:
 
     def is_named(self, text: str, item: Item) -> bool:
         """`text` is a part of `item`, whose other words and edits may say which file a bare name means."""
-        mentions = self._mention.findall(text)
+        mentions = self._mentions(text)
         if paths := [mention for mention in mentions if "/" in mention]:
             return any(map(self._fits, paths))
         if mentions and (paths := self._paths_in(item)):
@@ -103,8 +107,17 @@ class _File:
     def was_edited_by(self, message: Item) -> bool:
         return any(map(self._fits, message.files))
 
+    def _mentions(self, text: str) -> list[str]:
+        """Each use of the name, with the folders before it. A pattern for all of that would try every word."""
+        found = []
+        for before, after in pairwise(text.split(self.name)):
+            folders = before[len(before.rstrip(_PATH_CHARACTERS)) :]
+            if folders[-1:] in ("", "/") and not _NAME_GOES_ON.match(after):
+                found.append(folders + self.name)
+        return found
+
     def _paths_in(self, item: Item) -> list[str]:
-        written = [mention for mention in self._mention.findall(item.text) if "/" in mention]
+        written = [mention for mention in self._mentions(item.text) if "/" in mention]
         return written + [file for file in item.files if os.path.basename(file) == self.name]
 
     def _fits(self, mention: str) -> bool:
@@ -117,8 +130,6 @@ class _File:
 
 def _passages(index: Index, file: _File, scope: Scope, terms: list[str]) -> list[Passage]:
     """The passages that have the file's name and any of some terms."""
-    if not file.terms:
-        return []
     ids = [*index.keywords.search(terms, scope, _CANDIDATES, [file.terms])]
     ids += index.keywords.search_tail(file.terms, scope, _CANDIDATES)
     return [passage for passage in index.passages.read(ids).values() if file.name in passage.text]
