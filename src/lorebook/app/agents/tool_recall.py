@@ -43,7 +43,9 @@ class ToolRecall:
             if (file_key := derived_id("file", path)) in self._shown:
                 continue
             for remark in self._remarks(path, {*self._shown, *keys}):
-                if _add(lines, formatting.cite(remark.item, file_recall.LONGEST), limits.FILE_RECALL_BYTES):
+                # A sentence is given whole. An entry may be shortened, since a character can take several bytes.
+                lengths = [file_recall.LONGEST, *([file_recall.LONGEST // 2] if remark.item.kind == "entry" else [])]
+                if any(_add(lines, formatting.cite(remark.item, it), limits.FILE_RECALL_BYTES) for it in lengths):
                     ids.append(remark.item.id)
                     keys += remark.key, file_key
         return self._give(lines, ids, keys)
