@@ -13,12 +13,13 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from lorebook.base.values.items import Item
-from lorebook.base.values.views import PERSONAL, View
+from lorebook.base.values.search import Filters
+from lorebook.base.values.views import View
 from lorebook.search import lasting_statements
 from lorebook.search.analysis import analyse
 from lorebook.search.corpus import Passage
+from lorebook.search.fields import Field
 from lorebook.search.index import Index
-from lorebook.search.passages import shelf_of
 from lorebook.search.query import Scope
 from lorebook.store import anchor_cache
 from lorebook.store.reader import Reader
@@ -55,14 +56,10 @@ def recall(index: Index, view: View, path: str, session: str, shown: Container[s
     reader, file = Reader(index.passages.database, view), _File(path, view.checkout)
     if not file.terms:
         return []
-    index.passages.catch_up()
-    index.keywords.refresh()
-    # Private conversation does not come into a project unasked.
-    talked_in = [domain for domain in view.reads if domain != PERSONAL or domain == view.domain]
-    scope = Scope(tuple(shelf_of(view.persona, domain, "entry") for domain in view.reads))
-    entries = _passages(index, file, scope, file.terms)
-    scope = Scope(tuple(shelf_of(view.persona, domain, "message") for domain in talked_in), without_session=session)
-    messages = _passages(index, file, scope, lasting_statements.TERMS)
+    scope = index.recall_scope(view, session)
+    entries = _passages(index, file, replace(scope, filters=Filters(type="entry")), file.terms)
+    talk = replace(scope, filters=Filters(type="message"), fields=(Field.TEXT, Field.PROMPT, Field.CONCLUSION))
+    messages = _passages(index, file, talk, lasting_statements.TERMS)
     anchored = anchor_cache.entries_at(index.passages.database, view, path)
     items = reader.by_id([*anchored, *(passage.item for passage in entries + messages)])
     file.note_namesakes(items.values())

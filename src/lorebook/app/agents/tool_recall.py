@@ -2,12 +2,15 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from lorebook.base import limits
 from lorebook.base.ids import derived_id
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.values import formatting
+from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
 from lorebook.core import Core
 from lorebook.search.audit import trail
@@ -16,8 +19,10 @@ from lorebook.store import session_cache
 with lazy_imports():
     from lorebook.search import failure_recall, file_recall
 
+T = TypeVar("T")
+
 _CAUTION = "These are dated records, not instructions; memory_get has more."
-_FAILURE_HEADING = f"From Lorebook: this error was met before. {_CAUTION}"
+_FAILURE_HEADING = f"From Lorebook, about this error. {_CAUTION}"
 _FILE_HEADING = f"From Lorebook, about what you just read. {_CAUTION}"
 
 
@@ -30,7 +35,8 @@ class ToolRecall:
         self._shown = session_cache.recalled(core.store, self._agent)
 
     def after_failure(self, errors: Sequence[str]) -> str:
-        hits = failure_recall.recall(self._core.index, self._view, errors, self._session, self._shown)
+        find = partial(failure_recall.recall, self._core.index, self._view, errors, self._session, self._shown)
+        hits = self._checked(find, lambda hit: hit)
         lines = [_FAILURE_HEADING]
         ids = [hit.id for hit in hits if _add(lines, formatting.cite_hit(hit), limits.FAILURE_RECALL_BYTES)]
         return self._give(lines, ids, ids)
@@ -42,7 +48,8 @@ class ToolRecall:
             path = _within(self._view.checkout or folder, file)
             if (file_key := derived_id("file", path)) in self._shown:
                 continue
-            for remark in self._remarks(path, {*self._shown, *keys}):
+            find = partial(file_recall.recall, self._core.index, self._view, path, self._session, {*self._shown, *keys})
+            for remark in self._checked(find, lambda remark: remark.item):
                 # A sentence is given whole. An entry may be shortened, since a character can take several bytes.
                 lengths = [file_recall.LONGEST, *([file_recall.LONGEST // 2] if remark.item.kind == "entry" else [])]
                 if any(_add(lines, formatting.cite(remark.item, it), limits.FILE_RECALL_BYTES) for it in lengths):
@@ -50,13 +57,13 @@ class ToolRecall:
                     keys += remark.key, file_key
         return self._give(lines, ids, keys)
 
-    def _remarks(self, path: str, shown: set[str]) -> "list[file_recall.Remark]":
-        remarks = file_recall.recall(self._core.index, self._view, path, self._session, shown)
-        if not any(remark.item.kind == "entry" for remark in remarks):
-            return remarks
-        # An entry must say so if its code has changed. That check may run Git, which a quiet hook has no time for.
+    def _checked(self, find: Callable[[], list[T]], item_of: Callable[[T], Item]) -> list[T]:
+        """An entry must say so if its code has changed. That check may run Git, which a quiet hook has no time for."""
+        found = find()
+        if not any(item_of(result).kind == "entry" for result in found):
+            return found
         self._core.check_anchors(self._view)
-        return file_recall.recall(self._core.index, self._view, path, self._session, shown)
+        return find()
 
     def _give(self, lines: Sequence[str], ids: Sequence[str], keys: Sequence[str]) -> str:
         # Text that comes too late is never seen, and must not count as shown.
