@@ -2,8 +2,9 @@
 
 import json
 
+from drivers import Gemini
 from machine import FAILING_COMMAND, FILE_WARNING, FIX, FIXED_COMMAND
-from mock_model import REPLY
+from mock_model import REPLY, Call
 
 
 def test_a_fix_and_a_warning_reach_the_model_and_are_not_captured_back(host, machine, model):
@@ -28,3 +29,19 @@ def test_a_fix_and_a_warning_reach_the_model_and_are_not_captured_back(host, mac
     machine.lorebook("import", machine.home / f".{host.name}")
     items = map(json.loads, machine.run(*machine.program, "export", "--all").stdout.splitlines())
     assert not [item for item in items if "From Lorebook" in json.dumps(item)]
+
+
+def test_geminis_subagent_does_not_use_up_what_its_parent_is_told(machine, model):
+    gemini = Gemini(machine)
+    gemini.launch()
+    (machine.project / "totals.py").write_text("rows = []\n")
+    gemini.ask(FILE_WARNING)
+    read = gemini.read_file("totals.py")
+    task, done = {"agent_name": "generalist", "prompt": "Look."}, {"result": {"response": "Done."}}
+    for step in (Call("invoke_agent", task), read, read, Call("complete_task", done), read, read):
+        model.on("", step)
+
+    *_, subagent, _, _, parent = gemini.ask("Go on.")
+
+    assert "Go on." not in subagent
+    assert subagent.count("about what you just read") == parent.count("about what you just read") == 1
