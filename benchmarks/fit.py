@@ -1,4 +1,4 @@
-"""Refit the ranking's weights, and score them two-fold by chat, so that no question meets weights fitted on it.
+"""Refit the ranking's weights for chat, and score them two-fold by chat, so that no question meets weights fitted on it.
 
 python benchmarks/fit.py locomo10.json beam-100k.tar.gz --shares 0.7 0.3 [--embedder off]
 """
@@ -105,7 +105,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     sets = zip(options.data, options.shares or [1 / len(options.data)] * len(options.data), strict=True)
     cases = [case for path, share in sets for case in collect(path, share, options.embedder)]
-    names = list(weights.KEYWORD if options.embedder == "off" else weights.HYBRID)
+    names = list(weights.CHAT_KEYWORD if options.embedder == "off" else weights.CHAT)
     print("two-fold recall@10:", two_fold(cases, names))
     for name in names if options.ablate else ():
         print(f"  without {name}:", two_fold(cases, [other for other in names if other != name]))

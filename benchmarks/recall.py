@@ -31,7 +31,9 @@ def measure(path: Path, embedder: str, cold: bool) -> dict[str, float]:
             for question in chat.questions:
                 hits = ask(question.text)
                 outcomes["own question"].append(bool(hits))
-                outcomes["true evidence"].append(any(hit.ref in question.evidence for hit in hits))
+                outcomes["true evidence"].append(
+                    any(book.get(part.id).ref in question.evidence for hit in hits for part in hit.snippets)
+                )
             for kind, texts in prompts.items():
                 outcomes[kind] += map(bool, map(ask, texts))
     return {kind: round(fmean(values), 3) for kind, values in outcomes.items()}

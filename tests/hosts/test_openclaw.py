@@ -7,12 +7,8 @@ import apsw
 import pytest
 
 from lorebook import Lorebook, Refused
-from lorebook.app.agents.hook_session import HookSession
 from lorebook.base.errors import InvalidInput
-from lorebook.base.home import Home
-from lorebook.core import Core
-from lorebook.hosts.activity import tool_findings
-from lorebook.hosts.openclaw import history, hook
+from lorebook.hosts.openclaw import history
 from lorebook.store.database import foreign_database
 
 from support.environment import SAMPLES
@@ -65,25 +61,6 @@ class Chat:
     def tool(self, name, **params):
         payload = {"tool": f"lorebook_{name}", "params": params, "run": {"ctx": self.ctx} | self.run}
         return json.loads(self.cli("claw", "tool", input=json.dumps(payload)).stdout)["text"]
-
-
-def test_a_file_is_spoken_of_once_until_the_chat_starts_afresh_and_never_to_another_chat(book, tmp_path):
-    book.remember("The rows of data/totals.csv stay in the printer's order")
-
-    def session(name, **chat):
-        ctx = sample(f"agent_end.{name}")["ctx"] | {"workspaceDir": str(tmp_path)}
-        call = {"toolName": "read", "args": {"path": "data/totals.csv"}}
-        event = hook.read({"hook": "tool_result", "event": call, "ctx": ctx}, {})
-        caller = {"host": "openclaw", "folder": "", "transcript": "", "session": event.session, "environ": {}}
-        return HookSession(Core(Home()), **caller, chat=event.chat | chat), tool_findings.files_read(event.tool)
-
-    def told(name, **chat):
-        caller, files = session(name, **chat)
-        caller.brief()
-        return "printer" in caller.recall_after_tool([], files)
-
-    book.configure("owners", f"telegram:{sample('agent_end.dm')['ctx']['senderId']}")
-    assert [told("group"), told("dm"), told("dm"), told("dm", is_fresh=True)] == [False, True, False, True]
 
 
 def test_a_chat_is_captured_although_the_gateways_folder_is_excluded(cli, book):

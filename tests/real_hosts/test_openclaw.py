@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from machine import FAILING_COMMAND, FAILURE_AND_FIX, FILE_WARNING, FIX, FIXED_COMMAND, HOSTS_BIN, PERSONA
+from machine import FAILING_COMMAND, FAILURE_AND_FIX, FIXED_COMMAND, HOSTS_BIN, PERSONA
 from mock_model import REPLY, Call
 from mock_telegram import MockTelegram
 
@@ -93,30 +93,6 @@ def test_one_agent_gets_the_persona_and_the_memory_and_uninstall_takes_all_of_it
     machine.lorebook("uninstall", "openclaw")
     assert "lorebook" not in file.read_text()
     assert [*file.parent.glob("extensions/lorebook"), *file.parent.glob("workspace*/skills/lorebook")] == []
-
-
-def test_a_fix_and_a_warning_follow_a_tools_result_and_are_not_captured_back(machine, settings):
-    machine.write(".openclaw/openclaw.json", json.dumps(settings))
-    machine.write(".openclaw/workspace/totals.py", "rows = []\n")
-    machine.lorebook("install", "openclaw", "--persona", "ada")
-    fail, read = Call("exec", {"command": FAILING_COMMAND}), Call("read", {"path": "totals.py"})
-
-    def say(text, *steps):
-        for step in steps:
-            machine.model.on(text, step)
-        machine.run("openclaw", "agent", "--local", "--agent", "main", "-m", text, "--json")
-        return json.dumps([one for one in json.loads(machine.model.requests[-1])["messages"] if one["role"] == "tool"])
-
-    say(FILE_WARNING, fail, Call("exec", {"command": FIXED_COMMAND}), FIX)
-    stored(machine, 2)
-    machine.lorebook("index")
-    # On a busy machine a hook can miss its deadline, and the next call then gets the text.
-    results = say("Go on.", fail, fail, read, read)
-
-    assert (results.count("header row"), results.count("printer relies")) == (1, 1)
-    assert "rows = []" in results
-    assert [text for _, text in stored(machine, 4)] == [FILE_WARNING, FIX, "Go on.", REPLY]
-    assert set(machine.commands()) == set(FAILURE_AND_FIX)
 
 
 @contextmanager

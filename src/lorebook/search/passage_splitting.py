@@ -12,7 +12,7 @@ LENGTH = 800
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n", r"[.!?]\s+|[。！？]", r"\s+")))
 _SHORTEST_GROUP = 160
 _SHORTEST_PARAGRAPH = 60
-_SENTENCE_END = re.compile(r"\n(?:[^\S\n]*+\n)*+|(?<=[^\s\d.][.!?])(?<!\.\w\.) ++(?![a-z\n])|(?<=[。！？])")
+_SENTENCE_END = re.compile(r"\n(?>(?:[^\S\n]*+\n)*)|(?<=[^\s\d.][.!?])(?<!\.\w\.) ++(?![a-z\n])|(?<=[。！？])")
 _INTRODUCTION = re.compile(r"(?:^|\n)(?:#+ .*|\*\*.*\*\*)\Z|:\**\Z")
 
 

@@ -10,9 +10,9 @@ _SHORT_PASTE = 4
 _DETAILS = (
     r"\b[a-z]{2,10}://[^\s'\"]++",  # Addresses.
     r"\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d[\d.,]*+Z?",  # When it was logged.
-    r"(?<![\w./\\:-])(?:~|[A-Za-z]:)?(?:[/\\][^\s/\\:'\"]++)+(?=[/\\])",  # The folders of an absolute path.
-    r"(?<=[\w\]])(?::\d++)++\b|(?<=\w)\(\d++,\d++\)|(?<=\b[Ll]ine )\d++|(?<=goroutine )\d++",  # Lines and ports.
-    r"\b(?:\d++(?:\.\d++)?(?:[nµum]?s|m|h))++\b",  # Durations.
+    r"(?<![\w./\\:-])(?:~|[A-Za-z]:)?(?:[/\\][^\s/\\:'\"]++){1,40}(?=[/\\])",  # The folders of an absolute path.
+    r"(?<=[\w\]])(?::\d++){1,3}\b|(?<=\w)\(\d++,\d++\)|(?<=\b[Ll]ine )\d++|(?<=goroutine )\d++",  # Lines and ports.
+    r"\b(?:\d++(?:\.\d++)?(?:[nµum]?s|m|h)){1,3}\b",  # Durations.
     r"\b0x[0-9a-fA-F]++\b|\b(?=[a-f]*+\d)(?:[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}|[0-9a-f]{7,64})\b",  # Hashes and ids.
 )
 

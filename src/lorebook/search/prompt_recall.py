@@ -40,18 +40,27 @@ _COLD_THRESHOLD = 1.18
 
 
 def recall(
-    index: Index, config: Config, view: View, prompt: str, session: str, shown: Container[str] = (), cold: bool = False
+    index: Index,
+    config: Config,
+    view: View,
+    prompt: str,
+    session: str,
+    shown: Container[str] = (),
+    *,
+    cold: bool = False,
+    is_chat: bool = False,
 ) -> list[Hit]:
     """Return the few turns from other sessions that are relevant to a prompt and were not yet shown. Often none are.
 
-    A `cold` process has no time to load the model, or even numpy, and uses keywords alone.
+    A `cold` process has no time to load the model, or even numpy, and uses keywords alone. In a chat, any remark
+    may be helped by memory, as a question is.
     """
     scope = index.recall_scope(view, session)
     query = Query(prompt, index.passages.speakers(scope.shelves))
     if not _has_a_topic(query):
         return []
-    is_under_way = Reader(index.passages.database, view).has_reply(session)
-    judge = _Judge(query, Overlap(index, query.terms), _COLD_THRESHOLD if cold else 1.0, is_under_way=is_under_way)
+    wants_answer = is_chat or _wants_answer(query, Reader(index.passages.database, view).has_reply(session))
+    judge = _Judge(query, Overlap(index, query.terms), _COLD_THRESHOLD if cold else 1.0, wants_answer=wants_answer)
     # The session's own turns are ranked too, to see what the agent knows already.
     everywhere = replace(scope, without_session=None)
     if cold:
@@ -71,15 +80,9 @@ def recall(
 class _Judge:
     """What would help with a prompt. A question wants its answer, but a request for work is helped by little."""
 
-    def __init__(self, query: Query, overlap: Overlap, threshold: float, *, is_under_way: bool) -> None:
-        self._query, self.overlap = query, overlap
+    def __init__(self, query: Query, overlap: Overlap, threshold: float, *, wants_answer: bool) -> None:
+        self._query, self.overlap, self._wants_answer = query, overlap, wants_answer
         self._threshold = threshold * (_FOR_AN_ERROR if query.is_error else 1)
-        text = query.text
-        is_asked = bool(re.search("[?？؟]", text) or OPENS_A_QUESTION.match(text)) and not ASKS_FOR_WORK.search(text)
-        self._is_about_the_past = is_asked and query.is_about_the_past
-        # "But would that work?" is about what was just said, and its words say little.
-        follows_on = is_under_way and bool(FOLLOWS_ON.search(text))
-        self._wants_answer = self._is_about_the_past or query.is_error or (is_asked and not follows_on)
 
     def relevance(self, turn: FoundTurn) -> float:
         if self._wants_answer or turn.best.field == Field.TEXT:
@@ -94,7 +97,7 @@ class _Judge:
     def may_be_news(self, turn: FoundTurn, own: Sequence[FoundTurn]) -> bool:
         if not self._wants_answer and self._repeats_prompt(turn):
             return False
-        if turn.best.field == Field.TEXT or self._is_about_the_past:
+        if turn.best.field == Field.TEXT or (self._wants_answer and self._query.is_about_the_past):
             return True
         # The prompt itself may have been stored already, but it has no reply yet.
         return not any(other.within(*REPLY) and other.score > turn.score - _OWN_LEAD for other in own)
@@ -120,6 +123,15 @@ class _Judge:
     def _repeats_prompt(self, turn: FoundTurn) -> bool:
         is_prompt = turn.best.kind == "message" and turn.best.role == "user"
         return is_prompt and turn.terms[turn.best.id] - STOP_TERMS <= set(self._query.terms)
+
+
+def _wants_answer(query: Query, is_under_way: bool) -> bool:
+    """Whether a prompt is a question that stands by itself, or an error."""
+    text = query.text
+    is_asked = bool(re.search("[?？؟]", text) or OPENS_A_QUESTION.match(text)) and not ASKS_FOR_WORK.search(text)
+    # "But would that work?" is about what was just said, and its words say little.
+    follows_on = is_under_way and not query.is_about_the_past and FOLLOWS_ON.search(text)
+    return query.is_error or (is_asked and not follows_on)
 
 
 def _has_a_topic(query: Query) -> bool:

@@ -1,4 +1,4 @@
-"""The weight of each signal in `signals.py` and `snippets.py`. `benchmarks/fit.py` refits them.
+"""The weight of each signal in `signals.py` and `snippets.py`. `benchmarks/fit*.py` refit them.
 
 Chat is many short messages, each of which leans on its neighbours. An agent's turn is long, and has fields. So each
 has its own weights, with the model and with keywords alone.

@@ -193,6 +193,7 @@ class Reader:
 
     def has_reply(self, session: str) -> bool:
         return bool(self._select("session = ? AND +kind = 'message' AND role = 'assistant' LIMIT 1", session))
+
     def edits_after(self, message: Item, path: str, most: int) -> int:
         """How many later turns of its domain changed a file, up to `most`. Only the latest messages are looked at."""
         count: int = self._database.value(

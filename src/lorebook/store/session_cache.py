@@ -44,10 +44,6 @@ def record_shown(store: Store, session: str, items: Iterable[str]) -> None:
         store.database.run_many("REPLACE INTO shown VALUES (?, ?, ?)", [(session, item, times.now()) for item in items])
 
 
-def clear_shown(store: Store, session: str) -> None:
-    store.database.run("DELETE FROM shown WHERE session = ?", session)
-
-
 def record_end(store: Store, session: str, time: int) -> None:
     """The session was closed or compacted, so what it has said until then can be distilled."""
     # What was recalled for it may be gone from its context too.

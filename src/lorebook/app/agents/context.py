@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from lorebook.base.errors import InvalidInput
 from lorebook.base.values.citations import Citation, Findings, note_on, quote_lines
-from lorebook.base.values.formatting import cite, fence
+from lorebook.base.values.formatting import cite_hit, fence
 from lorebook.base.values.search import Hit
 
 _MIN_BUDGET = 500
@@ -41,8 +41,8 @@ def pack(
     entries = entries if citations or has_strong_memory else []
     groups = (
         {citation.id: quote_lines(citation, note_on(citation)) for citation in citations},
-        {hit.id: cite(hit, 600) for hit in entries},
-        {hit.id: cite(hit, 400) for hit in messages},
+        {hit.id: cite_hit(hit) for hit in entries},
+        {hit.id: cite_hit(hit) for hit in messages},
     )
     kept: set[str] = set()
     # Code has the first claim on the budget, but it runs to many lines, and memory would be lost below it.

@@ -59,8 +59,6 @@ class HookSession:
             return ""
         if self._chat:
             core.personas.ensure(view.persona)
-            if self._chat.is_fresh:
-                session_cache.clear_shown(core.store, self._chat_tools)
         core.ingest_pending(view.persona, defer_large=True)
         core.check_anchors(view)
         composed = self._briefing(view)
@@ -84,7 +82,7 @@ class HookSession:
         if self._chat:
             # A chat keeps nothing that it was told, and its session may be years old and compacted many times. So
             # hits may come from that session too, and are not marked as shown.
-            hits = prompt_recall.recall(core.index, self._config, view, prompt, "", shown, cold=cold)
+            hits = prompt_recall.recall(core.index, self._config, view, prompt, "", shown, cold=cold, is_chat=True)
             return self._render(view, hits)
         core.check_anchors(view)
         hits = prompt_recall.recall(core.index, self._config, view, prompt, self._session, shown, cold=cold)
@@ -110,19 +108,9 @@ class HookSession:
         persona = self._named_persona or session_cache.persona_of(self._core.store, self._session)
         if (view := self._view(persona)) is None:
             return ""
-        if self._chat:
-            # A chat's session may be years old, so what it said itself may come back too.
-            recall = tool_recall.ToolRecall(self._core, view, "", self._chat_tools, deadline)
-        else:
-            agent = f"{self._session}/{subagent}" if subagent else self._session
-            recall = tool_recall.ToolRecall(self._core, view, self._session, agent, deadline)
-        folder = self._chat.workspace if self._chat else config.folder
-        return (recall.after_failure(errors) if errors else "") or recall.after_read(files, folder)
-
-    @property
-    def _chat_tools(self) -> str:
-        """The name under which a chat's recall after tools is recorded. Its own record ends at each briefing."""
-        return f"{self._session}/tools"
+        agent = f"{self._session}/{subagent}" if subagent else self._session
+        recall = tool_recall.ToolRecall(self._core, view, self._session, agent, deadline)
+        return (recall.after_failure(errors) if errors else "") or recall.after_read(files, config.folder)
 
     def _view(self, persona: str | None = None) -> View | None:
         """A chat has its agent's persona, and may have no view at all."""

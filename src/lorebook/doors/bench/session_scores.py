@@ -3,17 +3,16 @@
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 
 from lorebook.app.agents import search_text
 from lorebook.app.agents.hook_session import HookSession
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import Unavailable
 from lorebook.base.progress import Progress, silent
-from lorebook.base.values.formatting import cite_hit
 from lorebook.base.values.search import Hit, SearchResult
 from lorebook.doors.bench.sessions import Corpus, LabelledTurn, Question, home_of, lies_in
 from lorebook.hosts.activity.output import error_lines
-from lorebook.search import failure_recall
 
 _FIRST_HITS = 5
 _READ_CHARACTERS = 5_000
@@ -53,13 +52,18 @@ class SessionsReport:
 
 
 def score(corpus: Corpus, settings: Mapping[str, object], progress: Progress = silent) -> SessionsReport:
-    marked: list[tuple[Question, Marks]] = []
     with home_of(corpus, settings, progress) as book:
-        for number, question in enumerate(corpus.questions):
-            progress("Asking", number, len(corpus.questions))
-            marked.append((question, _search_marks(book, question) | _hook_marks(book, question, f"bench-{number}")))
-        mode = _search(book, corpus.questions[0], 1).mode
-        sessions, embedder = len(book.sessions(limit=0)), book.config.embedder
+        return score_in(book, corpus, progress)
+
+
+def score_in(book: Lorebook, corpus: Corpus, progress: Progress = silent) -> SessionsReport:
+    """Ask the questions in a home that holds the corpus. A hook repeats nothing, so ask only once in each home."""
+    marked: list[tuple[Question, Marks]] = []
+    for number, question in enumerate(corpus.questions):
+        progress("Asking", number, len(corpus.questions))
+        marked.append((question, _search_marks(book, question) | _hook_marks(book, question, f"bench-{number}")))
+    mode = _search(book, corpus.questions[0], 1).mode
+    sessions, embedder = len(book.sessions(limit=0)), book.config.embedder
     answerable = _shares([marks for question, marks in marked if question.evidence])
     kinds = {
         kind: _shares([marks for question, marks in marked if question.kind == kind])
@@ -83,12 +87,11 @@ def _search_marks(book: Lorebook, question: Question) -> Marks:
 
 def _hook_marks(book: Lorebook, question: Question, session: str) -> Marks:
     """A hook says nothing twice in a session, so each question needs a `session` of its own."""
-    caller = HookSession(book._core(), host="claude", folder=book._folder, transcript="", session=session, environ={})
-    told = {"prompt": caller.recall(question.question)}
+    caller = partial(HookSession, book._core(), host="claude", folder=book._folder, transcript="", environ={})
+    told = {"prompt": caller(session=session).recall(question.question)}
     if question.kind == "failure" or not question.evidence:
         errors = error_lines("make", question.question, has_failed=True)
-        hits = failure_recall.recall(book._core().index, book.view, errors, session, ())
-        told["failure"] = "\n".join(map(cite_hit, hits))
+        told["failure"] = caller(session=f"{session}-failure").recall_after_tool(errors, ())
     marks = {f"{hook}_speaks": bool(text) for hook, text in told.items()}
     return marks | {hook: question.is_answered_by(text) for hook, text in told.items() if question.evidence}
 

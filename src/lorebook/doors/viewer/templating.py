@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lorebook import hosts
 from lorebook.base.values.citations import note_on
-from lorebook.base.values.formatting import clip, counted
+from lorebook.base.values.formatting import clip, counted, hit_snippets, shorten
 from lorebook.doors.viewer import markup
 
 TEMPLATES = Environment(
@@ -31,6 +31,8 @@ TEMPLATES.filters |= {
     "words": lambda name: name.replace("_", " "),
     "place": lambda domain: domain.removeprefix("project:"),
     "clip": clip,
+    "shorten": shorten,
+    "snippets": hit_snippets,
     "note": note_on,
     "markdown": markup.markdown,
     "highlight": markup.highlighted,

@@ -4,7 +4,7 @@ import json
 import re
 import time
 
-from lorebook.hosts.hook_event import HookEvent, ToolResult, text_of
+from lorebook.hosts.hook_event import HookEvent, text_of
 from lorebook.hosts.openclaw import messages
 
 TYPE_CHECKING = False
@@ -45,7 +45,7 @@ class _Event(HookEvent):
         return [vars(action) | ({} if capture == "full" else {"error": ""}) for action in actions.values()]
 
     def answer(self, briefing: str, recall: str) -> str:
-        parts = {"appendSystemContext": briefing, "afterResult" if self.tool else "prependContext": recall}
+        parts = {"appendSystemContext": briefing, "prependContext": recall}
         return json.dumps({name: with_prefix(text) for name, text in parts.items() if text})
 
 
@@ -57,20 +57,9 @@ def read(payload: "Fields", environ: "Mapping[str, str]") -> HookEvent:
         event.brief = True
         event.query = messages.unwrapped(text_of(details, "currentUserMessage") or details["prompt"])[0]
         event.chat = chat | {"workspace": ctx.get("workspaceDir") or "", "is_fresh": not details.get("messages")}
-    elif name == "tool_result" and (chat := chat_of(run)):
-        workspace = run["ctx"].get("workspaceDir") or ""
-        event.chat, event.tool = chat | {"workspace": workspace}, _tool_result(details, details.get("cwd") or workspace)
     elif name == "agent_end":
         _add_last_turn(event, details, ctx, run)
     return event
-
-
-def _tool_result(call: "Fields", folder: str) -> ToolResult | None:
-    arguments, is_error = call.get("args") or {}, bool(call.get("isError"))
-    if call["toolName"] == "read":
-        return None if is_error else ToolResult(folder, file=text_of(arguments, "path"))
-    output, exit = messages.printed_by(call["result"])
-    return ToolResult(folder, command=text_of(arguments, "command"), output=output, has_failed=bool(exit))
 
 
 def _add_last_turn(event: _Event, details: "Fields", ctx: "Fields", run: "dict[str, Any]") -> None:

@@ -24,7 +24,6 @@ _FROM_THE_HOST = (
     "[cron:",
 )
 _SILENT = ("NO_REPLY", "HEARTBEAT_OK", "ANNOUNCE_SKIP", "REPLY_SKIP")
-_EXIT_NOTE = r"\s*\(?(?:Command|Process) exited with code (-?\d+)[).]?\Z"
 _FAILED = ("error", "aborted")
 # Older versions store these before the user's words: other plugins' tagged context, then facts about the chat.
 # A plain <context> is what people write themselves.
@@ -36,16 +35,6 @@ def text_of(message: "Fields") -> str:
     content = message.get("content") or ""
     blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
     return "\n".join(block["text"] for block in blocks if block.get("type") == "text").strip()
-
-
-def printed_by(result: "Fields") -> "tuple[str, int | None]":
-    """A command's own output, without the host's note on how it ended or our recall after that, and its exit code."""
-    details = result.get("details") or {}
-    printed = without_spans(details.get("error") or text_of(result), markers.RECALL_START, markers.RECALL_END).rstrip()
-    exit = details.get("exitCode")
-    if note := re.compile(_EXIT_NOTE).search(printed, max(0, len(printed) - 50)):
-        return printed[: note.start()], int(note[1]) if exit is None else exit
-    return printed, exit
 
 
 def calls_in(message: "Fields") -> "list[Fields]":

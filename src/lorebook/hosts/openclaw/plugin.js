@@ -62,18 +62,6 @@ function bothEnds(text, most) {
   return `${text.slice(0, head + 1)}[cut]${tail < 0 ? "" : text.slice(tail)}`;
 }
 
-// If this throws, OpenClaw withholds the tool's result from the model.
-async function withRecall({ toolName, args, cwd, isError, result }, ctx) {
-  try {
-    const run = runOf(ctx.sessionKey);
-    if (!run || !agents.includes(run.ctx.agentId) || !["exec", "read"].includes(toolName)) return;
-    const ended = { content: result.content, details: { exitCode: result.details?.exitCode } };
-    const event = { toolName, args, cwd, isError, result: toolName === "exec" ? ended : undefined };
-    const text = (await hook("tool_result", event, run.ctx, run))?.afterResult;
-    if (text) return { result: { ...result, content: [...result.content, { type: "text", text }] } };
-  } catch {}
-}
-
 export default {
   id: "lorebook",
   name: "Lorebook",
@@ -96,8 +84,6 @@ export default {
         await hook("agent_end", { ...event, messages: bounded(messages) }, ctx, run);
       }
     });
-    // `after_tool_call` can only watch. Older versions have no middleware.
-    api.registerAgentToolResultMiddleware?.(withRecall, { runtimes: ["openclaw"], matcher: ["exec", "read"] });
 
     for (const tool of tools) {
       const bound = (ctx) => ({

@@ -172,7 +172,7 @@ def _plugin(home: Home, agents: list[str], tools: Sequence[Mapping[str, Any]]) -
             "id": _ID,
             "name": "Lorebook",
             "activation": {"onStartup": True, "onCommands": [_ID]},
-            "contracts": {"tools": [tool["name"] for tool in tools], "agentToolResultMiddleware": ["openclaw"]},
+            "contracts": {"tools": [tool["name"] for tool in tools]},
             "cliCommands": [{"name": _ID, "description": "Run a Lorebook command", "hasSubcommands": True}],
             "configSchema": {"type": "object", "additionalProperties": False, "properties": {}},
         },

@@ -1,5 +1,6 @@
 """The commands and edits in a run's messages, which have one shape in a hook and in the store."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from lorebook.hosts.openclaw import messages
 
 Fields = Mapping[str, Any]
 
+_EXIT_NOTE = re.compile(r"\s*\(?(?:Command|Process) exited with code (-?\d+)[).]?\Z")
 _NOT_ENDED = ("running", "approval-pending")
 
 
@@ -77,7 +79,10 @@ class ToolCalls:
                 self._left_out["result of another tool"] += 1
 
     def _add_command(self, call: _Call) -> None:
-        (printed, exit), status = messages.printed_by(call.result), call.status
+        printed = call.details.get("error") or messages.text_of(call.result)
+        exit, status = call.details.get("exitCode"), call.status
+        if note := _EXIT_NOTE.search(printed, max(0, len(printed) - 50)):
+            printed, exit = printed[: note.start()], int(note[1]) if exit is None else exit
         if exit:
             # OpenClaw calls a command completed whatever its exit code.
             status = "failed"
