@@ -1,4 +1,4 @@
-"""Refit the ranking's weights for chat, and score them two-fold by chat, so that no question meets weights fitted on it.
+"""Refit the weights for chat, and score them two-fold by chat, so that no question meets weights fitted on it.
 
 python benchmarks/fit.py locomo10.json beam-100k.tar.gz --shares 0.7 0.3 [--embedder off]
 """

@@ -16,7 +16,7 @@ from lorebook.store.log.events import Draft
 from lorebook.store.state.rows import UNDONE, Link
 from lorebook.store.store import Store
 
-_NEWS = ("text", "status", "exit", "error", "reply_offset")
+_NEWS = ("text", "status", "exit", "error")
 _MOST_SOURCES = 200
 
 
@@ -89,6 +89,8 @@ def _inherited_task(store: Store, host: str, so_far: Sequence[str], update: Acti
 
 def _is_news(new: Any, old: dict[str, Any]) -> bool:
     is_changed = any(new.get(name) != old.get(name) for name in _NEWS)
+    # An export has no offsets, and does not take them away.
+    is_changed |= new.get("reply_offset") not in (None, old.get("reply_offset"))
     return is_changed and old["state"] == "active" and progress(new) >= progress(old)
 
 

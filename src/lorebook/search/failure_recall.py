@@ -72,10 +72,9 @@ class _Failure:
         if turn.best.field == Field.PROMPT:
             return [piece for piece in said if piece.passage.field == Field.CONCLUSION or piece.signals["explains"]]
         own = [fix for fix in fixes(turn, self.words) if self._is_in(fix.error)]
-        if not own or not _went_on(turn, own):
+        if not (own and (last := own[-1]).went_on):
             return []
-        last = max(own, key=lambda fix: fix.error.time)
-        commands = [piece for piece in every if last.remedy and piece.passage in (last.failed, last.remedy)]
+        commands = [piece for piece in every if last.remedies and piece.passage in (last.failed, *last.remedies)]
         return [*commands, *(piece for piece in said if self._is_about(piece, own, has_remedy=bool(commands)))]
 
     def _is_in(self, passage: Passage) -> bool:
@@ -95,13 +94,6 @@ class _Failure:
             return True
         # Once another command has worked, the agent goes on with its task.
         return not has_remedy and bool(piece.signals["explains"] and piece.signals["after_error"])
-
-
-def _went_on(turn: FoundTurn, own: Sequence[Fix]) -> bool:
-    """Whether the error's last occurrence was followed by an attempt without it, or by any command that worked."""
-    last = max(own, key=lambda fix: fix.error.time)
-    later = (action for action in turn.within(Field.ACTION) if action.time > last.error.time)
-    return bool(last.past) or any(action.status == "ok" for action in later)
 
 
 def _only(found: Sequence[Piece]) -> Callable[[FoundTurn, Piece], bool]:

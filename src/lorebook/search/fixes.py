@@ -1,6 +1,7 @@
 """What an agent said and ran between an error and getting past it."""
 
 import re
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from lorebook.search.overlap import Overlap
 _LIKE_THE_QUERY = 0.4
 _SAME_PURPOSE = 0.45
 """The share of their words that two commands have in common, if they are attempts at one thing."""
+_MOST_REMEDIES = 2
 _FADES_IN = 1_000
 """Characters after an error."""
 
@@ -22,10 +24,12 @@ class Fix(NamedTuple):
 
     error: Passage
     likeness: float
-    failed: Passage | None
+    failed: Passage
+    went_on: bool
+    """Whether any later command got past it, or at least worked."""
     past: Passage | None
-    remedy: Passage | None
-    """That attempt, if it came next, ran something new and worked. Otherwise it was an edit that helped."""
+    remedies: tuple[Passage, ...]
+    """The few commands that made it work: that attempt if it ran something new, or else those before it."""
 
     def is_meanwhile(self, offset: int) -> bool:
         """Whether the words at a place in the reply were said soon after the error, and before getting past it."""
@@ -40,26 +44,30 @@ class Fix(NamedTuple):
 
 
 def fixes(turn: FoundTurn, overlap: Overlap) -> list[Fix]:
-    """One for each of a turn's errors that is like the query."""
-    likeness = {error: overlap.share(turn.terms[error.id]) for error in turn.within(Field.ERROR)}
+    """One for each of a turn's errors that is like the query, in order."""
+    actions = sorted(turn.within(Field.ACTION, Field.ERROR), key=attrgetter("time", "id"))
+    likeness = {error: overlap.share(turn.terms[error.id]) for error in actions if error.field == Field.ERROR}
     errors = [error for error, share in likeness.items() if share >= _LIKE_THE_QUERY]
-    commands = {action.item: action for action in turn.within(Field.ACTION)[::-1] if action.type == "command"}
-    found = []
+    commands = [action for action in actions if action.type == "command" and action.start == 0]
+    places, found = {command.item: place for place, command in enumerate(commands)}, []
     for error in errors:
-        failed = commands.get(error.item)
+        failed, *later = commands[places[error.item] :] if error.item in places else [error]
         # A run that fails in another way has got past this error too.
         repeats = {other.item for other in errors if likeness[other] >= 0.9 * likeness[error]}
-        later = [
-            command
-            for command in commands.values()
-            if command.time > error.time and command.item not in repeats and command.status in ("ok", "failed")
-        ]
-        attempts = (command for command in later if failed and _is_attempt(command, failed))
-        past = min(attempts, key=attrgetter("time"), default=None)
-        is_next = past and not any(error.time < command.time < past.time for command in commands.values())
-        is_remedy = past and failed and is_next and past.status == "ok" and _steps(past) - _steps(failed)
-        found.append(Fix(error, likeness[error], failed, past, past if is_remedy else None))
+        ended = (command for command in later if command.item not in repeats and command.status in ("ok", "failed"))
+        past = next((command for command in ended if _is_attempt(command, failed)), None)
+        remedies = _remedies(failed, later[: later.index(past)], past) if past else ()
+        went_on = bool(past) or any(command.status == "ok" for command in later)
+        found.append(Fix(error, likeness[error], failed, went_on, past, remedies))
     return found
+
+
+def _remedies(failed: Passage, between: Sequence[Passage], past: Passage) -> tuple[Passage, ...]:
+    if past.status != "ok" or len(between) > _MOST_REMEDIES:
+        return ()
+    if not _steps(past) - _steps(failed):
+        return tuple(command for command in between if command.status == "ok")
+    return () if between else (past,)
 
 
 def _is_attempt(command: Passage, failed: Passage) -> bool:

@@ -48,7 +48,7 @@ def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
             "passage_words": overlap.share(turn.terms[passage.id]),
             "meaning": turn.cosines.get(passage.id, 0.0),
             field.name.lower(): 1.0,
-            "remedy": max((fix.likeness for fix in errors if fix.remedy is passage), default=0.0),
+            "remedy": max((fix.likeness for fix in errors if passage in fix.remedies), default=0.0),
             "wanted_command": float(field == Field.ACTION and query.asks_for_command),
         }
         for start, text in _split(passage):

@@ -31,25 +31,25 @@ CHAT_KEYWORD = {
 }
 
 TURNS = {
-    "words": 3.0,
-    "turn_words": 3.0,
-    "file_words": 1.4,
-    "command_words": 1.0,
-    "session": 1.0,
-    "pairs": 1.5,
-    "later": 3.0,
-    "turn_meaning": 5.0,
-    "mean_meaning": 2.0,
+    "words": 3.23,
+    "turn_words": 2.56,
+    "file_words": 1.68,
+    "command_words": 1.04,
+    "session": 0.94,
+    "pairs": 1.26,
+    "later": 2.55,
+    "turn_meaning": 5.17,
+    "mean_meaning": 2.9,
 }
 
 TURNS_KEYWORD = {
-    "words": 3.0,
-    "turn_words": 3.0,
-    "file_words": 1.4,
-    "command_words": 1.0,
-    "session": 1.0,
-    "pairs": 1.5,
-    "later": 3.0,
+    "words": 4.57,
+    "turn_words": 3.62,
+    "file_words": 2.17,
+    "command_words": 1.18,
+    "session": 1.13,
+    "pairs": 1.19,
+    "later": 2.09,
 }
 
 DETAILS = 1.0
@@ -62,18 +62,18 @@ RERANKED = 0.2
 """For the cross-encoder's logit, in a deep search."""
 
 SNIPPET = {
-    "words": 1.57,
-    "passage_words": 0.42,
-    "meaning": 2.03,
-    "opening": 2.05,
-    "after_error": 4.59,
-    "explains": 0.92,
-    "substance": 0.75,
-    "wanted_command": 2.57,
-    "prompt": -0.71,
-    "action": 0.37,
-    "error": -0.93,
-    "files": -0.62,
+    "words": 1.63,
+    "passage_words": 0.51,
+    "meaning": 3.08,
+    "opening": 2.7,
+    "after_error": 5.49,
+    "explains": 0.8,
+    "substance": 0.84,
+    "wanted_command": 2.96,
+    "prompt": -1.13,
+    "action": 0.3,
+    "error": -1.49,
+    "files": -0.83,
 }
 
 REMEDY = 3.0
