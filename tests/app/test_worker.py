@@ -95,7 +95,7 @@ def test_a_killed_worker_is_replaced_and_nothing_is_lost(cli, home):
     os.kill(pid, signal.SIGKILL)
     eventually(lambda: is_gone(pid))
     cli.turn("second", "ok", turn="t2")
-    assert len(found(Lorebook.open(), "first second ok")) == 4
+    assert [item.text for item in Lorebook.open().timeline()] == ["first", "ok", "second", "ok"]
     assert eventually(lambda: running(home)) != pid
 
 

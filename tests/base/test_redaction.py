@@ -305,6 +305,6 @@ def test_no_path_into_the_home_writes_a_secret(cli, book, home, tmp_path):
     (book.personas.path("default") / "USER.md").write_text(text)
     assert "[redacted token]" in book.brief().text
     book.index()
-    assert len(book.search("redacted", all=True).hits) == 7
+    assert len(book.search("redacted", all=True).hits) == 5  # A prompt and its reply are one hit.
     for hidden in (secret, secret.lower(), "diagnos"):
         assert not files_holding(home, hidden)

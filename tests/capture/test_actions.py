@@ -100,7 +100,7 @@ def test_actions_are_chosen_by_words_status_type_and_session(worked, tmp_path):
 def test_a_search_finds_an_error_once_and_a_turn_shows_its_actions(cli, worked, tmp_path):
     worked.import_paths(transcript(tmp_path, session="s2"))
     (hit,) = worked.search("AssertionError", type="action").hits
-    assert (hit.kind, hit.text.splitlines()[0]) == ("action", COMMANDS[0])
+    assert (hit.kind, texts(hit.snippets)) == ("action", [COMMANDS[0], f"E {ERROR}\n1 failed"])
     for message in worked.timeline(session="s1"):
         assert texts(worked.get(message.id).actions) == COMMANDS
     shown = cli("get", "session:s1").stdout

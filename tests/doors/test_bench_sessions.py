@@ -14,9 +14,10 @@ from lorebook.doors.bench import bundled, session_scores, sessions
 
 KEYWORDS = {"embedder": "off"}
 FLOORS = {
-    "keyword": {"found": 0.81, "shown": 0.87, "prompt": 0.51, "failure": 0.6},
-    "hybrid": {"found": 0.87, "shown": 0.87, "prompt": 0.45, "failure": 0.6},
+    "keyword": {"found": 0.81, "shown": 0.87, "prompt": 0.51, "failure": 0.8},
+    "hybrid": {"found": 0.87, "shown": 0.87, "prompt": 0.45, "failure": 0.8},
 }
+MOST_OUTDATED = 0.25
 CEILINGS_FOR_ABSENT = {"prompt_speaks": 0.25, "failure_speaks": 0.125}
 
 
@@ -40,6 +41,7 @@ def test_the_bundled_sessions_hold_their_floors(request, cli, home, mode):
     answerable, absent = report["answerable"], report["kinds"]["absent"]
     assert report["mode"] == mode
     assert {name: answerable[name] for name, floor in FLOORS[mode].items() if answerable[name] < floor} == {}
+    assert answerable["outdated"] <= MOST_OUTDATED
     assert {name: absent[name] for name, ceiling in CEILINGS_FOR_ABSENT.items() if absent[name] > ceiling} == {}
 
 

@@ -72,10 +72,10 @@ def test_an_answer_is_found_by_the_words_of_its_question_but_a_look_up_wants_its
 
 
 def test_a_late_arrival_takes_its_place_among_its_neighbours(book):
-    rows = [row | {"time": 1_700_000_000 + row["id"]} for row in said("Which queue?", "NATS.", "a", "b", "c", "d")]
+    rows = [row | {"time": 1_700_000_000 + row["id"]} for row in said("Which queue?", "NATS.", "x", "b", "c", "d")]
     load(book, rows[:1], rows[2:])
     load(book, rows[1:2])
-    assert sorted(found(book, "which queue?")) == ["NATS.", "Which queue?", "a"]
+    assert sorted(found(book, "which queue?")) == ["NATS.", "Which queue?", "x"]
 
 
 def test_a_name_says_who_spoke(book):

@@ -44,7 +44,7 @@ def recall(prompt, session="now", **environ):
 @pytest.mark.parametrize("host", [host.name for host in hosts.every("wiring")])
 def test_each_hosts_prompt_hook_recalls(cli, warm, project, host):
     event, sessions = "BeforeAgent" if host == "gemini" else "UserPromptSubmit", iter(range(99))
-    line = f"- [{project.timeline(session='old')[0].id}] 2026-03-01 user: {FACT}"
+    line = f"- [{project.timeline(session='old')[0].id}] 2026-03-01 09:00 user: {FACT}"
     assert eventually(lambda: line in cli.hook(host, event, session=f"s{next(sessions)}", prompt=f"{PROMPT} " * 2))
 
 

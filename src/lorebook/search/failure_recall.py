@@ -25,7 +25,10 @@ _SAME_MESSAGE, _SAME_WITH_FILES = 0.8, 0.7
 """The shares of the error's words, by rarity, that an earlier one must have."""
 _TELLING = 2.0
 """The summed rarity below which an error's words could be anything's, so that only the very same lines count."""
+_UNMISTAKABLE = 4.0
+"""The summed rarity from which a message is the same error in any file."""
 _ON_THE_ERROR = 0.2
+_SHORT_CONCLUSION = 400
 _FEWEST_WORDS = 4
 
 
@@ -75,13 +78,15 @@ class _Failure:
         if not (own and (last := own[-1]).went_on):
             return []
         commands = [piece for piece in every if last.remedies and piece.passage in (last.failed, *last.remedies)]
-        return [*commands, *(piece for piece in said if self._is_about(piece, own, has_remedy=bool(commands)))]
+        about = [piece for piece in said if self._is_about(piece, own, has_remedy=bool(commands))]
+        return [*commands, *about] or _report_of_the_fix(said)
 
     def _is_in(self, passage: Passage) -> bool:
         terms = passage.terms.split()
         if self.words.whole < _TELLING:
             return self._lines <= _normalised(passage.text.splitlines())
-        return self._message.share(terms) >= _SAME_MESSAGE and self.words.share(terms) >= _SAME_WITH_FILES
+        is_same_place = self.words.share(terms) >= _SAME_WITH_FILES
+        return self._message.share(terms) >= _SAME_MESSAGE and (is_same_place or self._message.whole >= _UNMISTAKABLE)
 
     def _is_about(self, piece: Piece, own: Sequence[Fix], *, has_remedy: bool) -> bool:
         """A long turn is mostly about other things than the error that it met."""
@@ -94,6 +99,13 @@ class _Failure:
             return True
         # Once another command has worked, the agent goes on with its task.
         return not has_remedy and bool(piece.signals["explains"] and piece.signals["after_error"])
+
+
+def _report_of_the_fix(said: Sequence[Piece]) -> list[Piece]:
+    """Where an edit was made without a word, a short conclusion straight after it is all that tells of the fix."""
+    conclusion = [piece for piece in said if piece.passage.field == Field.CONCLUSION]
+    is_short = sum(len(piece.text) for piece in conclusion) <= _SHORT_CONCLUSION
+    return conclusion if is_short and any(piece.signals["after_error"] for piece in conclusion) else []
 
 
 def _only(found: Sequence[Piece]) -> Callable[[FoundTurn, Piece], bool]:

@@ -101,9 +101,17 @@ class Presenter:
             if cost <= min(room, _MOST_OF_A_TURN - sum(piece.size for piece in choice.shown)):
                 room -= cost if wanted else 0
                 self._show(choice, wanted, seen)
-        for choice in choices if not self.strict else ():
-            for piece in choice.pieces if not choice.shown else ():
-                self._show(choice, [] if choice.shown else self._to_add(choice, piece, seen), seen)
+        for choice in choices:
+            if not (self.strict or choice.shown):
+                self._show(choice, self._least(choice, seen), seen)
+
+    def _least(self, choice: _Choice, seen: set[str]) -> list[Piece]:
+        """What a turn shows beyond the budget. Words that were said twice are two hits, but a command is one."""
+        lead = choice.pieces[0]
+        if lead.passage.kind != "action":
+            return [lead, *snippets.answer_to(lead, choice.pieces)]
+        others = choice.pieces if self.query.is_question else [lead]
+        return next(filter(None, (self._to_add(choice, piece, seen) for piece in others)), [])
 
     def _offers(self, choice: _Choice) -> list[tuple[float, _Choice, Piece]]:
         """How likely each piece is to hold the answer, for each byte, as a logarithm. The first piece comes first."""
@@ -117,10 +125,8 @@ class Presenter:
         ]
 
     def _to_add(self, choice: _Choice, piece: Piece, seen: set[str]) -> list[Piece]:
-        """A piece, with its answer if it is the first that is shown of its turn. Nothing if it is shown already."""
-        # Agents run the same command many times. Two people who say the same thing are two hits.
-        is_repeat = piece.text in seen and (self.strict or piece.passage.field != Field.TEXT)
-        if is_repeat or piece in choice.shown:
+        """A piece, with its answer if it is the first that is shown of its turn. Nothing if it is a repeat."""
+        if piece.text in seen:
             return []
         return [piece] if choice.shown else [piece, *snippets.answer_to(piece, choice.pieces)]
 

@@ -36,7 +36,8 @@ def _stops(text: str, start: int, end: int, length: int, level: int = 0) -> Iter
     if end - start <= length:
         yield end
     elif level == len(_BREAKS):
-        yield from (*range(start + length, end, length), end)
+        # Small steps let a passage be filled, so that a word before such a run is not left on its own.
+        yield from (*range(start, end, max(1, length // 10))[1:], end)
     else:
         edges = [start, *(match.end() for match in _BREAKS[level].finditer(text, start, end)), end]
         for span in pairwise(edges):

@@ -20,6 +20,7 @@ from lorebook.search.query import ROUTINE_TERMS, Query
 
 _EMPTY_TERMS = STOP_TERMS | ROUTINE_TERMS
 _LARGEST_BYTES = 1_000
+_SHORT_COMMAND_BYTES = 200
 _LABEL_BYTES = 12
 _OVERHEAD_BYTES = 40
 """Each piece also costs the reader some attention, however short it is."""
@@ -54,7 +55,7 @@ def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
         for start, text in _split(passage):
             terms = set(analyse(text))
             words, substance = overlap.share(terms), len(terms - _EMPTY_TERMS)
-            if not words and (field == Field.FILES or not substance):
+            if not words and field != Field.ACTION and (field == Field.FILES or not substance):
                 continue  # Such as "yeah, go ahead".
             ordinals[field] += 1
             own = {
@@ -68,17 +69,18 @@ def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
     return found
 
 
-def worth(piece: Piece, fitted: Mapping[str, float] | None = None) -> float:
+def worth(piece: Piece) -> float:
     """The logarithm of how likely a piece is to hold the answer, for each byte that it takes."""
-    fitted = fitted or weights.SNIPPET
-    score = sum(fitted.get(name, 0) * value for name, value in piece.signals.items())
+    score = sum([weights.SNIPPET.get(name, 0) * value for name, value in piece.signals.items() if value])
     return score + weights.REMEDY * piece.signals["remedy"] - math.log(piece.size + _OVERHEAD_BYTES)
 
 
 def answer_to(piece: Piece, pieces: Sequence[Piece]) -> list[Piece]:
-    """For a prompt or a question, the first of some pieces that answers it, and for an error what was said of it."""
-    passage = piece.passage
+    """Of some pieces, the first that answers a prompt or a question. An error gets its command and what was said."""
+    passage, command = piece.passage, []
     if passage.field == Field.ERROR:
+        own = (other for other in pieces if (other.passage.item, other.passage.field) == (passage.item, Field.ACTION))
+        command = [other for other in own if other.size <= _SHORT_COMMAND_BYTES]
         answers = [other for other in pieces if other.signals["after_error"]]
         answers = [min(answers, key=lambda other: other.start)] if answers else []
     else:
@@ -87,7 +89,7 @@ def answer_to(piece: Piece, pieces: Sequence[Piece]) -> list[Piece]:
         ]
     if passage.field in (Field.PROMPT, Field.ERROR, Field.FILES):
         answers += [other for other in pieces if other.passage.field == Field.CONCLUSION]
-    return answers[:1]
+    return [*command, *answers[:1]]
 
 
 def joined(chosen: Sequence[Piece]) -> tuple[Snippet, ...]:

@@ -1,0 +1,68 @@
+"""What is recalled from agents' turns: after a command fails, and before a prompt."""
+
+import pytest
+
+from lorebook.base.values.formatting import cite_hit
+from lorebook.search import failure_recall, prompt_recall
+
+from support.sessions import edit, run, work
+
+ERROR = 'ERROR tests/{name}.py::test_{name} - psycopg.errors.DuplicateSchema: schema "gtfs_next" already exists'
+FAILS = run("pytest -n 4", ERROR.format(name="importer"), exit=1)
+PASSES = run("pytest -n 4", "143 passed in 8.77s")
+CAUSE = "The parallel workers share one database, so each needs a separate copy."
+
+
+def after_failure(book, *errors, session="now"):
+    return "\n".join(map(cite_hit, failure_recall.recall(book._core().index, book.view, errors, session)))
+
+
+def before_prompt(book, prompt, *, cold):
+    hits = prompt_recall.recall(book._core().index, book.config, book.view, prompt, "now", cold=cold)
+    return "\n".join(map(cite_hit, hits))
+
+
+@pytest.mark.parametrize("name", ["importer", "archive_sizes"])
+def test_what_was_said_between_an_error_and_its_end_is_recalled_in_any_test(book, name):
+    unrelated = "Next I will rename the logo files and update the footer."
+    work(book, ("Go on", FAILS, CAUSE, edit("conftest.py"), PASSES, unrelated, edit("footer.html"), "All done."))
+    said = after_failure(book, ERROR.format(name=name))
+    assert (CAUSE in said, unrelated in said) == (True, False)
+
+
+def test_the_command_that_made_it_work_is_recalled(book):
+    work(book, ("Go on", FAILS, run("dropdb scratch"), PASSES, "The footer has a new logo."))
+    said = after_failure(book, ERROR.format(name="importer"))
+    assert ("dropdb scratch" in said, "footer" in said) == (True, False)
+
+
+def test_a_short_conclusion_stands_in_for_a_fix_that_was_made_without_a_word(book):
+    work(book, ("Go on", FAILS, edit("conftest.py"), PASSES, "Each worker gets a database of its own."))
+    assert "a database of its own" in after_failure(book, ERROR.format(name="importer"))
+
+
+def test_an_error_that_was_never_fixed_brings_nothing(book):
+    work(book, ("Go on", FAILS, CAUSE, edit("conftest.py"), FAILS, "I could not fix it."))
+    assert after_failure(book, ERROR.format(name="importer")) == ""
+
+
+def test_another_error_or_the_sessions_own_brings_nothing(book):
+    work(book, ("Go on", FAILS, CAUSE, edit("conftest.py"), PASSES, "All done."), session="old")
+    assert after_failure(book, ERROR.format(name="importer"))
+    assert after_failure(book, ERROR.format(name="importer"), session="old") == ""
+    assert after_failure(book, "ERROR tests/importer.py::test_importer - KeyError: 'agency_id'") == ""
+
+
+def test_that_something_failed_is_not_the_same_error(book):
+    summary = 'error: script "lint" exited with code 1'
+    work(book, ("Go on", run("bun lint", summary, exit=1), CAUSE, edit("a.ts"), run("bun lint"), "All done."))
+    assert after_failure(book, summary) == ""
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_a_question_brings_the_conclusion_and_not_the_old_prompt(book, cold):
+    conclusion = "The harbour timetable now loads through COPY, because single inserts took eleven minutes."
+    work(book, ("Make the harbour timetable load faster, pretty please", edit("load.py"), conclusion))
+    said = before_prompt(book, "why does the harbour timetable load through COPY?", cold=cold)
+    assert (conclusion in said, "pretty please" in said) == (True, False)
+    assert before_prompt(book, "Make the harbour timetable load faster, pretty please", cold=cold) == ""
