@@ -101,7 +101,7 @@ def test_namesakes_in_other_folders_are_told_apart(talk, told):
 def test_many_later_edits_outdate_the_agents_words_but_not_the_users(talk, told):
     talk(order := "Never sort the routes in src/api/router.ts.", "Noted.")
     talk("Go on.", WARNING)
-    for _ in range(9):
+    for _ in range(4):
         talk("Go on.", "Done.", edits=["src/api/router.ts"])
     assert told("src/api/router.ts") == [WARNING, order]
     talk("Go on.", "Done.", edits=["src/api/router.ts"])

@@ -64,5 +64,6 @@ ASKS_FOR_WORK = re.compile(
 ABOUT_THE_PAST = re.compile(
     r"\b(?:did|didn't|was|were|had|ago|before|already|last time|remember|remind|used to)\b", re.IGNORECASE
 )
+ASKS_WHAT_WE_DID = re.compile(r"\b(?:did(?:n't)? (?:we|i|you)|last time|remember|remind)\b", re.IGNORECASE)
 FOLLOWS_ON = re.compile(r"^\W*(?:and|but|also|so|ok|yes|yeah|no)\b|\b(?:this|these|that|it)\b", re.IGNORECASE)
 TELLS_OF_THE_PRESENT = re.compile(r"\b(?:now|gone)\b", re.IGNORECASE)

@@ -35,24 +35,29 @@ _FEWEST_WORDS = 4
 def recall(index: Index, view: View, errors: Sequence[str], session: str, shown: Container[str] = ()) -> list[Hit]:
     """Return a turn of another session that met these error lines and got past them. Usually there is none."""
     scope = index.recall_scope(view, session)
-    # That something failed is the same for every failure.
-    failure = _Failure(index, [line for line in errors if kind_of(line) != "summary"])
+    failure = _Failure(index, errors)
     earlier = failure.occurrences(scope)[:_TURNS_READ]
     turns = [turn for error in earlier for turn in whole_turn(index.passages, error.id, scope)]
     # An error that has been answered in this session is not answered again from another turn.
     if any(passage.item in shown for turn in turns for passage in turn.passages):
         return []
-    for turn in turns:
-        if found := failure.telling_pieces(turn):
-            return recalled_hits(index, view, failure.query, failure.words, [turn], shown, _only(found))
-    return []
+    told = [(turn, found) for turn in turns if (found := failure.telling_pieces(turn))]
+    if not told:
+        return []
+    # Commands that made it work are surer than anything that was said.
+    turn, found = max(told, key=lambda pair: any(piece.passage.field == Field.ACTION for piece in pair[1]))
+    return recalled_hits(index, view, failure.query, failure.words, [turn], shown, _only(found))
 
 
 class _Failure:
     """The error at hand. `message` has its words without the names of files."""
 
-    def __init__(self, index: Index, lines: Sequence[str]) -> None:
+    def __init__(self, index: Index, errors: Sequence[str]) -> None:
+        # That something failed is the same for every failure.
+        lines, kinds = [line for line in errors if kind_of(line) != "summary"], set(map(kind_of, errors))
         self._index, self._lines = index, _normalised(lines)
+        # Where a run counts its failures and names none, the lines may have been logged by a test that passed.
+        self._is_the_failure = "summary" not in kinds or not kinds.isdisjoint(("test", "diagnostic"))
         self.query = Query("\n".join(lines), is_error=True)
         self.words = Overlap(index, self.query.content)
         self._message = Overlap(index, list(content_terms(without_files(self.query.text)) & set(self.query.content)))
@@ -79,7 +84,9 @@ class _Failure:
             return []
         commands = [piece for piece in every if last.remedies and piece.passage in (last.failed, *last.remedies)]
         about = [piece for piece in said if self._is_about(piece, own, has_remedy=bool(commands))]
-        return [*commands, *about] or _report_of_the_fix(said)
+        if commands or any(map(self._names_it, about)):
+            return [*commands, *about]
+        return (about or _report_of_the_fix(said)) if self._is_the_failure else []
 
     def _is_in(self, passage: Passage) -> bool:
         terms = passage.terms.split()
@@ -88,6 +95,9 @@ class _Failure:
         is_same_place = self.words.share(terms) >= _SAME_WITH_FILES
         return self._message.share(terms) >= _SAME_MESSAGE and (is_same_place or self._message.whole >= _UNMISTAKABLE)
 
+    def _names_it(self, piece: Piece) -> bool:
+        return self._message.shared(analyse(piece.text)) >= max(0.7, _ON_THE_ERROR * self._message.whole)
+
     def _is_about(self, piece: Piece, own: Sequence[Fix], *, has_remedy: bool) -> bool:
         """A long turn is mostly about other things than the error that it met."""
         if piece.signals["substance"] < math.log1p(_FEWEST_WORDS):
@@ -95,7 +105,7 @@ class _Failure:
         if any(fix.is_meanwhile(piece.start) for fix in own):
             return True
         is_later = any(piece.start >= (fix.error.reply_offset or 0) for fix in own)
-        if is_later and self._message.shared(analyse(piece.text)) >= max(0.7, _ON_THE_ERROR * self._message.whole):
+        if is_later and self._names_it(piece):
             return True
         # Once another command has worked, the agent goes on with its task.
         return not has_remedy and bool(piece.signals["explains"] and piece.signals["after_error"])

@@ -30,7 +30,7 @@ LONGEST = 400
 _MOST_ENTRIES = 3
 _MOST_SENTENCES = 2
 _CANDIDATES = 30
-_OUTDATING_EDITS = 10
+_OUTDATING_EDITS = 5
 """Turns. After so many have changed a file, it is no longer the file that was talked about."""
 _ENTRY_TYPES = ("rule", "failure", "decision", "solution", "discovery", "preference", "fact")
 """The most pressing come first. The other types tell of work that was done or is to be done."""

@@ -12,8 +12,8 @@ from lorebook.search.found_turns import FoundTurn
 from lorebook.search.overlap import Overlap
 
 _LIKE_THE_QUERY = 0.4
-_SAME_PURPOSE = 0.45
-"""The share of their words that two commands have in common, if they are attempts at one thing."""
+_SAME_PURPOSE, _SAME_PURPOSE_IF_EXTENDED = 0.55, 0.4
+"""The share of their words that two attempts at one thing have in common. Less will do if one only adds words."""
 _MOST_REMEDIES = 2
 _FADES_IN = 1_000
 """Characters after an error."""
@@ -72,7 +72,8 @@ def _remedies(failed: Passage, between: Sequence[Passage], past: Passage) -> tup
 
 def _is_attempt(command: Passage, failed: Passage) -> bool:
     words, earlier = (content_terms(" ".join(_steps(ran))) for ran in (command, failed))
-    return len(words & earlier) >= _SAME_PURPOSE * len(words | earlier)
+    shared = len(words & earlier) / max(1, len(words | earlier))
+    return shared >= (_SAME_PURPOSE_IF_EXTENDED if words <= earlier or earlier <= words else _SAME_PURPOSE)
 
 
 def _steps(command: Passage) -> set[str]:

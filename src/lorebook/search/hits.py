@@ -46,7 +46,7 @@ class Presenter:
     overlap: Overlap
     budget: int
     strict: bool = False
-    focus: float = 0.8
+    focus: float = 1.0
     may_show: Callable[[FoundTurn, Piece], bool] = lambda turn, piece: True
 
     def hits(self, turns: Sequence[FoundTurn]) -> list[Hit]:

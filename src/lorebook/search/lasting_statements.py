@@ -21,14 +21,14 @@ _REASONS = (
 )
 _ORDERS = ("never", "always", "do not", "don't")
 """These count at the start of a clause. Elsewhere they describe, as in "it never closes the file"."""
-_PURPOSES = ("so", "since", "to avoid", "to prevent", "needed for", "required by", "ensures", "prevents", "avoids")
+_PURPOSES = ("so that", "to avoid", "to prevent", "needed for", "required by", "prevents", "avoids")
 """These are loose, and count only where they explain a change that the turn made to the file."""
-TERMS = [analyse(cue)[-1] for cue in (*_REASONS, *_ORDERS, *_PURPOSES)]
+TERMS = [analyse(cue.removesuffix(" that"))[-1] for cue in (*_REASONS, *_ORDERS, *_PURPOSES)]
 """A passage with none of these terms has no such sentence."""
 
 _CLAUSE_START = r"(?:^|[.,;:—] |\b(?:so|please|we) )"
 _FIRM_CUE = rf"\b(?:{'|'.join(_REASONS)})\b|{_CLAUSE_START}(?:{'|'.join(_ORDERS)}) (?!on\b|off\b)"
-_ANY_CUE = rf"{_FIRM_CUE}|\b(?:{'|'.join(_PURPOSES)})\b(?! far)"
+_ANY_CUE = rf"{_FIRM_CUE}|\b(?:{'|'.join(_PURPOSES)})\b"
 
 _PASSING = r"\?|\b(?:maybe|probably|i think|confused|currently|today|right now|for now|let me|i'll|can you)\b"
 _PASSING_IN_A_REPLY = r"\b(?:your?|still|already|yet|regression|coverage|added (?:\w+ ){0,2}tests?|lint|conflicts?)\b"

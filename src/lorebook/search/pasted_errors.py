@@ -25,8 +25,11 @@ def is_pasted_error(text: str) -> bool:
 def error_part(text: str) -> str:
     """Of a long log, the lines that tell of the failure. The rest would match every other run."""
     lines = text[: limits.SCANNED_OUTPUT_CHARACTERS].splitlines()
-    errors = [line for line in lines if _tells_of_failure(line)]
-    return "\n".join(errors) if errors and len(lines) > _SHORT_PASTE else text
+    return (len(lines) > _SHORT_PASTE and failure_lines("\n".join(lines))) or text
+
+
+def failure_lines(text: str) -> str:
+    return "\n".join(filter(_tells_of_failure, text.splitlines()))
 
 
 def _tells_of_failure(line: str) -> bool:

@@ -3,20 +3,22 @@
 import re
 from collections.abc import Container, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from lorebook.base.errors import Unavailable
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.settings import Config
 from lorebook.base.values.search import Hit
 from lorebook.base.values.views import View
-from lorebook.search.analysis import STOP_TERMS
+from lorebook.search.analysis import STOP_TERMS, analyse, content_terms
 from lorebook.search.corpus import Passage
-from lorebook.search.english import ASKS_FOR_WORK, FOLLOWS_ON, OPENS_A_QUESTION
+from lorebook.search.english import ASKS_FOR_WORK, ASKS_WHAT_WE_DID, FOLLOWS_ON, OPENS_A_QUESTION
 from lorebook.search.fields import REPLY, Field
 from lorebook.search.found_turns import FoundTurn, by_keywords, with_answers
 from lorebook.search.hits import recalled_hits
 from lorebook.search.index import Index
 from lorebook.search.overlap import Overlap
+from lorebook.search.pasted_errors import failure_lines, without_files
 from lorebook.search.query import Query, Scope
 from lorebook.search.relevance import relevance
 from lorebook.search.snippets import Piece
@@ -27,10 +29,20 @@ with lazy_imports():
 
 MOST_HITS = 3
 
+_Intent = Literal["answer", "work", "steering"]
+"""A question or an error wants an answer. A prompt that steers the work at hand gets no other agent's turn."""
+
 _CONSIDERED = 8
 _FOR_A_REQUEST = 1.3
 _FOR_AN_ERROR = 1.25
 """A program's errors are much alike, and only the same one helps."""
+_SAME_ERROR = 0.6
+"""The share of a pasted error's words that one passage must have."""
+_WANTED_COMMAND = 0.15
+"""The share of a question's words that a command must have to be shown."""
+_FEWEST_QUOTED, _QUOTED_SHARE = 20, 0.6
+_WORDS_OF_A_TASK, _WORDS_TO_STAND_ALONE = 3, 8
+"""The words about its topic that a request needs. It needs more if it refers to what was just said."""
 _OWN_LEAD = 1.5
 """Another session's turn has to score this much more than the best of the session's own."""
 _SECOND_BEST = 0.75
@@ -59,8 +71,8 @@ def recall(
     query = Query(prompt, index.passages.speakers(scope.shelves))
     if not _has_a_topic(query):
         return []
-    wants_answer = is_chat or _wants_answer(query, Reader(index.passages.database, view).has_reply(session))
-    judge = _Judge(query, Overlap(index, query.terms), _COLD_THRESHOLD if cold else 1.0, wants_answer=wants_answer)
+    intent = "answer" if is_chat else _intent(query, Reader(index.passages.database, view).has_reply(session))
+    judge = _Judge(index, query, intent, _COLD_THRESHOLD if cold else 1.0)
     # The session's own turns are ranked too, to see what the agent knows already.
     everywhere = replace(scope, without_session=None)
     if cold:
@@ -80,9 +92,11 @@ def recall(
 class _Judge:
     """What would help with a prompt. A question wants its answer, but a request for work is helped by little."""
 
-    def __init__(self, query: Query, overlap: Overlap, threshold: float, *, wants_answer: bool) -> None:
-        self._query, self.overlap, self._wants_answer = query, overlap, wants_answer
+    def __init__(self, index: Index, query: Query, intent: _Intent, threshold: float) -> None:
+        self._query, self._intent, self._wants_answer = query, intent, intent == "answer"
+        self.overlap = Overlap(index, query.terms)
         self._threshold = threshold * (_FOR_AN_ERROR if query.is_error else 1)
+        self._error = Overlap(index, list(content_terms(without_files(failure_lines(query.text)))))
 
     def relevance(self, turn: FoundTurn) -> float:
         if self._wants_answer or turn.best.field == Field.TEXT:
@@ -97,14 +111,22 @@ class _Judge:
     def may_be_news(self, turn: FoundTurn, own: Sequence[FoundTurn]) -> bool:
         if not self._wants_answer and self._repeats_prompt(turn):
             return False
-        if turn.best.field == Field.TEXT or (self._wants_answer and self._query.is_about_the_past):
+        if turn.best.field == Field.TEXT:
+            return True
+        if self._intent == "steering" or self._is_quoted(turn):
+            return False
+        if self._error.whole and max(map(self._error.share, turn.terms.values())) < _SAME_ERROR:
+            return False
+        if self._wants_answer and self._query.is_about_the_past:
             return True
         # The prompt itself may have been stored already, but it has no reply yet.
         return not any(other.within(*REPLY) and other.score > turn.score - _OWN_LEAD for other in own)
 
     def may_show(self, turn: FoundTurn, piece: Piece) -> bool:
         is_old_question = piece.passage.field == Field.PROMPT and ("?" in piece.text or self._query.is_error)
-        return bool(piece.signals["remedy"]) or (self._is_shown(turn, piece.passage) and not is_old_question)
+        is_other_command = piece.passage.field == Field.ACTION and piece.signals["words"] < _WANTED_COMMAND
+        is_wanted = self._is_shown(turn, piece.passage) and not (is_old_question or is_other_command)
+        return is_wanted or bool(piece.signals["remedy"])
 
     def _is_shown(self, turn: FoundTurn, passage: Passage) -> bool:
         """The user's old prompts are not recalled, except where they stated something and asked for no work."""
@@ -120,18 +142,26 @@ class _Judge:
             case field:
                 return self._wants_answer and field == Field.NARRATION
 
+    def _is_quoted(self, turn: FoundTurn) -> bool:
+        """Whether the user has pasted this reply, as when one agent is given another's review."""
+        pasted = content_terms(self._query.text)
+        replies = (turn.terms[passage.id] - STOP_TERMS for passage in turn.within(*REPLY))
+        return any(len(terms & pasted) >= max(_FEWEST_QUOTED, _QUOTED_SHARE * len(terms)) for terms in replies)
+
     def _repeats_prompt(self, turn: FoundTurn) -> bool:
         is_prompt = turn.best.kind == "message" and turn.best.role == "user"
         return is_prompt and turn.terms[turn.best.id] - STOP_TERMS <= set(self._query.terms)
 
 
-def _wants_answer(query: Query, is_under_way: bool) -> bool:
-    """Whether a prompt is a question that stands by itself, or an error."""
+def _intent(query: Query, is_under_way: bool) -> _Intent:
     text = query.text
     is_asked = bool(re.search("[?？؟]", text) or OPENS_A_QUESTION.match(text)) and not ASKS_FOR_WORK.search(text)
     # "But would that work?" is about what was just said, and its words say little.
-    follows_on = is_under_way and not query.is_about_the_past and FOLLOWS_ON.search(text)
-    return query.is_error or (is_asked and not follows_on)
+    follows_on = is_under_way and FOLLOWS_ON.search(text) and not ASKS_WHAT_WE_DID.search(text)
+    if query.is_error or (is_asked and not follows_on):
+        return "answer"
+    topic_words = sum(not set(analyse(word)).isdisjoint(query.topic) for word in text.split())
+    return "work" if topic_words >= (_WORDS_TO_STAND_ALONE if follows_on else _WORDS_OF_A_TASK) else "steering"
 
 
 def _has_a_topic(query: Query) -> bool:

@@ -32,7 +32,7 @@ _MOST_TO_INDEX = 20_000
 _MOST_TO_EMBED = 64
 _COMPLETIONS = 3
 _SPARE = 2
-BUDGET = 4_900
+BUDGET = 5_200
 """Bytes for the text of the first hits."""
 
 

@@ -31,15 +31,15 @@ CHAT_KEYWORD = {
 }
 
 TURNS = {
-    "words": 3.23,
-    "turn_words": 2.56,
-    "file_words": 1.68,
-    "command_words": 1.04,
-    "session": 0.94,
-    "pairs": 1.26,
+    "words": 3.24,
+    "turn_words": 2.57,
+    "file_words": 1.69,
+    "command_words": 1.06,
+    "session": 0.9,
+    "pairs": 1.27,
     "later": 2.55,
-    "turn_meaning": 5.17,
-    "mean_meaning": 2.9,
+    "turn_meaning": 5.15,
+    "mean_meaning": 2.91,
 }
 
 TURNS_KEYWORD = {
@@ -62,18 +62,18 @@ RERANKED = 0.2
 """For the cross-encoder's logit, in a deep search."""
 
 SNIPPET = {
-    "words": 1.63,
-    "passage_words": 0.51,
-    "meaning": 3.08,
-    "opening": 2.7,
-    "after_error": 5.49,
-    "explains": 0.8,
-    "substance": 0.84,
-    "wanted_command": 2.96,
-    "prompt": -1.13,
-    "action": 0.3,
-    "error": -1.49,
-    "files": -0.83,
+    "words": 1.78,
+    "passage_words": 0.68,
+    "meaning": 3.01,
+    "opening": 2.68,
+    "after_error": 5.11,
+    "explains": 0.84,
+    "substance": 0.81,
+    "wanted_command": 2.98,
+    "prompt": -1.15,
+    "action": 0.28,
+    "error": -1.63,
+    "files": -0.84,
 }
 
 REMEDY = 3.0

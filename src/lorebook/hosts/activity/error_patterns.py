@@ -32,11 +32,11 @@ _PATTERNS: dict[LineKind, tuple[str, ...]] = {
         r"fatal: |CONFLICT \(| ! \[(?:remote )?rejected\]",  # Git
         r"npm (?:ERR!|error) (?!A complete log|errno|path|command|cwd|$)| ?ERR_PNPM_",
         r"(?:\S*sh|\(eval\)):.*(?i:not found|no such file|permission denied|no matches found|(?:syntax|parse) error)",
-        r"g?make(?:\[\d++\])?: \*\*\* No rule|Segmentation fault|FAILED: \S",
+        r"g?make(?:\[\d++\])?: \*\*\* No rule|Segmentation fault|FAILED: (?:\S++ ){3}",
     ),
     # That something failed, but not what.
     "summary": (
-        r" ?FAIL(?:\s++\S|$)|FAILED(?::?$| \()|FAILURE: |(?:\[\w++\] )?BUILD FAIL",
+        r" ?FAIL(?:\s++\S|$)|FAILED(?:$|:| \()|FAILURE: |(?:\[\w++\] )?BUILD FAIL",
         r"test result: FAILED|> Task \S++ FAILED",
         r"[=\s]*+(?:(?:Tests?|Test Suites|Test Files):? ++)?(?:\d++ \w++, )*[1-9]\d*+ (?:fail(?:ed|ing)?|errors?)"
         r"(?:$|,| in | \| | \(| generated)",

@@ -66,3 +66,34 @@ def test_a_question_brings_the_conclusion_and_not_the_old_prompt(book, cold):
     said = before_prompt(book, "why does the harbour timetable load through COPY?", cold=cold)
     assert (conclusion in said, "pretty please" in said) == (True, False)
     assert before_prompt(book, "Make the harbour timetable load faster, pretty please", cold=cold) == ""
+
+
+def test_the_turn_with_a_command_that_helped_is_preferred_to_a_later_one(book):
+    work(book, ("Go on", FAILS, run("dropdb scratch"), PASSES, "Done."), session="first")
+    work(book, ("Go on", FAILS, edit("a.py"), PASSES, "The footer has a logo."), session="later", day="2026-04-01")
+    assert "dropdb scratch" in after_failure(book, ERROR.format(name="importer"))
+
+
+def test_another_script_of_the_same_runner_is_no_remedy(book):
+    error = "TypeError: undefined is not an object (evaluating 'schema.valueType')"
+    work(book, ("Go on", run("bun run test", error, exit=1), run("bun run lint"), "The footer has a logo. " * 30))
+    assert "bun run lint" not in after_failure(book, error)
+
+
+def test_a_line_that_a_passing_test_logged_does_not_bring_another_failures_fix(book):
+    logged = "error: Database connection failed while the job queue is at capacity"
+    steps = run("bun test", f"{logged}\n 2 fail", exit=1), CAUSE, edit("a.ts"), run("bun test")
+    work(book, ("Go on", *steps, "All done."))
+    assert CAUSE in after_failure(book, logged)
+    assert after_failure(book, logged, "114 fail") == ""
+
+
+def test_a_pasted_reply_and_a_chore_bring_nothing(book):
+    review = (
+        "The harbour importer leaks a cursor whenever parsing aborts midway, because cleanup happens outside the "
+        "transaction block. Large island feeds therefore exhaust the connection pool during nightly reloads."
+    )
+    work(book, ("Review it", run("make"), review), ("Tidy", edit("CHANGELOG.md"), "Committed, with CHANGELOG.md."))
+    assert review in before_prompt(book, "why does the harbour importer leak a cursor?", cold=False)
+    assert before_prompt(book, f"Is this right? {review}", cold=False) == ""
+    assert before_prompt(book, "commit and update CHANGELOG.md", cold=False) == ""
