@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from lorebook.base import limits
 from lorebook.base.errors import Unavailable
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.settings import Config
@@ -36,8 +37,8 @@ _CONSIDERED = 8
 _FOR_A_REQUEST = 1.3
 _FOR_AN_ERROR = 1.25
 """A program's errors are much alike, and only the same one helps."""
-_SAME_ERROR = 0.6
-"""The share of a pasted error's words that one passage must have."""
+_SAME_ERROR, _SAME_ERROR_IN_A_SENTENCE = 0.8, 0.6
+"""The share of a pasted error's words that one passage must have. On a single line, some words are the user's."""
 _WANTED_COMMAND = 0.15
 """The share of a question's words that a command must have to be shown."""
 _FEWEST_QUOTED, _QUOTED_SHARE = 20, 0.6
@@ -72,7 +73,7 @@ def recall(
     if not _has_a_topic(query):
         return []
     intent = "answer" if is_chat else _intent(query, Reader(index.passages.database, view).has_reply(session))
-    judge = _Judge(index, query, intent, _COLD_THRESHOLD if cold else 1.0)
+    judge = _Judge(index, prompt[: limits.SCANNED_OUTPUT_CHARACTERS], query, intent, _COLD_THRESHOLD if cold else 1.0)
     # The session's own turns are ranked too, to see what the agent knows already.
     everywhere = replace(scope, without_session=None)
     if cold:
@@ -92,7 +93,9 @@ def recall(
 class _Judge:
     """What would help with a prompt. A question wants its answer, but a request for work is helped by little."""
 
-    def __init__(self, index: Index, query: Query, intent: _Intent, threshold: float) -> None:
+    def __init__(self, index: Index, prompt: str, query: Query, intent: _Intent, threshold: float) -> None:
+        self._prompt_terms = content_terms(prompt)
+        self._same_error = _SAME_ERROR if "\n" in prompt.strip() else _SAME_ERROR_IN_A_SENTENCE
         self._query, self._intent, self._wants_answer = query, intent, intent == "answer"
         self.overlap = Overlap(index, query.terms)
         self._threshold = threshold * (_FOR_AN_ERROR if query.is_error else 1)
@@ -115,7 +118,7 @@ class _Judge:
             return True
         if self._intent == "steering" or self._is_quoted(turn):
             return False
-        if self._error.whole and max(map(self._error.share, turn.terms.values())) < _SAME_ERROR:
+        if self._error.whole and max(map(self._error.share, turn.terms.values())) < self._same_error:
             return False
         if self._wants_answer and self._query.is_about_the_past:
             return True
@@ -144,7 +147,7 @@ class _Judge:
 
     def _is_quoted(self, turn: FoundTurn) -> bool:
         """Whether the user has pasted this reply, as when one agent is given another's review."""
-        pasted = content_terms(self._query.text)
+        pasted = self._prompt_terms
         replies = (turn.terms[passage.id] - STOP_TERMS for passage in turn.within(*REPLY))
         return any(len(terms & pasted) >= max(_FEWEST_QUOTED, _QUOTED_SHARE * len(terms)) for terms in replies)
 
