@@ -52,6 +52,7 @@ def observe(host: str, turn: Turn, origin: Origin, *, provisional: bool = False)
                 speaker=turn.speaker or None if role == "user" else None,
                 branch=turn.branch or None,
                 files=tuple(turn.files) if role == "assistant" or not turn.replies else (),
+                folder=(turn.project or turn.folder) if role == "user" else "",
                 provisional=provisional,
                 conclusion=_conclusion(parts) if role == "assistant" else "",
                 as_in_hook=as_in_hook(turn, role),

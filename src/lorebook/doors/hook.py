@@ -70,7 +70,8 @@ class _Hook:
             inbox.post(self._home, self._host, event, persona, self._actions_of(event))
             self._has_work = True
         if event.brief:
-            self._briefing = self._ask("brief", event, _BRIEFING_TIMEOUT, for_subagent=event.for_subagent)
+            wanted = {"for_subagent": event.for_subagent, "own_work_only": event.own_work_only}
+            self._briefing = self._ask("brief", event, _BRIEFING_TIMEOUT, **wanted)
             self._recall_by = time.time() + RECALL_DEADLINE
         if event.query:
             # Being late is no failure: the prompt simply goes ahead as it is.

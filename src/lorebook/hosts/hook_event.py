@@ -46,6 +46,8 @@ class HookEvent:
     """Whether a turn or the session has ended or was compacted, so that the transcript is worth reading."""
     brief = for_subagent = False
     """Whether the host should get the briefing, and whether that is for a subagent."""
+    own_work_only = False
+    """Whether the host still has its briefing, and only needs the session's own work restored."""
     query = ""
     """A prompt that memories may be recalled for."""
     tool: ToolResult | None = None

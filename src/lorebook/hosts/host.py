@@ -19,7 +19,7 @@ class Host:
     `hooks="hook"`, and that module is loaded on first use. `contracts.py` says what each has to provide.
 
     `program` is the host's command, if that is not its name. `briefing_limit` is the most bytes of briefing that it
-    takes whole from a hook.
+    takes whole from a hook. `resume` is the argument that reopens the session whose id follows it.
     """
 
     hooks: "Hooks"
@@ -29,11 +29,19 @@ class Host:
     chats: "Chats"
 
     def __init__(
-        self, name: str, title: str, *, program: str = "", briefing_limit: int = BRIEFING_LIMIT, **modules: str
+        self,
+        name: str,
+        title: str,
+        *,
+        program: str = "",
+        resume: str = "",
+        briefing_limit: int = BRIEFING_LIMIT,
+        **modules: str,
     ) -> None:
         self.name = name
         self.title = title
         self.program = program or name
+        self.resume = resume
         self.briefing_limit = briefing_limit
         self._modules = modules
 

@@ -37,7 +37,11 @@ class Report:
 
 
 def is_present(host: Host) -> bool:
-    return host.wiring.folder().is_dir() or shutil.which(host.program) is not None
+    return host.wiring.folder().is_dir() or is_on_path(host)
+
+
+def is_on_path(host: Host) -> bool:
+    return shutil.which(host.program) is not None
 
 
 def install(home: Home, host: Host, *, dry_run: bool = False) -> Report:
@@ -74,7 +78,7 @@ def uninstall(home: Home, host: Host, *, dry_run: bool = False) -> Report:
 
 def utility(host: Host, arguments: Sequence[str]) -> Launch | None:
     """The launch of a subcommand that holds no conversation, and so runs untouched."""
-    if shutil.which(host.program) is None:
+    if not is_on_path(host):
         raise NotFound(f"There is no `{host.program}` on PATH. Install {host.title} first.")
     return Launch([host.program, *arguments]) if arguments and arguments[0] in host.launch.UTILITIES else None
 

@@ -53,10 +53,10 @@ def render(sections: list[Section]) -> str:
     return "".join(section.render(section.kept) for section in sections if section.kept)
 
 
-def last_session_section(reader: Reader, current: str | None) -> Section:
+def last_session_section(reader: Reader, current: str | None, *, is_short: bool = False) -> Section:
     if (session := reader.last_session(other_than=current)) is None:
         return Section("", [])
-    messages = reader.timeline(session, _LAST_MESSAGES)[::-1]
+    messages = reader.timeline(session, 2 if is_short else _LAST_MESSAGES)[::-1]
     details = [f"`session:{clip(session, 200)}`"]
     if branch := messages[0].branch:
         details.append(f"on branch `{clip(branch, 80)}`")
@@ -65,7 +65,7 @@ def last_session_section(reader: Reader, current: str | None) -> Section:
     if summary := reader.summary_of(session):
         messages = [*(message for message in messages if message.time > summary.time), summary]
     lines = [
-        cite(message, 1_200 if message is summary else 900 if age < 2 else 300) + "\n"
+        cite(message, 1_200 if message is summary else 900 if age < 2 and not is_short else 300) + "\n"
         for age, message in enumerate(messages)
     ]
     return Section(f"## How the last session ended\n\n{', '.join(details)}\n", lines, fenced=True, last_first=True)

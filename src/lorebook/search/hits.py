@@ -20,7 +20,7 @@ from lorebook.store.reader import Reader
 BUDGETED = 8
 """The first turns share the budget, however many are asked for. So a hit's text does not depend on the limit."""
 
-RECALL_BYTES = 1_360
+_RECALLED_BYTES = 1_360
 _HEADING_BYTES = 100
 _MOST_OF_A_TURN = 2_000
 
@@ -145,13 +145,13 @@ def recalled_hits(
     shown: Container[str],
     may_show: Callable[[FoundTurn, Piece], bool],
 ) -> list[Hit]:
-    """The hits that a hook adds: those of turns that the session was not yet shown, in `RECALL_BYTES` at most."""
+    """The hits that a hook adds: those of turns that the session was not yet shown, in `_RECALLED_BYTES` at most."""
     turns = [turn for turn in turns if not any(passage.item in shown for passage in turn.passages)]
     reader = Reader(index.passages.database, view)
     # Headings and labels vary in length, so the budget is only an estimate.
-    for budget in range(RECALL_BYTES, 0, -100):
+    for budget in range(_RECALLED_BYTES, 0, -100):
         hits = Presenter(reader, query, overlap, budget, strict=True, focus=1.4, may_show=may_show).hits(turns)
         hits = [replace(hit, weak=False) for hit in hits if hit.state == "active"]
-        if sum(len(cite_hit(hit).encode()) + 1 for hit in hits) <= RECALL_BYTES:
+        if sum(len(cite_hit(hit).encode()) + 1 for hit in hits) <= _RECALLED_BYTES:
             return hits
     return []

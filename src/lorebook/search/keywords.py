@@ -96,6 +96,10 @@ class KeywordIndex:
         limits = [_any(_label(f"shelf:{shelf}") for shelf in scope.shelves), *map(_phrase, phrases)]
         limits += [_label(f"{column}:{value}") for column, value in scope.filters.labels().items()]
         limits += [_any(_label(f"field:{field}") for field in scope.fields)] if scope.fields else []
+        if scope.filters.selects_turns:
+            condition, values = scope.condition
+            ids = self._passages.database.column(f"SELECT id FROM passages WHERE {condition}", *values)
+            limits.append(Query.term_set_query(_SCHEMA, "id", ids))
         since, until = scope.filters.since, scope.filters.until
         if since is not None or until is not None:
             limits.append(Query.range_query(_SCHEMA, "time", tantivy.FieldType.Integer, since, until and until - 1))

@@ -113,6 +113,10 @@ class Passages(Corpus):
         found = self._read("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
         return {passage.id: passage for passage in found}
 
+    def sessions_of(self, ids: Sequence[int]) -> dict[int, str | None]:
+        sql = "SELECT id, session FROM passages WHERE id IN (SELECT value FROM json_each(?))"
+        return dict(self.database.rows(sql, json.dumps(ids)))
+
     def of_turn(self, passage: int, scope: Scope, step: int = 0) -> list[Passage]:
         """The passages of the turn that a passage is in, or of the one that is `step` turns later, within a scope."""
         beside = "(thread, place) = (SELECT thread, place + ? FROM passages WHERE id = ?)"

@@ -102,7 +102,7 @@ class Scope:
     def condition(self) -> tuple[str, tuple[object, ...]]:
         """SQL over `passages`, and its values. The plus sign leaves the choice of index to the caller."""
         tests: dict[str, object] = {"+shelf IN (SELECT value FROM json_each(?))": json.dumps(self.shelves)}
-        tests |= filter_conditions(self.filters)
+        tests |= filter_conditions(self.filters, "item")
         if self.without_session:
             tests["session IS NOT ?"] = self.without_session
         if self.fields:

@@ -17,7 +17,7 @@ class ScopeCache:
 
     def members(self, scope: Scope, through: int) -> tuple[Ids, Ids]:
         """The ids and times of a scope's passages up to an id. The excluded session's may be among them."""
-        if scope.filters.labels():
+        if scope.filters.labels() or scope.filters.selects_turns:
             condition, values = scope.condition
             ids, times = self._select(f"{condition.removeprefix('+')} AND id <= ?", *values, through)
             return ids, times

@@ -17,9 +17,11 @@ from lorebook.search.overlap import Overlap
 from lorebook.search.passages import PAST, shelf_of
 from lorebook.search.query import Query, Scope
 from lorebook.search.ranking import Ranked, measure, rank, read_turns
+from lorebook.search.sessions import listing, questions
 from lorebook.search.signals import Signals
 from lorebook.search.vectors import Vectors
 from lorebook.store.reader import Reader
+from lorebook.store.session_reader import SessionReader
 from lorebook.store.state.rows import Rating
 from lorebook.store.table import Table
 
@@ -32,6 +34,9 @@ _MOST_TO_INDEX = 20_000
 _MOST_TO_EMBED = 64
 _COMPLETIONS = 3
 _SPARE = 2
+_RESUMABLE = 3
+_WORTH_LISTING = 0.4
+"""The share of the best turn's score that a turn needs for its session to be listed."""
 BUDGET = 5_200
 """Bytes for the text of the first hits."""
 
@@ -45,9 +50,16 @@ class Searcher:
         index.keywords.refresh()
 
     def search(self, request: Request) -> SearchResult:
-        signals, is_hybrid, warnings = self.measure(request)
-        hits = self._hits(signals, request) if signals else []
-        return SearchResult("hybrid" if is_hybrid else "keyword", hits, warnings)
+        wants_sessions = request.filters.type == "session"
+        if wants_sessions:
+            request = replace(request, filters=replace(request.filters, type=None))
+        signals, is_hybrid, warnings = self.measure(replace(request, limit=request.limit * (1 + 4 * wants_sessions)))
+        reader = SessionReader(self._index.passages.database, self._view)
+        sessions = questions.answering(reader, signals.query if signals else Query(request.text), request)
+        if signals and not sessions and (wants_sessions or questions.is_about_unfinished_work(signals.query)):
+            sessions = listing.of(reader, self._best_sessions(signals), request.limit if wants_sessions else _RESUMABLE)
+        hits = self._hits(signals, request) if signals and not wants_sessions else []
+        return SearchResult("hybrid" if is_hybrid else "keyword", hits, warnings, sessions=tuple(sessions))
 
     def complete_last_word(self, text: str) -> str:
         """Replace a last word that is not in the index with the commonest terms that begin with it."""
@@ -76,6 +88,15 @@ class Searcher:
             return measure(index, vectors, query, scope, request.limit), vectors is not None, warnings
         except Unavailable as error:
             return measure(index, None, query, scope, request.limit), False, (f"Searched by keyword only. {error}",)
+
+    def _best_sessions(self, signals: Signals) -> list[str]:
+        """By their best turn, and by a little for each further turn that matches."""
+        ranked = rank(signals, len(signals.pool))
+        passages, scores = self._index.passages.sessions_of([turn.passage for turn in ranked]), dict[str, list[float]]()
+        for turn in ranked:
+            if (session := passages.get(turn.passage)) and turn.score > _WORTH_LISTING * ranked[0].score:
+                scores.setdefault(session, []).append(turn.score)
+        return sorted(scores, key=lambda session: -scores[session][0] - 0.1 * sum(scores[session][1:3]))
 
     def _rerank(self, signals: Signals, limit: int) -> list[Ranked]:
         ranked = rank(signals, max(limit, reranker.CANDIDATES))

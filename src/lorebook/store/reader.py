@@ -6,6 +6,7 @@ from typing import Any
 
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.ids import derived_id, former_id
+from lorebook.base.prefixes import expand
 from lorebook.base.times import DAY, now, to_datetime
 from lorebook.base.values.items import (
     KINDS,
@@ -20,7 +21,9 @@ from lorebook.base.values.items import (
 )
 from lorebook.base.values.search import Filters
 from lorebook.base.values.views import PERSONAL, View
+from lorebook.store import prefixes
 from lorebook.store.database import Database
+from lorebook.store.table import ItemTable
 
 _FIELDS = tuple(Item.__dataclass_fields__)
 _REPLACED_BY = """(
@@ -30,11 +33,24 @@ _REPLACED_BY = """(
 _NEEDS_CHECK = """(
     SELECT changed_by FROM anchor_checks JOIN anchored ON target = entry WHERE checkout = '{}' AND entry = items.id
 )"""
+_ON_BRANCH = "SELECT id FROM items WHERE branch = ?"
+# The wanted path is the end of a stored one, which is absolute or from the folder in which its session began.
+_CHANGING_FILE = """
+    SELECT other.id FROM (SELECT ? AS wanted) CROSS JOIN changed_files CROSS JOIN items AS own CROSS JOIN items AS other
+    WHERE name = substr(wanted, length(rtrim(wanted, replace(wanted, '/', ''))) + 1) AND own.id = target
+    AND (substr('/' || path, -length(wanted) - 1) = '/' || wanted OR path = wanted OR substr('/' || (
+        SELECT folder FROM items WHERE session = own.session AND kind = 'message' AND folder IS NOT NULL
+    ) || '/' || path, -length(wanted) - 1) = '/' || wanted)
+    AND other.session = own.session AND other.kind = 'message' AND (other.ref = own.ref OR other.id = own.id)
+"""
+_WITH_THEIR_ACTIONS = (
+    "SELECT id FROM said UNION ALL SELECT target FROM links WHERE other IN said AND relation = 'part_of'"
+)
 UNEXPIRED = "(until IS NULL OR until > (SELECT now()))"
 STANDING = f"state IN ('active', 'candidate') AND {UNEXPIRED}"
 _CURRENT_OR_PAST = "text != '' AND (state = 'active' OR kind = 'entry')"
-_IN_ORDER = "ORDER BY time, sequence"
-_NEWEST_FIRST = "ORDER BY time DESC, sequence DESC"
+IN_ORDER = "ORDER BY time, sequence"
+NEWEST_FIRST = "ORDER BY time DESC, sequence DESC"
 
 
 class Reader:
@@ -93,8 +109,7 @@ class Reader:
         """Look up an id, `session:<id>`, or the path of a note."""
         name = name.strip().removeprefix("[").removesuffix("]")
         if name.startswith("session:"):
-            session = name.removeprefix("session:")
-            return self._session(session)
+            return self._session(self.full_session(name))
         ids = possible_ids(self._database, self._view, name)
         found = self.by_id(ids, include_past=True)
         item = next((found[item_id] for item_id in ids if item_id in found), None)
@@ -108,8 +123,8 @@ class Reader:
             return Excerpt(**vars(item))
         position = "(SELECT time, sequence FROM items WHERE id = ?)"
         beside = f"session = ? AND +kind = 'message' AND (time, sequence) {{}} {position} {{}} LIMIT ?"
-        before = self._select(beside.format("<", _NEWEST_FIRST), item.session, item.id, around)
-        after = self._select(beside.format(">", _IN_ORDER), item.session, item.id, around)
+        before = self._select(beside.format("<", NEWEST_FIRST), item.session, item.id, around)
+        after = self._select(beside.format(">", IN_ORDER), item.session, item.id, around)
         return Excerpt(
             **vars(item), before=tuple(reversed(before)), after=tuple(after), actions=self._actions_of(item.id)
         )
@@ -128,11 +143,15 @@ class Reader:
         condition = (
             f"kind = 'action' AND type = ifnull(?, type) AND (status = 'failed' OR NOT ?){has_word * len(words)}"
         )
-        condition, values = f"{condition} {_NEWEST_FIRST} LIMIT ?", (type, failed, *words, limit or -1)
+        condition, values = f"{condition} {NEWEST_FIRST} LIMIT ?", (type, failed, *words, limit or -1)
         if session is None:
             return _newest(self._in_domains(self._view.reads, condition, *values), limit)[::-1]
         self.timeline(session, 1)  # An unknown session is an error, and one without actions is not.
         return self._select(f"session = ? AND +{condition}", session, *values)[::-1]
+
+    def full_session(self, name: str) -> str:
+        """A session's id, from the start of it."""
+        return prefixes.full_session(self._database, self._view, name)
 
     def title_of(self, session: str) -> str | None:
         """The name that the user gave a session, or else the title that its host gave it."""
@@ -154,27 +173,30 @@ class Reader:
         return Session(f"session:{session}", messages, actions, self.title_of(session), recaps, links)
 
     def _details(self, session: str, type: DetailType) -> list[str]:
-        found = self._select(f"session = ? AND +kind = 'session_detail' AND type = ? {_IN_ORDER}", session, type)
+        found = self._select(f"session = ? AND +kind = 'session_detail' AND type = ? {IN_ORDER}", session, type)
         return [detail.text for detail in found]
 
     def _actions_of(self, message: str) -> tuple[Item, ...]:
         parts = "SELECT target FROM links WHERE other = ? AND relation = 'part_of'"
-        return tuple(self._select(f"id IN ({parts}) AND +kind = 'action' {_IN_ORDER}", message))
+        return tuple(self._select(f"id IN ({parts}) AND +kind = 'action' {IN_ORDER}", message))
 
-    def timeline(self, session: str | None = None, limit: int = 0) -> list[Item]:
+    def timeline(self, session: str | None = None, limit: int = 0, during: Filters | None = None) -> list[Item]:
         """The last messages, oldest first. A limit of 0 is all of them."""
+        tests = filter_conditions(during or Filters())
+        condition = f"kind = 'message' AND {' AND '.join(tests)} {NEWEST_FIRST} LIMIT ?"
+        values = *tests.values(), limit or -1
         if session is None:
-            return self.newest("message", limit)[::-1]
-        messages = self._select(f"session = ? AND kind = 'message' {_NEWEST_FIRST} LIMIT ?", session, limit or -1)
-        if not messages:
+            return _newest(self._in_domains(self._view.reads, condition, *values), limit)[::-1]
+        messages = self._select(f"session = ? AND {condition}", session, *values)
+        if not (messages or self.first_message(session)):
             raise NotFound(
                 f"No session {session!r} is in view from {self._view.domain}. "
-                "`lorebook timeline --all` shows the sessions of every domain."
+                "`lorebook sessions --all` lists the sessions of every domain."
             )
         return messages[::-1]
 
     def newest(self, kind: Kind, limit: int = 0) -> list[Item]:
-        rows = self._in_domains(self._view.reads, f"kind = ? {_NEWEST_FIRST} LIMIT ?", kind, limit or -1)
+        rows = self._in_domains(self._view.reads, f"kind = ? {NEWEST_FIRST} LIMIT ?", kind, limit or -1)
         return _newest(rows, limit)
 
     def matching(self, filters: Filters, limit: int) -> list[Item]:
@@ -183,13 +205,13 @@ class Reader:
         # Actions are so many that they would crowd out all else.
         kinds = [kind for kind in filters.kinds() if kind != "action" or filters.type == kind]
         tests = filter_conditions(filters) | {is_not_persona: json.dumps(PERSONA_FILES)}
-        condition = f"{' AND '.join(['kind = ?', *tests])} {_NEWEST_FIRST} LIMIT ?"
+        condition = f"{' AND '.join(['kind = ?', *tests])} {NEWEST_FIRST} LIMIT ?"
         domains, values = self._view.reads, (*tests.values(), limit)
         rows = [row for kind in kinds for row in self._in_domains(domains, condition, kind, *values)]
         return _newest(rows, limit)
 
     def first_message(self, session: str) -> Item | None:
-        return next(iter(self._select(f"session = ? AND +kind = 'message' {_IN_ORDER} LIMIT 1", session)), None)
+        return next(iter(self._select(f"session = ? AND +kind = 'message' {IN_ORDER} LIMIT 1", session)), None)
 
     def has_reply(self, session: str) -> bool:
         return bool(self._select("session = ? AND +kind = 'message' AND role = 'assistant' LIMIT 1", session))
@@ -198,14 +220,14 @@ class Reader:
         """How many later turns of its domain changed a file, up to `most`. Only the latest messages are looked at."""
         count: int = self._database.value(
             "SELECT count(*) FROM (SELECT 1 FROM (SELECT files FROM items WHERE persona = ? AND domain = ? "
-            f"AND kind = 'message' AND time > (SELECT time FROM items WHERE id = ?) {_NEWEST_FIRST} LIMIT 5000), "
+            f"AND kind = 'message' AND time > (SELECT time FROM items WHERE id = ?) {NEWEST_FIRST} LIMIT 5000), "
             "json_each(files) WHERE substr('/' || value, -length(?4) - 1) = '/' || ?4 LIMIT ?5)",
             *(self._view.persona, message.domain, message.id, path, most),
         )
         return count
 
     def summary_of(self, session: str) -> Item | None:
-        return next(iter(self._select(f"session = ? AND type = 'session_summary' {_NEWEST_FIRST}", session)), None)
+        return next(iter(self._select(f"session = ? AND type = 'session_summary' {NEWEST_FIRST}", session)), None)
 
     def persona_files(self) -> dict[str, str]:
         """The text of the persona's own files. Outside the owner's views, only of SOUL.md and IDENTITY.md."""
@@ -217,12 +239,12 @@ class Reader:
     def daily_notes(self, count: int) -> list[Item]:
         """The latest notes that are named after a day, oldest first."""
         condition = "kind = 'note' AND ref GLOB 'memory/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
-        rows = self._in_domains([PERSONAL], f"{condition} {_NEWEST_FIRST} LIMIT ?", count)
+        rows = self._in_domains([PERSONAL], f"{condition} {NEWEST_FIRST} LIMIT ?", count)
         return [_item(row) for row in reversed(rows)]
 
     def last_session(self, other_than: str | None) -> str | None:
         """The session that was most recently active in the view's own domain. A date in the future is a mistake."""
-        condition = f"kind = 'message' AND time < {now() + DAY:d} AND session IS NOT ? {_NEWEST_FIRST} LIMIT 1"
+        condition = f"kind = 'message' AND time < {now() + DAY:d} AND session IS NOT ? {NEWEST_FIRST} LIMIT 1"
         rows = self._in_domains(self._view.own, condition, other_than)
         return _item(max(rows, key=lambda row: row[-2:])).session if rows else None
 
@@ -231,7 +253,7 @@ class Reader:
         for domain in self._view.reads:
             for kind in KINDS:
                 after = (-(2**62), 0)
-                condition = f"kind = ? AND (time, sequence) > (?, ?) {_IN_ORDER} LIMIT 1000"
+                condition = f"kind = ? AND (time, sequence) > (?, ?) {IN_ORDER} LIMIT 1000"
                 while rows := self._in_domains([domain], condition, kind, *after):
                     yield from map(_item, rows)
                     after = rows[-1][-2:]
@@ -256,10 +278,12 @@ class Reader:
         return [row for domain in readable for row in self._database.rows(sql + condition, persona, domain, *values)]
 
 
-def filter_conditions(filters: Filters) -> dict[str, object]:
-    """Pieces of SQL that hold for items and for passages, each with its value."""
+def filter_conditions(filters: Filters, id_column: str = "id") -> dict[str, object]:
+    """Pieces of SQL that hold for items and for passages, each with its value. `id_column` has the item's id."""
     conditions: dict[str, object] = {f"{column} = ?": value for column, value in filters.labels().items()}
     conditions |= {"time >= ?": filters.since, "time < ?": filters.until}
+    for messages, value in ((_CHANGING_FILE, filters.file), (_ON_BRANCH, filters.branch)):
+        conditions[f"{id_column} IN (WITH said (id) AS ({messages}) {_WITH_THEIR_ACTIONS})"] = value
     if (moment := filters.as_of) is None:
         conditions[f"{UNEXPIRED} = ?"] = True
     else:
@@ -276,12 +300,16 @@ def _status_at(moment: int) -> str:
     return f"iif(closed > {moment:d}, 'open', status)"
 
 
-def possible_ids(database: Database, view: View, name: str) -> list[str]:
-    """What a name may stand for: an id of ours or of another tool, or a note's path."""
+def possible_ids(database: Database, view: View, name: str, *, with_hidden: bool = False) -> list[str]:
+    """What a name may stand for: an id of ours or the start of one, an id of another tool, or a note's path."""
     name = name.strip().removeprefix("[").removesuffix("]")
     paths = (name, f"memory/{name}", name.rpartition(f"/{view.persona}/")[2])
     ids = [name.lower(), former_id(name), *(note_id(view.persona, path) for path in paths)]
-    return ids + _imported_as(database, view, name) if name.startswith("imports/") else ids
+    if name.startswith("imports/"):
+        return ids + _imported_as(database, view, name)
+    if ItemTable(database).first(id=ids):
+        return ids
+    return [expand(name.lower(), prefixes.items_starting(database, view, name.lower(), with_hidden=with_hidden))]
 
 
 def _imported_as(database: Database, view: View, path: str) -> list[str]:

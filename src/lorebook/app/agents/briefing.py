@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from lorebook.app.agents import recent_work
 from lorebook.base import markers
 from lorebook.base.errors import InvalidInput
 from lorebook.base.fences import split_keeping_code
@@ -11,9 +12,11 @@ from lorebook.base.values.formatting import escape_markers
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES
 from lorebook.base.values.views import View
 from lorebook.distill.backlog import is_stalled
-from lorebook.personas.briefing_sections import Section, byte_size, entry_section, fit, last_session_section, render
+from lorebook.personas.briefing_sections import Section, byte_size, entry_section, fit, render
 from lorebook.store.memory.entry_selection import OLDER, RULES, Snapshot
+from lorebook.store.memory.project_keys import branch_of
 from lorebook.store.reader import Reader
+from lorebook.store.session_reader import SessionReader
 from lorebook.store.store import Store
 
 SMALLEST_LIMIT = 1_000
@@ -49,18 +52,30 @@ class Briefing:
 
 
 def brief(
-    store: Store, view: View, *, window: int, limit: int, session: str | None = None, without: Collection[str] = ()
+    store: Store,
+    view: View,
+    *,
+    window: int,
+    limit: int,
+    session: str | None = None,
+    restores: bool = False,
+    without: Collection[str] = (),
 ) -> Briefing:
-    """Fit whole items into `limit` bytes: persona, rules, a fair share of each other section, then cold entries."""
+    """Fit whole items into `limit` bytes: persona, rules, a fair share of each other section, then cold entries.
+
+    The `session` that is briefed is not among the recent ones. If the briefing `restores` it, its own work comes first.
+    """
     if limit < SMALLEST_LIMIT:
         raise InvalidInput(f"A briefing needs at least {SMALLEST_LIMIT} bytes. Raise the limit.")
     with store.database.snapshot():
-        reader, snapshot = Reader(store.database, view), Snapshot(store.database, view)
+        reader, snapshot = SessionReader(store.database, view), Snapshot(store.database, view)
         files = {name: text for name, text in reader.persona_files().items() if name not in without}
         daily_notes = reader.daily_notes(window)
         entries = {title: entry_section(reader, title, picks, limit) for title, picks in snapshot.sections.items()}
         unread = snapshot.total - sum(len(section.items) for section in entries.values())
-        last_session = last_session_section(reader, session)
+        own = recent_work.own_work(reader, session if restores else None, limit * 2 // 5)
+        branch = branch_of(view.checkout) if view.checkout else ""
+        work = recent_work.sections(reader, session, branch, is_under_way=bool(own.items))
         stalled = is_stalled(store, view.persona, view.domain)
     persona = [Section("", _blocks(files[name])) for name in PERSONA_FILES if name in files]
     profile = [Section(f"## Profile: {name}\n\n", _blocks(files[name])) for name in PROFILE_FILES if name in files]
@@ -69,12 +84,14 @@ def brief(
         for note in daily_notes
     ]
     rules, older = entries.pop(RULES), entries.pop(OLDER)
-    memory = [*profile, last_session, *entries.values(), *notes]
+    memory = [*profile, *work, *entries.values(), *notes]
 
     head = f"{markers.BRIEFING_START}\nYou are the persona {view.persona!r}, working in {view.domain}.\n\n"
     head += _STALLED * stalled
-    fit([*([section] for section in persona), [rules], memory, [older]], limit - byte_size(head + _footer(10**9)))
-    sections = [*persona, rules, *profile, last_session, *entries.values(), older, *notes]
+    fit(
+        [*([section] for section in persona), [rules], [own], memory, [older]], limit - byte_size(head + _footer(10**9))
+    )
+    sections = [*persona, rules, *profile, own, *work, *entries.values(), older, *notes]
     left_out = unread + sum(len(section.items) - len(section.kept) for section in sections)
     text = head + render(sections) + _footer(left_out)
     kept = {line[3:15] for section in (rules, *entries.values(), older) for line in section.kept}
@@ -85,6 +102,12 @@ def brief(
         if pick.id in kept
     }
     return Briefing(text, view.persona, view.domain, byte_size(text), left_out, reasons)
+
+
+def restoration(store: Store, view: View, session: str, limit: int) -> str:
+    """Only a session's own work, for a host that keeps the rest of the briefing through a compaction."""
+    own = recent_work.own_work(SessionReader(store.database, view), session, limit * 2 // 5)
+    return f"{markers.BRIEFING_START}\n{own.render(own.items)}{markers.BRIEFING_END}" if own.items else ""
 
 
 def compose(reader: Reader, window: int) -> str:

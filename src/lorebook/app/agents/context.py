@@ -1,5 +1,6 @@
 """Packs what is known about a task into a byte budget, with citations, entries and conversation kept apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -7,6 +8,7 @@ from lorebook.base.errors import InvalidInput
 from lorebook.base.values.citations import Citation, Findings, note_on, quote_lines
 from lorebook.base.values.formatting import cite_hit, fence
 from lorebook.base.values.search import Hit
+from lorebook.base.values.sessions import Conversation, cite_session
 
 _MIN_BUDGET = 500
 _HEADINGS = (
@@ -29,20 +31,25 @@ class Context:
 
 
 def pack(
-    findings: Findings | None, entries: list[Hit], messages: list[Hit], budget: int, warnings: tuple[str, ...]
+    findings: Findings | None,
+    entries: list[Hit],
+    messages: list[Hit],
+    budget: int,
+    warnings: tuple[str, ...],
+    sessions: Sequence[Conversation] = (),
 ) -> Context:
     """Add one item from each group in turn. An item that does not fit whole is left out."""
     if budget < _MIN_BUDGET:
         raise InvalidInput(f"A context needs at least {_MIN_BUDGET} bytes. Raise the budget.")
     citations = findings.answerable if findings else []
     messages = [hit for hit in messages if not hit.weak]
-    has_strong_memory = bool(messages) or not all(hit.weak for hit in entries)
+    has_strong_memory = bool(messages or sessions) or not all(hit.weak for hit in entries)
     # An entry about the right code may share few words with a task. With nothing else, it is there by chance.
     entries = entries if citations or has_strong_memory else []
     groups = (
         {citation.id: quote_lines(citation, note_on(citation)) for citation in citations},
         {hit.id: cite_hit(hit) for hit in entries},
-        {hit.id: cite_hit(hit) for hit in messages},
+        {session.id: cite_session(session) for session in sessions} | {hit.id: cite_hit(hit) for hit in messages},
     )
     kept: set[str] = set()
     # Code has the first claim on the budget, but it runs to many lines, and memory would be lost below it.

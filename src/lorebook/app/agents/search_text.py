@@ -7,6 +7,7 @@ from itertools import accumulate
 from lorebook.base.values.citations import Findings, note_on, quote_lines
 from lorebook.base.values.formatting import cite_hit, clip, escape_markers, fence
 from lorebook.base.values.search import Scope, SearchResult
+from lorebook.base.values.sessions import cite_session
 
 RESULT_LIMIT = 7_800
 DEFAULT_HITS = 8
@@ -43,7 +44,7 @@ def fit_lines(lines: Sequence[str], room: int, *, last_first: bool = False) -> s
 
 
 def _memory(result: SearchResult, room: int) -> str:
-    lines = list(map(cite_hit, result.hits))
+    lines = [*map(cite_session, result.sessions), *map(cite_hit, result.shown_hits)]
     return fit_lines(lines, room) if lines else "Nothing found."
 
 

@@ -38,7 +38,7 @@ class ToolRecall:
         find = partial(failure_recall.recall, self._core.index, self._view, errors, self._session, self._shown)
         hits = self._checked(find, lambda hit: hit)
         lines = [_FAILURE_HEADING]
-        ids = [hit.id for hit in hits if _add(lines, formatting.cite_hit(hit), limits.FAILURE_RECALL_BYTES)]
+        ids = [hit.id for hit in hits if add_if_fits(lines, formatting.cite_hit(hit), limits.RECALL_BYTES)]
         return self._give(lines, ids, ids)
 
     def after_read(self, files: Sequence[str], folder: str) -> str:
@@ -52,7 +52,9 @@ class ToolRecall:
             for remark in self._checked(find, lambda remark: remark.item):
                 # A sentence is given whole. An entry may be shortened, since a character can take several bytes.
                 lengths = [file_recall.LONGEST, *([file_recall.LONGEST // 2] if remark.item.kind == "entry" else [])]
-                if any(_add(lines, formatting.cite(remark.item, it), limits.FILE_RECALL_BYTES) for it in lengths):
+                if any(
+                    add_if_fits(lines, formatting.cite(remark.item, it), limits.FILE_RECALL_BYTES) for it in lengths
+                ):
                     ids.append(remark.item.id)
                     keys += remark.key, file_key
         return self._give(lines, ids, keys)
@@ -76,7 +78,7 @@ class ToolRecall:
         return text
 
 
-def _add(lines: list[str], line: str, budget: int) -> bool:
+def add_if_fits(lines: list[str], line: str, budget: int) -> bool:
     """Add a line if the fenced text then still fits in `budget` bytes."""
     if fits := len(formatting.fence([*lines, line]).encode()) <= budget:
         lines.append(line)

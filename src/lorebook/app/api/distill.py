@@ -9,12 +9,14 @@ from datetime import date
 from lorebook.app.api.base import BaseApi, operations, several
 from lorebook.base.errors import InvalidInput
 from lorebook.base.lazy import lazy_imports
+from lorebook.base.prefixes import expand
 from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
 from lorebook.base.settings import checked
 from lorebook.base.times import parse_bound
 from lorebook.base.values.items import Item
 from lorebook.store.memory import entries
+from lorebook.store.prefixes import undoable_starting
 
 with lazy_imports():
     from lorebook.distill import background, evaluation, foreground, models, owners, token_budget
@@ -115,7 +117,7 @@ class DistillApi(BaseApi):
         """
         id = storable(id).strip("[] ").lower()
         with self._changing(all) as (core, view):
-            folder = core.personas.path(view.persona)
+            folder, id = core.personas.path(view.persona), expand(id, undoable_starting(core.store.database, view, id))
             name = edits.undo(core.store, view, folder, id) or declarations.undo(core.store, view, id)
             restored = [name] if name else entries.undo(core.store, view, id)
             if len(restored) == 1 and restored != [id]:

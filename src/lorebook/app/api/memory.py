@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from itertools import islice
+from typing import Any
 
 from lorebook.app.api.base import BaseApi, bounded, operations, several
 from lorebook.app.api.search_filters import check_choice, parse_filters
@@ -17,12 +20,15 @@ from lorebook.base.markers import BRIEFING_LIMIT
 from lorebook.base.redaction import storable
 from lorebook.base.values.citations import Range
 from lorebook.base.values.items import ACTION_TYPES, PERSONA_FILES, PROFILE_FILES, Excerpt, Item, Remembered, Session
-from lorebook.base.values.search import SCOPES, Filters, Hit, Request, SearchResult, parse_session
+from lorebook.base.values.search import SCOPES, Filters, Hit, Request, SearchResult
+from lorebook.base.values.sessions import Conversation
 from lorebook.base.values.views import PERSONAL, View
+from lorebook.core import Core
 from lorebook.store import session_cache
 from lorebook.store.memory import entries
 from lorebook.store.memory.projects import settings_of
 from lorebook.store.memory.usage import count_use
+from lorebook.store.session_reader import SessionReader
 from lorebook.store.state.renames import Names
 
 with lazy_imports():
@@ -31,6 +37,7 @@ with lazy_imports():
     from lorebook.capture import direct_messages
     from lorebook.personas import promotion
     from lorebook.search import providers
+    from lorebook.search.sessions import listing, why
     from lorebook.search.sources import anchors, line_reader
     from lorebook.store.memory import counts
 
@@ -87,6 +94,8 @@ class MemoryApi(BaseApi):
         until: str | date | None = None,
         session: str | None = None,
         host: str | None = None,
+        file: str | None = None,
+        branch: str | None = None,
         role: str | None = None,
         type: str | None = None,
         subject: str | None = None,
@@ -99,6 +108,8 @@ class MemoryApi(BaseApi):
     ) -> SearchResult:
         """Find messages, entries, notes and actions. `type` is an entry type or a kind; `all` searches every domain.
 
+        With the `type` `session`, and for a question about a time or about unfinished work, it finds `sessions`.
+
         With filters and no query, the hits are the newest items that pass them. `as_of` searches what was held true
         at that time. Unless there are filters or the `scope` is `memory`, sources are searched too. The usual
         `limit` is ten hits and five citations.
@@ -109,15 +120,15 @@ class MemoryApi(BaseApi):
         if not 1 <= limit <= limits.HITS:
             raise InvalidInput(f"The limit is {limit}. Choose one from 1 to {limits.HITS}.")
         core, view, warnings = self._settled(all)
-        filters = parse_filters(locals())
-        if filters.subject is not None:
-            filters = replace(filters, subject=Names(core.store.database).present(view, filters.subject))
-        if since and until and (filters.since or 0) >= (filters.until or 0):
-            raise InvalidInput(f"{since} is not before {until}. Swap the two times.")
+        filters = self._filters(core, view, locals())
         check_choice("scope", scope, SCOPES)
         is_filtered = filters != Filters()
         if scope == "repository" and is_filtered:
             raise InvalidInput("Filters apply to memory, and not to a repository. Leave them out.")
+        if not query.strip() and type == "session":
+            reader = SessionReader(core.store.database, view)
+            found = listing.of(reader, reader.latest_sessions(replace(filters, type=None)), limit)
+            return SearchResult("keyword", [], tuple(warnings), sessions=tuple(found))
         if not query.strip() and is_filtered:
             hits = [Hit(**vars(item), score=0.0) for item in core.reader(view, filters.as_of).matching(filters, limit)]
             return SearchResult("keyword", hits, tuple(warnings))
@@ -145,6 +156,9 @@ class MemoryApi(BaseApi):
         try:
             found = core.reader(view).get(storable(id), bounded(around))
         except NotFound:
+            # A session's id is often pasted as its host prints it.
+            if (reader := core.reader(view)).first_message(session := reader.full_session(storable(id))):
+                return reader.get(f"session:{session}")
             reference = references.Reference.parse(storable(id))
             is_file = core.has_sources and {".", "/", ":"} & set(id) and not id.startswith(("session:", "memory/"))
             if not (reference.commit or is_file):
@@ -154,9 +168,19 @@ class MemoryApi(BaseApi):
             count_use(self._core().store, [found])
         return found
 
-    def timeline(self, *, session: str | None = None, limit: int = 20, all: bool = False) -> list[Item]:
+    def timeline(
+        self,
+        *,
+        session: str | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        limit: int = 20,
+        all: bool = False,
+    ) -> list[Item]:
         """The latest messages, oldest first. A limit of 0 gives all of them."""
-        return self._reader(all).timeline(parse_session(session) if session else None, bounded(limit))
+        core, view, _ = self._settled(all)
+        filters = self._filters(core, view, locals())
+        return core.reader(view).timeline(filters.session, bounded(limit), filters)
 
     def actions(
         self,
@@ -173,13 +197,33 @@ class MemoryApi(BaseApi):
         Each word of the `query` has to be in an action's text, its description or its error lines.
         """
         check_choice("type", type or "", ACTION_TYPES)
-        words, session = storable(query).split()[: limits.SEARCHED_TERMS], session and parse_session(session)
-        return self._reader(all).actions(words, session or None, type or None, failed=failed, limit=bounded(limit))
+        words, reader = storable(query).split()[: limits.SEARCHED_TERMS], self._reader(all)
+        session = reader.full_session(storable(session)) if session else None
+        return reader.actions(words, session, type or None, failed=failed, limit=bounded(limit))
 
-    def sessions(self, *, limit: int = 20, offset: int = 0, all: bool = False) -> list[counts.Conversation]:
-        """The sessions, the most recently active first. A limit of 0 gives all of them."""
+    def sessions(
+        self,
+        query: str = "",
+        *,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        host: str | None = None,
+        branch: str | None = None,
+        file: str | None = None,
+        limit: int = 20,
+        offset: int = 0,
+        all: bool = False,
+    ) -> list[Conversation]:
+        """The sessions, the most recently active first, or the best for a `query`. A limit of 0 gives all of them."""
         core, view, _ = self._settled(all)
-        return counts.conversations(core.store.database, view, bounded(limit), bounded(offset))
+        filters, limit, offset = self._filters(core, view, locals()), bounded(limit), bounded(offset)
+        if query.strip():
+            most = min(offset + limit, limits.HITS) if limit else limits.HITS
+            return list(
+                self._run_search(view, Request(query, replace(filters, type="session"), most)).sessions[offset:]
+            )
+        reader = SessionReader(core.store.database, view)
+        return listing.of(reader, islice(reader.latest_sessions(filters), offset, None), limit)
 
     def activity(self, since: date, *, all: bool = False) -> list[counts.Activity]:
         """How many messages each host brought on each day."""
@@ -205,6 +249,20 @@ class MemoryApi(BaseApi):
         files, notes = reader.persona_files(), reader.daily_notes(bounded(daily_notes))[::-1]
         ordered = {name: files[name] for name in (*PERSONA_FILES, *PROFILE_FILES) if name in files}
         return ordered | {str(note.ref): note.text for note in notes}
+
+    def _filters(self, core: Core, view: View, arguments: Mapping[str, Any]) -> Filters:
+        """The filters among a call's arguments, with their names as they are stored."""
+        filters = parse_filters(arguments)
+        return replace(
+            filters,
+            subject=filters.subject and Names(core.store.database).present(view, filters.subject),
+            session=filters.session and core.reader(view).full_session(filters.session),
+            file=filters.file and why.from_top(filters.file, self._folder, self._top(view)),
+        )
+
+    def _top(self, view: View) -> str:
+        """The project's top folder. A server's guest has none."""
+        return view.checkout or (self._folder and os.path.realpath(self._folder))
 
     def _run_search(self, view: View, request: Request) -> SearchResult:
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.

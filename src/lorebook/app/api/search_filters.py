@@ -15,9 +15,11 @@ def parse_filters(arguments: Mapping[str, Any]) -> Filters:
     """Pick the filters out of a call's arguments. An empty value means no filter."""
     parsed = {}
     for name, spec in FILTERS.items():
-        if value := arguments[name]:
+        if value := arguments.get(name):
             check_choice(name, value, CHOICES[name])
             parsed[name] = spec.parse(value)
+    if "since" in parsed and "until" in parsed and parsed["since"] >= parsed["until"]:
+        raise InvalidInput(f"{arguments['since']} is not before {arguments['until']}. Swap the two times.")
     return Filters(**parsed)
 
 

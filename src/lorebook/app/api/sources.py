@@ -83,9 +83,9 @@ class SourcesApi(MemoryApi):
         for_code = Request(query, scope="repository", is_task=not query.rstrip().endswith("?"))
         cited = self._run_search(view, for_code) if core.has_sources else found
         entries = [hit for hit in search(type="entry", limit=8).hits if hit.state == "active"]
-        said = [hit for hit in found.hits if hit.kind != "entry"][:4]
+        said = [hit for hit in found.shown_hits if hit.kind != "entry"][:4]
         warnings = tuple(dict.fromkeys((*found.warnings, *(cited.warnings if cited.repository else ()))))
-        packed = packing.pack(cited.repository, entries, said, bounded(budget), warnings)
+        packed = packing.pack(cited.repository, entries, said, bounded(budget), warnings, found.sessions)
         session_cache.record_retrieved(core.store, (hit.id for hit in (*packed.entries, *packed.messages)))
         return packed
 

@@ -10,6 +10,7 @@ from lorebook.base.redaction import storable
 from lorebook.base.times import parse_bound, parse_moment
 from lorebook.base.values.citations import Findings
 from lorebook.base.values.items import ENTRY_TYPES, KINDS, ROLES, STATUSES, Item
+from lorebook.base.values.sessions import Conversation
 
 Scope = Literal["all", "memory", "repository"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -55,14 +56,16 @@ class Filters:
     until: int | None = Filter("Up to this time; a day is included.", "TIME", _parse_end, "--to").field()
     session: str | None = Filter("Only in this session.", "ID", parse_session, in_log=False).field()
     host: str | None = Filter("Only what was said in this host.", "HOST", in_log=False).field()
+    file: str | None = Filter("Only turns that changed this file.", "PATH", storable, in_log=False).field()
+    branch: str | None = Filter("Only turns on this branch.", "NAME", storable, in_log=False).field()
     role: str | None = Filter(
         "Only what the user, or the assistant, said.", "ROLE", choices=ROLES, in_log=False
     ).field()
     type: str | None = Filter(
-        "Only entries of this type, or only: message, entry, note, action.",
+        "Only entries of this type, or only: message, entry, note, action, session.",
         "TYPE",
-        choices=(*KINDS, *ENTRY_TYPES),
-        description="message, entry, note, action, or an entry's type.",
+        choices=(*KINDS, "session", *ENTRY_TYPES),
+        description="message, entry, note, action, session, or an entry's type.",
     ).field()
     subject: str | None = Filter("Only entries about this.", parse=lambda name: slug(storable(name))).field()
     status: str | None = Filter(f"Only entries that are: {', '.join(STATUSES)}.", "STATUS", choices=STATUSES).field()
@@ -74,6 +77,11 @@ class Filters:
         labels["status"] = self.status if self.as_of is None else None
         labels["kind" if self.type in KINDS else "type"] = self.type
         return {column: value for column, value in labels.items() if value is not None}
+
+    @property
+    def selects_turns(self) -> bool:
+        """Whether a filter depends on an item's whole turn, which no index of passages knows."""
+        return bool(self.file or self.branch)
 
     def kinds(self) -> tuple[str, ...]:
         """The kinds of item that can pass."""
@@ -135,15 +143,23 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """`sessions` answer a question about a time or about unfinished work."""
+
     mode: Literal["hybrid", "keyword"]
     hits: list[Hit]
     warnings: tuple[str, ...] = ()
     repository: Findings | None = None
     providers: tuple[Suggestion, ...] = ()
+    sessions: tuple[Conversation, ...] = ()
+
+    @property
+    def shown_hits(self) -> list[Hit]:
+        """Where whole sessions are the answer, their single turns would only repeat it."""
+        return [hit for hit in self.hits if not (self.sessions and hit.kind in ("message", "action"))]
 
     @property
     def has_strong_hits(self) -> bool:
-        return not all(hit.weak for hit in self.hits)
+        return bool(self.sessions) or not all(hit.weak for hit in self.hits)
 
     @property
     def leads_with_code(self) -> bool:

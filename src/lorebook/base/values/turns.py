@@ -84,6 +84,7 @@ class Observation:
     speaker: str | None = None
     branch: str | None = None
     files: tuple[str, ...] = ()
+    folder: str = ""
     provisional: bool = False
     """The host gave no turn id, so the transcript's version will have another id and replace this one."""
     may_grow: bool = False

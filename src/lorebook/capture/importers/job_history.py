@@ -11,6 +11,7 @@ from typing import Literal
 
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.locks import Lock
+from lorebook.base.prefixes import expand
 from lorebook.base.times import to_datetime
 from lorebook.capture.importers.job import Request
 from lorebook.store.kinds.capture import IMPORT_UNDONE
@@ -52,6 +53,7 @@ def jobs(store: Store, *, is_running: bool = False) -> list[JobStatus]:
 
 
 def interrupted(store: Store, id: str | None) -> JobStatus:
+    id = id and expand(id, (job.id for job in jobs(store)))
     if not (found := [job for job in jobs(store) if job.state == "interrupted" and id in (None, job.id)]):
         raise NotFound(f"No import{f' {id}' if id else ''} was interrupted. `lorebook import status` lists them.")
     return found[-1]
@@ -62,6 +64,7 @@ def undo(store: Store, id: str) -> Undone:
     if Lock(store.home, "import").is_held():
         raise Refused("An import is running. Try again when it is done.")
     with store.write() as drafts:
+        id = expand(id, (job.id for job in jobs(store)))
         if not any(job.id == id and job.state != "undone" for job in jobs(store)):
             raise NotFound(f"There is no import {id!r} to undo. `lorebook import status` lists them.")
         touched = store.log.touched_by(id)

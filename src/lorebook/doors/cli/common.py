@@ -103,7 +103,7 @@ WIDE_VIEW = (all_option, *VIEW)
 WIDE_REMOTE_VIEW = (all_option, *REMOTE_VIEW)
 
 
-class _Command(click.Command):
+class Command(click.Command):
     def __init__(self, *, shared: Options, **settings: Any) -> None:
         super().__init__(**settings)
         for add_option in shared:
@@ -113,12 +113,12 @@ class _Command(click.Command):
 class _Group(click.Group):
     def __init__(self, *, shared: Options, **settings: Any) -> None:
         super().__init__(**settings)
-        self.command_class = cast(type[_Command], partial(_Command, shared=shared))
+        self.command_class = cast(type[Command], partial(Command, shared=shared))
 
 
-def command(name: str | None = None, *, shared: Options = JSON, **settings: Any) -> Callable[..., _Command]:
+def command(name: str | None = None, *, shared: Options = JSON, **settings: Any) -> Callable[..., Command]:
     """Declare a command that takes the `shared` options after its own."""
-    return click.command(name, _Command, shared=shared, **settings)
+    return click.command(name, Command, shared=shared, **settings)
 
 
 def group(name: str | None = None, *, shared: Options = JSON, **settings: Any) -> Callable[..., _Group]:

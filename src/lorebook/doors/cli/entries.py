@@ -1,24 +1,38 @@
 """Commands that inspect and correct entries."""
 
+import os
 from collections.abc import Iterator
 
 import click
 
+from lorebook.base.errors import NotFound
 from lorebook.base.values.formatting import cite, label
+from lorebook.base.values.sessions import describe_blame
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.store.memory.provenance import Provenance
 
+_MOST_TURNS = 20
+
 
 @common.command(shared=common.WIDE_VIEW)
-@click.argument("id")
+@click.argument("id", metavar="PATH[:LINE[-LINE]]|ID", shell_complete=common.complete_path)
 def why(id: str, everywhere: bool) -> None:
-    """Show the words, the receipt and the history behind an entry.
+    """Show the turns that wrote some code, or an entry's evidence.
 
-    Example: lorebook why k3v9q2m7x4ab
+    Example: lorebook why src/retry.py:12
     """
-    found = open_book().why(id, all=everywhere)
-    show(found, describe(found))
+    book = open_book()
+    if not os.path.isfile(id):
+        try:
+            found = book.why(id, all=everywhere)
+            return show(found, describe(found))
+        except NotFound:
+            if not {".", "/", ":"} & set(id):
+                raise
+    blame = book.blame(id, all=everywhere)
+    blocks = [*(f"{block.removeprefix('- ')}\n" for block in describe_blame(blame, _MOST_TURNS)), blame.note]
+    return show(blame, map(harmless, filter(None, blocks)))
 
 
 @common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_VIEW)
@@ -31,7 +45,7 @@ def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
     """
     entry = open_book().correct(id, common.joined(text, alone=False), all=everywhere)
     replaced = f"Replaced by [{entry.id}]. `lorebook undo {entry.id}` takes that back."
-    show(entry, "It says that already." if entry.id in id.lower() else replaced)
+    show(entry, "It says that already." if entry.id.startswith(id.lower().strip("[] ")) else replaced)
 
 
 @common.command(shared=common.WIDE_VIEW)

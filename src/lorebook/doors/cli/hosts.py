@@ -12,6 +12,7 @@ from lorebook.base import system
 from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.sources import add_and_try, source_option
+from lorebook.hosts.contracts import Launch
 from lorebook.hosts.host import Host
 from lorebook.hosts.launching import take_option
 from lorebook.hosts.openclaw import HOST as OPENCLAW
@@ -120,8 +121,12 @@ class _Launcher(click.Command):
         personas, arguments = take_option(ctx.args, "--persona", "--engram")
         with Lorebook.open(persona=personas[-1] if personas else None) as book:
             launch = book.launch(self.host.name, arguments)
-        common.warn(launch.notices)
-        system.replace_process(launch.command, {**os.environ, **launch.environment})
+        start(launch)
+
+
+def start(launch: Launch) -> None:
+    common.warn(launch.notices)
+    system.replace_process(launch.command, {**os.environ, **launch.environment})
 
 
 # The root command finds a module's commands among its globals.

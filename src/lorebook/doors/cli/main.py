@@ -23,7 +23,7 @@ Example: lorebook search "why did we drop redis"
 _COMMANDS = {
     "Start": {"init": "init", **dict.fromkeys((*_LAUNCHERS, "install", "uninstall"), "hosts")},
     "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "actions", "brief"), "search")
-    | {"why": "entries", "gui": "gui"},
+    | {"sessions": "sessions", "continue": "sessions", "why": "entries", "gui": "gui"},
     "Change memory": {"remember": "remember", "forget": "forget"}
     | dict.fromkeys(("correct", "done", "undo", "pin"), "entries")
     | {"import": "imports"}

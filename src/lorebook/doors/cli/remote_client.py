@@ -25,7 +25,9 @@ class RemoteClient:
     def search(self, query: str, *, all: bool, deep: bool = False, **options: Any) -> SearchResult:
         if deep:
             raise InvalidInput("A server does not search deeply. Leave out --deep.")
-        return self._post(SearchResult, "search", options | {"query": query}, all)
+        # An older server refuses a filter that it does not know, even an empty one.
+        given = {name: value for name, value in options.items() if value is not None}
+        return self._post(SearchResult, "search", given | {"query": query}, all)
 
     def get(self, id: str, *, around: int, all: bool) -> Excerpt | Session | Range:
         found = self._connection.post("/v1/get", {"id": id, "around": around}, all=all)
@@ -38,8 +40,8 @@ class RemoteClient:
     def context(self, query: str, *, budget: int, all: bool) -> Context:
         return self._post(Context, "context", {"query": query, "budget": budget}, all)
 
-    def timeline(self, *, session: str | None, limit: int, all: bool) -> list[Item]:
-        found = self._connection.get("/v1/messages", session=session, limit=limit, all=all)
+    def timeline(self, *, session: str | None, limit: int, all: bool, **times: str | None) -> list[Item]:
+        found = self._connection.get("/v1/messages", session=session, limit=limit, all=all, **times)
         return self._decode(list[Item], found.get("messages"))
 
     def brief(self, *, limit: int, window: int | None) -> Briefing:

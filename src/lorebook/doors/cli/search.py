@@ -23,6 +23,7 @@ from lorebook.base.values.items import ACTION_TYPES, Item, Session
 from lorebook.base.values.search import FILTERS, SCOPES, Hit, SearchResult
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_memory, show
+from lorebook.doors.cli.sessions import session_block
 
 _search_and_log_options = common.stacked(
     click.argument("query", nargs=-1),
@@ -50,7 +51,7 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     common.warn(result.warnings)
     places = " or ".join(book.view.reads) if isinstance(book, Lorebook) and not everywhere else ""
     hint = f" in {places}. --all searches every domain." if places else "."
-    lines = list(map(_hit, result.hits)) or [f"Nothing found{hint}"]
+    lines = [*map(session_block, result.sessions), *map(_hit, result.shown_hits)] or [f"Nothing found{hint}"]
     if result.repository:
         lines = _with_code(result, result.repository, lines, options["scope"])
     if result.providers:
@@ -107,14 +108,17 @@ def get(id: str, around: int, everywhere: bool) -> None:
 
 @common.command(shared=common.WIDE_REMOTE_VIEW)
 @click.option("--session", metavar="ID", help="Only this session.")
+@common.stacked(*map(common.filter_option, ("since", "until")))
 @click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
-def timeline(session: str | None, limit: int, everywhere: bool) -> None:
+def timeline(everywhere: bool, **choice: Any) -> None:
     """Show the latest messages in order.
 
     Example: lorebook timeline --all --limit 50
     """
-    messages = open_memory().timeline(session=session, limit=limit, all=everywhere)
+    messages = open_memory().timeline(all=everywhere, **choice)
     empty = "No messages here yet. Start a host with `lorebook claude`, or look further with --all."
+    if choice["since"] or choice["until"]:
+        empty = "No messages here in that time. Widen it, or look further with --all."
     show({"messages": messages}, _conversation(messages) if messages else empty)
 
 

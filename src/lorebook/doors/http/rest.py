@@ -160,10 +160,12 @@ def list_messages(
     caller: CallerWithView,
     session: Name = None,
     limit: Annotated[int, Query(ge=0, le=2**31, description="The last so many; 0 is all.")] = 20,
+    since: Annotated[str | None, Query(max_length=100)] = None,
+    until: Annotated[str | None, Query(max_length=100)] = None,
 ) -> Response:
     """Read the latest messages in order."""
     with caller.guest() as book:
-        return answer(Timeline(book.timeline(session=session, limit=limit)))
+        return answer(Timeline(book.timeline(session=session, since=since, until=until, limit=limit)))
 
 
 @router.post("/messages", response_model=Added, openapi_extra=_HARMLESS)

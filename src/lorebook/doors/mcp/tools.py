@@ -21,6 +21,7 @@ from lorebook.base.values.formatting import (
 )
 from lorebook.base.values.items import EntryType, Item, Session
 from lorebook.base.values.search import Scope
+from lorebook.base.values.sessions import Blame, describe_blame
 from lorebook.base.values.views import PERSONAL
 from lorebook.distill.foreground import Written
 
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from lorebook.doors.server.guest import Guest
 
 Book: TypeAlias = "Lorebook | Guest"
+
+_MOST_TURNS = 6
 
 
 @dataclass
@@ -52,15 +55,18 @@ class Tools:
         **filters: Any,
     ) -> str:
         """Search past conversations, commands, errors, entries, notes and the project's repository by keyword and \
-meaning. "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: message, action, entry, note or an \
-entry type. as_of: what held then."""
+meaning. "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: session (lists or ranks them), message, \
+action, entry, note or an entry type. file: turns that changed it. as_of: what held then."""
         return search_text.render(self._book.search(query, limit=limit, scope=scope, **filters), scope)
 
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
-        """Read an id in full with the turns around it and its commands, or session:<id>, a note's path, or a \
-citation's lines (change the range to read on)."""
-        found = self._book.get(id, counts=not self._conversation.read_only)
-        if isinstance(found, Range):
+        """Read an id in full with the turns around it and its commands, or session:<id>, a note's path, a \
+citation's lines (change the range to read on), or why:<path>[:<lines>] for the turns that wrote that code."""
+        counts = not self._conversation.read_only
+        found = self._book.blame(id[4:]) if id.startswith("why:") else self._book.get(id, counts=counts)
+        if isinstance(found, Blame):
+            text = "\n".join(filter(None, (escape_markers(found.note or ""), *describe_blame(found, _MOST_TURNS))))
+        elif isinstance(found, Range):
             text = quote_lines(found, f"of {found.lines_in_file} lines")
         elif isinstance(found, Session):
             text = "\n".join((*about_session(found), *map(_in_session, with_actions(found.messages, found.actions))))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
 from lorebook.base.values.items import Remembered
+from lorebook.base.values.search import SearchResult
 from lorebook.base.values.views import PERSONAL, View, check_domain
 from lorebook.core import Core
 from lorebook.distill.foreground import Written
@@ -65,7 +66,7 @@ class Guest:
         self.remember, self.forget, self.erase = book.remember, book.forget, book.erase
         self.pending, self.write, self.reflect = book.pending, book.write, book.reflect
         self.save, self.retract, self.access = book.save, book.retract, book.access
-        self.sync_sources = book.sync_sources
+        self.sync_sources, self.blame = book.sync_sources, book.blame
         self.publish, self.activate, self.feedback = book.publish, book.activate, book.feedback
 
 
@@ -102,6 +103,11 @@ class _ConfinedBook(Lorebook):
             fix = "Its operator can run `lorebook doctor` there."
             findings.append(Finding("search", "warning", "The server searches by keyword only.", fix))
         return findings
+
+    def search(self, query: str = "", **options: Any) -> SearchResult:
+        """A command that resumes a session names a folder of the user's machine."""
+        found = super().search(query, **options)
+        return replace(found, sessions=tuple(replace(session, resume=None) for session in found.sessions))
 
     def remember(self, text: str, *, cite: Sequence[str] = (), **fields: Any) -> Remembered:
         if cite and self._home.is_hosted:

@@ -14,9 +14,9 @@ from lorebook.doors.viewer.page_request import PAGE, Page, PageNumber, Visiting
 
 router = APIRouter()
 
-# The form starts with the type and the other menus, and ends with the dates. It has no field for these two.
+# The form starts with the type and the other menus, and ends with the dates. It has no field for these.
 _FIELDS = sorted(
-    (name for name in FILTERS if name not in ("session", "as_of")),
+    (name for name in FILTERS if name not in ("session", "as_of", "file", "branch")),
     key=lambda name: (name != "type", not CHOICES[name], FILTERS[name].is_time),
 )
 
@@ -29,7 +29,7 @@ def search(visit: Visiting, q: str = "", limit: Annotated[int, Query(ge=1, le=li
         entries = book.search(type="entry", limit=8, all=visit.all, counts=False).hits
         return visit.render("start", **form, entries=entries, sessions=book.sessions(limit=8, all=visit.all))
     result = book.search(q, limit=limit, all=visit.all, typing=True, counts=False, **filters)  # type: ignore[arg-type]
-    more = min(2 * limit, limits.HITS) if limit == len(result.hits) < limits.HITS else None
+    more = min(2 * limit, limits.HITS) if limit == len(result.shown_hits) < limits.HITS else None
     return visit.render("found", **form, result=result, more=more)
 
 

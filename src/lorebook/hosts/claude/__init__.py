@@ -3,5 +3,12 @@
 from lorebook.hosts.host import Host
 
 HOST = Host(
-    "claude", "Claude Code", hooks="hook", history="transcript", wiring="wiring", launch="wiring", headless="headless"
+    "claude",
+    "Claude Code",
+    resume="--resume",
+    hooks="hook",
+    history="transcript",
+    wiring="wiring",
+    launch="wiring",
+    headless="headless",
 )

@@ -17,6 +17,7 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
     match event.name:
         case "SessionStart" if environ.get(BRIEFED):
             _unset_for_commands(environ)
+            event.brief = event.own_work_only = payload.get("source") == "compact"
         case "SessionStart" if payload.get("source") == "resume":
             event.brief = not event.is_briefed(
                 carrier=b'"type":"hook_additional_context"', compaction=b'"subtype":"compact_boundary"'

@@ -2,4 +2,13 @@
 
 from lorebook.hosts.host import Host
 
-HOST = Host("codex", "Codex", hooks="hook", history="transcript", wiring="wiring", launch="wiring", headless="headless")
+HOST = Host(
+    "codex",
+    "Codex",
+    resume="resume",
+    hooks="hook",
+    history="transcript",
+    wiring="wiring",
+    launch="wiring",
+    headless="headless",
+)

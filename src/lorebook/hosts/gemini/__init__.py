@@ -3,5 +3,12 @@
 from lorebook.hosts.host import Host
 
 HOST = Host(
-    "gemini", "Gemini CLI", hooks="hook", history="transcript", wiring="wiring", launch="wiring", headless="headless"
+    "gemini",
+    "Gemini CLI",
+    resume="--resume",
+    hooks="hook",
+    history="transcript",
+    wiring="wiring",
+    launch="wiring",
+    headless="headless",
 )

@@ -160,8 +160,11 @@ def _select(store: Store, view: View, name: str) -> _Selection:
             subjects.known(store.database, view, rest)
         events = [row.target for row in declared(store.database, view.persona, view.reads) if row.name in names]
         return _Selection(items, events, [alias.replace("-", " ") for alias in names])
-    ids = possible_ids(store.database, view, name)
-    if not (rows := in_view(session=rest) if kind == "session" else in_view(id=ids)):
+    if kind == "session":
+        rows = in_view(session=rest)
+    else:
+        rows = in_view(id=possible_ids(store.database, view, name, with_hidden=True))
+    if not rows:
         raise NotFound(
             f"Nothing called {name!r} is in view from {view.domain}; it may be erased already. "
             "Check the id, or add --all to look in every domain."

@@ -12,6 +12,7 @@ from typing import Any
 from lorebook.base import times
 from lorebook.base.errors import NotFound
 from lorebook.base.ids import derived_id
+from lorebook.base.prefixes import expand
 from lorebook.base.values.items import State
 from lorebook.replication.team.membership import Team
 from lorebook.replication.team.records import Record, Review, Shared
@@ -90,7 +91,7 @@ class TeamRecordStore:
         return sorted(records, key=attrgetter("score", "valid_from", "id"), reverse=True)
 
     def record(self, name: str) -> TeamRecord:
-        name = name.strip("[] ")
+        name = expand(name.strip("[] "), (id for record in self.records() for id in (record.id, record.entry)))
         if found := next((record for record in self.records() if name in (record.id, record.entry)), None):
             return found
         raise NotFound(f"{self._domain} has no record {name!r}. `lorebook team list` shows those that it has.")

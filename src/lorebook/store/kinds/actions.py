@@ -11,7 +11,7 @@ from lorebook.base.values.items import ActionStatus, ActionType, DetailType, Sta
 from lorebook.store.kinds.items import ItemBody, is_forgotten, item_row
 from lorebook.store.kinds.kind import Constraint, Count, EventKind, Text
 from lorebook.store.log.events import Event
-from lorebook.store.state.rows import Link, Row
+from lorebook.store.state.rows import AddedLine, Link, Row
 
 
 class _Part(ItemBody):
@@ -53,6 +53,7 @@ def _fold(target: str, history: list[Event]) -> Iterator[Row]:
     state: State = "retracted" if is_forgotten(history) else "active"
     yield item_row(target, kind.item, state, observed[0][0], kind.declared_fields(body))
     yield from (Link(target, "part_of", message) for message in event.sources)
+    yield from (AddedLine(target, line) for line in body.get("line_hashes", "").split() if state == "active")
 
 
 ACTION_OBSERVED = EventKind("action.observed", ActionBody, fold=_fold, item="action")

@@ -9,7 +9,7 @@ from lorebook.base.values.items import Role, State
 from lorebook.store.kinds.items import ItemBody, amended, is_forgotten, item_row
 from lorebook.store.kinds.kind import Count, EventKind, Label, Moment, Text
 from lorebook.store.log.events import Event
-from lorebook.store.state.rows import Link, Row
+from lorebook.store.state.rows import ChangedFile, Link, Row
 
 READER_VERSION = 1
 """Raise this when transcripts are read better, so that importing them again corrects what is stored."""
@@ -18,6 +18,8 @@ _AUTHORITY = {"hook": 0, "import": 1, "transcript": 1}
 
 
 class MessageBody(ItemBody):
+    """A prompt's `folder` is the one in which its session was started."""
+
     session: str
     role: Role
     ref: NotRequired[str | None]
@@ -26,6 +28,7 @@ class MessageBody(ItemBody):
     branch: NotRequired[Label | None]
     title: NotRequired[Text | None]
     files: NotRequired[list[Label]]
+    folder: NotRequired[Label]
     live: NotRequired[bool | None]
     provisional: NotRequired[bool]
     stated_time: NotRequired[Moment | None]
@@ -55,10 +58,13 @@ def _fold(target: str, history: list[Event]) -> Iterator[Row]:
     fields["branch"] = next((body.get("branch") for body in reversed(bodies) if body.get("live")), None) or best.get(
         "branch"
     )
+    fields["folder"] = next(filter(None, (body.get("folder") for body in (best, *bodies))), None)
     fields["files"] = json.dumps(best["files"]) if best.get("files") else None
     is_replaced = any(event.refs[0] != target and event.kind == MESSAGE_OBSERVED for event in history)
     state: State = "retracted" if is_forgotten(history) else "superseded" if is_replaced else "active"
     yield item_row(target, "message", state, observed[0][0], amended(fields, history))
+    for path in best.get("files", ()) if state == "active" else ():
+        yield ChangedFile(target, path.rpartition("/")[2], path)
     if state == "active" and best["role"] == "assistant":
         yield from (Link(target, "cites", cited) for cited in dict.fromkeys(CITED.findall(best["text"])))
 

@@ -4,15 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from typing import NamedTuple
 
 from lorebook.base import times
-from lorebook.base.values.formatting import clip
 from lorebook.base.values.items import PERSONA_FILES
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
-from lorebook.store.reader import Reader
 
 _IN_DOMAINS = "persona = ? AND domain IN (SELECT value FROM json_each(?))"
 _MESSAGES = f"items WHERE {_IN_DOMAINS} AND kind = 'message' AND state = 'active'"
@@ -27,18 +25,6 @@ class Group(NamedTuple):
     session: str | None
     size: int
     last: int
-
-
-@dataclass(frozen=True)
-class Conversation:
-    """A session in a list. Its `title` is the one that its host or its export gave it, or else its first words."""
-
-    session: str
-    title: str
-    domain: str
-    host: str | None
-    messages: int
-    last: datetime
 
 
 @dataclass(frozen=True)
@@ -72,19 +58,6 @@ def retrieved_and_cited(database: Database, persona: str) -> list[int]:
     sql = "SELECT count(*) FROM items WHERE id IN ({}) AND +persona = ? AND state != 'retracted'"
     selections = ("SELECT item FROM retrieved", "SELECT other FROM links WHERE relation = 'cites'")
     return [database.value(sql.format(ids), persona) for ids in selections]
-
-
-def conversations(database: Database, view: View, limit: int, offset: int) -> list[Conversation]:
-    """A page of the sessions in view, the most recently active first."""
-    groups = sorted(_sessions(database, view.persona, view.reads), key=lambda group: -group.last)
-    latest = {group.session: group for group in reversed(groups)}
-    sizes, reader, found = totals(groups, "session"), Reader(database, view), []
-    for session in list(dict.fromkeys(group.session for group in groups if group.session))[offset:][: limit or None]:
-        group, first = latest[session], reader.first_message(session)
-        title = clip(reader.title_of(session) or first.title or first.text, 160) if first else ""
-        last = times.to_datetime(group.last)
-        found.append(Conversation(session, title, group.domain, group.host, sizes[session], last))
-    return found
 
 
 def activity(database: Database, view: View, since: date) -> list[Activity]:

@@ -59,6 +59,22 @@ class ItemRow(NamedTuple):
     exit: int | None = None
     error: str | None = None
     reply_offset: int | None = None
+    folder: str | None = None
+
+
+class ChangedFile(NamedTuple):
+    """A file that a message's turn changed. `name` is the last part of its `path`."""
+
+    target: str
+    name: str
+    path: str
+
+
+class AddedLine(NamedTuple):
+    """The hash of a line that an edit added."""
+
+    target: str
+    hash: str
 
 
 class ProjectKey(NamedTuple):
@@ -182,4 +198,6 @@ TABLES: dict[type[Row], str] = {
     Ownership: "owners",
     Call: "calls",
     Edit: "edits",
+    ChangedFile: "changed_files",
+    AddedLine: "added_lines",
 }

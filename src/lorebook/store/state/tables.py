@@ -38,15 +38,23 @@ _SCHEMA = """
         predicate TEXT, value TEXT, until INTEGER, closed INTEGER,
         stated_time INTEGER, time_inferred INTEGER NOT NULL, title TEXT,
         conclusion_start INTEGER, reader_version INTEGER NOT NULL, description TEXT, exit INTEGER, error TEXT,
-        reply_offset INTEGER
+        reply_offset INTEGER, folder TEXT
     ) STRICT;
     CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
     CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
+    CREATE INDEX items_by_session_part ON items (session, kind, type, time, sequence) WHERE session IS NOT NULL;
+    CREATE INDEX messages_by_branch ON items (branch, time) WHERE branch IS NOT NULL;
+    CREATE INDEX commands_by_time ON items (persona, domain, time) WHERE type = 'command';
+    CREATE INDEX commits_by_text ON items (text) WHERE type = 'commit';
     CREATE INDEX messages_counted ON items (persona, domain, host, session, time, id)
         WHERE kind = 'message' AND state = 'active';
     CREATE INDEX entries_by_subject ON items (persona, domain, subject, time, state, type, status, until)
         WHERE kind = 'entry';
     CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
+    CREATE TABLE changed_files (target TEXT, name TEXT, path TEXT, PRIMARY KEY (target, path)) STRICT;
+    CREATE INDEX changed_files_by_name ON changed_files (name);
+    CREATE TABLE added_lines (target TEXT, hash TEXT, PRIMARY KEY (target, hash)) STRICT, WITHOUT ROWID;
+    CREATE INDEX added_lines_by_hash ON added_lines (hash);
     CREATE TABLE uses (target TEXT PRIMARY KEY, days INTEGER, last INTEGER, pinned INTEGER) STRICT;
     CREATE TABLE ratings (target TEXT PRIMARY KEY, score INTEGER) STRICT;
     CREATE TABLE imports (target TEXT PRIMARY KEY, time INTEGER, stage TEXT, request TEXT, result TEXT) STRICT;

@@ -1,0 +1,54 @@
+"""The briefing's account of the work: this session's own, the last sessions', and the project's commands."""
+
+from itertools import islice
+
+from lorebook.app.agents.handover import handover
+from lorebook.base.values.formatting import escape_markers, shorten
+from lorebook.base.values.search import Filters
+from lorebook.base.values.sessions import Conversation, cite_session
+from lorebook.personas.briefing_sections import Section, last_session_section
+from lorebook.search.sessions import listing
+from lorebook.search.sessions.project_commands import working_commands
+from lorebook.store.session_reader import SessionReader
+
+_EXAMINED = 40
+_OF_THIS_BRANCH, _IN_ALL = 3, 5
+_RECAP_LENGTHS = (700, 350, 250, 200, 200)
+_LATEST_COMMANDS = 400
+
+
+def own_work(reader: SessionReader, session: str | None, limit: int) -> Section:
+    """A session that is briefed although it has messages has lost them, as in a compaction."""
+    has_begun = session and (reader.last_reply(session) or reader.has_commands(session))
+    lines = [handover(reader, session, limit)] if session and has_begun else []
+    return Section("## This session so far\n\n", lines)
+
+
+def sections(reader: SessionReader, current: str | None, branch: str, *, is_under_way: bool) -> list[Section]:
+    """Only sessions that did something count as work. The last one is there even if it was only a word or two."""
+    here = _working_sessions(reader, Filters(branch=branch), {current}, _OF_THIS_BRANCH) if branch else []
+    work = here + _working_sessions(
+        reader, Filters(), {current, *here}, max(_OF_THIS_BRANCH, len(here) + 2) - len(here)
+    )
+    listed = [listing.describe(reader, session) for session in work[: 2 if is_under_way else _IN_ALL]]
+    lengths = _RECAP_LENGTHS[2 * is_under_way :]
+    lines = [f"{_cited(session, length)}\n" for session, length in zip(listed, lengths, strict=False)]
+    found = [Section("## Recent work\n\n", lines, fenced=True)]
+    if reader.last_session(other_than=current) not in work and not (is_under_way and work):
+        found.append(last_session_section(reader, current, is_short=bool(work)))
+    commands = working_commands(reader.latest_commands(_LATEST_COMMANDS))
+    lines = [escape_markers(f"- {purpose}: `{command}`\n") for purpose, command in commands.items()]
+    return [*found, Section("## Commands that worked here\n\n", lines, fenced=True)]
+
+
+def _working_sessions(reader: SessionReader, filters: Filters, without: set[str | None], most: int) -> list[str]:
+    latest = (session for session in reader.latest_sessions(filters, own=True) if session not in without)
+    return list(
+        islice((session for session in islice(latest, _EXAMINED) if listing.did_something(reader, session)), most)
+    )
+
+
+def _cited(session: Conversation, length: int) -> str:
+    """Only the first session, whose work is the likeliest to go on, has its files named."""
+    files = ", ".join(shorten(path, 80) for path in session.files[:6]) if length == _RECAP_LENGTHS[0] else ""
+    return cite_session(session, length) + (escape_markers(f"\n  Files: {files}") if files else "")

@@ -1,0 +1,76 @@
+"""Commands that list sessions, and go on with one."""
+
+import os
+from typing import Any
+
+import click
+
+from lorebook import hosts
+from lorebook.app.api import Lorebook
+from lorebook.base.lazy import lazy_imports
+from lorebook.base.values.sessions import Conversation, session_details, session_facts
+from lorebook.doors.cli import common
+from lorebook.doors.cli.common import harmless, show
+
+with lazy_imports():
+    from lorebook.doors.cli import hosts as host_commands
+
+
+@common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_VIEW)
+@click.argument("query", nargs=-1)
+@common.stacked(*map(common.filter_option, ("since", "until", "host", "branch", "file")))
+@click.option("--limit", type=click.IntRange(0), default=10, show_default=True, help="The most to show; 0 is all.")
+def sessions(query: tuple[str, ...], everywhere: bool, **choice: Any) -> None:
+    """List sessions, the latest first, or the best for a query.
+
+    Example: lorebook sessions --from 7d --file src/retry.py
+    """
+    found = common.open_book().sessions(common.joined(query), all=everywhere, **choice)
+    blocks = [session_block(session, with_domain=everywhere) for session in found]
+    show({"sessions": found}, blocks or "No session matches here." + " Look further with --all." * (not everywhere))
+
+
+class _WithHostOptions(common.Command):
+    """What follows `--` is the host's. Click would take the first of it for the session."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["host_options"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+@click.command("continue", _WithHostOptions, shared=common.WIDE_VIEW)
+@click.argument("session", required=False)
+@click.option(
+    "--in",
+    "host",
+    type=click.Choice([host.name for host in hosts.every("launch")]),
+    help="Hand the work over to this host.",
+)
+@click.option("--print", "only_print", is_flag=True, help="Print the command, and start nothing. So does --json.")
+def continue_(session: str | None, host: str | None, only_print: bool, everywhere: bool) -> None:
+    """Reopen a session, or hand its work over to another host.
+
+    By default this is the latest session here. Options after -- go to the host.
+
+    Example: lorebook continue --in codex --print
+    """
+    book = common.open_book()
+    planned = book.continuation(
+        session, host=host, options=click.get_current_context().meta["host_options"], all=everywhere
+    )
+    common.warn(planned.notices)
+    if only_print or common.wants_json():
+        return show(planned, harmless(planned.command))
+    os.chdir(planned.folder)
+    with Lorebook.open(persona=book.view.persona) as there:
+        launch = there.launch(planned.host, planned.arguments)
+    book.close()
+    return host_commands.start(launch)
+
+
+def session_block(session: Conversation, *, with_domain: bool = False) -> str:
+    facts = f"session:{session.id}  {session_facts(session)}" + f"  {session.domain}" * with_domain
+    details = [*session_details(session, 240), *([("Resume", session.resume)] if session.resume else [])]
+    lines = [click.style(harmless(session.title), bold=True), click.style(harmless(f"  {facts}"), dim=True)]
+    return "\n".join((*lines, *(harmless(f"  {name}: {text}") for name, text in details))) + "\n"

@@ -1,0 +1,56 @@
+"""Questions that a list of sessions answers better than any one turn: about a time, or about unfinished work."""
+
+import re
+from dataclasses import replace
+
+from lorebook.base.values.search import Filters, Request
+from lorebook.base.values.sessions import Conversation
+from lorebook.search.analysis import analyse
+from lorebook.search.query import Query
+from lorebook.search.sessions import listing
+from lorebook.store.session_reader import SessionReader
+
+_IN_A_HOOK = 4
+_UNFINISHED = re.compile(
+    r"\b(?:le(?:ave|ft) (?:off|things|it)|where (?:did|have|had) (?:i|we|you) (?:stop|got|get)|where (?:was i|were we)\b"
+    r"|what(?:'s| is| was| work is) (?:still )?(?:left|open|next|unfinished|remaining|pending|outstanding)"
+    r"|(?:was i|were we|have (?:i|we) been) (?:last )?(?:working|doing)|unfinished|open tasks|(?:last|previous) session)",
+    re.IGNORECASE,
+)
+_ABOUT_NO_TOPIC = frozenset(
+    analyse(
+        "leave off get stop unfinished remaining pending outstanding task session last previous recent recently lately "
+        "finish accomplish ship summary summarize summarise recap list tell give remind project repo anything everything"
+    )
+)
+
+
+def answering(reader: SessionReader, query: Query, request: Request) -> list[Conversation]:
+    """The latest sessions of the time that a question asks about. Most questions are about something else."""
+    if request.filters.type or not (filters := _asked_period(query, request.filters)):
+        return []
+    return listing.of(reader, reader.latest_sessions(filters), request.limit, trivial_last=True)
+
+
+def for_a_prompt(reader: SessionReader, prompt: str, current: str) -> list[Conversation]:
+    """In a session that is under way, "what is left?" is about that session itself."""
+    if not (((query := Query(prompt)).is_question and query.is_about_the_past) or is_about_unfinished_work(query)):
+        return []
+    if not (filters := _asked_period(query, Filters())) or (not query.periods and reader.last_reply(current)):
+        return []
+    others = (session for session in reader.latest_sessions(filters, own=True) if session != current)
+    return listing.of(reader, others, _IN_A_HOOK, trivial_last=True)
+
+
+def _asked_period(query: Query, filters: Filters) -> Filters | None:
+    is_about_a_time = query.periods and (query.is_question or not query.topic) and not query.speaker
+    if set(query.topic) - _ABOUT_NO_TOPIC or not (is_about_a_time or is_about_unfinished_work(query)):
+        return None
+    since, until = query.periods[0] if query.periods else (filters.since, filters.until)
+    if since is None or until is None:
+        return filters
+    return replace(filters, since=max(since, filters.since or since), until=min(until, filters.until or until))
+
+
+def is_about_unfinished_work(query: Query) -> bool:
+    return bool(_UNFINISHED.search(query.text.replace("’", "'")))

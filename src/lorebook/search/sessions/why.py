@@ -1,0 +1,83 @@
+"""`why PATH:LINE`: checking the place that was asked about, and saying plainly what is not known of it."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+
+from lorebook.base import limits
+from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.values.items import Item
+from lorebook.base.values.references import Reference
+from lorebook.base.values.sessions import Blame, WritingTurn, line_ranges
+from lorebook.base.values.views import View
+from lorebook.search.sessions import git_blame
+from lorebook.search.sessions.blame import FileHistory
+from lorebook.search.sources.anchors import AnchorChecker
+from lorebook.search.sources.git import Repository
+from lorebook.store.session_reader import SessionReader
+from lorebook.store.state.rows import Anchored
+from lorebook.store.store import Store
+
+
+def explain(store: Store, view: View, top: str, folder: str, place: str) -> Blame:
+    """`place` is from `folder` or from the project's `top`. A server has neither, and can only go by the path."""
+    reference = Reference.parse(place)
+    path = from_top(reference.path, folder, top)
+    if path.startswith(("/", "../")) or path in (".", "..") or os.path.isdir(os.path.join(top or os.devnull, path)):
+        problem = "is a folder" if os.path.isdir(os.path.join(folder, reference.path)) else "is outside this project"
+        raise InvalidInput(f"{reference.path} {problem}. Name a file, and run this in the project that has it.")
+    repository, reader = Repository(top), SessionReader(store.database, view)
+    content = repository.working_copy(path, limits.SCANNED_OUTPUT_CHARACTERS * 10) if top else None
+    lines = content.decode("utf-8-sig", errors="replace").removesuffix("\n").split("\n") if content else []
+    wanted = _wanted(reference, path, len(lines)) if content is not None else []
+    origins = git_blame.origins(repository, path) if view.checkout and lines else {}
+    former = git_blame.former_paths(repository, path) if view.checkout and not wanted else ()
+    turns = FileHistory(reader, top, path, lines, origins).turns(wanted, former)
+    if top and not (turns or os.path.lexists(os.path.join(top, path))):
+        raise NotFound(f"There is no file {path} in this project, and no turn changed one. Check the path.")
+    note = _note(path, wanted, turns, origins)
+    if content is None and turns:
+        note = f"{path} cannot be read here, so these are the turns that changed it, whatever they wrote."
+    return Blame(path, tuple(turns), tuple(_anchored(store, view, reader, path, wanted)), note)
+
+
+def from_top(path: str, folder: str, top: str) -> str:
+    """A path as it was typed in `folder`. If there is no such file, it is taken to be from the `top` already."""
+    typed = os.path.normpath(os.path.join(folder, os.path.expanduser(path))) if top else path
+    if top and (os.path.lexists(typed) or os.path.isabs(path) or path.startswith("..")):
+        parent, name = os.path.split(typed)
+        return os.path.join(os.path.realpath(parent), name).removeprefix(f"{top}/")
+    return os.path.normpath(path)
+
+
+def _wanted(reference: Reference, path: str, count: int) -> Sequence[int]:
+    if reference.start is None or reference.end is None:
+        return []
+    if not 1 <= reference.start <= min(count, reference.end):
+        raise InvalidInput(f"{path} has lines 1 to {count}. Name one of them, or a range such as {path}:1-{count}.")
+    return range(reference.start, min(count, reference.end) + 1)
+
+
+def _note(
+    path: str, wanted: Sequence[int], turns: Sequence[WritingTurn], origins: Mapping[int, git_blame.Origin]
+) -> str | None:
+    if not wanted:
+        return None if turns else f"No recorded turn changed {path}. `git log` has its history."
+    if not (others := tuple(sorted(set(wanted).difference(*(turn.lines for turn in turns))))):
+        return None
+    origin = origins.get(others[0])
+    known = f" Git traces line {others[0]} to {origin.commit[:7]}, “{origin.subject}”." if origin else ""
+    return f"No recorded edit wrote {line_ranges(others)}.{known} `lorebook why {path}` lists who changed the file."
+
+
+def _anchored(store: Store, view: View, reader: SessionReader, path: str, wanted: Sequence[int]) -> list[Item]:
+    def is_here(reference: Reference) -> bool:
+        first, last = reference.start or 1, reference.end or 2**31
+        return reference.path == path and (not wanted or (first <= wanted[-1] and wanted[0] <= last))
+
+    name = json.dumps(os.path.basename(path))[1:-1]
+    named = reader.by_id([row.target for row in store.table(Anchored).find() if name in row.anchors])
+    checker = AnchorChecker(store, view)
+    return [
+        it for it in named.values() if any(is_here(Reference.parse(at.reference)) for at in checker.describe(it.id))
+    ]
