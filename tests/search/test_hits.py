@@ -168,3 +168,35 @@ def test_sentence_groups_cover_a_text_and_split_no_word(parts):
 
 def test_a_word_before_an_unbroken_run_is_not_left_alone():
     assert cut(f"heron {'語' * 700}", 250)[0][1] > 200
+
+
+def test_a_change_of_mind_needs_no_cue_if_the_question_asks_how_it_ended(book):
+    work(book, ("Which broker for ticket events?", "Ticket events go through RabbitMQ."), session="first")
+    later = "RabbitMQ keeps crashing, use NATS for ticket events", "Done. Ticket events go through NATS."
+    work(book, later, session="later", day="2026-04-01")
+    new, old = book.search("which broker did we end up using for ticket events?").hits
+    assert (new.session, new.weak, old.later) == ("later", False, new.id)
+
+
+def test_a_command_that_is_longer_than_a_passage_is_shown_whole_and_is_no_weak_hit(book):
+    command = f"docker run {' '.join(f'--env VAR{number}=value{number}' for number in range(45))} acme/frobnicator"
+    work(book, ("Start it", run(command), "Started."))
+    assert command in shown(book, "frobnicator")[0]
+    assert [hit.weak for hit in book.search("what command did we run for frobnicator?").hits] == [False]
+
+
+def test_the_question_that_was_just_asked_comes_after_its_answer(book):
+    work(book, ("Speed up the import", REASON), session="old")
+    work(book, (question := "why do we swap schemas?",), session="now", day="2026-04-01")
+    assert [hit.session for hit in book.search(question).hits] == ["old", "now"]
+
+
+def test_a_hits_own_text_is_the_answer_if_that_matches_too(book):
+    work(book, ("Quokka queue?", "We use NATS for all of the quokka events."))
+    assert book.search("quokka").hits[0].text == "We use NATS for all of the quokka events."
+
+
+def test_a_query_of_mere_assent_has_no_strong_hits_by_meaning(semantic, book):
+    work(book, ("Speed up the import", run("uv remove redis"), REASON))
+    book.index()
+    assert all(hit.weak for hit in book.search("ok go ahead").hits)

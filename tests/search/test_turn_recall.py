@@ -97,3 +97,28 @@ def test_a_pasted_reply_and_a_chore_bring_nothing(book):
     assert review in before_prompt(book, "why does the harbour importer leak a cursor?", cold=False)
     assert before_prompt(book, f"Is this right? {review}", cold=False) == ""
     assert before_prompt(book, "commit and update CHANGELOG.md", cold=False) == ""
+
+
+def test_a_turn_that_gave_up_or_only_asked_back_brings_nothing(book):
+    again = run("pytest -n 4", "E   KeyError: 'agency_id'", exit=1)
+    work(book, ("Go on", FAILS, edit("conftest.py"), again, "Still broken, giving up."), session="tried")
+    work(book, (ERROR.format(name="importer"), "I could not reproduce that. Can you send the log?"), session="asked")
+    assert after_failure(book, ERROR.format(name="importer")) == ""
+
+
+def test_an_error_about_another_name_brings_nothing_and_one_that_differs_is_quoted(book):
+    error = "TypeError: Cannot read properties of undefined (reading '{}') at localhost:{}"
+    failed = run("npm start", error.format("tenantId", 3000), exit=1)
+    work(book, ("Go on", failed, run("npm run seed"), run("npm start"), "It starts."))
+    assert after_failure(book, error.format("length", 3000)) == ""
+    assert "localhost:3000" in after_failure(book, error.format("tenantId", 5432))
+
+
+def test_an_overturned_answer_is_not_recalled_alone_when_the_later_word_is_known(book):
+    first = "We cache the departure boards in Redis. All workers share the cache of departure boards."
+    work(book, ("Where should we cache departure boards?", edit("a.py"), first), session="first")
+    later = "I removed Redis. We cache the departure boards in each process instead."
+    work(book, ("That is too much to run", edit("a.py"), later), session="later", day="2026-04-01")
+    ask = book._core().index, book.config, book.view, "where do we cache the departure boards?", "now"
+    assert [hit.session for hit in prompt_recall.recall(*ask)] == ["later", "first"]
+    assert prompt_recall.recall(*ask, {message.id for message in book.timeline(session="later")}) == []

@@ -9,7 +9,7 @@ LISTED = 10
 
 
 def expand(name: str, ids: Iterable[str]) -> str:
-    """The one of `ids` that is `name` or starts with it. If there is none, `name` is returned for the caller to miss."""
+    """The one of `ids` that is `name` or starts with it. If there is none, `name` itself is returned."""
     matches = sorted({id for id in ids if name and id.startswith(name)})
     if name in matches or not matches:
         return name

@@ -15,7 +15,7 @@ STOP_WORDS = """
 ROUTINE_WORDS = """
     yes yeah yep no ok okay sure thanks thank great good fine nice right sounds looks go ahead continue proceed next
     carry keep try retry now still let make run rerun test fix fail error commit push pull merge check build lint format
-    change update add remove undo revert stop wait show explain work done file code one thing way
+    change update add remove undo revert stop wait show explain work done file code command one thing way
     happen discuss talk decide agree choose pick use drop switch replace end
     review look comment branch pr open create description short split separate start implement plan step want need
 """

@@ -15,7 +15,7 @@ from lorebook.search.found_turns import FoundTurn, whole_turn
 from lorebook.search.hits import recalled_hits
 from lorebook.search.index import Index
 from lorebook.search.overlap import Overlap
-from lorebook.search.pasted_errors import without_details, without_files
+from lorebook.search.pasted_errors import quoted_names, without_details, without_files
 from lorebook.search.query import Query, Scope
 from lorebook.search.snippets import Piece, pieces
 
@@ -46,6 +46,9 @@ def recall(index: Index, view: View, errors: Sequence[str], session: str, shown:
         return []
     # Commands that made it work are surer than anything that was said.
     turn, found = max(told, key=lambda pair: any(piece.passage.field == Field.ACTION for piece in pair[1]))
+    if not failure.is_word_for_word(turn.best):
+        # The agent can then see how the earlier error differed.
+        found += [piece for piece in pieces(turn, failure.query, failure.words) if piece.passage == turn.best][:1]
     return recalled_hits(index, view, failure.query, failure.words, [turn], shown, _only(found))
 
 
@@ -55,10 +58,11 @@ class _Failure:
     def __init__(self, index: Index, errors: Sequence[str]) -> None:
         # That something failed is the same for every failure.
         lines, kinds = [line for line in errors if kind_of(line) != "summary"], set(map(kind_of, errors))
-        self._index, self._lines = index, _normalised(lines)
+        self._index, self._given, self._lines = index, lines, _normalised(lines)
         # Where a run counts its failures and names none, the lines may have been logged by a test that passed.
         self._is_the_failure = "summary" not in kinds or not kinds.isdisjoint(("test", "diagnostic"))
         self.query = Query("\n".join(lines), is_error=True)
+        self._names = [content_terms(name) for name in quoted_names(self.query.text)]
         self.words = Overlap(index, self.query.content)
         self._message = Overlap(index, list(content_terms(without_files(self.query.text)) & set(self.query.content)))
 
@@ -78,7 +82,9 @@ class _Failure:
             return every if turn.best.kind != "message" else []
         said = [piece for piece in every if piece.passage.field in REPLY]
         if turn.best.field == Field.PROMPT:
-            return [piece for piece in said if piece.passage.field == Field.CONCLUSION or piece.signals["explains"]]
+            # The user pasted the error. A reply with neither work nor a reason has only asked back.
+            told = [piece for piece in said if piece.passage.field == Field.CONCLUSION or piece.signals["explains"]]
+            return told if turn.has_work or any(piece.signals["explains"] for piece in told) else []
         own = [fix for fix in fixes(turn, self.words) if self._is_in(fix.error)]
         if not (own and (last := own[-1]).went_on):
             return []
@@ -86,10 +92,16 @@ class _Failure:
         about = [piece for piece in said if self._is_about(piece, own, has_remedy=bool(commands))]
         if commands or any(map(self._names_it, about)):
             return [*commands, *about]
-        return (about or _report_of_the_fix(said)) if self._is_the_failure else []
+        return (about or _report_of_the_fix(last, said)) if self._is_the_failure else []
+
+    def is_word_for_word(self, passage: Passage) -> bool:
+        return passage.field != Field.ERROR or all(line in passage.text for line in self._given)
 
     def _is_in(self, passage: Passage) -> bool:
         terms = passage.terms.split()
+        # "No module named 'yaml'" is not "No module named 'redis'", however many words they share.
+        if 2 * sum(name.issubset(terms) for name in self._names) < len(self._names):
+            return False
         if self.words.whole < _TELLING:
             return self._lines <= _normalised(passage.text.splitlines())
         is_same_place = self.words.share(terms) >= _SAME_WITH_FILES
@@ -111,11 +123,12 @@ class _Failure:
         return not has_remedy and bool(piece.signals["explains"] and piece.signals["after_error"])
 
 
-def _report_of_the_fix(said: Sequence[Piece]) -> list[Piece]:
+def _report_of_the_fix(fix: Fix, said: Sequence[Piece]) -> list[Piece]:
     """Where an edit was made without a word, a short conclusion straight after it is all that tells of the fix."""
     conclusion = [piece for piece in said if piece.passage.field == Field.CONCLUSION]
     is_short = sum(len(piece.text) for piece in conclusion) <= _SHORT_CONCLUSION
-    return conclusion if is_short and any(piece.signals["after_error"] for piece in conclusion) else []
+    has_passed = fix.past is not None and fix.past.status == "ok"
+    return conclusion if is_short and has_passed and any(piece.signals["after_error"] for piece in conclusion) else []
 
 
 def _only(found: Sequence[Piece]) -> Callable[[FoundTurn, Piece], bool]:

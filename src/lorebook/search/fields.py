@@ -50,7 +50,9 @@ def spans(item: ItemRow) -> Iterator[tuple[Field, int, int]]:
     text, start = searched_text(item), 0
     for field, end in _field_ends(item, len(text)):
         if text[start:end].strip():
-            yield from ((field, start + first, start + last) for first, last in cut(text[start:end]))
+            # A part of a command would pass for the whole.
+            parts = [(0, end - start)] if field == Field.ACTION else cut(text[start:end])
+            yield from ((field, start + first, start + last) for first, last in parts)
         start = end
 
 

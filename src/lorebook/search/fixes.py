@@ -26,8 +26,9 @@ class Fix(NamedTuple):
     likeness: float
     failed: Passage
     went_on: bool
-    """Whether any later command got past it, or at least worked."""
+    """Whether any later command worked."""
     past: Passage | None
+    """It may have failed in another way."""
     remedies: tuple[Passage, ...]
     """The few commands that made it work: that attempt if it ran something new, or else those before it."""
 
@@ -57,7 +58,7 @@ def fixes(turn: FoundTurn, overlap: Overlap) -> list[Fix]:
         ended = (command for command in later if command.item not in repeats and command.status in ("ok", "failed"))
         past = next((command for command in ended if _is_attempt(command, failed)), None)
         remedies = _remedies(failed, later[: later.index(past)], past) if past else ()
-        went_on = bool(past) or any(command.status == "ok" for command in later)
+        went_on = any(command.status == "ok" for command in later)
         found.append(Fix(error, likeness[error], failed, went_on, past, remedies))
     return found
 

@@ -8,6 +8,7 @@ from lorebook.base.values.formatting import cite_hit
 from lorebook.base.values.search import Hit
 from lorebook.base.values.views import View
 from lorebook.search import outcomes, snippets
+from lorebook.search.corpus import Passage
 from lorebook.search.fields import Field
 from lorebook.search.found_turns import FoundTurn
 from lorebook.search.index import Index
@@ -33,6 +34,11 @@ class _Choice:
     pieces: list[Piece]
     shown: list[Piece] = field(default_factory=list)
 
+    @property
+    def lead(self) -> Passage:
+        """The passage whose item stands for the turn."""
+        return self.shown[0].passage
+
 
 @dataclass(frozen=True)
 class Presenter:
@@ -52,34 +58,39 @@ class Presenter:
     def hits(self, turns: Sequence[FoundTurn]) -> list[Hit]:
         items = self.reader.by_id(list({passage.item for turn in turns for passage in turn.passages}))
         choices = []
-        for turn in turns:
+        for turn in sorted(turns, key=self._is_only_asked):
             turn = replace(turn, passages=[passage for passage in turn.passages if passage.item in items])
             if turn.best.item in items and (pieces := self._pieces(turn)):
                 choices.append(_Choice(turn, pieces))
         self._spend(choices)
         choices = [choice for choice in choices if choice.shown]
 
-        weak = [is_weak(choice.turn, self.query, self.overlap) for choice in choices]
-        first = zip(choices[: outcomes.COMPARED], weak, strict=False)
-        compared = [outcomes.Candidate(choice.turn, choice.pieces, doubted) for choice, doubted in first]
-        revised = outcomes.revisions(compared, self.query, self.overlap)
-        leads = [choice.shown[0].passage for choice in choices]
-        titles = self.reader.titles({lead.session for lead in leads if lead.kind in ("message", "action")})
-        hits = []
-        for place in outcomes.later_first(len(choices), revised):
-            turn, lead = choices[place].turn, leads[place]
-            title = titles.get(lead.session) if lead.kind != "entry" else None
-            hits.append(
-                Hit(
-                    **vars(replace(items[lead.item], text=lead.text.strip(), title=title)),
-                    score=turn.score,
-                    signals=turn.signals,
-                    snippets=snippets.joined(choices[place].shown),
-                    weak=weak[place] and place not in revised.values(),
-                    later=leads[revised[place]].item if place in revised else None,
-                )
+        candidates = [outcomes.Candidate(choice.turn, choice.pieces, self._is_weak(choice)) for choice in choices]
+        compared = [candidate for candidate in candidates if not self._is_only_asked(candidate.turn)]
+        revised = outcomes.revisions(compared[: outcomes.COMPARED], self.query, self.overlap)
+        titles = self.reader.titles({choice.lead.session for choice in choices if choice.lead.kind != "entry"})
+
+        def hit(place: int) -> Hit:
+            choice = choices[place]
+            title = titles.get(choice.lead.session) if choice.lead.kind != "entry" else None
+            return Hit(
+                **vars(replace(items[choice.lead.item], text=choice.lead.text.strip(), title=title)),
+                score=choice.turn.score,
+                signals=choice.turn.signals,
+                snippets=snippets.joined(choice.shown),
+                weak=candidates[place].is_weak and place not in revised.values(),
+                later=choices[revised[place]].lead.item if place in revised else None,
             )
-        return hits
+
+        return list(map(hit, outcomes.later_first(len(choices), revised)))
+
+    def _is_weak(self, choice: _Choice) -> bool:
+        return is_weak(choice.turn, self.query, self.overlap)
+
+    def _is_only_asked(self, turn: FoundTurn) -> bool:
+        """A question that has no reply yet, as the one that an agent is now searching for, answers nothing."""
+        is_prompt = all(passage.field == Field.PROMPT for passage in turn.passages)
+        return self.query.is_question and is_prompt and ("?" in turn.best.text or turn.all_terms >= {*self.query.terms})
 
     def _pieces(self, turn: FoundTurn) -> list[Piece]:
         pieces = [piece for piece in snippets.pieces(turn, self.query, self.overlap) if self.may_show(turn, piece)]
@@ -88,7 +99,9 @@ class Presenter:
         is_look_up = not self.query.is_question or (turn.signals or {}).get("exact")
         best = [piece for piece in pieces if piece.passage.id == turn.best.id]
         if best and (is_look_up or turn.best.field == Field.TEXT):
-            pieces.remove(match := max(best, key=lambda piece: piece.signals["words"]))
+            # A program may read only a hit's own text, so a conclusion that matches as well leads its prompt.
+            answers = [it for it in pieces if (turn.best.field, it.passage.field) == (Field.PROMPT, Field.CONCLUSION)]
+            pieces.remove(match := max([*answers, *best], key=lambda piece: piece.signals["words"]))
             pieces.insert(0, match)
         return pieces
 
@@ -145,13 +158,19 @@ def recalled_hits(
     shown: Container[str],
     may_show: Callable[[FoundTurn, Piece], bool],
 ) -> list[Hit]:
-    """The hits that a hook adds: those of turns that the session was not yet shown, in `_RECALLED_BYTES` at most."""
-    turns = [turn for turn in turns if not any(passage.item in shown for passage in turn.passages)]
+    """The hits that a hook adds: those of turns that the session was not yet shown, as far as they fit."""
     reader = Reader(index.passages.database, view)
+
+    def hits_within(budget: int, without: Container[str]) -> list[Hit]:
+        new = [turn for turn in turns if not any(passage.item in without for passage in turn.passages)]
+        return Presenter(reader, query, overlap, budget, strict=True, focus=1.4, may_show=may_show).hits(new)
+
+    if known := {it.item for turn in turns if any(it.item in shown for it in turn.passages) for it in turn.passages}:
+        # Alone, a turn that was overturned would pass for the last word.
+        known |= {hit.id for hit in hits_within(len(turns) * _MOST_OF_A_TURN, ()) if hit.later in known}
     # Headings and labels vary in length, so the budget is only an estimate.
     for budget in range(_RECALLED_BYTES, 0, -100):
-        hits = Presenter(reader, query, overlap, budget, strict=True, focus=1.4, may_show=may_show).hits(turns)
-        hits = [replace(hit, weak=False) for hit in hits if hit.state == "active"]
+        hits = [replace(hit, weak=False) for hit in hits_within(budget, known) if hit.state == "active"]
         if sum(len(cite_hit(hit).encode()) + 1 for hit in hits) <= _RECALLED_BYTES:
             return hits
     return []

@@ -39,7 +39,7 @@ _TASK = r"(?:/\w+|(?:please |now |let's )?(?:fix|update|add|change|implement|che
 _POINTS_BACK = r"(?:but|and|so|then|they|it|its|both|these|those|otherwise|the (?:one|same))\b"
 _REVIEW = r"(?im)^[\W\d]{0,8}(?:critical|high|medium|low|major|minor|nit|p[0-3])\W{0,3}[:\]—]"
 
-_SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+(?=[A-Z`\[])"
+_SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+(?=[A-Z`\[]|[\w/-]++\.\w)"
 # A list's mark, bold type, and the address of a link. Code is matched so that it stays as it is.
 _MARKUP = r"^\s*(?:[-*+]|\d+[.)])\s+|(`[^`]*`)|\*\*|\[([^\[\]]{1,200})\]\([^()]{1,400}\)"
 _QUOTED = r'`[^`]*`|"[^"]*"|“[^“”]*”'

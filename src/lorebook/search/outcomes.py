@@ -22,7 +22,7 @@ _DISTINCTIVE = 0.7
 
 
 class Candidate(NamedTuple):
-    """A hit's turn and its pieces, the best first. A weak one may be a later word, but has none."""
+    """A hit's turn and its pieces, the best first. A weak hit can revise another, but is never marked as revised."""
 
     turn: FoundTurn
     pieces: Sequence[Piece]
@@ -61,6 +61,7 @@ def _revises(later: Candidate, earlier: Candidate, query: Query, overlap: Overla
         return False
     # "Redis is gone" has few words of "Where do we cache the boards?", but it names the earlier answer.
     changes += [piece for piece in later.said if TELLS_OF_THE_PRESENT.search(piece.text)]
+    changes += [piece for piece in later.said if query.asks_for_outcome and piece.passage.field == Field.PROMPT]
     on_topic = [piece for piece in changes if piece.signals["words"] > _TOUCHES_TOPIC * words]
     named = (_terms(on_topic) & _terms(earlier.said[:3])) - ROUTINE_TERMS - set(query.terms)
     return any(overlap.rarity_of(term) > _DISTINCTIVE for term in named)

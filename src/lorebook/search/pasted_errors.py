@@ -43,6 +43,11 @@ def without_details(error: str) -> str:
     return re.sub("|".join(_DETAILS), " ", error)
 
 
+def quoted_names(error: str) -> set[str]:
+    """The modules, keys and properties that an error names, apart from files."""
+    return set(re.findall(r"(?<!\w)['\"`]([\w@][\w@./-]{0,80})['\"`]", without_files(error)))
+
+
 def without_files(error: str) -> str:
     """What an error says, without the file, or the test in that file, where it occurred."""
     return re.sub(r"(?<![\w./\\-])([\w./\\-]++)(?:::\w++)*+", lambda word: "" if _is_file(word[1]) else word[0], error)

@@ -27,4 +27,4 @@ def relevance(turn: FoundTurn, query: Query, overlap: Overlap) -> float:
 
 def is_weak(turn: FoundTurn, query: Query, overlap: Overlap) -> bool:
     """Whether a search should warn that a turn has little of what was asked."""
-    return not turn.all_terms.issuperset(query.topic) and relevance(turn, query, overlap) < _WEAK
+    return not turn.all_terms.issuperset(query.topic or query.terms) and relevance(turn, query, overlap) < _WEAK

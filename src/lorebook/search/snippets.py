@@ -112,7 +112,7 @@ def _split(passage: Passage) -> Iterator[tuple[int, str]]:
         spans = sentence_groups(text, joins_paragraphs=passage.field != Field.NARRATION)
     for start, end in spans:
         # In most scripts but Latin, a passage's characters can take more bytes than a hook may add.
-        is_too_long = len(text[start:end].encode()) > _LARGEST_BYTES
+        is_too_long = len(text[start:end].encode()) > _LARGEST_BYTES and passage.field != Field.ACTION
         for first, last in cut(text[start:end], _LARGEST_BYTES // 4) if is_too_long else [(0, end - start)]:
             yield passage.start + start + first, text[start + first : start + last]
 

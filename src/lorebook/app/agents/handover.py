@@ -7,7 +7,7 @@ from lorebook.base.values.items import Item
 from lorebook.base.values.sessions import Conversation, session_facts
 from lorebook.personas.briefing_sections import Section, byte_size, fit, render
 from lorebook.search.sessions import listing, statements
-from lorebook.search.sessions.project_commands import without_trimming, working_commands
+from lorebook.search.sessions.project_commands import purposes_of, without_trimming, working_commands
 from lorebook.store.session_reader import SessionReader
 
 LIMIT = 6_000
@@ -41,7 +41,8 @@ def handover(reader: SessionReader, session: str, limit: int = LIMIT) -> str:
         "state": _section("Where it stopped", [listed[-1].recap], min(900, limit // 6)),
         "next": _section("Next", _next(listed, messages), 420),
     }
-    heading = escape_markers(f"session:{shorten(session, 200)} “{listed[-1].title}” ({session_facts(listed[-1])})\n\n")
+    title = "" if listed[-1].title[:40] in " ".join(goal.split()) else f" “{listed[-1].title}”"
+    heading = escape_markers(f"session:{shorten(session, 200)}{title} ({session_facts(listed[-1])})\n\n")
     order = (("goal",), ("state", "next", "decided", "failed", "working", "files"), ("later", "made"))
     fit([[sections[name] for name in names] for names in order], limit - byte_size(fence([heading])))
     return fence([(heading + render(list(sections.values()))).strip()])
@@ -71,19 +72,21 @@ def _decided(messages: Sequence[Item], entries: Sequence[Item]) -> list[str]:
 
 
 def _failures(messages: Sequence[Item], commands: Sequence[Item], entries: Sequence[Item]) -> list[str]:
-    """The latest first. Most failed commands are a step on the way, so only the last one that passed later is given."""
-    last_run = {without_trimming(command.text): command for command in commands}
-    failing, passed = dict[str, str](), list[str]()
+    """The latest first. Most failed commands are a step on the way, so of those only the last is given."""
+    failing, overcome, passed = dict[str, str](), list[str](), set[str]()
     for command in commands[::-1]:
         text, error = without_trimming(command.text), " ".join((command.error or "").splitlines()[:2])
         line = f"`{shorten(text, 160)}` {command.status}" + (f": {shorten(error, 200)}" if error else "")
-        if command.status in ("failed", "rejected") and last_run[text].status == "ok":
-            passed.append(f"{line} (it passed later)")
-        elif command.status in ("failed", "rejected"):
+        purposes = purposes_of(command.text)
+        if command.status == "ok":
+            passed |= {text, *purposes}
+        elif command.status == "failed" and (text in passed or (purposes and purposes <= passed)):
+            overcome.append(f"{line} (a later run passed)")
+        elif command.status != "unknown":
             failing.setdefault(error or text, line)
     kept = [f"[{entry.id}] {entry.text}" for entry in entries if entry.type == "failure"]
     said = [f"{message.role}: {text}" for message in messages for text in statements.dead_ends(message)]
-    return list(dict.fromkeys([*kept[::-1], *said[::-1][:3], *list(failing.values())[:3], *passed[:1]]))
+    return list(dict.fromkeys([*kept[::-1], *said[::-1][:3], *list(failing.values())[:3], *overcome[:1]]))
 
 
 def _next(listed: Sequence[Conversation], messages: Sequence[Item]) -> Iterator[str]:

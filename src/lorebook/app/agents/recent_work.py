@@ -12,7 +12,7 @@ from lorebook.search.sessions.project_commands import working_commands
 from lorebook.store.session_reader import SessionReader
 
 _EXAMINED = 40
-_OF_THIS_BRANCH, _IN_ALL = 3, 5
+_OF_THIS_BRANCH, _OF_OTHERS = 3, 2
 _RECAP_LENGTHS = (700, 350, 250, 200, 200)
 _LATEST_COMMANDS = 400
 
@@ -26,11 +26,9 @@ def own_work(reader: SessionReader, session: str | None, limit: int) -> Section:
 
 def sections(reader: SessionReader, current: str | None, branch: str, *, is_under_way: bool) -> list[Section]:
     """Only sessions that did something count as work. The last one is there even if it was only a word or two."""
-    here = _working_sessions(reader, Filters(branch=branch), {current}, _OF_THIS_BRANCH) if branch else []
-    work = here + _working_sessions(
-        reader, Filters(), {current, *here}, max(_OF_THIS_BRANCH, len(here) + 2) - len(here)
-    )
-    listed = [listing.describe(reader, session) for session in work[: 2 if is_under_way else _IN_ALL]]
+    here = _working_sessions(reader, branch, {current}, _OF_THIS_BRANCH) if branch else []
+    work = here + _working_sessions(reader, None, {current, *here}, max(_OF_THIS_BRANCH - len(here), _OF_OTHERS))
+    listed = [listing.describe(reader, session) for session in work[: _OF_OTHERS if is_under_way else None]]
     lengths = _RECAP_LENGTHS[2 * is_under_way :]
     lines = [f"{_cited(session, length)}\n" for session, length in zip(listed, lengths, strict=False)]
     found = [Section("## Recent work\n\n", lines, fenced=True)]
@@ -41,11 +39,11 @@ def sections(reader: SessionReader, current: str | None, branch: str, *, is_unde
     return [*found, Section("## Commands that worked here\n\n", lines, fenced=True)]
 
 
-def _working_sessions(reader: SessionReader, filters: Filters, without: set[str | None], most: int) -> list[str]:
-    latest = (session for session in reader.latest_sessions(filters, own=True) if session not in without)
-    return list(
-        islice((session for session in islice(latest, _EXAMINED) if listing.did_something(reader, session)), most)
-    )
+def _working_sessions(reader: SessionReader, branch: str | None, without: set[str | None], most: int) -> list[str]:
+    """A session that began on a branch and then left it is the other branch's."""
+    latest = islice(reader.latest_sessions(Filters(branch=branch), own=True), _EXAMINED)
+    here = (it for it in latest if it not in without and (not branch or reader.span(it).branch == branch))
+    return list(islice((session for session in here if listing.did_something(reader, session)), most))
 
 
 def _cited(session: Conversation, length: int) -> str:

@@ -9,6 +9,7 @@ from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
+from lorebook.store.prefixes import full_session
 
 with lazy_imports():
     from lorebook.app.maintenance import daily
@@ -31,7 +32,9 @@ class MaintenanceApi(BaseApi):
         number of its items as `at_most`.
         """
         core, view, _ = self._settled(all)
-        return erasing.erase(core, view, storable(name).strip(), with_repeats=repeats, dry_run=dry_run, at_most=at_most)
+        if (name := storable(name).strip()).startswith("session:"):
+            name = f"session:{full_session(core.store.database, view, name, with_hidden=True)}"
+        return erasing.erase(core, view, name, with_repeats=repeats, dry_run=dry_run, at_most=at_most)
 
     def retention(self) -> expiry.Retention:
         """How long this domain keeps its raw messages."""

@@ -69,9 +69,8 @@ class SessionsApi(AdministrationApi):
             text = handover.handover(reader, id)
             arguments = [*options, _first_prompt(id, text)]
         if not setup.is_on_path(target):
-            notices.append(
-                f"There is no `{target.program}` on PATH. Install {target.title}, or choose another host with --in."
-            )
+            fix = f"Install {target.title}, or hand the work to another host with --in."
+            notices.append(f"There is no `{target.program}` on PATH. {fix}")
         command = listing.shell_command(folder, [target.program, *arguments])
         return Continuation(id, target.name, folder, tuple(arguments), command, text, tuple(notices))
 

@@ -55,8 +55,8 @@ class Tools:
         **filters: Any,
     ) -> str:
         """Search past conversations, commands, errors, entries, notes and the project's repository by keyword and \
-meaning. "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: session (lists or ranks them), message, \
-action, entry, note or an entry type. file: turns that changed it. as_of: what held then."""
+meaning. "Quote" an exact phrase. since/until: 2026-03-01, yesterday or 7d. type: session (lists or ranks them), \
+message, action, entry, note or an entry type. file: turns that changed it. as_of: what held then."""
         return search_text.render(self._book.search(query, limit=limit, scope=scope, **filters), scope)
 
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:

@@ -5,6 +5,7 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from lorebook.base.values.items import Item
@@ -84,7 +85,7 @@ class FileHistory:
             if turns := beside or (possible[number] if copies[self._hashes[number]] == 1 else []):
                 writers[number] = turns[-1]
         # A blank line or a bracket has no hash, and belongs to the turn that wrote the lines on both sides of it.
-        for before, after in zip(numbers, numbers[1:], strict=False):
+        for before, after in pairwise(numbers):
             if before in writers and writers[before] == writers.get(after):
                 writers |= dict.fromkeys(range(before + 1, after), writers[before])
         return writers

@@ -83,7 +83,7 @@ def _first_request(reader: SessionReader, first: Item) -> str:
     if (earlier := statements.continued_session([first])) and (opening := reader.opening(earlier, 1)):
         return describe(reader, earlier).title if opening[0].time < first.time else first.text
     request = statements.request_in(first.text) if first.role == "user" else ""
-    return request or statements.goal_of(reader.opening(str(first.session), _OPENING_MESSAGES))[0]
+    return statements.title_of(request) or statements.goal_of(reader.opening(str(first.session), _OPENING_MESSAGES))[0]
 
 
 def _recap(notes: Iterable[Item], reply: Item | None) -> str:

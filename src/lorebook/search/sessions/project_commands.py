@@ -7,11 +7,12 @@ from functools import lru_cache
 
 _PURPOSES = {
     "test": r"test|tests|pytest|jest|vitest|rspec|phpunit|nextest|tox|nox|ctest|unittest",
-    "lint": r"lint|clippy|ruff|eslint|biome|vet|golangci-lint|rubocop|check",
-    "types": r"typecheck|type-check|mypy|pyright|tsc",
+    "lint": r"lint|clippy|ruff|eslint|biome|golangci-lint|rubocop|check",
+    "type check": r"vet|typecheck|type-check|mypy|pyright|tsc",
     "build": r"build|compile|assemble|package|make$",
 }
 _RUNNER = r"(?:env )?(?:\w+=\S* )*(?!git |gh |echo |test |mkdir |rm |cp |mv |ls |cat |grep |cd )(?:[\w./-]+ ){0,3}?"
+_PURPOSE = re.compile(rf"{_RUNNER}(?:\S*/)?(?:({')|('.join(_PURPOSES.values())}))(?![\w./])")
 _NAMES_A_PART = r" -(?:run|k|t)\b|::|\S+\.(?:py|go|[jt]sx?|rs|rb)\b|--(?:filter|grep|help|version|fix|write)|:fix"
 _LONGEST = 160
 
@@ -47,8 +48,9 @@ def _with_purposes(text: str) -> Iterator[tuple[str, str]]:
         if step.startswith("cd "):
             folder = "" if step[3:4] in "/~\"'" else f"{step} && "
         elif len(step) <= _LONGEST and not (step.count('"') % 2 or step.count("'") % 2):
-            matches = (
-                name for name, words in _PURPOSES.items() if re.match(rf"{_RUNNER}(?:\S*/)?(?:{words})(?![\w./])", step)
-            )
-            if purpose := next(matches, None):
-                yield purpose, folder + step
+            yield from ((purpose, folder + step) for purpose in purposes_of(step))
+
+
+def purposes_of(command: str) -> set[str]:
+    found = (_PURPOSE.match(step.strip()) for step in re.split(r"&&|;", command))
+    return {list(_PURPOSES)[match.lastindex - 1] for match in found if match and match.lastindex}

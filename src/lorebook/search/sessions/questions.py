@@ -12,15 +12,17 @@ from lorebook.store.session_reader import SessionReader
 
 _IN_A_HOOK = 4
 _UNFINISHED = re.compile(
-    r"\b(?:le(?:ave|ft) (?:off|things|it)|where (?:did|have|had) (?:i|we|you) (?:stop|got|get)|where (?:was i|were we)\b"
+    r"\b(?:le(?:ave|ft) (?:off|things|it)|where (?:did|have|had) (?:i|we|you) (?:stop|got|get)"
+    r"|where (?:was i|were we)\b|unfinished|open tasks|(?:last|previous) session"
     r"|what(?:'s| is| was| work is) (?:still )?(?:left|open|next|unfinished|remaining|pending|outstanding)"
-    r"|(?:was i|were we|have (?:i|we) been) (?:last )?(?:working|doing)|unfinished|open tasks|(?:last|previous) session)",
+    r"|(?:was i|were we|have (?:i|we) been) (?:last )?(?:working|doing))",
     re.IGNORECASE,
 )
 _ABOUT_NO_TOPIC = frozenset(
     analyse(
         "leave off get stop unfinished remaining pending outstanding task session last previous recent recently lately "
-        "finish accomplish ship summary summarize summarise recap list tell give remind project repo anything everything"
+        "finish accomplish ship summary summarize summarise recap list tell give remind project repo "
+        "anything everything"
     )
 )
 

@@ -18,9 +18,13 @@ _LONGEST_SENTENCE = 400
 
 _USERS_CHOICE = (
     r"(?i)\b(?:let'?s (?!see|try|do (?:it|this|that))|stick (?:to|with)|go with|instead|rather|prefer|never|always"
-    r"|decided|must|I(?:'d like| want))\b|(?:^|[,;] |\b(?:we|please|and|but) )(?:use|keep|don'?t(?! (?:know|see|think|get))|do not)\b"
+    r"|decided|must|I(?:'d like| want))\b"
+    r"|(?:^|[,;] |\b(?:we|please|and|but) )(?:use|keep|don'?t(?! (?:know|see|think|get))|do not)\b"
 )
-_AGENTS_CHOICE = r"(?i)\b(?:decided|chose|went with|settled on|deliberately|on purpose|intentionally)\b|\b(?:I|we) .*\b(?:instead|rather than)\b"
+_AGENTS_CHOICE = (
+    r"(?i)\b(?:decided|chose|went with|settled on|deliberately|on purpose|intentionally)\b"
+    r"|\b(?:I|we) .*\b(?:instead|rather than)\b"
+)
 _PROPOSAL = r"(?i)\b(?:would|could|might|if you|want me|let me)\b|['’](?:d|ll)\b"
 _DEAD_END = (
     r"(?i)\b(?:did(?: not|n['’]t) (?:work|help|fix)|dead end|gave up|(?:I|we) (?:reverted|rolled back|backed out)"
@@ -46,11 +50,17 @@ def goal_of(messages: Sequence[Item]) -> tuple[str, str]:
     """A title and a longer text: the first real request, or the plan that the session began by carrying out."""
     for message in messages:
         if message.role == "user" and (request := request_in(message.text)):
-            return request, request
+            return title_of(request), request
         if message.text.startswith(PLAN_LABEL) and (heading := re.search(r"(?m)^# (?:Plan: )?(.+)", message.text)):
             body = re.sub(r"(?m)^#.*", "", message.text[heading.end() :][:3_000])
             return heading[1], f"{heading[1]}. {body.strip()}"
     return (messages[0].text,) * 2 if messages else ("", "")
+
+
+def title_of(request: str) -> str:
+    """The first line, if it can stand alone."""
+    first = request.partition("\n")[0].strip()
+    return first if first.count(" ") >= 3 and not first.endswith(":") else request
 
 
 def continued_session(messages: Sequence[Item]) -> str | None:
@@ -65,12 +75,16 @@ def conclusion_of(reply: Item) -> str:
 def plain(markdown: str) -> str:
     """Prose on one line, without blocks of code, tables or the addresses of links."""
     text = re.sub(r"(?ms)^ *```.*?(?:^ *```|\Z)|^ *\|[^\n]*|^#+ |^ *-{3,}$|\*\*", "", markdown[:20_000])
-    return " ".join(re.sub(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,400}\)", r"\1", text).split())
+    text = re.sub(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,400}\)", r"\1", text)
+    # A heading or the item of a list ends where its line does.
+    lines = [" ".join(line.split()).removeprefix("- ") for line in text.splitlines() if line.strip()]
+    return " ".join([*(line if line[-1] in ".,:;!?。" else f"{line};" for line in lines[:-1]), *lines[-1:]])
 
 
 def next_step(reply: Item) -> str | None:
     """The last thing that a conclusion offers or says is left."""
-    found = [sentence for sentence in _sentences(conclusion_of(reply)) if re.search(_LEFT_TO_DO, sentence)]
+    sentences = [sentence for sentence in _sentences(conclusion_of(reply)) if sentence.count(" ") >= 3]
+    found = [it for it in sentences if re.search(_LEFT_TO_DO, it) or (it is sentences[-1] and it.endswith("?"))]
     return found[-1] if found else None
 
 
@@ -98,6 +112,6 @@ def _sentences(markdown: str) -> Iterator[str]:
     """Those of a length that can be quoted whole. A line that introduces a list is joined to its first item."""
     text = re.sub(r"(?ms)^ *```.*?(?:^ *```|\Z)", "", markdown[-50_000:])
     for line in re.sub(r":\**\n+ *(?:[-*]|\d+\.) ", ": ", text).splitlines():
-        for sentence in re.split(r"(?<=[a-z`)][.!?]) +(?=[A-Z`])", plain(line).removeprefix("- ")):
+        for sentence in re.split(r"(?<=[a-z`)][.!?]) +(?=[A-Z`])", plain(line)):
             if len(sentence) <= _LONGEST_SENTENCE and sentence.count(" ") >= 2 and not sentence.endswith(":"):
                 yield sentence
