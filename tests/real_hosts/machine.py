@@ -41,12 +41,12 @@ class Machine:
     def program(self) -> list:
         return [Path(sys.executable).with_name("lorebook"), "--home", self.lorebook_home]
 
-    def run(self, *command, status: int | None = 0) -> subprocess.CompletedProcess:
+    def run(self, *command, status: int | None = 0, cwd=None, input="") -> subprocess.CompletedProcess:
         done = subprocess.run(
             command,
-            cwd=self.project,
+            cwd=cwd or self.project,
             env=self.environment,
-            stdin=subprocess.DEVNULL,
+            input=input,
             capture_output=True,
             text=True,
             timeout=400,

@@ -45,3 +45,12 @@ def work(book, *turns, session="s1", day="2026-03-01", title=None, branch="main"
     file = write_lines(book.home.parent / ".claude" / "projects" / "project" / f"{session}.jsonl", rows)
     book.import_paths(file)
     return file
+
+
+def tasks(**statuses):
+    todos = [{"content": text.replace("_", " "), "status": status} for text, status in statuses.items()]
+    return Call("TodoWrite", {"todos": todos})
+
+
+def commit_as(hash, subject):
+    return run(f"git commit -m '{subject}'", f"[main {hash}] {subject}")

@@ -50,7 +50,9 @@ def quoted_names(error: str) -> set[str]:
 
 def without_files(error: str) -> str:
     """What an error says, without the file, or the test in that file, where it occurred."""
-    return re.sub(r"(?<![\w./\\-])([\w./\\-]++)(?:::\w++)*+", lambda word: "" if _is_file(word[1]) else word[0], error)
+    return re.sub(
+        r"(?<![\w./\\-])([\w./\\-]++)(?:::[\w:]++)?", lambda word: "" if _is_file(word[1]) else word[0], error
+    )
 
 
 def _is_file(word: str) -> bool:

@@ -191,7 +191,7 @@ class Reader:
         if not (messages or self.first_message(session)):
             raise NotFound(
                 f"No session {session!r} is in view from {self._view.domain}. "
-                "`lorebook sessions --all` lists the sessions of every domain."
+                "`lorebook timeline --all` shows the sessions of every domain."
             )
         return messages[::-1]
 

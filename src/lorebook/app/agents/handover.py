@@ -1,6 +1,7 @@
 """What an agent needs to take up a session's work: in another host, or in the same session after a compaction."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from lorebook.base.values.formatting import escape_markers, fence, shorten
 from lorebook.base.values.items import Item
@@ -25,10 +26,12 @@ def handover(reader: SessionReader, session: str, limit: int = LIMIT) -> str:
 
     goal = statements.goal_of(reader.opening(chain[0], 8))[1]
     decided = _decided(messages, entries)
-    requests = [statements.request_in(message.text) for message in messages if message.role == "user"]
+    prompts = (message.text for message in messages[:-1] if message.role == "user")
+    requests = [statements.request_in(prompt) for prompt in prompts if len(prompt) <= statements.LONGEST_TYPED]
     later = [text for text in requests[::-1] if text not in ("", goal) and not any(text[:40] in it for it in decided)]
     working = working_commands((command.text, str(command.status), command.id) for command in commands[::-1])
     files = list(dict.fromkeys(path for earlier in listed[::-1] for path in earlier.files))
+    files.sort(key=lambda path: path.startswith("/"))
     made = [*(it for earlier in listed for it in earlier.commits), *(it for earlier in listed for it in earlier.links)]
     sections = {
         "goal": _section("Goal", [statements.plain(goal)], 700),
@@ -77,11 +80,12 @@ def _failures(messages: Sequence[Item], commands: Sequence[Item], entries: Seque
     for command in commands[::-1]:
         text, error = without_trimming(command.text), " ".join((command.error or "").splitlines()[:2])
         line = f"`{shorten(text, 160)}` {command.status}" + (f": {shorten(error, 200)}" if error else "")
-        purposes = purposes_of(command.text)
+        # A command that was mistyped is seldom run again word for word.
+        purposes = purposes_of(command.text) or {" ".join(takewhile(str.isalpha, text.split()[:3])) or text}
         if command.status == "ok":
             passed |= {text, *purposes}
-        elif command.status == "failed" and (text in passed or (purposes and purposes <= passed)):
-            overcome.append(f"{line} (a later run passed)")
+        elif command.status == "failed" and (text in passed or purposes <= passed):
+            overcome.append(f"{line} (a similar command passed later)")
         elif command.status != "unknown":
             failing.setdefault(error or text, line)
     kept = [f"[{entry.id}] {entry.text}" for entry in entries if entry.type == "failure"]

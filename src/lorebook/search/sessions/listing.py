@@ -30,7 +30,7 @@ def of(reader: SessionReader, sessions: Iterable[str], limit: int, *, trivial_la
 
 def did_something(reader: SessionReader, session: str) -> bool:
     """Whether an agent changed a file, planned or opened something, or was talked to at some length."""
-    if reader.files_of(session) or any(note.type in ("task", "pull_request") for note in reader.notes_on(session)):
+    if reader.files_of(session) or any(reader.of_session(session, type) for type in ("task", "pull_request")):
         return True
     span = reader.span(session)
     return span.turns >= _TURNS_OF_A_TALK and span.folder is not None

@@ -13,7 +13,8 @@ TAKE_OVER = "Take over the work of session:"
 
 _HOSTS_OWN = r"\s*(?:/[\w:-]+(?!\S)|\[Approved the plan\]|Implement the plan\.)"
 _ASSENT = r"(?i)\W*(?:yes|yeah|yep|ok|okay|sure|thanks|great|good|go ahead)\b"
-_LONGEST_TYPED = 600
+LONGEST_TYPED = 600
+"""Characters. A longer prompt is mostly pasted."""
 _LONGEST_SENTENCE = 400
 
 _USERS_CHOICE = (
@@ -22,17 +23,17 @@ _USERS_CHOICE = (
     r"|(?:^|[,;] |\b(?:we|please|and|but) )(?:use|keep|don'?t(?! (?:know|see|think|get))|do not)\b"
 )
 _AGENTS_CHOICE = (
-    r"(?i)\b(?:decided|chose|went with|settled on|deliberately|on purpose|intentionally)\b"
+    r"(?i)\b(?:(?:I|we) (?:decided|chose|went with|settled on)|decision:|on purpose|deliberately|intentionally)"
     r"|\b(?:I|we) .*\b(?:instead|rather than)\b"
 )
 _PROPOSAL = r"(?i)\b(?:would|could|might|if you|want me|let me)\b|['’](?:d|ll)\b"
 _DEAD_END = (
-    r"(?i)\b(?:did(?: not|n['’]t) (?:work|help|fix)|dead end|gave up|(?:I|we) (?:reverted|rolled back|backed out)"
+    r"(?i)\b(?:did(?: not|n['’]t) (?:work|help|fix)|dead end|gave up|(?:I|we)(?:['’]ve| have)? (?:reverted|rolled back|backed out)"
     r"|tried\b.*\b(?:but|failed)|(?:approach|attempt) (?:failed|was wrong))\b"
 )
 _LEFT_TO_DO = (
     r"(?i)^next\b|\b(?:next (?:step|up|is|I|we)|still (?:needs?|to do|open|missing|fails?)|left to do|remains? to"
-    r"|not yet|to-?do:|want me to|shall I|should I)\b"
+    r"|not yet|to-?do:|want me to|if you want|shall I|should I)\b"
 )
 
 
@@ -42,7 +43,7 @@ def request_in(prompt: str) -> str:
         return ""
     typed = prompt.partition("\n\n> ")[0]
     text = typed[own.end() :].strip() if (own := re.match(_HOSTS_OWN, typed)) else typed
-    topic, words = len(content_terms(text[:_LONGEST_TYPED]) - ROUTINE_TERMS), len(text.split())
+    topic, words = len(content_terms(text[:LONGEST_TYPED]) - ROUTINE_TERMS), len(text.split())
     return text if topic >= 2 or (words >= (3 if topic else 5) and not re.match(_ASSENT, text)) else ""
 
 
@@ -95,8 +96,7 @@ def decisions(message: Item) -> Iterator[str]:
         yield from (it for it in said if re.search(_AGENTS_CHOICE, it) and not re.search(_PROPOSAL, it))
         return
     typed, *answers = message.text.split("\n\n> ")
-    # A longer prompt is mostly pasted.
-    said = _sentences(typed if len(typed) <= _LONGEST_TYPED and request_in(typed) else "")
+    said = _sentences(typed if len(typed) <= LONGEST_TYPED and request_in(typed) else "")
     yield from (it for it in said if re.search(_USERS_CHOICE, it) and not it.endswith("?"))
     for answer in answers:
         question, _, choice = answer.replace("\n> ", " ").partition("\n")
@@ -104,7 +104,7 @@ def decisions(message: Item) -> Iterator[str]:
 
 
 def dead_ends(message: Item) -> Iterator[str]:
-    is_pasted = message.role == "user" and len(message.text) > _LONGEST_TYPED
+    is_pasted = message.role == "user" and len(message.text) > LONGEST_TYPED
     return (sentence for sentence in _sentences("" if is_pasted else message.text) if re.search(_DEAD_END, sentence))
 
 
@@ -112,6 +112,6 @@ def _sentences(markdown: str) -> Iterator[str]:
     """Those of a length that can be quoted whole. A line that introduces a list is joined to its first item."""
     text = re.sub(r"(?ms)^ *```.*?(?:^ *```|\Z)", "", markdown[-50_000:])
     for line in re.sub(r":\**\n+ *(?:[-*]|\d+\.) ", ": ", text).splitlines():
-        for sentence in re.split(r"(?<=[a-z`)][.!?]) +(?=[A-Z`])", plain(line)):
+        for sentence in re.split(r"(?<=[a-z`)][.!?]) +(?=[A-Z`])", plain(re.sub(r"^ *\d+\. ", "", line))):
             if len(sentence) <= _LONGEST_SENTENCE and sentence.count(" ") >= 2 and not sentence.endswith(":"):
                 yield sentence
