@@ -21,6 +21,7 @@ def continued(machine, host, *arguments, input=""):
 @pytest.mark.parametrize(("name", "headless"), [("codex", "exec"), ("gemini", "-p")])
 def test_work_begun_in_claude_code_is_continued_in_another_host(machine, model, name, headless):
     claude, other = DRIVERS["claude"](machine), DRIVERS[name](machine)
+    machine.environment["CLAUDE_CODE_ENABLE_TODO_TOOLS"] = "1"
     claude.install()
     other.install()
     call, permission = claude.shell(FAILING_COMMAND)

@@ -141,7 +141,11 @@ class SessionReader(Reader):
         return self._select(f"session = ? AND kind = 'action' AND type = ? {IN_ORDER}", session, type)
 
     def _messages_of(self, domain: str, filters: Filters) -> Iterator[tuple[int, int, str]]:
-        tests, before = filter_conditions(filters), (2**62, 0)
+        # A message has its own branch. The general condition would first collect everything on it.
+        tests = filter_conditions(replace(filters, branch=None)) | (
+            {"branch = ?": filters.branch} if filters.branch else {}
+        )
+        before = 2**62, 0
         columns = "SELECT time, sequence, session FROM items WHERE"
         where = " AND ".join(["persona = ? AND domain = ? AND kind = 'message' AND state = 'active'", *tests])
         sql = f"{columns} {where} AND (time, sequence) < (?, ?) {NEWEST_FIRST} LIMIT {_PAGE}"

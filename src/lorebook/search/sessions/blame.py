@@ -37,7 +37,7 @@ class FileHistory:
         self._reader, self._top, self._lines, self._origins = reader, top, lines, origins
         self._hashes = {number: found for number, line in enumerate(lines, 1) if (found := line_hash(line))}
         self._folder_of = cache(lambda session: reader.span(session).folder)
-        self._root_of = cache(lambda folder: repository_root(folder) if os.path.isdir(folder) else None)
+        self._place_of = cache(self._place)
         self._edits_with_hashes = cache(reader.edits_with_hashes)
         self._edits = reader.edits_adding(set(self._hashes.values()))
         self._paths = {path, *(origin.path for origin in origins.values())}
@@ -132,11 +132,15 @@ class FileHistory:
         return path in self._paths or (path.startswith("/") and path.endswith(tuple(f"/{it}" for it in self._paths)))
 
     def _from_top(self, session: str, stored: str) -> str:
-        """A session may have begun in a subfolder, in another working tree, or in a folder that is gone."""
-        folder = self._folder_of(session) or self._top
-        root = self._root_of(folder) or (self._top if os.path.join(folder, "").startswith(f"{self._top}/") else folder)
-        full = os.path.normpath(os.path.join(os.path.realpath(folder), stored))
-        return full.removeprefix(os.path.join(os.path.realpath(root), "")).removeprefix(f"{self._top}/")
+        folder, root = self._place_of(self._folder_of(session) or self._top)
+        path = os.path.normpath(os.path.join(folder, stored))
+        return next((path[len(top) + 1 :] for top in (root, self._top) if top and path.startswith(f"{top}/")), path)
+
+    def _place(self, folder: str) -> tuple[str, str]:
+        """A session's folder and its project's top. It may be a subfolder, another working tree, or gone."""
+        folder = folder and os.path.realpath(folder)
+        root = repository_root(folder) if os.path.isdir(folder) else None
+        return folder, root or (self._top if f"{folder}/".startswith(f"{self._top}/") and self._top else folder)
 
     def _describe(self, turn: _Turn, basis: Basis, lines: Sequence[int]) -> WritingTurn | None:
         if not (messages := self._reader.turn(*turn)):

@@ -28,7 +28,8 @@ _AGENTS_CHOICE = (
 )
 _PROPOSAL = r"(?i)\b(?:would|could|might|if you|want me|let me)\b|['’](?:d|ll)\b"
 _DEAD_END = (
-    r"(?i)\b(?:did(?: not|n['’]t) (?:work|help|fix)|dead end|gave up|(?:I|we)(?:['’]ve| have)? (?:reverted|rolled back|backed out)"
+    r"(?i)\b(?:did(?: not|n['’]t) (?:work|help|fix)|dead end|gave up"
+    r"|(?:I|we)(?:['’]ve| have)? (?:reverted|rolled back|backed out)"
     r"|tried\b.*\b(?:but|failed)|(?:approach|attempt) (?:failed|was wrong))\b"
 )
 _LEFT_TO_DO = (

@@ -43,7 +43,7 @@ _SCHEMA = """
     CREATE INDEX items_by_domain ON items (persona, domain, kind, time, sequence);
     CREATE INDEX items_by_session ON items (session, time, sequence) WHERE session IS NOT NULL;
     CREATE INDEX items_by_session_part ON items (session, kind, type, time, sequence) WHERE session IS NOT NULL;
-    CREATE INDEX messages_by_branch ON items (branch, time) WHERE branch IS NOT NULL;
+    CREATE INDEX messages_by_branch ON items (branch, persona, domain, kind, time, sequence) WHERE branch IS NOT NULL;
     CREATE INDEX commands_by_time ON items (persona, domain, time) WHERE type = 'command';
     CREATE INDEX commits_by_text ON items (text) WHERE type = 'commit';
     CREATE INDEX messages_counted ON items (persona, domain, host, session, time, id)
