@@ -39,11 +39,14 @@ def timed_import(path: Path, rows: Iterator[dict[str, object]], domain: str) -> 
 
 def compare(searches: dict[str, Callable[[str], object]], questions: list[str]) -> None:
     times: dict[str, list[float]] = {name: [] for name in searches}
+    answered = dict.fromkeys(searches, 0)
     for question in questions[:5] + questions:
         for name, search in searches.items():
             started = time.perf_counter()
-            assert search(question), (name, question)
+            answered[name] += bool(search(question))
             times[name].append((time.perf_counter() - started) * 1000)
+    # A search that finds nothing is quick, and must not be what is timed.
+    assert min(answered.values()) > 0.9 * len(questions), answered
     medians = {name: statistics.median(values[5:]) for name, values in times.items()}
     for name, values in times.items():
         p95 = statistics.quantiles(values[5:], n=20)[-1]

@@ -11,7 +11,7 @@ from pathlib import Path
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.home import Home
 from lorebook.base.values.findings import Finding
-from lorebook.hosts import commands
+from lorebook.hosts import commands, skill
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.file_changes import Receipt, apply, back_up, pending, require_writable
 from lorebook.hosts.host import Host
@@ -121,6 +121,8 @@ def _outdated(host: Host, change: Change) -> Finding:
     if commands.adds_only_tool_hooks(change):
         detail = f"{host.title} lacks the new hooks, which recall after a command fails or a file is read."
         return Finding(host.name, "warning", detail, f"Run {command} to add them.")
+    if change.path.name == skill.FILE and change.path.exists():
+        return Finding(host.name, "warning", f"{host.title} has an older version of the skill.", f"Run {command}.")
     return Finding(host.name, "fault", f"Missing or out of date in {change.path}: {change.summary}.", f"Run {command}.")
 
 

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from lorebook.hosts.contracts import Change
 
+FILE = "SKILL.md"
+
 
 def add(folder: Path) -> Change:
-    return Change(_path(folder), (files("lorebook.hosts") / "SKILL.md").read_bytes(), "the skill")
+    return Change(_path(folder), (files("lorebook.hosts") / FILE).read_bytes(), "the skill")
 
 
 def remove(folder: Path) -> Change:
@@ -15,4 +17,4 @@ def remove(folder: Path) -> Change:
 
 
 def _path(folder: Path) -> Path:
-    return folder / "skills" / "lorebook" / "SKILL.md"
+    return folder / "skills" / "lorebook" / FILE
