@@ -126,3 +126,12 @@ def test_a_compaction_restores_the_sessions_own_work(cli, transcript, launched):
     text = cli.hook("claude", "SessionStart", session="retry-session", source="compact", env=environment)
     assert (missing(text), "## This session so far" in text, "# Soul" in text) == ([], True, not launched)
     assert "This session so far" not in cli.hook("claude", "SubagentStart", session="retry-session")
+
+
+def test_an_install_is_no_test_and_another_script_overcomes_no_failure(book):
+    failures = run("python migrate.py --prod", "KeyError: 'db'", exit=1), run("pytest", "E   assert 1 == 2", exit=1)
+    passes = map(run, ("python other.py", "pip install -U pytest", "pytest tests/b.py"))
+    work(book, (GOAL, edit("a.py"), *failures, *passes, "Stopped."))
+    work(book, ("what time is it in Oslo?", "Ten."), session="trivial", day="2026-04-01")
+    text = book.continuation(host="codex").handover
+    assert missing(text, ("KeyError: 'db'\n", "assert 1 == 2\n", "Commands that work:\n- pytest tests/b.py")) == []

@@ -146,3 +146,17 @@ def test_the_name_of_another_or_a_forgotten_session_is_no_abbreviation(book):
     for name in ("chat-1", "plan"):
         with pytest.raises(NotFound):
             book.forget(f"session:{name}")
+
+
+def test_an_empty_time_says_so_and_open_tasks_lead_where_they_are_asked_for(worked):
+    result = worked.search("what did I do yesterday?")
+    assert (ids(result.sessions)[0], "no session in that time" in result.warnings[0]) == ("retry-session", True)
+    work(
+        worked,
+        ("Redraw the footer", edit("footer.svg"), "Redrawn."),
+        session="latest",
+        day=str(date.today() - timedelta(2)),
+    )
+    assert ids(worked.search("continue where we left off").sessions)[0] == "latest"
+    assert ids(worked.search("what is unfinished?").sessions)[0] == "retry-session"
+    assert worked.search("leave it").sessions == ()

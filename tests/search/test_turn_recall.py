@@ -122,3 +122,12 @@ def test_an_overturned_answer_is_not_recalled_alone_when_the_later_word_is_known
     ask = book._core().index, book.config, book.view, "where do we cache the departure boards?", "now"
     assert [hit.session for hit in prompt_recall.recall(*ask)] == ["later", "first"]
     assert prompt_recall.recall(*ask, {message.id for message in book.timeline(session="later")}) == []
+
+
+def test_every_name_in_an_error_line_has_to_be_the_same(book):
+    error = "AttributeError: 'NoneType' object has no attribute '{}'"
+    work(
+        book,
+        ("Go on", run("python a.py", error.format("strip_tags"), exit=1), run("make seed"), run("python a.py"), "OK."),
+    )
+    assert [bool(after_failure(book, error.format(name))) for name in ("strip_tags", "strip")] == [True, False]

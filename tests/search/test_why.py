@@ -163,3 +163,32 @@ def test_each_line_is_traced_to_its_writer_through_squashes_rebases_and_renames(
             named[line] = [turn.session for turn in book.blame(f"{file}:{number}").turns]
     assert named == {line: [writers[line]] if writers[line] else [] for line in named}
     assert any(named.values())
+
+
+@pytest.mark.parametrize("steps", [[], [run("pytest tests/test_retry.py")], [run("cat src/retry.py > /tmp/copy")]])
+def test_committing_or_testing_a_persons_line_is_not_writing_it(repo, book, steps):
+    append("src/retry.py", JITTER)
+    made = commit_as(commit(repo, {}, "By hand")[:7], "By hand")
+    work(book, ("Look at what I wrote", *steps, "Fine."), ("commit", made, "OK."))
+    assert found(book, "src/retry.py:15") == []
+
+
+def test_a_generated_line_is_found_by_its_commits_hash_but_not_by_a_common_subject(repo, book):
+    made = commit(repo, {"api.py": "GENERATED = True\n"}, "Fix typo")[:7]
+    work(book, ("Regenerate it", run("python generate.py"), commit_as(made, "Fix typo"), "Done."))
+    commit(repo, {"mine.py": "BY_HAND = True\n"}, "Fix typo")
+    assert (found(book, "api.py:1:7"), found(book, "mine.py:1")) == ([("s1", "commit")], [])
+
+
+def test_a_deleted_file_or_one_elsewhere_with_common_lines_is_no_former_name(repo, book):
+    imports = "from __future__ import annotations\nimport requests\n"
+    steps = edit("scratch.py", imports), edit("/srv/elsewhere/README.md", "## Installation")
+    work(book, ("Try something out", *steps, "Done."))
+    commit(repo, {"mine.py": f"{imports}A = 1\nB = 2\nC = 3\n", "README.md": "## Installation\n"})
+    assert found(book, "mine.py:1-2") == found(book, "README.md:1") == []
+
+
+def test_a_file_that_a_command_wrote_is_found_before_it_is_committed(repo, book):
+    append("made.py", JITTER)
+    work(book, ("Write it with cat", run("cat > made.py <<EOF\nx\nEOF"), "Done."))
+    assert found(book, "made.py:1") == [("s1", "path")]

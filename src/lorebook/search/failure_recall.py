@@ -62,7 +62,7 @@ class _Failure:
         # Where a run counts its failures and names none, the lines may have been logged by a test that passed.
         self._is_the_failure = "summary" not in kinds or not kinds.isdisjoint(("test", "diagnostic"))
         self.query = Query("\n".join(lines), is_error=True)
-        self._names = [content_terms(name) for name in quoted_names(self.query.text)]
+        self._names = [names for line in self.query.text.splitlines() if (names := quoted_names(line))]
         self.words = Overlap(index, self.query.content)
         self._message = Overlap(index, list(content_terms(without_files(self.query.text)) & set(self.query.content)))
 
@@ -100,7 +100,7 @@ class _Failure:
     def _is_in(self, passage: Passage) -> bool:
         terms = passage.terms.split()
         # "No module named 'yaml'" is not "No module named 'redis'", however many words they share.
-        if 2 * sum(name.issubset(terms) for name in self._names) < len(self._names):
+        if self._names and not any(names <= quoted_names(without_details(passage.text)) for names in self._names):
             return False
         if self.words.whole < _TELLING:
             return self._lines <= _normalised(passage.text.splitlines())

@@ -55,11 +55,11 @@ class Searcher:
             request = replace(request, filters=replace(request.filters, type=None))
         signals, is_hybrid, warnings = self.measure(replace(request, limit=request.limit * (1 + 4 * wants_sessions)))
         reader = SessionReader(self._index.passages.database, self._view)
-        sessions = questions.answering(reader, signals.query if signals else Query(request.text), request)
+        sessions, notes = questions.answering(reader, signals.query if signals else Query(request.text), request)
         if signals and not sessions and (wants_sessions or questions.is_about_unfinished_work(signals.query)):
             sessions = listing.of(reader, self._best_sessions(signals), request.limit if wants_sessions else _RESUMABLE)
         hits = self._hits(signals, request) if signals and not wants_sessions else []
-        return SearchResult("hybrid" if is_hybrid else "keyword", hits, warnings, sessions=tuple(sessions))
+        return SearchResult("hybrid" if is_hybrid else "keyword", hits, warnings + notes, sessions=tuple(sessions))
 
     def complete_last_word(self, text: str) -> str:
         """Replace a last word that is not in the index with the commonest terms that begin with it."""

@@ -1,14 +1,13 @@
 """What an agent needs to take up a session's work: in another host, or in the same session after a compaction."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
 
 from lorebook.base.values.formatting import escape_markers, fence, shorten
 from lorebook.base.values.items import Item
 from lorebook.base.values.sessions import Conversation, session_facts
 from lorebook.personas.briefing_sections import Section, byte_size, fit, render
 from lorebook.search.sessions import listing, statements
-from lorebook.search.sessions.project_commands import purposes_of, without_trimming, working_commands
+from lorebook.search.sessions.project_commands import purposes_of, runs_a_part, without_trimming, working_commands
 from lorebook.store.session_reader import SessionReader
 
 LIMIT = 6_000
@@ -80,10 +79,9 @@ def _failures(messages: Sequence[Item], commands: Sequence[Item], entries: Seque
     for command in commands[::-1]:
         text, error = without_trimming(command.text), " ".join((command.error or "").splitlines()[:2])
         line = f"`{shorten(text, 160)}` {command.status}" + (f": {shorten(error, 200)}" if error else "")
-        # A command that was mistyped is seldom run again word for word.
-        purposes = purposes_of(command.text) or {" ".join(takewhile(str.isalpha, text.split()[:3])) or text}
+        purposes = purposes_of(command.text) or {_subcommand(text)}
         if command.status == "ok":
-            passed |= {text, *purposes}
+            passed |= {text} if runs_a_part(text) else {text, *purposes}
         elif command.status == "failed" and (text in passed or purposes <= passed):
             overcome.append(f"{line} (a similar command passed later)")
         elif command.status != "unknown":
@@ -91,6 +89,12 @@ def _failures(messages: Sequence[Item], commands: Sequence[Item], entries: Seque
     kept = [f"[{entry.id}] {entry.text}" for entry in entries if entry.type == "failure"]
     said = [f"{message.role}: {text}" for message in messages for text in statements.dead_ends(message)]
     return list(dict.fromkeys([*kept[::-1], *said[::-1][:3], *list(failing.values())[:3], *overcome[:1]]))
+
+
+def _subcommand(command: str) -> str:
+    """Such as `gh pr create`, since a command that was mistyped is seldom run again word for word."""
+    words = command.split()[:3]
+    return " ".join(words) if len(words) == 3 and all(map(str.isalpha, words)) else command
 
 
 def _next(listed: Sequence[Conversation], messages: Sequence[Item]) -> Iterator[str]:

@@ -13,7 +13,8 @@ from lorebook.store.session_reader import SessionReader
 
 _EXAMINED = 40
 _OF_THIS_BRANCH, _OF_OTHERS = 3, 2
-_RECAP_LENGTHS = (700, 350, 250, 200, 200)
+_LONG_RECAP, _SHORT_RECAP = 700, 260
+"""The first session's work is the likeliest to go on."""
 _LATEST_COMMANDS = 400
 
 
@@ -29,8 +30,10 @@ def sections(reader: SessionReader, current: str | None, branch: str, *, is_unde
     here = _working_sessions(reader, branch, {current}, _OF_THIS_BRANCH) if branch else []
     work = here + _working_sessions(reader, None, {current, *here}, max(_OF_THIS_BRANCH - len(here), _OF_OTHERS))
     listed = [listing.describe(reader, session) for session in work[: _OF_OTHERS if is_under_way else None]]
-    lengths = _RECAP_LENGTHS[2 * is_under_way :]
-    lines = [f"{_cited(session, length)}\n" for session, length in zip(listed, lengths, strict=False)]
+    lines = [
+        _cited(session, _SHORT_RECAP) if is_under_way or place else _cited(session, _LONG_RECAP) + _files(session)
+        for place, session in enumerate(listed)
+    ]
     found = [Section("## Recent work\n\n", lines, fenced=True)]
     if reader.last_session(other_than=current) not in work and not (is_under_way and work):
         found.append(last_session_section(reader, current, is_short=bool(work)))
@@ -47,6 +50,9 @@ def _working_sessions(reader: SessionReader, branch: str | None, without: set[st
 
 
 def _cited(session: Conversation, length: int) -> str:
-    """Only the first session, whose work is the likeliest to go on, has its files named."""
-    files = ", ".join(shorten(path, 80) for path in session.files[:6]) if length == _RECAP_LENGTHS[0] else ""
-    return cite_session(session, length) + (escape_markers(f"\n  Files: {files}") if files else "")
+    return f"{cite_session(session, length)}\n"
+
+
+def _files(session: Conversation) -> str:
+    files = ", ".join(shorten(path, 80) for path in session.files[:6])
+    return files and escape_markers(f"  Files: {files}\n")

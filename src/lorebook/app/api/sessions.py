@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from lorebook import hosts
 from lorebook.app.api.administration import AdministrationApi
@@ -16,13 +17,14 @@ from lorebook.base.redaction import storable
 from lorebook.base.values.search import Filters
 from lorebook.base.values.sessions import Blame, Conversation
 from lorebook.store.memory.projects import known_folders
-from lorebook.store.prefixes import full_session
 from lorebook.store.session_reader import SessionReader
 
 with lazy_imports():
     from lorebook.app.agents import handover
     from lorebook.hosts import setup
     from lorebook.search.sessions import listing, statements, why
+
+_EXAMINED = 4
 
 
 @dataclass(frozen=True)
@@ -52,27 +54,27 @@ class SessionsApi(AdministrationApi):
         """
         core, view, _ = self._settled(all)
         reader = SessionReader(core.store.database, view)
-        id = full_session(core.store.database, view, storable(session)) if session else _latest(reader, all)
+        id = reader.full_session(storable(session)) if session else _latest(reader, all, prefers_work=bool(host))
         reader.timeline(id, 1)  # This raises the usual error for an unknown session.
         found, began_in = listing.describe(reader, id), reader.span(id).folder
-        if not (host or listing.resume_command(found.host, id)):
+        resume = listing.resume_command(found.host, id)
+        if not (host or resume):
             choices = ", ".join(other.name for other in hosts.every("launch"))
             raise InvalidInput(f"No host can reopen session:{id}. Hand it over with --in, to one of: {choices}.")
         target = hosts.get(host or str(found.host), "launch")
         folder, notices = self._folder_for(found, began_in, may_move=bool(host))
-        is_own = target.name == found.host and (resume := listing.resume_command(found.host, id))
-        if is_own and folder == (began_in or folder) and target.history.copies_of({id}):
-            text, arguments = None, [*options, *resume[1:]]
-        else:
-            reason = "no longer has this session" if folder == (began_in or folder) else "cannot reopen it elsewhere"
-            notices += [f"{target.title} {reason}, so it gets a hand-over."] * bool(is_own)
-            text = handover.handover(reader, id)
-            arguments = [*options, _first_prompt(id, text)]
+        reopens = bool(resume) and target.name == found.host
+        if reopens and not (folder == (began_in or folder) and target.history.copies_of({id})):
+            reason = "cannot reopen it elsewhere" if notices else "no longer has this session"
+            notices.append(f"{target.title} {reason}, so it gets a hand-over.")
+            reopens = False
         if not setup.is_on_path(target):
             fix = f"Install {target.title}, or hand the work to another host with --in."
             notices.append(f"There is no `{target.program}` on PATH. {fix}")
+        text = None if reopens else handover.handover(reader, id)
+        arguments = (*options, _first_prompt(id, text)) if text else (*options, *resume[1:])
         command = listing.shell_command(folder, [target.program, *arguments])
-        return Continuation(id, target.name, folder, tuple(arguments), command, text, tuple(notices))
+        return Continuation(id, target.name, folder, arguments, command, text, tuple(notices))
 
     def blame(self, place: str, *, all: bool = False) -> Blame:
         """The turns that wrote `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, and the entries that are anchored there."""
@@ -93,10 +95,11 @@ class SessionsApi(AdministrationApi):
         return folder, [f"The session's folder {began_in} is gone, so the work goes on in {folder}."] * bool(began_in)
 
 
-def _latest(reader: SessionReader, everywhere: bool) -> str:
-    if (session := next(reader.latest_sessions(Filters(), own=not everywhere), None)) is None:
+def _latest(reader: SessionReader, everywhere: bool, *, prefers_work: bool) -> str:
+    """A passing question is no work to hand over."""
+    if not (latest := list(islice(reader.latest_sessions(Filters(), own=not everywhere), _EXAMINED))):
         raise NotFound("There is no session here yet. `lorebook sessions --all` lists those of other projects.")
-    return session
+    return next((session for session in latest if prefers_work and listing.did_something(reader, session)), latest[0])
 
 
 def _first_prompt(session: str, record: str) -> str:

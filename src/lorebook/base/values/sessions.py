@@ -11,7 +11,7 @@ Basis = Literal["lines", "commit", "path"]
 _BASES: dict[Basis, str] = {
     "lines": "its edits wrote {}",
     "commit": "Git traces {} to its commit, though it recorded no edit of them",
-    "path": "it changed the file, but is not known to have written {}",
+    "path": "it changed the file, though no line is traced to it",
 }
 
 
@@ -102,7 +102,7 @@ def describe_blame(blame: Blame, most: int) -> list[str]:
     """A block of text for each of the first turns and for each entry."""
     blocks = []
     for turn in blame.turns[:most]:
-        basis = _BASES[turn.matched_by].format(line_ranges(turn.lines) or "any line that is left")
+        basis = _BASES[turn.matched_by].format(line_ranges(turn.lines))
         heading = f"- [{turn.id}] {turn.time.astimezone():%F %R} in {turn.host}, session:{shorten(turn.session, 200)}"
         details = {"Found because": basis, "Request": turn.prompt, "Conclusion": turn.conclusion}
         details["Commit"] = "; ".join(turn.commits)

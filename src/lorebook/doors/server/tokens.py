@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 from lorebook.base import times
 from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.base.ids import new_id, slug
+from lorebook.base.prefixes import expand
 from lorebook.base.values.views import check_domain
 from lorebook.doors.server.database import AuthDatabase
 from lorebook.personas.folders import PERSONA
@@ -141,6 +142,8 @@ class Tokens:
     def revoke(self, name: str, tenant: str | None = None) -> list[Token]:
         """Revoke a token by name or by id. Return it together with the tokens that it had approved."""
         tokens = self.listed(tenant)
+        if not any(token.name == name for token in tokens):
+            name = expand(name, (token.id for token in tokens))
         if not (found := [token for token in tokens if name in (token.id, token.name)]):
             raise NotFound(f"There is no token {name!r}. `lorebook token list` shows those that there are.")
         if len(found) > 1:

@@ -46,6 +46,7 @@ _ACTS_AFTER_ALL = (
     r"|(?:uniq|xxd)(?: -\S++)* [^-\d]\S*+ [^-]|go env -[wu]|journalctl .*--(?:vacuum|rotate)"
     r"|gh api.* (?:-[XfF]|--(?:method|field|raw-field|input))|exit [1-9]"
 )
+_EDITS_IN_PLACE = r"(?s)(?:tee|cp|patch) |(?:g?sed|perl|yq)\b.* (?:-[a-zA-Z]{0,4}i|--in-?place)"
 
 
 def only_looks(command: str) -> bool:
@@ -57,6 +58,17 @@ def is_looking(part: SimpleCommand) -> bool:
     text = invocation(part)
     reads = not text or re.match(_PRINTS_STORED_TEXT, text) or re.match(_PRINTS_FACTS, text)
     return bool(reads) and part.is_understood and not part.written and not re.match(_ACTS_AFTER_ALL, text)
+
+
+def writes_to(command: str, path: str) -> bool:
+    """Whether a command redirects into a file, or has it edited in place. The command may run in any folder."""
+
+    def is_it(word: str) -> bool:
+        word = word.removeprefix("./")
+        return f"/{path}".endswith(f"/{word}") or word.endswith(f"/{path}")
+
+    in_place = (part.words[1:] for part in parts(command) if re.match(_EDITS_IN_PLACE, invocation(part)))
+    return any(is_it(word) for words in (*(part.written for part in parts(command)), *in_place) for word in words)
 
 
 def prints_stored_text(command: str) -> bool:

@@ -2,17 +2,21 @@
 
 import os
 import posixpath
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from lorebook.base.times import to_milliseconds
 from lorebook.base.values.items import Item
 from lorebook.base.values.sessions import Basis, WritingTurn
+from lorebook.hosts.activity import shell
 from lorebook.hosts.activity.edits import line_hash
 from lorebook.search.sessions import statements
 from lorebook.search.sessions.git_blame import Origin
+from lorebook.search.sessions.project_commands import purposes_of
 from lorebook.store.memory.project_keys import repository_root
 from lorebook.store.session_reader import Change, SessionReader, Written
 
@@ -20,6 +24,8 @@ _CLOCK_SLACK = 3_600_000
 """A line that was committed this many milliseconds before an edit was there before it."""
 _DISTINCTIVE = 12
 """Characters. A shorter line is in many files by chance."""
+_BOILERPLATE = r"\s*(?:import|from|use|using|package|require|#include|#!|if __name__|def main|\W?use strict)\b"
+_BY_PATH: Basis = "path"
 
 
 class _Turn(NamedTuple):
@@ -40,27 +46,48 @@ class FileHistory:
         self._place_of = cache(self._place)
         self._edits_with_hashes = cache(reader.edits_with_hashes)
         self._edits = reader.edits_adding(set(self._hashes.values()))
+        self._path = path
         self._paths = {path, *(origin.path for origin in origins.values())}
         self._paths |= self._former_paths()
 
     def turns(self, wanted: Sequence[int], former_paths: Iterable[str] = ()) -> list[WritingTurn]:
         """With no lines `wanted`, every turn that changed the file, under any of its names."""
         self._paths.update(former_paths)
-        lines = defaultdict[tuple[Basis, _Turn], list[int]](list)
+        traced = self._traced(wanted or range(1, len(self._lines) + 1))
+        untraced = set(wanted).difference(*traced.values())
+        by_path = [
+            _turn_of(change)
+            for change in self._changes[::-1]
+            if not wanted or any(self._may_have_written(change, number) for number in untraced)
+        ]
+        if not (traced or by_path):
+            by_path = self._commands_that_may_have_written(untraced)
+        surest_first = sorted(traced, key=lambda key: (key[0] != "lines", -len(traced[key])))
+        found = dict[str, WritingTurn]()
+        for basis, turn in (*surest_first, *((_BY_PATH, turn) for turn in by_path)):
+            if described := self._describe(turn, basis, traced.get((basis, turn), ())):
+                found.setdefault(described.id, described)
+        return list(found.values())
+
+    def _traced(self, numbers: Iterable[int]) -> dict[tuple[Basis, _Turn], list[int]]:
+        traced = defaultdict[tuple[Basis, _Turn], list[int]](list)
         writers, committer = self._writers(), cache(self._committer)
-        for number in wanted or range(1, len(self._lines) + 1):
+        for number in numbers:
             if number in writers:
-                lines["lines", writers[number]].append(number)
+                traced["lines", writers[number]].append(number)
             elif number in self._origins and (turn := committer(self._origins[number])):
-                lines["commit", turn].append(number)
-        ranked = sorted(lines, key=lambda key: (key[0] != "lines", -len(lines[key])))
-        untraced = set(wanted).difference(*lines.values())
-        for change in self._changes[::-1]:
-            if not wanted or any(self._may_have_written(change, number) for number in untraced):
-                ranked.append(("path", _turn_of(change)))
-        best = {turn: basis for basis, turn in reversed(ranked)}
-        described = (self._describe(turn, basis, lines[basis, turn]) for basis, turn in ranked if best[turn] == basis)
-        return list({turn.id: turn for turn in described if turn}.values())
+                traced["commit", turn].append(number)
+        return traced
+
+    def _commands_that_may_have_written(self, numbers: Collection[int]) -> list[_Turn]:
+        """This reads every command, so it is the last resort."""
+        named = self._reader.actions([posixpath.basename(self._path)], type="command")
+        return [
+            _Turn(str(command.session), command.ref)
+            for command in named[::-1]
+            if command.status == "ok" and shell.writes_to(command.text, self._path)
+            if not (numbers and all(self._predates(number, to_milliseconds(command.time)) for number in numbers))
+        ]
 
     @cached_property
     def _changes(self) -> list[Change]:
@@ -95,28 +122,31 @@ class FileHistory:
         paths, lines = defaultdict[str, set[str]](set), {found: number for number, found in self._hashes.items()}
         for edit in self._edits:
             paths[edit.hash].add(self._from_top(edit.session, edit.path))
-        is_gone = cache(lambda path: not os.path.lexists(os.path.join(self._top, path)))
-        telling = (
-            paths[found]
-            for found, number in lines.items()
-            if len("".join(self._lines[number - 1].split())) >= _DISTINCTIVE and len(paths[found]) == 1
-        )
+        telling = (paths[it] for it in lines if len(paths[it]) == 1 and _is_distinctive(self._lines[lines[it] - 1]))
         counts = Counter(path for written in paths.values() for path in written)
-        mostly_here = (path for path, count in counts.items() if 2 * count >= len(lines))
-        return set(filter(is_gone, set(mostly_here).union(*telling)))
+        mostly_here = {path for path, count in counts.items() if 2 * count > len(lines)}
+        inside = (path for path in mostly_here.union(*telling) if not path.startswith("/"))
+        return {path for path in inside if not os.path.lexists(os.path.join(self._top, path))}
 
     def _committer(self, origin: Origin) -> _Turn | None:
         """The turn behind a recorded commit. An agent also commits what a person wrote, so that alone is too little."""
         if not (commit := self._reader.recorded_commit(origin.commit, origin.subject)):
             return None
-        session, name = str(commit.session), posixpath.basename(origin.path)
+        session = str(commit.session)
         commands = [it for it in self._reader.of_session(session, "command") if it.time <= commit.time]
-        if scripts := [it for it in commands if name in it.text.partition("git ")[0]]:
-            return _Turn(session, scripts[-1].ref)
+        if writing := [command for command in commands if shell.writes_to(command.text, origin.path)]:
+            return _Turn(session, writing[-1].ref)
         changes = [it for it in self._changes if it.session == session and not self._has_hashes(it)]
-        if changes := [it for it in changes if it.ref == commit.ref or it.time <= commit.time.timestamp() * 1000]:
+        if changes := [it for it in changes if it.ref == commit.ref or it.time <= to_milliseconds(commit.time)]:
             return _turn_of(changes[-1])
-        return None if self._edits_with_hashes(session) else _Turn(session, commit.ref)
+        # A generator names no file. Many commits share a subject, so here only the very hash will do.
+        is_same = origin.commit.startswith(commit.text.partition(" ")[0])
+        has_run_a_program = any(it.ref == commit.ref and _may_generate(it.text) for it in commands)
+        return (
+            _Turn(session, commit.ref)
+            if is_same and has_run_a_program and not self._edits_with_hashes(session)
+            else None
+        )
 
     def _may_have_written(self, change: Change, number: int) -> bool:
         return not self._predates(number, change.time) and not (number in self._hashes and self._has_hashes(change))
@@ -129,7 +159,9 @@ class FileHistory:
 
     def _is_this_file(self, session: str, stored: str) -> bool:
         path = self._from_top(session, stored)
-        return path in self._paths or (path.startswith("/") and path.endswith(tuple(f"/{it}" for it in self._paths)))
+        # An absolute path may lie in another clone, but every folder has a README.md.
+        ends = tuple(f"/{own}" for own in self._paths if "/" in own)
+        return path in self._paths or (path.startswith("/") and path.endswith(ends))
 
     def _from_top(self, session: str, stored: str) -> str:
         folder, root = self._place_of(self._folder_of(session) or self._top)
@@ -175,8 +207,17 @@ class FileHistory:
         later = [
             commit for commit in self._reader.of_session(str(first.session), "commit") if commit.time >= first.time
         ]
-        own = [commit for commit in later if commit.ref == first.ref] or later[: not lines]
+        own = [commit for commit in later if commit.ref == first.ref] or ([] if lines else later[:1])
         yield from (it.text for it in own if not any(origin.commit.startswith(it.text[:7]) for origin in origins))
+
+
+def _is_distinctive(line: str) -> bool:
+    return len("".join(line.split())) >= _DISTINCTIVE and not re.match(_BOILERPLATE, line)
+
+
+def _may_generate(command: str) -> bool:
+    acting = (part for part in shell.parts(command) if not shell.is_looking(part) and part.program not in ("git", "gh"))
+    return any(not purposes_of(shell.invocation(part)) for part in acting)
 
 
 def _turn_of(change: Change) -> _Turn:

@@ -20,12 +20,14 @@ _TURNS_OF_A_TALK = 4
 _OPEN = ("pending", "in_progress", "open")
 
 
-def of(reader: SessionReader, sessions: Iterable[str], limit: int, *, trivial_last: bool = False) -> list[Conversation]:
-    """The first of some sessions that are in view. With `trivial_last`, those that did something have precedence."""
-    visible: Iterable[str] = (session for session in sessions if reader.opening(session, 1))
-    if trivial_last:
-        visible = sorted(islice(visible, 3 * limit), key=lambda session: not did_something(reader, session))
+def of(reader: SessionReader, sessions: Iterable[str], limit: int) -> list[Conversation]:
+    """The first of some sessions that are in view."""
+    visible = (session for session in sessions if reader.opening(session, 1))
     return [describe(reader, session) for session in islice(visible, limit or None)]
+
+
+def open_tasks(notes: Iterable[Item]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(note.text for note in notes if note.type == "task" and note.status in _OPEN))
 
 
 def did_something(reader: SessionReader, session: str) -> bool:
@@ -59,7 +61,7 @@ def describe(reader: SessionReader, session: str) -> Conversation:
         messages=span.messages,
         recap=shorten(statements.plain(_recap(notes, reply)), _RECAP_CHARACTERS),
         next_step=statements.next_step(reply) if reply else None,
-        open_tasks=tuple(dict.fromkeys(note.text for note in notes if note.type == "task" and note.status in _OPEN)),
+        open_tasks=open_tasks(notes),
         files=tuple(reader.files_of(session)[:_MOST_FILES]),
         commits=texts("commit"),
         links=texts("pull_request", "link"),

@@ -11,7 +11,10 @@ _PURPOSES = {
     "type check": r"vet|typecheck|type-check|mypy|pyright|tsc",
     "build": r"build|compile|assemble|package|make$",
 }
-_RUNNER = r"(?:env )?(?:\w+=\S* )*(?!git |gh |echo |test |mkdir |rm |cp |mv |ls |cat |grep |cd )(?:[\w./-]+ ){0,3}?"
+_RUNNER = (
+    r"(?:env )?(?:\w+=\S* )*(?!git |gh |echo |test |mkdir |rm |cp |mv |ls |cat |grep |cd )"
+    r"(?:(?!(?:install|i|add|remove|uninstall|show|which) )[\w./-]+ ){0,3}?"
+)
 _PURPOSE = re.compile(rf"{_RUNNER}(?:\S*/)?(?:({')|('.join(_PURPOSES.values())}))(?![\w./])")
 _NAMES_A_PART = r" -(?:run|k|t)\b|::|\S+\.(?:py|go|[jt]sx?|rs|rb)\b|--(?:filter|grep|help|version|fix|write)|:fix"
 _LONGEST = 160
@@ -26,9 +29,13 @@ def working_commands(commands: Iterable[tuple[str, str, str]]) -> dict[str, str]
     for text, status, session in commands:
         for found in _steps(text) if status == "ok" else ():
             sessions[found].add(session)
-    ranked = sorted(sessions, key=lambda found: (bool(re.search(_NAMES_A_PART, found[1])), -len(sessions[found])))
+    ranked = sorted(sessions, key=lambda found: (runs_a_part(found[1]), -len(sessions[found])))
     best = dict(reversed(ranked))
     return {purpose: best[purpose] for purpose in _PURPOSES if purpose in best}
+
+
+def runs_a_part(command: str) -> bool:
+    return bool(re.search(_NAMES_A_PART, command))
 
 
 def without_trimming(command: str) -> str:

@@ -1,7 +1,9 @@
 """Questions that a list of sessions answers better than any one turn: about a time, or about unfinished work."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 from lorebook.base.values.search import Filters, Request
 from lorebook.base.values.sessions import Conversation
@@ -10,9 +12,11 @@ from lorebook.search.query import Query
 from lorebook.search.sessions import listing
 from lorebook.store.session_reader import SessionReader
 
-_IN_A_HOOK = 4
+_FEW, _EXAMINED = 4, 40
+_STILL_OPEN = r"\b(?:unfinished|open|remaining|pending|outstanding|left(?! off))\b"
 _UNFINISHED = re.compile(
-    r"\b(?:le(?:ave|ft) (?:off|things|it)|where (?:did|have|had) (?:i|we|you) (?:stop|got|get)"
+    r"\b(?:le(?:ave|ft) off|where .{0,12}le(?:ave|ft) (?:things|it)"
+    r"|where (?:did|have|had) (?:i|we|you) (?:stop|got|get)"
     r"|where (?:was i|were we)\b|unfinished|open tasks|(?:last|previous) session"
     r"|what(?:'s| is| was| work is) (?:still )?(?:left|open|next|unfinished|remaining|pending|outstanding)"
     r"|(?:was i|were we|have (?:i|we) been) (?:last )?(?:working|doing))",
@@ -22,16 +26,20 @@ _ABOUT_NO_TOPIC = frozenset(
     analyse(
         "leave off get stop unfinished remaining pending outstanding task session last previous recent recently lately "
         "finish accomplish ship summary summarize summarise recap list tell give remind project repo "
-        "anything everything"
+        "anything everything left"
     )
 )
 
 
-def answering(reader: SessionReader, query: Query, request: Request) -> list[Conversation]:
-    """The latest sessions of the time that a question asks about. Most questions are about something else."""
+def answering(reader: SessionReader, query: Query, request: Request) -> tuple[list[Conversation], tuple[str, ...]]:
+    """The sessions that a question asks about, and any warning. Most questions are about something else."""
     if request.filters.type or not (filters := _asked_period(query, request.filters)):
-        return []
-    return listing.of(reader, reader.latest_sessions(filters), request.limit, trivial_last=True)
+        return [], ()
+    if found := _most_wanted(reader, query, reader.latest_sessions(filters), request.limit):
+        return found, ()
+    earlier = reader.latest_sessions(replace(filters, since=request.filters.since))
+    found = _most_wanted(reader, query, earlier, min(request.limit, _FEW))
+    return found, ("There was no session in that time. These are the last before it.",) * bool(found)
 
 
 def for_a_prompt(reader: SessionReader, prompt: str, current: str) -> list[Conversation]:
@@ -41,7 +49,19 @@ def for_a_prompt(reader: SessionReader, prompt: str, current: str) -> list[Conve
     if not (filters := _asked_period(query, Filters())) or (not query.periods and reader.last_reply(current)):
         return []
     others = (session for session in reader.latest_sessions(filters, own=True) if session != current)
-    return listing.of(reader, others, _IN_A_HOOK, trivial_last=True)
+    return _most_wanted(reader, query, others, _FEW)
+
+
+def _most_wanted(reader: SessionReader, query: Query, sessions: Iterable[str], limit: int) -> list[Conversation]:
+    """Those that did something precede the rest, and those with open tasks do if these are asked for."""
+    asks_for_tasks = bool(re.search(_STILL_OPEN, query.text, re.IGNORECASE))
+
+    def precedence(session: str) -> tuple[bool, bool]:
+        return asks_for_tasks and bool(listing.open_tasks(reader.notes_on(session))), listing.did_something(
+            reader, session
+        )
+
+    return listing.of(reader, sorted(islice(sessions, max(_EXAMINED, limit)), key=precedence, reverse=True), limit)
 
 
 def _asked_period(query: Query, filters: Filters) -> Filters | None:

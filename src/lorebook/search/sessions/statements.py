@@ -62,7 +62,8 @@ def goal_of(messages: Sequence[Item]) -> tuple[str, str]:
 def title_of(request: str) -> str:
     """The first line, if it can stand alone."""
     first = request.partition("\n")[0].strip()
-    return first if first.count(" ") >= 3 and not first.endswith(":") else request
+    has_topic = len(content_terms(first[:LONGEST_TYPED]) - ROUTINE_TERMS) >= 2
+    return first if has_topic and not first.endswith(":") else request
 
 
 def continued_session(messages: Sequence[Item]) -> str | None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 
 from lorebook.base import limits
@@ -21,7 +22,10 @@ from lorebook.store.store import Store
 
 def explain(store: Store, view: View, top: str, folder: str, place: str) -> Blame:
     """`place` is from `folder` or from the project's `top`. A server has neither, and can only go by the path."""
-    reference = Reference.parse(place)
+    # A compiler adds the column to the line.
+    reference = Reference.parse(re.sub(r"(?<=:)(\d+):\d+:?\Z", r"\1", place))
+    if not reference.path or "\0" in place:
+        raise InvalidInput("That is no path. Name a file, with a line if you like: src/retry.py:15.")
     path = from_top(reference.path, folder, top)
     if path.startswith(("/", "../")) or path in (".", "..") or os.path.isdir(os.path.join(top or os.devnull, path)):
         problem = "is a folder" if os.path.isdir(os.path.join(folder, reference.path)) else "is outside this project"
@@ -53,6 +57,8 @@ def from_top(path: str, folder: str, top: str) -> str:
 def _wanted(reference: Reference, path: str, count: int) -> Sequence[int]:
     if reference.start is None or reference.end is None:
         return []
+    if not count:
+        raise InvalidInput(f"{path} is empty. Leave out the line.")
     if not 1 <= reference.start <= min(count, reference.end):
         raise InvalidInput(f"{path} has lines 1 to {count}. Name one of them, or a range such as {path}:1-{count}.")
     return range(reference.start, min(count, reference.end) + 1)
