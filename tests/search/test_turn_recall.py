@@ -124,7 +124,7 @@ def test_an_overturned_answer_is_not_recalled_alone_when_the_later_word_is_known
     assert prompt_recall.recall(*ask, {message.id for message in book.timeline(session="later")}) == []
 
 
-def test_every_name_in_an_error_line_has_to_be_the_same(book):
+def test_one_shared_name_of_two_is_another_error(book):
     error = "AttributeError: 'NoneType' object has no attribute '{}'"
     work(
         book,

@@ -100,7 +100,8 @@ class _Failure:
     def _is_in(self, passage: Passage) -> bool:
         terms = passage.terms.split()
         # "No module named 'yaml'" is not "No module named 'redis'", however many words they share.
-        if self._names and not any(names <= quoted_names(without_details(passage.text)) for names in self._names):
+        theirs = quoted_names(without_details(passage.text))
+        if self._names and not any(2 * len(names & theirs) > len(names) for names in self._names):
             return False
         if self.words.whole < _TELLING:
             return self._lines <= _normalised(passage.text.splitlines())
