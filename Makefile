@@ -35,6 +35,7 @@ test-soak: .venv/ready
 
 soak: .venv/ready
 	SOAK_KILLS=1000 $(BIN)/pytest -s tests/soak
+	SOAK_CASES=2000 $(BIN)/pytest -n auto tests/replication/test_three_homes.py
 
 test-packaging: .venv/ready
 	$(BIN)/pytest tests/packaging

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from lorebook.base import failure_log
 from lorebook.base.errors import InvalidInput, Unavailable
@@ -15,8 +16,9 @@ from lorebook.base.values.search import Request, SearchResult
 from lorebook.base.values.views import View
 from lorebook.capture import inbox
 from lorebook.capture.pauses import publish_pauses
+from lorebook.personas import promotion
 from lorebook.personas.folders import Personas
-from lorebook.personas.notes import record_notes
+from lorebook.personas.notes import complete_revisions, record_notes
 from lorebook.store.database import storage_errors
 from lorebook.store.kinds.declarations import SOURCE_ADDED
 from lorebook.store.log.sqlite import Log
@@ -128,8 +130,13 @@ class Core:
         if self.store.table(Anchored).first():
             anchors.AnchorChecker(self.store, view).refresh()
 
-    def ingest_all_pending(self) -> list[str]:
-        return [warning for persona in (None, *self.personas.ids()) for warning in self.ingest_pending(persona)]
+    def ingest_all_pending(self, *, in_full: bool = True) -> list[str]:
+        """With `in_full`, every file then has a whole revision, which a sync can send and an erasure can follow."""
+        personas = (None, *self.personas.ids())
+        warnings = [warning for persona in personas for warning in self.ingest_pending(persona, in_full=in_full)]
+        if in_full:
+            complete_revisions(self.store)
+        return warnings
 
     def refresh_projections(
         self, *, thorough: bool = False, progress: Progress = silent
@@ -144,14 +151,22 @@ class Core:
                 warnings.append(f"{persona}: {error}")
         return refreshed, warnings
 
-    def ingest_pending(self, persona: str | None = None, *, defer_large: bool = False) -> list[str]:
+    def ingest_pending(
+        self, persona: str | None = None, *, defer_large: bool = False, in_full: bool = False
+    ) -> list[str]:
         """Record what is waiting in the inbox and in a persona's files. A failure is returned as a warning."""
         try:
             with storage_errors(self.home.root), self.store.impatient():
                 publish_pauses(self.store)
                 if inbox.waiting(self.home):
                     ingest.ingest(self.store, defer_large=defer_large)
-                return record_notes(self.store, persona, self.personas.path(persona)) if persona else []
+                if not persona:
+                    return []
+                record = partial(
+                    record_notes, self.store, persona, folder := self.personas.path(persona), in_full=in_full
+                )
+                warnings = record()
+                return record() if promotion.follow_entries(self.store, persona, folder) else warnings
         except Unavailable as error:
             failure_log.record(self.home, "recording", error)
             return [f"The latest turns and notes are still waiting to be recorded. {error}"]

@@ -235,7 +235,7 @@ def test_a_token_reads_a_team_only_while_its_tenant_is_in_it(site, book, tmp_pat
 def test_a_mirrors_agent_cannot_end_a_rule_at_home(site, mirrored):
     rule = mirrored.remember("Never push to main", type="rule")
     synced(mirrored)
-    site.caller(ATLAS)("forget", id=rule.id)
+    assert site.caller(ATLAS).http.post("/v1/forget", json={"id": rule.id}).status_code == 403
     synced(mirrored)
     assert "Never push to main" in mirrored.brief().text
 

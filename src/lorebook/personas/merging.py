@@ -20,7 +20,8 @@ _UNIT = re.compile(
     re.MULTILINE,
 )
 _WORDS = re.compile(r"\w{3}")
-CONFLICT = "<!-- Both sides changed this. Lorebook kept the two versions; delete the one that is wrong. -->\n"
+CONFLICT_MARK = "<!-- Both sides changed this. Lorebook kept the two versions;"
+CONFLICT = f"{CONFLICT_MARK} delete the one that is wrong. -->\n"
 
 
 class Merged(NamedTuple):
@@ -46,17 +47,18 @@ def without(text: str, keys: Collection[str]) -> str:
     return "".join(line for line in lines if not (_WORDS.search(line) and _key(line) in keys))
 
 
-def merge(ancestor: Sequence[str] | None, ours: str, theirs: str, shared: Collection[str] = ()) -> Merged:
+def merge(ancestor: Sequence[str] | None, ours: str, theirs: str, shared: Collection[str] | None = None) -> Merged:
     """Merge two texts. With no `ancestor`, nothing counts as removed, and their common lines appear once.
 
-    `shared` holds the hashes of lines that both inherited, wherever each has them now.
+    `shared` holds the hashes of lines that both inherited, wherever each has them now. It is given where the ancestor
+    was erased. Nothing then tells a reworded line from an added one, so different lines in one place are a conflict.
     """
     if ancestor is None:
         our_keys, their_keys = outline(ours), outline(theirs)
         blocks = SequenceMatcher(None, our_keys, their_keys, autojunk=False).get_matching_blocks()
         same = {at for start, _, size in blocks for at in range(start, start + size)}
         in_ours, in_theirs = Counter(our_keys), Counter(their_keys)
-        same |= {at for at, key in enumerate(our_keys) if key in shared and in_ours[key] == 1 == in_theirs[key]}
+        same |= {at for at, key in enumerate(our_keys) if key in (shared or ()) and in_ours[key] == 1 == in_theirs[key]}
         ancestor = [our_keys[at] for at in sorted(same)]
     if outline(theirs) in (list(ancestor), outline(ours)):
         return Merged(ours, 0)
@@ -78,7 +80,7 @@ def merge(ancestor: Sequence[str] | None, ours: str, theirs: str, shared: Collec
         while first and second and first[0].key == second[0].key:
             pieces.append(first[0].text)
             first, second = first[1:], second[1:]
-        if first and left.conflicts_with(place, right):
+        if first and (left.conflicts_with(place, right) or (second and shared)):
             conflicts += 1
             pieces.append(CONFLICT)
         pieces += (line.text for line in (*first, *second))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
+from itertools import takewhile
 from pathlib import Path
 
 from lorebook.base import limits, times
@@ -16,41 +17,98 @@ from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.base.values.views import PERSONAL
 from lorebook.personas import edits, generated_blocks
 from lorebook.store import file_cache
-from lorebook.store.kinds.notes import NoteBody
-from lorebook.store.state.rows import ItemRow
+from lorebook.store.file_cache import FOLDER
+from lorebook.store.kinds.notes import (
+    NOTE_EXTENDED,
+    NOTE_FOUND,
+    NOTE_MISSING,
+    Insertion,
+    NoteBody,
+    is_missing,
+    pending_insertions,
+)
+from lorebook.store.log.events import Draft
+from lorebook.store.state.rows import Extended, ItemRow
 from lorebook.store.store import Store
 
 with lazy_imports():
-    from lorebook.personas import revisions
+    from lorebook.personas import missing_files, revisions
+
+_SMALL_FILE, _BYTES_OF_AN_EVENT = 2_000, 100
 
 
-def record_notes(store: Store, persona: str, folder: Path) -> list[str]:
-    """Log a revision of each file that has changed, and the removal of each that has gone. Returns warnings."""
+def record_notes(store: Store, persona: str, folder: Path, *, in_full: bool = False) -> list[str]:
+    """Log each file that has changed or gone, and return warnings. Unless `in_full`, an addition is logged alone."""
     edits.apply_pending(store, persona, folder)
     recorded = file_cache.stamps(store, persona)
     if _stamps(folder, recorded) == recorded:
         return []
-    warnings = []
+    warnings, texts = list[str](), dict[str, str]()
     with store.write() as drafts:
         # Check again under the lock, since a sync may have written files and their revisions meanwhile.
-        notes = {path: note.text for path, note in recorded_files(store, persona).items() if note.state != "superseded"}
+        notes = recorded_files(store, persona)
         stamps = _stamps(folder, notes)
-        for path, _ in sorted(stamps.items() - recorded.items()):
+        for path, _ in sorted(stamps.items() - recorded.items() - {(FOLDER, stamps[FOLDER])}):
             try:
                 if (folder / path).stat().st_size > limits.NOTE_BYTES:
                     raise OSError(errno.EFBIG, f"it is over {limits.NOTE_BYTES // 10**6} MB")
-                text = recorded_text(folder / path)
+                texts[path] = recorded_text(folder / path)
             except OSError as error:
                 warnings.append(f"{folder / path} cannot be read: {error.strerror}. Correct or remove it.")
                 stamps[path] = ""
-                continue
-            if text != notes.get(path):
+        present = {path: note.text for path, note in notes.items() if note.state != "superseded"}
+        is_other_folder = recorded[FOLDER] != stamps[FOLDER] if FOLDER in recorded else None
+        missing = missing_files.vanished(folder, present, stamps.keys(), texts, is_other_folder=is_other_folder)
+        drafts += (NOTE_MISSING.draft([notes[path].id], {}) for path in missing)
+        drafts += (revisions_of(store, notes[path].id).removed() for path in present.keys() - stamps.keys() - missing)
+        for path, text in texts.items():
+            if text != present.get(path) and path not in missing:
                 time = time_of(folder / path)
                 body = NoteBody(persona=persona, domain=PERSONAL, origin="file", ref=path, time=time, text=text)
-                drafts.append(revisions_of(store, note_id(persona, path)).revised(body))
-        drafts += (revisions_of(store, note_id(persona, path)).removed() for path in notes.keys() - stamps.keys())
+                drafts += _change(store, body, notes.get(path), in_full=in_full)
     file_cache.set_stamps(store, persona, stamps)
     return warnings
+
+
+def _change(store: Store, body: NoteBody, old: ItemRow | None, *, in_full: bool) -> list[Draft]:
+    note, text = note_id(body["persona"], body["ref"]), body["text"]
+    history = sorted(store.log.about([note], store.log.head())[note])
+    if old and is_missing(history):
+        if text == old.text:
+            return [NOTE_FOUND.draft([note], {})]
+        if text in revisions.samples():
+            return []
+    elif old and old.state == "active" and not in_full and (added := _insertion(old.text, text)):
+        chain, heads = pending_insertions(history), revisions.Revisions(note, history).heads
+        # A whole revision is due once the additions have cost as much as it does.
+        if len(heads) == 1 and len(text) > _SMALL_FILE + _BYTES_OF_AN_EVENT * len(chain):
+            last = chain[-1].id if chain else heads[0]
+            return [Draft(NOTE_EXTENDED, (note, last), Insertion(at=added[0], text=added[1], time=body["time"]))]
+    return [revisions.Revisions(note, history).revised(body)]
+
+
+def _insertion(old: str, new: str) -> tuple[int, str] | None:
+    """Where whole lines were added, and their text, if that is the only change."""
+    same = takewhile(lambda pair: pair[0] == pair[1], zip(old.split("\n"), new.split("\n"), strict=False))
+    at = max(0, sum(len(line) + 1 for line, _ in same) - 1)
+    added = new[at : at + len(new) - len(old)]
+    return (at, added) if len(new) > len(old) and old[:at] + added + old[at:] == new else None
+
+
+def complete_revisions(store: Store) -> None:
+    """Log a whole revision of each file that has only its latest additions logged."""
+    if store.table(Extended).first():
+        with store.write() as drafts:
+            for note in store.items.find(id=[row.target for row in store.table(Extended).find()], state="active"):
+                body = NoteBody(
+                    persona=note.persona,
+                    domain=PERSONAL,
+                    origin="file",
+                    ref=str(note.ref),
+                    time=note.time,
+                    text=note.text,
+                )
+                drafts.append(revisions_of(store, note.id).revised(body))
 
 
 def revisions_of(store: Store, note: str) -> "revisions.Revisions":
@@ -78,13 +136,19 @@ def _stamps(folder: Path, known: Collection[str]) -> dict[str, str]:
         inside = os.path.relpath(parent, folder)
         paths += [f"{inside}/{name}" for name in names if name.lower().endswith(".md") and name[0] != "."]
     # A linked folder is not searched, but a sync may have written a note into one.
-    paths += [path for path in set(known).difference(paths) if _is_behind_a_link(folder, path)]
-    stamps = {}
+    paths += [path for path in set(known).difference(paths, [FOLDER]) if _is_behind_a_link(folder, path)]
+    stamps = {FOLDER: _identity(folder)}
     for path in filter(str.isprintable, paths):
         with suppress(OSError):
             status = os.stat(f"{folder}/{path}")
             stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
     return stamps
+
+
+def _identity(folder: Path) -> str:
+    """This changes when a persona is made anew, or another folder is put in its place."""
+    status = next((file.stat() for file in (folder / "manifest.json", folder) if file.exists()), None)
+    return f"{status.st_ino}:{status.st_mtime_ns * (folder / 'manifest.json').exists()}" if status else ""
 
 
 def _is_behind_a_link(folder: Path, path: str) -> bool:

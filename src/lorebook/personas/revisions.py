@@ -59,11 +59,11 @@ class Revisions:
                 continue
             theirs, ancestry = body.get("text", ""), self.ancestry([id])
             common = self._heads_among(merged & ancestry)
-            if not merged or (not common and text in _samples()):
+            if not merged or (not common and text in samples()):
                 text = theirs
             elif common and self.erased.isdisjoint(common):
                 text = merge(outline(self.text(common)), text, theirs).text.strip()
-            elif common or theirs not in _samples():
+            elif common or theirs not in samples():
                 # A line that only one side has was deleted by the other, if the other ever had it.
                 ours, others = set(erasable_hashes(text)), self._origins(id)
                 text = without(text, {key for key in ours - others.keys() if origins.get(key) in ancestry})
@@ -120,6 +120,6 @@ class Revisions:
 
 
 @cache
-def _samples() -> set[str]:
+def samples() -> set[str]:
     """The texts of the sample files. A new home begins with these, so they do not count as edits."""
     return {read_text(file).strip() for file in SAMPLES.glob("*/*.md")}

@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
-from itertools import chain, pairwise, repeat
+from itertools import accumulate, chain, pairwise, repeat
 from typing import NamedTuple
 
 from lorebook.base.redaction import clean_note, private_tags
+from lorebook.personas.merging import CONFLICT_MARK
 
 _MARK = "\ue000"
+_HEADING = re.compile(r"#{1,6} ")
+_DISPLACED = f"{CONFLICT_MARK} put these lines where they belong, or delete them. -->"
 
 
 class Line(NamedTuple):
@@ -36,7 +39,10 @@ def restore_secrets(whole: str, new: str) -> tuple[str, list[Line]]:
     places = _new_positions([line.redacted for line in lines], after)
     secret = {at: line for at, line in enumerate(lines) if line.raw.rstrip() != line.redacted}
     # Another machine cannot have removed a line that is wholly secret, since it never saw it.
-    kept = {at: line for at, line in secret.items() if at in places or not line.redacted}
+    hidden = {at for at, line in secret.items() if not line.redacted}
+    places = _with_blanks_following(lines, after, places)
+    sections = _Sections([line.redacted for line in lines], after, places)
+    kept = {at: line for at, line in secret.items() if (at in places or at in hidden) and sections.keeps(at, line)}
     text, wanted = _joined(after, places, kept, len(lines)), _logged_lines(new)
     if _logged_lines(text) != wanted:
         # A secret that has lost its context is no longer recognised, and would be sent on.
@@ -45,6 +51,29 @@ def restore_secrets(whole: str, new: str) -> tuple[str, list[Line]]:
         if _logged_lines(text := _joined(after, places, kept, len(lines))) != wanted:
             text, kept = f"{new}\n", {}
     return text, [line for at, line in secret.items() if at not in kept and line.raw.strip() != line.redacted]
+
+
+def as_conflict(lines: Sequence[str]) -> str:
+    """Secret lines that have lost their place, for the end of their file. They stay private, and so on this machine."""
+    closed = (line + "</private>" * is_left_open(line) for line in lines)
+    return "\n<private>\n{}\n{}\n</private>\n".format(_DISPLACED, "\n".join(closed))
+
+
+class _Sections:
+    """Tells whether a secret line would end up under another heading, where it would say something else."""
+
+    def __init__(self, before: list[str], after: list[str], places: Mapping[int, int]) -> None:
+        self._places, self._before, self._after = places, self._headings(before), self._headings(after)
+
+    def keeps(self, at: int, line: Line) -> bool:
+        anchor = next((above for above in range(at, -1, -1) if above in self._places), None)
+        old, new = self._before[at], "" if anchor is None else self._after[self._places[anchor]]
+        is_renamed = old not in self._after and new not in self._before
+        return old == new or is_renamed or not old or _DISPLACED in line.raw
+
+    @staticmethod
+    def _headings(lines: list[str]) -> list[str]:
+        return list(accumulate(lines, lambda heading, line: line if _HEADING.match(line) else heading, initial=""))[1:]
 
 
 def without_lines(text: str, is_cut: Callable[[str], bool]) -> str:
@@ -130,6 +159,19 @@ def _new_positions(before: list[str], after: list[str]) -> dict[int, int]:
             free[new[at]].append(at)
         places |= {at: free[old[at]].pop(0) for at in starts if at not in places and before[at] and free[old[at]]}
     return places
+
+
+def _with_blanks_following(lines: Sequence[Line], after: Sequence[str], places: Mapping[int, int]) -> dict[int, int]:
+    """A line that is wholly secret looks blank. It must follow the words above it, and not a blank line that moved."""
+    placed, last = dict[int, int](), -1
+    for at, line in enumerate(lines):
+        if line.redacted:
+            place = places.get(at)
+        else:
+            place = last + 1 if last + 1 < len(after) and not after[last + 1].strip() else None
+        if place is not None:
+            placed[at] = last = place
+    return placed
 
 
 def _joined(after: list[str], places: Mapping[int, int], kept: Mapping[int, Line], count: int) -> str:

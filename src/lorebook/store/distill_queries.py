@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from lorebook.base import limits
+from lorebook.store.database import Database
 from lorebook.store.store import Store
 
 _MESSAGES = "persona = ? AND domain = ? AND kind = 'message' AND state = 'active'"
@@ -53,4 +54,17 @@ def calls_by_day(store: Store) -> list[Any]:
     return store.database.rows(
         "SELECT date(time / 1000, 'unixepoch', 'localtime'), model, count(*), sum(outcome IS NOT 'ok'), "
         "sum(input_tokens), sum(output_tokens) FROM calls GROUP BY 1, 2 ORDER BY 1 DESC, 2"
+    )
+
+
+def distilled_twice(database: Database) -> list[tuple[str, str]]:
+    """The pairs of entries that two machines distilled from one message, the earlier of each first."""
+    return database.rows(
+        "SELECT DISTINCT first.id, later.id FROM links AS ours CROSS JOIN links AS theirs "
+        "CROSS JOIN items AS first CROSS JOIN items AS later "
+        "WHERE ours.relation = 'quotes' "
+        "AND theirs.other = ours.other AND theirs.relation = 'quotes' AND theirs.target != ours.target "
+        "AND first.id = ours.target AND later.id = theirs.target AND first.replica != later.replica "
+        "AND first.origin = 'distilled' AND later.origin = 'distilled' "
+        "AND (first.sequence, first.id) < (later.sequence, later.id)"
     )

@@ -2,6 +2,9 @@
 
 from lorebook.store.store import Store
 
+FOLDER = "."
+"""The path under which a persona's folder itself has a stamp."""
+
 
 def stamps(store: Store, persona: str) -> dict[str, str]:
     """The stamp that each of a persona's files had on disk when it was last recorded."""
@@ -16,7 +19,7 @@ def set_stamps(store: Store, persona: str, stamps: dict[str, str]) -> None:
 
 def reset_stamps(store: Store) -> None:
     """Force every file to be read again, because the log has changed although the files have not."""
-    store.database.run("UPDATE file_stamps SET stamp = ''")
+    store.database.run("UPDATE file_stamps SET stamp = '' WHERE path != ?", FOLDER)
 
 
 def watch(store: Store, persona: str, path: str) -> None:

@@ -149,6 +149,7 @@ class BaseApi:
         """Wrap a change that the projections must show. Without a worker, existing ones are refreshed here."""
         core, view, _ = self._settled(all)
         yield core, view
+        core.ingest_pending(view.persona)  # A promoted line follows its entry.
         self._wake()
         if not self._uses_worker and os.path.isdir(self._home.projections):
             core.refresh_projections()

@@ -20,7 +20,7 @@ from lorebook.store.prefixes import undoable_starting
 
 with lazy_imports():
     from lorebook.distill import background, evaluation, foreground, models, owners, token_budget
-    from lorebook.personas import edits, promotion
+    from lorebook.personas import edits
     from lorebook.search.sources import anchors
     from lorebook.store.memory import declarations, provenance
 
@@ -101,10 +101,7 @@ class DistillApi(BaseApi):
     def correct(self, id: str, text: str, *, all: bool = False) -> Item:
         """Replace an entry with new text, also where it was promoted, and return the new entry."""
         with self._changing(all) as (core, view):
-            old = core.reader(view).entry(storable(id))
-            new = entries.correct(core.store, view, old.id, text)
-            promotion.reword(view, core.personas.path(view.persona), old.id, new)
-            return new
+            return entries.correct(core.store, view, storable(id), text)
 
     def done(self, id: str, *, all: bool = False) -> Item:
         """Close a task or a question, or accept what an agent reported done. Returns the entry that says so."""
@@ -119,9 +116,4 @@ class DistillApi(BaseApi):
         with self._changing(all) as (core, view):
             folder, id = core.personas.path(view.persona), expand(id, undoable_starting(core.store.database, view, id))
             name = edits.undo(core.store, view, folder, id) or declarations.undo(core.store, view, id)
-            restored = [name] if name else entries.undo(core.store, view, id)
-            if len(restored) == 1 and restored != [id]:
-                for earlier in core.reader(view).by_id(restored).values():
-                    promotion.reword(view, folder, id, earlier)
-            promotion.demote(core.store, folder)
-            return restored
+            return [name] if name else entries.undo(core.store, view, id)

@@ -18,7 +18,6 @@ from lorebook.store.memory.projects import resolve_domain
 
 with lazy_imports():
     from lorebook.capture.importers import job, job_history, run
-    from lorebook.personas import promotion
 
 
 @operations
@@ -59,10 +58,7 @@ class ImportsApi(BaseApi):
     def undo_import(self, job: str) -> job_history.Undone:
         """Take back what an import added. Files that it copied into a persona stay."""
         with self._changing() as (core, _):
-            undone = job_history.undo(core.store, storable(job).strip("[] "))
-            for persona in core.personas.ids():
-                promotion.demote(core.store, core.personas.path(persona))
-            return undone
+            return job_history.undo(core.store, storable(job).strip("[] "))
 
     def _import(self, request: job.Request, dry_run: bool, progress: Progress) -> run.ImportReport:
         core = self._core()

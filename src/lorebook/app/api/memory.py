@@ -35,7 +35,6 @@ with lazy_imports():
     from lorebook.app.agents import briefing
     from lorebook.base.values import references
     from lorebook.capture import direct_messages
-    from lorebook.personas import promotion
     from lorebook.search import providers
     from lorebook.search.sessions import listing, why
     from lorebook.search.sources import anchors, line_reader
@@ -78,10 +77,7 @@ class MemoryApi(BaseApi):
     def forget(self, id: str, *, all: bool = False, dry_run: bool = False) -> list[str]:
         """Hide an item, or `session:<id>`, from search, briefings and agents, and return the hidden ids."""
         with self._changing(all) as (core, view):
-            ids = entries.forget(core.store, view, storable(id), dry_run=dry_run)
-            if not dry_run:
-                promotion.demote(core.store, core.personas.path(view.persona))
-            return ids
+            return entries.forget(core.store, view, storable(id), dry_run=dry_run)
 
     def search(
         self,

@@ -8,17 +8,18 @@ from dataclasses import replace
 from typing import Literal
 
 from lorebook.app.api.base import BaseApi, PathLike, operations, several
+from lorebook.app.api.search_filters import check_choice
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.base.redaction import storable
 from lorebook.base.values.views import PERSONAL
-from lorebook.personas.notes import recorded_files
+from lorebook.personas import missing_files
+from lorebook.store import file_cache
 
 with lazy_imports():
-    from lorebook.personas import merging
-    from lorebook.replication.sync import connection, exchange, mirrors, remotes, scope
+    from lorebook.replication.sync import connection, exchange, mirrors, persona_files, remotes, scope
     from lorebook.store.memory import conflicts
 
 
@@ -105,12 +106,29 @@ class SyncApi(BaseApi):
             remotes.remove(self._home, name)
 
     def sync(
-        self, remote: str | None = None, *, pull: bool = True, push: bool = True, progress: Progress = silent
+        self,
+        remote: str | None = None,
+        *,
+        pull: bool = True,
+        push: bool = True,
+        missing: str | None = None,
+        progress: Progress = silent,
     ) -> list[exchange.Synced]:
-        """Exchange events with one remote, or with each. What went wrong is among each one's `failures`."""
+        """Exchange events with one remote, or with each. What went wrong is among each one's `failures`.
+
+        Files that vanished with their folder stay on the other machines. `missing` can `restore` or `remove` them.
+        """
+        check_choice("missing", missing or "", ("restore", "remove"))
         if not (names := [remote] if remote else remotes.synced(self._home)):
             raise NotFound("There is no remote to sync with. Add one with `lorebook remote add NAME URL`.")
         core = self._core()
+        for persona in core.personas.ids() if missing else ():
+            core.ingest_pending(persona)
+            if missing == "remove":
+                missing_files.remove(core.store, persona)
+            else:
+                missing_files.write_again(core.store, persona, core.personas.path(persona))
+            file_cache.reset_stamps(core.store)
         reports = [exchange.exchange(core, name, pull=pull, push=push, progress=progress) for name in names]
         if any(report.received for report in reports):
             self._wake()
@@ -119,10 +137,8 @@ class SyncApi(BaseApi):
 
     def conflicts(self, *, all: bool = False) -> conflicts.Conflicts:
         core, view, _ = self._settled(all)
-        files = recorded_files(core.store, view.persona) if PERSONAL in view.reads else {}
-        marked = [path for path, note in files.items() if note.state == "active" and merging.CONFLICT in note.text]
-        folder = core.personas.folder / view.persona
-        return conflicts.Conflicts(conflicts.conflicts(core.store, view), [folder / path for path in marked])
+        files = persona_files.conflicts(core, view.persona) if PERSONAL in view.reads else []
+        return conflicts.Conflicts(conflicts.conflicts(core.store, view), files)
 
     def resolve_conflict(self, keep: str, *, all: bool = False) -> list[str]:
         """Keep one of some rival entries, and retract the others. Returns their ids."""

@@ -27,7 +27,8 @@ from lorebook.store.memory.domains import kept_days
 with lazy_imports():
     from lorebook.replication.sync import mirrors, remotes
 
-_STAMP = "maintained"
+_STAMP, _CONFIRMED = "maintained", "clock-confirmed"
+_CONFIRM = " If it is right, sync with a machine that is in use, or set `lorebook retention` again."
 _SUSPICIOUS_GAP_DAYS = 90
 """A gap of this many days between runs may well mean that the clock is wrong."""
 
@@ -62,8 +63,8 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
     report, store = Report(), core.store
     with Lock(core.home, "maintain"):
         with _step(core, "recording", report.failures):
-            report.failures += core.ingest_all_pending()
-        is_intact, days_since = False, _time_since_last_run(core.home) // times.DAY
+            report.failures += core.ingest_all_pending(in_full=False)
+        is_intact, days_since = False, _days_since_confirmed(core)
         with _step(core, "validation", report.failures):
             if fault := store.log.fault():
                 raise Unavailable(f"{core.home.log} is damaged: {fault}. Run `lorebook restore`.")
@@ -78,7 +79,7 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
                 elif kept_days(store.database, persona, domain):
                     result.warnings.append(
                         f"By the clock, the last round was {days_since:,} days ago, so nothing has expired. "
-                        "Check the date before the next round."
+                        "Check the date." + (_CONFIRM if _is_shared(core) else " The next round will go by it.")
                     )
             with _step(core, "tiers", result.failures):
                 result.tiers = usage.tiers(store.database, persona, domain)
@@ -103,6 +104,9 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
             if is_intact and (backup := saving.rotate(store, core.personas)):
                 report.backup = backup.path
         _record_run(core.home)
+        # An expiry reaches every machine, so there a second round with the same clock proves nothing.
+        if days_since < _SUSPICIOUS_GAP_DAYS or not _is_shared(core):
+            confirm_clock(core.home)
     report.ok = not report.all_failures()
     return report
 
@@ -126,8 +130,25 @@ def _time_since_last_run(home: Home) -> int:
     return times.now() - times.modified(file)
 
 
-def _record_run(home: Home) -> None:
-    (file := Path(home.run, _STAMP)).touch()
+def confirm_clock(home: Home) -> None:
+    _record_run(home, _CONFIRMED)
+
+
+def _days_since_confirmed(core: Core) -> int:
+    """Since the clock last agreed with an earlier round, with the user, or with another machine's latest event."""
+    file = Path(core.home.run, _CONFIRMED)
+    known = [core.store.log.last_heard(), times.modified(file) if file.exists() else None]
+    if not any(known):
+        return _time_since_last_run(core.home) // times.DAY
+    return (times.now() - max(filter(None, known))) // times.DAY
+
+
+def _is_shared(core: Core) -> bool:
+    return any(Path(core.home.path("remotes")).glob("*"))
+
+
+def _record_run(home: Home, name: str = _STAMP) -> None:
+    (file := Path(home.run, name)).touch()
     os.utime(file, ns=(now := times.now() * 10**6, now))
 
 

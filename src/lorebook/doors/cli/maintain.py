@@ -111,6 +111,9 @@ def _restored(done: "Restored") -> Iterator[str]:
     yield from (f"  {file}" for file in done.files[:20])
     if done.set_aside:
         yield f"The damaged log is now {done.set_aside}. `lorebook import` of the hosts' folders recovers later turns."
+    if done.lost:
+        yield "These were not restored, since text was erased from them and no later version is known:"
+        yield from (f"  {file}" for file in done.lost)
     if done.kept:
         yield "These differ from the backup, and were kept. --replace-files takes the backup's:"
         yield from (f"  {file}" for file in done.kept)

@@ -88,9 +88,14 @@ def remove(name: str) -> None:
 def _sync_command(verb: str, purpose: str, **directions: bool) -> click.Command:
     @common.command(verb, help=f"{purpose}\n\nExample: lorebook {verb} home")
     @click.argument("name", required=False, shell_complete=_complete_remote)
-    def run(name: str | None) -> None:
+    @click.option(
+        "--missing",
+        type=click.Choice(["restore", "remove"]),
+        help="Files that vanished with their folder: write them again, or remove them everywhere.",
+    )
+    def run(name: str | None, missing: str | None) -> None:
         with common.progress_bar() as progress:
-            reports = (book := open_book()).sync(name, progress=progress, **directions)
+            reports = (book := open_book()).sync(name, missing=missing, progress=progress, **directions)
         if any(synced.received for synced in reports) and _is_empty(book):
             for persona in book.personas.ids():
                 if not _is_empty(open_book(persona)):
@@ -228,6 +233,7 @@ def _is_empty(book: Lorebook) -> bool:
 
 def _report(reports: "list[exchange.Synced]") -> None:
     show({"remotes": reports}, map(_outcome, reports))
+    common.warn(dict.fromkeys(warning for synced in reports for warning in synced.warnings))
     if failures := [failure for synced in reports for failure in synced.failures]:
         raise click.ClickException(harmless("\n".join(failures)))
 
@@ -261,4 +267,8 @@ def _conflicts(found: "conflict_model.Conflicts") -> Iterator[str]:
         yield from (f"  {cite(rival, 400)}" for rival in conflict.rivals)
         command = "team feedback ID wrong" if conflict.rivals[0].origin == "team" else "conflicts --keep ID"
         yield f"  They stand until you run `lorebook {command}`."
-    yield from (f"{file} has both versions of a line, under a comment. Edit it." for file in found.files)
+    for file in found.files:
+        if file.parent.name == "trash":
+            yield f"{file} has secret lines that another machine changed. Put back those that you need, and delete it."
+        else:
+            yield f"{file} has both versions of a line, under a comment. Edit it."

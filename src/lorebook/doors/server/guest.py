@@ -76,7 +76,7 @@ class _ConfinedBook(Lorebook):
     def __init__(self, core: Core, token: Token, view: View, is_mirror: Callable[[], bool]) -> None:
         super().__init__(core.home, None, None, "", worker=False)
         self._token, self._opened, self._first_view, self._is_final = token, core, view, True
-        self._missing_from_mirror = None
+        self._is_mirror, self._missing_from_mirror = is_mirror, None
         if _is_unknown_project(core, view) and is_mirror():
             self._missing_from_mirror = (
                 f"The mirror has nothing of {view.domain}. If it is being reset, try again shortly. Otherwise run "
@@ -118,6 +118,13 @@ class _ConfinedBook(Lorebook):
         if self._home.is_hosted and any(map(fields.get, ("daily_note", "long_term", "user_profile"))):
             raise Refused("The persona's files are on the user's own machines. Write the entries alone.")
         return super().write(batch, entries, **fields)
+
+    def forget(self, id: str, **options: Any) -> list[str]:
+        """The home takes no such change from its mirror, and the next reset would bring the item back."""
+        rows = self._core().store.items.find(id=super().forget(id, dry_run=True), state="active")
+        if any(row.type == "rule" or row.origin == "file" for row in rows) and self._is_mirror():
+            raise Refused("A rule or a persona's note cannot be forgotten on a mirror. The user can do that at home.")
+        return super().forget(id, **options)
 
     def sync_sources(self, name: str | None = None, **options: Any) -> list[SourceStatus]:
         return [] if self._home.is_hosted else super().sync_sources(name, **options)

@@ -33,8 +33,9 @@ class Pair:
         if not self.dry_run and file.is_file():
             shutil.copy(file, home.in_trash(file.name))
 
-    def delete(self, home: Home, file: Path) -> None:
+    def delete(self, home: Home, file: Path, *, keeps_copy: bool) -> None:
         self.deleted.append(file)
-        self.keep_copy(home, file)
+        if keeps_copy:
+            self.keep_copy(home, file)
         if not self.dry_run:
             file.unlink()

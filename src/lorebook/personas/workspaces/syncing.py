@@ -9,15 +9,18 @@ from lorebook.base.errors import InvalidInput, NeedsConsent, Unavailable
 from lorebook.base.files import read_text_or_empty, write_atomically
 from lorebook.base.ids import derived_id
 from lorebook.base.locks import Lock
-from lorebook.base.values.items import PROFILE_FILES
+from lorebook.base.values.items import PROFILE_FILES, note_id
 from lorebook.personas import generated_blocks
-from lorebook.personas.merging import CONFLICT, merge, outline
+from lorebook.personas.merging import CONFLICT, erasable_hashes, merge, outline, without
+from lorebook.personas.notes import revisions_of
 from lorebook.personas.projections import memory_file
 from lorebook.personas.secret_lines import would_expose_secret
 from lorebook.personas.workspaces.pairs import Pair
 from lorebook.store.store import Store
 
 _ATTEMPTS = 5
+_INNER = "#code"
+"""After a file's name, this is the key for the lines inside its code blocks."""
 
 Outlines = dict[str, list[str]]
 
@@ -41,7 +44,7 @@ def sync(store: Store, pair: Pair, *, generated: bool, afresh: bool = True, may_
                     f"Nearly every file is gone from {emptied}. If it is a new folder, add --afresh to fill it again. "
                     "Otherwise the other side's files go to the trash."
                 )
-        names = {*PROFILE_FILES, *_notes(pair.folder), *_notes(pair.workspace), *outlines}
+        names = {*PROFILE_FILES, *_notes(pair.folder), *_notes(pair.workspace), *_names(outlines)}
         for name in sorted(names - {f"memory/{generated_blocks.FILE}"}):
             try:
                 _sync_file(store, pair, name, outlines)
@@ -63,7 +66,9 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
     for _ in range(_ATTEMPTS):
         texts, exist = [read_text_or_empty(file) for file in files], [file.exists() for file in files]
         ours, theirs = (generated_blocks.removed(text) if name == generated_blocks.FILE else text for text in texts)
-        merged = merge(outlines.get(name), ours, theirs)
+        # A code block merges as a whole, and would bring back a line that was erased from it.
+        removed = set(outlines.get(name + _INNER, ())).difference(erasable_hashes(ours))
+        merged = merge(outlines.get(name), ours, without(theirs, removed) if removed else theirs)
         # The host writes these files too, and at any time.
         if texts == [read_text_or_empty(file) for file in files]:
             break
@@ -74,7 +79,7 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
     is_deleted = name in outlines and not all(exist) and not merged.text.strip()
     for file, whole, own, exists in zip(files, texts, (ours, theirs), exist, strict=True):
         if is_deleted and exists and whole == own:
-            pair.delete(store.home, file)
+            pair.delete(store.home, file, keeps_copy=not _was_erased(store, pair, name))
         elif outline(own) != outline(merged.text):
             generated = generated_blocks.only(whole) if name == generated_blocks.FILE else ""
             is_mid_line = bool(generated) and merged.text[-1:] not in ("", "\n")
@@ -83,8 +88,15 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
         pair.conflicts.append(name)
     if merged.text.strip():
         outlines[name] = outline(merged.text)
+        outlines[name + _INNER] = erasable_hashes(merged.text)[len(outlines[name]) :]
     else:
         outlines.pop(name, None)
+        outlines.pop(name + _INNER, None)
+
+
+def _was_erased(store: Store, pair: Pair, name: str) -> bool:
+    history = revisions_of(store, note_id(pair.persona, name))
+    return any(id in history.erased for head in history.heads for id in history.events[head].refs[1:])
 
 
 def _last_outlines(store: Store, pair: Pair) -> Outlines:
@@ -94,11 +106,15 @@ def _last_outlines(store: Store, pair: Pair) -> Outlines:
     return {}
 
 
+def _names(outlines: Outlines) -> list[str]:
+    return [name for name in outlines if not name.endswith(_INNER)]
+
+
 def _emptied_side(pair: Pair, outlines: Outlines) -> Path | None:
     """The side that may have been made anew. The host would have put a USER.md there again."""
     sides = {
-        pair.folder: [pair.folder / name for name in outlines],
-        pair.workspace: [_in_workspace(pair, name) for name in outlines],
+        pair.folder: [pair.folder / name for name in _names(outlines)],
+        pair.workspace: [_in_workspace(pair, name) for name in _names(outlines)],
     }
     return next((side for side, files in sides.items() if len(files) > 2 > sum(map(Path.exists, files))), None)
 

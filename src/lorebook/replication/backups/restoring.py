@@ -20,7 +20,8 @@ from lorebook.personas.folders import METADATA, SAMPLES, Personas
 from lorebook.personas.notes import recorded_text
 from lorebook.replication.backups.saving import ERASURES, KEEPS_ACTIONS, local_backups, remove_drafts
 from lorebook.store import file_cache
-from lorebook.store.kinds.notes import NOTE_REVISED
+from lorebook.store.kinds.items import is_forgotten
+from lorebook.store.kinds.notes import NOTE_FOUND, NOTE_MISSING, NOTE_REMOVED, NOTE_REVISED, pending_insertions
 from lorebook.store.log.events import Event
 from lorebook.store.log.sqlite import Log
 from lorebook.store.log.validation import events_of
@@ -34,13 +35,17 @@ _UNREADABLE = (apsw.CorruptError, apsw.SQLError, LorebookError, ValueError)
 
 @dataclass
 class Restored:
-    """`kept` are files that differ from the backup's and were left. `set_aside` is where a damaged log went."""
+    """`kept` are files that differ from the backup's and were left. `set_aside` is where a damaged log went.
+
+    `lost` are files from which something was erased, and of which no later version is known.
+    """
 
     backup: Path
     events: int = 0
     files: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
     set_aside: Path | None = None
+    lost: list[Path] = field(default_factory=list)
 
 
 def restore(home: Home, file: Path | None, replace_files: bool, progress: Progress) -> Restored:
@@ -179,6 +184,9 @@ def _restore_files(store: Store, backup: Log, notes: set[str], replace_files: bo
     for note in _backed_up_notes(store, backup, notes):
         path = note.ref or ""
         file, sample = _persona_file(store.home, note.persona, path), SAMPLES / note.persona / path
+        if not note.text:
+            report.lost += [] if file.exists() else [file]
+            continue
         current = recorded_text(file) if file.is_file() else None
         is_sample = sample.is_file() and read_text_or_empty(file).strip() == read_text(sample).strip()
         put(file, f"{note.text}\n".encode(), current == note.text, is_sample)
@@ -186,12 +194,26 @@ def _restore_files(store: Store, backup: Log, notes: set[str], replace_files: bo
 
 
 def _backed_up_notes(store: Store, backup: Log, ids: set[str]) -> Iterator[ItemRow]:
-    """The persona files as the backup has them, except those that were erased since."""
+    """The persona files as the backup has them, except those that were forgotten since.
+
+    If something was erased from one, the first revision without it stands in. Its text is empty if there is none.
+    """
+    histories = store.log.about(ids, store.log.head())
     for id, events in backup.about(ids, backup.head()).items():
-        latest = max(event for event in events if event.kind == NOTE_REVISED)
-        for row in [] if store.log.erased([latest.id]) else fold(id, events):
-            if type(row) is ItemRow and (row.state, row.origin) == ("active", "file"):
-                yield row
+        events = sorted(event for event in events if event.kind not in (NOTE_MISSING, NOTE_FOUND))
+        later = [event for event in sorted(histories[id]) if (event.time, event.id) > (events[-1].time, events[-1].id)]
+        for row in [] if is_forgotten(later) else fold(id, events):
+            if type(row) is not ItemRow or (row.state, row.origin) != ("active", "file"):
+                continue
+            last = max(event for event in events if event.kind == NOTE_REVISED)
+            if store.log.erased([event.id for event in (last, *pending_insertions(events))]):
+                successor = next(
+                    (it for it in later if it.kind in (NOTE_REVISED, NOTE_REMOVED) and it.body is not None), None
+                )
+                if successor and successor.kind == NOTE_REMOVED:
+                    continue
+                row = row._replace(text=successor.body["text"] if successor and successor.body else "")
+            yield row
 
 
 def _persona_file(home: Home, persona: str, path: str) -> Path:

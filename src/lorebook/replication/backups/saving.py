@@ -12,7 +12,7 @@ from lorebook.base.home import Home
 from lorebook.base.locks import Lock
 from lorebook.personas.folders import METADATA, Personas
 from lorebook.store.database import Damaged
-from lorebook.store.kinds.notes import NOTE_REVISED
+from lorebook.store.kinds.notes import NOTE_EXTENDED, NOTE_REVISED
 from lorebook.store.log.sqlite import Log
 from lorebook.store.store import Store
 
@@ -103,7 +103,14 @@ def apply_erasures(store: Store) -> None:
                     with copy.transaction():
                         copy.receive(erasures)
                         # Add the later revisions too, or a file with one erased line would be missing from the backup.
-                        notes = store.log.about(copy.erased_targets(NOTE_REVISED), store.log.head())
+                        notes = store.log.about(
+                            [
+                                refs.split()[0]
+                                for kind in (NOTE_REVISED, NOTE_EXTENDED)
+                                for refs in copy.erased_targets(kind)
+                            ],
+                            store.log.head(),
+                        )
                         copy.receive([event for history in notes.values() for event in history])
                     copy.database.purge()
                     copy.database.run("PRAGMA journal_mode = DELETE")

@@ -1,17 +1,12 @@
 """Carrying out an erasure. Files that must be searched for the text are cleaned first, while it is still known."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise, product
 from pathlib import Path
 
 from lorebook.base.errors import NotFound, Refused
-from lorebook.base.files import read_text_or_empty, rewrite
-from lorebook.base.ids import CITED
+from lorebook.base.files import read_text_or_empty
 from lorebook.base.redaction import clean_note
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.items import PROFILE_FILES, note_id
@@ -20,11 +15,10 @@ from lorebook.capture import inbox
 from lorebook.core import Core
 from lorebook.personas import generated_blocks
 from lorebook.personas.notes import revisions_of
-from lorebook.personas.promotion import is_promotion
+from lorebook.personas.promotion import is_promotion, promoted_in
 from lorebook.personas.secret_lines import without_lines
-from lorebook.replication.erasure import remaining_copies
+from lorebook.replication.erasure import remaining_copies, text_copies
 from lorebook.replication.erasure.planning import Mention, Plan, plan
-from lorebook.replication.erasure.repeats import RepeatMatcher
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
@@ -32,7 +26,6 @@ from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.events import Draft
 from lorebook.store.memory.entries import block_backfill
 
-_ESCAPES = re.compile(r'(?:\\u[0-9a-f]{4}|\\[nrt"\\])+')
 _TURN_MILLISECONDS = 10_000
 
 
@@ -75,16 +68,16 @@ def erase(
 
     def lines_to_cut(note: Mention) -> list[str]:
         may_cut, lines = with_repeats and note.is_in(view), text_of(note).splitlines()
-        return [line for line in lines if is_promotion(line, ids) or (may_cut and is_repeat(line))]
+        repeating = set(planned.matcher.repeating(lines) if may_cut else ())
+        return [line for line in lines if is_promotion(line, ids) or line in repeating]
 
     notes = {note: lines for note in planned.repeats if note.is_file and (lines := lines_to_cut(note))}
-    rest = {note: clean_note(_without(lines, text_of(note))) for note, lines in notes.items()}
+    rest = {note: clean_note(without_lines(text_of(note), set(lines).__contains__)) for note, lines in notes.items()}
     repeats = [item for item in planned.repeats if item not in notes or is_repeat(rest[item])]
-    cuts = {file_of(note): lines for note, lines in notes.items()}
-    for file in (Path(core.home.path("trace.jsonl")), *core.personas.folder.glob("*/.undo/*.txt")):
-        if lines := _repeating_lines(planned.matcher, read_text_or_empty(file).splitlines()):
-            cuts[file] = lines
-    rejected = [Path(path) for path in inbox.rejected(core.home) if is_repeat(_unescaped(read_text_or_empty(path)))]
+    cuts = {file_of(note): lines for note, lines in notes.items()} | text_copies.repeating_lines(core, planned.matcher)
+    rejected = [
+        Path(it) for it in inbox.rejected(core.home) if is_repeat(text_copies.unescaped(read_text_or_empty(it)))
+    ]
     hidden = dict(planned.hidden + Counter({"unreadable record of a hook": len(rejected)}))
     shown = {str(file): list(map(_preview, lines)) for file, lines in cuts.items()}
     reported = {file_of(item) for item in (*planned.items, *repeats) if item.is_file}
@@ -92,8 +85,7 @@ def erase(
     copies += remaining_copies.elsewhere(core, planned, changes_files=bool(notes))
     report = Erasure(not dry_run, planned.items, shown, hidden, repeats, copies)
     if not dry_run:
-        for file, lines in cuts.items():
-            rewrite(file, partial(_without, lines))
+        text_copies.cut(cuts)
         for file in (*rejected, *(file_of(item) for item in planned.items if item.is_file)):
             file.unlink(missing_ok=True)
         # Record the edited files before their old revisions are erased, while each line can still be traced.
@@ -106,22 +98,21 @@ def erase(
 
 
 def withdraw_promotions(core: Core) -> None:
-    """Erase the lines that were promoted on one machine from an entry that was erased on another."""
+    """Erase the lines that were promoted on one machine from an entry that was erased on another.
+
+    Recording the files takes such a line out of them, and leaves it in their earlier revisions.
+    """
     store = core.store
-
-    def promoted(text: str) -> list[str]:
-        erased = store.log.erased(CITED.findall(text))
-        return [line for line in text.splitlines() if is_promotion(line, erased)]
-
-    for persona, name in product(core.personas.ids(), PROFILE_FILES):
-        file = core.personas.folder / persona / name
-        if lines := promoted(generated_blocks.user_text(read_text_or_empty(file))):
-            rewrite(file, partial(_without, lines))
-            core.ingest_pending(persona)
-            with store.write() as drafts:
-                revisions = revisions_of(store, note_id(persona, name)).events.values()
-                holding = [event.id for event in revisions if event.body and promoted(event.body["text"])]
-                drafts += erasures(ITEMS_ERASED, holding)
+    core.ingest_all_pending()
+    with store.write() as drafts:
+        notes = [note_id(persona, name) for persona in core.personas.ids() for name in PROFILE_FILES]
+        for history in (revisions_of(store, note) for note in notes if store.log.last_stripping()):
+            texts = {
+                id: event.body["text"] for id, event in history.events.items() if event.body and id not in history.heads
+            }
+            promoted = {id: promoted_in(text) for id, text in texts.items()}
+            erased = store.log.erased(set[str]().union(*promoted.values()))
+            drafts += erasures(ITEMS_ERASED, [id for id, entries in promoted.items() if not erased.isdisjoint(entries)])
 
 
 def bar_provisional_turns(core: Core, ids: Sequence[str]) -> list[Draft]:
@@ -149,22 +140,6 @@ def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:
         drafts += erasures(ITEMS_ERASED, sorted(events))
 
 
-def _repeating_lines(matcher: RepeatMatcher, lines: list[str]) -> list[str]:
-    """The lines that repeat the text, including pairs that do so only together, as wrapped lines do."""
-    alone = [line for line in lines if matcher.matches(_unescaped(line))]
-    pairs = (pair for pair in pairwise(lines) if all(line and line not in alone for line in pair))
-    return [*alone, *dict.fromkeys(line for pair in pairs if matcher.matches(" ".join(pair)) for line in pair)]
-
-
 def _preview(line: str) -> str:
     redacted = clean_note(line)
     return clip(redacted, 200) + " (with its secret or private part)" * (redacted != line.strip())
-
-
-def _without(lines: list[str], text: str) -> str:
-    return without_lines(text, lines.__contains__)
-
-
-def _unescaped(text: str) -> str:
-    """Decode the escapes in text that may not be valid JSON."""
-    return _ESCAPES.sub(lambda match: json.loads(f'"{match[0]}"').encode(errors="replace").decode(), text)

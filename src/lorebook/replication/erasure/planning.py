@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
-from itertools import chain
+from functools import cache, partial
 from typing import NamedTuple
 
 from lorebook.base.errors import NotFound, Refused
@@ -18,6 +17,7 @@ from lorebook.store.kinds.declarations import DOMAIN_MERGED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN
 from lorebook.store.kinds.kind import kind_of
 from lorebook.store.kinds.messages import MESSAGE_OBSERVED
+from lorebook.store.kinds.notes import NOTE_EXTENDED
 from lorebook.store.log.events import Event
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
@@ -75,7 +75,7 @@ def plan(store: Store, view: View, name: str, *, with_repeats: bool) -> Plan:
     selection = _select(store, view, name)
     alone = selection.items if len(selection.items) == 1 else []
     # An action's description or error may be one common word, such as "Vet", so those are matched as any text is.
-    short_texts = [*selection.names, *_all_wordings(store, alone, fields=("text",))]
+    short_texts = [*selection.names, *all_wordings(store, alone, fields=("text",))]
     result = _plan_for(store, selection.items, short_texts, alone)
     if repeating := [item.id for item in result.repeats if with_repeats and not item.is_file and item.is_in(view)]:
         # These items contain more than the repeated text, so their other words must be searched for too.
@@ -92,15 +92,16 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
     # every session, so an action's repeats count only where it was erased by itself.
     mixed = set(store.items.ids(id=ids, type=("session_summary", "digest"))) - set(items)
     mixed |= set(store.items.ids(id=ids, kind=turn_parts.KINDS)) - set(alone)
-    result = Plan(RepeatMatcher(_all_wordings(store, ids - mixed), short_texts, ids))
+    result = Plan(RepeatMatcher(all_wordings(store, ids - mixed), short_texts, ids))
 
     reworded = _rewordings(store, ids - mixed)
     repeats = reworded | {link.other for link in store.table(Link).find(target=[*items, *reworded], relation="quotes")}
     ids.update(store.items.ids(id=reworded, text=""))
+    is_still_in = cache(lambda note: result.matcher.matches(all_wordings(store, [note])[-1]))
     for event in _repeating_events(store, result.matcher, ids):
         row = store.items.first(id=(target := event.refs[0]))
         kind, state, text = ("file" if row.origin == "file" else row.kind, row.state, row.text) if row else ("", "", "")
-        if kind == "file" and state != "superseded" and result.matcher.matches(_all_wordings(store, [target])[-1]):
+        if kind == "file" and state != "superseded" and is_still_in(target):
             repeats.add(target)
             result.revisions.setdefault(target, []).append(event.id)
         elif kind in ("", "file"):
@@ -188,18 +189,19 @@ def _with_derived(store: Store, items: Collection[str]) -> set[str]:
     return ids | set(store.log.drawn_from(ids)) | turn_parts.of_messages(store.database, ids)
 
 
-def _all_wordings(
+def all_wordings(
     store: Store, items: Collection[str], fields: Sequence[str] = ("description", "error", "text")
 ) -> list[str]:
     """Every wording that the items have had. The state has only the latest, and nothing of forgotten items."""
     histories = store.log.about(items, store.log.head())
     own = (event for id, history in histories.items() for event in sorted(history) if event.refs[0] == id)
-    bodies = (event.body or {} for event in own)
+    bodies = (event.body or {} for event in own if event.kind != NOTE_EXTENDED)
     return [body[name] for body in bodies for name in fields if name in body]
 
 
 def _repeating_events(store: Store, matcher: RepeatMatcher, erased: set[str]) -> Iterator[Event]:
-    for event in chain.from_iterable(store.log.pages()):
+    """An addition to a note is passed over: a whole revision has its text too, and `scrub` erases every such event."""
+    for event in (event for page in store.log.pages() for event in page if event.kind != NOTE_EXTENDED):
         if event.body and event.refs[0] not in erased and matcher.matches("\n".join(kind_of(event).texts(event.body))):
             yield event
 

@@ -10,6 +10,7 @@ from lorebook.core import Core
 from lorebook.personas import generated_blocks
 from lorebook.personas.secret_lines import without_lines
 from lorebook.replication.backups import saving
+from lorebook.replication.erasure import text_copies
 from lorebook.replication.erasure.planning import Plan
 
 
@@ -33,14 +34,19 @@ def elsewhere(core: Core, found: Plan, *, changes_files: bool) -> Iterator[str]:
     touches_files = changes_files or any(item.is_file for item in found.items)
     if touches_files and any(Path(core.home.path("workspaces")).glob("*")):
         for host in hosts.every("chats"):
-            yield f"{host.title}'s workspace, until `lorebook claw sync`, which puts a deleted note into the trash"
+            yield f"{host.title}'s workspace, until `lorebook claw sync`"
     if not message_hosts.issubset(hosts.NAMES):
         yield "the file that the messages were imported from"
     if any(item.kind == "note" and not item.is_file for item in found.items):
         yield "the file that each note was imported from"
     yield from (f"the backup {path}" for path in saving.external_backups(core.home) if Path(path).exists())
+    cleaned = set(text_copies.files(core))
     for file in sorted(Path(core.home.path("trash")).rglob("*")):
-        if file.is_file() and (file.name.startswith("damaged-log") or found.matcher.matches(read_text_or_empty(file))):
+        if (
+            file.is_file()
+            and file not in cleaned
+            and (file.name.startswith("damaged-log") or found.matcher.matches(read_text_or_empty(file)))
+        ):
             yield f"{file}, in the trash"
     if any(Path(core.home.path("remotes")).glob("*")):
         yield "the remotes and your other machines, until each has synced"

@@ -1,7 +1,7 @@
 """Detecting where a text is repeated, even with different stop words or word endings."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from lorebook.base.ids import CITED
 from lorebook.search.analysis import STOP_TERMS, analyse
@@ -11,6 +11,7 @@ _RUN_LENGTH = 5
 """This many content words in a row do not match by chance."""
 _SHORTEST_SENTENCE = 3
 _IGNORED_TERMS = STOP_TERMS | frozenset(analyse(ROUTINE_WORDS))
+_NEW_ITEM = re.compile(r"\s*(?:[-*+#]|\d+\.) ")
 _SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
 
 
@@ -30,6 +31,20 @@ class RepeatMatcher:
         terms = _content_terms(text)
         is_repeated = any(not runs.isdisjoint(_windows(terms, size)) for size, runs in self._runs.items())
         return is_repeated or not self._ids.isdisjoint(CITED.findall(text))
+
+    def repeating(self, lines: Sequence[str]) -> list[str]:
+        """The lines that repeat the text, alone or together with their neighbours, as wrapped lines do."""
+        found = {at for at, line in enumerate(lines) if not self._ids.isdisjoint(CITED.findall(line))}
+        terms, owners = list[str](), list[int]()
+        for at, line in enumerate(lines):
+            # A blank line or a new item of a list is no place where a sentence was wrapped.
+            own = [""] * (not line.strip() or bool(_NEW_ITEM.match(line))) + _content_terms(line)
+            terms += own
+            owners += [at] * len(own)
+        for size, runs in self._runs.items():
+            starts = (start for start, window in enumerate(_windows(terms, size)) if window in runs)
+            found.update(at for start in starts for at in range(owners[start], owners[start + size - 1] + 1))
+        return [lines[at] for at in sorted(found)]
 
     def _add(self, terms: list[str], minimum: int) -> None:
         if (size := min(len(terms), _RUN_LENGTH)) >= minimum:

@@ -4,7 +4,11 @@ from lorebook import hosts
 from lorebook.base.files import remove_abandoned_drafts
 from lorebook.base.locks import Lock
 from lorebook.core import Core
+from lorebook.personas.notes import complete_revisions
 from lorebook.replication.backups import saving
+from lorebook.store.kinds.items import ITEMS_ERASED, erasures
+from lorebook.store.kinds.notes import NOTE_EXTENDED, pending_insertions
+from lorebook.store.store import Store
 
 
 def is_due(core: Core) -> bool:
@@ -17,6 +21,7 @@ def scrub(core: Core) -> bool:
     with Lock(core.home, "scrub"):
         if not is_due(core):
             return False
+        _erase_additions(store)
         through = store.log.last_stripping()
         store.state.catch_up()
         saving.apply_erasures(store)
@@ -32,3 +37,13 @@ def scrub(core: Core) -> bool:
         store.database.purge()
         store.state.set_mark("scrubbed", through)
     return True
+
+
+def _erase_additions(store: Store) -> None:
+    """Any addition to a note may hold part of what was erased, and none is needed once a whole revision follows it."""
+    complete_revisions(store)
+    with store.write() as drafts:
+        additions = [event for event in store.log.of_kind(NOTE_EXTENDED) if event.body]
+        histories = store.log.about({event.refs[0] for event in additions}, store.log.head())
+        needed = {event.id for history in histories.values() for event in pending_insertions(sorted(history))}
+        drafts += erasures(ITEMS_ERASED, [event.id for event in additions if event.id not in needed])

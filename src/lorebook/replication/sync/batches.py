@@ -17,6 +17,7 @@ from lorebook.store.log.validation import events_of
 
 FOLDER = "batches"
 NAME = re.compile(r"[0-9a-z]{12}-[0-9a-z]{12}")
+NAME_LENGTH = 25
 _FORMAT = 1
 
 

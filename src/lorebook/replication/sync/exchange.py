@@ -12,7 +12,10 @@ from lorebook.base.errors import InvalidInput, LorebookError, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
+from lorebook.base.values.formatting import counted
 from lorebook.core import Core
+from lorebook.distill import duplicates
+from lorebook.personas import missing_files
 from lorebook.replication.erasure.erasing import withdraw_promotions
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.replication.sync import persona_files, remotes, scope
@@ -30,6 +33,7 @@ with lazy_imports():
     from lorebook.replication.sync import channels
 
 _BATCH_CHARACTERS = 8_000_000
+_MOST_SMALL_BATCHES = 64
 _ABANDONED_AFTER = times.DAY // 24
 
 
@@ -47,6 +51,7 @@ class Synced:
     cleaned: int = 0
     left: int = 0
     failures: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def exchange(core: Core, name: str, *, pull: bool, push: bool, progress: Progress = silent) -> Synced:
@@ -65,6 +70,13 @@ def exchange(core: Core, name: str, *, pull: bool, push: bool, progress: Progres
                 file.unlink()
             _run_session(core, folder, report, pull, push, progress)
     scrub(core)
+    for persona in core.personas.ids():
+        if missing := missing_files.listed(core.store, persona):
+            report.warnings.append(
+                f"{counted(len(missing), 'file')}, such as {missing[0].ref}, vanished with a folder of "
+                f"{core.personas.folder / persona}. The other machines keep them. Bring the folder back, or run "
+                "`lorebook sync --missing restore` to write them again, or `--missing remove` to remove them there."
+            )
     return report
 
 
@@ -79,6 +91,7 @@ def _run_session(core: Core, folder: Path, report: Synced, pull: bool, push: boo
             if push:
                 session.push()
                 session.clean()
+                session.compact()
     except LorebookError as error:
         report.failures.append(str(error))
 
@@ -102,6 +115,7 @@ class _SyncSession:
         self._pulled_scope = self._scope
         self._moved: set[str] = set()
         self._names = channel.names()
+        report.warnings += channel.warnings
 
     def finds_erasure(self) -> bool:
         found = False
@@ -127,6 +141,7 @@ class _SyncSession:
         self._core.ingest_all_pending()
         if self._report.received:
             withdraw_promotions(self._core)
+            duplicates.retract(self._core.store)
         self._report.left = self._ledger.count_refused()
 
     def push(self) -> None:
@@ -147,6 +162,21 @@ class _SyncSession:
             with self._reporting_damage():
                 self._report.cleaned += self._channel.clean(name, stripped)
 
+    def compact(self) -> None:
+        """Each push adds a batch, and each sync lists them all. So a machine joins its own small ones."""
+        own, channel = self._ledger.own_batches(self._log.replica() or ""), self._channel
+        if not self._report.sent or len(own) < _MOST_SMALL_BATCHES or not isinstance(channel, channels.StorageChannel):
+            return
+        if len(small := set(own) - self._ledger.large_batches(limits.EVENTS_IN_A_BATCH // 4)) < _MOST_SMALL_BATCHES:
+            return
+        read, stripped = {name: batch for name in small if (batch := self._read(name))}, self._log.stripped()
+        held = (event for batch in read.values() for event in batch)
+        events = {event.id: event._replace(body=None) if event.id in stripped else event for event in held}
+        # The new batches are written before any old one is deleted.
+        written = [self._write(batch) for batch in _batches(sorted(events.values()))]
+        for name in read.keys() - written:
+            channel.delete(name)
+
     def _remove_drafts(self) -> None:
         """A killed push to a folder leaves a file NAME#1. Listings omit it, so no erasure would ever clean it."""
         for draft in Path(self._remote.url).glob("batches/*#*"):
@@ -158,9 +188,13 @@ class _SyncSession:
     def _send(self, events: list[Event]) -> None:
         missing = self._ledger.missing([event.id for event in events])
         for batch in _batches(event for event in events if event.id in missing):
-            name = self._channel.write(self._log.replica() or batch[0].replica, batch)
-            self._ledger.record(name, batch, is_applied=True)
+            self._write(batch)
             self._report.sent += len(batch)
+
+    def _write(self, batch: list[Event]) -> str:
+        name = self._channel.write(self._log.replica() or batch[0].replica, batch)
+        self._ledger.record(name, batch, is_applied=True)
+        return name
 
     def _unapplied(self) -> list[str]:
         known = self._ledger.batches()

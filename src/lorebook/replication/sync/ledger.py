@@ -80,6 +80,14 @@ class Ledger:
         sql = "SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM held WHERE event = value)"
         return set(self._database.column(sql, json.dumps(list(events))))
 
+    def own_batches(self, replica: str) -> list[str]:
+        return self._database.column("SELECT name FROM batches WHERE is_applied AND name GLOB ? || '-*'", replica)
+
+    def large_batches(self, events: int) -> set[str]:
+        """This reads the whole ledger."""
+        sql = "SELECT name FROM held JOIN batches ON number = batch GROUP BY batch HAVING count(*) >= ?"
+        return set(self._database.column(sql, events))
+
     def batches_holding(self, events: Collection[str]) -> list[str]:
         """The batches that have the bodies of some events."""
         holds_body = "event IN (SELECT value FROM json_each(?)) AND has_body"

@@ -4,9 +4,11 @@ The files are written before the events are committed. After a crash between the
 machine's own edit, and merges with itself at the next sync. The other order would record the old file as a new edit.
 """
 
+import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
+from pathlib import Path
 
 from lorebook.base.errors import Refused
 from lorebook.base.files import read_text_or_empty, write_text
@@ -14,15 +16,19 @@ from lorebook.base.redaction import clean_note
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.core import Core
 from lorebook.personas import edits, generated_blocks
-from lorebook.personas.merging import merge, outline
+from lorebook.personas.merging import CONFLICT_MARK, merge, outline
 from lorebook.personas.notes import recorded_files
-from lorebook.personas.revisions import KINDS, Revisions
-from lorebook.personas.secret_lines import restore_secrets
+from lorebook.personas.revisions import KINDS, Revisions, samples
+from lorebook.personas.secret_lines import as_conflict, is_left_open, restore_secrets
+from lorebook.replication.erasure import text_copies
+from lorebook.replication.erasure.planning import all_wordings
+from lorebook.replication.erasure.repeats import RepeatMatcher
 from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED
-from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody
+from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody, is_missing
 from lorebook.store.log.events import Draft, Event
 
+_DISPLACED = "secret-lines"
 _PATH = re.compile(rf"{'|'.join(map(re.escape, (*PERSONA_FILES, *PROFILE_FILES)))}|memory(/[^./][^/]*)+\.[mM][dD]")
 
 
@@ -58,6 +64,8 @@ def apply(core: Core, events: Sequence[Event], warnings: list[str], *, is_limite
         if event.kind in KINDS:
             arrived[event.refs[0]].append(event)
     core.ingest_all_pending()
+    if items := [row.id for row in store.items.find(id=erased, kind=("message", "entry"))]:
+        _cut_from_copies(core, all_wordings(store, items), items)
     with store.write() as drafts:
         notes = {*arrived, *store.log.targets_of(erased, NOTE_REVISED)}
         histories = store.log.about(notes, store.log.head())
@@ -69,18 +77,26 @@ def apply(core: Core, events: Sequence[Event], warnings: list[str], *, is_limite
                 taken += arrived[note]  # These have no bodies, and belong to a file outside the remote's scope.
                 continue
             try:
+                if is_missing(histories[note]):
+                    raise Refused("A change to a file that is missing here has to wait.")
                 if both := _mergeable(ours, arrived[note], erased):
                     drafts += _merge(core, ours, both, {erasure.replica for erasure in erasures})
                     taken += (event for event in arrived[note] if event.id in both.events)
                     continue
             except OSError as error:
-                warnings.append(f"{error.filename} cannot be written: {error.strerror}. Mend that, and sync again.")
+                warnings.append(
+                    f"{error.filename} cannot be written: {error.strerror}. Make it writable, and sync again."
+                )
             except Refused as error:
                 warnings.append(str(error))
             blocked.update(ours.events)
         taken += (erasure for erasure in erasures if blocked.isdisjoint(erasure.refs))
         store.log.receive(taken)
     return {event.id for event in events} - {event.id for event in taken}
+
+
+def _cut_from_copies(core: Core, texts: Sequence[str], ids: Sequence[str]) -> None:
+    text_copies.cut(text_copies.repeating_lines(core, RepeatMatcher(texts, (), ids)))
 
 
 def _mergeable(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revisions | None:
@@ -104,6 +120,8 @@ def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> l
     is_erasing = erased != ours.erased
     _write(core, persona, path, ours.text(), text, is_erasing=is_erasing)
     lines = _erased_lines(ours, both, erased, erasers) if is_erasing else ()
+    if lines:
+        text_copies.cut({file: list(lines) for file in text_copies.files(core)})
     edit_ids = edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines) if lines else []
     drafts = [ITEMS_ERASED.draft((*tainted, *edit_ids), {})] if tainted or edit_ids else []
     # A head with any other text could be erased alone, and that erasure would wait forever for a successor.
@@ -142,15 +160,33 @@ def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasin
     if (recorded := clean_note(users_text)) != old:  # It was edited a moment ago.
         new = merge(outline(old), recorded, new).text.strip()
     merged, dropped = restore_secrets(users_text, new)
-    if dropped:
-        # Any of these lines may be the one that was erased.
-        saved = (line.hidden() if is_erasing else line.raw for line in dropped)
-        write_text(core.home.in_trash(f"{persona}-{file.name}"), "\n".join(saved))
+    # The other machine never saw a line that is wholly secret, and so did not mean to remove it.
+    if (unseen := [line.raw for line in dropped if not line.redacted]) and not is_left_open(merged):
+        merged, dropped = merged + as_conflict(unseen), [line for line in dropped if line.redacted]
+    # Beside an erasure, any line may be the one that was erased, so only secret parts are kept.
+    saved = "\n".join(line.hidden() if is_erasing else line.raw for line in dropped)
+    if not is_erasing and recorded not in samples() and _loses_most(recorded, new):
+        saved = users_text
+    if saved:
+        write_text(core.home.in_trash(f"{_DISPLACED}-" * bool(dropped) + f"{persona}-{file.name}"), saved)
     if not (merged.strip() or generated):
         file.unlink(missing_ok=True)
     elif merged != users_text:
         edits.replace_text(file, merged + generated)
         file_cache.watch(core.store, persona, path)
+
+
+def conflicts(core: Core, persona: str) -> list[Path]:
+    """The files that hold two versions, and those in the trash with secret lines that another machine changed."""
+    notes = (path for path, note in recorded_files(core.store, persona).items() if note.state == "active")
+    files = (core.personas.folder / persona / path for path in notes)
+    displaced = Path(core.home.path("trash")).glob(f"*-{_DISPLACED}-{glob.escape(persona)}-*")
+    return [*(file for file in files if CONFLICT_MARK in read_text_or_empty(file)), *sorted(displaced)]
+
+
+def _loses_most(old: str, new: str) -> bool:
+    lines = set(old.split("\n")) - {""}
+    return bool(lines) and 2 * len(lines - set(new.split("\n"))) >= len(lines)
 
 
 def _restore_folder(core: Core, persona: str) -> None:

@@ -1,6 +1,6 @@
 """A server as a remote. Its log is one sequence, so a batch is a range of positions there, named `AFTER-THROUGH`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from lorebook.base import limits
 from lorebook.base.ids import new_id
@@ -11,6 +11,8 @@ from lorebook.store.log.validation import events_of
 
 
 class ServerChannel:
+    warnings: Sequence[str] = ()
+
     def __init__(self, connection: Connection, ledger: Ledger) -> None:
         self._connection, self._ledger = connection, ledger
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 from lorebook.base.values.items import State
 from lorebook.store.kinds.items import ITEM_FORGOTTEN, ItemBody, item_row
-from lorebook.store.kinds.kind import Constraint, Empty, EventKind, Text
+from lorebook.store.kinds.kind import Constraint, Count, Empty, EventKind, Moment, Text
 from lorebook.store.log.events import Event
-from lorebook.store.state.rows import Edit, Row
+from lorebook.store.state.rows import Edit, Extended, Row
 
 
 class NoteBody(ItemBody):
@@ -24,6 +24,14 @@ class EditBody(TypedDict):
     text: Text
 
 
+class Insertion(TypedDict):
+    """Some lines, and the place in the note's text where they were added."""
+
+    at: Count
+    text: Text
+    time: Moment
+
+
 def _fold_note(target: str, history: list[Event]) -> Iterator[Row]:
     fields: dict[str, Any] = {}
     exists = forgotten = False
@@ -36,8 +44,34 @@ def _fold_note(target: str, history: list[Event]) -> Iterator[Row]:
             forgotten = True
         elif event.kind == NOTE_REMOVED:
             exists = forgotten = False
+        elif event.kind in (NOTE_MISSING, NOTE_FOUND):
+            exists = event.kind == NOTE_FOUND
+    text = "" if forgotten else fields["text"]
+    for added in (insertions := NOTE_EXTENDED.bodies(pending_insertions(history)) if text else []):
+        text, fields["time"] = text[: added["at"]] + added["text"] + text[added["at"] :], added["time"]
     state: State = "retracted" if forgotten else "active" if exists else "superseded"
-    yield item_row(target, "note", state, history[0], fields | ({"text": ""} if forgotten else {}))
+    yield item_row(target, "note", state, history[0], fields | {"text": text})
+    yield from [Extended(target)] if insertions and exists else []
+
+
+def pending_insertions(history: list[Event]) -> list[Event]:
+    """The additions since the last revision, in order. Each names the event that it follows."""
+    last, chain = "", list[Event]()
+    for event in history:
+        if event.kind in (NOTE_REVISED, NOTE_REMOVED):
+            last, chain = event.id if event.body else "", []
+        elif event.kind == NOTE_EXTENDED and event.body and event.refs[1] == last:
+            last = event.id
+            chain.append(event)
+    return chain
+
+
+def is_missing(history: list[Event]) -> bool:
+    """Whether the file vanished from this machine with its folder, and has been neither found nor removed since."""
+    kinds = [
+        event.kind for event in sorted(history) if event.kind in (NOTE_MISSING, NOTE_FOUND, NOTE_REVISED, NOTE_REMOVED)
+    ]
+    return kinds[-1:] == [NOTE_MISSING]
 
 
 def _fold_edit(target: str, history: list[Event]) -> Iterator[Row]:
@@ -49,6 +83,12 @@ def _fold_edit(target: str, history: list[Event]) -> Iterator[Row]:
 # These two refer to the note, and then to the revisions that they were made from.
 NOTE_REVISED = EventKind("note.revised", NoteBody, fold=_fold_note, item="note")
 NOTE_REMOVED = EventKind("note.removed", Empty, check=lambda body: "a removal has no fields" if body else None)
+
+# A whole copy for each line that is added would make the log grow with the square of the file. Other machines get
+# whole revisions, which every version can merge.
+NOTE_EXTENDED = EventKind("note.extended", Insertion, syncs=False)
+NOTE_MISSING = EventKind("note.missing", Empty, syncs=False)
+NOTE_FOUND = EventKind("note.found", Empty, syncs=False)
 
 # Each machine has its own files to edit. What an edit leads to syncs as a revision.
 EDIT_ASKED = EventKind("edit.asked", EditBody, fold=_fold_edit, syncs=False, outlives_expiry=True)

@@ -152,6 +152,11 @@ class Log:
         """The replicas that have written in a domain, under that very name."""
         return set(self.database.column("SELECT DISTINCT replica FROM events WHERE body ->> 'domain' = ?", domain))
 
+    def last_heard(self) -> int | None:
+        """When another replica wrote the last event to arrive from one, in milliseconds."""
+        sql = "SELECT time >> 16 FROM events WHERE replica IS NOT ? ORDER BY position DESC LIMIT 1"
+        return cast("int | None", self.database.value(sql, self.replica()))
+
     def erasures(self) -> list[Event]:
         return self._select("kind IN ('items.erased', 'items.expired') ORDER BY position")
 

@@ -8,7 +8,7 @@ from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.database import Database
 from lorebook.store.kinds.declarations import DOMAIN_ADDED, DOMAIN_BOUND, DOMAIN_GRANTED, TEAM_JOINED
 from lorebook.store.kinds.items import forgotten
-from lorebook.store.memory.declarations import declare, declared
+from lorebook.store.memory.declarations import declare, declared, known_domains
 from lorebook.store.memory.domains import Domain, domains, existing
 from lorebook.store.state.renames import Names
 from lorebook.store.store import Store
@@ -49,7 +49,12 @@ def current(database: Database, view: View) -> View:
     if PERSONAL in view.reads:
         sql = "SELECT domain FROM declarations WHERE persona = ? AND kind = ? ORDER BY sequence"
         grants += database.column(sql, view.persona, TEAM_JOINED)
-    return view.also_reading(grants)
+    view = view.also_reading(grants)
+    # The records of a team that was left are kept in case it is joined again, and are nobody's to read meanwhile.
+    if teams := [domain for domain in view.reads if domain.startswith("team:")]:
+        left = set(teams).difference(known_domains(database, view.persona))
+        view = replace(view, reads=tuple(domain for domain in view.reads if domain not in left))
+    return view
 
 
 def is_registered(database: Database, persona: str, domain: str) -> bool:

@@ -10,13 +10,14 @@ from lorebook.base.values.items import Item, Remembered
 from lorebook.base.values.views import View
 from lorebook.store.memory.entries import entry_body, written
 from lorebook.store.reader import Reader
+from lorebook.store.state.drawn_entries import STILL_OPEN
 from lorebook.store.store import Store
 
 _MOST_SOURCES = 12
 _HEADINGS = {
     "decision": "Decided",
     "preference": "Preferred",
-    "open": "Still open",
+    "open": STILL_OPEN,
     "solution": "Solved",
     "failure": "Failed",
     "session_summary": "Sessions",
@@ -41,8 +42,8 @@ def reflect(store: Store, view: View, material: Sequence[Item], subject: str | N
     digest = derived_id("digest", *sources)
     body = entry_body(view.persona, view.domain, "\n".join(lines), "digest", subject, "derived", times.now())
     with store.write() as drafts:
-        while store.items.first(id=digest, text=""):
-            digest = derived_id(digest)  # That one was forgotten, and the user asks for another.
+        while store.items.first(id=digest, text="") or store.items.first(id=digest, state="stale"):
+            digest = derived_id(digest)  # That one was forgotten or is outdated, and the user asks for another.
         if not store.items.first(id=digest):
             drafts.append(written(digest, body, sources))
     return Remembered(**vars(Reader(store.database, view).entry(digest)), created=bool(drafts))

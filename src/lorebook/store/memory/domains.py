@@ -10,7 +10,7 @@ from lorebook.store.database import Database
 from lorebook.store.kinds.declarations import DOMAIN_MERGED, RETENTION_SET
 from lorebook.store.kinds.items import ITEM_MOVED
 from lorebook.store.memory.declarations import declare, declared, known_domains
-from lorebook.store.memory.entries import check_is_own
+from lorebook.store.memory.entries import check_is_no_team, check_is_own
 from lorebook.store.reader import Reader
 from lorebook.store.state import turn_parts
 from lorebook.store.state.renames import Names
@@ -69,6 +69,7 @@ def merge(store: Store, persona: str, source: str, into: str) -> str:
 
 def move(store: Store, view: View, name: str, to: str) -> list[str]:
     """Move an item or a session, with the entries drawn from it alone. Returns the ids of what moved."""
+    check_is_no_team(to)
     with store.write() as drafts:
         found = Reader(store.database, view).get(name)
         items = found.messages if isinstance(found, Session) else (found,)

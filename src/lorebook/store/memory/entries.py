@@ -96,6 +96,10 @@ def undo(store: Store, view: View, name: str) -> list[str]:
     with store.write() as drafts:
         if (found := reader.by_id([name], include_past=True).get(name)) and found.state in ("retracted", "stale"):
             check_is_own(view, found)
+            if (found.type, found.state) == ("digest", "stale"):
+                raise Refused(
+                    f"[{name}] is outdated, since one of its entries changed. `lorebook reflect` makes a new one."
+                )
             drafts.append(judged(name, "candidate" if found.type in _NEED_REVIEW else "active"))
             return [name]
         links = store.table(Link).find(other=name, relation=("replaced_by", "closed_by"))
@@ -132,6 +136,8 @@ def block_backfill(session: str, since: int = 0, until: int | None = None) -> li
 def entry_body(
     persona: str, domain: str, text: str, type: str, subject: str | None, origin: str, time: int
 ) -> EntryBody:
+    if origin != "team":
+        check_is_no_team(domain)
     if type not in ENTRY_TYPES:
         raise InvalidInput(f"No entry type {type!r}. Choose from: {', '.join(ENTRY_TYPES)}.")
     if not (text := clean(text)):
@@ -178,6 +184,11 @@ def current_entry(store: Store, view: View, name: str) -> Item:
     if found.state in ("retracted", "stale"):
         raise Refused(f"[{found.id}] is {found.state}. `lorebook undo {found.id}` brings it back.")
     return found
+
+
+def check_is_no_team(domain: str) -> None:
+    if domain.startswith("team:"):
+        raise Refused("A team's memory changes only by review. Offer this to it with `lorebook team publish`.")
 
 
 def check_is_own(view: View, item: Item) -> None:

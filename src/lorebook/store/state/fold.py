@@ -8,10 +8,10 @@ counts only where its envelope is enough. Each kind's own fold is declared with 
 from collections.abc import Iterable
 
 from lorebook.store.kinds.capture import IMPORT_UNDONE
-from lorebook.store.kinds.items import item_row
+from lorebook.store.kinds.items import is_forgotten, item_row
 from lorebook.store.kinds.kind import kind_of
 from lorebook.store.log.events import VERSION, Event
-from lorebook.store.state.rows import UNDONE, Row
+from lorebook.store.state.rows import ERASED, UNDONE, Row
 
 
 def fold(target: str, events: Iterable[Event]) -> list[Row]:
@@ -24,7 +24,7 @@ def fold(target: str, events: Iterable[Event]) -> list[Row]:
         if event.refs[0] == target and (fold_kind := kind_of(event).fold):
             if event.body is not None:
                 return list(fold_kind(target, standing))
-            origin = "erased"
+            origin = "forgotten" if is_forgotten(standing) else ERASED
     # An item that is gone keeps a row, which tells the indexes so, and tells an import whether it may come back.
     kind = next(filter(None, (kind_of(event).item for event in history if event.refs[0] == target)), None)
     nothing = {"persona": "", "domain": "", "text": "", "time": 0, "origin": origin}

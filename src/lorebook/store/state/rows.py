@@ -14,6 +14,8 @@ from lorebook.base.values.items import (
 )
 
 Row: TypeAlias = NamedTuple
+ERASED = "erased"
+"""The origin of an item whose text was erased or has expired, and which was not forgotten before."""
 UNDONE = "undone"
 """The origin of an item whose import was taken back."""
 
@@ -60,6 +62,12 @@ class ItemRow(NamedTuple):
     error: str | None = None
     reply_offset: int | None = None
     folder: str | None = None
+
+
+class Extended(NamedTuple):
+    """A note with additions that no whole revision holds yet."""
+
+    target: str
 
 
 class ChangedFile(NamedTuple):
@@ -198,6 +206,7 @@ TABLES: dict[type[Row], str] = {
     Ownership: "owners",
     Call: "calls",
     Edit: "edits",
+    Extended: "extended",
     ChangedFile: "changed_files",
     AddedLine: "added_lines",
 }

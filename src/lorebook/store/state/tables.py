@@ -14,7 +14,7 @@ from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.store.database import Database
 from lorebook.store.log.sqlite import Log
-from lorebook.store.state import turn_parts
+from lorebook.store.state import drawn_entries, turn_parts
 from lorebook.store.state.fold import fold
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import TABLES, ItemRow, Row, Use
@@ -24,6 +24,8 @@ LAYOUT = "v2"
 """Names the cache's folder. Change it when anything derived changes its form or its meaning."""
 
 BATCH = 4000
+_LONGEST_CHAIN = 1_000
+"""Entries cannot be drawn from each other, but a faulty machine could say that they are."""
 
 _SCHEMA = """
     CREATE TABLE marks (name TEXT PRIMARY KEY, value ANY) STRICT, WITHOUT ROWID;
@@ -51,6 +53,7 @@ _SCHEMA = """
     CREATE INDEX entries_by_subject ON items (persona, domain, subject, time, state, type, status, until)
         WHERE kind = 'entry';
     CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
+    CREATE TABLE extended (target TEXT PRIMARY KEY) STRICT;
     CREATE TABLE changed_files (target TEXT, name TEXT, path TEXT, PRIMARY KEY (target, path)) STRICT;
     CREATE INDEX changed_files_by_name ON changed_files (name);
     CREATE TABLE added_lines (target TEXT, hash TEXT, PRIMARY KEY (target, hash)) STRICT, WITHOUT ROWID;
@@ -159,6 +162,7 @@ class State:
             self._store_items(items, names)
             parts = turn_parts.of_messages(self.database, [row.id for row in items if row.kind == "message"])
             self._refold(sorted(parts.difference(changed)), names, through)
+            self._follow([row.id for row in items if row.id in before or _may_outdate(row)], names, through)
             if renamed := set(names.renamings) != set(old_names.renamings):
                 involved = {name for row in names.renamings + old_names.renamings for name in (row.name, row.value)}
                 self._rename(involved, names, through)
@@ -170,14 +174,30 @@ class State:
             self.set_mark("log", through)
             self.set_mark("event", self._log.id_at(through))
 
-    def _store_items(self, items: list[ItemRow], names: Names) -> None:
+    def _store_items(self, items: list[ItemRow], names: Names, *, only_changed: bool = False) -> list[str]:
+        """Store each sort of item after those that it may follow, and return the ids of those that were stored."""
         items = list(map(names.applied, items)) if names.renamings else items
-        self._insert("items", ItemRow._fields, [row for row in items if row.kind not in turn_parts.KINDS])
-        # After the messages, which they follow.
-        parts = turn_parts.following_messages(self.database, [row for row in items if row.kind in turn_parts.KINDS])
-        self._insert("items", ItemRow._fields, parts)
+
+        def store(rows: list[ItemRow]) -> list[str]:
+            old = ItemTable(self.database).by_id([row.id for row in rows]) if only_changed else {}
+            self._insert("items", ItemRow._fields, rows := [row for row in rows if row != old.get(row.id)])
+            return [row.id for row in rows]
+
+        stored = store([row for row in items if row.kind != "entry" and row.kind not in turn_parts.KINDS])
+        if parts := [row for row in items if row.kind in turn_parts.KINDS]:
+            stored += store(turn_parts.following_messages(self.database, parts))
+        if entries := [row for row in items if row.kind == "entry"]:
+            stored += store(drawn_entries.following_sources(self.database, entries))
         domains = {(row.persona, row.domain) for row in items if row.domain}
         self.database.run_many("INSERT OR IGNORE INTO domains VALUES (?, ?)", list(domains))
+        return stored
+
+    def _follow(self, sources: list[str], names: Names, through: int) -> None:
+        """Bring up to date the entries that were drawn from some items, and those that were drawn from them."""
+        for _ in range(_LONGEST_CHAIN):
+            if not (drawn := sorted(drawn_entries.of_sources(self.database, sources)) if sources else []):
+                return
+            sources = self._refold(drawn, names, through)
 
     def _store_others(self, rows: list[Row], outdated: list[str]) -> None:
         others = [row for row in rows if type(row) is not ItemRow]
@@ -196,15 +216,14 @@ class State:
         )
         self._refold(ids, names, through)
 
-    def _refold(self, ids: Sequence[str], names: Names, through: int) -> None:
-        """Store anew those of some items that have changed although their own events have not."""
+    def _refold(self, ids: Sequence[str], names: Names, through: int) -> list[str]:
+        """Store anew those of some items that have changed although their own events have not, and return those."""
+        changed = []
         for start in range(0, len(ids), BATCH):
             histories = self._log.about(ids[start : start + BATCH], through)
             rows = (row for target, events in histories.items() for row in fold(target, events))
-            items = [names.applied(row) for row in rows if type(row) is ItemRow]
-            stored = ItemTable(self.database).by_id(histories)
-            # A part of a turn is compared once it has followed its messages, which may be among these.
-            self._store_items([row for row in items if row.kind in turn_parts.KINDS or row != stored[row.id]], names)
+            changed += self._store_items([row for row in rows if type(row) is ItemRow], names, only_changed=True)
+        return changed
 
     def _insert(self, table: str, columns: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
         places = ", ".join("?" * len(columns))
@@ -233,6 +252,11 @@ class State:
             database.run(_SCHEMA)
             database.run("INSERT INTO marks VALUES ('generation', ?)", new_id())
         return database
+
+
+def _may_outdate(row: ItemRow) -> bool:
+    """Whether a new item could change an entry that arrived before it."""
+    return row.kind == "entry" or row.state != "active"
 
 
 def _without_use(rows: list[Row]) -> list[Row]:

@@ -1,0 +1,61 @@
+"""A folder that vanishes as a whole may only be unmounted, or no longer the one in use. Its files are not removed.
+
+They are hidden on this machine, and stay on the others, until the folder is back or the user decides.
+"""
+
+import posixpath
+from collections.abc import Mapping, Set
+from pathlib import Path
+
+from lorebook.base.files import write_text
+from lorebook.personas import revisions
+from lorebook.store.kinds.notes import is_missing
+from lorebook.store.state.rows import ItemRow
+from lorebook.store.store import Store
+
+
+def vanished(
+    folder: Path,
+    recorded: Mapping[str, str],
+    on_disk: Set[str],
+    changed: Mapping[str, str],
+    *,
+    is_other_folder: bool | None,
+) -> set[str]:
+    """Those of the `recorded` files that went with their folder. `changed` has the texts that were just read.
+
+    A persona that is made anew has sample files in place of its own. `is_other_folder` is None if that is unknown.
+    """
+    own = {path for path, text in recorded.items() if text not in revisions.samples()}
+    lost = {path for path in own if path not in on_disk or changed.get(path) in revisions.samples()}
+    if is_other_folder or (is_other_folder is None and lost == own and len(lost) > 1):
+        return lost
+    gone = recorded.keys() - on_disk
+
+    def has_vanished(parent: str) -> bool:
+        inside = {path for path in recorded if path.startswith(f"{parent}/")}
+        # A drive that is not mounted leaves an empty folder.
+        return not (folder / parent).is_dir() or (inside <= gone and len(inside) > 1)
+
+    parents = set(filter(has_vanished, {posixpath.dirname(path) for path in gone} - {""}))
+    return {path for path in gone if posixpath.dirname(path) in parents}
+
+
+def listed(store: Store, persona: str) -> list[ItemRow]:
+    notes = store.items.find(persona=persona, kind="note", origin="file", state=("superseded", "retracted"))
+    histories = store.log.about([note.id for note in notes], store.log.head())
+    return [note for note in notes if is_missing(histories[note.id])]
+
+
+def remove(store: Store, persona: str) -> None:
+    """Record the missing files as removed, which the other machines will follow."""
+    with store.write() as drafts:
+        histories = store.log.about([note.id for note in listed(store, persona)], store.log.head())
+        drafts += (revisions.Revisions(note, history).removed() for note, history in histories.items())
+
+
+def write_again(store: Store, persona: str, folder: Path) -> None:
+    """Write the missing files as the log has them, which is without their secrets."""
+    for note in listed(store, persona):
+        if note.text:
+            write_text(folder / str(note.ref), f"{note.text}\n")
