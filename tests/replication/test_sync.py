@@ -21,36 +21,9 @@ from lorebook.base.errors import InvalidInput, Refused
 from lorebook.personas import edits
 
 from support.helpers import converse, distill, eventually, files_holding, found, load, said, texts
+from support.machines import file_of, machine, on_remote, sync
 
 PASSPHRASE = "correct horse battery staple"
-
-
-def machine(root, name, url=None, **remote):
-    (root / name).mkdir()
-    (root / name / "config.toml").write_text('embedder = "off"\n')
-    book = Lorebook.open(root / name)
-    book.add_remote("origin", url or root / "remote", **{"passphrase": None} | remote)
-    return book
-
-
-@pytest.fixture
-def pair(home, tmp_path):
-    """With no encryption, since unlocking a key takes a second by design."""
-    with machine(tmp_path, "a") as a, machine(tmp_path, "b") as b:
-        yield a, b
-
-
-def sync(*books):
-    for book in books:
-        assert book.sync()[0].failures == []
-
-
-def file_of(book, name="MEMORY.md"):
-    return book.personas.path("default") / name
-
-
-def on_remote(folder):
-    return "".join(zstandard.decompress(file.read_bytes()).decode() for file in folder.glob("batches/*"))
 
 
 def entries_of(book):
@@ -594,9 +567,9 @@ def test_another_machines_turns_do_not_stall_distilling_here(book, cli, tmp_path
     book.use_distiller("ollama:any")
     cli.turn("Said on the laptop", "Noted.", env={"LOREBOOK_HOME": str(tmp_path / "laptop")})
     with Lorebook.open(tmp_path / "laptop") as laptop:
-        for machine in (laptop, book):
-            machine.add_remote("drive", tmp_path / "drive", passphrase=None)
-            machine.sync()
+        for each in (laptop, book):
+            each.add_remote("drive", tmp_path / "drive", passphrase=None)
+            each.sync()
     clock(2)
     assert (book.status().backlog.waiting, book.status().backlog.stalled) == (2, False)
 
@@ -610,3 +583,28 @@ def test_two_machines_that_distill_one_batch_both_keep_their_entries(pair):
     sync(a, b, a)
     for book in pair:
         assert sorted(hit.text for hit in book.search(type="entry").hits) == ["Ana owns billing", "We use NATS"]
+
+
+def test_a_machine_joins_its_small_batches(pair, tmp_path):
+    a, b = pair
+    for number in range(70):
+        a.remember(f"Heron number {number}")
+        sync(a, *[b] * (number == 30))
+    assert len(list(tmp_path.glob("remote/batches/*"))) < 12
+    with machine(tmp_path, "c") as c:
+        sync(b, c)
+        assert entries_of(a) == entries_of(b) == entries_of(c)
+    assert [book.sync()[0].sent for book in pair] == [0, 0]
+
+
+def test_a_new_machine_with_a_wrong_clock_expires_nothing(pair, clock):
+    a, b = pair
+    converse(a, "We moved the queue to Postgres")
+    a.set_retention(90)
+    sync(a, b)
+    clock(730)
+    assert ["Check the date" in str(b.maintain()) for _ in range(2)] == [True, True]
+    assert found(b, "queue")
+    b.set_retention(90)
+    b.maintain()
+    assert not found(b, "queue")

@@ -7,6 +7,8 @@ from lorebook import Lorebook
 from lorebook.personas.edits import replace_text
 from lorebook.personas.secret_lines import without_lines
 
+from support.machines import file_of, sync
+
 TOKEN = "ghp_" + "a1B2" * 9
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "zanzibar" * 8 + "\n-----END OPENSSH PRIVATE KEY-----\n"
 ERASED = "The safe opens with zanzibar marmalade quartz"
@@ -194,3 +196,25 @@ def test_an_undo_after_another_machines_erasure_publishes_no_private_text(book, 
 def test_a_tag_that_looks_like_code_still_hides_the_rest_of_a_file(book):
     (book.personas.path("default") / "USER.md").write_text("- Tea\n- Doctor<Private>\n- lupus\n")
     assert book.persona_files()["USER.md"] == "- Tea\n- Doctor"
+
+
+def test_a_private_line_never_lands_under_another_heading(pair):
+    a, b = pair
+    file_of(a).write_text("## Ann\n- manager\n<private>leaves in May</private>\n\n## Bob\n- designer\n- painter\n")
+    sync(a, b)
+    file_of(b).write_text("## Bob\n- designer\n- painter\n")
+    sync(b, a)
+    assert "leaves in May" not in file_of(a).read_text().partition("<!--")[0]
+    assert ("leaves in May" in file_of(a).read_text(), a.conflicts().files) == (True, [file_of(a)])
+    sync(a, b)
+    assert "May" not in file_of(b).read_text()
+
+
+def test_a_password_never_moves_to_another_section(pair):
+    a, b = pair
+    file_of(a).write_text(f"## Staging\n{password('staging')}\n## Production\nhost: p\n")
+    sync(a, b)
+    file_of(b).write_text("## Production\npassword: [redacted secret]\nhost: p\n")
+    sync(b, a)
+    assert "staginglupus9" not in file_of(a).read_text()
+    assert ["staginglupus9" in file.read_text() for file in a.conflicts().files] == [True]

@@ -254,3 +254,20 @@ def test_an_erasure_finds_its_text_in_the_note_of_a_review(ann):
     entry = ann.remember(text := "Vendor Zebrowski charges forty euros per seat")
     record = ann.reject(ann.publish("Keep the present vendor").id, note=text)
     assert [one.id for one in ann.erase(entry.id, all=True, dry_run=True).repeats] == [record.entry]
+
+
+def test_nothing_enters_a_teams_memory_without_review(ann):
+    with Lorebook.open(domain="team:platform") as inside, pytest.raises(Refused, match="team publish"):
+        inside.remember("The queue is Redis")
+    with pytest.raises(Refused, match="team publish"):
+        ann.move(ann.remember("The queue is Kafka").id, "team:platform")
+
+
+def test_a_team_that_was_left_cannot_be_read(ann, bob):
+    record = ann.publish("The queue is Redis")
+    share(ann, bob)
+    bob.activate(record.id)
+    assert found(bob, "queue")
+    bob.leave_team()
+    with Lorebook.open(bob.home, domain="team:platform") as inside:
+        assert found(inside, "queue") + found(bob, "queue", all=True) == []

@@ -31,7 +31,7 @@ def text_of(tag):
 class World:
     def __init__(self, root, seed):
         self.root, self.chance, self.history = root, Random(seed), []
-        self.workspace = root / "workspace"
+        self.workspace = root / "claw" / "workspace"
         self.tags = {}
         """The tag of each entry, message and note, by its id."""
         self.lines, self.promoted, self.edits = set(), set(), defaultdict(list)
@@ -42,7 +42,9 @@ class World:
     def run(self, steps):
         with ExitStack() as stack:
             self.books = [stack.enter_context(self._open(name)) for name in "abc"]
-            self.workspace.mkdir()
+            self.workspace.mkdir(parents=True)
+            self.workspace.with_name("openclaw.json").write_text("{}")
+            self.books[0].configure("claw-agents", "main=default")
             if self.chance.random() < 0.5:
                 # Only a large file has its additions logged alone.
                 self._file(self.books[0]).write_text("".join(f"- Filler {n} {'.' * 90}\n" for n in range(30)))
@@ -54,7 +56,8 @@ class World:
             self._check()
 
     def remember(self, book):
-        self.tags[book.remember(text_of(tag := self._new_tag())).id] = tag
+        tag = self._new_tag()
+        self.tags[book.remember(text_of(tag)).id] = tag
         return tag
 
     def say(self, book):
@@ -98,7 +101,8 @@ class World:
 
     def correct(self, book):
         if entry := self._pick(book, "entry"):
-            self.tags[book.correct(entry.id, text_of(tag := self._new_tag())).id] = tag
+            tag = self._new_tag()
+            self.tags[book.correct(entry.id, text_of(tag)).id] = tag
             self.replaced[tag] = self.tags[entry.id]
             return f"{self.tags[entry.id]} to {tag}"
         return None
@@ -160,7 +164,7 @@ class World:
         return report.received + report.sent + report.cleaned + report.waiting
 
     def sync_workspace(self, _):
-        (pair,) = self.books[0].sync_workspaces("default", folder=self.workspace, may_delete=True)
+        (pair,) = self.books[0].sync_workspaces(folder=self.workspace.parent, may_delete=True)
         assert pair.warnings == []
         return len(pair.changed) + len(pair.deleted)
 

@@ -68,7 +68,7 @@ class _Sections:
     def keeps(self, at: int, line: Line) -> bool:
         anchor = next((above for above in range(at, -1, -1) if above in self._places), None)
         old, new = self._before[at], "" if anchor is None else self._after[self._places[anchor]]
-        is_renamed = old not in self._after and new not in self._before
+        is_renamed = old not in self._after and new not in (*self._before, "")
         return old == new or is_renamed or not old or _DISPLACED in line.raw
 
     @staticmethod

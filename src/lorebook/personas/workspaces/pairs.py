@@ -33,7 +33,7 @@ class Pair:
         if not self.dry_run and file.is_file():
             shutil.copy(file, home.in_trash(file.name))
 
-    def delete(self, home: Home, file: Path, *, keeps_copy: bool) -> None:
+    def delete(self, home: Home, file: Path, *, keeps_copy: bool = True) -> None:
         self.deleted.append(file)
         if keeps_copy:
             self.keep_copy(home, file)

@@ -9,6 +9,7 @@ from lorebook.base.errors import InvalidInput, NeedsConsent, Unavailable
 from lorebook.base.files import read_text_or_empty, write_atomically
 from lorebook.base.ids import derived_id
 from lorebook.base.locks import Lock
+from lorebook.base.redaction import clean_note
 from lorebook.base.values.items import PROFILE_FILES, note_id
 from lorebook.personas import generated_blocks
 from lorebook.personas.merging import CONFLICT, erasable_hashes, merge, outline, without
@@ -79,7 +80,7 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
     is_deleted = name in outlines and not all(exist) and not merged.text.strip()
     for file, whole, own, exists in zip(files, texts, (ours, theirs), exist, strict=True):
         if is_deleted and exists and whole == own:
-            pair.delete(store.home, file, keeps_copy=not _was_erased(store, pair, name))
+            pair.delete(store.home, file, keeps_copy=not _has_erased_lines(store, note_id(pair.persona, name), own))
         elif outline(own) != outline(merged.text):
             generated = generated_blocks.only(whole) if name == generated_blocks.FILE else ""
             is_mid_line = bool(generated) and merged.text[-1:] not in ("", "\n")
@@ -94,9 +95,10 @@ def _sync_file(store: Store, pair: Pair, name: str, outlines: Outlines) -> None:
         outlines.pop(name + _INNER, None)
 
 
-def _was_erased(store: Store, pair: Pair, name: str) -> bool:
-    history = revisions_of(store, note_id(pair.persona, name))
-    return any(id in history.erased for head in history.heads for id in history.events[head].refs[1:])
+def _has_erased_lines(store: Store, note: str, text: str) -> bool:
+    history = revisions_of(store, note)
+    lines = {line.strip() for line in clean_note(text).splitlines()} - {""}
+    return bool(history.erased) and not lines <= history.lines(history.events)
 
 
 def _last_outlines(store: Store, pair: Pair) -> Outlines:
