@@ -1,5 +1,7 @@
 """An addition to a large file is logged alone, so that the file's history grows with the file."""
 
+import shutil
+
 import pytest
 
 from lorebook import Lorebook
@@ -52,3 +54,14 @@ def test_additions_reach_another_machine_and_a_backup(book, file, tmp_path):
             machine.sync()
         restored.restore(backup, replace_files=True)
         assert {machine.persona_files()["MEMORY.md"] for machine in (other, restored)} == {file.read_text().strip()}
+
+
+@pytest.mark.parametrize("fate", ["forgotten", "missing"])
+def test_an_addition_to_a_hidden_note_is_erased(book, file, fate):
+    (note := file.parent / "memory/birds/herons.md").parent.mkdir(parents=True)
+    note.write_text(file.read_text())
+    book.brief()
+    add(book, note, [104])
+    book.forget("memory/birds/herons.md") if fate == "forgotten" else shutil.rmtree(note.parent)
+    book.erase(book.remember(line(104)).id, repeats=True)
+    assert files_holding(book.home, "herons104") == []

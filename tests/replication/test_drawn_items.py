@@ -120,3 +120,30 @@ def test_a_restore_brings_back_the_rest_of_a_file_from_which_a_line_was_erased(b
     file_of(book).unlink()
     assert book.restore(tmp_path / "outside.db").lost == []
     assert file_of(book).read_text() == "- Likes tea\n"
+
+
+def test_the_users_own_line_that_cites_a_task_outlasts_it(book):
+    task = book.remember("Renew the certificate", type="task", domain="personal")
+    file_of(book).write_text(own := f"- Certificates come from Dana in IT, ask two weeks ahead, see [{task.id}]\n")
+    book.done(task.id)
+    assert file_of(book).read_text() == own
+
+
+def test_two_machines_that_draw_different_facts_from_one_sentence_keep_both(pair):
+    a, b = pair
+    load(a, said(quote := "Staging database runs on port 5433 and production database runs on port 6432"))
+    sync(a, b)
+    distill(a, {"quote": quote, "text": "Staging database runs on port 5433"})
+    distill(b, {"quote": quote, "text": "Production database runs on port 6432"})
+    sync(a, b, a)
+    assert [item.state for item in a.export() if item.kind == "entry"] == ["active"] * 2
+
+
+def test_a_repeat_that_was_promoted_stays(pair):
+    a, b = pair
+    load(a, said(OLD))
+    sync(a, b)
+    distill(a, {"quote": OLD})
+    b.promote(distill(b, {"quote": OLD}).receipt.entries[0])
+    sync(b, a, b, a)
+    assert [OLD in file_of(book).read_text() for book in pair] == [True, True]

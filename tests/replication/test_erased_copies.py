@@ -85,3 +85,16 @@ def test_a_workspaces_copy_of_an_erased_note_does_not_go_to_the_trash(book, work
     book.erase("memory/tank.md")
     book.sync_workspaces()
     assert files_holding(book.home, "zebrafish") + files_holding(workspace, "zebrafish") == []
+
+
+def test_an_erased_note_takes_no_heading_from_another_file_in_the_trash(pair):
+    a, b = pair
+    file_of(a, "memory").mkdir(exist_ok=True)
+    file_of(a, "memory/keep.md").write_text("## Steps\n- Only here\n")
+    file_of(a, "memory/tank.md").write_text(f"## Steps\n{LINE}\n")
+    sync(a, b)
+    file_of(a, "memory/keep.md").unlink()
+    sync(a, b)
+    a.erase("memory/tank.md")
+    sync(a, b)
+    assert [file.read_text() for file in (b.home / "trash").iterdir()] == ["## Steps\n- Only here\n"]

@@ -95,3 +95,72 @@ def test_one_deleted_file_is_removed_elsewhere_to_the_trash(both):
     file_of(a, "memory/trip.md").unlink()
     sync(a, b)
     assert (list(held(b)), len(files_holding(b.home / "trash", "Herons"))) == (["MEMORY.md", "memory/work.md"], 1)
+
+
+SECRET = "The zebrafish vault opens behind the purple painting"
+
+
+@pytest.fixture
+def entry(both):
+    file_of(both[0], "memory/trip.md").write_text(f"Herons on the Spey\nOtters too\n{SECRET}\n")
+    entry = both[0].remember(SECRET)
+    sync(*both)
+    return entry
+
+
+@pytest.mark.parametrize("eraser", [0, 1])
+@pytest.mark.parametrize("ending", ["comes back", "restore", "remove"])
+def test_an_erasure_reaches_a_missing_file_and_every_machine(both, entry, eraser, ending):
+    a, b = both
+    move_the_notes_away(a)
+    sync(a)
+    erasure = both[eraser].erase(entry.id, repeats=True)
+    assert ("is missing" in str(erasure.copies)) == (eraser == 0)
+    sync(a, b, a, b)
+    assert files_holding(a.home, "zebrafish") + files_holding(b.home, "zebrafish") + found(a, "Herons") == []
+    if ending == "comes back":
+        (a.home.parent / "away").rename(file_of(a, "memory"))
+    assert a.sync(missing=None if ending == "comes back" else ending)[0].warnings == []
+    sync(b, a)
+    assert files_holding(a.home, "zebrafish") + files_holding(b.home, "zebrafish") == []
+    wanted = None if ending == "remove" else "Herons on the Spey\nOtters too\n"
+    assert [held(book).get("memory/trip.md") for book in both] == [wanted] * 2
+
+
+def test_an_erasure_without_its_repeats_is_not_held_up_by_a_missing_file(both, entry):
+    a, b = both
+    move_the_notes_away(a)
+    assert [item.ref for item in a.erase(entry.id).repeats] == ["memory/trip.md"]
+    sync(a, b)
+    assert entry.id not in [item.id for item in b.export()]
+
+
+def test_a_file_that_comes_back_edited_is_merged_with_what_arrived_meanwhile(both, entry):
+    a, b = both
+    move_the_notes_away(a)
+    file_of(b, "memory/trip.md").write_text(f"Herons on the Spey\n{SECRET}\nFrom b\n")
+    sync(a, b, a)
+    (file := a.home.parent / "away/trip.md").write_text(f"From a <private>lupus</private>\n{file.read_text()}")
+    file.parent.rename(file_of(a, "memory"))
+    sync(a, b)
+    assert held(a)["memory/trip.md"] == f"From a <private>lupus</private>\nHerons on the Spey\n{SECRET}\nFrom b\n"
+    assert a.persona_files() == b.persona_files()
+
+
+def test_writing_to_a_missing_file_only_adds_to_it(both):
+    a, b = both
+    use_another_folder(a)
+    line = a.promote(a.remember("Tabs over spaces").id).line
+    sync(a, b)
+    assert [set(held(book)["MEMORY.md"].splitlines()) >= {"- Likes tea", line} for book in both] == [True, True]
+
+
+def test_a_renamed_folder_is_renamed_everywhere(both):
+    a, b = both
+    file_of(a, "memory/old").mkdir()
+    file_of(a, "memory/old/walrus.md").write_text("Walruses\n")
+    sync(a, b)
+    file_of(a, "memory/old").rename(file_of(a, "memory/new"))
+    assert a.sync()[0].warnings == []
+    sync(b)
+    assert [file.parent.name for file in file_of(b, "memory").rglob("walrus.md")] == ["new"]

@@ -318,7 +318,7 @@ def test_a_damaged_marker_holds_up_no_sync_and_spreads_to_no_generated_block(pai
     file_of(c).write_text(begin + end)
     file_of(a).write_text(f"- Tea\n{begin}")
     sync(a, b)
-    assert "Mend it there" in c.sync()[0].failures[0]
+    assert "Repair it there" in c.sync()[0].failures[0]
     file_of(a).write_text("- Tea\n")
     sync(a, b, c)
     assert (file_of(b).read_text(), file_of(c).read_text().startswith(f"- Tea\n{begin}")) == ("- Tea\n", True)
@@ -601,8 +601,10 @@ def test_a_new_machine_with_a_wrong_clock_expires_nothing(pair, clock):
     a, b = pair
     converse(a, "We moved the queue to Postgres")
     a.set_retention(90)
-    sync(a, b)
+    sync(a)
     clock(730)
+    b.maintain()
+    sync(b)
     assert ["Check the date" in str(b.maintain()) for _ in range(2)] == [True, True]
     assert found(b, "queue")
     b.set_retention(90)

@@ -218,3 +218,13 @@ def test_a_password_never_moves_to_another_section(pair):
     sync(b, a)
     assert "staginglupus9" not in file_of(a).read_text()
     assert ["staginglupus9" in file.read_text() for file in a.conflicts().files] == [True]
+
+
+def test_a_secret_never_moves_to_a_section_of_the_same_name_under_another(pair):
+    a, b = pair
+    production = "## Production\n### Database\n- host: prod\n"
+    file_of(a).write_text(f"{production}\n## Staging\n### Database\n- host: stg\n<private>lupus</private>\n")
+    sync(a, b)
+    file_of(b).write_text(production)
+    sync(b, a)
+    assert ("lupus" in file_of(a).read_text().partition("<!--")[2], a.conflicts().files) == (True, [file_of(a)])

@@ -1,6 +1,7 @@
 """A folder that vanishes as a whole may only be unmounted, or no longer the one in use. Its files are not removed.
 
-They are hidden on this machine, and stay on the others, until the folder is back or the user decides.
+They are hidden on this machine, and stay on the others, until the folder is back or the user decides. Meanwhile
+changes and erasures apply to their text in the log, and a file that turns up is merged with that.
 """
 
 import posixpath
@@ -9,7 +10,9 @@ from pathlib import Path
 
 from lorebook.base.files import write_text
 from lorebook.personas import revisions
-from lorebook.store.kinds.notes import is_missing
+from lorebook.personas.merging import erasable_hashes, merge, outline, without
+from lorebook.store.kinds.notes import NOTE_MISSING, Absence, is_missing
+from lorebook.store.log.events import Draft, Event
 from lorebook.store.state.rows import ItemRow
 from lorebook.store.store import Store
 
@@ -30,7 +33,9 @@ def vanished(
     lost = {path for path in own if path not in on_disk or changed.get(path) in revisions.samples()}
     if is_other_folder or (is_other_folder is None and lost == own and len(lost) > 1):
         return lost
-    gone = recorded.keys() - on_disk
+    # A folder that was renamed has its files under other names.
+    moved = {text for path, text in changed.items() if path not in recorded}
+    gone = {path for path in recorded.keys() - on_disk if recorded[path] not in moved}
 
     def has_vanished(parent: str) -> bool:
         inside = {path for path in recorded if path.startswith(f"{parent}/")}
@@ -39,6 +44,28 @@ def vanished(
 
     parents = set(filter(has_vanished, {posixpath.dirname(path) for path in gone} - {""}))
     return {path for path in gone if posixpath.dirname(path) in parents}
+
+
+def gone(history: list[Event]) -> list[Draft]:
+    text = revisions.logged(history)["text"]
+    lines = outline(text)
+    absence = Absence(outline=lines, inside=erasable_hashes(text)[len(lines) :])
+    return [*revisions.completed(history), NOTE_MISSING.draft([history[0].refs[0]], absence)]
+
+
+def again(history: list[Event]) -> list[Draft]:
+    """What must follow a new revision of a missing file, which would otherwise count as found."""
+    history = sorted(history)
+    return [NOTE_MISSING.draft([history[0].refs[0]], NOTE_MISSING.bodies(history)[-1])] if is_missing(history) else []
+
+
+def merged(history: list[Event], found: str, logged: str) -> str:
+    """A file with few of the lines that the missing one had is a new one in its place, and so removes nothing."""
+    absence = NOTE_MISSING.bodies(history)[-1]
+    before, now = absence["outline"], set(erasable_hashes(logged))
+    is_the_same_file = 2 * len(set(before) & set(outline(found))) > len(set(before))
+    found = without(found, {*absence["inside"], *(() if is_the_same_file else before)} - now)
+    return merge(before if is_the_same_file else None, logged, found).text.strip()
 
 
 def listed(store: Store, persona: str) -> list[ItemRow]:

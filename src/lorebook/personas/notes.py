@@ -10,6 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from lorebook.base import limits, times
+from lorebook.base.errors import Refused
 from lorebook.base.files import read_text
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import clean_note
@@ -21,18 +22,17 @@ from lorebook.store.file_cache import FOLDER
 from lorebook.store.kinds.notes import (
     NOTE_EXTENDED,
     NOTE_FOUND,
-    NOTE_MISSING,
     Insertion,
     NoteBody,
     is_missing,
     pending_insertions,
 )
-from lorebook.store.log.events import Draft
+from lorebook.store.log.events import Draft, Event
 from lorebook.store.state.rows import Extended, ItemRow
 from lorebook.store.store import Store
 
 with lazy_imports():
-    from lorebook.personas import missing_files, revisions
+    from lorebook.personas import file_updates, missing_files, revisions
 
 _SMALL_FILE, _BYTES_OF_AN_EVENT = 2_000, 100
 
@@ -59,25 +59,34 @@ def record_notes(store: Store, persona: str, folder: Path, *, in_full: bool = Fa
         present = {path: note.text for path, note in notes.items() if note.state != "superseded"}
         is_other_folder = recorded[FOLDER] != stamps[FOLDER] if FOLDER in recorded else None
         missing = missing_files.vanished(folder, present, stamps.keys(), texts, is_other_folder=is_other_folder)
-        drafts += (NOTE_MISSING.draft([notes[path].id], {}) for path in missing)
+        for path in missing:
+            drafts += missing_files.gone(_history(store, notes[path].id))
         drafts += (revisions_of(store, notes[path].id).removed() for path in present.keys() - stamps.keys() - missing)
         for path, text in texts.items():
             if text != present.get(path) and path not in missing:
                 time = time_of(folder / path)
                 body = NoteBody(persona=persona, domain=PERSONAL, origin="file", ref=path, time=time, text=text)
-                drafts += _change(store, body, notes.get(path), in_full=in_full)
+                try:
+                    drafts += _change(store, folder, body, notes.get(path), in_full=in_full)
+                except (OSError, Refused) as error:
+                    warnings.append(f"{folder / path} is back, and cannot be brought up to date: {error}")
+                    stamps[path] = ""
     file_cache.set_stamps(store, persona, stamps)
     return warnings
 
 
-def _change(store: Store, body: NoteBody, old: ItemRow | None, *, in_full: bool) -> list[Draft]:
+def _change(store: Store, folder: Path, body: NoteBody, old: ItemRow | None, *, in_full: bool) -> list[Draft]:
     note, text = note_id(body["persona"], body["ref"]), body["text"]
-    history = sorted(store.log.about([note], store.log.head())[note])
-    if old and is_missing(history):
-        if text == old.text:
-            return [NOTE_FOUND.draft([note], {})]
-        if text in revisions.samples():
+    history = _history(store, note)
+    if is_missing(history):
+        logged = revisions.Revisions(note, history).text()
+        if text != logged and text in revisions.samples():
             return []
+        if (merged := missing_files.merged(history, text, logged)) != text:
+            file_updates.update(store.home, folder, body["ref"], text, merged, is_erasing=True)
+        if merged == logged:
+            return [NOTE_FOUND.draft([note], {})]
+        body = body | {"text": merged}
     elif old and old.state == "active" and not in_full and (added := _insertion(old.text, text)):
         chain, heads = pending_insertions(history), revisions.Revisions(note, history).heads
         # A whole revision is due once the additions have cost as much as it does.
@@ -99,20 +108,16 @@ def complete_revisions(store: Store) -> None:
     """Log a whole revision of each file that has only its latest additions logged."""
     if store.table(Extended).first():
         with store.write() as drafts:
-            for note in store.items.find(id=[row.target for row in store.table(Extended).find()], state="active"):
-                body = NoteBody(
-                    persona=note.persona,
-                    domain=PERSONAL,
-                    origin="file",
-                    ref=str(note.ref),
-                    time=note.time,
-                    text=note.text,
-                )
-                drafts.append(revisions_of(store, note.id).revised(body))
+            for row in store.table(Extended).find():
+                drafts += revisions.completed(_history(store, row.target))
 
 
 def revisions_of(store: Store, note: str) -> "revisions.Revisions":
-    return revisions.Revisions(note, store.log.about([note], store.log.head())[note])
+    return revisions.Revisions(note, _history(store, note))
+
+
+def _history(store: Store, note: str) -> list[Event]:
+    return sorted(store.log.about([note], store.log.head())[note])
 
 
 def recorded_text(file: Path) -> str:

@@ -66,8 +66,8 @@ def follow_entries(store: Store, persona: str, folder: Path) -> bool:
     """
     is_changed = False
     for note in store.items.find(id=[note_id(persona, name) for name in PROFILE_FILES], state="active"):
-        rows = store.items.find(id=promoted_in(note.text), kind="entry")
-        if outdated := {row.id: _present_form(store, row) for row in rows if not _holds(row)}:
+        rows = [row for row in store.items.find(id=promoted_in(note.text), kind="entry") if not _holds(row)]
+        if outdated := {row.id: _present_form(store, row) for row in rows if _is_restated(row, note.text)}:
             with suppress(OSError):  # The line stays until the file can be written.
                 is_changed |= rewrite(folder / str(note.ref), partial(_updated, outdated))
     return is_changed
@@ -75,6 +75,13 @@ def follow_entries(store: Store, persona: str, folder: Path) -> bool:
 
 def _holds(entry: ItemRow) -> bool:
     return entry.state == "active" and entry.closed is None
+
+
+def _is_restated(entry: ItemRow, text: str) -> bool:
+    """A line that is mostly the user's own words only cites its entry, and stays unless that was forgotten."""
+    said = set(re.findall(r"\w+", f"{entry.text.casefold()} {entry.id}"))
+    lines = [set(re.findall(r"\w+", line.casefold())) for line in text.splitlines() if is_promotion(line, [entry.id])]
+    return not entry.text or all(2 * len(words & said) > len(words) for words in lines)
 
 
 def _present_form(store: Store, entry: ItemRow) -> ItemRow | None:

@@ -13,7 +13,7 @@ from graphlib import CycleError, TopologicalSorter
 from lorebook.base.files import read_text
 from lorebook.personas.folders import SAMPLES
 from lorebook.personas.merging import erasable_hashes, merge, outline, without
-from lorebook.store.kinds.notes import NOTE_REMOVED, NOTE_REVISED, NoteBody
+from lorebook.store.kinds.notes import NOTE_EXTENDED, NOTE_REMOVED, NOTE_REVISED, NoteBody, extended, pending_insertions
 from lorebook.store.log.events import Draft, Event
 
 KINDS = (NOTE_REVISED, NOTE_REMOVED)
@@ -117,6 +117,18 @@ class Revisions:
         """The revisions among `ids` that are not a parent of another, in replay order."""
         parents = {parent for id in ids for parent in self.events[id].refs[1:]}
         return sorted((id for id in ids if id not in parents), key=lambda id: (self.events[id].time, id))
+
+
+def logged(history: list[Event]) -> NoteBody:
+    """A file as the log has it, with its latest additions, also if it is forgotten or missing."""
+    body, insertions = NOTE_REVISED.bodies(history)[-1], pending_insertions(history)
+    time = NOTE_EXTENDED.bodies(insertions)[-1]["time"] if insertions else body["time"]
+    return body | {"text": extended(body["text"], insertions), "time": time}
+
+
+def completed(history: list[Event]) -> list[Draft]:
+    """A whole revision, if the latest additions have none yet."""
+    return [Revisions(history[0].refs[0], history).revised(logged(history))] if pending_insertions(history) else []
 
 
 @cache

@@ -67,13 +67,20 @@ class _Sections:
 
     def keeps(self, at: int, line: Line) -> bool:
         anchor = next((above for above in range(at, -1, -1) if above in self._places), None)
-        old, new = self._before[at], "" if anchor is None else self._after[self._places[anchor]]
-        is_renamed = old not in self._after and new not in (*self._before, "")
+        old, new = self._before[at], () if anchor is None else self._after[self._places[anchor]]
+        is_renamed = old not in self._after and new not in (*self._before, ())
         return old == new or is_renamed or not old or _DISPLACED in line.raw
 
     @staticmethod
-    def _headings(lines: list[str]) -> list[str]:
-        return list(accumulate(lines, lambda heading, line: line if _HEADING.match(line) else heading, initial=""))[1:]
+    def _headings(lines: list[str]) -> list[tuple[str, ...]]:
+        """For each line, its heading and those above that."""
+
+        def within(headings: tuple[str, ...], line: str) -> tuple[str, ...]:
+            if not _HEADING.match(line):
+                return headings
+            return *(heading for heading in headings if heading.index(" ") < line.index(" ")), line
+
+        return list(accumulate(lines, within, initial=tuple[str, ...]()))[1:]
 
 
 def without_lines(text: str, is_cut: Callable[[str], bool]) -> str:

@@ -47,7 +47,7 @@ class MaintenanceApi(BaseApi):
         found = expiry.preview(core.store, view, days)
         if not dry_run:
             expiry.set_days(core.store, view.persona, view.domain, days)
-            daily.confirm_clock(self._home)
+            daily.confirm_clock(core)
         return found
 
     def refresh_projections(

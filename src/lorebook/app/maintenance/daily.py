@@ -106,7 +106,7 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
         _record_run(core.home)
         # An expiry reaches every machine, so there a second round with the same clock proves nothing.
         if days_since < _SUSPICIOUS_GAP_DAYS or not _is_shared(core):
-            confirm_clock(core.home)
+            confirm_clock(core)
     report.ok = not report.all_failures()
     return report
 
@@ -130,13 +130,18 @@ def _time_since_last_run(home: Home) -> int:
     return times.now() - times.modified(file)
 
 
-def confirm_clock(home: Home) -> None:
-    _record_run(home, _CONFIRMED)
+def confirm_clock(core: Core) -> None:
+    _record_run(core.home, _confirmation(core))
+
+
+def _confirmation(core: Core) -> str:
+    """What a home believed before it heard from any other machine does not count afterwards."""
+    return _CONFIRMED if core.store.log.last_heard() else f"{_CONFIRMED}-alone"
 
 
 def _days_since_confirmed(core: Core) -> int:
     """Since the clock last agreed with an earlier round, with the user, or with another machine's latest event."""
-    file = Path(core.home.run, _CONFIRMED)
+    file = Path(core.home.run, _confirmation(core))
     known = [core.store.log.last_heard(), times.modified(file) if file.exists() else None]
     if not any(known):
         return _time_since_last_run(core.home) // times.DAY

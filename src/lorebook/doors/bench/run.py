@@ -101,7 +101,8 @@ def index_fully(book: Lorebook, progress: Progress = silent) -> None:
 
 def _search(book: Lorebook, deep: bool, text: str) -> list[str]:
     result = book.search(text, limit=_HITS, deep=deep)
-    for warning in result.warnings:
+    # A warning that comes with sessions is about them, and not about the search.
+    for warning in () if result.sessions else result.warnings:
         raise Unavailable(warning)
     return [hit.ref or "" for hit in result.hits]
 

@@ -13,7 +13,7 @@ from lorebook.base.values.items import PROFILE_FILES, note_id
 from lorebook.base.values.views import View
 from lorebook.capture import inbox
 from lorebook.core import Core
-from lorebook.personas import generated_blocks
+from lorebook.personas import generated_blocks, missing_files, revisions
 from lorebook.personas.notes import revisions_of
 from lorebook.personas.promotion import is_promotion, promoted_in
 from lorebook.personas.secret_lines import without_lines
@@ -22,8 +22,8 @@ from lorebook.replication.erasure.planning import Mention, Plan, plan
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
-from lorebook.store.kinds.notes import NOTE_REVISED
-from lorebook.store.log.events import Draft
+from lorebook.store.kinds.notes import NOTE_REVISED, is_missing
+from lorebook.store.log.events import Draft, Event
 from lorebook.store.memory.entries import block_backfill
 
 _TURN_MILLISECONDS = 10_000
@@ -63,7 +63,13 @@ def erase(
     def file_of(note: Mention) -> Path:
         return core.personas.folder / note.persona / (note.ref or "")
 
+    files = [item.id for item in (*planned.items, *planned.repeats) if item.is_file]
+    histories = core.store.log.about(files, core.store.log.head())
+    missing = {id: sorted(history) for id, history in histories.items() if is_missing(history)}
+
     def text_of(note: Mention) -> str:
+        if note.id in missing:
+            return revisions.logged(missing[note.id])["text"]
         return generated_blocks.user_text(read_text_or_empty(file_of(note)))
 
     def lines_to_cut(note: Mention) -> list[str]:
@@ -83,9 +89,14 @@ def erase(
     reported = {file_of(item) for item in (*planned.items, *repeats) if item.is_file}
     copies = list(remaining_copies.unrecorded(core, planned, cuts, reported))
     copies += remaining_copies.elsewhere(core, planned, changes_files=bool(notes))
+    absent = (item for item in (*planned.items, *notes) if item.id in missing)
+    copies += (f"{file_of(item)}, which is missing now, wherever its folder has gone" for item in absent)
     report = Erasure(not dry_run, planned.items, shown, hidden, repeats, copies)
     if not dry_run:
-        text_copies.cut(cuts)
+        text_copies.cut({file: lines for file, lines in cuts.items() if file.exists()})
+        with core.store.write() as drafts:
+            for note in (note for note in notes if note.id in missing):
+                drafts += _without_the_lines(missing[note.id], rest[note])
         for file in (*rejected, *(file_of(item) for item in planned.items if item.is_file)):
             file.unlink(missing_ok=True)
         # Record the edited files before their old revisions are erased, while each line can still be traced.
@@ -121,6 +132,14 @@ def bar_provisional_turns(core: Core, ids: Sequence[str]) -> list[Draft]:
     turns = sorted({(row.session, row.time) for row in messages if row.state != "superseded"})
     bars = (block_backfill(f"session:{session}", time - _TURN_MILLISECONDS, time + 1) for session, time in turns)
     return [draft for drafts in bars for draft in drafts]
+
+
+def _without_the_lines(history: list[Event], rest: str) -> list[Draft]:
+    """A missing file's next revision is made from the log, as there is no file to cut."""
+    known = revisions.Revisions(history[0].refs[0], history)
+    if not rest:
+        return [known.removed()]
+    return [known.revised(revisions.logged(history) | {"text": rest}), *missing_files.again(history)]
 
 
 def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:

@@ -17,7 +17,7 @@ from lorebook.store.kinds.declarations import DOMAIN_MERGED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN
 from lorebook.store.kinds.kind import kind_of
 from lorebook.store.kinds.messages import MESSAGE_OBSERVED
-from lorebook.store.kinds.notes import NOTE_EXTENDED
+from lorebook.store.kinds.notes import NOTE_EXTENDED, is_missing
 from lorebook.store.log.events import Event
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
@@ -101,7 +101,7 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
     for event in _repeating_events(store, result.matcher, ids):
         row = store.items.first(id=(target := event.refs[0]))
         kind, state, text = ("file" if row.origin == "file" else row.kind, row.state, row.text) if row else ("", "", "")
-        if kind == "file" and state != "superseded" and is_still_in(target):
+        if kind == "file" and (state != "superseded" or _is_missing(store, target)) and is_still_in(target):
             repeats.add(target)
             result.revisions.setdefault(target, []).append(event.id)
         elif kind in ("", "file"):
@@ -115,6 +115,10 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
     ids = _with_derived(store, ids)
     result.items, result.repeats = _mentions(store, ids), _mentions(store, repeats - ids)
     return result
+
+
+def _is_missing(store: Store, note: str) -> bool:
+    return is_missing(store.log.about([note], store.log.head())[note])
 
 
 def _rewordings(store: Store, ids: set[str]) -> set[str]:

@@ -4,7 +4,6 @@ The files are written before the events are committed. After a crash between the
 machine's own edit, and merges with itself at the next sync. The other order would record the old file as a new edit.
 """
 
-import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
@@ -12,23 +11,20 @@ from pathlib import Path
 
 from lorebook.base.errors import Refused
 from lorebook.base.files import read_text_or_empty, write_text
-from lorebook.base.redaction import clean_note
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.core import Core
-from lorebook.personas import edits, generated_blocks
-from lorebook.personas.merging import CONFLICT_MARK, merge, outline
+from lorebook.personas import edits, file_updates, missing_files
+from lorebook.personas.merging import CONFLICT_MARK
 from lorebook.personas.notes import recorded_files
-from lorebook.personas.revisions import KINDS, Revisions, samples
-from lorebook.personas.secret_lines import as_conflict, is_left_open, restore_secrets
+from lorebook.personas.revisions import KINDS, Revisions
 from lorebook.replication.erasure import text_copies
 from lorebook.replication.erasure.planning import all_wordings
 from lorebook.replication.erasure.repeats import RepeatMatcher
 from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED
-from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody, is_missing
+from lorebook.store.kinds.notes import NOTE_REVISED, NoteBody
 from lorebook.store.log.events import Draft, Event
 
-_DISPLACED = "secret-lines"
 _PATH = re.compile(rf"{'|'.join(map(re.escape, (*PERSONA_FILES, *PROFILE_FILES)))}|memory(/[^./][^/]*)+\.[mM][dD]")
 
 
@@ -77,10 +73,9 @@ def apply(core: Core, events: Sequence[Event], warnings: list[str], *, is_limite
                 taken += arrived[note]  # These have no bodies, and belong to a file outside the remote's scope.
                 continue
             try:
-                if is_missing(histories[note]):
-                    raise Refused("A change to a file that is missing here has to wait.")
                 if both := _mergeable(ours, arrived[note], erased):
-                    drafts += _merge(core, ours, both, {erasure.replica for erasure in erasures})
+                    missing = missing_files.again(histories[note])
+                    drafts += _merge(core, ours, both, {erasure.replica for erasure in erasures}, missing)
                     taken += (event for event in arrived[note] if event.id in both.events)
                     continue
             except OSError as error:
@@ -109,8 +104,8 @@ def _mergeable(ours: Revisions, arrived: list[Event], erased: set[str]) -> Revis
     return Revisions(ours.note, [*ours.events.values(), *map(both.events.__getitem__, followed)], erased)
 
 
-def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> list[Draft]:
-    """Bring the file up to date, and return the events that say so."""
+def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str], missing: list[Draft]) -> list[Draft]:
+    """Bring the file up to date, and return the events that say so. One that is `missing` changes only in the log."""
     bodies = NOTE_REVISED.bodies(sorted(both.events.values(), reverse=True))
     if not (body := next(filter(lambda body: _names_valid_file(both.note, body), bodies), None)):
         return []
@@ -118,10 +113,13 @@ def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> l
     tainted = both.tainted(text)
     erased = both.erased.union(tainted)
     is_erasing = erased != ours.erased
-    _write(core, persona, path, ours.text(), text, is_erasing=is_erasing)
+    if not missing:
+        _write(core, persona, path, ours.text(), text, is_erasing=is_erasing)
     lines = _erased_lines(ours, both, erased, erasers) if is_erasing else ()
     if lines:
-        text_copies.cut({file: list(lines) for file in text_copies.files(core)})
+        # In a copy of another file, a short line such as a heading is its own.
+        _cut_from_copies(core, sorted(lines), ())
+        text_copies.cut({file: list(lines) for file in text_copies.files(core) if file.name.endswith(Path(path).name)})
     edit_ids = edits.erase_lines(core.store, persona, core.personas.folder / persona, path, lines) if lines else []
     drafts = [ITEMS_ERASED.draft((*tainted, *edit_ids), {})] if tainted or edit_ids else []
     # A head with any other text could be erased alone, and that erasure would wait forever for a successor.
@@ -129,7 +127,7 @@ def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str]) -> l
         domain, origin, time = body["domain"], body["origin"], body["time"]
         merged = NoteBody(persona=persona, domain=domain, origin=origin, ref=path, time=time, text=text)
         drafts.append(both.revised(merged, is_merge=True) if text else both.removed())
-    return drafts
+    return drafts + missing * bool(text)
 
 
 def _erased_lines(ours: Revisions, both: Revisions, erased: Set[str], erasers: Set[str]) -> Set[str]:
@@ -146,47 +144,20 @@ def _names_valid_file(note: str, body: NoteBody) -> bool:
 
 
 def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasing: bool) -> None:
-    """Change a file as its text in the log changed. The file may have more: secrets, and generated blocks."""
-    if old == new:
-        return
-    if not (core.personas.folder / persona).exists():
-        _restore_folder(core, persona)
-    file = core.personas.folder / persona / path
-    on_disk = read_text_or_empty(file)
-    users_text = generated_blocks.user_text(on_disk) if path == generated_blocks.FILE else on_disk
-    generated = generated_blocks.only(on_disk) if users_text != on_disk else ""
-    if generated and generated_blocks.has_markers(new):
-        raise Refused(f"A Lorebook marker in another machine's copy of {file} is damaged. Mend it there, and sync.")
-    if (recorded := clean_note(users_text)) != old:  # It was edited a moment ago.
-        new = merge(outline(old), recorded, new).text.strip()
-    merged, dropped = restore_secrets(users_text, new)
-    # The other machine never saw a line that is wholly secret, and so did not mean to remove it.
-    if (unseen := [line.raw for line in dropped if not line.redacted]) and not is_left_open(merged):
-        merged, dropped = merged + as_conflict(unseen), [line for line in dropped if line.redacted]
-    # Beside an erasure, any line may be the one that was erased, so only secret parts are kept.
-    saved = "\n".join(line.hidden() if is_erasing else line.raw for line in dropped)
-    if not is_erasing and recorded not in samples() and _loses_most(recorded, new):
-        saved = users_text
-    if saved:
-        write_text(core.home.in_trash(f"{_DISPLACED}-" * bool(dropped) + f"{persona}-{file.name}"), saved)
-    if not (merged.strip() or generated):
-        file.unlink(missing_ok=True)
-    elif merged != users_text:
-        edits.replace_text(file, merged + generated)
-        file_cache.watch(core.store, persona, path)
+    if old != new:
+        if not (folder := core.personas.folder / persona).exists():
+            _restore_folder(core, persona)
+        file_updates.update(core.home, folder, path, old, new, is_erasing=is_erasing)
+        if (folder / path).exists():
+            file_cache.watch(core.store, persona, path)
 
 
 def conflicts(core: Core, persona: str) -> list[Path]:
     """The files that hold two versions, and those in the trash with secret lines that another machine changed."""
     notes = (path for path, note in recorded_files(core.store, persona).items() if note.state == "active")
     files = (core.personas.folder / persona / path for path in notes)
-    displaced = Path(core.home.path("trash")).glob(f"*-{_DISPLACED}-{glob.escape(persona)}-*")
-    return [*(file for file in files if CONFLICT_MARK in read_text_or_empty(file)), *sorted(displaced)]
-
-
-def _loses_most(old: str, new: str) -> bool:
-    lines = set(old.split("\n")) - {""}
-    return bool(lines) and 2 * len(lines - set(new.split("\n"))) >= len(lines)
+    displaced = file_updates.displaced_secrets(core.home, persona)
+    return [*(file for file in files if CONFLICT_MARK in read_text_or_empty(file)), *displaced]
 
 
 def _restore_folder(core: Core, persona: str) -> None:

@@ -37,6 +37,8 @@ def answering(reader: SessionReader, query: Query, request: Request) -> tuple[li
         return [], ()
     if found := _most_wanted(reader, query, reader.latest_sessions(filters), request.limit):
         return found, ()
+    if not (query.is_about_the_past or is_about_unfinished_work(query) or (not query.topic and not query.is_question)):
+        return [], ()  # Such as what is planned for that day.
     earlier = reader.latest_sessions(replace(filters, since=request.filters.since))
     found = _most_wanted(reader, query, earlier, min(request.limit, _FEW))
     return found, ("There was no session in that time. These are the last before it.",) * bool(found)

@@ -32,6 +32,13 @@ class Insertion(TypedDict):
     time: Moment
 
 
+class Absence(TypedDict):
+    """The hashes of the file's lines as it vanished: its `outline`, and those `inside` its code blocks."""
+
+    outline: list[str]
+    inside: list[str]
+
+
 def _fold_note(target: str, history: list[Event]) -> Iterator[Row]:
     fields: dict[str, Any] = {}
     exists = forgotten = False
@@ -46,12 +53,17 @@ def _fold_note(target: str, history: list[Event]) -> Iterator[Row]:
             exists = forgotten = False
         elif event.kind in (NOTE_MISSING, NOTE_FOUND):
             exists = event.kind == NOTE_FOUND
-    text = "" if forgotten else fields["text"]
-    for added in (insertions := NOTE_EXTENDED.bodies(pending_insertions(history)) if text else []):
-        text, fields["time"] = text[: added["at"]] + added["text"] + text[added["at"] :], added["time"]
+    if insertions := pending_insertions(history):
+        fields |= {"text": extended(fields["text"], insertions), "time": NOTE_EXTENDED.bodies(insertions)[-1]["time"]}
     state: State = "retracted" if forgotten else "active" if exists else "superseded"
-    yield item_row(target, "note", state, history[0], fields | {"text": text})
+    yield item_row(target, "note", state, history[0], fields | ({"text": ""} if forgotten else {}))
     yield from [Extended(target)] if insertions and exists else []
+
+
+def extended(text: str, insertions: list[Event]) -> str:
+    for added in NOTE_EXTENDED.bodies(insertions):
+        text = text[: added["at"]] + added["text"] + text[added["at"] :]
+    return text
 
 
 def pending_insertions(history: list[Event]) -> list[Event]:
@@ -87,7 +99,7 @@ NOTE_REMOVED = EventKind("note.removed", Empty, check=lambda body: "a removal ha
 # A whole copy for each line that is added would make the log grow with the square of the file. Other machines get
 # whole revisions, which every version can merge.
 NOTE_EXTENDED = EventKind("note.extended", Insertion, syncs=False)
-NOTE_MISSING = EventKind("note.missing", Empty, syncs=False)
+NOTE_MISSING = EventKind("note.missing", Absence, syncs=False)
 NOTE_FOUND = EventKind("note.found", Empty, syncs=False)
 
 # Each machine has its own files to edit. What an edit leads to syncs as a revision.
