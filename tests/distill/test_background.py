@@ -54,12 +54,13 @@ def run_due(book):
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "ollama"])
 def test_each_service_distills_and_a_second_run_costs_nothing(cli, book, service, provider):
     cli("distill", "configure", f"{provider}:scripted", "--url", service.url, "--yes")
+    assert len(service.requests) == 1  # The trial.
     cli.turn("We use NATS", "Fine.")
     assert cli.json("distill").items() >= {"applied": 1, "entries": 1, "tokens": 1000}.items()
     assert cli.json("distill").items() >= {"batches": 0, "tokens": 0}.items()
-    assert (facts(book), len(service.requests)) == (["We use NATS"], 1)
+    assert (facts(book), len(service.requests)) == (["We use NATS"], 2)
     (day,) = cli.json("distill", "usage")["usage"]
-    assert (day["model"], day["calls"], day["input_tokens"]) == (f"{provider}:scripted", 1, 900)
+    assert (day["model"], day["calls"], day["input_tokens"]) == (f"{provider}:scripted", 2, 1800)
 
 
 def test_nothing_is_spent_without_consent_and_a_dry_run_only_estimates(cli, book):
@@ -87,7 +88,7 @@ def test_a_bad_batch_is_set_aside_visibly_blocks_no_other_and_can_be_retried(cli
     service.failures = [failure] * background.ATTEMPTS
     report = book.distill()
     assert cause in report.set_aside[0]
-    assert (facts(book), book.status().backlog.set_aside, book.distill().batches) == (["Fact 1"], 2, 0)
+    assert (facts(book), book.status().backlog.set_aside, book.distill().batches) == (["Fact 0"], 2, 0)
     assert "Distillation is stalled" in book.brief().text
     assert any(cause in finding.detail for finding in book.doctor())
     assert book.distill(retry=True).applied == 1
@@ -341,7 +342,13 @@ def test_a_vendors_model_has_room_to_think(book, service, monkeypatch, provider,
 
 
 def test_ollamas_context_holds_a_batch_in_any_script(book, service):
-    load(book, said("We use NATS", "Noted", session="short"), said(*["記憶" * 1900] * 4, session="long"))
+    load(
+        book,
+        said("We use NATS", "Noted", session="short", day="2026-03-02"),
+        said(*["記憶" * 1900] * 28, session="long"),
+    )
+    for number in range(20):
+        book.remember(f"{number} {'記憶' * 200}", domain="personal")
     book.use_distiller("ollama:scripted", url=service.url)
     run(book)
     assert {request.body["options"]["num_ctx"] for request in service.requests} == {16_384, 32_768}

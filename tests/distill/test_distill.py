@@ -142,10 +142,10 @@ def test_the_evaluator_sees_related_entries_of_its_own_domain_and_bounded_batche
     for text in ("The queue is NATS", "The logo is green"):
         book.remember(text)
     Lorebook.open(domain="project:birch").remember("The queue is Kafka")
-    load(book, said("Is the queue slow?", *["word " * 3000] * 19))
+    load(book, said("Is the queue slow?", *["word " * 3000] * 99))
     pending = book.pending()
     assert [entry["text"] for entry in json.loads(pending.episode)["known"]] == ["The queue is NATS"]
-    assert (len(pending.episode) < 20_000, pending.remaining) == (True, 8)
+    assert (len(pending.episode) < 30_000, pending.remaining) == (True, 3)
 
 
 def test_a_session_has_one_summary_which_the_briefing_prefers(book):

@@ -161,7 +161,7 @@ def on_a_terminal(*arguments, typed="", **environment):
     environment = os.environ | {"TERM": "xterm"} | environment
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment), suppress(OSError):
         os.close(theirs)
-        os.write(ours, typed.encode())
+        os.write(ours, f"{typed}\x04".encode())  # An unexpected question then aborts, and does not hang.
         while chunk := os.read(ours, 4096):
             screen += chunk
     return screen.decode()

@@ -1,16 +1,17 @@
 """Committing a batch: its verified entries, its session's summary and its receipt, in one transaction."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from lorebook.base import limits, times
 from lorebook.base.errors import InvalidInput, Refused, Unavailable
 from lorebook.base.ids import derived_id, new_id
 from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
+from lorebook.base.values.views import PERSONAL, View
 from lorebook.distill.batches import Batch
+from lorebook.distill.episodes import episode
 from lorebook.distill.evaluation import DISPOSITIONS, PROMPT_VERSION, Evaluation
-from lorebook.distill.verifier import NothingNew, Rejected, Verifier
+from lorebook.distill.verifier import SENTENCE_END, NothingNew, Rejected, Verifier
 from lorebook.search.sources.anchors import anchor_drafts
 from lorebook.search.sources.auto_anchors import anchors_for
 from lorebook.store.kinds.distilling import BATCH_APPLIED, BATCH_REFUSED, ReceiptBody, RejectedProposal
@@ -20,12 +21,18 @@ from lorebook.store.memory.entries import entry_body, written
 from lorebook.store.memory.provenance import Receipt, receipt
 from lorebook.store.store import Store
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 _Rejections = list[RejectedProposal]
 
 
 def apply(
-    store: Store, batch: Batch, evaluation: Evaluation, model: str, also: Sequence[Draft] = (), *, strict: bool = False
+    store: Store,
+    batch: Batch,
+    evaluation: Evaluation,
+    model: str,
+    view: View,
+    also: Sequence[Draft] = (),
+    *,
+    strict: bool = False,
 ) -> Receipt:
     """Applying a batch again changes nothing, and returns the first receipt.
 
@@ -36,24 +43,24 @@ def apply(
             return stored
         if not batch.is_waiting(store):
             raise Refused("These turns have been distilled meanwhile. Ask for the next batch.")
-        bodies, faults, repeats = _verified(store, batch, evaluation)
+        verifier = Verifier(store, batch)
+        bodies, faults, repeats = _verified(verifier, evaluation)
         is_refused = strict and bool(faults)
         if rejected := faults if is_refused else faults + repeats:
             # Rejections are a separate event, so that the receipt holds no text and can outlive its messages.
             drafts.append(BATCH_REFUSED.draft([batch.id], {"rejected": rejected}, batch.ids))
         if not is_refused:
-            drafts += [*_events(store, batch, evaluation, model, bodies), *also]
+            drafts += [*_events(store, batch, evaluation, model, bodies, verifier, view), *also]
     if is_refused:
         listed = " ".join(f"{clip(fault['text'], 60)!r}: {fault['reason']}." for fault in faults[:20])
-        raise InvalidInput(f"Nothing was stored. {listed} Mend or drop these, and write the whole batch again.")
+        raise InvalidInput(f"Nothing was stored. {listed} Correct or drop these, and write the whole batch again.")
     if (stored := receipt(store, batch.id)) is None:
         raise Unavailable("The batch's receipt could not be read back. Run `lorebook doctor`.")
     return stored
 
 
-def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[EntryBody], _Rejections, _Rejections]:
+def _verified(verifier: Verifier, evaluation: Evaluation) -> tuple[list[EntryBody], _Rejections, _Rejections]:
     """The entries' bodies, the rejections for a fault, and those for saying nothing new."""
-    verifier = Verifier(store, batch)
     bodies: list[EntryBody] = []
     faults: _Rejections = []
     repeats: _Rejections = []
@@ -70,20 +77,32 @@ def _verified(store: Store, batch: Batch, evaluation: Evaluation) -> tuple[list[
     return bodies, faults, repeats
 
 
-def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodies: list[EntryBody]) -> list[Draft]:
+def _events(
+    store: Store,
+    batch: Batch,
+    evaluation: Evaluation,
+    model: str,
+    bodies: list[EntryBody],
+    verifier: Verifier,
+    view: View,
+) -> list[Draft]:
     # Two machines may distill one batch between syncs. An id from an entry's place would stand for two texts, and
     # one from its text would outlast an erasure as a way to check guesses.
-    entries = [written(new_id(), body) for body in bodies]
-    ids, dispositions = [entry.refs[0] for entry in entries], _dispositions(batch, evaluation, bodies)
+    entries = [written(new_id(), body, verifier.messages_of(body)) for body in bodies]
+    ids, quoted = [entry.refs[0] for entry in entries], {id for body in bodies for id in verifier.messages_of(body)}
+    dispositions = _dispositions(batch, evaluation, quoted, episode(store, batch).shown)
     result = ReceiptBody(
         time=times.now(), model=model, prompt_version=PROMPT_VERSION, dispositions=dispositions, entries=ids
     )
-    messages = {message.id: message for message in batch.messages(store)}
     for entry, body in zip(ids, bodies, strict=True):
+        if body in verifier.personal and batch.domain != PERSONAL and view.may_write(PERSONAL):
+            # Every project reads `personal`, so only the user can let a project's words into it.
+            proposed = body | {"domain": PERSONAL, "state": "candidate", "replaces": [], "closes": []}
+            entries.append(written(new_id(), proposed, [entry]))
         if not store.home.is_hosted and body["type"] not in ("preference", "rule"):
-            quoted = [(messages[span["message"]], span) for span in body["quotations"]]
-            said = "\n".join(_sentence(message.text, span["start"], span["end"]) for message, span in quoted)
-            anchors = anchors_for(store.database, batch.domain, entry, said, body["time"], quoted[0][0].branch)
+            spans = [(verifier.sources[span["message"]], span) for span in body["quotations"]]
+            said = "\n".join(_sentence(item.text, it["start"], it["end"]) for item, it in spans if item.role)
+            anchors = anchors_for(store.database, batch.domain, entry, said, body["time"], spans[0][0].branch)
             entries += anchor_drafts(entry, anchors)
     if summary := _summary(store, batch, evaluation):
         entries.append(written(derived_id(batch.id, "summary"), summary, [*batch.ids, *summary["replaces"]]))
@@ -92,15 +111,16 @@ def _events(store: Store, batch: Batch, evaluation: Evaluation, model: str, bodi
 
 def _sentence(text: str, start: int, end: int) -> str:
     """A quotation with the rest of its sentence, where the file or the function is often named."""
-    return _SENTENCE_END.split(text[:start])[-1] + text[start:end] + _SENTENCE_END.split(text[end - 1 :])[0][1:]
+    return SENTENCE_END.split(text[:start])[-1] + text[start:end] + SENTENCE_END.split(text[end - 1 :])[0][1:]
 
 
-def _dispositions(batch: Batch, evaluation: Evaluation, bodies: list[EntryBody]) -> dict[str, str]:
+def _dispositions(
+    batch: Batch, evaluation: Evaluation, quoted: Container[str], shown: Container[str]
+) -> dict[str, str]:
     """Each message's disposition: the evaluator's claim, where the accepted entries support it."""
-    quoted = {span["message"] for body in bodies for span in body["quotations"]}
     dispositions = {}
     for message in batch.ids:
-        claimed = evaluation.dispositions.get(message)
+        claimed = evaluation.dispositions.get(message, None if message in shown else "skip")
         if message in quoted:
             dispositions[message] = "supports" if claimed == "supports" else "asserted"
         else:

@@ -1,6 +1,7 @@
 """Distilling in the conversation: the user's own agent is the evaluator."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -13,45 +14,58 @@ from lorebook.base.values.views import PERSONAL, View
 from lorebook.distill import batches, owners
 from lorebook.distill.batches import Batch
 from lorebook.distill.commit import apply
-from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation, episode
+from lorebook.distill.episodes import episode
+from lorebook.distill.evaluation import INSTRUCTIONS, Evaluation
 from lorebook.personas import edits
 from lorebook.personas.folders import Personas
 from lorebook.store import distill_queries
 from lorebook.store.distill_queries import Waiting
-from lorebook.store.memory.provenance import Receipt, receipt
+from lorebook.store.memory.provenance import Receipt, Rejection, receipt, rejections
 from lorebook.store.state.rows import Edit
 from lorebook.store.store import Store
 
 
 @dataclass(frozen=True)
 class Pending:
-    """`batch` is None if nothing waits. `remaining` counts the batches after this one."""
+    """`batch` is None if nothing waits.
+
+    `remaining` counts the later batches, with their `remaining_messages`.
+    """
 
     batch: str | None
     remaining: int
     instructions: str
     episode: str
+    remaining_messages: int = 0
 
 
 @dataclass(frozen=True)
 class Written:
     """`edits` gives, for each of the persona's files that was changed, the id with which to undo that.
 
-    If the batch was `already_there`, both are those of its first write.
+    If the batch was `already_there`, both are those of its first write. `left_out` is what this write proposed in
+    vain; the receipt also has what earlier attempts did.
     """
 
     receipt: Receipt | None
     edits: dict[str, str]
     already_there: bool = False
+    left_out: Sequence[Rejection] = ()
 
 
-def pending(store: Store, config: Config, view: View) -> Pending:
+def pending(store: Store, config: Config, view: View, since: int, session: str | None) -> Pending:
     found: list[Batch] = []
     for domain in view.own:
-        found += batches.in_batches(view.persona, domain, _waiting(store, config, view.persona, domain))
-    if not found:
-        return Pending(None, 0, "", "")
-    return Pending(found[0].name, len(found) - 1, INSTRUCTIONS, episode(store, found[0]))
+        waiting = _waiting(store, config, view.persona, domain)
+        chosen = [it for it in waiting if it.time >= since and session in (None, it.session)]
+        found += batches.in_batches(view.persona, domain, chosen)
+    for place, batch in enumerate(found := batches.newest_first(found), 1):
+        if (shown := episode(store, batch)).shown:
+            messages = sum(len(later.ids) for later in found[place:])
+            return Pending(batch.name, len(found) - place, INSTRUCTIONS, shown.text, messages)
+        with suppress(Refused):  # The background was quicker.
+            apply(store, batch, Evaluation([], {}, ""), "agent", view)
+    return Pending(None, 0, "", "")
 
 
 def write(
@@ -76,14 +90,15 @@ def write(
         for id, (path, text) in zip(ids, changes.items(), strict=True)
         if text
     ]
+    earlier = len(rejections(store, batch_id))
     if batch:
-        stored = apply(store, batch, evaluation, "agent", asked, strict=True)
+        stored = apply(store, batch, evaluation, "agent", view, asked, strict=True)
     elif not name:
         with store.write() as drafts:
             drafts += (edit for edit in asked if not store.table(Edit).first(target=edit.refs[0]))
     edits.apply_pending(store, view.persona, Personas(store.home, config.personas_folder).folder / view.persona)
     made = {edit.path: edit.target for edit in store.table(Edit).find(target=ids, stage="made")}
-    return Written(stored, made, already_there=bool(stored and not batch))
+    return Written(stored, made, bool(stored and not batch), stored.rejected[earlier:] if stored else ())
 
 
 def _changes(view: View, notes: Mapping[str, str], long_term: Sequence[str], user_profile: str) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Candidate rules, learned without a model from what the user keeps telling their agents.
 
 A rule is one of the user's own sentences, word for word. It is proposed when the user states it as lasting, says it
-with impatience, or makes the same correction in two turns. The patterns are English.
+with impatience, makes the same correction in two turns, or gives the same instruction in three sessions. The patterns
+are English.
 """
 
 import re
@@ -14,6 +15,7 @@ from lorebook.base import times
 from lorebook.base.ids import derived_id
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import PERSONAL, View
+from lorebook.distill import repeated_instructions
 from lorebook.search.analysis import content_terms
 from lorebook.store.memory.entries import entry_body, written
 from lorebook.store.memory.provenance import first_text, span_of
@@ -21,7 +23,10 @@ from lorebook.store.reader import Reader
 from lorebook.store.store import Store
 
 MOST_A_DAY = 3
+_MOST_EVIDENCE = 12
 _WINDOW = 30 * times.DAY
+_MOST_PROMPTS = 5_000
+"""An instruction may be repeated over any time, so the latest prompts are searched for those however old they are."""
 _LONGEST_PROMPT = 1_500
 """A longer one is mostly pasted, and so not the user's own words."""
 
@@ -70,12 +75,21 @@ def propose(store: Store, persona: str, domain: str) -> list[str]:
     if PERSONAL not in View.of(persona, domain).reads:
         return []  # Here "the user" may be anybody.
     groups: list[list[_Remark]] = []
-    for remark in (remark for prompt in _prompts(store, persona, domain) for remark in _remarks(prompt)):
+    prompts, since = _prompts(store, persona, domain), times.to_datetime(times.now() - _WINDOW)
+    for remark in (remark for prompt in prompts if prompt.time >= since for remark in _remarks(prompt)):
         if group := next((group for group in groups if _are_alike(group[0].terms, remark.terms)), None):
             group += [remark] if remark.message.id != group[-1].message.id else []
         else:
             groups.append([remark])
     groups = [group for group in groups if len(group) > 1 or group[0].reason]
+    for clauses in repeated_instructions.repeated([(prompt, _own_words(prompt.text)) for prompt in prompts]):
+        reason = f"The user asked for this in {len(repeated_instructions.sessions_of(clauses))} sessions."
+        # The plainest wording is proposed, and one turn of each session is its evidence.
+        chosen = {clause.message.session: clause for clause in reversed(clauses)}
+        remarks = (
+            _Remark(it.message, it.span, _terms(it.message.text[slice(*it.span)]), reason) for it in chosen.values()
+        )
+        groups.append(sorted(remarks, key=lambda remark: remark.message != clauses[0].message))
     if not groups:
         return []
     with store.write() as drafts:
@@ -91,26 +105,29 @@ def propose(store: Store, persona: str, domain: str) -> list[str]:
                 best = next((remark for remark in group if remark.reason), group[-1])
                 body = entry_body(persona, domain, best.text, "rule", None, "learned", times.now())
                 body |= {"role": "user", "reason": best.reason or f"The user said this in {len(group)} turns."}
-                body["quotations"] = [span_of(store, remark.message, *remark.span) for remark in {best, *group[-4:]}]
+                body["quotations"] = [
+                    span_of(store, remark.message, *remark.span) for remark in {best, *group[-_MOST_EVIDENCE:]}
+                ]
                 body["quotations"].sort(key=lambda span: span["message"])
                 drafts.append(written(ids[0], body))
+                known += (remark.terms for remark in group)
     return [draft.refs[0] for draft in drafts]
 
 
 def _prompts(store: Store, persona: str, domain: str) -> list[Item]:
-    """Recent prompts with instructions. Imports and chats bound to a project are skipped: anybody may write there."""
-    since = times.now() - _WINDOW
+    """The latest typed prompts. Imports and chats bound to a project are skipped: anybody may write there."""
     chat_hosts = [] if domain == PERSONAL else [host.name for host in hosts.every("chats")]
-    prompts = store.items.find(persona=persona, domain=domain, kind="message", since=since, role="user", state="active")
-    own = (row for row in prompts if row.origin != "import" and (row.host not in chat_hosts))
-    ids = [row.id for row in own if len(row.text) <= _LONGEST_PROMPT and any(_instruction_sentences(row.text))]
-    found = Reader(store.database, View.of(persona, domain)).by_id(ids)
-    return [found[id] for id in ids]
+    prompts = Reader(store.database, View.only(persona, domain)).short_prompts(_LONGEST_PROMPT, _MOST_PROMPTS)
+    return [prompt for prompt in reversed(prompts) if prompt.origin != "import" and prompt.host not in chat_hosts]
+
+
+def _own_words(text: str) -> str:
+    """A prompt with what it quotes blanked out, so that places in it stay the same."""
+    return _QUOTED.sub(lambda match: "\0" * len(match[0]), text)
 
 
 def _instruction_sentences(text: str) -> Iterator[tuple[re.Match[str], str | None]]:
-    own_words = _QUOTED.sub(lambda match: "\0" * len(match[0]), text)
-    for sentence in _SENTENCE.finditer(own_words):
+    for sentence in _SENTENCE.finditer(_own_words(text)):
         if _LASTING.match(said := sentence[0]) and not said.endswith("?"):
             yield sentence, "The user stated this as lasting."
         elif _IMPATIENCE.search(said):

@@ -35,6 +35,10 @@ def spent_today(store: Store) -> int:
     return sum(call.input_tokens + call.output_tokens for call in calls)
 
 
+def calls_in_the_last_hour(store: Store) -> int:
+    return store.table(Call).count(since=times.now() - _HOUR, before=times.now() + _HOUR)
+
+
 def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: int, *, unattended: bool) -> str:
     """Record a call that is about to be made and return its id, or refuse it if it would pass a limit."""
     with store.write() as drafts:
@@ -42,8 +46,7 @@ def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: 
             problem = f"The next batch could pass the daily cap of {cap:,} tokens, of which {spent:,} are spent."
             remedy = "Wait for tomorrow, or raise" if sum(tokens) <= cap else "Raise"
             raise Refused(f"{problem} {remedy} distill-daily-tokens.")
-        recent = store.table(Call).count(since=times.now() - _HOUR, before=times.now() + _HOUR)
-        if unattended and recent >= limits.CALLS_AN_HOUR:
+        if unattended and (recent := calls_in_the_last_hour(store)) >= limits.CALLS_AN_HOUR:
             raise Refused(f"The model was called {recent} times in the last hour. It will go on later.")
         body = CallStart(time=times.now(), model=model, batch=batch, input_tokens=tokens[0], output_tokens=tokens[1])
         drafts.append(CALL_STARTED.draft((call := new_id(),), body))

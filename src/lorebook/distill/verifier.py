@@ -11,20 +11,26 @@ from lorebook.base.redaction import clean
 from lorebook.base.times import to_milliseconds
 from lorebook.base.values.items import Item, Status
 from lorebook.base.values.views import PERSONAL
+from lorebook.distill import quotations
 from lorebook.distill.batches import Batch
 from lorebook.distill.evaluation import TYPES
 from lorebook.search.analysis import content_terms
+from lorebook.search.query import ROUTINE_TERMS
 from lorebook.store.kinds.entries import EntryBody, Span
 from lorebook.store.memory.entries import entry_body
-from lorebook.store.memory.provenance import first_text, span_of
+from lorebook.store.memory.provenance import first_text, quotable, span_of
 from lorebook.store.state.renames import Names
 from lorebook.store.store import Store
 
 _WORK_STATUSES: tuple[Status, ...] = ("requested", "decided", "reported_done", "accepted", "failed")
-_QUOTES = {"'": "['‘’]", '"': '["“”]'}
 _REPEAT_OVERLAP = 0.8
 """An assistant's statement with this share of its words in one known entry says nothing new."""
 _BLOCK_QUOTATION = re.compile(r"^> .*", re.MULTILINE)
+_ACTION_LABEL = re.compile(r"^.* → |^(?:failed|ran|commit|pull_request|open task|edited): ")
+SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+_FRAMING = content_terms("user users wants prefers preference likes asks expects agent assistant always never")
+"""Words with which anybody reports a preference."""
+_ASSENT = content_terms("yes yeah yep ok okay sure thanks great good fine sounds go ahead")
 
 
 class Rejected(Exception):
@@ -40,6 +46,12 @@ class Verifier:
         self._store = store
         self._batch = batch
         self._messages = {message.id: message for message in batch.messages(store)}
+        self._actions = batch.actions(store)
+        self._message_of = {it.id: id for id, actions in self._actions.items() for it in actions}
+        self.sources = self._messages | {it.id: it for actions in self._actions.values() for it in actions}
+        """What may be quoted, by its id."""
+        self.personal: list[EntryBody] = []
+        """The accepted preferences that are said to hold in any project."""
         self._entries = {entry.id: entry for entry in batch.reader(store).newest("entry")}
         # The user's preferences are briefed in every project, and can be echoed there.
         rows = store.items.find(persona=batch.persona, domain=(batch.domain, PERSONAL), kind="entry")
@@ -50,6 +62,10 @@ class Verifier:
         self._accepted: list[EntryBody] = []
         self._aliases = Names(store.database).aliases(batch.persona, batch.domain)
 
+    def messages_of(self, body: EntryBody) -> list[str]:
+        """The messages that an entry quotes, or whose actions it quotes."""
+        return [self._message_of.get(span["message"], span["message"]) for span in body["quotations"]]
+
     def verify(self, proposal: Any) -> EntryBody:
         """The body of the entry that a proposal may become."""
         if not isinstance(proposal, Mapping) or proposal.get("type") not in TYPES:
@@ -57,12 +73,15 @@ class Verifier:
         spans = [self._span(quotation) for quotation in _listed(proposal, "quotations")]
         if not spans:
             raise Rejected("it has no quotation")
-        quoted = [self._messages[span["message"]] for span in spans]
+        quoted = [self.sources[span["message"]] for span in spans]
         actor = proposal.get("actor")
-        if not (own := [message for message in quoted if message.role == actor]):
+        if not (own := [item for item in quoted if (item.role or "assistant") == actor]):
             raise Rejected(f"none of its quotations is from its actor, {actor!r}")
         # The user cannot have accepted what the assistant reported only afterwards.
-        has_last_word = max(quoted, key=lambda message: self._batch.ids.index(message.id)).role == "user"
+        last = max(
+            quoted, key=lambda item: (self._batch.ids.index(self._message_of.get(item.id, item.id)), not item.role)
+        )
+        has_last_word = last.role == "user"
         type, status = _within_authority(proposal["type"], proposal.get("status"), actor == "user" and has_last_word)
         is_instruction = type in ("preference", "rule")
         if is_instruction and any(message.role != "user" for message in quoted):
@@ -85,23 +104,22 @@ class Verifier:
         body["closes"] = [self._closed(id, body) for id in _listed(proposal, "closes")]
         self._check_is_new(body, quoted)
         self._accepted.append(body)
+        self.personal += [body] * (type == "preference" and proposal.get("personal") is True)
         return body
 
     def _span(self, quotation: Any) -> Span:
-        if not isinstance(quotation, Mapping) or (message := self._messages.get(str(quotation.get("message")))) is None:
+        if not isinstance(quotation, Mapping) or (named := self.sources.get(str(quotation.get("message")))) is None:
             raise Rejected("a quotation names no message of this batch")
         quote = _text(quotation, "quote", longest=5 * limits.PROPOSAL_CHARACTERS)
-        # Models straighten quotation marks and reflow lines. Nothing else may differ.
-        words = quote.translate(str.maketrans("‘’“”", "''\"\"")).split()
-        pattern = r"\s+".join("".join(_QUOTES.get(letter) or re.escape(letter) for letter in word) for word in words)
-        # Whole words only, or "safe" would be found in "unsafe".
-        whole = rf"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])" if quote.isascii() else pattern
-        found = re.search(whole, message.text) if re.search(r"\w", quote) else None
-        if found is None:
-            raise Rejected(f"a quotation is not in message {message.id}")
-        if not content_terms(found[0]) and len(found[0]) < min(8, len(message.text) // 2):
-            raise Rejected("a quotation is too slight to support anything")
-        return span_of(self._store, message, *found.span())
+        # An episode shows an action as a label, the command, an arrow and its error.
+        unlabelled = _ACTION_LABEL.sub("", quote)
+        places = [(named, quote), *((action, unlabelled) for action in self._actions.get(named.id, ()))]
+        for item, words in places:
+            if found := quotations.find(words, text := quotable(vars(item))):
+                if not content_terms(text[slice(*found)]) and found[1] - found[0] < min(8, len(text) // 2):
+                    raise Rejected("a quotation is too slight to support anything")
+                return span_of(self._store, item, *found)
+        raise Rejected(f"a quotation is not in message {named.id}")
 
     def _check_is_users(self, text: str, quoted: list[Item], spans: list[Span]) -> None:
         """Quoting the user's "ok" must not turn the assistant's words into the user's rule or preference."""
@@ -109,10 +127,12 @@ class Verifier:
         own = [_BLOCK_QUOTATION.sub(lambda line: " " * len(line[0]), message.text) for message in quoted]
         if not any(words[span["start"] : span["end"]].strip() for words, span in zip(own, spans, strict=True)):
             raise Rejected("it quotes only words that the user was quoting or answering")
-        users = content_terms(" ".join(own))
-        others = content_terms(" ".join(message.text for message in self._messages.values() if message.role != "user"))
-        terms = content_terms(text)
-        if len(terms & users) <= len((terms & others) - users):
+        users, terms = content_terms(" ".join(own)), content_terms(text) - _FRAMING
+        others = (quotable(vars(item)) for item in self.sources.values() if item.role != "user")
+        # Over a session an agent uses almost every word, so what counts most is how much one sentence of it gave.
+        borrowed = [content_terms(it) & terms - users for other in others for it in SENTENCE_END.split(other)]
+        shared, in_all = len(terms & users - _ASSENT), _weight(set[str]().union(*borrowed))
+        if max(map(_weight, borrowed), default=0) >= shared or in_all >= 2 * shared + 2:
             raise Rejected("its text is not drawn from the user's own words")
 
     def _replaced(self, id: Any, body: EntryBody) -> str:
@@ -159,13 +179,19 @@ class Verifier:
             return
         # An assistant that repeats a memory is no new evidence for it.
         for span, message in zip(body["quotations"], quoted, strict=True):
-            quote, rest = message.text[span["start"] : span["end"]], message.text[span["end"] :]
+            text = quotable(vars(message))
+            quote, rest = text[span["start"] : span["end"]], text[span["end"] :]
             cites = CITED.search(quote) or re.match(rf"\W{{0,4}}{CITED.pattern}", rest)
             terms = content_terms(quote)
             is_repeat = bool(terms) and any(len(terms & other) >= _REPEAT_OVERLAP * len(terms) for other in self._known)
             if not (cites or (is_repeat and not body["replaces"])):
                 return
         raise NothingNew("the assistant only repeats a memory")
+
+
+def _weight(terms: set[str]) -> float:
+    """Everyday words of coding, such as "work" and "split", say less about where a text came from."""
+    return len(terms) - len(terms & ROUTINE_TERMS) / 2
 
 
 def _within_authority(type: str, status: object, may_accept: bool) -> tuple[str, Status | None]:

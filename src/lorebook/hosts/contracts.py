@@ -76,6 +76,9 @@ class Headless(Protocol):
     SESSION_VARIABLES: Set[str]
     """The variables that make the host take itself for a child of a running session."""
 
+    SMALL_MODEL: str
+    """The model that `init` offers, by a name that the host will go on knowing. If empty, the host's default."""
+
     def request(self, folder: Path, model: str, instructions: str, schema: str) -> Launch:
         """The command runs in `folder`, where it may keep files. An empty `model` means the host's default."""
 

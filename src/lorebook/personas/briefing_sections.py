@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from lorebook.base.values.formatting import cite, clip, escape_markers, fence
-from lorebook.store.memory.entry_selection import RULES, Pick, Snapshot
+from lorebook.store.memory.entry_selection import PREFERENCES, RULES, Pick, Snapshot
 from lorebook.store.reader import Reader
 
 _LAST_MESSAGES = 6
@@ -74,6 +74,9 @@ def last_session_section(reader: Reader, current: str | None, *, is_short: bool 
 def entry_section(reader: Reader, heading: str, picks: list[Pick], limit: int) -> Section:
     found = reader.by_id([pick.id for pick in picks[: limit // _SHORT_LINE]])
     entries = [found[pick.id] for pick in picks if pick.id in found]
+    if heading == PREFERENCES:
+        # One that was accepted for every project is still in its own too.
+        entries = list({entry.text: entry for entry in entries}.values())
     if heading == RULES:
         # The user has approved each rule, so rules alone are instructions and are not fenced.
         rules = [escape_markers(f"- [{rule.id}] {' '.join(rule.text.split())}\n") for rule in entries]

@@ -36,7 +36,9 @@ def recall(index: Index, view: View, errors: Sequence[str], session: str, shown:
     """Return a turn of another session that met these error lines and got past them. Usually there is none."""
     scope = index.recall_scope(view, session)
     failure = _Failure(index, errors)
-    earlier = failure.occurrences(scope)[:_TURNS_READ]
+    earlier = failure.occurrences(scope)
+    # A solution was written for this very purpose, and need not repeat the error that it quotes.
+    earlier = [*_solutions(index, earlier), *earlier][:_TURNS_READ]
     turns = [turn for error in earlier for turn in whole_turn(index.passages, error.id, scope)]
     # An error that has been answered in this session is not answered again from another turn.
     if any(passage.item in shown for turn in turns for passage in turn.passages):
@@ -44,12 +46,23 @@ def recall(index: Index, view: View, errors: Sequence[str], session: str, shown:
     told = [(turn, found) for turn in turns if (found := failure.telling_pieces(turn))]
     if not told:
         return []
-    # Commands that made it work are surer than anything that was said.
-    turn, found = max(told, key=lambda pair: any(piece.passage.field == Field.ACTION for piece in pair[1]))
+    # After a solution, commands that made it work are surer than anything that was said.
+    turn, found = max(told, key=lambda it: (it[0].best.type == "solution", any(_is_command(piece) for piece in it[1])))
     if not failure.is_word_for_word(turn.best):
         # The agent can then see how the earlier error differed.
         found += [piece for piece in pieces(turn, failure.query, failure.words) if piece.passage == turn.best][:1]
     return recalled_hits(index, view, failure.query, failure.words, [turn], shown, _only(found))
+
+
+def _solutions(index: Index, errors: Sequence[Passage]) -> list[Passage]:
+    """The entries that quote one of these errors and give its fix, and those that have its words, the latest first."""
+    quoting = index.passages.quoting([error.item for error in errors])
+    found = {passage.item: passage for passage in (*quoting, *errors) if passage.type == "solution"}
+    return sorted(found.values(), key=lambda passage: -passage.time)
+
+
+def _is_command(piece: Piece) -> bool:
+    return piece.passage.field == Field.ACTION
 
 
 class _Failure:

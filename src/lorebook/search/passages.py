@@ -113,6 +113,11 @@ class Passages(Corpus):
         found = self._read("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
         return {passage.id: passage for passage in found}
 
+    def quoting(self, items: Sequence[str]) -> list[Passage]:
+        """The first passage of each entry that quotes one of these items."""
+        entries = "SELECT target FROM links WHERE other IN (SELECT value FROM json_each(?)) AND relation = 'quotes'"
+        return self._read(f"item IN ({entries}) AND part = 0", json.dumps(items))
+
     def sessions_of(self, ids: Sequence[int]) -> dict[int, str | None]:
         sql = "SELECT id, session FROM passages WHERE id IN (SELECT value FROM json_each(?))"
         return dict(self.database.rows(sql, json.dumps(ids)))

@@ -13,9 +13,17 @@ _SET_ASIDE = f"""+{_MESSAGES} AND id IN (
     SELECT message FROM handled AS given_up WHERE disposition = 'set_aside'
     AND NOT EXISTS (SELECT 1 FROM handled WHERE message = given_up.message AND disposition != 'set_aside')
 )"""
+_SHOWN_BYTES = f"""70 + min(
+    length(CAST(substr(text, ifnull(conclusion_start, 0) + 1) AS BLOB)),
+    {limits.DISTILLED_REPLY_BYTES} * iif(role = 'user', 3, 2) / 2
+) + iif(role = 'user', 0, min(
+    {limits.DISTILLED_ACTIONS_BYTES}, 30 * (SELECT count(*) FROM links WHERE other = items.id AND relation = 'part_of')
+))"""
 
 
 class Waiting(NamedTuple):
+    """`size` is about the bytes that a batch spends on the message."""
+
     id: str
     session: str
     role: str
@@ -27,11 +35,11 @@ class Waiting(NamedTuple):
 def waiting(store: Store, persona: str, domain: str, since: int = 0, *, set_aside_too: bool = False) -> list[Waiting]:
     """The messages that no batch has taken, by session and then in order."""
     rows = store.database.rows(
-        "SELECT id, session, role, time, min(length(text), ?), replica IS ? AND origin != 'import' FROM items "
+        f"SELECT id, session, role, time, {_SHOWN_BYTES}, replica IS ? AND origin != 'import' FROM items "
         f"WHERE {_MESSAGES} AND time >= ? AND NOT EXISTS "
         "(SELECT 1 FROM handled WHERE message = items.id AND NOT (? AND disposition = 'set_aside')) "
         "ORDER BY min(time) OVER (PARTITION BY session), session, time, sequence",
-        *(limits.DISTILLED_MESSAGE_CHARACTERS, store.log.replica(), persona, domain, since, set_aside_too),
+        *(store.log.replica(), persona, domain, since, set_aside_too),
     )
     return list(map(Waiting._make, rows))
 
@@ -47,6 +55,10 @@ def has_waited(store: Store, persona: str, domain: str, since: int, until: int) 
     """Whether a message from that period is still waiting. Other machines distill their own turns."""
     sql = f"SELECT 1 FROM items WHERE {_WAITING} AND +time BETWEEN ? AND ? AND origin != 'import' AND replica IS ?"
     return bool(store.database.value(f"{sql} LIMIT 1", persona, domain, since, until, store.log.replica()))
+
+
+def last_call_failed(store: Store) -> bool:
+    return bool(store.database.value("SELECT outcome != 'ok' FROM calls ORDER BY time DESC LIMIT 1"))
 
 
 def calls_by_day(store: Store) -> list[Any]:

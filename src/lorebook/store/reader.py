@@ -85,6 +85,15 @@ class Reader:
         found = self.entries("origin != 'team' AND (state = 'candidate' OR id IN (SELECT target FROM anchored))")
         return [entry for entry in found if entry.state == "candidate" or entry.needs_check]
 
+    def proposed_instructions(self) -> tuple[int, int]:
+        """How many rules and preferences wait for review, and when the latest was proposed."""
+        sql = (
+            "SELECT sequence >> 16 FROM items INDEXED BY entries_by_type WHERE persona = ? AND domain = ? "
+            "AND kind = 'entry' AND type IN ('rule', 'preference') AND state = 'candidate' AND origin != 'team'"
+        )
+        found = [time for it in self._view.reads for time in self._database.column(sql, self._view.persona, it)]
+        return len(found), max(found, default=0)
+
     def replies_since(self, time: int, domains: Sequence[str]) -> list[tuple[Item, int]]:
         """The replies that were captured from a host, each with the time of its prompt, or 0."""
         rows = self._database.rows(
@@ -126,7 +135,7 @@ class Reader:
         before = self._select(beside.format("<", NEWEST_FIRST), item.session, item.id, around)
         after = self._select(beside.format(">", IN_ORDER), item.session, item.id, around)
         return Excerpt(
-            **vars(item), before=tuple(reversed(before)), after=tuple(after), actions=self._actions_of(item.id)
+            **vars(item), before=tuple(reversed(before)), after=tuple(after), actions=self.actions_of(item.id)
         )
 
     def actions(
@@ -176,7 +185,7 @@ class Reader:
         found = self._select(f"session = ? AND +kind = 'session_detail' AND type = ? {IN_ORDER}", session, type)
         return [detail.text for detail in found]
 
-    def _actions_of(self, message: str) -> tuple[Item, ...]:
+    def actions_of(self, message: str) -> tuple[Item, ...]:
         parts = "SELECT target FROM links WHERE other = ? AND relation = 'part_of'"
         return tuple(self._select(f"id IN ({parts}) AND +kind = 'action' {IN_ORDER}", message))
 
@@ -198,6 +207,11 @@ class Reader:
     def newest(self, kind: Kind, limit: int = 0) -> list[Item]:
         rows = self._in_domains(self._view.reads, f"kind = ? {NEWEST_FIRST} LIMIT ?", kind, limit or -1)
         return _newest(rows, limit)
+
+    def short_prompts(self, longest: int, limit: int) -> list[Item]:
+        """The latest first."""
+        condition = f"kind = 'message' AND role = 'user' AND length(text) <= ? {NEWEST_FIRST} LIMIT ?"
+        return _newest(self._in_domains(self._view.own, condition, longest, limit), limit)
 
     def matching(self, filters: Filters, limit: int) -> list[Item]:
         """The newest items that pass some filters."""

@@ -27,10 +27,11 @@ with lazy_imports():
 
 @operations
 class DistillApi(BaseApi):
-    def pending(self) -> foreground.Pending:
-        """The next batch that an agent may distill here, with its instructions."""
+    def pending(self, *, since: str | date | None = None, session: str | None = None) -> foreground.Pending:
+        """The next batch that an agent may distill here, with its instructions. The latest session comes first."""
         core, view, _ = self._settled()
-        return foreground.pending(core.store, self.config, view)
+        chosen = core.reader(view).full_session(storable(session).removeprefix("session:")) if session else None
+        return foreground.pending(core.store, self.config, view, parse_bound(since) if since else 0, chosen)
 
     def write(
         self,
@@ -74,11 +75,25 @@ class DistillApi(BaseApi):
         self._wake()
         return report
 
-    def use_distiller(self, model: str, *, url: str | None = None, key: str | None = None) -> owners.Owner:
-        """Let a model distill in the background from now on, spending tokens; or with `off`, stop that."""
-        distiller = checked("distiller", model, models.check_distiller)
+    def use_distiller(
+        self, model: str, *, url: str | None = None, key: str | None = None, history: bool = False, check: bool = False
+    ) -> owners.Owner:
+        """Let a model distill in the background from now on, spending tokens; or with `off`, stop that.
+
+        With `history` it also works back through what this machine has captured. `check` tries the model first.
+        """
+        distiller, store = checked("distiller", model, models.check_distiller), self._core().store
+        if check and distiller != "off":
+            background.try_model(store, self.config, distiller, checked("distiller-url", url) if url else None, key)
         self.config.set({"distiller": distiller, "distiller-url": url, "distiller-key": key})
+        owners.take_history(store, takes=history)
+        self._wake()
         return self.owner()
+
+    def estimate_history(self) -> background.RunReport:
+        """What `use_distiller` with `history` would take on, in every persona and domain."""
+        core, _, _ = self._settled()
+        return background.estimate_history(core.store)
 
     def owner(self, owner: str | None = None) -> owners.Owner:
         """Who distills this domain's new turns. Give `foreground` or `background` to hand it over."""

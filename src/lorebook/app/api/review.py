@@ -12,6 +12,7 @@ from lorebook.base.redaction import storable
 from lorebook.base.values.items import Item, Remembered
 
 with lazy_imports():
+    from lorebook.distill import rule_learning
     from lorebook.personas import promotion
     from lorebook.search.sources import anchors
     from lorebook.store.memory import digests, provenance, review
@@ -56,6 +57,13 @@ class ReviewApi(MemoryApi):
     def rules(self, *, history: bool = False, all: bool = False) -> list[Item]:
         """The active rules and the candidates. `history` adds those that were rejected, replaced or rolled back."""
         return self._reader(all).rules(include_past=history)
+
+    def propose_rules(self) -> list[str]:
+        """Learn candidate rules in every persona and domain now, as the daily round does, and return their ids."""
+        core, _, _ = self._settled()
+        return [
+            id for persona, domain in core.store.domains() for id in rule_learning.propose(core.store, persona, domain)
+        ]
 
     def roll_back(self, id: str, *, all: bool = False) -> Item:
         """Stop briefing a rule. It is not proposed again."""

@@ -165,10 +165,14 @@ class _Doctor:
             yield _finding("search", "warning", warning)
 
     def distill(self) -> Iterator[Finding]:
-        if models.distiller(self.config) == "off":
-            return
         store, persona = self.core.store, self.core.view(self.site, self._persona).persona
         found = backlog(store, persona, self.core.domains(persona))
+        if models.distiller(self.config) == "off":
+            if found.waiting:
+                detail = f"No model is chosen. Waiting to be distilled: {counted(found.waiting, 'message')}."
+                fix = 'Run `lorebook distill configure MODEL --history`, or ask your agent to "organize my memories".'
+                yield Finding("distill", "ok", f"{detail} {fix}")
+            return
         if not (found.stalled or found.set_aside):
             yield Finding("distill", "ok", f"{found.applied:,} messages are distilled, and none is overdue.")
             return

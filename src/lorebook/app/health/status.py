@@ -57,6 +57,8 @@ class Status:
     excluded: list[str]
     index: IndexStatus
     worker: control.WorkerStatus
+    candidates: int = 0
+    """The rules and preferences that wait for review here."""
 
 
 def status(core: Core, config: Config, view: View) -> Status:
@@ -81,6 +83,7 @@ def status(core: Core, config: Config, view: View) -> Status:
         waiting=len(inbox.waiting(core.home)),
         retrieved=retrieved,
         used=used,
+        candidates=core.reader(view).proposed_instructions()[0],
         backlog=backlog(core.store, view.persona, core.domains(view.persona)),
         distiller=distiller(config),
         tokens_today=spent_today(core.store),

@@ -1,10 +1,11 @@
 """Language models, behind one interface: a host's own command run headless, or a service."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from lorebook import hosts
+from lorebook.base.errors import Declined
 from lorebook.base.home import Home
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.settings import Config
@@ -12,6 +13,7 @@ from lorebook.base.values.answers import Answer
 from lorebook.base.values.formatting import listed
 
 with lazy_imports():
+    from lorebook.distill import evaluation
     from lorebook.distill.models import commands, services
 
 MOST_OUTPUT = 4_000
@@ -25,6 +27,21 @@ class Model(Protocol):
 
     def ask(self, instructions: str, episode: str, schema: Mapping[str, object]) -> Answer:
         """One stateless request. Failures are raised as `Unavailable`."""
+
+    def adapt(self, complaint: str) -> bool:
+        """Change how requests are made, after one was declined. Returns False if nothing is left to try."""
+
+
+def evaluate(model: Model, episode: str, messages: Sequence[str]) -> Answer:
+    """Servers differ in what they take, and say so only by declining, which costs nothing."""
+    while True:
+        try:
+            return model.ask(
+                evaluation.INSTRUCTIONS, episode, evaluation.schema(messages if model.takes_bounds else ())
+            )
+        except Declined as error:
+            if not model.adapt(str(error)):
+                raise
 
 
 def check_distiller(value: object) -> object:
@@ -41,8 +58,8 @@ def distiller(config: Config) -> str:
     return str(config.explain("distiller", check_distiller).value)
 
 
-def open_model(home: Home, config: Config) -> Model:
-    provider, _, name = distiller(config).partition(":")
+def open_model(home: Home, name: str, url: str | None, key: str | None, timeout: float) -> Model:
+    provider, _, model = name.partition(":")
     if provider in services.SERVICES:
-        return services.SERVICES[provider](name, config.distiller_url, config.distiller_key, config.distill_timeout)
-    return commands.HostCommand(home, hosts.get(provider), name, config.distill_timeout)
+        return services.SERVICES[provider](model, url, key, timeout)
+    return commands.HostCommand(home, hosts.get(provider), model, timeout)

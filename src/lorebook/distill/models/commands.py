@@ -52,6 +52,9 @@ class HostCommand:
         except (ValueError, LookupError, TypeError, AttributeError):
             return Answer(output)
 
+    def adapt(self, complaint: str) -> bool:
+        return False
+
     def _run(self, command: Sequence[str], environment: dict[str, str], episode: str) -> str:
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         try:

@@ -1,6 +1,7 @@
 """Models that answer over HTTP, each held to the schema in its own way."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -17,6 +18,8 @@ Schema = Mapping[str, object]
 _MOST_WITH_THOUGHTS = 16_000
 # Stands for an answer that reached the limit before it began.
 _CUT_OFF = '{"'
+_ABOUT_THE_FORM = re.compile(r"(?i)schema|response[_ ]format|json_object")
+_NEEDS_THOUGHTS = "answered nothing with thinking off"
 
 
 class Service(ABC):
@@ -42,6 +45,10 @@ class Service(ABC):
         except (LookupError, TypeError, AttributeError, ValueError):
             raise Interrupted(f"{self._url} gave an answer of an unknown shape. Check the address.") from None
 
+    def adapt(self, complaint: str) -> bool:
+        took_bounds, self.takes_bounds = self.takes_bounds, self.takes_bounds and not _ABOUT_THE_FORM.search(complaint)
+        return took_bounds != self.takes_bounds
+
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
@@ -59,19 +66,26 @@ class OpenAI(Service):
     default_url = "https://api.openai.com/v1"
     default_key = "env:OPENAI_API_KEY"
     path = "/chat/completions"
+    _formats: tuple[str, ...] = ("json_schema", "json_object", "text")
+    """Those that are left to try. DeepSeek, for one, has no `json_schema`."""
 
-    def ask(self, instructions: str, episode: str, schema: Schema) -> Answer:
-        try:
-            return super().ask(instructions, episode, schema)
-        except Declined as error:
-            if self.is_vendor or "max_completion_tokens" not in str(error):
-                raise
-        # It is one of OpenAI's models at another address, such as Azure's.
-        self.is_vendor = True
-        return super().ask(instructions, episode, schema)
+    def adapt(self, complaint: str) -> bool:
+        if "max_completion_tokens" in complaint and not self.is_vendor:
+            self.is_vendor = True  # It is one of OpenAI's models at another address, such as Azure's.
+            return True
+        if super().adapt(complaint):
+            return True
+        if not (_ABOUT_THE_FORM.search(complaint) and self._formats[1:]):
+            return False
+        self._formats = self._formats[1:]
+        return True
 
     def request(self, instructions: str, episode: str, schema: Schema) -> dict[str, object]:
-        form = {"type": "json_schema", "json_schema": {"name": "evaluation", "strict": True, "schema": schema}}
+        form: dict[str, object] = {"type": self._formats[0]}
+        if form["type"] == "json_schema":
+            form["json_schema"] = {"name": "evaluation", "strict": True, "schema": schema}
+        else:
+            instructions = with_schema(instructions, json.dumps(schema))
         # OpenAI's newer models refuse the old name. Other servers refuse the new one, or ignore it and never stop.
         limit = "max_completion_tokens" if self.is_vendor else "max_tokens"
         return {"messages": _chat(instructions, episode), "response_format": form, limit: self.most_output}
@@ -114,6 +128,16 @@ class Anthropic(Service):
 class Ollama(Service):
     default_url = "http://127.0.0.1:11434"
     path = "/api/chat"
+    _may_think = False
+
+    @property
+    def _think(self) -> str | bool:
+        """gpt-oss cannot stop thinking, and answers nothing if told to. Under another name, that is how it shows."""
+        return "low" if self._may_think or "gpt-oss" in self.model else False
+
+    def adapt(self, complaint: str) -> bool:
+        self._may_think |= _NEEDS_THOUGHTS in complaint
+        return _NEEDS_THOUGHTS in complaint or super().adapt(complaint)
 
     def request(self, instructions: str, episode: str, schema: Schema) -> dict[str, object]:
         # Thoughts would use up the output. Without them some versions ignore `format`, so the prompt has it too.
@@ -122,11 +146,13 @@ class Ollama(Service):
         context = 16_384 if estimate(instructions + episode) + self.most_output <= 16_384 else 32_768
         options = {"num_ctx": context, "num_predict": self.most_output, "temperature": 0}
         messages = _chat(instructions, episode)
-        return {"messages": messages, "format": schema, "think": False, "stream": False, "options": options}
+        return {"messages": messages, "format": schema, "think": self._think, "stream": False, "options": options}
 
     def answer(self, response: Any) -> Answer:
         tokens = int(response.get("prompt_eval_count", 0)), int(response.get("eval_count", 0))
         text = response["message"]["content"] or (_CUT_OFF if response.get("done_reason") == "length" else "")
+        if not (text or self._think):
+            raise Declined(f"{self.model} {_NEEDS_THOUGHTS}.")
         return Answer(str(text), tokens)
 
 

@@ -55,12 +55,15 @@ Example: lorebook distill configure ollama:qwen3
 @url_option
 @key_option
 @click.option("--yes", is_flag=True, help="Agree to send new turns to the model, and to spend its tokens.")
-def configure(model: str, url: str | None, key: str | None, yes: bool) -> None:
+@click.option("--history", is_flag=True, help="Also work back through earlier sessions, within the daily cap.")
+@click.option("--no-check", is_flag=True, help="Save the model without trying it first.")
+def configure(model: str, url: str | None, key: str | None, yes: bool, history: bool, no_check: bool) -> None:
     book, model = open_book(), checked("distiller", model, check_distiller)
     if not (yes or model == "off"):
         cap = f"up to {book.config.distill_daily_tokens:,} tokens a day"
-        common.confirm(f"From now on your turns would be sent to {model}{f' at {url}' if url else ''}, {cap}.")
-    _show_owner(book.use_distiller(model, url=url, key=key))
+        turns = "Your earlier turns and all new ones" if history else "From now on your turns"
+        common.confirm(f"{turns} would be sent to {model}{f' at {url}' if url else ''}, {cap}.")
+    _show_owner(book.use_distiller(model, url=url, key=key, history=history, check=not no_check))
 
 
 @distill.command(shared=common.VIEW)
@@ -90,7 +93,8 @@ def usage() -> None:
 
 def _show_owner(found: Owner) -> None:
     if found.since:
-        show(found, f"The background distills what is said in {found.domain} from {found.since.astimezone():%F %R} on.")
+        new = f"The background distills what is said in {found.domain} from {found.since.astimezone():%F %R} on."
+        show(found, new + " Earlier sessions follow, the latest first, within the daily cap." * found.history)
     else:
         show(found, f'Your agent distills {found.domain} when you ask it to "organize my memories".')
 

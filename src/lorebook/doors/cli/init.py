@@ -19,7 +19,7 @@ from lorebook.doors.cli.common import counted, show
 from lorebook.doors.cli.imports import describe_import
 from lorebook.doors.cli.sources import add_and_try, source_option
 from lorebook.hosts.host import Host
-from lorebook.hosts.setup import Report, is_present
+from lorebook.hosts.setup import Report, is_on_path, is_present
 from lorebook.personas.folders import SAMPLES
 
 _ACTIONS_OFFER = (
@@ -87,8 +87,10 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
             other.imported = _bring_in(book, other.path)
         done = describe_import(other.imported) if other.imported else [f"`lorebook import {other.path}` brings it in."]
         lines += [f"{other.tool}: found.", *(f"  {line}" for line in done)]
+    distilling = [] if dry_run else [*_offer_distilling(book, asks=asks), *_proposed_rules(book)]
     result = {"others": others, "home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
-    show(result | added, [*lines, *(_plan(book, found) if dry_run else _summary(book, str(persona), found))])
+    ending = _plan(book, found) if dry_run else _summary(book, str(persona), found, distilling)
+    show(result | added, [*lines, *ending])
     if errors := [outcome.error for outcome in found if outcome.error]:
         raise click.ClickException(" ".join(errors))
 
@@ -121,6 +123,39 @@ def _set_up(book: Lorebook, host: Host, *, yes: bool, asks: bool, dry_run: bool)
     return found
 
 
+def _offer_distilling(book: Lorebook, *, asks: bool) -> Iterator[str]:
+    """Only an answer on a terminal spends tokens. `--yes` does not."""
+    if book.config.distiller != "off" or not (host := next(filter(is_on_path, hosts.every("headless")), None)):
+        return
+    model, history = f"{host.name}:{host.headless.SMALL_MODEL}".rstrip(":"), book.estimate_history()
+    if asks:
+        past = f"Your history is about {history.estimated_tokens:,} tokens, and the latest sessions come first. "
+        click.echo(
+            f"\n{host.title} can distill each finished session into decisions, fixes and a summary for the next one. "
+            f"That sends your turns from every host to it, on your account.\n{past * bool(history.batches)}"
+            f"It spends at most {book.config.distill_daily_tokens:,} tokens a day. "
+            "`lorebook distill configure off` stops it.\n",
+            err=True,
+        )
+    if asks and click.confirm(f"Shall {host.title} distill in the background?", default=False, err=True):
+        try:
+            book.use_distiller(model, history=True, check=True)
+        except LorebookError as error:
+            common.warn([str(error)])
+        else:
+            yield f"{host.title} distills in the background. `lorebook status` shows how far it is."
+            return
+    waiting = f"{counted(history.messages, 'message waits', 'messages wait')} to be distilled. " * bool(
+        history.messages
+    )
+    yield f"{waiting}`lorebook distill configure {model} --history` has {host.title} distill in the background."
+
+
+def _proposed_rules(book: Lorebook) -> Iterator[str]:
+    if proposed := book.propose_rules():
+        yield f"From what you keep asking for, {counted(len(proposed), 'rule')} to look at: `lorebook review --all`."
+
+
 def _ask_for_persona(book: Lorebook) -> str:
     click.echo("A persona is who your agent is. Each has a memory of its own.\n", err=True)
     ids = book.personas.ids()
@@ -142,7 +177,7 @@ def _plan(book: Lorebook, found: list[_Found]) -> Iterator[str]:
             yield f"  would {change.action} {change.path}"
 
 
-def _summary(book: Lorebook, persona: str, found: list[_Found]) -> Iterator[str]:
+def _summary(book: Lorebook, persona: str, found: list[_Found], distilling: list[str]) -> Iterator[str]:
     yield f"Lorebook lives in {book.home}. The default persona is {persona}."
     if not found:
         yield f"None of these was found: {', '.join(host.title for host in hosts.every('wiring'))}."
@@ -153,6 +188,7 @@ def _summary(book: Lorebook, persona: str, found: list[_Found]) -> Iterator[str]
             yield from (f"  {line}" for line in describe_import(outcome.backfill))
         elif outcome.transcripts:
             yield f"  `lorebook import {outcome.folder}` brings in its {counted(outcome.transcripts, 'transcript')}."
+    yield from (f"\n{line}" for line in distilling)
     yield "\nTry next, in one of your projects:"
     launchable = [outcome.host for outcome in found if hosts.get(outcome.host).has("launch")]
     tips = {f"lorebook {launchable[0]}": "start a session with memory"} if launchable else {}

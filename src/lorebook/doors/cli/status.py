@@ -128,7 +128,11 @@ def _status(found: Status) -> Iterator[tuple[str, str]]:
     backlog = found.backlog
     age = f", the oldest from {backlog.oldest.astimezone():%F}" if backlog.oldest else ""
     yield "Distilled", f"{backlog.applied:,} applied, {backlog.waiting:,} waiting, {backlog.set_aside:,} set aside{age}"
-    yield "Model", "" if found.distiller == "off" else f"{found.distiller}, {found.tokens_today:,} tokens today"
+    if found.distiller != "off":
+        yield "Model", f"{found.distiller}, {found.tokens_today:,} tokens today"
+    elif backlog.waiting:
+        yield "Model", "none, so nothing is distilled by itself; `lorebook distill configure` chooses one"
+    yield "Review", f"{found.candidates:,} proposed; run `lorebook review`" if found.candidates else ""
     yield "Use", f"{found.retrieved:,} retrieved, {found.used:,} cited in replies"
     yield "Worker", _worker(found.worker)
 

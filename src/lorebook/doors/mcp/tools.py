@@ -107,14 +107,15 @@ as preferences do. cite: the code that it rests on, as path:10-20; it is flagged
         """Hide a memory from every later search and briefing. Only when the user asks, or it is wrong."""
         return f"Forgot {len(self._book.forget(id))} item(s)."
 
-    def memory_pending(self) -> str:
-        """When the user asks to organize their memories: get the next batch of turns to distill."""
-        pending = self._book.pending()
+    def memory_pending(self, since: str = "", session: str = "") -> str:
+        """When the user asks to organize their memories: get the next batch of turns to distill, newest first."""
+        pending = self._book.pending(since=since, session=session)
         if pending.batch is None:
-            return "Nothing is waiting to be distilled here."
+            return f"Nothing is waiting to be distilled {'of that' if since or session else 'here'}."
         return (
             f"{pending.instructions}\n\n{fence([escape_markers(pending.episode)])}\n\n"
-            f"Hand these to memory_write with batch {pending.batch}. {pending.remaining} more batches wait after it."
+            f"Hand these to memory_write with batch {pending.batch}. {pending.remaining} more batches wait after it, "
+            f"with {pending.remaining_messages:,} messages."
         )
 
     def memory_write(
@@ -145,8 +146,8 @@ def describe_write(written: Written) -> str:
     lines = ["This batch was stored already, so nothing has changed now. Its first write:"] * written.already_there
     if receipt := written.receipt:
         lines.append(f"Kept {len(receipt.entries)}: {' '.join(f'[{id}]' for id in receipt.entries)}".rstrip(": "))
-        for rejection in receipt.rejected[-12:]:
-            line = f"Left out, now or earlier, since {rejection.reason}: {clip(rejection.text, 80)}"
+        for rejection in written.left_out[-12:]:
+            line = f"Left out, since {rejection.reason}: {clip(rejection.text, 80)}"
             lines.append(escape_markers(line))
     lines += (f"Changed {path}. Tell the user; `lorebook undo {id}` reverts it." for path, id in written.edits.items())
     return "\n".join(lines) or "There was nothing to store."

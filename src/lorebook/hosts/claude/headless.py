@@ -7,6 +7,7 @@ from lorebook.base.values.answers import Answer
 from lorebook.hosts.contracts import Launch
 
 SESSION_VARIABLES = {"CLAUDECODE", "CLAUDE_CODE_SESSION_ID"}
+SMALL_MODEL = "haiku"
 
 
 def request(folder: Path, model: str, instructions: str, schema: str) -> Launch:

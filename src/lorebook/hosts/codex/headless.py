@@ -11,6 +11,7 @@ from lorebook.hosts.contracts import Change, Launch
 SESSION_VARIABLES: set[str] = set()
 
 _FEATURES = "hooks shell_tool unified_exec apps plugins goals view_image image_generation sleep_tool memories"
+SMALL_MODEL = ""
 
 
 def request(folder: Path, model: str, instructions: str, schema: str) -> Launch:

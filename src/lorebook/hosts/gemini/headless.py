@@ -9,6 +9,7 @@ from lorebook.hosts.contracts import Change, Launch
 SESSION_VARIABLES = {"GEMINI_CLI"}
 
 _DENY_ALL = b'[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
+SMALL_MODEL = ""
 
 
 def request(folder: Path, model: str, instructions: str, schema: str) -> Launch:

@@ -14,7 +14,7 @@ _SCORES = {"helpful": 1, "not_helpful": -1, "stale": -1}
 
 
 class Span(TypedDict):
-    """A quotation: some characters of a message, in the text that one `observation` event gave it."""
+    """A quotation: some characters of a message or an action, in the text that one `observation` event gave it."""
 
     message: Id
     observation: Id

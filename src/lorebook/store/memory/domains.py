@@ -97,7 +97,8 @@ def _with_own_entries(store: Store, ids: list[str]) -> list[str]:
     """Add the entries derived only from `ids`. An entry with other sources stays, as it would leak their words."""
     sql = "SELECT other FROM links WHERE target = ? AND relation IN ('quotes', 'draws_on')"
     drawn = {entry: set(store.database.column(sql, entry)) for entry in store.log.drawn_from(ids)}
-    while following := [entry for entry, sources in drawn.items() if sources <= {*ids} and entry not in ids]:
+    parts = turn_parts.of_messages(store.database, ids)
+    while following := [entry for entry, sources in drawn.items() if sources - parts <= {*ids} and entry not in ids]:
         ids = [*ids, *following]
     return ids
 

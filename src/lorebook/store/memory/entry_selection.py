@@ -24,6 +24,7 @@ _MOST_LINES = 150
 """More lines than a briefing of the usual size has."""
 _THREAD_SIZE = 3
 _MOST_THREADS = 3
+_DROPPED_AFTER = 21 * times.DAY
 
 
 class Pick(NamedTuple):
@@ -59,13 +60,15 @@ class Snapshot:
         self._threads = [row for domain in view.reads for row in database.rows(sql, view.persona, domain)]
         self.total = sum(count for _, count, _, _ in self._threads)
         entries = self._candidates()
+        sql = "SELECT max(time) FROM items WHERE persona = ? AND domain = ? AND kind = 'message' AND time <= ?"
+        self._last_said = {it: database.value(sql, view.persona, it, self._now) or 0 for it in view.reads}
         self._ratings: dict[str, int] = dict(database.rows("SELECT * FROM ratings"))
         stale = self._stale_threads(entries)
         placed: dict[str, list[_Entry]] = {section: [] for section in SECTIONS}
         for entry in entries:
             if entry.type == "rule" and entry.origin != "user" and entry.domain not in view.own:
                 self.total -= 1
-            else:
+            elif not self._is_passed_over(entry, entries):
                 placed[STALE if entry.id in stale else self._section(entry)].append(entry)
         self.sections = {
             section: [Pick(entry.id, stale.get(entry.id) or self._reason(entry)) for entry in self._interleave(entries)]
@@ -94,6 +97,21 @@ class Snapshot:
             *(json.dumps(numbers), json.dumps(pinned_or_warm), self._view.persona, json.dumps(self._view.reads)),
         )
         return [_Entry._make((*row, *used.get(row[0], (0, 0, False)))) for row in rows]
+
+    def _is_passed_over(self, task: _Entry, entries: list[_Entry]) -> bool:
+        """Whether later work has probably finished or dropped a task that a model found, without closing it.
+
+        History is distilled newest first, so the turn that finished a task may be done before the task is known.
+        """
+        if (task.status, task.origin) != ("open", "distilled") or task.pinned:
+            return False
+        return self._last_said[task.domain] - task.touched > _DROPPED_AFTER or any(
+            (it.domain, it.subject) == (task.domain, task.subject or "")
+            and it.time > task.touched
+            and it.sequence < task.sequence
+            and it.type in ("decision", "event", "solution")
+            for it in entries
+        )
 
     def _tier(self, entry: _Entry) -> Tier:
         return tier(entry.touched, self._now, lasting=entry.pinned or entry.status == "open")

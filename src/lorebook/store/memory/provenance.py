@@ -1,8 +1,9 @@
 """Where an entry came from, read back from the log."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from lorebook.base.times import to_datetime
 from lorebook.base.values.items import Item
@@ -21,7 +22,7 @@ _CONTEXT = 200
 
 @dataclass(frozen=True)
 class Quotation:
-    """Words of a message, between the text that stood before and after them."""
+    """Words of a message or of an action, between the text that stood before and after them."""
 
     message: Item
     before: str
@@ -131,13 +132,21 @@ def chain_of(store: Store, view: View, entry: str) -> list[Item]:
 
 
 def receipt(store: Store, batch: str) -> Receipt | None:
-    events = _history(store, batch)
-    if (body := next(iter(BATCH_APPLIED.bodies(events)), None)) is None:
+    if (body := next(iter(BATCH_APPLIED.bodies(_history(store, batch))), None)) is None:
         return None
-    proposals = (proposal for refusal in BATCH_REFUSED.bodies(events) for proposal in refusal["rejected"])
-    rejected = [Rejection(proposal["text"], proposal["reason"]) for proposal in proposals]
-    time = to_datetime(body["time"])
+    time, rejected = to_datetime(body["time"]), rejections(store, batch)
     return Receipt(batch, time, body["model"], body["prompt_version"], body["dispositions"], body["entries"], rejected)
+
+
+def rejections(store: Store, batch: str) -> list[Rejection]:
+    """Those of every attempt at a batch, in order."""
+    refusals = BATCH_REFUSED.bodies(_history(store, batch))
+    return [Rejection(proposal["text"], proposal["reason"]) for refusal in refusals for proposal in refusal["rejected"]]
+
+
+def quotable(fields: Mapping[str, Any]) -> str:
+    """The text of an item or of its event, in which quotations are counted. A command's error follows it."""
+    return "\n".join(filter(None, (fields.get("text"), fields.get("error"))))
 
 
 def first_text(store: Store, entry: str) -> str:
@@ -147,13 +156,13 @@ def first_text(store: Store, entry: str) -> str:
 
 def span_of(store: Store, message: Item, start: int, end: int) -> Span:
     """A quotation as it is stored: tied to the event that gave the message its present text."""
-    events = (event for event in _history(store, message.id) if (event.body or {}).get("text") == message.text)
+    events = (event for event in _history(store, message.id) if quotable(event.body or {}) == quotable(vars(message)))
     return {"message": message.id, "observation": next(events).id, "start": start, "end": end}
 
 
 def _quotation(store: Store, message: Item, span: Span) -> Quotation:
     events = (event for event in _history(store, message.id) if event.id == span["observation"])
-    text, start, end = next(((event.body or {}).get("text", "") for event in events), ""), span["start"], span["end"]
+    text, start, end = next((quotable(event.body or {}) for event in events), ""), span["start"], span["end"]
     return Quotation(message, text[max(0, start - _CONTEXT) : start], text[start:end], text[end : end + _CONTEXT])
 
 
