@@ -40,7 +40,7 @@ def test_a_batch_has_the_users_words_the_conclusion_and_the_actions_that_count(b
 
 
 def test_a_long_conclusion_keeps_its_first_line_its_reasons_and_its_last(book):
-    filler = [f"- Item {number} was looked at {'and so on ' * 9}" for number in range(60)]
+    filler = [f"- Item {number} was looked at {'at length ' * 9}" for number in range(60)]
     reason = "It is **NATS** because [the queue](/home/ann/queue.py) must keep order."
     work(book, ("Which queue?", "\n".join(["Done.", *filler[:50], reason, *filler[50:], "Shall I commit?"])))
     lines = shown(book)["messages"][1]["text"].splitlines()

@@ -30,7 +30,8 @@ class DistillApi(BaseApi):
     def pending(self, *, since: str | date | None = None, session: str | None = None) -> foreground.Pending:
         """The next batch that an agent may distill here, with its instructions. The latest session comes first."""
         core, view, _ = self._settled()
-        chosen = core.reader(view).full_session(storable(session).removeprefix("session:")) if session else None
+        reader, name = core.reader(view), storable(session or "").removeprefix("session:")
+        chosen = reader.timeline(reader.full_session(name), 1)[0].session if name else None
         return foreground.pending(core.store, self.config, view, parse_bound(since) if since else 0, chosen)
 
     def write(
