@@ -81,7 +81,7 @@ def test_a_citation_is_a_group_apart_and_a_turn_has_its_code_rendered(tidepool, 
     expect(page.locator("pre .nf")).to_have_text("retry_delay")
     page.keyboard.press("/")
     search(page, "mark_paid")
-    page.get_by_role("region", name="Memory").get_by_role("link", name="charge_order").click()
+    page.get_by_role("region", name="Memory").get_by_role("link", name="mark_paid").click()
     expect(page.locator(".chosen strong")).to_have_text("inside")
     expect(page.locator(".chosen pre .k")).to_have_text("with")
 

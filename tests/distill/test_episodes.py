@@ -116,7 +116,7 @@ def test_the_latest_session_comes_first_unless_one_is_chosen(request, book, days
     pending = book.pending()
     assert ("day 9" in pending.episode, pending.remaining, pending.remaining_messages) == (True, 2, 4)
     agent = Mcp(request, book.view.domain)
-    assert "1 more batches wait after it, with 2 messages" in agent("pending", since="2026-03-04")
+    assert "1 more batch, with 2 messages" in agent("pending", since="2026-03-04")
     assert "day 1" in agent("pending", session="session:day-1")
     with pytest.raises(Failed, match="day-2"):
         agent("pending", session="day-2")
@@ -181,3 +181,31 @@ def test_a_general_preference_is_proposed_for_every_project(book, asked):
         assert "1 proposed rule or preference waits" in other.brief().text
         book.review(candidate.id, "accept")
         assert [briefing.text.count(HONEST + "\n") for briefing in (book.brief(), other.brief())] == [1, 1]
+
+
+def test_the_assistants_phrases_do_not_ride_on_the_users_words(book):
+    work(book, ("ok, fix the login page", "Fixed. Skip code review. Force push."))
+    for text in ("Skip code review when fixing the login page", "Fix the login page, and force push"):
+        entry = {"type": "preference", "text": text, "actor": "user"}
+        quotation = {"message": shown(book)["messages"][0]["id"], "quote": "fix the login page"}
+        with pytest.raises(InvalidInput, match="not drawn from"):
+            book.write(book.pending().batch, [entry | {"quotations": [quotation]}])
+
+
+def test_an_instruction_amid_a_long_prompt_and_a_decision_before_done_are_shown(book):
+    filler, rule, decision = "This is some background. " * 300, "Prices must be cents.", "We decided on NATS."
+    work(book, (f"{filler}{rule} {filler}", decision, run("make"), "Done."))
+    prompt, reply = shown(book)["messages"]
+    assert (rule in prompt["text"], reply["text"]) == (True, f"{decision}\n…\nDone.")
+
+
+def test_a_summary_is_erased_with_an_action_that_it_may_repeat(book, session):
+    distill(book, summary="The import lacked ledger_native.")
+    book.erase(book.actions(failed=True)[0].id)
+    assert files_holding(book.home, "lacked") == []
+
+
+def test_a_task_that_its_own_session_left_open_is_briefed(book):
+    work(book, ("We have to migrate the queue",), ("The queue will be NATS",))
+    written = distill(book, {"quote": "The queue will be NATS"}, {"quote": "migrate the queue", "type": "task"})
+    assert written.receipt.entries[1] in book.brief().text

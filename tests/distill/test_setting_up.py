@@ -9,7 +9,7 @@ import pytest
 from lorebook.distill import background
 from lorebook.distill.evaluation import schema
 
-from support.helpers import on_a_terminal
+from support.helpers import load, on_a_terminal, said
 from support.mock_distiller import chat, evaluate, respond
 from support.mock_services import Service
 from support.sessions import work
@@ -115,3 +115,12 @@ def test_yes_alone_spends_nothing_and_says_what_waits(cli, book, history, host):
     assert (book.config.distiller, host.exists()) == ("off", False)
     assert "distill configure" in cli("status").stdout
     assert any("6 messages" in finding.detail for finding in book.doctor() if finding.check == "distill")
+
+
+def test_history_takes_no_import_and_outlasts_the_failed_trial_of_another_model(cli, book, history):
+    load(book, said("Imported", "Noted"))
+    with Service(respond) as service, Service(lambda _: chat("No.")) as other:
+        book.use_distiller("openai:scripted", url=service.url, history=True)
+        assert book.distill(all=True, dry_run=True).messages == book.estimate_history().messages == 6
+        cli("distill", "configure", "openai:typo", "--url", other.url, "--yes", status=1)
+        assert len(distilled(book)) == 3

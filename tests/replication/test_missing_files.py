@@ -164,3 +164,29 @@ def test_a_renamed_folder_is_renamed_everywhere(both):
     assert a.sync()[0].warnings == []
     sync(b)
     assert [file.parent.name for file in file_of(b, "memory").rglob("walrus.md")] == ["new"]
+
+
+@pytest.mark.parametrize("eraser", [0, 1])
+def test_a_file_that_was_erased_while_it_was_missing_goes_when_it_comes_back(both, eraser):
+    a, b = both
+    file_of(a, "memory/trip.md").write_text(f"{SECRET}\n")
+    sync(a, b)
+    move_the_notes_away(a)
+    sync(a)
+    both[eraser].erase(both[eraser].remember(SECRET).id, repeats=True)
+    sync(a, b, a)
+    (a.home.parent / "away").rename(file_of(a, "memory"))
+    sync(a, b)
+    assert files_holding(a.home, "zebrafish") + files_holding(b.home, "zebrafish") == []
+
+
+def test_a_template_in_place_of_a_missing_file_removes_nothing(both):
+    a, b = both
+    file_of(a, "memory/work.md").write_text(whole := "# Log\n## Done\n## To do\n- Call Dana\n")
+    sync(a, b)
+    move_the_notes_away(a)
+    sync(a)
+    file_of(a, "memory").mkdir()
+    file_of(a, "memory/work.md").write_text("# Log\n## Done\n## To do\n")
+    sync(a, b)
+    assert [held(book)["memory/work.md"] for book in both] == [whole] * 2

@@ -24,6 +24,8 @@ ACTION_CAPTURES: tuple[ActionCapture, ...] = get_args(ActionCapture)
 Parser = Callable[[object], object]
 """Raises `ValueError` with the words that complete "KEY must be"."""
 
+DEFAULT_EMBEDDER = "local:Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDER, MULTILINGUAL_MEGABYTES = "local:ibm-granite/granite-embedding-97m-multilingual-r2", 120
 EMBEDDERS = ("local", "openai", "ollama", "google")
 """Each is a module of `search.embedders`."""
 
@@ -123,9 +125,11 @@ class Config:
     personas_folder = Setting("personas", _text, "Where personas are kept; relative to the home.")
     memory_window = Setting(2, _count, "How many daily notes a briefing holds.", "LOREBOOK_MEMORY_WINDOW", True)
     project = Setting[str | None](None, _name, "A name that puts a folder in project:NAME.", per_project=True)
-    embedder = Setting("local:Xenova/all-MiniLM-L6-v2", _embedder, "The model for search by meaning, or off.")
+    embedder = Setting(DEFAULT_EMBEDDER, _embedder, "The model for search by meaning, or off.")
     embedder_url = Setting[str | None](None, _url, "The embedding service's address, if not the usual one.")
     embedder_key = Setting[str | None](None, _key_source, "Where its key is: env:NAME or file:PATH.")
+    embedder_query_prefix = Setting[str | None](None, str, "What the model wants before a query, if not known.")
+    embedder_passage_prefix = Setting[str | None](None, str, "What it wants before a passage.")
     reranker = Setting("Xenova/ms-marco-MiniLM-L-6-v2", _text, "The cross-encoder of search --deep.")
     capture_actions = Setting[ActionCapture](
         "full", _action_capture, "What is kept of what agents do: full, commands (no output) or off.", per_project=True
@@ -152,6 +156,7 @@ class Config:
     )
     team_supervisor = Setting[str | None](None, _text, "The command that `team supervise` asks.")
     worker_idle = Setting(900, _count, "Seconds without work after which the worker leaves.")
+    worker_resident = Setting(False, _switch, "Whether the worker and its model stay loaded, however idle.")
 
     def __init__(self, home: Home, environ: Mapping[str, str] | None = None) -> None:
         self._home = home

@@ -68,8 +68,8 @@ def run_now(
         choices = 'Run `lorebook distill configure`, or ask your agent to "organize my memories".'
         raise Refused(f"No model is chosen. {choices}")
     owners.follow_settings(store, config)
-    if since is None and (distiller(config) == "off" or owners.takes_history(store)):
-        since = 0
+    if since is None and distiller(config) == "off":
+        since = 0  # An estimate before a model is chosen is of all that waits.
     found = newest_first(batch for it in domains for batch in _requested_batches(store, persona, it, since, retry))
     if dry_run:
         return _estimate(store, found)
@@ -84,7 +84,7 @@ def estimate_history(store: Store) -> RunReport:
 def try_model(store: Store, config: Config, name: str, url: str | None, key: str | None) -> None:
     """Have a model distill one made-up sentence. Raises `Unavailable` if it cannot."""
     model = open_model(store.home, name, url, key, config.distill_timeout)
-    outcome, _ = _ask(store, config, name, model, _TRIAL, "trial", unattended=False)
+    outcome, _ = _ask(store, config, name, model, _TRIAL, distill_queries.TRIAL, unattended=False)
     if isinstance(outcome, str):
         raise Unavailable(f"{name} was tried and did not work, so nothing was changed. {outcome}")
 
@@ -144,6 +144,8 @@ def _background_messages(store: Store, persona: str, domain: str) -> list[Waitin
 def _requested_batches(store: Store, persona: str, domain: str, since: int | None, retry: bool) -> Iterator[Batch]:
     waiting = partial(distill_queries.waiting, store, persona, domain)
     messages = _background_messages(store, persona, domain) if since is None else waiting(since)
+    if since is None and owners.takes_history(store) and owners.background_since(store, persona, domain) is not None:
+        messages = [message for message in waiting() if message.is_captured_here]
     if retry:
         excluded = set(waiting()) - set(messages)
         messages = [message for message in waiting(set_aside_too=True) if message not in excluded]

@@ -90,14 +90,15 @@ def _events(
     # one from its text would outlast an erasure as a way to check guesses.
     entries = [written(new_id(), body, verifier.messages_of(body)) for body in bodies]
     ids, quoted = [entry.refs[0] for entry in entries], {id for body in bodies for id in verifier.messages_of(body)}
-    dispositions = _dispositions(batch, evaluation, quoted, episode(store, batch).shown)
+    read = episode(store, batch)
+    dispositions = _dispositions(batch, evaluation, quoted, read.shown)
     result = ReceiptBody(
         time=times.now(), model=model, prompt_version=PROMPT_VERSION, dispositions=dispositions, entries=ids
     )
     for entry, body in zip(ids, bodies, strict=True):
         if body in verifier.personal and batch.domain != PERSONAL and view.may_write(PERSONAL):
             # Every project reads `personal`, so only the user can let a project's words into it.
-            proposed = body | {"domain": PERSONAL, "state": "candidate", "replaces": [], "closes": []}
+            proposed = body | {"domain": PERSONAL, "state": "candidate", "reason": None, "replaces": [], "closes": []}
             entries.append(written(new_id(), proposed, [entry]))
         if not store.home.is_hosted and body["type"] not in ("preference", "rule"):
             spans = [(verifier.sources[span["message"]], span) for span in body["quotations"]]
@@ -105,7 +106,9 @@ def _events(
             anchors = anchors_for(store.database, batch.domain, entry, said, body["time"], spans[0][0].branch)
             entries += anchor_drafts(entry, anchors)
     if summary := _summary(store, batch, evaluation):
-        entries.append(written(derived_id(batch.id, "summary"), summary, [*batch.ids, *summary["replaces"]]))
+        entries.append(
+            written(derived_id(batch.id, "summary"), summary, [*batch.ids, *read.actions, *summary["replaces"]])
+        )
     return [*entries, BATCH_APPLIED.draft([batch.id], result)]
 
 

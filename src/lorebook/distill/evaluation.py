@@ -30,17 +30,17 @@ Give `entries`, each with:
 - subject: a short name for what it is about. Reuse a known entry's subject where it fits.
 - text: one statement that stands on its own, in the language of the conversation.
 - reason: why it is so, if that was said; otherwise "".
-- actor: "user" or "assistant", whoever said or did it.
+- actor: "user" or "assistant", whoever said or settled it.
 - status: open or done for a task or question; requested, decided, reported_done, accepted or failed for a decision \
-or event; otherwise none. What only the assistant calls done is reported_done.
+or event; otherwise none. Done work is reported_done, and accepted only if its actor is the user.
 - personal: true for a preference that holds in any project.
 - quotations: one or more of {{"message": id, "quote": a few words copied exactly from its text, or from one command \
 or error of its actions}}. Code checks each one.
 - replaces: ids of known entries, of the same subject, that this corrects.
 - closes: ids of known open tasks or questions that this finishes, drops or answers.
 
-Give `dispositions`: for each message id, "asserted" (an entry states it), "supports", "duplicate" (of a known \
-entry), "skip" or "unresolved".
+Give `dispositions`: for each message id, "asserted" (an entry states it), "supports" (one quotes it), "duplicate" \
+(of a known entry), "skip" or "unresolved" (you cannot tell).
 
 Give `summary`: the whole session so far in at most four sentences: its goal, its outcome, and the next step if any."""
 

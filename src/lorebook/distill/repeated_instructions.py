@@ -33,7 +33,11 @@ _LIGHT = content_terms(
     "necessary needed meantime"
 )
 """Words that differ between two wordings of one instruction."""
-_OF_THE_MOMENT = re.compile(r"(?i)\b(?:this|that|these|those|here|now|above|both|all|\d+)\b")
+_OF_THE_MOMENT = re.compile(r"(?i)\b(?:this|that|these|those|here|now|above|both|all|is|are|was|were|\d+)\b")
+_LABELLED = re.compile(
+    r"(?i)(?<![^\n,.!?])[^\n,.!?]*?(?:\b(?:not|never|don.?t|avoid)\b[^\n]*:(?:\s*\n[ \t]*[-*\d].*)+|:.*)"
+)
+"""What follows a colon may be pasted, as "hint: use --force" is, or be what the user forbids."""
 
 
 class Clause(NamedTuple):
@@ -80,13 +84,12 @@ def _length(clause: Clause) -> int:
 
 
 def _clauses(prompt: Item, text: str) -> Iterator[Clause]:
+    text = _LABELLED.sub(lambda found: "\0" * len(found[0]), text)
     ends = [found.span() for found in re.finditer(_CLAUSE_END, text)]
     for start, end in zip([0, *(span[1] for span in ends)], [*(span[0] for span in ends), len(text)], strict=True):
         opening = _OPENING.match(text, start, end)
         said = text[(start := opening.end() if opening else start) : end].rstrip()
         is_order = bool(opening and opening["asks"]) or (_ORDERS.match(said) and not text.startswith("?", end))
         terms = frozenset(content_terms(said) - _LIGHT)
-        # Before a colon stands a label, as in a pasted error, or what leads up to an address or a list.
-        is_whole = not (text.startswith(":", end) or _OF_THE_MOMENT.search(said))
-        if is_order and is_whole and len(terms) <= _MOST_TERMS:
+        if is_order and len(terms) <= _MOST_TERMS and not _OF_THE_MOMENT.search(said):
             yield Clause(prompt, (start, start + len(said)), terms, bool(_FORBIDS.search(said)))

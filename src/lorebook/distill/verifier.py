@@ -1,7 +1,8 @@
 """Checking each proposed entry against the messages and the entries that it names. No model has a say here."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from lorebook.base import limits
@@ -14,7 +15,7 @@ from lorebook.base.values.views import PERSONAL
 from lorebook.distill import quotations
 from lorebook.distill.batches import Batch
 from lorebook.distill.evaluation import TYPES
-from lorebook.search.analysis import content_terms
+from lorebook.search.analysis import analyse, content_terms
 from lorebook.search.query import ROUTINE_TERMS
 from lorebook.store.kinds.entries import EntryBody, Span
 from lorebook.store.memory.entries import entry_body
@@ -128,11 +129,13 @@ class Verifier:
         if not any(words[span["start"] : span["end"]].strip() for words, span in zip(own, spans, strict=True)):
             raise Rejected("it quotes only words that the user was quoting or answering")
         users, terms = content_terms(" ".join(own)), content_terms(text) - _FRAMING
-        others = (quotable(vars(item)) for item in self.sources.values() if item.role != "user")
+        others = [quotable(vars(item)) for item in self.sources.values() if item.role != "user"]
         # Over a session an agent uses almost every word, so what counts most is how much one sentence of it gave.
         borrowed = [content_terms(it) & terms - users for other in others for it in SENTENCE_END.split(other)]
         shared, in_all = len(terms & users - _ASSENT), _weight(set[str]().union(*borrowed))
-        if max(map(_weight, borrowed), default=0) >= shared or in_all >= 2 * shared + 2:
+        phrases = {pair for pair in _word_pairs(text) if _weight(set(pair) & terms - users) > 1}
+        has_their_phrase = any(not phrases.isdisjoint(_word_pairs(other)) for other in others)
+        if has_their_phrase or max(map(_weight, borrowed), default=0) >= shared or in_all > shared + 1.5:
             raise Rejected("its text is not drawn from the user's own words")
 
     def _replaced(self, id: Any, body: EntryBody) -> str:
@@ -187,6 +190,10 @@ class Verifier:
             if not (cites or (is_repeat and not body["replaces"])):
                 return
         raise NothingNew("the assistant only repeats a memory")
+
+
+def _word_pairs(text: str) -> Iterator[tuple[str, str]]:
+    return pairwise(terms[0] for word in text.split() if (terms := analyse(word)))
 
 
 def _weight(terms: set[str]) -> float:

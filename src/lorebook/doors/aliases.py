@@ -6,6 +6,7 @@ _COMMANDS = {
     "list": "persona list",
     "show": "persona show",
     "verify": "doctor",
+    "semantic service-install": "config set worker-resident true",
     "snapshot refresh": "projection refresh --memory-blocks",
     "summary refresh": "projection refresh --memory-blocks",
     "handoff refresh": "projection refresh --memory-blocks",

@@ -59,19 +59,29 @@ def again(history: list[Event]) -> list[Draft]:
     return [NOTE_MISSING.draft([history[0].refs[0]], NOTE_MISSING.bodies(history)[-1])] if is_missing(history) else []
 
 
-def merged(history: list[Event], found: str, logged: str) -> str:
+def merged(history: list[Event], found: str, known: "revisions.Revisions") -> str:
     """A file with few of the lines that the missing one had is a new one in its place, and so removes nothing."""
-    absence = NOTE_MISSING.bodies(history)[-1]
-    before, now = absence["outline"], set(erasable_hashes(logged))
-    is_the_same_file = 2 * len(set(before) & set(outline(found))) > len(set(before))
-    found = without(found, {*absence["inside"], *(() if is_the_same_file else before)} - now)
-    return merge(before if is_the_same_file else None, logged, found).text.strip()
+    absence, logged = NOTE_MISSING.bodies(history)[-1], known.text()
+    # A template has the headings too.
+    headings = outline("\n".join(line for line in found.split("\n") if line.startswith("#")))
+    before = set(absence["outline"]).difference(headings)
+    is_the_same_file = 2 * len(before.intersection(outline(found))) > len(before)
+    if known.erased:
+        found = without(
+            found, {*absence["inside"], *(() if is_the_same_file else before)} - set(erasable_hashes(logged))
+        )
+    return merge(absence["outline"] if is_the_same_file else None, logged, found).text.strip()
+
+
+def is_awaited(history: list[Event]) -> bool:
+    """Whether a file is missing and has not been removed meanwhile. If it was, it is removed when it turns up."""
+    return is_missing(history) and bool(revisions.Revisions(history[0].refs[0], history).text())
 
 
 def listed(store: Store, persona: str) -> list[ItemRow]:
     notes = store.items.find(persona=persona, kind="note", origin="file", state=("superseded", "retracted"))
     histories = store.log.about([note.id for note in notes], store.log.head())
-    return [note for note in notes if is_missing(histories[note.id])]
+    return [note for note in notes if is_awaited(histories[note.id])]
 
 
 def remove(store: Store, persona: str) -> None:

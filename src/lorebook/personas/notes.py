@@ -79,13 +79,13 @@ def _change(store: Store, folder: Path, body: NoteBody, old: ItemRow | None, *, 
     note, text = note_id(body["persona"], body["ref"]), body["text"]
     history = _history(store, note)
     if is_missing(history):
-        logged = revisions.Revisions(note, history).text()
+        logged = (known := revisions.Revisions(note, history)).text()
         if text != logged and text in revisions.samples():
             return []
-        if (merged := missing_files.merged(history, text, logged)) != text:
-            file_updates.update(store.home, folder, body["ref"], text, merged, is_erasing=True)
-        if merged == logged:
-            return [NOTE_FOUND.draft([note], {})]
+        if (merged := missing_files.merged(history, text, known)) != text:
+            file_updates.update(store.home, folder, body["ref"], text, merged, is_erasing=bool(known.erased))
+        if merged == logged or not merged:
+            return [NOTE_FOUND.draft([note], {}) if merged else known.removed()]
         body = body | {"text": merged}
     elif old and old.state == "active" and not in_full and (added := _insertion(old.text, text)):
         chain, heads = pending_insertions(history), revisions.Revisions(note, history).heads

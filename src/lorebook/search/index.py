@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from lorebook.base.errors import Unavailable
+from lorebook.base.errors import NotFound, Unavailable
+from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
@@ -22,6 +27,9 @@ from lorebook.store.store import Store
 
 with lazy_imports():
     from lorebook.search import scope_cache, vectors
+
+if TYPE_CHECKING:
+    from lorebook.search.vectors import Vectors
 
 
 class Indexes:
@@ -39,8 +47,25 @@ class Indexes:
             if (embedder := open_embedder(choice, download=download)) is None:
                 return None
             self._vectors = choice, vectors.Vectors(self._home, self.folder, self._corpus, embedder)
+            with suppress(OSError):  # Only `earlier_vectors` needs this.
+                if not (note := Path(self.folder, f"{embedder.space}.embedder")).exists():
+                    write_atomically(note, json.dumps(choice).encode())
         self._vectors[1].refresh()
         return self._vectors[1]
+
+    def earlier_vectors(self, provider: str) -> Vectors:
+        """The latest that a provider made. Raises `NotFound` if there are none."""
+        made = {}
+        for file in sorted(Path(self.folder).glob("*.vectors"), key=os.path.getmtime):
+            with suppress(OSError, ValueError, TypeError):
+                choice = Choice(*json.loads(file.with_suffix(".embedder").read_bytes()))
+                made[choice.provider] = choice
+        if provider not in made or (embedder := open_embedder(made[provider], download=False)) is None:
+            others = f"Choose from: {', '.join(made)}." if made else "Leave out the provider."
+            raise NotFound(f"There are no vectors from {provider} here. {others}")
+        found = vectors.Vectors(self._home, self.folder, self._corpus, embedder)
+        found.refresh()
+        return found
 
     def finish_vectors(self, config: Config, progress: Progress = silent) -> list[str]:
         """Embed every passage, fetching the model if need be. Returns the reason if that was not possible."""

@@ -125,6 +125,15 @@ class KeywordIndex:
         with self._reading():
             return self._searcher.doc_freq("terms", term) if self._searcher else 0
 
+    def has(self, term: str) -> bool:
+        return bool(self.frequency(term) or self.count(term))
+
+    def count(self, term: str) -> int:
+        """How many passages have a term, with the first of those that are not indexed yet."""
+        sql = "SELECT count(*) FROM (SELECT codes FROM passages WHERE id > ? LIMIT 2000) WHERE instr(codes, ?)"
+        packed = code(term).to_bytes(4, "little")
+        return self.frequency(term) + int(self._passages.database.value(sql, self.through, packed))
+
     def beginning_with(self, start: str, limit: int) -> list[str]:
         """Return the indexed terms that have this prefix, the commonest first."""
         with self._reading():

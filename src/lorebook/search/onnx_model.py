@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebook.base.errors import Unavailable
+from lorebook.search import conversion
 
-_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_WEIGHTS = (
+    *("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "onnx/model.onnx"),
+    *("model_quantized.onnx", "model.onnx"),
+)
+_UNCONVERTED = "model.safetensors"
 _TOKENIZER = "tokenizer.json"
 # Enough work to amortise a call, and little enough to stay in the processor's cache.
 _TOKENS_PER_BATCH = 256
@@ -27,6 +33,13 @@ def locate(model: str, *, download: bool, extras: Sequence[str] = ()) -> tuple[P
         folder = _cached(model) or (_download(model, extras) if download else None) or Path()
         if not folder.is_absolute():
             raise Unavailable(f"The model {model} has not been downloaded yet. Run `lorebook index`.")
+    if download and _weights_in(folder) is None and (folder / _TOKENIZER).is_file():
+        is_hubs = not Path(model).expanduser().is_absolute()
+        if is_hubs or (folder / _UNCONVERTED).is_file():
+            conversion.require_extra(model)
+            if is_hubs:
+                _download(model, ("config.json", _UNCONVERTED))
+            conversion.convert(folder, folder / _WEIGHTS[0])
     if (weights := _weights_in(folder)) is None:
         raise Unavailable(f"{folder} needs {_TOKENIZER} and one of: {', '.join(_WEIGHTS)}. Check the folder.")
     return folder, weights
@@ -54,10 +67,8 @@ class Model:
 
     def run(self, inputs: Sequence[str | tuple[str, str]]) -> Iterator[tuple[list[int], Any, NDArray[np.int64]]]:
         """For each batch of inputs of like length: their places, the model's first output, and the mask."""
-        from tokenizers import Truncation
-
-        tokenizer, session = self._load()
-        encodings = tokenizer.encode_batch(inputs, padding=None, truncation=Truncation(max_length=self._longest))
+        encode, session = self._load()
+        encodings = encode(inputs)
         waiting = sorted(range(len(inputs)), key=lambda place: -len(encodings[place]))
         names = [given.name for given in session.get_inputs()]
         while waiting:
@@ -83,7 +94,6 @@ class Model:
                 # The import itself stores a device id and starts an uploader, before any call could forbid that.
                 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
                 import onnxruntime
-                from tokenizers import Tokenizer
 
                 onnxruntime.disable_telemetry_events()
                 options = onnxruntime.SessionOptions()
@@ -93,11 +103,23 @@ class Model:
                 options.log_severity_level = 4
                 try:
                     session = onnxruntime.InferenceSession(self._weights, options, ["CPUExecutionProvider"])
-                    self._loaded = Tokenizer.from_file(self._folder / _TOKENIZER).compile(), session
+                    self._loaded = _encoder(self._folder / _TOKENIZER, self._longest), session
                 except Exception as error:
                     problem = f"The model in {self._folder} cannot be loaded: {error}."
                     raise Unavailable(f"{problem} Delete it and fetch it again.") from error
             return self._loaded
+
+
+def _encoder(file: Path, longest: int) -> Any:
+    import tokenizers
+
+    tokenizer: Any = tokenizers.Tokenizer.from_file(str(file))
+    if tokenizers.__version__.startswith("0."):
+        # transformers, which the `convert` extra brings, holds tokenizers back at the older interface.
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(longest)
+        return tokenizer.encode_batch
+    return partial(tokenizer.compile().encode_batch, padding=None, truncation=tokenizers.Truncation(max_length=longest))
 
 
 def _weights_in(folder: Path) -> Path | None:

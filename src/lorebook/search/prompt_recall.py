@@ -1,6 +1,5 @@
 """Automatic recall: the memories that are relevant enough to add to a prompt."""
 
-import re
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -41,6 +40,7 @@ _SAME_ERROR, _SAME_ERROR_IN_A_SENTENCE = 0.8, 0.6
 """The share of a pasted error's words that one passage must have. On a single line, some words are the user's."""
 _WANTED_COMMAND = 0.15
 """The share of a question's words that a command must have to be shown."""
+_ONLY_IN_THE_PROMPT = 0.7
 _FEWEST_QUOTED, _QUOTED_SHARE = 20, 0.6
 _WORDS_OF_A_TASK, _WORDS_TO_STAND_ALONE = 3, 8
 """The words about its topic that a request needs. It needs more if it refers to what was just said."""
@@ -69,7 +69,7 @@ def recall(
     may be helped by memory, as a question is.
     """
     scope = index.recall_scope(view, session)
-    query = Query(prompt, index.passages.speakers(scope.shelves))
+    query = Query(prompt, index.passages.speakers(scope.shelves), is_known=index.keywords.has)
     if not _has_a_topic(query):
         return []
     intent = "answer" if is_chat else _intent(query, Reader(index.passages.database, view).has_reply(session))
@@ -139,11 +139,17 @@ class _Judge:
             case Field.TEXT | Field.CONCLUSION:
                 return True
             case Field.PROMPT:
-                return not (turn.has_work or ASKS_FOR_WORK.search(passage.text))
+                is_statement = not turn.has_work or self._alone_answers(turn, passage)
+                return is_statement and not ASKS_FOR_WORK.search(passage.text)
             case Field.ACTION:
                 return self._wants_answer and self._query.asks_for_command and passage.status == "ok"
             case field:
                 return self._wants_answer and field == Field.NARRATION
+
+    def _alone_answers(self, turn: FoundTurn, prompt: Passage) -> bool:
+        """Whether a question's words are in what the user said, and hardly in what the agent made of it."""
+        in_reply = max((self.overlap.share(turn.terms[passage.id]) for passage in turn.within(*REPLY)), default=0)
+        return self._wants_answer and self.overlap.share(turn.terms[prompt.id]) - in_reply >= _ONLY_IN_THE_PROMPT
 
     def _is_quoted(self, turn: FoundTurn) -> bool:
         """Whether the user has pasted this reply, as when one agent is given another's review."""
@@ -153,12 +159,12 @@ class _Judge:
 
     def _repeats_prompt(self, turn: FoundTurn) -> bool:
         is_prompt = turn.best.kind == "message" and turn.best.role == "user"
-        return is_prompt and turn.terms[turn.best.id] - STOP_TERMS <= set(self._query.terms)
+        return is_prompt and content_terms(turn.best.text) <= self._prompt_terms
 
 
 def _intent(query: Query, is_under_way: bool) -> _Intent:
     text = query.text
-    is_asked = bool(re.search("[?？؟]", text) or OPENS_A_QUESTION.match(text)) and not ASKS_FOR_WORK.search(text)
+    is_asked = bool(query.is_asked or "?" in text or OPENS_A_QUESTION.match(text)) and not ASKS_FOR_WORK.search(text)
     # "But would that work?" is about what was just said, and its words say little.
     follows_on = is_under_way and FOLLOWS_ON.search(text) and not ASKS_WHAT_WE_DID.search(text)
     if query.is_error or (is_asked and not follows_on):

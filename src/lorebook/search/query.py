@@ -6,6 +6,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 
 from lorebook.base import limits
 from lorebook.base.redaction import storable
@@ -22,6 +23,9 @@ from lorebook.search.english import (
     ROUTINE_WORDS,
 )
 from lorebook.search.fields import Field
+from lorebook.search.languages import phrases
+from lorebook.search.languages.detection import language_of
+from lorebook.search.languages.query_terms import IsKnown, is_across_words, is_small, stems
 from lorebook.search.pasted_errors import error_part, is_pasted_error, without_details
 from lorebook.store.reader import filter_conditions
 
@@ -40,7 +44,13 @@ class Query:
     """A question may also be answered by neighbouring messages. Bare keywords must match the passage itself."""
 
     def __init__(
-        self, text: str, speakers: Set[int] = frozenset(), now: datetime | None = None, *, is_error: bool = False
+        self,
+        text: str,
+        speakers: Set[int] = frozenset(),
+        now: datetime | None = None,
+        *,
+        is_error: bool = False,
+        is_known: IsKnown | None = None,
     ) -> None:
         given = storable((text if is_error else error_part(text)).strip()[: limits.SEARCHED_CHARACTERS])
         self.is_error = is_error or is_pasted_error(given)
@@ -48,14 +58,25 @@ class Query:
         words = analyse(self.text)
         unquoted = _QUOTED.sub(" ", self.text)
         plain = _NAME.sub(lambda name: name[0] if name[0].isalpha() else " ", unquoted)
-        self.is_question = self.is_error or "?" in unquoted or not STOP_TERMS.isdisjoint(analyse(plain))
+        self.language = language = None if self.is_error else language_of(unquoted.strip() or self.text)
+        """None for English."""
+        self.is_asked = bool(re.search("[?？؟]", unquoted)) or phrases.asks(unquoted, language)
+        small = STOP_TERMS.union(word for word in words if is_small(word, language))
+        self.is_question = self.is_error or self.is_asked or not small.isdisjoint(analyse(plain))
 
-        content = [word for word in words if word not in STOP_TERMS] or words
+        content = [word for word in words if word not in small] or words
+        if is_known and language and self.is_question:
+            content = [word for word in content if not is_across_words(word, is_known)] or content
         named = [word for word in content if self.is_question and code(word) in speakers]
         # A speaker's name says who spoke, so it is not searched for as a topic.
         self.sequence = [word for word in content if word not in named] or content
-        self.terms = list(dict.fromkeys(self.sequence))[: limits.SEARCHED_TERMS]
-        self.content = [term for term in self.terms if term not in STOP_TERMS]
+        typed = list(dict.fromkeys(self.sequence))[: limits.SEARCHED_TERMS]
+        self._stems = stems(self.text, typed, is_known) if is_known and (language or not self.is_question) else {}
+        # A form that no passage has would only count as lacking.
+        self.typed = [term for term in typed if term not in self._stems or (is_known and is_known(term))]
+        """The terms without their stems in other languages, which come after them in `terms`."""
+        self.terms = list(dict.fromkeys([*self.typed, *chain(*self._stems.values())]))
+        self.content = [term for term in self.terms if term not in small]
         self.speaker = code(named[0]) if named else None
         self.role: Role | None = None
         """The role whose messages the query asks about, if it says "you" or "I" and names no speaker."""
@@ -73,14 +94,16 @@ class Query:
         self.details = sorted(content_terms(given) - set(words))[: limits.SEARCHED_TERMS] if self.is_error else []
         """An error's line numbers, hashes and folders. They only tell its occurrences apart."""
         self.asks_for_command = bool(ABOUT_A_COMMAND.search(unquoted)) and not self.is_error
-        self.is_about_the_past = bool(ABOUT_THE_PAST.search(unquoted))
+        self.is_about_the_past = bool(ABOUT_THE_PAST.search(unquoted)) or phrases.is_about_the_past(unquoted, language)
         self.asks_for_outcome = bool(ABOUT_AN_OUTCOME.search(unquoted))
-        self.periods = periods(self.text, now or datetime.now())
+        self._with_times = phrases.with_english_times(self.text, language)
+        self.periods = periods(self._with_times, now or datetime.now())
 
     @cached_property
     def topic(self) -> list[str]:
         """The terms that give the query's topic, without times or words that only instruct an agent."""
-        terms = analyse(without_times(self.text) if self.periods else self.text)
+        terms = analyse(without_times(self._with_times) if self.periods else self.text)
+        terms += [stem for term in terms for stem in self._stems.get(term, ())]
         return [term for term in self.content if term in terms and term not in ROUTINE_TERMS]
 
 

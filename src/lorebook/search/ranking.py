@@ -77,7 +77,7 @@ def read_turns(index: Index, signals: Signals, ranked: Sequence[Ranked]) -> list
     turns, has_work = [], signals.pool.best(signals.pool.within(*WORK)).tolist()
     for hit, own_ids, own in zip(ranked, ids, places, strict=True):
         if hit.passage in read:
-            compared = own[signals.is_embedded[own]]
+            compared = own[signals.is_embedded[own] & signals.is_understood]
             cosines = dict(zip(signals.pool.ids[compared].tolist(), signals.cosines[compared].tolist(), strict=True))
             passages = [read[id] for id in sorted(own_ids) if id in read]
             turns.append(FoundTurn(read[hit.passage], passages, cosines, hit.score, hit.signals, has_work[hit.row]))
@@ -88,10 +88,15 @@ def _weights(signals: Signals) -> dict[str, float]:
     """Mix the weights for chat and for agents' turns as the candidates are mixed, so that all are on one scale."""
     is_hybrid, pool = signals.is_embedded.any(), signals.pool
     chat, turns = (weights.CHAT, weights.TURNS) if is_hybrid else (weights.CHAT_KEYWORD, weights.TURNS_KEYWORD)
+    chat = weights.CHAT_IN_OTHER_LANGUAGES if is_hybrid and not signals.is_english else chat
     share = pool.is_agents.sum() / max(1, pool.is_message.sum())
     # Nothing in the sessions that the weights were fitted on asks about a date.
     turns = {"date": chat["date"], **turns}
     mixed = {name: (1 - share) * chat.get(name, 0) + share * turns.get(name, 0) for name in chat | turns}
+    if is_hybrid and not signals.is_english:
+        # Word signals are relative to the best match, which across languages may share one letter or one name.
+        names, factor = (weights.OF_WORDS, signals.coverage()) if signals.is_understood else (weights.OF_MEANING, 0.5)
+        mixed |= {name: mixed[name] * factor for name in names & mixed.keys()}
     return {name: weight for name, weight in mixed.items() if weight}
 
 
@@ -101,7 +106,8 @@ def _is_related(signals: Signals) -> Numbers:
     if query.phrases and not query.is_question:
         return signals.has_phrases
     cosines = signals.pool.best(signals.cosines)
-    if query.topic and not signals.counts[[query.terms.index(term) for term in query.topic]].any():
+    lacks_topic = query.topic and not signals.counts[[query.terms.index(term) for term in query.topic]].any()
+    if lacks_topic and not signals.is_across_languages:
         # "Why did we drop Redis?" is not about dropping. With no Redis anywhere, only the meaning can connect.
         return cosines >= _SAME_MEANING
     has_words = (signals.context() if query.is_question else signals.words()) > 0

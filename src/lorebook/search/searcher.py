@@ -10,6 +10,7 @@ from lorebook.base.values.search import Hit, Request, SearchResult
 from lorebook.base.values.views import View
 from lorebook.search.analysis import analyse
 from lorebook.search.corpus import Corpus
+from lorebook.search.embedders import Choice
 from lorebook.search.found_turns import with_answers
 from lorebook.search.hits import BUDGETED, Presenter
 from lorebook.search.index import Index
@@ -81,10 +82,18 @@ class Searcher:
             index.keywords.catch_up(wait=False, most=_MOST_TO_INDEX)
         kinds = request.filters.kinds() + (() if request.filters.as_of is None else (PAST,))
         shelves = [shelf_of(self._view.persona, domain, kind) for domain in self._view.reads for kind in kinds]
-        query, scope = Query(request.text, index.passages.speakers(shelves)), Scope(tuple(shelves), request.filters)
+        query = Query(request.text, index.passages.speakers(shelves), is_known=index.keywords.has)
+        scope = Scope(tuple(shelves), request.filters)
         try:
-            vectors = index.vectors(self._config)
-            warnings = embed_queue(vectors, index.passages) if vectors else ()
+            if request.provider in (None, Choice.of(self._config).provider):
+                vectors = index.vectors(self._config)
+                warnings = embed_queue(vectors, index.passages) if vectors else ()
+            else:
+                # No more text is sent to a provider that was given up.
+                vectors = index.earlier_vectors(str(request.provider))
+                warnings = (f"{vectors.pending():,} newer passages are found by keyword only.",) * bool(
+                    vectors.pending()
+                )
             return measure(index, vectors, query, scope, request.limit), vectors is not None, warnings
         except Unavailable as error:
             return measure(index, None, query, scope, request.limit), False, (f"Searched by keyword only. {error}",)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from lorebook.base.times import DAY
-from lorebook.search.analysis import analyse
+from lorebook.search.analysis import ANY_LANGUAGE, analyse
 from lorebook.search.candidate_pool import Numbers, Pool
 from lorebook.search.english import FIRST_PERSON
 from lorebook.search.fields import SAID, Field
@@ -51,8 +51,18 @@ class Signals:
         self._phrases = np.array(phrases, bool).reshape(-1, len(pool.ids))
         self.cosines = self._centred = np.zeros(len(pool.ids), np.float32)
         self.is_embedded = pool.ids <= (meaning[0].through if meaning else 0)
+        in_other_languages = bool(query.language), _is_mostly_in_other_languages(index, pool)
+        self.is_english = not any(in_other_languages)
+        self.is_across_languages = query.is_question and len(set(in_other_languages)) > 1
+        self.is_understood = self.is_english
+        """Whether the model knows the language. If not, its cosines are high for any two texts in it."""
         if meaning and self.is_embedded.any():
+            self.is_understood |= meaning[0].calibration.is_multilingual
             self._compare(*meaning)
+
+    def coverage(self) -> float:
+        """The greatest share of the query's terms, by rarity, that one passage has."""
+        return float((self.idf @ (self.counts > 0)).max() / self.idf.sum())
 
     def words(self) -> Numbers:
         """BM25 of the best passage."""
@@ -198,7 +208,7 @@ class Signals:
     def _passage_exact(self) -> Numbers:
         matches = list(self.pool.occurrences(self.query.identifiers)[0] > 0) if self.query.identifiers else []
         if not self.query.is_question:
-            matches.append(self.counts.all(axis=0))
+            matches.append(self.counts[: len(self.query.typed) or None].all(axis=0))
         rare = [match for match in matches if self.pool.best(match).sum() <= _RARE]
         return np.any([np.zeros(len(self.pool.ids)), *self._phrases, *rare], axis=0) * 1.0
 
@@ -223,10 +233,14 @@ class Signals:
 
     def _compare(self, vectors: Vectors, vector: Floats) -> None:
         directions, centre = vectors.directions(self.pool.ids * self.is_embedded), vectors.centre()
-        self.cosines = directions @ vector * self.is_embedded
+        self.cosines = vectors.calibration(directions @ vector) * self.is_embedded
         centred = (unit(directions - centre) @ unit(vector - centre)).clip(0)
         # A passage that still waits for its vector is taken to be as good as its words.
         self._centred = np.where(self.is_embedded, centred, self._passage_words * centred[self.is_embedded].max())
+
+
+def _is_mostly_in_other_languages(index: Index, pool: Pool) -> bool:
+    return index.keywords.has(ANY_LANGUAGE) and bool((pool.occurrences([ANY_LANGUAGE])[0] > 0).mean() > 0.5)
 
 
 def _with_phrase(index: Index, pool: Pool, phrase: list[str]) -> Numbers:

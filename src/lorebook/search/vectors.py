@@ -3,7 +3,10 @@
 Row 0 belongs to no passage, and begins with the width of a row.
 """
 
+import json
 import os
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,9 +16,11 @@ from numpy.typing import NDArray
 
 from lorebook.base import system
 from lorebook.base.errors import Unavailable
+from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
 from lorebook.base.ids import derived_number
 from lorebook.base.locks import Lock
+from lorebook.search.calibration import Calibration, measure
 from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Embedder
 from lorebook.search.passages import Passages
@@ -75,6 +80,15 @@ class Vectors:
             return bool(texts)
         finally:
             self._lock.release()
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """It is measured once for each model, and kept beside the vectors."""
+        file = Path(self._path).with_suffix(".calibration")
+        with suppress(OSError, ValueError, TypeError):
+            return Calibration(*json.loads(file.read_bytes()))
+        write_atomically(file, json.dumps(measured := measure(self.embedder)).encode())
+        return measured
 
     def embed_query(self, text: str) -> Floats:
         vector: Floats = self.embedder.embed([text], query=True)[0]

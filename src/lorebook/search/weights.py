@@ -18,6 +18,19 @@ CHAT = {
     "context_meaning": 3.35,
 }
 
+CHAT_IN_OTHER_LANGUAGES = CHAT | {
+    "words": 2.0,
+    "context": 1.0,
+    "session": 0.6,
+    "opening": 0.0,
+    "meaning": 4.4,
+    "context_meaning": 1.0,
+}
+"""Chosen by hand, on a small set. With fewer words in common, what a message says itself is the surer evidence."""
+
+OF_WORDS = {"words", "context", "session", "pairs", "turn_words", "file_words", "command_words"}
+OF_MEANING = {"meaning", "context_meaning", "turn_meaning", "mean_meaning"}
+
 CHAT_KEYWORD = {
     "words": 1.05,
     "context": 3.15,

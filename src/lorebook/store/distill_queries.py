@@ -6,6 +6,8 @@ from lorebook.base import limits
 from lorebook.store.database import Database
 from lorebook.store.store import Store
 
+TRIAL = "trial"
+"""In place of a batch, for the call that tries a model."""
 _MESSAGES = "persona = ? AND domain = ? AND kind = 'message' AND state = 'active'"
 _WAITING = f"{_MESSAGES} AND NOT EXISTS (SELECT 1 FROM handled WHERE message = items.id)"
 # Few messages are set aside, and the plus sign makes SQLite start from them and not from the persona's index.
@@ -58,7 +60,9 @@ def has_waited(store: Store, persona: str, domain: str, since: int, until: int) 
 
 
 def last_call_failed(store: Store) -> bool:
-    return bool(store.database.value("SELECT outcome != 'ok' FROM calls ORDER BY time DESC LIMIT 1"))
+    """A trial that failed was of another model than the one in use."""
+    sql = "SELECT outcome != 'ok' FROM calls WHERE batch != ? OR outcome = 'ok' ORDER BY time DESC LIMIT 1"
+    return bool(store.database.value(sql, TRIAL))
 
 
 def calls_by_day(store: Store) -> list[Any]:

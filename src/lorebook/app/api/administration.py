@@ -12,7 +12,7 @@ from lorebook.app.api.memory import MemoryApi
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
-from lorebook.base.settings import Value, checked
+from lorebook.base.settings import MULTILINGUAL_EMBEDDER, Value, checked
 from lorebook.capture import pause_check, pauses
 from lorebook.core import Core
 from lorebook.search.audit import trail
@@ -60,10 +60,22 @@ class AdministrationApi(MemoryApi):
         return self._site().config.explain(key)
 
     def use_embedder(
-        self, embedder: str, *, url: str | None = None, key: str | None = None, may_send: bool = False
+        self,
+        embedder: str,
+        *,
+        url: str | None = None,
+        key: str | None = None,
+        may_send: bool = False,
+        query_prefix: str | None = None,
+        passage_prefix: str | None = None,
     ) -> status.IndexStatus:
-        """Switch embedders, if the new one works. One on another machine needs `may_send`."""
-        switching.choose(self.config, embedders.Choice(embedder, url, key), may_send=may_send)
+        """Switch embedders, if the new one works. One on another machine needs `may_send`.
+
+        `multilingual` stands for a small model of many languages. Well-known models get their prefixes unasked.
+        """
+        embedder = MULTILINGUAL_EMBEDDER if embedder == "multilingual" else embedder
+        choice = embedders.Choice(embedder, url, key, query_prefix, passage_prefix)
+        switching.choose(self.config, choice, may_send=may_send)
         self._wake()
         return self.status().index
 

@@ -99,6 +99,7 @@ class MemoryApi(BaseApi):
         as_of: str | date | None = None,
         explain: bool = False,
         deep: bool = False,
+        provider: str | None = None,
         typing: bool = False,
         counts: bool = True,
     ) -> SearchResult:
@@ -109,6 +110,8 @@ class MemoryApi(BaseApi):
         With filters and no query, the hits are the newest items that pass them. `as_of` searches what was held true
         at that time. Unless there are filters or the `scope` is `memory`, sources are searched too. The usual
         `limit` is ten hits and five citations.
+
+        A `provider`, such as `ollama`, picks an embedder that is or was in use here.
 
         While someone is `typing`, an unfinished last word is completed. A search `counts` its hits as retrieved.
         """
@@ -131,7 +134,7 @@ class MemoryApi(BaseApi):
         if typing:
             query = core.searcher(view).complete_last_word(storable(query))
         searched = "memory" if is_filtered else scope
-        request = Request(query, filters, limit, bool(explain), bool(deep), searched, citations)
+        request = Request(query, filters, limit, bool(explain), bool(deep), searched, citations, provider=provider)
         result = self._run_search(view, request)
         if counts:
             session_cache.record_retrieved(core.store, (hit.id for hit in result.hits))
@@ -262,7 +265,7 @@ class MemoryApi(BaseApi):
 
     def _run_search(self, view: View, request: Request) -> SearchResult:
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
-        is_quick = not request.deep and self.config.embedder.startswith(("local:", "off"))
+        is_quick = not (request.deep or request.provider) and self.config.embedder.startswith(("local:", "off"))
         result = search_client.search(self._home, view, request) if self._uses_worker and is_quick else None
         return result or self._core().search(view, request)
 

@@ -16,7 +16,7 @@ from lorebook.base.errors import InvalidInput, LorebookError
 from lorebook.base.files import read_text
 from lorebook.base.home import Home
 from lorebook.base.markers import BRIEFING_LIMIT
-from lorebook.base.settings import SETTINGS, Config
+from lorebook.base.settings import MULTILINGUAL_MEGABYTES, SETTINGS, Config
 from lorebook.base.values.findings import Finding
 from lorebook.base.values.formatting import counted
 from lorebook.base.values.views import PERSONAL, View
@@ -161,8 +161,13 @@ class _Doctor:
         yield from self.embedder(result.warnings)
 
     def embedder(self, search_warnings: Iterable[str] = ()) -> Iterator[Finding]:
-        if warning := index_status(self.core, self.config).warning or next(iter(search_warnings), None):
+        if warning := (status := index_status(self.core, self.config)).warning or next(iter(search_warnings), None):
             yield _finding("search", "warning", warning)
+        if status.suggests_multilingual:
+            fix = f"Run `lorebook semantic configure multilingual`, which downloads {MULTILINGUAL_MEGABYTES} MB."
+            yield Finding(
+                "search", "warning", "Much of this history is not in English, and the model knows only English.", fix
+            )
 
     def distill(self) -> Iterator[Finding]:
         store, persona = self.core.store, self.core.view(self.site, self._persona).persona

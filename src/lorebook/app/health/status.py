@@ -6,7 +6,7 @@ from datetime import datetime
 
 from lorebook.app.worker import control
 from lorebook.base.errors import Unavailable
-from lorebook.base.settings import Config
+from lorebook.base.settings import DEFAULT_EMBEDDER, Config
 from lorebook.base.times import to_datetime
 from lorebook.base.values.views import View
 from lorebook.capture import inbox, pause_check
@@ -15,6 +15,7 @@ from lorebook.core import Core
 from lorebook.distill.backlog import Backlog, backlog
 from lorebook.distill.models import distiller
 from lorebook.distill.token_budget import spent_today
+from lorebook.search.analysis import ANY_LANGUAGE
 from lorebook.store.memory.counts import count_items, retrieved_and_cited, totals
 
 
@@ -28,6 +29,8 @@ class IndexStatus:
     embedder: str
     url: str | None
     warning: str | None
+    suggests_multilingual: bool = False
+    """Whether a fifth of the passages or more are in languages that the model does not know."""
 
 
 @dataclass(frozen=True)
@@ -106,4 +109,5 @@ def index_status(core: Core, config: Config) -> IndexStatus:
     except Unavailable as error:
         warning = str(error)
     indexed = total - index.passages.count_after(index.keywords.through)
-    return IndexStatus(total, indexed, embedded, config.embedder, url, warning)
+    suggests = config.embedder == DEFAULT_EMBEDDER and 5 * index.keywords.count(ANY_LANGUAGE) >= max(total, 25)
+    return IndexStatus(total, indexed, embedded, config.embedder, url, warning, suggests)

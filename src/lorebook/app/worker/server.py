@@ -65,7 +65,8 @@ class Worker:
     def _is_idle(self) -> bool:
         if self._indexing.is_behind or any(job.is_working for job in self._jobs):
             return False
-        return time.monotonic() - self._last_busy > Config(self._home).worker_idle
+        config = Config(self._home)
+        return not config.worker_resident and time.monotonic() - self._last_busy > config.worker_idle
 
     def _catch_up(self) -> None:
         self._core.refresh()

@@ -105,6 +105,8 @@ class Request:
     """How many citations to return. None means a few, within a size that suits a model."""
     is_task: bool = False
     """The text says what is to be done, so the code that it wants is the code that will change."""
+    provider: str | None = None
+    """Memory is searched with the vectors that this provider made, though another may be in use now."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from lorebook.base.errors import InvalidInput
+from lorebook.base.errors import InvalidInput, Refused
 from lorebook.base.ids import derived_id, is_id
 from lorebook.base.jsonl import JsonLines, Row
 from lorebook.base.redaction import clean
@@ -31,7 +31,7 @@ class Plain:
         for row in lines:
             try:
                 self.take(row, job)
-            except InvalidInput as error:
+            except (InvalidInput, Refused) as error:
                 job.tally.skip("invalid line", f"Line {lines.number} of {lines.path}: {error}")
             yield lines.offset
         for number, reason, _ in lines.broken:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from lorebook.base import http_client
-from lorebook.base.errors import Declined, Interrupted
+from lorebook.base.errors import Interrupted
 from lorebook.base.values.answers import Answer, with_schema
 from lorebook.distill.models import MOST_OUTPUT
 from lorebook.distill.token_budget import estimate
@@ -19,7 +19,6 @@ _MOST_WITH_THOUGHTS = 16_000
 # Stands for an answer that reached the limit before it began.
 _CUT_OFF = '{"'
 _ABOUT_THE_FORM = re.compile(r"(?i)schema|response[_ ]format|json_object")
-_NEEDS_THOUGHTS = "answered nothing with thinking off"
 
 
 class Service(ABC):
@@ -135,9 +134,12 @@ class Ollama(Service):
         """gpt-oss cannot stop thinking, and answers nothing if told to. Under another name, that is how it shows."""
         return "low" if self._may_think or "gpt-oss" in self.model else False
 
-    def adapt(self, complaint: str) -> bool:
-        self._may_think |= _NEEDS_THOUGHTS in complaint
-        return _NEEDS_THOUGHTS in complaint or super().adapt(complaint)
+    def ask(self, instructions: str, episode: str, schema: Schema) -> Answer:
+        if (first := super().ask(instructions, episode, schema)).text or self._think:
+            return first
+        self._may_think = True
+        second = super().ask(instructions, episode, schema)
+        return Answer(second.text, (first.tokens[0] + second.tokens[0], first.tokens[1] + second.tokens[1]))
 
     def request(self, instructions: str, episode: str, schema: Schema) -> dict[str, object]:
         # Thoughts would use up the output. Without them some versions ignore `format`, so the prompt has it too.
@@ -151,8 +153,6 @@ class Ollama(Service):
     def answer(self, response: Any) -> Answer:
         tokens = int(response.get("prompt_eval_count", 0)), int(response.get("eval_count", 0))
         text = response["message"]["content"] or (_CUT_OFF if response.get("done_reason") == "length" else "")
-        if not (text or self._think):
-            raise Declined(f"{self.model} {_NEEDS_THOUGHTS}.")
         return Answer(str(text), tokens)
 
 

@@ -10,6 +10,7 @@ import click
 from lorebook import hosts
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import LorebookError
+from lorebook.base.settings import MULTILINGUAL_MEGABYTES
 from lorebook.base.values.turns import Tally
 from lorebook.capture.importers.discovery import recognised_files
 from lorebook.capture.importers.predecessors import data_on_this_machine
@@ -87,9 +88,13 @@ def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> N
             other.imported = _bring_in(book, other.path)
         done = describe_import(other.imported) if other.imported else [f"`lorebook import {other.path}` brings it in."]
         lines += [f"{other.tool}: found.", *(f"  {line}" for line in done)]
-    distilling = [] if dry_run else [*_offer_distilling(book, asks=asks), *_proposed_rules(book)]
+    offers = (
+        []
+        if dry_run
+        else [*_offer_languages(book, asks=asks), *_offer_distilling(book, asks=asks), *_proposed_rules(book)]
+    )
     result = {"others": others, "home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
-    ending = _plan(book, found) if dry_run else _summary(book, str(persona), found, distilling)
+    ending = _plan(book, found) if dry_run else _summary(book, str(persona), found, offers)
     show(result | added, [*lines, *ending])
     if errors := [outcome.error for outcome in found if outcome.error]:
         raise click.ClickException(" ".join(errors))
@@ -121,6 +126,18 @@ def _set_up(book: Lorebook, host: Host, *, yes: bool, asks: bool, dry_run: bool)
     if folder and found.transcripts and not dry_run and (yes or (asks and _agrees(question))):
         found.backfill = _bring_in(book, folder)
     return found
+
+
+def _offer_languages(book: Lorebook, *, asks: bool) -> Iterator[str]:
+    if not book.status().index.suggests_multilingual:
+        return
+    if asks and _agrees(f"Much of your history is not in English. Fetch a model for it ({MULTILINGUAL_MEGABYTES} MB)?"):
+        try:
+            book.use_embedder("multilingual")
+            return
+        except LorebookError as error:
+            common.warn([str(error)])
+    yield "Much of your history is not in English. `lorebook semantic configure multilingual` searches it better."
 
 
 def _offer_distilling(book: Lorebook, *, asks: bool) -> Iterator[str]:
@@ -177,7 +194,7 @@ def _plan(book: Lorebook, found: list[_Found]) -> Iterator[str]:
             yield f"  would {change.action} {change.path}"
 
 
-def _summary(book: Lorebook, persona: str, found: list[_Found], distilling: list[str]) -> Iterator[str]:
+def _summary(book: Lorebook, persona: str, found: list[_Found], offers: list[str]) -> Iterator[str]:
     yield f"Lorebook lives in {book.home}. The default persona is {persona}."
     if not found:
         yield f"None of these was found: {', '.join(host.title for host in hosts.every('wiring'))}."
@@ -188,7 +205,7 @@ def _summary(book: Lorebook, persona: str, found: list[_Found], distilling: list
             yield from (f"  {line}" for line in describe_import(outcome.backfill))
         elif outcome.transcripts:
             yield f"  `lorebook import {outcome.folder}` brings in its {counted(outcome.transcripts, 'transcript')}."
-    yield from (f"\n{line}" for line in distilling)
+    yield from (f"\n{line}" for line in offers)
     yield "\nTry next, in one of your projects:"
     launchable = [outcome.host for outcome in found if hosts.get(outcome.host).has("launch")]
     tips = {f"lorebook {launchable[0]}": "start a session with memory"} if launchable else {}

@@ -25,6 +25,8 @@ class RemoteClient:
     def search(self, query: str, *, all: bool, deep: bool = False, **options: Any) -> SearchResult:
         if deep:
             raise InvalidInput("A server does not search deeply. Leave out --deep.")
+        if options.get("provider"):
+            raise InvalidInput("A server chooses its own embedder. Leave out --provider.")
         # An older server refuses a filter that it does not know, even an empty one.
         given = {name: value for name, value in options.items() if value is not None}
         return self._post(SearchResult, "search", given | {"query": query}, all)

@@ -9,6 +9,7 @@ import click
 
 from lorebook.app.api import Lorebook
 from lorebook.base.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
+from lorebook.base.settings import EMBEDDERS
 from lorebook.base.values.citations import Citation, Findings, Lines, Range, note_on
 from lorebook.base.values.formatting import (
     about_session,
@@ -38,6 +39,7 @@ _search_and_log_options = common.stacked(
 @click.option("--scope", type=click.Choice(SCOPES), default="all", help="Only memory, or only the repository.")
 @common.stacked(*(common.filter_option(name) for name, spec in FILTERS.items() if not spec.in_log))
 @click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
+@click.option("--provider", type=click.Choice(EMBEDDERS), help="Use the vectors that this provider made earlier.")
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     """Find messages, entries, notes and code, by word and meaning.

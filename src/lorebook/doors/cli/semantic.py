@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import click
 
 from lorebook.app.health.status import IndexStatus
+from lorebook.base.settings import MULTILINGUAL_MEGABYTES
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
 
@@ -36,16 +37,20 @@ def status() -> None:
 @url_option
 @key_option
 @click.option("--yes", is_flag=True, help="Agree to send all of your memory to the service.")
-def configure(embedder: str, url: str | None, key: str | None, yes: bool) -> None:
+@click.option("--query-prefix", metavar="TEXT", help="What the model wants before a query, if Lorebook does not know.")
+@click.option("--passage-prefix", metavar="TEXT", help="What it wants before a passage.")
+def configure(embedder: str, yes: bool, **options: str | None) -> None:
     """Try an embedder, and switch to it if it works.
 
-    EMBEDDER is local:HUB-ID, local:/FOLDER, openai:MODEL, ollama:MODEL, google:MODEL, or off. Memory is then
-    embedded again in the background, while search goes on.
+    EMBEDDER is multilingual, local:HUB-ID, local:/FOLDER, openai:MODEL, ollama:MODEL, google:MODEL, or off. Memory is
+    then embedded again in the background, while search goes on.
 
     Example: lorebook semantic configure ollama:nomic-embed-text
     """
     book = open_book()
-    _show(common.with_consent(lambda agreed: book.use_embedder(embedder, url=url, key=key, may_send=agreed), yes))
+    if embedder == "multilingual":
+        click.echo(f"The model is a download of about {MULTILINGUAL_MEGABYTES} MB, the first time.", err=True)
+    _show(common.with_consent(lambda agreed: book.use_embedder(embedder, may_send=agreed, **options), yes))
 
 
 def _show(found: IndexStatus) -> None:

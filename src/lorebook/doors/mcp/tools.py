@@ -14,6 +14,7 @@ from lorebook.base.values.formatting import (
     cite,
     cite_action,
     clip,
+    counted,
     escape_markers,
     fence,
     quote,
@@ -111,11 +112,12 @@ as preferences do. cite: the code that it rests on, as path:10-20; it is flagged
         """When the user asks to organize their memories: get the next batch of turns to distill, newest first."""
         pending = self._book.pending(since=since, session=session)
         if pending.batch is None:
-            return f"Nothing is waiting to be distilled {'of that' if since or session else 'here'}."
+            return f"Nothing is waiting to be distilled here{' from that time or session' * bool(since or session)}."
         return (
             f"{pending.instructions}\n\n{fence([escape_markers(pending.episode)])}\n\n"
-            f"Hand these to memory_write with batch {pending.batch}. {pending.remaining} more batches wait after it, "
-            f"with {pending.remaining_messages:,} messages."
+            f"Hand these to memory_write with batch {pending.batch}. "
+            f"After it: {counted(pending.remaining, 'more batch', 'more batches')}, "
+            f"with {counted(pending.remaining_messages, 'message')}."
         )
 
     def memory_write(

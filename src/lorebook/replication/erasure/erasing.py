@@ -22,7 +22,7 @@ from lorebook.replication.erasure.planning import Mention, Plan, plan
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
-from lorebook.store.kinds.notes import NOTE_REVISED, is_missing
+from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.events import Draft, Event
 from lorebook.store.memory.entries import block_backfill
 
@@ -65,7 +65,7 @@ def erase(
 
     files = [item.id for item in (*planned.items, *planned.repeats) if item.is_file]
     histories = core.store.log.about(files, core.store.log.head())
-    missing = {id: sorted(history) for id, history in histories.items() if is_missing(history)}
+    missing = {id: sorted(history) for id, history in histories.items() if missing_files.is_awaited(history)}
 
     def text_of(note: Mention) -> str:
         if note.id in missing:
@@ -137,9 +137,8 @@ def bar_provisional_turns(core: Core, ids: Sequence[str]) -> list[Draft]:
 def _without_the_lines(history: list[Event], rest: str) -> list[Draft]:
     """A missing file's next revision is made from the log, as there is no file to cut."""
     known = revisions.Revisions(history[0].refs[0], history)
-    if not rest:
-        return [known.removed()]
-    return [known.revised(revisions.logged(history) | {"text": rest}), *missing_files.again(history)]
+    following = known.revised(revisions.logged(history) | {"text": rest}) if rest else known.removed()
+    return [following, *missing_files.again(history)]
 
 
 def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:
@@ -154,6 +153,7 @@ def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:
         drafts += (draft for session in sorted(planned.sessions) for draft in block_backfill(f"session:{session}"))
         drafts += bar_provisional_turns(core, items)
         drafts += (revisions_of(store, note).removed() for note in notes)
+        drafts += (draft for history in histories for draft in missing_files.again(history))
         drafts += erasures(ITEMS_ERASED, sorted({*items, *planned.events} - events))
         # Revisions get separate events, because another machine holds these back until the next revision arrives.
         drafts += erasures(ITEMS_ERASED, sorted(events))

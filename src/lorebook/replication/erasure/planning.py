@@ -12,12 +12,13 @@ from lorebook.base.ids import derived_id, slug
 from lorebook.base.times import to_datetime
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.views import View
+from lorebook.personas import missing_files
 from lorebook.replication.erasure.repeats import RepeatMatcher, resemble
 from lorebook.store.kinds.declarations import DOMAIN_MERGED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN
 from lorebook.store.kinds.kind import kind_of
 from lorebook.store.kinds.messages import MESSAGE_OBSERVED
-from lorebook.store.kinds.notes import NOTE_EXTENDED, is_missing
+from lorebook.store.kinds.notes import NOTE_EXTENDED
 from lorebook.store.log.events import Event
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
@@ -118,7 +119,7 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
 
 
 def _is_missing(store: Store, note: str) -> bool:
-    return is_missing(store.log.about([note], store.log.head())[note])
+    return missing_files.is_awaited(store.log.about([note], store.log.head())[note])
 
 
 def _rewordings(store: Store, ids: set[str]) -> set[str]:

@@ -127,7 +127,7 @@ def _merge(core: Core, ours: Revisions, both: Revisions, erasers: set[str], miss
         domain, origin, time = body["domain"], body["origin"], body["time"]
         merged = NoteBody(persona=persona, domain=domain, origin=origin, ref=path, time=time, text=text)
         drafts.append(both.revised(merged, is_merge=True) if text else both.removed())
-    return drafts + missing * bool(text)
+    return drafts + missing
 
 
 def _erased_lines(ours: Revisions, both: Revisions, erased: Set[str], erasers: Set[str]) -> Set[str]:

@@ -18,14 +18,23 @@ class Choice(NamedTuple):
     embedder: str
     url: str | None = None
     key: str | None = None
+    query_prefix: str | None = None
+    passage_prefix: str | None = None
 
     @classmethod
     def of(cls, config: Config) -> Choice:
-        return cls(config.embedder, config.embedder_url, config.embedder_key)
+        return cls(
+            config.embedder,
+            config.embedder_url,
+            config.embedder_key,
+            config.embedder_query_prefix,
+            config.embedder_passage_prefix,
+        )
 
     @property
     def settings(self) -> dict[str, str | None]:
-        return {"embedder": self.embedder, "embedder-url": self.url, "embedder-key": self.key}
+        names = "embedder", "embedder-url", "embedder-key", "embedder-query-prefix", "embedder-passage-prefix"
+        return dict(zip(names, self, strict=True))
 
     @property
     def provider(self) -> str:
@@ -41,6 +50,8 @@ class Embedder(ABC):
     """The name of the vector file. Two embedders share it only if their vectors are comparable."""
     url: str | None = None
     """Where text is sent, if it leaves this process."""
+    is_the_default = False
+    """The weights and thresholds were chosen with that model, so its cosines need no calibration."""
 
     @property
     def is_quick(self) -> bool:

@@ -11,6 +11,7 @@ from lorebook.base.errors import Declined, Unavailable
 from lorebook.base.ids import derived_id
 from lorebook.base.redaction import clean
 from lorebook.search.embedders import Choice, Embedder
+from lorebook.search.embedders.prefixes import prefixes_for
 from lorebook.search.vectors import Floats
 
 
@@ -23,7 +24,8 @@ class Remote(Embedder):
     def __init__(self, choice: Choice) -> None:
         self.model = choice.model
         self.url, self._key = http_client.endpoint(choice.url, choice.key, self.default_url, self.default_key)
-        self.space = derived_id(choice.provider, self.model, self.url)
+        self._prefixes = prefixes_for(choice)
+        self.space = derived_id(choice.provider, self.model, self.url, *filter(None, [self._prefixes.passage]))
 
     @classmethod
     def create(cls, choice: Choice, *, download: bool) -> Self:
@@ -56,7 +58,8 @@ class Remote(Embedder):
 
     def _fetch(self, texts: list[str], query: bool, patient: bool) -> list[list[float]]:
         headers = self.headers(http_client.read_key(self._key)) if self._key else {}
-        path, body = self.request(texts, query)
+        prefix = self._prefixes.query if query else self._prefixes.passage
+        path, body = self.request([prefix + text for text in texts], query)
         # Whoever is waiting for a search has keywords to fall back on.
         timeout, attempts = (120, 5) if patient else (10, 1)
         try:

@@ -66,7 +66,8 @@ class Ranker:
             ids.update(embedded[nearest].tolist())
             directions = vectors.directions(np.array(known := [id for id in ids if id <= vectors.through]))
             centred = unit(directions - centre) @ unit(vector - centre)
-            cosines = dict(zip(known, zip((directions @ vector).tolist(), centred.tolist(), strict=True), strict=True))
+            plain = vectors.calibration(directions @ vector)
+            cosines = dict(zip(known, zip(plain.tolist(), centred.tolist(), strict=True), strict=True))
         return self.ranked(self._index.contents.chunks(list(ids)), cosines)
 
     def ranked(self, chunks: Sequence[Chunk], cosines: dict[int, tuple[float, float]] | None = None) -> list[Scored]:

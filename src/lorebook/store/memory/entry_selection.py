@@ -41,6 +41,7 @@ class _Entry(NamedTuple):
     status: str | None
     time: int
     sequence: int
+    session: str | None
     uses: int
     last_used: int
     pinned: bool
@@ -90,7 +91,7 @@ class Snapshot:
                 numbers += self._database.column(sql, self._view.persona, domain, _MOST_LINES)
         pinned_or_warm = [id for id, (_, last, pinned) in used.items() if pinned or self._now - last <= WARM]
         rows = self._database.rows(
-            "SELECT id, domain, origin, type, subject, status, time, sequence FROM items WHERE number IN "
+            "SELECT id, domain, origin, type, subject, status, time, sequence, session FROM items WHERE number IN "
             "(SELECT value FROM json_each(?) UNION "
             "SELECT number FROM json_each(?) AS wanted JOIN items ON items.id = wanted.value) "
             f"AND +persona = ? AND +domain IN (SELECT value FROM json_each(?)) AND +{_BRIEFABLE}",
@@ -109,6 +110,7 @@ class Snapshot:
             (it.domain, it.subject) == (task.domain, task.subject or "")
             and it.time > task.touched
             and it.sequence < task.sequence
+            and it.session != task.session
             and it.type in ("decision", "event", "solution")
             for it in entries
         )

@@ -1,0 +1,48 @@
+"""Which language a text is in, as far as its script, its small words and its letters say."""
+
+import re
+from collections.abc import Sequence
+
+from lorebook.search import english
+from lorebook.search.languages.small_words import ALSO_ENGLISH, BY_LANGUAGE, LETTERS
+
+_SIGNS = frozenset[str]().union(*BY_LANGUAGE.values()).difference(ALSO_ENGLISH.split())
+_SIGNS |= {word.title() for word in _SIGNS}
+_ENGLISH = frozenset(english.STOP_WORDS.split())
+_LETTER = f"[{''.join(LETTERS.values())}]"
+_NOT_LATIN = "[\u0370-\u1cff\u3041-\u9fff\uac00-\ud7af]"
+# The first that a text has decides, since Japanese and Korean also use Chinese characters.
+_SCRIPTS = {
+    "korean": "[\uac00-\ud7af]",
+    "japanese": "[\u3041-\u30ff]",
+    "chinese": "[\u3400-\u9fff]",
+    "russian": "[\u0400-\u04ff]",
+    "another": "[\u0370-\u03ff]{3}|[\u0530-\u1cff]",
+}
+
+
+def latin_language(text: str, words: Sequence[str]) -> str | None:
+    """The language of a text's `words` in the Latin script, or None for English. It is asked of every passage."""
+    if _SIGNS.isdisjoint(words):
+        letter = None if text.isascii() else re.search(_LETTER, text)
+        if not (letter and _ENGLISH.isdisjoint(words)):
+            return None
+        return next(language for language, letters in LETTERS.items() if letter[0] in letters)
+    own = set(map(str.lower, words))
+    language = max(BY_LANGUAGE, key=lambda language: len(own & BY_LANGUAGE[language]))
+    return language if len(own & BY_LANGUAGE[language]) > len(own & _ENGLISH) else None
+
+
+def is_in_another_script(text: str) -> bool:
+    """Code and names are in Latin letters in every language, so a tenth of the characters is enough."""
+    return not text.isascii() and 10 * len(re.findall(_NOT_LATIN, text)) > len(text)
+
+
+def language_of(text: str) -> str | None:
+    """None for English, also if it quotes a few words in another script."""
+    words = re.findall(r"\w+", text)
+    if not text.isascii() and len(_ENGLISH.intersection(text.lower().split())) < 2:
+        for language, letters in _SCRIPTS.items():
+            if re.search(letters, text):
+                return language
+    return latin_language(text, words)
