@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -128,3 +129,14 @@ def test_the_worker_carries_on_after_garbage_and_a_deleted_cache(cli, home):
 def test_what_was_just_remembered_is_found_by_meaning_while_the_worker_embeds_it(semantic, book):
     book.remember("My dog has a broken leg")
     assert found(book, "injured pet") == ["My dog has a broken leg"]
+
+
+def test_a_resident_worker_stays_however_idle(cli, worker, home):
+    cli("semantic", "service-install")
+    cli("config", "set", "worker-idle", "0")
+    cli("search", "anything")
+    pid = eventually(lambda: running(home))
+    time.sleep(3)
+    assert running(home) == pid
+    cli("config", "set", "worker-resident", "false")
+    eventually(lambda: is_gone(pid))

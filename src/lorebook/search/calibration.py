@@ -36,6 +36,8 @@ _TRANSLATED = (
 """The first questions again."""
 _UNRELATED, _RELATED = 0.046, 0.486
 """What the default model gives."""
+_CAUTION = 0.88
+"""Texts of one project are closer than these, and more so for the other models that were tried than for the default."""
 _LEAST_GAP = 0.02
 _MOST_STRETCH = 2.0
 
@@ -62,7 +64,7 @@ def measure(embedder: Embedder) -> Calibration:
     if related - unrelated < _LEAST_GAP:
         return Calibration(is_multilingual=True)  # These texts tell nothing about it, so it is taken as it is.
     # A model that finds these answers hard must not have its noise stretched without limit.
-    scale = min((_RELATED - _UNRELATED) / (related - unrelated), _MOST_STRETCH / (1 - unrelated))
+    scale = _CAUTION * min((_RELATED - _UNRELATED) / (related - unrelated), _MOST_STRETCH / (1 - unrelated))
     apart, together = _means(translated)
     return Calibration(_UNRELATED - unrelated * scale, scale, together - apart > (related - unrelated) / 3)
 

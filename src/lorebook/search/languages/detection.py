@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from lorebook.search import english
-from lorebook.search.languages.small_words import ALSO_ENGLISH, BY_LANGUAGE, LETTERS
+from lorebook.search.languages.small_words import ALSO_ENGLISH, LETTERS, SIGNS
 
-_SIGNS = frozenset[str]().union(*BY_LANGUAGE.values()).difference(ALSO_ENGLISH.split())
-_SIGNS |= {word.title() for word in _SIGNS}
+_SURE_SIGNS = frozenset[str]().union(*SIGNS.values()).difference(ALSO_ENGLISH.split())
+_SURE_SIGNS |= {word.title() for word in _SURE_SIGNS}
 _ENGLISH = frozenset(english.STOP_WORDS.split())
 _LETTER = f"[{''.join(LETTERS.values())}]"
 _NOT_LATIN = "[\u0370-\u1cff\u3041-\u9fff\uac00-\ud7af]"
@@ -23,14 +23,14 @@ _SCRIPTS = {
 
 def latin_language(text: str, words: Sequence[str]) -> str | None:
     """The language of a text's `words` in the Latin script, or None for English. It is asked of every passage."""
-    if _SIGNS.isdisjoint(words):
+    if _SURE_SIGNS.isdisjoint(words):
         letter = None if text.isascii() else re.search(_LETTER, text)
         if not (letter and _ENGLISH.isdisjoint(words)):
             return None
         return next(language for language, letters in LETTERS.items() if letter[0] in letters)
     own = set(map(str.lower, words))
-    language = max(BY_LANGUAGE, key=lambda language: len(own & BY_LANGUAGE[language]))
-    return language if len(own & BY_LANGUAGE[language]) > len(own & _ENGLISH) else None
+    language = max(SIGNS, key=lambda language: len(own & SIGNS[language]))
+    return language if len(own & SIGNS[language]) > len(own & _ENGLISH) else None
 
 
 def is_in_another_script(text: str) -> bool:

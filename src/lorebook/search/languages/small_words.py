@@ -43,6 +43,27 @@ _LATIN = {
 }
 BY_LANGUAGE = {language: frozenset(words.split()) for language, words in _LATIN.items()}
 
+_TIMES = {
+    "german": """
+        januar februar märz juni juli oktober dezember montag dienstag mittwoch donnerstag freitag samstag sonntag woche
+        monat jahr vorgestern
+    """,
+    "spanish": """
+        enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre lunes martes miércoles
+        jueves viernes semana año días anteayer
+    """,
+    "french": """
+        janvier février avril mai juin juillet août septembre octobre novembre décembre lundi mardi mercredi jeudi
+        vendredi semaine mois année jours
+    """,
+    "portuguese": """
+        janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro feira semana mês ano
+        dias anteontem
+    """,
+}
+SIGNS = {language: words.union(_TIMES.get(language, "").split()) for language, words in BY_LANGUAGE.items()}
+"""The words that tell a language. A short query may have none but the name of a time."""
+
 ALSO_ENGLISH = """
     a ai al am an as at au av c com con cosa cu d da das de del den des die din do dos du e el em en er era es et for ha
     hat he het ho hoe i il im in io is j ja l la le lo ma mal mas me meg met mi min mon mu n na ne no non nos o of om on
