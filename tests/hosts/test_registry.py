@@ -126,7 +126,7 @@ def test_each_declared_capability_is_complete(name):
 
 
 def test_a_host_without_a_capability_is_refused_with_those_that_have_it(book):
-    with pytest.raises(NotFound, match=r"No host 'openclaw'. Choose from: claude, codex, gemini\."):
+    with pytest.raises(NotFound, match=r"No host 'openclaw'. Choose from: claude, codex, gemini, copilot, qwen, pi\."):
         book.launch("openclaw")
 
 

@@ -117,3 +117,46 @@ def test_a_model_for_other_languages_is_suggested(cli, semantic, book, text, is_
     assert ("configure multilingual" in cli("doctor", status=None).stdout) == is_suggested
     screen = on_a_terminal("init", "--persona", "default", typed="n\n" * is_suggested)
     assert ("Fetch a model for it (120 MB)?" in screen) == is_suggested
+
+
+@pytest.mark.parametrize(
+    "text", ["ci failure", "az login", "mit license", "Los Angeles office", "Mayo clinic", "Ben review"]
+)
+def test_one_small_word_does_not_make_a_look_up_foreign(text):
+    query = Query(text)
+    assert (query.language, query.terms, query.periods) == (None, analyse(text), [])
+
+
+@pytest.mark.parametrize("text", ["过时 API", "지도 API", "りんご 注文"])
+def test_a_word_of_common_characters_is_looked_up_whole(text):
+    assert (Query(text).terms, Query(text).is_question) == (analyse(text), False)
+
+
+def test_an_ordinary_word_is_no_date():
+    words = (
+        "每周一次 / 线上周期任务 / 当前天数 / 统一月度报表 / 지난 주문 / 3일 전체 로그 / среду разработки / Fehler hier"
+    )
+    vague = "несколько дней назад / двадцать два дня назад / 열두 달 전 / 下周一"
+    assert [text for text in f"{words} / {vague}".split(" / ") if Query(text, now=NOW).periods] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("十二天前", (3, 6)),
+        ("二十天前", (2, 26)),
+        ("上周一", (3, 9)),
+        ("上上周", (3, 2)),
+        ("昨天那个 out of memory 是怎么修的", (3, 17)),
+    ],
+)
+def test_a_compound_time_is_read_whole(text, first):
+    assert Query(text, now=NOW).periods[0][0] == start_of(date(2026, *first))
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Запусти тесты и сделай коммит и запушь", "Тесты все прошли?", "还有其他问题吗", "这个问题修复了吗"]
+)
+def test_a_routine_prompt_recalls_nothing(cli, book, prompt):
+    work(book, (prompt, f"{prompt} OK."))
+    assert cli.hook("claude", "UserPromptSubmit", prompt=prompt, session="now") == ""

@@ -55,11 +55,11 @@ class Payload:
 
 def ingest(store: Store, *, defer_large: bool = False) -> None:
     """In a `defer_large`, a long transcript is left for later, with its records, and only the payloads are logged."""
-    waiting: dict[tuple[str, str], dict[str, Payload]] = defaultdict(dict)
+    waiting: dict[tuple[str, str, str], dict[str, Payload]] = defaultdict(dict)
     for path in inbox.waiting(store.home):
         try:
             payload = Payload(**json.loads(Path(path).read_bytes()))
-            waiting[payload.host, payload.transcript or payload.session][path] = payload
+            waiting[payload.host, payload.transcript, payload.session][path] = payload
         except FileNotFoundError:
             continue
         except (ValueError, TypeError) as error:
@@ -116,7 +116,7 @@ class _Session:
         self._history = hosts.get(self._host).history
         self._path = Path(payloads[0].transcript)
         self._kept: list[HostTurn] = []
-        self._file = derived_number(str(self._path))
+        self._file = derived_number(str(self._path), *[payloads[0].session] * self._history.holds_many_sessions)
 
     def record(self, defer_large: bool) -> bool:
         """Log the turns, and say whether the payloads are now done with."""
@@ -157,7 +157,7 @@ class _Session:
             for last, offset in (*cursor, (None, 0)):
                 if defer_large and self._path.stat().st_size - offset > _MAX_UNDEFERRED_BYTES:
                     return None
-                turns = self._history.read_from(self._path, offset)
+                turns = self._history.read_session(self._path, self._payloads[0].session, offset)
                 is_in_step = bool(turns) and turns[0].id == last
                 if not offset or (is_in_step and all(_turn_of(payload, turns) for payload in replies)):
                     return turns

@@ -148,7 +148,7 @@ def _provisional_in(store: Store, session: str) -> _Provisional:
 
 def _replace_provisional(waiting: _Provisional, observation: Observation, body: MessageBody) -> list[Draft]:
     """The events that replace a matching provisional message, if any. If that was forgotten, so is the new one."""
-    id, texts = observation.id, (body["text"], observation.as_in_hook)
+    id, texts = observation.id, (body["text"], observation.as_in_hook, observation.conclusion)
     for item, (state, old) in waiting.items():
         if old["role"] == body["role"] and any(same_words(old["text"], text) for text in texts):
             del waiting[item]

@@ -38,6 +38,8 @@ _LABELLED = re.compile(
     r"(?i)(?<![^\n,.!?])[^\n,.!?]*?(?:\b(?:not|never|don.?t|avoid)\b[^\n]*:(?:\s*\n[ \t]*[-*\d].*)+|:.*)"
 )
 """What follows a colon may be pasted, as "hint: use --force" is, or be what the user forbids."""
+_CONDITIONAL = re.compile(r"(?i)(?<![^\n.!?]) ?(?:if|when|unless|once)\b[^\n.!?]*")
+"""Without its condition, such an instruction would be another."""
 
 
 class Clause(NamedTuple):
@@ -84,7 +86,8 @@ def _length(clause: Clause) -> int:
 
 
 def _clauses(prompt: Item, text: str) -> Iterator[Clause]:
-    text = _LABELLED.sub(lambda found: "\0" * len(found[0]), text)
+    for left_out in (_LABELLED, _CONDITIONAL):
+        text = left_out.sub(lambda found: "\0" * len(found[0]), text)
     ends = [found.span() for found in re.finditer(_CLAUSE_END, text)]
     for start, end in zip([0, *(span[1] for span in ends)], [*(span[0] for span in ends), len(text)], strict=True):
         opening = _OPENING.match(text, start, end)

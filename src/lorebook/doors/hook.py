@@ -61,7 +61,11 @@ class _Hook:
             return
         if not isinstance(payload, dict):
             raise ValueError("the payload is not a JSON object")
-        event = hosts.get(self._host, "hooks").hooks.read(payload, os.environ)
+        named, self._host = self._host, hosts.sender(self._host, payload, os.environ)
+        hooks: Any = hosts.get(self._host, "hooks").hooks
+        if self._host != named and hooks.is_installed(os.environ):
+            return  # Its own hook runs too.
+        event = hooks.read(payload, os.environ)
         self._event = event
         self._has_work = bool(event.brief or event.query)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lorebook.base.home import Home
 from lorebook.hosts.contracts import Change
-from lorebook.hosts.settings_files import Settings, discard, lookup, read
+from lorebook.hosts.settings_files import Settings, discard, edit, lookup, read
 
 SERVER = "lorebook"
 HOOK_SECONDS = 10
@@ -27,6 +27,21 @@ def program(home: Home) -> list[str]:
 def server(home: Home) -> Settings:
     executable, *arguments = program(home)
     return {"command": executable, "args": [*arguments, "mcp"]}
+
+
+def add_server(settings: Settings, home: Home, **fields: object) -> None:
+    """The user's additions to our entry stay, but not an address, which would win over the command."""
+    servers = settings.setdefault("mcpServers", {})
+    kept = {} if "url" in servers.get(SERVER, {}) else servers.get(SERVER, {})
+    servers[SERVER] = kept | server(home) | fields
+
+
+def with_server(path: Path, home: Home, **fields: object) -> Change:
+    return edit(path, "the MCP server", lambda settings: add_server(settings, home, **fields))
+
+
+def without_server(path: Path) -> Change:
+    return edit(path, "the MCP server", lambda settings: discard(settings, "mcpServers", SERVER))
 
 
 def hook_command(home: Home, host: str) -> str:
@@ -51,8 +66,20 @@ def our_hooks(settings: Settings) -> Iterator[tuple[str, int, int, Settings]]:
     for event, groups in table.items() if isinstance(table, dict) else ():
         for group_index, group in enumerate(groups if isinstance(groups, list) else ()):
             for index, handler in enumerate(lookup(group, "hooks") or ()):
-                if _OUR_HOOK.search(str(lookup(handler, "command"))):
+                if is_ours(handler):
                     yield event, group_index, index, handler
+
+
+def is_ours(handler: object) -> bool:
+    return bool(_OUR_HOOK.search(str(lookup(handler, "command"))))
+
+
+def our_commands(table: object) -> Iterator[str]:
+    """Likewise, from a table that lists each event's handlers with no groups."""
+    for handlers in table.values() if isinstance(table, dict) else ():
+        yield from (
+            (handler["command"] for handler in handlers if is_ours(handler)) if isinstance(handlers, list) else ()
+        )
 
 
 def wired_command(settings: Settings) -> str | None:

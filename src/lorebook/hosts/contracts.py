@@ -32,13 +32,19 @@ class Launch:
 
 
 class Hooks(Protocol):
-    """The host, or a plugin in it, runs `lorebook hook NAME` with a JSON object on standard input."""
+    """The host, or a plugin in it, runs `lorebook hook NAME` with a JSON object on standard input.
+
+    A host that also runs another's hooks, as `hosts.sender` tells, has `is_installed(environ)` too.
+    """
 
     def read(self, payload: Mapping[str, object], environ: Mapping[str, str]) -> HookEvent: ...
 
 
 class Wiring(Protocol):
-    """Installation into the host's files. It only plans, and may name files that are already as they should be."""
+    """Installation into the host's files. It only plans, and may name files that are already as they should be.
+
+    A host that reads the skill from `~/.agents` sets `SHARES_SKILL`.
+    """
 
     def folder(self) -> Path:
         """Where the host keeps its settings."""

@@ -29,6 +29,9 @@ class TurnGroup(NamedTuple):
 class History:
     """An empty history. A host overrides what it has, or builds on `TranscriptHistory`."""
 
+    holds_many_sessions = False
+    """Whether one file has every session, as a database does."""
+
     def __init__(self, host: Host) -> None:
         self.host = host
         self.hidden_folder = f".{host.name}"
@@ -61,6 +64,10 @@ class History:
     def read_from(self, transcript: Path, offset: int) -> list[Turn]:
         """The turns from one's `offset` on, in the file that a hook has named."""
         return []
+
+    def read_session(self, transcript: Path, session: str, offset: int) -> list[Turn]:
+        """The same, for a host that `holds_many_sessions` in one file. Raises `OSError` if it cannot be read."""
+        return self.read_from(transcript, offset)
 
     def project_of(self, folder: str, transcript: Path) -> str:
         """The folder that decides the domain of a session now working in `folder`."""

@@ -1,11 +1,16 @@
 """A hook's payload in our own terms. It is a plain class, because `dataclasses` takes a hook too long to load."""
 
+import json
+import os
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
     from lorebook.base.home import Home
+
+_TAIL_BYTES = 500_000
 
 
 class ToolResult:
@@ -81,3 +86,16 @@ def text_of(fields: "Mapping[str, object]", key: str) -> str:
     """A field's text. Hosts leave out what they do not have, or send null."""
     value = fields.get(key)
     return value if isinstance(value, str) else ""
+
+
+def last_row(transcript: str, mark: str) -> "tuple[int, dict[str, Any]]":
+    """The latest row that has some text, after its offset; or -1 and an empty row. Only the file's end is read."""
+    try:
+        with open(transcript, "rb") as file:
+            start = file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+            before, found, after = file.read().rpartition(mark.encode())
+        begins = before.rfind(b"\n") + 1
+        row = json.loads(before[begins:] + found + after.partition(b"\n")[0]) if found else None
+    except (OSError, ValueError):
+        return -1, {}
+    return (start + begins, row) if isinstance(row, dict) else (-1, {})

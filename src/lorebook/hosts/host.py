@@ -19,7 +19,8 @@ class Host:
     `hooks="hook"`, and that module is loaded on first use. `contracts.py` says what each has to provide.
 
     `program` is the host's command, if that is not its name. `briefing_limit` is the most bytes of briefing that it
-    takes whole from a hook. `resume` is the argument that reopens the session whose id follows it.
+    takes whole from a hook. `resume` is the argument that reopens the session whose id follows it, and
+    `first_prompt` the option for a prompt with which to begin one, if that is not a plain argument.
     """
 
     hooks: "Hooks"
@@ -35,6 +36,7 @@ class Host:
         *,
         program: str = "",
         resume: str = "",
+        first_prompt: str = "",
         briefing_limit: int = BRIEFING_LIMIT,
         **modules: str,
     ) -> None:
@@ -42,6 +44,7 @@ class Host:
         self.title = title
         self.program = program or name
         self.resume = resume
+        self.first_prompt = first_prompt
         self.briefing_limit = briefing_limit
         self._modules = modules
 

@@ -78,9 +78,19 @@ def uninstall(home: Home, host: Host, *, dry_run: bool = False) -> Report:
 
 def utility(host: Host, arguments: Sequence[str]) -> Launch | None:
     """The launch of a subcommand that holds no conversation, and so runs untouched."""
+    _require_program(host)
+    return Launch([host.program, *arguments]) if arguments and arguments[0] in host.launch.UTILITIES else None
+
+
+def plain_launch(host: Host, persona: str, arguments: Sequence[str]) -> Launch:
+    """The launch of a host that has memory only if it is installed."""
+    _require_program(host)
+    return Launch([host.program, *arguments], {"LOREBOOK_PERSONA": persona})
+
+
+def _require_program(host: Host) -> None:
     if not is_on_path(host):
         raise NotFound(f"There is no `{host.program}` on PATH. Install {host.title} first.")
-    return Launch([host.program, *arguments]) if arguments and arguments[0] in host.launch.UTILITIES else None
 
 
 def prepare_launch(

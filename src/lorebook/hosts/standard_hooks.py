@@ -1,10 +1,9 @@
 """The hook protocol that several hosts share: the same keys in, and `hookSpecificOutput` out."""
 
 import json
-import os
 
 from lorebook.base.markers import BRIEFING_START
-from lorebook.hosts.hook_event import HookEvent, text_of
+from lorebook.hosts.hook_event import HookEvent, last_row, text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +11,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 BRIEFING = BRIEFING_START.encode()
-_TAIL_BYTES = 500_000
 
 
 class StandardEvent(HookEvent):
@@ -45,15 +43,7 @@ class StandardEvent(HookEvent):
             return
 
     def last_row_with(self, mark: str) -> "dict[str, Any]":
-        """The latest row that has some text, or an empty one. Only the transcript's end is read."""
-        try:
-            with open(self.transcript, "rb") as file:
-                file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-                before, found, after = file.read().rpartition(mark.encode())
-            row = json.loads(before.rpartition(b"\n")[2] + found + after.partition(b"\n")[0]) if found else None
-        except (OSError, ValueError):
-            return {}
-        return row if isinstance(row, dict) else {}
+        return last_row(self.transcript, mark)[1]
 
     def is_briefed(self, *, carrier: bytes, compaction: bytes) -> bool:
         """Whether a row marked by `carrier` has held a briefing since the last one marked by `compaction`."""

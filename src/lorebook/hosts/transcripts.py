@@ -45,6 +45,8 @@ class TurnReader(ABC):
         self.known_folders = known_folders
         self.path = path
         self.skipped = 0
+        self.version = ""
+        """The version of the host that wrote it, if a row says."""
         self.left_out = Counter[str]()
         self.turn: Turn | None = None
         self._turns: dict[str, Turn] = {}
@@ -158,7 +160,8 @@ class TranscriptHistory(History):
         yield TurnGroup(reader.read())
         context.tally.left_out += reader.left_out
         if reader.skipped:
-            context.tally.skip("torn or unknown line", count=reader.skipped)
+            detail = reader.version and f"{path}, from {self.host.title} {reader.version}, has torn or unknown lines."
+            context.tally.skip("torn or unknown line", detail, reader.skipped)
 
     def read_from(self, transcript: Path, offset: int) -> list[Turn]:
         return self.reader(transcript).read(offset)

@@ -16,9 +16,9 @@ from lorebook.search.analysis import STOP_TERMS, analyse, code, encode
 from lorebook.search.corpus import SCHEMA, Corpus, Passage, with_subject
 from lorebook.search.fields import Field, is_in_turn, searched_text, spans, subject_of
 from lorebook.search.query import Scope
-from lorebook.store.state.rows import ItemRow
+from lorebook.store.state.rows import ItemRow, Link
 from lorebook.store.state.tables import BATCH, State
-from lorebook.store.table import ItemTable
+from lorebook.store.table import ItemTable, Table
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS passages (
@@ -115,8 +115,8 @@ class Passages(Corpus):
 
     def quoting(self, items: Sequence[str]) -> list[Passage]:
         """The first passage of each entry that quotes one of these items."""
-        entries = "SELECT target FROM links WHERE other IN (SELECT value FROM json_each(?)) AND relation = 'quotes'"
-        return self._read(f"item IN ({entries}) AND part = 0", json.dumps(items))
+        entries = [link.target for link in Table(self.database, Link).find(other=items, relation="quotes")]
+        return self._read("item IN (SELECT value FROM json_each(?)) AND part = 0", json.dumps(entries))
 
     def sessions_of(self, ids: Sequence[int]) -> dict[int, str | None]:
         sql = "SELECT id, session FROM passages WHERE id IN (SELECT value FROM json_each(?))"

@@ -25,7 +25,7 @@ from lorebook.search.english import (
 from lorebook.search.fields import Field
 from lorebook.search.languages import phrases
 from lorebook.search.languages.detection import language_of
-from lorebook.search.languages.query_terms import IsKnown, is_across_words, is_small, stems
+from lorebook.search.languages.query_terms import IsKnown, is_across_words, small_among, stems, without_routine
 from lorebook.search.pasted_errors import error_part, is_pasted_error, without_details
 from lorebook.store.reader import filter_conditions
 
@@ -61,7 +61,7 @@ class Query:
         self.language = language = None if self.is_error else language_of(unquoted.strip() or self.text)
         """None for English."""
         self.is_asked = bool(re.search("[?？؟]", unquoted)) or phrases.asks(unquoted, language)
-        small = STOP_TERMS.union(word for word in words if is_small(word, language))
+        small = STOP_TERMS | small_among(words, unquoted, language, is_asked=self.is_asked)
         self.is_question = self.is_error or self.is_asked or not small.isdisjoint(analyse(plain))
 
         content = [word for word in words if word not in small] or words
@@ -102,7 +102,7 @@ class Query:
     @cached_property
     def topic(self) -> list[str]:
         """The terms that give the query's topic, without times or words that only instruct an agent."""
-        terms = analyse(without_times(self._with_times) if self.periods else self.text)
+        terms = analyse(without_routine(without_times(self._with_times) if self.periods else self.text, self.language))
         terms += [stem for term in terms for stem in self._stems.get(term, ())]
         return [term for term in self.content if term in terms and term not in ROUTINE_TERMS]
 

@@ -59,9 +59,9 @@ class SessionsApi(AdministrationApi):
         found, began_in = listing.describe(reader, id), reader.span(id).folder
         resume = listing.resume_command(found.host, id)
         if not (host or resume):
-            choices = ", ".join(other.name for other in hosts.every("launch"))
+            choices = ", ".join(other.name for other in hosts.every("wiring"))
             raise InvalidInput(f"No host can reopen session:{id}. Hand it over with --in, to one of: {choices}.")
-        target = hosts.get(host or str(found.host), "launch")
+        target = hosts.get(host or str(found.host), "wiring")
         folder, notices = self._folder_for(found, began_in, may_move=bool(host))
         reopens = bool(resume) and target.name == found.host
         if reopens and not (folder == (began_in or folder) and target.history.copies_of({id})):
@@ -71,8 +71,10 @@ class SessionsApi(AdministrationApi):
         if not setup.is_on_path(target):
             fix = f"Install {target.title}, or hand the work to another host with --in."
             notices.append(f"There is no `{target.program}` on PATH. {fix}")
+        if not (target.has("launch") or target.wiring.installed_hook()):
+            notices.append(f"{target.title} will have no memory until you run `lorebook install {target.name}`.")
         text = None if reopens else handover.handover(reader, id)
-        arguments = (*options, _first_prompt(id, text)) if text else (*options, *resume[1:])
+        arguments = (*options, *(filter(None, (target.first_prompt, _first_prompt(id, text))) if text else resume[1:]))
         command = listing.shell_command(folder, [target.program, *arguments])
         return Continuation(id, target.name, folder, arguments, command, text, tuple(notices))
 

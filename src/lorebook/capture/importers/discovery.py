@@ -73,9 +73,8 @@ def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
 
 
 def _candidates(folder: Path) -> Iterator[Path]:
-    in_hosts = (history.files_in(folder) for history in _HISTORIES)
-    if (files := next((files for files in in_hosts if files is not None), None)) is not None:
-        yield from files
+    if in_hosts := [files for history in _HISTORIES if (files := history.files_in(folder)) is not None]:
+        yield from dict.fromkeys(file for files in in_hosts for file in files)
     elif _importer_of(folder):
         yield folder
     elif files := markdown.in_workspace(folder):

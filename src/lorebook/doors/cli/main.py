@@ -10,11 +10,10 @@ import click
 
 from lorebook import __version__, hosts
 from lorebook.base.errors import LorebookError
-from lorebook.base.values.formatting import listed
 from lorebook.doors import aliases
 
 _LAUNCHERS = [host.name for host in hosts.every("launch")]
-_HELP = f"""One persona and one memory across {listed(host.title for host in hosts.every())}.
+_HELP = """One persona and one memory across your AI agents.
 
 Example: lorebook search "why did we drop redis"
 """

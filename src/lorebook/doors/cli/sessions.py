@@ -11,6 +11,7 @@ from lorebook.base.lazy import lazy_imports
 from lorebook.base.values.sessions import Conversation, session_details, session_facts
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, show
+from lorebook.hosts import setup
 
 with lazy_imports():
     from lorebook.doors.cli import hosts as host_commands
@@ -44,7 +45,7 @@ class _WithHostOptions(common.Command):
 @click.option(
     "--in",
     "host",
-    type=click.Choice([host.name for host in hosts.every("launch")]),
+    type=click.Choice([host.name for host in hosts.every("wiring")]),
     help="Hand the work over to this host.",
 )
 @click.option("--print", "only_print", is_flag=True, help="Print the command, and start nothing. So does --json.")
@@ -64,7 +65,10 @@ def continue_(session: str | None, host: str | None, only_print: bool, everywher
         return show(planned, harmless(planned.command))
     os.chdir(planned.folder)
     with Lorebook.open(persona=book.view.persona) as there:
-        launch = there.launch(planned.host, planned.arguments)
+        if (target := hosts.get(planned.host)).has("launch"):
+            launch = there.launch(planned.host, planned.arguments)
+        else:
+            launch = setup.plain_launch(target, there.view.persona, planned.arguments)
     book.close()
     return host_commands.start(launch)
 

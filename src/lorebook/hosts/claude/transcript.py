@@ -52,7 +52,8 @@ class Transcript(TurnReader):
 
     @staticmethod
     def recognises(row: Row) -> bool:
-        return "sessionId" in row and "type" in row
+        # Another host's rows have the same keys, and also say where each came from.
+        return "sessionId" in row and "type" in row and "provenance" not in row
 
     def take(self, row: Row) -> None:
         if row.get("isSidechain"):

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -72,12 +73,7 @@ def install(home: Home) -> list[Change]:
         if _TOOLS not in allowed:
             allowed.append(_TOOLS)
 
-    def add_server(state: Settings) -> None:
-        servers = state.setdefault("mcpServers", {})
-        # The user's additions to our entry stay, but not an address, which would win over the command.
-        kept = {} if "url" in servers.get(SERVER, {}) else servers.get(SERVER, {})
-        servers[SERVER] = kept | _server(home)
-
+    add_server = partial(commands.add_server, home=home, alwaysLoad=True)
     return [*_edits(add_hooks_and_permission, add_server), skill.add(folder())]
 
 

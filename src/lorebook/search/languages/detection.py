@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from lorebook.search import english
-from lorebook.search.languages.small_words import ALSO_ENGLISH, LETTERS, SIGNS
+from lorebook.search.languages.small_words import ALSO_ENGLISH, DAYS, LETTERS, SIGNS
 
 _SURE_SIGNS = frozenset[str]().union(*SIGNS.values()).difference(ALSO_ENGLISH.split())
 _SURE_SIGNS |= {word.title() for word in _SURE_SIGNS}
@@ -22,15 +22,23 @@ _SCRIPTS = {
 
 
 def latin_language(text: str, words: Sequence[str]) -> str | None:
-    """The language of a text's `words` in the Latin script, or None for English. It is asked of every passage."""
-    if _SURE_SIGNS.isdisjoint(words):
-        letter = None if text.isascii() else re.search(_LETTER, text)
-        if not (letter and _ENGLISH.isdisjoint(words)):
-            return None
-        return next(language for language, letters in LETTERS.items() if letter[0] in letters)
+    """The language of a text's `words` in the Latin script, or None for English. It is asked of every passage.
+
+    It takes two signs, since almost any one small word is also a name or an abbreviation, as "ci" and "mit" are.
+    """
+    letters = set() if text.isascii() else set(re.findall(_LETTER, text))
+    if not letters and _SURE_SIGNS.isdisjoint(words):
+        return None
     own = set(map(str.lower, words))
-    language = max(SIGNS, key=lambda language: len(own & SIGNS[language]))
-    return language if len(own & SIGNS[language]) > len(own & _ENGLISH) else None
+    # French "yesterday" is German "here".
+    sure = own if own == {"hier"} else DAYS
+
+    def signs(language: str) -> int:
+        found = own & SIGNS[language]
+        return len(found) + len(found & sure) + (not letters.isdisjoint(LETTERS.get(language, "")))
+
+    language = max(SIGNS, key=signs)
+    return language if signs(language) > max(1, len(own & _ENGLISH)) else None
 
 
 def is_in_another_script(text: str) -> bool:
@@ -41,7 +49,8 @@ def is_in_another_script(text: str) -> bool:
 def language_of(text: str) -> str | None:
     """None for English, also if it quotes a few words in another script."""
     words = re.findall(r"\w+", text)
-    if not text.isascii() and len(_ENGLISH.intersection(text.lower().split())) < 2:
+    is_english = len(_ENGLISH.intersection(text.lower().split())) > 1
+    if not text.isascii() and (not is_english or 4 * len(re.findall(_NOT_LATIN, text)) > len(text)):
         for language, letters in _SCRIPTS.items():
             if re.search(letters, text):
                 return language

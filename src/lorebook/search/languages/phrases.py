@@ -4,6 +4,7 @@ The libraries for dates in many languages take longer to load than a hook may ru
 """
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 _UNITS = ("day", "week", "month", "year")
@@ -29,14 +30,14 @@ class _Phrases(NamedTuple):
 
 
 _CHINESE = _Phrases(
-    days="前天|一昨日|おととい 昨天|昨日|昨晚|きのう 今天|今日|今朝|きょう",
-    units="天|日 周|週間?|星期|礼拜 [かヶカ]?月 年",
-    last="(?:上一?[个個]?|先|去|昨)(?:の)?{}",
-    this="(?:[这這][个個]?|本|今){}",
+    days="(?<![当之目以提])前天(?![数气])|一昨日|おととい 昨天|昨日|昨晚|きのう 今天|今日|今朝|きょう",
+    units="天|日 周(?!期)|週間?|星期|礼拜 [かヶカ]?月 年",
+    last="(?<![上线])(?:上一?[个個]?|先|去|昨)(?:の)?{}",
+    this="(?:[这這][个個]?|(?<![脚版文基成])本|今){}",
     ago="{n}[个個]?{}[之以]?前",
-    numbers="一 [二两兩] 三 四 五 六 七 八 九 十",
+    numbers="",
     weekdays=" ".join(
-        f"(?:上个?)?(?:周|週|星期|礼拜){number}|{name}曜日?"
+        f"(?<![每一上下个個])(?:周|週|星期|礼拜){number}(?![次些])|{name}曜日?"
         for number, name in zip([*"一二三四五六", "[日天]"], "月火水木金土日", strict=True)
     ),
     months="",
@@ -48,10 +49,10 @@ _BY_LANGUAGE = {
     "japanese": _CHINESE,
     "korean": _Phrases(
         days="그저께|그제 어제 오늘",
-        units="일 주일? 달|개월 해|년",
+        units="일 주일?(?![문소석제요]) 달|개월 해|년",
         last="(?:지난|저번|작) ?{}",
         this="(?:이번|올|금) ?{}",
-        ago="{n} ?{} ?전",
+        ago="(?<![가-힣]){n} ?{} ?전(?![체송화환])",
         numbers="한|일 두 세 네 다섯 여섯 일곱 여덟 아홉 열",
         weekdays=" ".join(f"{day}요일" for day in "월화수목금토일"),
         months="",
@@ -63,9 +64,12 @@ _BY_LANGUAGE = {
         units=r"день|дн(?:я|ей) недел\w+ месяц\w* год\w*|лет",
         last=r"прошл\w+ {}",
         this=r"эт\w+ {}",
-        ago=r"{n}\s?{} назад",
-        numbers="од(?:ин|ну)| дв[ае] три четыре пять шесть семь восемь девять десять",  # "One" goes unsaid.
-        weekdays="понедельник вторник среду четверг пятницу субботу воскресенье",
+        ago=r"(?<!дцать ){n}\s?{} назад",
+        numbers=r"од(?:ин|ну)|(?=(?:день|неделю|месяц|год)\b) "  # "One" may go unsaid.
+        "дв[ае] три четыре пять шесть семь восемь девять десять",
+        weekdays=" ".join(
+            rf"во?\s{day}" for day in "понедельник вторник среду четверг пятницу субботу воскресенье".split()
+        ),
         months=r"январ[ьяе] феврал[ьяе] март[ае]? апрел[ьяе] ма[йяе] июн[ьяе] июл[ьяе] август[ае]? сентябр[ьяе] "
         r"октябр[ьяе] ноябр[ьяе] декабр[ьяе]",
         asks=r"^\W*(?:почему|зачем|что|как\w{0,3}|где|когда|кто|сколько|напомни)",
@@ -122,8 +126,11 @@ _BY_LANGUAGE = {
     ),
 }
 _NUMBERED_DATE = (
-    r"(?:(20\d\d) ?[年년] ?)?(?<!\d)(1[0-2]|0?[1-9]|十[一二]?|[一二三四五六七八九]) ?[月월]份?"
+    r"(?:(20\d\d) ?[年년] ?)?(?<![\d统同每这])(1[0-2]|0?[1-9]|十[一二]?|[一二三四五六七八九]) ?[月월](?!度)份?"
     r"(?: ?(\d\d?) ?[日号號일])?"
+)
+_NUMERAL_AGO = (
+    "(?:[二三四五六七八九]?十[一二三四五六七八九]?|[一二两三四五六七八九])(?=[个個]?(?:[天日周週年月]|星期)[之以]?前)"
 )
 _NUMERALS = "一 二 三 四 五 六 七 八 九 十 十一 十二".split()
 
@@ -132,6 +139,10 @@ def with_english_times(text: str, language: str | None) -> str:
     """The text with each time that it names in English, and its other words as they were."""
     if (phrases := _BY_LANGUAGE.get(language or "")) is None:
         return text
+
+    text = unicodedata.normalize("NFKC", text)
+    if phrases is _CHINESE:
+        text = re.sub(_NUMERAL_AGO, _in_digits, re.sub("上上个?(周|月)", r"2\1前", text))
 
     def replace(pattern: str, english: str) -> None:
         nonlocal text
@@ -169,6 +180,11 @@ def is_about_the_past(text: str, language: str | None) -> bool:
 def _whole(pattern: str, phrases: _Phrases) -> str:
     """Where months have names, words are also parted by spaces."""
     return rf"(?i)(?<!\w)(?:{pattern})(?!\w)" if phrases.months else pattern
+
+
+def _in_digits(found: re.Match[str]) -> str:
+    tens, has_ten, ones = found[0].replace("两", "二").rpartition("十")
+    return str(10 * (_NUMERALS.index(tens or "一") + 1) * bool(has_ten) + (_NUMERALS.index(ones) + 1 if ones else 0))
 
 
 def _numbered_date(found: re.Match[str]) -> str:

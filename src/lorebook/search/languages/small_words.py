@@ -45,8 +45,8 @@ BY_LANGUAGE = {language: frozenset(words.split()) for language, words in _LATIN.
 
 _TIMES = {
     "german": """
-        januar februar märz juni juli oktober dezember montag dienstag mittwoch donnerstag freitag samstag sonntag woche
-        monat jahr vorgestern
+        januar februar märz april mai juni juli august september oktober november dezember montag dienstag mittwoch
+        donnerstag freitag samstag sonntag woche monat jahr vorgestern
     """,
     "spanish": """
         enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre lunes martes miércoles
@@ -64,7 +64,11 @@ _TIMES = {
 SIGNS = {language: words.union(_TIMES.get(language, "").split()) for language, words in BY_LANGUAGE.items()}
 """The words that tell a language. A short query may have none but the name of a time."""
 
+DAYS = frozenset("heute gestern vorgestern hoy ayer anteayer aujourd hoje ontem anteontem".split())
+"""One of these is enough."""
+
 ALSO_ENGLISH = """
+    april august september november
     a ai al am an as at au av c com con cosa cu d da das de del den des die din do dos du e el em en er era es et for ha
     hat he het ho hoe i il im in io is j ja l la le lo ma mal mas me meg met mi min mon mu n na ne no non nos o of om on
     op os par pe per plus pour qu s sa se si sin son su sub sur tem um un van var ve vi war was we y
@@ -72,7 +76,7 @@ ALSO_ENGLISH = """
 """These are words in English or in code too, and so are no sign of another language."""
 
 LETTERS = {"german": "äöüß", "spanish": "ñ¿¡", "portuguese": "ãõ", "french": "èêùœ", "turkish": "ğışİ", "swedish": "å"}
-"""For a text that has none of the words."""
+"""Each is one sign of its language."""
 
 IN_OTHER_SCRIPTS = """
     и а но или не ни да нет же ли бы в во на с со к ко у о об от до по за из для при про без что чем чего кто как где
@@ -88,4 +92,22 @@ CHARACTERS = (
     "的了是在我们們你他她它这這那个個吗嗎呢吧啊么麼什怎为為哪几幾谁誰和与把被就都也还還有没沒不要得着过過给做来來时時候"
     "何私은는이가을를에의도로와과다요까했하어지고서게나었았죠뭐왜떻언디"
 )
-"""Chinese, Japanese and Korean particles, pronouns and endings. A pair of these, or of hiragana, is small too."""
+"""Chinese, Japanese and Korean particles, pronouns and endings. Two of them together may well be a word."""
+PAIRS = """
+    什么 什麼 怎么 怎麼 为什 為什 我们 我們 这个 這個 那个 那個 哪个 时候 時候 来着
+    です ます した して った なぜ どう 어떻 떻게 나요
+"""
+
+ROUTINE = {
+    "chinese": "测试 測試 提交 推送 运行 继续 修复 修改 问题 其他 代码 检查 "
+    "通过 合并 分支 一下 好的 可以 然后 再次 全部 帮我 完成",
+    "japanese": "テスト コミット プッシュ 実行 続け 修正 問題 確認 コード 変更 ください お願い マージ",
+    "korean": "테스트 커밋 푸시 실행 계속 수정 문제 확인 코드 변경 주세요 진행 머지",
+    "russian": "тест коммит закоммит пуш запуш запус сдела продолж "
+    "исправ измен провер прош код ошибк проблем дава дальше все",
+    "german": "test commit push ausführ führ weiter beheb änder prüf mach fehler problem alle",
+    "spanish": "prueba test commit push ejecut sigue adelante contin arregl cambio revis haz error problema todo",
+    "french": "test commit pouss lance contin corrig modif vérif fais erreur problème tou",
+    "portuguese": "test commit push execut rod contin corri alter verif faz erro problema tod",
+}
+"""The starts of words that steer an agent, and say nothing of what the work is about."""

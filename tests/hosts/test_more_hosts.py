@@ -1,0 +1,270 @@
+"""OpenCode, Copilot CLI, Qwen Code, Pi, Cursor and Antigravity: their histories, their hooks and their wiring."""
+
+import json
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from lorebook import hosts
+
+from support.environment import ROOT, SAMPLES
+from support.helpers import files_holding, load, said
+from support.sessions import run, work
+
+NAMES = ("opencode", "copilot", "qwen", "pi", "cursor", "antigravity")
+EXPECTED = [file for name in NAMES[:-1] for file in sorted(SAMPLES.glob(f"{name}/**/expected.json"))]
+CONVERSATION = "00000000-0000-4000-8000-000000000001"
+PLACES = {
+    "opencode": ".local/share/opencode/opencode.db",
+    "copilot": ".copilot/session-state/{session}/events.jsonl",
+    "qwen": ".qwen/projects/-home-sam-project/chats/{transcript}",
+    "pi": ".pi/agent/sessions/--home-sam-project--/{transcript}",
+    "cursor": ".cursor/projects/home-sam-project/agent-transcripts/{session}/{transcript}",
+}
+
+
+def here(text):
+    return text.replace("/home/sam/project", os.getcwd()).replace("/home/sam", str(Path.home()))
+
+
+def place(sample):
+    """Put a sample where its host keeps it, and return what is expected of it."""
+    name, expected = sample.partition("/")[0], json.loads((SAMPLES / sample / "expected.json").read_text())
+    file, text = (
+        Path.home() / PLACES[name].format(**expected),
+        here((SAMPLES / sample / expected["transcript"]).read_text()),
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    hosts.get(name).wiring.folder().mkdir(parents=True, exist_ok=True)
+    if name == "opencode":
+        with closing(sqlite3.connect(file)) as database:
+            database.executescript(
+                text.replace("CREATE TABLE", "CREATE TABLE IF NOT EXISTS").replace("INSERT", "INSERT OR IGNORE")
+            )
+    else:
+        file.write_text(text)
+    return expected
+
+
+def place_antigravity():
+    folder = shutil.copytree(SAMPLES / "antigravity", Path.home() / ".gemini/antigravity-cli")
+    for file in folder.rglob("*.json*"):
+        file.write_text(here(file.read_text()))
+    return folder
+
+
+def words(expected):
+    turns = ((turn["user"], "\n\n".join(turn["assistant_parts"])) for turn in expected["turns"])
+    return [text for turn in turns for text in turn if text]
+
+
+def stored(book):
+    return [message.text for message in book.timeline(all=True, limit=0)]
+
+
+def fire(cli, name, payload, **environment):
+    output = cli("hook", name, input=here(json.dumps(payload)), **environment).stdout
+    return json.loads(output) if output else {}
+
+
+def sequence(sample):
+    rows = map(json.loads, (SAMPLES / sample / "hook-sequence.jsonl").read_text().splitlines())
+    return [row.get("payload", row) for row in rows]
+
+
+@pytest.mark.parametrize("sample", [str(file.parent.relative_to(SAMPLES)) for file in EXPECTED])
+def test_a_sample_gives_its_turns_and_actions_once(cli, book, sample):
+    expected, name = place(sample), sample.partition("/")[0]
+    (found,) = cli.json("init", "--yes")["hosts"]
+    assert (found["backfill"]["files"], found["backfill"]["skipped"]) == ({name: 1}, {})
+    assert stored(book) == words(expected)
+    assert {(it.host, it.session) for it in book.timeline(all=True)} == {(name, expected["session"])}
+    commands = [(it["command"], it["exit_code"]) for turn in expected["turns"] for it in turn["commands"]]
+    assert [(it.text, it.exit) for it in book.actions(type="command", all=True)] == commands
+    edits = [Path(path).name for turn in expected["turns"] for path in turn["edited_files"]]
+    assert [Path(it.text).name for it in book.actions(type="edit", all=True)] == edits
+    again = cli.json("import", found["folder"])
+    assert (again["added"], again["actions"], again["updated"]) == (0, 0, 0)
+    assert files_holding(book.home, "RECALL:") == []
+
+
+def test_antigravitys_sample_gives_its_turns_and_actions_once(cli, book):
+    place_antigravity()
+    assert cli.json("import", Path.home() / ".gemini")["files"] == {"antigravity": 1}
+    assert [it.text for it in book.timeline()] == [
+        "Fix the cart total.",
+        "The total is fixed.",
+        "Thanks.",
+        "You are welcome.",
+    ]
+    assert [(it.text, it.status, it.exit, it.error) for it in book.actions()] == [
+        ("sh check.sh", "failed", 3, "AssertionError: total is off by one"),
+        ("cart.py", "ok", None, None),
+        ("sh check.sh", "ok", 0, None),
+    ]
+    assert cli.json("init", "--yes")["hosts"][-1]["backfill"]["added"] == 0
+
+
+def test_a_session_that_opencode_2_has_copied_is_stored_once(cli, book):
+    expected, file = place("opencode"), Path.home() / PLACES["opencode"]
+    with closing(sqlite3.connect(file)) as database:
+        database.execute("DROP TABLE project")
+    newer = place("opencode/v2")
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE session_v2 SET id = ?", [expected["session"]])
+        database.execute("UPDATE session_message SET session_id = ?", [expected["session"]])
+        for old, new in zip(expected["turns"], newer["turns"], strict=True):
+            database.execute("UPDATE session_message SET id = ? WHERE id = ?", [old["id"], new["id"]])
+        database.execute("CREATE TABLE credential AS SELECT 'zebrafish'")
+    before = file.read_bytes()
+    cli("import", file)
+    assert (stored(book), file.read_bytes(), files_holding(book.home, "zebrafish")) == (words(expected), before, [])
+
+
+def test_a_damaged_database_stops_no_other_host(cli, book):
+    place("opencode")
+    expected, file = place("pi"), Path.home() / PLACES["opencode"]
+    file.write_bytes(file.read_bytes()[:200] + b"\xff" * 9000)
+    assert "opencode.db" in cli("init", "--yes").stderr
+    assert stored(book) == words(expected)
+
+
+def test_rows_of_an_unknown_form_are_counted_and_named_with_the_version(cli):
+    place("opencode/v2")
+    with closing(sqlite3.connect(file := Path.home() / PLACES["opencode"])) as database, database:
+        database.execute("UPDATE session_message SET type = 'novel' WHERE seq = 18")
+    report = cli.json("import", file)
+    assert (report["skipped"], "OpenCode 2.2.5" in report["warnings"][0]) == ({"torn or unknown line": 1}, True)
+
+
+@pytest.mark.parametrize("name", ["copilot", "qwen", "cursor"])
+def test_the_hooks_and_an_import_store_each_turn_once(cli, book, name):
+    """The transcript is whole from the start, which is the hardest case for telling which turn a hook means."""
+    book.remember("Releases ship on Tuesdays")
+    answers = [fire(cli, name, payload) for payload in sequence(name)[:2]]
+    assert "Releases ship on Tuesdays" in str(answers[0])
+    assert stored(book) == ["Run the tests."]
+    expected = place(name)
+    fire(cli, name, next(it for it in reversed(sequence(name)) if "stop" in str(it).lower()))
+    assert sorted(stored(book)) == sorted(words(expected))
+    assert cli.json("import", hosts.get(name).wiring.folder())["added"] == 0
+
+
+def test_cursor_is_captured_without_a_transcript_and_completed_by_one(cli, book):
+    for payload in sequence("cursor"):
+        fire(cli, "cursor", payload)
+    assert len(stored(book)) == 4
+    expected = place("cursor")
+    cli("import", Path.home() / ".cursor")
+    assert stored(book) == words(expected)
+
+
+@pytest.mark.parametrize("is_installed", [False, True])
+@pytest.mark.parametrize("name", ["cursor", "copilot"])
+def test_a_host_that_runs_claude_codes_hooks_is_captured_once_as_itself(cli, book, name, is_installed):
+    borrowed = json.loads((SAMPLES / "copilot/hooks/claude-style.UserPromptSubmit.json").read_text())
+    fire_own, environment = sequence(name)[1], {"COPILOT_PROJECT_DIR": os.getcwd()} if name == "copilot" else {}
+    if is_installed:
+        cli("install", name)
+        fire(cli, name, fire_own)
+    fire(cli, "claude", borrowed if name == "copilot" else fire_own, **environment)
+    assert [(it.host, it.text) for it in book.timeline()] == [(name, "Run the tests.")]
+
+
+def test_copilots_subagent_is_not_the_user(cli, book):
+    for file in SAMPLES.glob("copilot/hooks/*.subagent.json"):
+        assert fire(cli, "copilot", json.loads(file.read_text())) == {}
+    assert stored(book) == []
+
+
+def test_antigravity_is_briefed_told_of_a_fix_and_captured(cli, book):
+    error = "AssertionError: total is off by one"
+    work(book, ("Check it", run("sh check.sh", error, 1), run("make totals"), run("sh check.sh"), "It passes."))
+    folder = place_antigravity()
+    stop, invocation = (json.loads((folder / f"hooks/{name}.json").read_text()) for name in ("Stop", "PreInvocation"))
+    start = {key: stop[key] for key in ("conversationId", "workspacePaths", "transcriptPath")}
+    assert "lorebook:briefing" in fire(cli, "antigravity", start)["injectSteps"][0]["systemMessage"]["systemMessage"]
+    whole = (file := Path(stop["transcriptPath"])).read_text()
+    file.write_text("".join(whole.splitlines(keepends=True)[:4]))
+    assert "make totals" in str(fire(cli, "antigravity", invocation | {"invocationNum": 1}))
+    file.write_text(whole)
+    fire(cli, "antigravity", stop)
+    assert len(book.timeline(session=CONVERSATION)) == 4
+
+
+THEIRS = {
+    "copilot": {".copilot/mcp-config.json": '{"mcpServers": {"other": {"command": "x"}}}'},
+    "qwen": {".qwen/settings.json": '{\r\n\t"theme": "plain"\r\n}'},
+    "cursor": {
+        ".cursor/hooks.json": '{"version": 1, "hooks": {"stop": [{"command": "notify"}]}}',
+        ".cursor/cli-config.json": '{"permissions": {"allow": []}}',
+    },
+    "antigravity": {".gemini/config/hooks.json": '{"theirs": {"Stop": [{"command": "notify"}]}}'},
+}
+
+
+def user_files():
+    files = (file for file in Path.home().rglob("*") if file.is_file() and ".lorebook" not in file.parts)
+    return {file: file.read_bytes() for file in files}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_installing_is_checked_repeatable_and_undone(cli, name):
+    hosts.get(name).wiring.folder().mkdir(parents=True)
+    for path, text in THEIRS.get(name, {}).items():
+        (Path.home() / path).parent.mkdir(parents=True, exist_ok=True)
+        (Path.home() / path).write_bytes(text.encode())
+    before = user_files()
+    cli("install", name)
+    assert cli.json("install", name)["changed"] == []
+    findings = cli.json("doctor", status=None)["findings"]
+    assert [(it["check"], it["level"]) for it in findings if it["check"] in NAMES] == [(name, "ok")]
+    cli("uninstall", name)
+    assert user_files() == before
+
+
+@pytest.mark.parametrize("name", THEIRS)
+def test_settings_that_cannot_be_parsed_are_left_alone(cli, name):
+    (file := Path.home() / next(iter(THEIRS[name]))).parent.mkdir(parents=True)
+    file.write_text('{"theme": ')
+    before = user_files()
+    assert str(file) in cli("install", name, status=1).stderr
+    assert user_files() == before
+
+
+def test_the_shared_skill_stays_until_the_last_host_goes(cli):
+    for name in ("pi", "qwen"):
+        cli("install", name)
+    exists = []
+    for name in ("pi", "qwen"):
+        cli("uninstall", name)
+        exists.append((Path.home() / ".agents/skills/lorebook/SKILL.md").exists())
+    assert exists == [True, False]
+
+
+def test_an_entry_that_would_void_cursors_hooks_is_named(cli):
+    (Path.home() / ".cursor").mkdir()
+    (Path.home() / ".cursor/hooks.json").write_text('{"version": 1, "hooks": {"Stop": [{"command": "notify"}]}}')
+    assert "unknown event `Stop`" in cli("install", "cursor").stderr
+
+
+@pytest.mark.parametrize("name", NAMES[:-1])
+def test_a_session_is_reopened_in_its_host_or_handed_over_to_it(cli, book, name):
+    expected, host = place(name), hosts.get(name)
+    cli("import", host.history.folder(book.config), "--domain", book.view.domain)
+    assert book.continuation().arguments == (host.resume, expected["session"])
+    assert "Fixed the typo" in book.continuation(host="codex").handover
+    load(book, said("Move the queue", "Done"))
+    handed = book.continuation("chat", host=name, all=True)
+    assert (handed.arguments[:-1], "Move the queue" in handed.arguments[-1]) == (tuple(host.first_prompt.split()), True)
+
+
+@pytest.mark.parametrize("word", ["opencode", "copilot", "qwen code", "antigravity", "cursor-agent"])
+def test_only_its_own_package_and_the_registry_name_a_host(word):
+    source, package = ROOT / "src/lorebook", word.split()[0].removesuffix("-agent")
+    naming = (file for file in source.rglob("*.py") if word in file.read_text().lower())
+    assert {str(file.relative_to(source)) for file in naming if file.parent.name != package} <= {"hosts/__init__.py"}
