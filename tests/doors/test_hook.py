@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from lorebook import Lorebook, hosts
+from lorebook import Lorebook
 from lorebook.store.database import Database
 
 from support.environment import COMMAND, SAMPLES
 from support.helpers import claude_turn, files_holding, found, git, repository, texts, write_lines
 
-HOSTS = [host.name for host in hosts.every("wiring")]
+HOSTS = ["claude", "codex", "gemini"]
 
 BRIEFED_AT = {"claude": ["SessionStart", "SubagentStart"], "codex": ["SessionStart"], "gemini": ["BeforeAgent"]}
 

@@ -23,7 +23,7 @@ def test_every_command_has_an_example():
     [
         ("rem", {"remember", "remote"}),
         ("search --sc", {"--scope"}),
-        ("install c", {"claude", "codex"}),
+        ("install c", {"claude", "codex", "copilot", "cursor"}),
         ("config set sy", {"sync-interval"}),
         ("log --domain p", {"personal"}),
         ("import ./so", {"./so"}),

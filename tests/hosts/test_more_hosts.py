@@ -4,14 +4,17 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from lorebook import hosts
 
-from support.environment import ROOT, SAMPLES
+from support.environment import COMMAND, ROOT, SAMPLES
 from support.helpers import files_holding, load, said
 from support.sessions import run, work
 
@@ -268,3 +271,88 @@ def test_only_its_own_package_and_the_registry_name_a_host(word):
     source, package = ROOT / "src/lorebook", word.split()[0].removesuffix("-agent")
     naming = (file for file in source.rglob("*.py") if word in file.read_text().lower())
     assert {str(file.relative_to(source)) for file in naming if file.parent.name != package} <= {"hosts/__init__.py"}
+
+
+@pytest.mark.parametrize("padding", [0, 600_000])
+def test_a_prompt_and_its_end_that_are_recorded_together_are_stored_once(cli, book, padding):
+    prompt, stop = (
+        next(it for it in sequence("qwen") if it["hook_event_name"] == name) for name in ("UserPromptSubmit", "Stop")
+    )
+    fire(cli, "qwen", prompt)
+    common = {
+        "sessionId": stop["session_id"],
+        "cwd": os.getcwd(),
+        "timestamp": (datetime.now(UTC) + timedelta(seconds=1)).isoformat(),
+    }
+    rows = [
+        {"uuid": "u", "type": "user", "provenance": "real_user", "message": {"parts": [{"text": "Run the tests."}]}},
+        {"uuid": "a", "type": "assistant", "message": {"parts": [{"text": "Looking."}]}},
+        {"uuid": "s", "type": "system", "padding": "." * padding},
+    ]
+    (file := Path(here(stop["transcript_path"]))).parent.mkdir(parents=True)
+    file.write_text("".join(json.dumps(common | row, separators=(",", ":")) + "\n" for row in rows))
+    fire(cli, "qwen", stop)
+    assert stored(book) == ["Run the tests.", "Looking.\n\nOne test fails."]
+
+
+@pytest.mark.parametrize("is_dated", [True, False])
+def test_what_was_said_to_cursor_in_a_pause_stays_out(cli, book, is_dated):
+    stop = next(it for it in sequence("cursor") if it["hook_event_name"] == "stop")
+    (file := Path(here(stop["transcript_path"]))).parent.mkdir(parents=True)
+    for command, prompt in (("pause", "Off the record"), ("resume", "On the record")):
+        cli(command)
+        text = f"<timestamp>{datetime.now(UTC):%A, %b %d, %Y, %I:%M %p} (UTC)</timestamp>" * is_dated
+        row = {
+            "role": "user",
+            "message": {"content": [{"type": "text", "text": f"{text}<user_query>{prompt}</user_query>"}]},
+        }
+        with file.open("a") as lines:
+            print(json.dumps(row, separators=(",", ":")), file=lines)
+        fire(cli, "cursor", stop)
+    assert stored(book) == ["On the record"]
+
+
+def test_antigravitys_first_prompt_names_its_project(cli, book):
+    (index := place_antigravity() / "history.jsonl").write_text(index.read_text().splitlines()[0])
+    cli("import", index.parent)
+    assert {it.domain for it in book.timeline(all=True)} == {book.view.domain}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_init_takes_a_host_that_has_no_history_yet(cli, name):
+    hosts.get(name).wiring.folder().mkdir(parents=True)
+    assert name in [found["host"] for found in cli.json("init", "--yes")["hosts"] if found["install"]]
+
+
+def test_opencodes_turn_goes_on_through_an_automatic_compaction(cli, book):
+    expected = place("opencode")
+    steps = [
+        ({"role": "user"}, {"type": "compaction", "auto": True}),
+        ({"role": "assistant", "summary": True}, {"type": "text", "text": "A summary"}),
+        ({"role": "user"}, {"type": "text", "text": "Continue", "synthetic": True}),
+        ({"role": "assistant"}, {"type": "text", "text": "And the rest."}),
+    ]
+    with closing(sqlite3.connect(file := Path.home() / PLACES["opencode"])) as database, database:
+        for time, (message, part) in enumerate(steps, 1798369820000):
+            row = expected["session"], time, time
+            database.execute("INSERT INTO message VALUES (?, ?, ?, ?, ?)", (f"m{time}", *row, json.dumps(message)))
+            database.execute(
+                "INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", (f"p{time}", f"m{time}", *row, json.dumps(part))
+            )
+    cli("import", file)
+    assert stored(book)[-1] == "Fixed the typo.\n\nAnd the rest."
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_hook_loads_nothing_slow(home, name):
+    ended = {
+        "reason": "",
+        "terminationReason": "",
+        "event": "end",
+        "hook_event_name": "SessionEnd" if name == "qwen" else "sessionEnd",
+    }
+    payload = ended | dict.fromkeys(("session", "session_id", "conversation_id", "conversationId"), "s1")
+    command = [sys.executable, "-X", "importtime", COMMAND, "hook", name]
+    report = subprocess.run(command, input=json.dumps(payload), capture_output=True, text=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in report.partition("| site")[2].splitlines()}
+    assert (len(list(home.glob("inbox/*"))), loaded & {"typing", "dataclasses", "pathlib", "apsw"}) == (1, set())

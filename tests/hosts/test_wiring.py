@@ -21,6 +21,7 @@ from lorebook.hosts.launching import take_option
 
 HOSTS = [host.name for host in hosts.every("wiring")]
 every_host = pytest.mark.parametrize("host", HOSTS)
+every_launcher = pytest.mark.parametrize("host", [host.name for host in hosts.every("launch")])
 
 THEIR_HOOKS = '"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}'
 THEIR_FILES = {
@@ -38,9 +39,9 @@ def user(tmp_path, monkeypatch) -> Path:
     folder, programs = tmp_path / "Zoë's home", tmp_path / "programs"
     folder.mkdir()
     programs.mkdir()
-    for host in HOSTS:
-        (programs / host).write_text("#!/bin/sh\n")
-        (programs / host).chmod(0o755)
+    for host in hosts.every("wiring"):
+        (programs / host.program).write_text("#!/bin/sh\n")
+        (programs / host.program).chmod(0o755)
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(folder))
@@ -257,7 +258,7 @@ def test_check_tells_absent_from_not_installed_from_incomplete(user, lore, host,
     assert "the skill" in fault
 
 
-@every_host
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
 def test_an_installation_without_the_tool_hooks_gets_a_warning_and_install_adds_them(user, lore, host):
     write(user, THEIR_FILES)
     setup.install(lore, hosts.get(host))
@@ -333,7 +334,7 @@ def test_briefing_files_are_apart_private_and_cleared_away(lore, host):
     assert list(atlas.parent.glob("*.md")) == [atlas]
 
 
-@every_host
+@every_launcher
 def test_a_launch_is_no_installation_and_uninstalling_removes_its_traces(user, lore, host):
     launch(lore, host)
     assert not hosts.get(host).wiring.installed_hook()
@@ -366,7 +367,7 @@ def test_codex_gets_the_same_hooks_for_every_project_and_keeps_a_trusted_project
     assert override("developer") == {"developer_instructions": "Use tabs.\n\nBe Ada."}
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@every_launcher
 def test_a_host_is_not_launched_into_another_homes_installation(lore, tmp_path, host):
     setup.install(Home(tmp_path / "other"), hosts.get(host))
 

@@ -160,3 +160,11 @@ def test_a_compound_time_is_read_whole(text, first):
 def test_a_routine_prompt_recalls_nothing(cli, book, prompt):
     work(book, (prompt, f"{prompt} OK."))
     assert cli.hook("claude", "UserPromptSubmit", prompt=prompt, session="now") == ""
+
+
+def test_a_bare_time_is_understood_and_a_topic_that_begins_like_a_routine_word_stays():
+    assert [text for text in ("letzte Woche", "vor 3 Tagen", "el mes pasado") if not Query(text).periods] == []
+    assert [len(Query(text).topic) for text in ("что с прошивкой", "Was ist mit der Allergie und dem Testament")] == [
+        1,
+        2,
+    ]

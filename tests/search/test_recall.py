@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from lorebook import Lorebook, hosts
+from lorebook import Lorebook
 from lorebook.app.agents.hook_session import HookSession
 from lorebook.app.worker import control
 from lorebook.base.home import Home
@@ -41,7 +41,7 @@ def recall(prompt, session="now", **environ):
     return caller.recall(prompt, cold=True)
 
 
-@pytest.mark.parametrize("host", [host.name for host in hosts.every("wiring")])
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini", "qwen"])
 def test_each_hosts_prompt_hook_recalls(cli, warm, project, host):
     event, sessions = "BeforeAgent" if host == "gemini" else "UserPromptSubmit", iter(range(99))
     line = f"- [{project.timeline(session='old')[0].id}] 2026-03-01 09:00 user: {FACT}"

@@ -203,7 +203,9 @@ def _turn_of(payload: Payload, turns: list[Turn]) -> Turn | None:
         # A custom command reaches the hook expanded, and the transcript as it was typed.
         if same_prompt or (same_reply and payload.time - earlier[-1].ended < _RECENT_MS / 5):
             return earlier[-1]
-    return next((turn for turn in reversed(turns) if all(agreement(turn))), None)
+    # A hook that reports only the prompt runs before the host has written its turn.
+    later = (turn for turn in turns if turn.started > payload.time and not payload.reply and agreement(turn)[0])
+    return next(later, None) or next((turn for turn in reversed(turns) if all(agreement(turn))), None)
 
 
 def _complete(turn: Turn, payload: Payload) -> None:

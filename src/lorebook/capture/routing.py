@@ -51,11 +51,14 @@ class Router:
         folders, are_excluded = zip(*map(self._inspect, {turn.folder, turn.project or turn.folder}), strict=True)
         if any(are_excluded):
             return "in an excluded folder"
+        started, ended = turn.started, turn.ended
+        if turn.possible_times:
+            started, ended = (times.now(),) * 2 if live else turn.possible_times
         for _, scope, since, until in self._pauses:
             if live and until is not None and until > times.now() + times.DAY:
                 # A wrong clock ended this pause, which would otherwise swallow every new turn until then.
                 continue
-            overlaps = turn.ended >= since and (until is None or turn.started < until)
+            overlaps = ended >= since and (until is None or started < until)
             if scope == f"session:{turn.session}" and overlaps:
                 return "forgotten"
             if scope == EVERYWHERE and overlaps:

@@ -88,14 +88,23 @@ def text_of(fields: "Mapping[str, object]", key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def last_row(transcript: str, mark: str) -> "tuple[int, dict[str, Any]]":
-    """The latest row that has some text, after its offset; or -1 and an empty row. Only the file's end is read."""
+def last_row(transcript: str, mark: str, *, however_far: bool = False) -> "tuple[int, dict[str, Any]]":
+    """The latest row that has some text, after its offset; or -1 and an empty row. Usually only the end is read."""
     try:
         with open(transcript, "rb") as file:
-            start = file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-            before, found, after = file.read().rpartition(mark.encode())
-        begins = before.rfind(b"\n") + 1
+            size, length = os.fstat(file.fileno()).st_size, _TAIL_BYTES
+            while True:
+                start = file.seek(max(0, size - length))
+                before, found, after = file.read().rpartition(mark.encode())
+                if (begins := before.rfind(b"\n") + 1) or not (start and however_far):
+                    break
+                length *= 8
         row = json.loads(before[begins:] + found + after.partition(b"\n")[0]) if found else None
     except (OSError, ValueError):
         return -1, {}
     return (start + begins, row) if isinstance(row, dict) else (-1, {})
+
+
+def last_prompt(transcript: str, mark: str) -> "tuple[int, dict[str, Any]]":
+    """The row that began the latest turn, however long that has grown."""
+    return last_row(transcript, mark, however_far=True)

@@ -67,6 +67,8 @@ class Turn:
     actions: dict[str, Action] = field(default_factory=dict)
     """By their keys, in the order of the calls."""
     details: list[SessionDetail] = field(default_factory=list)
+    possible_times: tuple[int, int] | None = None
+    """The earliest and the latest that it can have been said, if the host's times are rough."""
 
 
 @dataclass(kw_only=True)

@@ -148,4 +148,4 @@ def _worker(found: control.WorkerStatus) -> str:
 def _finding(finding: Finding) -> str:
     level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
     fix = f"\n{'':18}{finding.fix}" if finding.fix else ""
-    return level + harmless(f"{finding.check:10}{finding.detail}{fix}")
+    return level + harmless(f"{finding.check:9} {finding.detail}{fix}")

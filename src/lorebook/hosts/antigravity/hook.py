@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, last_row, text_of
+from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, last_prompt, last_row, text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
         text_of(payload, "conversationId"), folder, named and os.path.join(os.path.dirname(named), TRANSCRIPT)
     )
     if "terminationReason" in payload:
-        event.settled, event.turn = True, turn_id(event.session, last_row(event.transcript, '"USER_INPUT"')[1])
+        event.settled, event.turn = True, turn_id(event.session, last_prompt(event.transcript, '"USER_INPUT"')[1])
     elif payload.get("invocationNum") == 0:
         prompt = text_of(payload, "lastUserInput") or text_of(last_row(event.transcript, '"USER_INPUT"')[1], "content")
         event.query = request_in(prompt)

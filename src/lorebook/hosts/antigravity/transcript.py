@@ -2,15 +2,18 @@
 
 from collections import deque
 from collections.abc import Sequence, Set
+from contextlib import suppress
 from pathlib import Path
 
-from lorebook.base.jsonl import JsonLines, Row
+from lorebook.base.jsonl import WRONG_SHAPE, JsonLines, Row
 from lorebook.base.times import parse_time
 from lorebook.hosts.activity.calls import Call, Calls
 from lorebook.hosts.antigravity.hook import TRANSCRIPT, request_in, result_of, turn_id
+from lorebook.hosts.host import Host
 from lorebook.hosts.transcripts import TranscriptHistory, TurnReader
 
 _LOGS = ".system_generated/logs"
+_SAME_MOMENT = 60_000
 _EDITS = ("write_to_file", "replace_file_content", "multi_replace_file_content", "write_file", "edit_file")
 
 
@@ -19,17 +22,9 @@ class Reader(TurnReader):
 
     def __init__(self, path: Path, known_folders: Sequence[str] = ()) -> None:
         super().__init__(path, known_folders)
-        own = Path(*path.absolute().parts[:-3] or [path.stem])
-        self._session = own.name if path.parent.match(_LOGS) else path.stem
-        # No row names the project. The list of prompts does, but not of a headless run.
-        prompts = (
-            JsonLines(index)
-            if (index := own.parent.with_name("history.jsonl") if own.parent.name else own).is_file()
-            else ()
-        )
-        self._folder = next(
-            (row.get("workspace", "") for row in prompts if row.get("conversationId") == self._session), ""
-        )
+        is_in_place = path.absolute().match(f"*/*/{_LOGS}/*")
+        self._session = path.absolute().parts[-4] if is_in_place else path.stem
+        self._folder = _project_of(path.absolute(), self._session) if is_in_place else ""
         self._calls, self._waiting = Calls(self.left_out), deque[str]()
 
     @staticmethod
@@ -63,16 +58,35 @@ class History(TranscriptHistory):
     reader = Reader
     subfolder = "brain"
 
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.hidden_folder = ""  # Its folder lies in another host's.
+
     def files_in(self, folder: Path) -> list[Path] | None:
         brains = (folder, folder / self.subfolder, folder / self.host.wiring.folder().name / self.subfolder)
         found = [file for it in brains if it.name == self.subfolder for file in it.glob(f"*/{_LOGS}/{TRANSCRIPT}")]
-        return sorted(found) if found or folder == self.host.wiring.folder() else None
+        return sorted(found) if found or folder in (self.folder(), self.host.wiring.folder()) else None
 
     def recognises(self, path: Path, head: bytes, rows: Sequence[Row]) -> bool:
         return path.name != "transcript.jsonl" and super().recognises(path, head, rows)
 
     def copies_of(self, sessions: Set[str]) -> list[Path]:
         return [file for file in sorted(self.folder().glob(f"*/{_LOGS}/*.jsonl")) if file.parts[-4] in sessions]
+
+
+def _project_of(transcript: Path, session: str) -> str:
+    """No row names it. The list of prompts does, where a first prompt is known only by its words and its time."""
+    if not (index := transcript.parents[4] / "history.jsonl").is_file():
+        return ""
+    first = next((row for row in JsonLines(transcript) if row.get("type") == "USER_INPUT"), {})
+    for row in JsonLines(index):
+        with suppress(*WRONG_SHAPE):
+            if row.get("conversationId") == session or (
+                row["display"].strip() == request_in(first["content"])
+                and abs(row["timestamp"] - parse_time(first["created_at"])) < _SAME_MOMENT
+            ):
+                return str(row["workspace"])
+    return ""
 
 
 def _call(tool: str, given: Row) -> Call:

@@ -52,8 +52,7 @@ class Transcript(TurnReader):
 
     @staticmethod
     def recognises(row: Row) -> bool:
-        # Another host's rows have the same keys, and also say where each came from.
-        return "sessionId" in row and "type" in row and "provenance" not in row
+        return "sessionId" in row and "type" in row
 
     def take(self, row: Row) -> None:
         if row.get("isSidechain"):
@@ -191,6 +190,11 @@ def _restore_order(turns: list[Turn]) -> None:
 class History(TranscriptHistory):
     reader = Transcript
     subfolder = "projects"
+
+    def recognises(self, path: Path, head: bytes, rows: Sequence[Row]) -> bool:
+        """Another host's rows have the same keys, but its messages have `parts`."""
+        has_parts = any(isinstance(message := row.get("message"), dict) and "parts" in message for row in rows)
+        return not has_parts and super().recognises(path, head, rows)
 
     def project_of(self, folder: str, transcript: Path) -> str:
         return _project_of(folder, transcript)

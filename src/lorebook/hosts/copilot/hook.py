@@ -4,7 +4,7 @@ import json
 import os
 import time
 
-from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, last_row, text_of
+from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, last_prompt, last_row, text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
         text_of(payload, "cwd"),
         text_of(payload, "transcriptPath") or text_of(payload, "transcript_path") or transcript,
     )
-    if payload.keys() & {"parentAgentId", "parent_agent_id", "agentId", "agent_id"}:
+    # The last is from Copilot Chat in VS Code, which is another program that reads the same hooks.
+    if payload.keys() & {"parentAgentId", "parent_agent_id", "agentId", "agent_id", "hookEventName"}:
         return event
     if "source" in payload:
         event.brief = True  # On a resume, no answer would take the old briefing away.
@@ -68,12 +69,12 @@ def without_status(result: str) -> str:
 def _turn_once_written(transcript: str) -> str:
     """The reply, and even the file, may reach the disk only after the hook has started."""
     for _attempt in range(_WAITS):
-        asked, _ = last_row(transcript, _PROMPT)
+        asked, _ = last_prompt(transcript, _PROMPT)
         answered, reply = last_row(transcript, '"type":"assistant.message"')
         if answered > asked and not fields_of(reply, "data").get("toolRequests"):
             break
         time.sleep(_WAIT)
-    return text_of(fields_of(last_row(transcript, _PROMPT)[1], "data"), "messageId")
+    return text_of(fields_of(last_prompt(transcript, _PROMPT)[1], "data"), "messageId")
 
 
 def _tool_result(payload: "Mapping[str, object]", folder: str) -> ToolResult | None:

@@ -3,7 +3,7 @@
 import json
 import os
 
-from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, last_row, text_of
+from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, last_prompt, text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
         case "postToolUse":
             event.tool = _tool_result(payload, folder)
         case "stop":
-            event.settled, event.turn = True, turn_id(event.session, last_row(event.transcript, '"role":"user"')[0])
+            event.settled, event.turn = True, turn_id(event.session, last_prompt(event.transcript, '"role":"user"')[0])
         case "sessionEnd":
             event.settled = True
     return event

@@ -14,6 +14,7 @@ from lorebook.hosts.activity.calls import Call, Calls, text_in
 from lorebook.hosts.cursor.hook import turn_id
 from lorebook.hosts.transcripts import TranscriptHistory, TurnReader, UnknownRow
 
+_MINUTE = 60_000
 _FOLDER = "agent-transcripts"
 _QUERY = re.compile(r"<user_query>\s*(.*)</user_query>", re.DOTALL)
 _TIME = re.compile(r"<timestamp>\w+, (\w{3})\w* (\d+, \d{4}, \d+:\d\d [AP]M) \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)")
@@ -42,7 +43,8 @@ class Reader(TurnReader):
         self._time = max(self._time + 1, _time_in(text) if row["role"] == "user" else 0)
         dated = {"timestamp": self._time if self._time > times.DAY else times.modified(self.path) + self._time}
         if row["role"] == "user":
-            self.begin(turn_id(self.path.stem, self._offset), dated, self.path.stem, self._folder)
+            turn = self.begin(turn_id(self.path.stem, self._offset), dated, self.path.stem, self._folder)
+            turn.possible_times = (minute, minute + _MINUTE) if (minute := _time_in(text)) else _lifetime(self.path)
             self.prompt(found[1] if (found := _QUERY.search(text)) else text, dated)
             return
         self.reply(text.replace("[REDACTED]", ""), dated)
@@ -67,6 +69,12 @@ def _time_in(prompt: str) -> int:
     month, rest, sign, hours, minutes = found.groups("0")
     zone = timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
     return times.to_milliseconds(datetime.strptime(f"{month} {rest}", "%b %d, %Y, %I:%M %p").replace(tzinfo=zone))
+
+
+def _lifetime(transcript: Path) -> tuple[int, int]:
+    """A transcript's own folder was last changed when the transcript was made."""
+    last = times.modified(transcript)
+    return min(last, times.modified(transcript.parent)) if transcript.parent.name == transcript.stem else 0, last
 
 
 def _project_of(transcript: Path, known_folders: Sequence[str]) -> str:

@@ -17,6 +17,7 @@ from lorebook.base.values.turns import SessionDetail, Turn
 from lorebook.hosts import history
 from lorebook.hosts.activity.calls import Call, Calls, text_in
 from lorebook.hosts.history import ImportContext, TurnGroup
+from lorebook.hosts.host import Host
 from lorebook.hosts.opencode.hook import data_folder, databases, is_database
 from lorebook.hosts.transcripts import check_folder
 from lorebook.store.database import foreign_columns, foreign_database
@@ -44,6 +45,10 @@ class _Session(NamedTuple):
 class History(history.History):
     description = "OpenCode's database"
     holds_many_sessions = True
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.hidden_folder = ""  # `.opencode` has only a project's settings.
 
     def folder(self, config: Config) -> Path:
         return Path(data_folder(os.environ))
@@ -127,6 +132,7 @@ class _Reader:
         self.session, self.skipped, self.left_out = session, 0, Counter[str]()
         self.turns: list[Turn] = []
         self._turn: Turn | None = None
+        self._is_compacting = False
         self._calls = Calls(self.left_out)
 
     def take(self, id: str, time: int, type: str | None, message: Row, parts: list[Row]) -> None:
@@ -134,8 +140,10 @@ class _Reader:
         type = type or message["role"]
         if type == "user":
             typed = message["text"] if "text" in message else text_in(it for it in parts if not it.get("synthetic"))
-            # One with no words is a compaction or the user's own shell command, and its reply is no turn.
-            self._turn = None
+            # The work goes on through an automatic compaction and the prompt that follows it. Any other message with
+            # no words is a command of the user's own, and its reply is no turn.
+            goes_on, self._is_compacting = self._is_compacting, any(part.get("auto") for part in parts)
+            self._turn = self._turn if goes_on or self._is_compacting else None
             if typed:
                 self._turn = Turn(id, self.session.id, time, time, check_folder(self.session.folder), offset=time)
                 self._turn.prompts += filter(None, [clean(typed)])

@@ -26,7 +26,7 @@ async function server({ directory: folder }) {
   return {
     config: guarded((settings) => {
       (settings.mcp ??= {}).lorebook ??= { type: "local", command: SERVER };
-      if (typeof settings.permission === "object") settings.permission["lorebook_*"] ??= "allow";
+      if (settings.permission?.["*"] === "ask") settings.permission["lorebook_*"] ??= "allow";
     }),
     "chat.message": guarded(async ({ sessionID }, { message, parts }) => {
       const text = await begin({ session: sessionID, folder }, message.id, textOf(parts));

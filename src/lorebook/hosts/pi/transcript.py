@@ -10,6 +10,7 @@ from lorebook.base.settings import Config
 from lorebook.base.times import parse_time
 from lorebook.base.values.turns import Turn
 from lorebook.hosts.activity.calls import Call, Calls, text_in
+from lorebook.hosts.pi.hook import turn_id
 from lorebook.hosts.transcripts import TranscriptHistory, TurnReader, UnknownRow
 
 _NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_[\w-]+\.jsonl")
@@ -46,7 +47,7 @@ class Reader(TurnReader):
 
     def _take_message(self, row: Row, message: Row) -> None:
         if message["role"] == "user":
-            self.begin(row["id"], row, self._session, self._folder)
+            self.begin(turn_id(row), row, self._session, self._folder)
             self.prompt(text_in(message["content"]), row)
         elif message["role"] == "assistant":
             self.reply(text_in(message["content"]), row)
@@ -78,12 +79,9 @@ class History(TranscriptHistory):
         return sorted(folder.glob("**/sessions/*/*.jsonl")) if is_own else None
 
     def recognises(self, path: Path, head: bytes, rows: Sequence[Row]) -> bool:
-        """Programs that are built on Pi write the same rows, under other names or straight into `sessions`."""
-        return (
-            bool(_NAME.fullmatch(path.name))
-            and path.parent.name != "sessions"
-            and super().recognises(path, head, rows[:1])
-        )
+        """Programs that are built on Pi write the same rows, under other names or in a folder for each agent."""
+        is_own = _NAME.fullmatch(path.name) and not path.match("agents/*/sessions/*")
+        return bool(is_own) and super().recognises(path, head, rows[:1])
 
 
 def _call(tool: str, given: Row) -> Call:

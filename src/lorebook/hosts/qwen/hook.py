@@ -1,6 +1,6 @@
 """Qwen Code's hook payloads."""
 
-from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, text_of
+from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, last_prompt, text_of
 from lorebook.hosts.standard_hooks import StandardEvent
 
 TYPE_CHECKING = False
@@ -21,7 +21,7 @@ def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookE
             event.tool = _tool_result(payload, event.folder)
         case "Stop":
             # The transcript does not have the payload's `prompt_id`, and may not have the reply yet.
-            turn = text_of(event.last_row_with('"provenance":"real_user"'), "uuid")
+            turn = text_of(last_prompt(event.transcript, '"provenance":"real_user"')[1], "uuid")
             event.read_turn(turn, "", text_of(payload, "last_assistant_message"))
         case "SessionEnd":
             event.settled = True

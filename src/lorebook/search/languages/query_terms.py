@@ -11,6 +11,7 @@ IsKnown = Callable[[str], bool]
 """Whether any passage has a term."""
 
 _SMALL_CHARACTERS = f"[{CHARACTERS}\u3041-\u309f]"
+_ENDING = "(?:[а-я]{0,3}|[aeou]{0,2}[nrstz]?|ung(?:en)?)"
 _UNSPACED = ("chinese", "japanese", "korean")
 _SENTENCE = "[\u3040-\u9fff]{9}|(?:[\uac00-\ud7af]+ ){3}"
 _PAIR = "[\u0e01-\u0eff\u3040-\u9fff\uac00-\ud7af]{2}"
@@ -27,7 +28,7 @@ def small_among(terms: Iterable[str], text: str, language: str | None, *, is_ask
 def without_routine(text: str, language: str | None) -> str:
     if not (starts := "|".join(ROUTINE.get(language or "", "").split())):
         return text
-    return re.sub(starts if language in _UNSPACED else rf"(?i)\b(?:{starts})\w{{0,5}}\b", " ", text)
+    return re.sub(starts if language in _UNSPACED else rf"(?i)\b(?:{starts}){_ENDING}\b", " ", text)
 
 
 def is_across_words(term: str, is_known: IsKnown) -> bool:

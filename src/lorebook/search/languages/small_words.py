@@ -46,19 +46,19 @@ BY_LANGUAGE = {language: frozenset(words.split()) for language, words in _LATIN.
 _TIMES = {
     "german": """
         januar februar märz april mai juni juli august september oktober november dezember montag dienstag mittwoch
-        donnerstag freitag samstag sonntag woche monat jahr vorgestern
+        donnerstag freitag samstag sonntag woche monat jahr letzte letzten tagen wochen monaten vorgestern
     """,
     "spanish": """
         enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre lunes martes miércoles
-        jueves viernes semana año días anteayer
+        jueves viernes semana mes pasado pasada año días anteayer
     """,
     "french": """
         janvier février avril mai juin juillet août septembre octobre novembre décembre lundi mardi mercredi jeudi
-        vendredi semaine mois année jours
+        vendredi semaine dernier dernière mois année jours
     """,
     "portuguese": """
-        janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro feira semana mês ano
-        dias anteontem
+        janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro feira semana passado
+        passada mês ano dias anteontem
     """,
 }
 SIGNS = {language: words.union(_TIMES.get(language, "").split()) for language, words in BY_LANGUAGE.items()}
@@ -104,10 +104,10 @@ ROUTINE = {
     "japanese": "テスト コミット プッシュ 実行 続け 修正 問題 確認 コード 変更 ください お願い マージ",
     "korean": "테스트 커밋 푸시 실행 계속 수정 문제 확인 코드 변경 주세요 진행 머지",
     "russian": "тест коммит закоммит пуш запуш запус сдела продолж "
-    "исправ измен провер прош код ошибк проблем дава дальше все",
+    "исправ изменен измен провер прошл код ошибк проблем дава дальше все",
     "german": "test commit push ausführ führ weiter beheb änder prüf mach fehler problem alle",
     "spanish": "prueba test commit push ejecut sigue adelante contin arregl cambio revis haz error problema todo",
-    "french": "test commit pouss lance contin corrig modif vérif fais erreur problème tou",
+    "french": "test commit pouss lance contin corrig modif vérif fais erreur problème tout tous",
     "portuguese": "test commit push execut rod contin corri alter verif faz erro problema tod",
 }
 """The starts of words that steer an agent, and say nothing of what the work is about."""
