@@ -113,7 +113,7 @@ def prepare_launch(
 
 def check(home: Home, host: Host) -> list[Finding]:
     """Findings on a host's installation; none if the host is not on this machine."""
-    if not is_present(host):
+    if not (is_present(host) or host.wiring.installed_hook()):
         return []
     fix = f"Run `lorebook install {host.name}`."
     hook = host.wiring.installed_hook()
