@@ -296,11 +296,15 @@ def test_a_prompt_and_its_end_that_are_recorded_together_are_stored_once(cli, bo
 
 
 @pytest.mark.parametrize("is_dated", [True, False])
-def test_what_was_said_to_cursor_in_a_pause_stays_out(cli, book, is_dated):
+@pytest.mark.parametrize("stops_in_the_pause", [True, False])
+def test_what_was_said_to_cursor_in_a_pause_stays_out(cli, book, is_dated, stops_in_the_pause):
     stop = next(it for it in sequence("cursor") if it["hook_event_name"] == "stop")
     (file := Path(here(stop["transcript_path"]))).parent.mkdir(parents=True)
     for command, prompt in (("pause", "Off the record"), ("resume", "On the record")):
         cli(command)
+        if command == "resume":
+            fire(cli, "cursor", stop)
+        fire(cli, "cursor", sequence("cursor")[1] | {"prompt": prompt})
         text = f"<timestamp>{datetime.now(UTC):%A, %b %d, %Y, %I:%M %p} (UTC)</timestamp>" * is_dated
         row = {
             "role": "user",
@@ -308,7 +312,8 @@ def test_what_was_said_to_cursor_in_a_pause_stays_out(cli, book, is_dated):
         }
         with file.open("a") as lines:
             print(json.dumps(row, separators=(",", ":")), file=lines)
-        fire(cli, "cursor", stop)
+        if stops_in_the_pause or command == "resume":
+            fire(cli, "cursor", stop)
     assert stored(book) == ["On the record"]
 
 

@@ -124,7 +124,9 @@ class _Session:
         seen: list[tuple[Observation, Place]] = []
         reported: dict[str, Payload] = {}
         for payload in self._payloads:
-            if turn := _turn_of(payload, turns or []):
+            turn = _turn_of(payload, turns or [])
+            # A turn that may lie in a pause is left out, but the hook knows that its own words did not.
+            if turn and not (turn.possible_times and self._router.skip_reason(turn)):
                 _complete(turn, payload)
                 reported[turn.id] = payload
             elif payload.prompt or payload.reply:
@@ -204,8 +206,9 @@ def _turn_of(payload: Payload, turns: list[Turn]) -> Turn | None:
         if same_prompt or (same_reply and payload.time - earlier[-1].ended < _RECENT_MS / 5):
             return earlier[-1]
     # A hook that reports only the prompt runs before the host has written its turn.
-    later = (turn for turn in turns if turn.started > payload.time and not payload.reply and agreement(turn)[0])
-    return next(later, None) or next((turn for turn in reversed(turns) if all(agreement(turn))), None)
+    later = (turn for turn in turns if max(turn.possible_times or [turn.started]) > payload.time and not payload.reply)
+    reported = next((turn for turn in later if agreement(turn)[0]), None)
+    return reported or next((turn for turn in reversed(turns) if all(agreement(turn))), None)
 
 
 def _complete(turn: Turn, payload: Payload) -> None:

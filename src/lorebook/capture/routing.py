@@ -51,9 +51,7 @@ class Router:
         folders, are_excluded = zip(*map(self._inspect, {turn.folder, turn.project or turn.folder}), strict=True)
         if any(are_excluded):
             return "in an excluded folder"
-        started, ended = turn.started, turn.ended
-        if turn.possible_times:
-            started, ended = (times.now(),) * 2 if live else turn.possible_times
+        started, ended = turn.possible_times or (turn.started, turn.ended)
         for _, scope, since, until in self._pauses:
             if live and until is not None and until > times.now() + times.DAY:
                 # A wrong clock ended this pause, which would otherwise swallow every new turn until then.
@@ -62,7 +60,7 @@ class Router:
             if scope == f"session:{turn.session}" and overlaps:
                 return "forgotten"
             if scope == EVERYWHERE and overlaps:
-                return "said while capture was paused"
+                return "perhaps " * bool(turn.possible_times) + "said while capture was paused"
             # While a folder is excluded, so is its past.
             is_inside = scope != EVERYWHERE and any(is_within(folder, scope) for folder in folders)
             if is_inside and (overlaps or until is None):

@@ -79,14 +79,15 @@ def _project_of(transcript: Path, session: str) -> str:
     if not (index := transcript.parents[4] / "history.jsonl").is_file():
         return ""
     first = next((row for row in JsonLines(transcript) if row.get("type") == "USER_INPUT"), {})
+    by_distance = []
     for row in JsonLines(index):
         with suppress(*WRONG_SHAPE):
-            if row.get("conversationId") == session or (
-                row["display"].strip() == request_in(first["content"])
-                and abs(row["timestamp"] - parse_time(first["created_at"])) < _SAME_MOMENT
-            ):
+            if row.get("conversationId") == session:
                 return str(row["workspace"])
-    return ""
+            if "conversationId" not in row and row["display"].strip() == request_in(first["content"]):
+                by_distance.append((abs(row["timestamp"] - parse_time(first["created_at"])), str(row["workspace"])))
+    distance, folder = min(by_distance, default=(0, ""))
+    return folder if distance < _SAME_MOMENT else ""
 
 
 def _call(tool: str, given: Row) -> Call:

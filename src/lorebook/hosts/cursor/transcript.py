@@ -43,8 +43,11 @@ class Reader(TurnReader):
         self._time = max(self._time + 1, _time_in(text) if row["role"] == "user" else 0)
         dated = {"timestamp": self._time if self._time > times.DAY else times.modified(self.path) + self._time}
         if row["role"] == "user":
+            minute, (first, last) = _time_in(text), _lifetime(self.path)
+            if minute and self.turn and self.turn.possible_times:
+                self.turn.possible_times = self.turn.possible_times[0], minute + _MINUTE
             turn = self.begin(turn_id(self.path.stem, self._offset), dated, self.path.stem, self._folder)
-            turn.possible_times = (minute, minute + _MINUTE) if (minute := _time_in(text)) else _lifetime(self.path)
+            turn.possible_times = minute or first, max(last, minute + _MINUTE)
             self.prompt(found[1] if (found := _QUERY.search(text)) else text, dated)
             return
         self.reply(text.replace("[REDACTED]", ""), dated)
