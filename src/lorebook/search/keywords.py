@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import tantivy
 from tantivy import Occur, Query
@@ -126,13 +126,18 @@ class KeywordIndex:
             return self._searcher.doc_freq("terms", term) if self._searcher else 0
 
     def has(self, term: str) -> bool:
-        return bool(self.frequency(term) or self.count(term))
+        return bool(self._indexed_with(term) or self.count(term))
 
     def count(self, term: str) -> int:
         """How many passages have a term, with the first of those that are not indexed yet."""
         sql = "SELECT count(*) FROM (SELECT codes FROM passages WHERE id > ? LIMIT 2000) WHERE instr(codes, ?)"
         packed = code(term).to_bytes(4, "little")
-        return self.frequency(term) + int(self._passages.database.value(sql, self.through, packed))
+        return self._indexed_with(term) + int(self._passages.database.value(sql, self.through, packed))
+
+    def _indexed_with(self, term: str) -> int:
+        with suppress(Unavailable):
+            return self.frequency(term)
+        return 0  # The index was found damaged, and now counts as empty.
 
     def beginning_with(self, start: str, limit: int) -> list[str]:
         """Return the indexed terms that have this prefix, the commonest first."""
