@@ -70,7 +70,7 @@ def test_one_agent_gets_the_persona_and_the_memory_and_uninstall_takes_all_of_it
     model.on("What does the lighthouse", Call("lorebook_search", {"query": "paraffin"}))
     asked, answered = say("What does the lighthouse lamp burn from the cellar?")
     assert "paraffin" in asked.partition("perhaps relevant")[2].partition("[/lorebook:recall]")[0]
-    assert "user in openclaw: The lighthouse lamp burns" in json.dumps(
+    assert "user: The lighthouse lamp burns paraffin" in json.dumps(
         [one for one in json.loads(answered)["messages"] if one["role"] == "tool"]
     )
 
