@@ -12,6 +12,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar, get_args
 
+from lorebook.base import paths
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.files import read_text, write_atomically
 from lorebook.base.home import Home
@@ -167,7 +168,7 @@ class Config:
 
     def at(self, folder: str, domains: Sequence[str]) -> "Config":
         located = copy(self)
-        located.folder, located._domains = folder and os.path.realpath(folder), domains
+        located.folder, located._domains = paths.real(folder), domains
         return located
 
     def __getitem__(self, key: str) -> Any:
@@ -263,8 +264,9 @@ class Config:
     def _project_tables(self) -> list[Mapping[str, object]]:
         """The tables named after this project, then those named after this folder or one above it."""
         projects = self._file.get("projects", {})
-        by_path = {os.path.realpath(os.path.expanduser(name)): projects[name] for name in projects if name[:1] in "/~"}
-        enclosing = sorted((path for path in by_path if f"{self.folder}/".startswith(f"{path}/")), reverse=True)
+        folders = (name for name in projects if name.startswith("~") or paths.is_absolute(name))
+        by_path = {paths.real(os.path.expanduser(name)): projects[name] for name in folders}
+        enclosing = sorted((path for path in by_path if paths.is_within(self.folder, path)), key=len, reverse=True)
         return [projects[domain] for domain in self._domains if domain in projects] + [
             by_path[path] for path in enclosing
         ]

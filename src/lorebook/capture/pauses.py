@@ -1,8 +1,6 @@
 """Pauses and excluded folders. Both are events, so that a later back-fill knows about them."""
 
-import os
-
-from lorebook.base import times
+from lorebook.base import paths, times
 from lorebook.base.ids import derived_id
 from lorebook.capture import pause_check
 from lorebook.store.kinds.capture import CAPTURE_PAUSED, CAPTURE_RESUMED
@@ -12,11 +10,13 @@ from lorebook.store.store import Store
 
 def set_paused(store: Store, paused: bool, folder: str = pause_check.EVERYWHERE) -> bool:
     """Stop or restart capture in a folder and all below it, and say whether that changed anything."""
-    folder = os.path.realpath(folder)
+    folder = folder if folder == pause_check.EVERYWHERE else paths.real(folder)
+    kind = CAPTURE_PAUSED if paused else CAPTURE_RESUMED
     with store.write() as drafts:
-        if (folder in paused_folders(store)) != paused:
-            kind = CAPTURE_PAUSED if paused else CAPTURE_RESUMED
-            drafts.append(kind.draft([derived_id("pause", folder)], {"scope": folder, "time": times.now()}))
+        # A folder that did not exist yet was recorded as it was typed.
+        spellings = [scope for scope in paused_folders(store) if paths.is_same(scope, folder)]
+        for scope in ([] if spellings else [folder]) if paused else spellings:
+            drafts.append(kind.draft([derived_id("pause", scope)], {"scope": scope, "time": times.now()}))
     publish_pauses(store)
     return bool(drafts)
 

@@ -1,15 +1,14 @@
 """Whether a turn may be kept, and where it belongs. Hooks and back-fills both ask here."""
 
-import os
 from functools import cache, partial
 from typing import NamedTuple
 
-from lorebook.base import times
+from lorebook.base import paths, times
 from lorebook.base.settings import ActionCapture, Config
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Turn
 from lorebook.capture.chats import view_of
-from lorebook.capture.pause_check import EVERYWHERE, is_within, opted_out
+from lorebook.capture.pause_check import EVERYWHERE, opted_out
 from lorebook.store.memory.projects import known_folders, locate
 from lorebook.store.state.rows import Pause
 from lorebook.store.store import Store
@@ -62,7 +61,7 @@ class Router:
             if scope == EVERYWHERE and overlaps:
                 return "perhaps " * bool(turn.possible_times) + "said while capture was paused"
             # While a folder is excluded, so is its past.
-            is_inside = scope != EVERYWHERE and any(is_within(folder, scope) for folder in folders)
+            is_inside = scope != EVERYWHERE and any(paths.is_within(folder, scope) for folder in folders)
             if is_inside and (overlaps or until is None):
                 return "in an excluded folder"
         return None
@@ -73,5 +72,5 @@ class Router:
 
 def _inspect(folder: str) -> tuple[str, bool]:
     """A folder's real path, and whether a project file there turns capture off."""
-    real = folder and os.path.realpath(folder)
+    real = paths.real(folder)
     return real, opted_out(real) is not None

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lorebook.base import system, times
+from lorebook.base import paths, system, times
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.files import read_text, read_text_or_empty
 from lorebook.base.home import Home
@@ -49,7 +49,7 @@ class Personas:
 
     def ensure(self, persona: str) -> None:
         """Create an agent's persona from the neutral sample, unless it exists."""
-        if re.fullmatch(PERSONA, persona) and not (self.folder / persona).exists():
+        if re.fullmatch(PERSONA, persona) and paths.is_valid_here(persona) and not (self.folder / persona).exists():
             self._make(persona, SAMPLES / DEFAULT, {"name": persona})
 
     def describe(self, persona: str) -> Persona:
@@ -62,6 +62,8 @@ class Personas:
     def create(self, persona: str, *, name: str | None, description: str | None, like: str | None) -> Persona:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", persona) or len(persona) > 64:
             raise InvalidInput(f"{persona!r} cannot be an id. Use lower-case letters, digits and hyphens: night-owl.")
+        if not paths.is_valid_here(persona):
+            raise InvalidInput(f"This system allows no folder called {persona}. Choose another id.")
         if (self.folder / persona).exists():
             raise Refused(f"{self.folder / persona} exists already. Edit its files, or choose another id.")
         name = name or persona.replace("-", " ").title()
@@ -104,7 +106,7 @@ class Personas:
             files["engram.json"] = to_json({"name": persona} | (fields or _metadata(base or draft)), indent=2) + "\n"
             files["manifest.json"] = to_json({"id": persona, "createdAt": now, "updatedAt": now}, indent=2) + "\n"
             for name, text in (files | ({"IDENTITY.md": identity} if identity else {})).items():
-                (draft / name).write_text(text, encoding="utf-8", errors="replace")
+                (draft / name).write_text(text, encoding="utf-8", errors="replace", newline="\n")
             draft.rename(self.folder / persona)
         except OSError:
             shutil.rmtree(draft, ignore_errors=True)

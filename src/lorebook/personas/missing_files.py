@@ -5,9 +5,10 @@ changes and erasures apply to their text in the log, and a file that turns up is
 """
 
 import posixpath
-from collections.abc import Mapping, Set
+from collections.abc import Container, Mapping, Set
 from pathlib import Path
 
+from lorebook.base import paths
 from lorebook.base.files import write_text
 from lorebook.personas import revisions
 from lorebook.personas.merging import erasable_hashes, merge, outline, without
@@ -43,7 +44,14 @@ def vanished(
         return not (folder / parent).is_dir() or (inside <= gone and len(inside) > 1)
 
     parents = set(filter(has_vanished, {posixpath.dirname(path) for path in gone} - {""}))
-    return {path for path in gone if posixpath.dirname(path) in parents}
+    return {path for path in gone if posixpath.dirname(path) in parents or _cannot_be_here(folder, path, recorded)}
+
+
+def _cannot_be_here(folder: Path, path: str, recorded: Container[str]) -> bool:
+    """Another system's backup may have a name that is forbidden here, or two that differ only in letter case."""
+    if not paths.is_valid_here(path):
+        return True
+    return (other := paths.spelled_on_disk(str(folder), path)) != path and other in recorded
 
 
 def gone(history: list[Event]) -> list[Draft]:
@@ -94,5 +102,5 @@ def remove(store: Store, persona: str) -> None:
 def write_again(store: Store, persona: str, folder: Path) -> None:
     """Write the missing files as the log has them, which is without their secrets."""
     for note in listed(store, persona):
-        if note.text:
+        if note.text and not paths.obstacle(folder, str(note.ref)):
             write_text(folder / str(note.ref), f"{note.text}\n")

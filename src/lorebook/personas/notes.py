@@ -13,6 +13,7 @@ from lorebook.base import limits, times
 from lorebook.base.errors import Refused
 from lorebook.base.files import read_text
 from lorebook.base.lazy import lazy_imports
+from lorebook.base.paths import is_valid_here
 from lorebook.base.redaction import clean_note
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
 from lorebook.base.values.views import PERSONAL
@@ -138,15 +139,16 @@ def _stamps(folder: Path, known: Collection[str]) -> dict[str, str]:
     for parent, folders, names in os.walk(folder / "memory"):
         # Skip hidden files. Another machine would not write them, and would then record them as deleted.
         folders[:] = (name for name in folders if name[0] != ".")
-        inside = os.path.relpath(parent, folder)
+        inside = Path(parent).relative_to(folder).as_posix()
         paths += [f"{inside}/{name}" for name in names if name.lower().endswith(".md") and name[0] != "."]
     # A linked folder is not searched, but a sync may have written a note into one.
     paths += [path for path in set(known).difference(paths, [FOLDER]) if _is_behind_a_link(folder, path)]
     stamps = {FOLDER: _identity(folder)}
-    for path in filter(str.isprintable, paths):
+    for path in filter(is_valid_here, filter(str.isprintable, paths)):
         with suppress(OSError):
             status = os.stat(f"{folder}/{path}")
-            stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
+            # On Windows, `st_ctime` is when the file was made.
+            stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}:{status.st_mtime_ns}"
     return stamps
 
 

@@ -4,7 +4,6 @@ Agents read many files and name many more, mostly to say what they changed. So t
 that a text is about this very file, and that it says something which will still matter.
 """
 
-import os
 import re
 import string
 from collections.abc import Container, Iterable, Iterator
@@ -12,6 +11,7 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from lorebook.base import paths
 from lorebook.base.values.items import Item
 from lorebook.base.values.search import Filters
 from lorebook.base.values.views import View
@@ -40,8 +40,8 @@ _COMMON_STEMS = frozenset(
     "settings setup skill styles test tests tsconfig types urls util utils views".split()
 )
 """Names that many folders use."""
-_PATH_CHARACTERS = f"{string.ascii_letters}{string.digits}_./~-"
-_NAME_GOES_ON = re.compile(r"[\w/-]|\.\w")
+_PATH_CHARACTERS = f"{string.ascii_letters}{string.digits}_./\\~-"
+_NAME_GOES_ON = re.compile(r"[\w/\\-]|\.\w")
 
 
 class Remark(NamedTuple):
@@ -78,8 +78,8 @@ class _File:
 
     def __init__(self, path: str, top: str) -> None:
         self.path = path
-        self._absolute = os.path.join(top, path)
-        self.name = os.path.basename(path)
+        self._absolute = paths.with_slashes(paths.join(top, path))
+        self.name = paths.name(path)
         self.terms = analyse(self.name)[-1:]
         self._is_common = self.name.lower().partition(".")[0] in _COMMON_STEMS
         self._has_namesakes = False
@@ -90,10 +90,10 @@ class _File:
     def is_named(self, text: str, item: Item) -> bool:
         """`text` is a part of `item`, whose other words and edits may say which file a bare name means."""
         mentions = self._mentions(text)
-        if paths := [mention for mention in mentions if "/" in mention]:
-            return any(map(self._fits, paths))
-        if mentions and (paths := self._paths_in(item)):
-            return all(map(self._fits, paths))
+        if written := [mention for mention in mentions if "/" in mention]:
+            return any(map(self._fits, written))
+        if mentions and (known := self._paths_in(item)):
+            return all(map(self._fits, known))
         if not mentions or self._has_namesakes:
             return False
         if "." not in self.name and self.name.islower():
@@ -108,20 +108,23 @@ class _File:
         """Each use of the name, with the folders before it. A pattern for all of that would try every word."""
         found = []
         for before, after in pairwise(text.split(self.name)):
-            folders = before[len(before.rstrip(_PATH_CHARACTERS)) :]
+            start = len(before.rstrip(_PATH_CHARACTERS))
+            if paths.is_windows(before[start - 2 :]):
+                start -= 2
+            folders = before[start:].replace("\\", "/")
             if folders[-1:] in ("", "/") and not _NAME_GOES_ON.match(after):
                 found.append(folders + self.name)
         return found
 
     def _paths_in(self, item: Item) -> list[str]:
         written = [mention for mention in self._mentions(item.text) if "/" in mention]
-        return written + [file for file in item.files if os.path.basename(file) == self.name]
+        return written + [file for file in item.files if paths.name(file) == self.name]
 
     def _fits(self, mention: str) -> bool:
         mention = mention.removeprefix("./")
-        if mention.startswith("/"):
+        if paths.is_absolute(mention):
             # It may have been said in another clone.
-            return mention == self._absolute or ("/" in self.path and mention.endswith(f"/{self.path}"))
+            return paths.is_same(mention, self._absolute) or ("/" in self.path and mention.endswith(f"/{self.path}"))
         return mention == self.path or ("/" in mention and self.path.endswith(f"/{mention.removeprefix('~/')}"))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.ids import derived_id, former_id
+from lorebook.base.paths import with_slashes
 from lorebook.base.prefixes import expand
 from lorebook.base.times import DAY, now, to_datetime
 from lorebook.base.values.items import (
@@ -317,7 +318,8 @@ def _status_at(moment: int) -> str:
 def possible_ids(database: Database, view: View, name: str, *, with_hidden: bool = False) -> list[str]:
     """What a name may stand for: an id of ours or the start of one, an id of another tool, or a note's path."""
     name = name.strip().removeprefix("[").removesuffix("]")
-    paths = (name, f"memory/{name}", name.rpartition(f"/{view.persona}/")[2])
+    path = with_slashes(name)
+    paths = (path, f"memory/{path}", path.rpartition(f"/{view.persona}/")[2])
     ids = [name.lower(), former_id(name), *(note_id(view.persona, path) for path in paths)]
     if name.startswith("imports/"):
         return ids + _imported_as(database, view, name)

@@ -63,7 +63,7 @@ class SessionReader(Reader):
         (row,) = self._database.rows(
             "SELECT count(*), max(1, ifnull(sum(role = 'user'), 0)), min(time), max(time), "
             f"(SELECT folder {messages} AND folder IS NOT NULL {IN_ORDER}), "
-            f"(SELECT branch {messages} AND branch != 'HEAD' {NEWEST_FIRST}) {messages}",
+            f"(SELECT branch {messages} AND branch NOT IN ('HEAD', '.invalid') {NEWEST_FIRST}) {messages}",
             *self._in_view(),
             session,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from lorebook.base import paths
 from lorebook.base.values.formatting import escape_markers, fence, shorten
 from lorebook.base.values.items import Item
 from lorebook.base.values.sessions import Conversation, session_facts
@@ -30,7 +31,7 @@ def handover(reader: SessionReader, session: str, limit: int = LIMIT) -> str:
     later = [text for text in requests[::-1] if text not in ("", goal) and not any(text[:40] in it for it in decided)]
     working = working_commands((command.text, str(command.status), command.id) for command in commands[::-1])
     files = list(dict.fromkeys(path for earlier in listed[::-1] for path in earlier.files))
-    files.sort(key=lambda path: path.startswith("/"))
+    files.sort(key=paths.is_absolute)
     made = [*(it for earlier in listed for it in earlier.commits), *(it for earlier in listed for it in earlier.links)]
     sections = {
         "goal": _section("Goal", [statements.plain(goal)], 700),

@@ -1,12 +1,11 @@
 """What a hook gives the model after a tool: the earlier fix for a failure, or what is known about a file."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from lorebook.base import limits
+from lorebook.base import limits, paths
 from lorebook.base.ids import derived_id
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.values import formatting
@@ -45,7 +44,7 @@ class ToolRecall:
         """`folder` is the project's, and counts if that is no repository."""
         lines, ids, keys = [_FILE_HEADING], list[str](), list[str]()
         for file in files[: limits.FILES_OF_A_READ]:
-            path = _within(self._view.checkout or folder, file)
+            path = paths.from_top(paths.real_file(file), paths.real(self._view.checkout or folder))
             if (file_key := derived_id("file", path)) in self._shown:
                 continue
             find = partial(file_recall.recall, self._core.index, self._view, path, self._session, {*self._shown, *keys})
@@ -83,11 +82,3 @@ def add_if_fits(lines: list[str], line: str, budget: int) -> bool:
     if fits := len(formatting.fence([*lines, line]).encode()) <= budget:
         lines.append(line)
     return fits
-
-
-def _within(project: str, file: str) -> str:
-    """A path from the project's top. One outside the project stays absolute."""
-    # Links in the folders are resolved, but a file that is itself a link is known by its own name.
-    folder, name = os.path.split(file)
-    top = os.path.join(project and os.path.realpath(project), "")
-    return os.path.join(os.path.realpath(folder), name).removeprefix(top)

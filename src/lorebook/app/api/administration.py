@@ -9,6 +9,7 @@ from dataclasses import replace
 from lorebook import hosts
 from lorebook.app.api.base import PathLike, operations
 from lorebook.app.api.memory import MemoryApi
+from lorebook.base import paths
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
@@ -127,7 +128,11 @@ class AdministrationApi(MemoryApi):
     def _set_paused(self, paused: bool, folder: PathLike | None) -> bool:
         core = self._core()
         core.ingest_pending()
-        scope = pause_check.EVERYWHERE if folder is None else os.path.realpath(self._path(folder))
+        scope = pause_check.EVERYWHERE if folder is None else self._place(folder)
         if folder is not None and scope == pause_check.EVERYWHERE:
             raise InvalidInput("That folder holds every other. To capture nothing at all, use `lorebook pause`.")
         return pauses.set_paused(core.store, paused, scope)
+
+    def _place(self, folder: PathLike) -> str:
+        """A Windows folder can be named on any system, for the sake of transcripts that come from there."""
+        return paths.real(str(folder if paths.is_windows(str(folder)) else self._path(folder)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from lorebook.app.api.base import BaseApi, PathLike, operations
@@ -83,7 +84,7 @@ class MaintenanceApi(BaseApi):
     def backup(self, path: PathLike | None = None) -> saving.Backup:
         """Save the whole home to a file or into a folder, or else among the home's own backups."""
         core, target = self._core(), self._path(path) if path else None
-        if target and not (folder := target if str(path).endswith("/") else target.parent).is_dir():
+        if target and not (folder := target if str(path).endswith(("/", os.sep)) else target.parent).is_dir():
             raise NotFound(f"There is no folder {folder}. Check the path, or create it first.")
         core.ingest_all_pending()
         return saving.back_up(core.store, core.personas, target)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
@@ -13,7 +12,7 @@ from typing import Any
 from lorebook.app.api.base import BaseApi, bounded, operations, several
 from lorebook.app.api.search_filters import check_choice, parse_filters
 from lorebook.app.worker import search_client
-from lorebook.base import limits
+from lorebook.base import limits, paths
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.markers import BRIEFING_LIMIT
@@ -261,7 +260,7 @@ class MemoryApi(BaseApi):
 
     def _top(self, view: View) -> str:
         """The project's top folder. A server's guest has none."""
-        return view.checkout or (self._folder and os.path.realpath(self._folder))
+        return view.checkout or paths.real(self._folder)
 
     def _run_search(self, view: View, request: Request) -> SearchResult:
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from itertools import islice
 from lorebook import hosts
 from lorebook.app.api.administration import AdministrationApi
 from lorebook.app.api.base import operations
+from lorebook.base import paths
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import storable
@@ -84,11 +84,11 @@ class SessionsApi(AdministrationApi):
         return why.explain(core.store, view, self._top(view), self._folder, storable(place))
 
     def _folder_for(self, session: Conversation, began_in: str | None, *, may_move: bool) -> tuple[str, list[str]]:
-        if began_in and os.path.isdir(began_in):
+        if began_in and paths.is_folder(began_in):
             return began_in, []
         here = [self._folder] * (session.domain in self.view.own)
         known = [*here, *known_folders(self._core().store.database, session.domain)]
-        folder = next(filter(os.path.isdir, known), self._folder if may_move else None)
+        folder = next(filter(paths.is_folder, known), self._folder if may_move else None)
         if folder is None:
             raise NotFound(
                 f"The session's folder {began_in or ''} is gone. Restore it, or go to where the work is now and run "

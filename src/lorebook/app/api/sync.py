@@ -9,6 +9,7 @@ from typing import Literal
 
 from lorebook.app.api.base import BaseApi, PathLike, operations, several
 from lorebook.app.api.search_filters import check_choice
+from lorebook.base import paths
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
@@ -47,9 +48,9 @@ class SyncApi(BaseApi):
                 raise InvalidInput("The passphrase is empty. Choose a long one: it is all that protects the remote.")
             return secret and storable(secret)
 
-        if re.match(r"[^/]+@[^/]+:", str(url)):
+        if re.match(r"[^/\\]+@[^/\\]+:", str(url)):
             raise InvalidInput(f"Lorebook cannot reach {url} over SSH. Mount that folder, and give its path.")
-        url, scope = str(url).removeprefix("file://"), self._scope(personas, domains, entries_only)
+        url, scope = paths.of_url(str(url)), self._scope(personas, domains, entries_only)
         url = url.rstrip("/") if "://" in url else str(self._path(url).resolve())
         return remotes.add(self._home, name, url, get_passphrase, scope, options or {})
 

@@ -144,7 +144,7 @@ class _Doctor:
         for folder in paused_folders(self.core.store):
             if folder == pause_check.EVERYWHERE:
                 findings.append(Finding("capture", "warning", "Capture is paused.", "Run `lorebook resume`."))
-            elif pause_check.is_within(self.site.config.folder, folder):
+            elif pause_check.covers(folder, self.site.config.folder):
                 fix = f"To capture here, run `lorebook exclude --remove {folder}`."
                 findings.append(Finding("capture", "warning", "This folder is excluded.", fix))
         if file := pause_check.opted_out(self.site.config.folder):

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from lorebook.base import paths
+
 _LINES = r"(?::(?P<start>\d{1,9})(?:-(?P<end>\d{1,9}))?)"
 _PINNED = r"(?P<source>[\w+#-]+)@(?P<commit>[0-9a-f]{7,64}):"
 _REFERENCE = re.compile(rf"(?:{_PINNED})?(?P<path>.+?){_LINES}?", re.DOTALL)
 _IN_TEXT = re.compile(
     rf"\[({_PINNED}[^\n]{{1,300}}?:\d+(?:-\d+)?)\]"
-    r"|(?<![\w@:/.-])((?:[\w+#-]{1,80}@[0-9a-f]{7,64}:)?[\w./-]{1,300}\.[A-Za-z]\w{0,9}:\d{1,9}(?:-\d{1,9})?)(?![\w.]?\d)"
+    r"|(?<![\w@:/\\.-])((?:[\w+#-]{1,80}@[0-9a-f]{7,64}:|[A-Za-z]:(?=[/\\]))?"
+    r"[\w./\\-]{1,300}\.[A-Za-z]\w{0,9}:\d{1,9}(?:-\d{1,9})?)(?![\w.]?\d)"
 )
 
 
@@ -33,7 +36,7 @@ class Reference(NamedTuple):
         return cls(
             found["source"],
             found["commit"],
-            found["path"].removeprefix("./"),
+            paths.with_slashes(found["path"]).removeprefix("./"),
             start,
             int(found["end"]) if found["end"] else start,
         )
@@ -45,7 +48,7 @@ class Reference(NamedTuple):
 
 def references_in(text: str) -> Iterator[Reference]:
     """Yield the references in a text that name line numbers."""
-    return (Reference.parse(found[1] or found[4]) for found in _IN_TEXT.finditer(text))
+    return (Reference.parse(found[1] or found[4].replace("\\", "/")) for found in _IN_TEXT.finditer(text))
 
 
 @dataclass(frozen=True)

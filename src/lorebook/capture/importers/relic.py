@@ -62,7 +62,7 @@ def _suggest_settings(home: Path, job: Job) -> None:
 def _copy_files(folder: Path, place: Place, job: Job) -> None:
     target = Personas(job.store.home, Config(job.store.home).personas_folder).folder / place.persona
     names = [*METADATA, *PERSONA_FILES, *PROFILE_FILES, "HEARTBEAT.md"]
-    for name in [*names, *(str(file.relative_to(folder)) for file in sorted(folder.glob("memory/**/*.md")))]:
+    for name in [*names, *(file.relative_to(folder).as_posix() for file in sorted(folder.glob("memory/**/*.md")))]:
         source, file = folder / name, target / name
         if not (text := read_text_or_empty(source)).strip():
             continue

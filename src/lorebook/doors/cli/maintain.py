@@ -114,6 +114,9 @@ def _restored(done: "Restored") -> Iterator[str]:
     if done.lost:
         yield "These were not restored, since text was erased from them and no later version is known:"
         yield from (f"  {file}" for file in done.lost)
+    if done.impossible:
+        yield "This system cannot have files with these names. Rename them where the backup was made:"
+        yield from (f"  {path}" for path in done.impossible)
     if done.kept:
         yield "These differ from the backup, and were kept. --replace-files takes the backup's:"
         yield from (f"  {file}" for file in done.kept)

@@ -1,11 +1,11 @@
 """Pairing tool calls with their results, for a host whose tools only run a command, edit a file or list tasks."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lorebook.base import limits
+from lorebook.base.paths import join as join_path
 from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import Turn
 from lorebook.hosts.activity.added_lines import added_by_replacement
@@ -56,7 +56,7 @@ class Calls:
             )
         added = [line for old, new in call.replacements for line in added_by_replacement(old, new)]
         for path in filter(None, dict.fromkeys((*call.paths, *paths))):
-            whole = os.path.normpath(os.path.join(turn.folder, path))
+            whole = join_path(turn.folder, path)
             activity.edit(key, time, whole, added, status=status)
             inside = activity.relative(whole)
             if status == "ok" and inside not in turn.files and len(turn.files) < limits.FILES_OF_A_TURN:

@@ -1,10 +1,9 @@
 """Adding tool calls and dialogs to a turn. Each host's reader finds them, and this decides what is kept of them."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 
-from lorebook.base import limits
+from lorebook.base import limits, paths
 from lorebook.base.redaction import clean
 from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import PLAN_LABEL, REPORT_LABEL, Action, Turn
@@ -75,7 +74,7 @@ class TurnActivity:
 
     def relative(self, path: str) -> str:
         """A path inside the project is kept from the project's top."""
-        return path.removeprefix(os.path.join(self._turn.project or self._turn.folder or ".", ""))
+        return paths.from_top(path, self._turn.project or self._turn.folder or ".")
 
     def _add_labelled(self, label: str, text: str) -> None:
         if (text := clean(text)) and label + text not in self._turn.replies:

@@ -2,6 +2,7 @@
 
 import os
 
+from lorebook.base import paths
 from lorebook.hosts.activity import output, shell
 from lorebook.hosts.hook_event import ToolResult
 
@@ -18,7 +19,7 @@ def error_lines(result: ToolResult) -> list[str]:
 def files_read(result: ToolResult) -> list[str]:
     """Absolute paths."""
     if result.file:
-        return [os.path.normpath(os.path.join(result.folder, result.file))]
+        return [paths.join(result.folder, result.file)]
     return _printed_by(result.command, result.folder) if result.shell_reads_files else []
 
 
@@ -26,9 +27,9 @@ def _printed_by(command: str, folder: str) -> list[str]:
     """Each reader has its own options, so any argument that names an existing file is taken to be read."""
     files: list[str] = []
     for part in shell.parts(command):
-        paths = (os.path.normpath(os.path.join(folder, os.path.expanduser(word))) for word in part.words[1:])
+        named = (paths.join(folder, os.path.expanduser(word)) for word in part.words[1:])
         if part.program == "cd":
-            folder = next(paths, folder)
+            folder = next(named, folder)
         elif part.program in _READERS and shell.is_looking(part):
-            files += filter(os.path.isfile, paths)
+            files += filter(os.path.isfile, named)
     return list(dict.fromkeys(files))

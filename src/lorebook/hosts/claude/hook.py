@@ -53,5 +53,5 @@ def _tool_result(payload: "Mapping[str, object]", folder: str, *, has_failed: bo
 def _unset_for_commands(environ: "Mapping[str, str]") -> None:
     """A plain `claude` that the agent starts has no briefing in its prompt, and must not think so."""
     if script := environ.get("CLAUDE_ENV_FILE"):
-        with open(script, "a") as file:
+        with open(script, "a", encoding="utf-8", newline="\n") as file:
             file.write(f"unset {BRIEFED}\n")

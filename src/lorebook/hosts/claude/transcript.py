@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from lorebook.base import paths
 from lorebook.base.jsonl import JsonLines, Row
 from lorebook.base.times import parse_time
 from lorebook.base.values.items import DetailType
@@ -206,9 +207,9 @@ class History(TranscriptHistory):
 
 def _project_of(folder: str, transcript: Path) -> str:
     # The working folder follows the agent's `cd`. The transcript's folder is named after the first one.
-    for candidate in (Path(folder), *Path(folder).parents):
-        if re.sub(r"[^A-Za-z0-9]", "-", str(candidate)) == transcript.parent.name:
-            return str(candidate)
+    for candidate in paths.ancestors(folder):
+        if re.sub(r"[^A-Za-z0-9]", "-", candidate).lower() == transcript.parent.name.lower():
+            return candidate
     return _first_folder(transcript) or folder
 
 

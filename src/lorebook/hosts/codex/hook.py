@@ -1,5 +1,6 @@
 """Codex's hook payloads."""
 
+from lorebook.base import paths
 from lorebook.hosts.codex.prompts import typed
 from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, text_of
 from lorebook.hosts.standard_hooks import StandardEvent
@@ -42,4 +43,4 @@ def _path_of(url: str) -> str:
         from urllib.parse import unquote  # Slow to load, and few folders need it.
 
         url = unquote(url)
-    return url.removeprefix("file://")
+    return paths.of_url(url)

@@ -2,6 +2,7 @@
 
 import re
 
+from lorebook.base import paths
 from lorebook.base.jsonl import Row
 from lorebook.hosts.activity.added_lines import added_by_diff, added_by_patch
 
@@ -15,7 +16,9 @@ def in_command(command: str) -> Changes:
     if not (call := _THROUGH_SHELL.match(command)):
         return {}
     folder = call[1].strip("'\"") + "/" if call[1] else ""
-    return {path if path.startswith("/") else folder + path: added for path, added in added_by_patch(command).items()}
+    return {
+        path if paths.is_absolute(path) else folder + path: added for path, added in added_by_patch(command).items()
+    }
 
 
 def in_event(event: Row) -> Changes:

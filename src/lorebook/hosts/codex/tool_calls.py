@@ -4,15 +4,14 @@ A command or a patch may be recorded up to three times under one id: as a call, 
 the output that the model was given. Each version leaves out some of these, so the first to tell the outcome counts.
 """
 
-import posixpath
 import re
 import shlex
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import unquote
 
+from lorebook.base import paths
 from lorebook.base.jsonl import Row
 from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import Turn
@@ -107,7 +106,7 @@ class ToolCalls:
             # A call in a script has no row of its own. Any other from an earlier turn was read with that turn.
             if not (is_from_this_turn or id.startswith("exec-")):
                 return
-            call = _Call(id, turn, time, folder=unquote(event.get("cwd") or "").removeprefix("file://"))
+            call = _Call(id, turn, time, folder=paths.of_url(unquote(event.get("cwd") or "")))
         if "changes" in event:
             call.changes = call.changes or patches.in_event(event)
         else:
@@ -144,7 +143,7 @@ class ToolCalls:
         activity.command(
             call.id, call.time, call.command, status=status, exit=exit, printed=printed, description=call.description
         )
-        is_here = f"{_absolute('.', call)}/".startswith(f"{posixpath.normpath(call.turn.folder)}/")
+        is_here = paths.is_within(_absolute(".", call), paths.normal(call.turn.folder))
         if status != "unknown" and is_here and (branch := branch_shown(call.command, printed)):
             self.branch = current.branch = branch
 
@@ -175,7 +174,4 @@ def _script_of(command: str | list[str]) -> str:
 
 
 def _absolute(path: str, call: _Call) -> str:
-    """By the rules of the system that wrote the rollout, which need not be this one."""
-    if PureWindowsPath(call.turn.folder).drive:
-        return str(PureWindowsPath(call.turn.folder, call.folder, path))
-    return posixpath.normpath(posixpath.join(call.turn.folder, call.folder, path))
+    return paths.join(paths.join(call.turn.folder, call.folder), path)

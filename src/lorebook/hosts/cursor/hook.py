@@ -3,6 +3,7 @@
 import json
 import os
 
+from lorebook.base import paths
 from lorebook.hosts.hook_event import HookEvent, ToolResult, fields_of, last_prompt, text_of
 
 TYPE_CHECKING = False
@@ -22,7 +23,7 @@ class _Event(HookEvent):
 def read(payload: "Mapping[str, object]", environ: "Mapping[str, str]") -> HookEvent:
     # A hook runs in Cursor's own folder, and not in the project.
     roots = payload.get("workspace_roots")
-    folder = str(roots[0]) if isinstance(roots, list) and roots else environ.get("CURSOR_PROJECT_DIR", "")
+    folder = paths.of_url(str(roots[0])) if isinstance(roots, list) and roots else environ.get("CURSOR_PROJECT_DIR", "")
     event = _Event(text_of(payload, "conversation_id"), folder, text_of(payload, "transcript_path"))
     match text_of(payload, "hook_event_name"):
         case "sessionStart":

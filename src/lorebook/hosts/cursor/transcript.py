@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 from itertools import chain
 from pathlib import Path
 
-from lorebook.base import times
+from lorebook.base import paths, times
 from lorebook.base.jsonl import Row
 from lorebook.hosts.activity.calls import Call, Calls, text_in
 from lorebook.hosts.cursor.hook import turn_id
@@ -85,23 +85,29 @@ def _project_of(transcript: Path, known_folders: Sequence[str]) -> str:
     if (own := next((parent for parent in transcript.parents if parent.name == _FOLDER), None)) is None:
         return ""
     name = own.parent.name
-    candidates = chain(known_folders, _on_disk(os.sep, name), _named_in(transcript))
-    return next((folder for folder in candidates if _slug(folder) == name), "")
+    root = drive if paths.is_folder(drive := f"{name[:1]}:\\") else os.sep
+    candidates = chain(known_folders, _on_disk(root, name), _named_in(transcript))
+    return next((folder for folder in candidates if _is_named(folder, name)), "")
 
 
 def _named_in(transcript: Path) -> Iterator[str]:
     """The folders above each file that the agent worked on, which may be gone by now."""
-    for path in re.findall(r'"path": ?"(/[^"\\]+)"', transcript.read_text("utf-8", "replace")):
-        yield from map(str, Path(path).parents)
+    for path in re.findall(r'"path": ?"((?:[^"\\]|\\\\)+)"', transcript.read_text("utf-8", "replace")):
+        if paths.is_absolute(path := paths.of_url(path.replace("\\\\", "\\"))):
+            yield from paths.ancestors(path)[1:]
 
 
 def _on_disk(folder: str, name: str) -> Iterator[str]:
     with suppress(OSError):
         for path in (entry.path for entry in os.scandir(folder) if entry.is_dir()):
-            if (slug := _slug(path)) == name:
+            if _is_named(path, name):
                 yield path
-            elif slug != _slug(folder) and name.startswith(f"{slug}-"):
+            elif (slug := _slug(path)) != _slug(folder) and name.lower().startswith(f"{slug.lower()}-"):
                 yield from _on_disk(path, name)
+
+
+def _is_named(folder: str, name: str) -> bool:
+    return _slug(folder).lower() == name.lower() if paths.is_windows(folder) else _slug(folder) == name
 
 
 def _slug(folder: str) -> str:

@@ -5,9 +5,10 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from lorebook.base import system
+from lorebook.base import paths, system
 from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.base.values.views import View
@@ -21,6 +22,7 @@ from lorebook.store.store import Store
 _STAMP = ".made-from"
 _DRAFT = ".draft"
 _BATCH = 20_000
+_ignores_case = cache(paths.ignores_case)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def refresh(store: Store, *, thorough: bool = False, progress: Progress = silent
     with Lock(store.home, "projections"):
         root, index = Path(store.home.projections), PageIndex(store)
         # Days begin and end by the local clock, so another time zone needs other pages.
-        stamp = f"{store.state.generation} {time.timezone} {time.altzone}"
+        stamp = f"{store.state.generation} {time.timezone} {time.altzone} {_ignores_case(store.home.root)}"
         if not (root / _STAMP).is_file() or (root / _STAMP).read_bytes() != stamp.encode():
             index.clear()
             shutil.rmtree(root, ignore_errors=True)
@@ -90,4 +92,5 @@ def _write(store: Store, page: Page) -> bool:
 
 
 def _path(store: Store, page: Page) -> Path:
-    return Path(store.home.projections, file_name(page[0]), file_name(page[1]), page[2])
+    folders = (file_name(name, ignores_case=_ignores_case(store.home.root)) for name in page[:2])
+    return Path(store.home.projections, *folders, page[2])

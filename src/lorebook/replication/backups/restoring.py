@@ -9,7 +9,7 @@ from pathlib import Path
 
 import apsw
 
-from lorebook.base import system, times
+from lorebook.base import paths, system, times
 from lorebook.base.errors import InvalidInput, LorebookError, NotFound
 from lorebook.base.files import read_text, read_text_or_empty, write_atomically
 from lorebook.base.home import Home
@@ -38,6 +38,7 @@ class Restored:
     """`kept` are files that differ from the backup's and were left. `set_aside` is where a damaged log went.
 
     `lost` are files from which something was erased, and of which no later version is known.
+    `impossible` are names from another system that this one cannot have.
     """
 
     backup: Path
@@ -46,6 +47,7 @@ class Restored:
     kept: list[Path] = field(default_factory=list)
     set_aside: Path | None = None
     lost: list[Path] = field(default_factory=list)
+    impossible: list[str] = field(default_factory=list)
 
 
 def restore(home: Home, file: Path | None, replace_files: bool, progress: Progress) -> Restored:
@@ -177,13 +179,21 @@ def _restore_files(store: Store, backup: Log, notes: set[str], replace_files: bo
             write_atomically(file, data)
             report.files.append(file)
 
+    def can_be_here(persona: str, path: str) -> bool:
+        obstacle = paths.obstacle(_personas_folder(store.home), _checked_path(persona, path))
+        report.impossible += [f"{persona}/{path}"] if obstacle else []
+        return not obstacle
+
     # The settings come first, since they say where the personas are.
     for persona, name, data in backup.database.rows("SELECT * FROM files ORDER BY persona"):
-        file = _persona_file(store.home, persona, name) if name in METADATA else Path(store.home.config)
+        if name in METADATA and not can_be_here(persona, name):
+            continue
+        file = _personas_folder(store.home) / persona / name if name in METADATA else Path(store.home.config)
         put(file, data, file.is_file() and file.read_bytes() == data, is_disposable=name == "manifest.json")
     for note in _backed_up_notes(store, backup, notes):
-        path = note.ref or ""
-        file, sample = _persona_file(store.home, note.persona, path), SAMPLES / note.persona / path
+        if not can_be_here(note.persona, path := note.ref or ""):
+            continue
+        file, sample = _personas_folder(store.home) / note.persona / path, SAMPLES / note.persona / path
         if not note.text:
             report.lost += [] if file.exists() else [file]
             continue
@@ -216,7 +226,11 @@ def _backed_up_notes(store: Store, backup: Log, ids: set[str]) -> Iterator[ItemR
             yield row
 
 
-def _persona_file(home: Home, persona: str, path: str) -> Path:
+def _checked_path(persona: str, path: str) -> str:
     if {"", ".", ".."} & {*persona.split("/"), *path.split("/")}:
         raise InvalidInput(f"The backup names a file outside the personas' folder: {path!r}. Choose another backup.")
-    return Personas(home, Config(home).personas_folder).folder / persona / path
+    return f"{persona}/{path}"
+
+
+def _personas_folder(home: Home) -> Path:
+    return Personas(home, Config(home).personas_folder).folder

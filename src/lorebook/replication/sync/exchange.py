@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lorebook.base import limits, times
+from lorebook.base import limits, paths, times
 from lorebook.base.errors import InvalidInput, LorebookError, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
@@ -156,7 +156,7 @@ class _SyncSession:
             self._ledger.mark_pushed(through)
 
     def clean(self) -> None:
-        if self._remote.url.startswith("/"):
+        if paths.is_absolute(self._remote.url):
             self._remove_drafts()
         for name in self._ledger.batches_holding(stripped := self._log.stripped()):
             with self._reporting_damage():

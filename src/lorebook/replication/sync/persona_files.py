@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 
+from lorebook.base import paths
 from lorebook.base.errors import Refused
 from lorebook.base.files import read_text_or_empty, write_text
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, note_id
@@ -145,6 +146,9 @@ def _names_valid_file(note: str, body: NoteBody) -> bool:
 
 def _write(core: Core, persona: str, path: str, old: str, new: str, *, is_erasing: bool) -> None:
     if old != new:
+        # The revisions have to wait. Were they logged without their file, that would count as deleted everywhere.
+        if not old and (obstacle := paths.obstacle(core.personas.folder, f"{persona}/{path}")):
+            raise Refused(f"A file was not written, since {obstacle}. Rename it on the other machine, and sync again.")
         if not (folder := core.personas.folder / persona).exists():
             _restore_folder(core, persona)
         file_updates.update(core.home, folder, path, old, new, is_erasing=is_erasing)
@@ -163,6 +167,7 @@ def conflicts(core: Core, persona: str) -> list[Path]:
 def _restore_folder(core: Core, persona: str) -> None:
     """Recreate a locally deleted persona with all its files, since missing ones would be deleted everywhere."""
     core.personas.create_bare(persona, None)
+    folder = core.personas.folder / persona
     for path, note in recorded_files(core.store, persona).items():
-        if note.state == "active" and _PATH.fullmatch(path):
-            write_text(core.personas.folder / persona / path, f"{note.text}\n")
+        if note.state == "active" and _PATH.fullmatch(path) and not paths.obstacle(folder, path):
+            write_text(folder / path, f"{note.text}\n")

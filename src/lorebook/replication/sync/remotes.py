@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from lorebook.base import paths
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
@@ -45,9 +46,9 @@ class Secrets:
 
 
 def check_is_new(home: Home, name: str) -> None:
-    if not re.fullmatch(r"\w[\w-]{0,63}", name):
+    if not (re.fullmatch(r"\w[\w-]{0,63}", name) and paths.is_valid_here(name)):
         raise InvalidInput(f"{name!r} cannot be a remote's name. Use letters, digits and hyphens.")
-    if name in names(home):
+    if paths.spelled_on_disk(home.path("remotes"), name) in names(home):
         raise Refused(f"There is a remote {name} already. Choose another name, or `lorebook remote remove` it first.")
 
 
@@ -56,12 +57,12 @@ def add(
 ) -> Remote:
     """Add a folder or a bucket. `ask` is told whether the remote is new, and returns the passphrase."""
     check_is_new(home, name)
-    if url.startswith("/"):
+    if paths.is_absolute(url):
         if Path(url).resolve().is_relative_to(Path(home.root).resolve()):
             raise InvalidInput(f"{url} is inside Lorebook's home. Choose a folder that other machines see.")
     elif url.partition("://")[0] not in storage.SCHEMES:
         raise InvalidInput(f"{url} is no folder or bucket. Give a path, or an s3://, gs:// or az:// address.")
-    is_absent = url.startswith("/") and not Path(url).exists()
+    is_absent = paths.is_absolute(url) and not Path(url).exists()
     passphrase = ask(is_new := is_absent or storage.Storage(url, options).read(keys.MARKER) is None)
     if is_absent:
         Path(url).mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
-from lorebook.base import system
+from lorebook.base import paths, system
 from lorebook.base.errors import InvalidInput, Unavailable
 from lorebook.base.extras import needs
 from lorebook.base.redaction import clean
@@ -24,7 +24,7 @@ _RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
 
 class Storage:
     def __init__(self, url: str, options: Mapping[str, str]) -> None:
-        self.url, self._is_folder = url, url.startswith("/")
+        self.url, self._is_folder = url, paths.is_absolute(url)
         settings: Any = {"config": dict(options), "retry_config": _RETRIES}
         for name, value in options.items():
             if re.fullmatch(r"(?i)(aws_|azure_(storage_)?)?endpoint(_url)?", name):

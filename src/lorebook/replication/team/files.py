@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lorebook.base import limits
+from lorebook.base import limits, paths
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.files import read_text, read_text_or_empty, write_atomically
 from lorebook.base.ids import slug
@@ -61,8 +61,13 @@ def missing(repository: Path, shared: Iterable[Shared]) -> dict[str, Shared]:
     """Return the records and reviews that have no file yet, by their paths in the team's folder."""
     there = {file.stem for file in (repository / FOLDER).glob("*/*/*.md")}
     absent = [item for item in shared if item.id not in there]
-    folders = (f"inbox/{item.author}" if isinstance(item, Record) else f"reviews/{item.record}" for item in absent)
-    return {f"{folder}/{item.id}.md": item for folder, item in zip(folders, absent, strict=True)}
+    return {_path_of(item): item for item in absent}
+
+
+def _path_of(item: Shared) -> str:
+    # One folder that Windows forbids would keep everybody there from checking the repository out.
+    folder = f"inbox/{paths.escape_device(item.author)}" if isinstance(item, Record) else f"reviews/{item.record}"
+    return f"{folder}/{item.id}.md"
 
 
 def write_folder(repository: Path, files: dict[str, Shared]) -> None:

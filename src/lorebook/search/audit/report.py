@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import cache, cached_property
 from typing import Literal
 
+from lorebook.base import paths
 from lorebook.base.errors import LorebookError
 from lorebook.base.ids import CITED
 from lorebook.base.times import to_datetime, to_milliseconds
@@ -114,7 +115,7 @@ class _CitationChecker:
 
     def _with_full_path(self, cited: Reference) -> Reference | None:
         """The citation with its path from the repository's root, or None if it does not refer to this repository."""
-        path = cited.path.removeprefix(f"{self._view.checkout}/") if self._view.checkout else cited.path
+        path = paths.inside(cited.path, self._view.checkout) or cited.path
         if cited.commit or path in self._paths or path in self._ranges:
             return cited._replace(path=path)
         if endings := [known for known in self._paths if known.endswith(f"/{path.lstrip('/')}")]:

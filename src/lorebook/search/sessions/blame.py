@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from lorebook.base import paths
 from lorebook.base.times import to_milliseconds
 from lorebook.base.values.items import Item
 from lorebook.base.values.sessions import Basis, WritingTurn
@@ -119,13 +120,13 @@ class FileHistory:
 
     def _former_paths(self) -> set[str]:
         """Git knows nothing of a name that a squash swallowed. It is a path that is gone, and whose lines are here."""
-        paths, lines = defaultdict[str, set[str]](set), {found: number for number, found in self._hashes.items()}
+        files, lines = defaultdict[str, set[str]](set), {found: number for number, found in self._hashes.items()}
         for edit in self._edits:
-            paths[edit.hash].add(self._from_top(edit.session, edit.path))
-        telling = (paths[it] for it in lines if len(paths[it]) == 1 and _is_distinctive(self._lines[lines[it] - 1]))
-        counts = Counter(path for written in paths.values() for path in written)
+            files[edit.hash].add(self._from_top(edit.session, edit.path))
+        telling = (files[it] for it in lines if len(files[it]) == 1 and _is_distinctive(self._lines[lines[it] - 1]))
+        counts = Counter(path for written in files.values() for path in written)
         mostly_here = {path for path, count in counts.items() if 2 * count > len(lines)}
-        inside = (path for path in mostly_here.union(*telling) if not path.startswith("/"))
+        inside = (path for path in mostly_here.union(*telling) if not paths.is_absolute(path))
         return {path for path in inside if not os.path.lexists(os.path.join(self._top, path))}
 
     def _committer(self, origin: Origin) -> _Turn | None:
@@ -161,18 +162,18 @@ class FileHistory:
         path = self._from_top(session, stored)
         # An absolute path may lie in another clone, but every folder has a README.md.
         ends = tuple(f"/{own}" for own in self._paths if "/" in own)
-        return path in self._paths or (path.startswith("/") and path.endswith(ends))
+        return path in self._paths or (paths.is_absolute(path) and path.endswith(ends))
 
     def _from_top(self, session: str, stored: str) -> str:
         folder, root = self._place_of(self._folder_of(session) or self._top)
-        path = os.path.normpath(os.path.join(folder, stored))
-        return next((path[len(top) + 1 :] for top in (root, self._top) if top and path.startswith(f"{top}/")), path)
+        path = paths.join(folder, stored)
+        return paths.inside(path, root) or paths.inside(path, self._top) or paths.with_slashes(path)
 
     def _place(self, folder: str) -> tuple[str, str]:
         """A session's folder and its project's top. It may be a subfolder, another working tree, or gone."""
-        folder = folder and os.path.realpath(folder)
-        root = repository_root(folder) if os.path.isdir(folder) else None
-        return folder, root or (self._top if f"{folder}/".startswith(f"{self._top}/") and self._top else folder)
+        folder = paths.real(folder)
+        root = repository_root(folder) if paths.is_folder(folder) else None
+        return folder, root or (self._top if paths.is_within(folder, self._top) else folder)
 
     def _describe(self, turn: _Turn, basis: Basis, lines: Sequence[int]) -> WritingTurn | None:
         if not (messages := self._reader.turn(*turn)):

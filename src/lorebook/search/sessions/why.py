@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from lorebook.base import limits
+from lorebook.base import limits, paths
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.values.items import Item
 from lorebook.base.values.references import Reference
@@ -27,7 +27,7 @@ def explain(store: Store, view: View, top: str, folder: str, place: str) -> Blam
     if not reference.path or "\0" in place:
         raise InvalidInput("That is no path. Name a file, with a line if you like: src/retry.py:15.")
     path = from_top(reference.path, folder, top)
-    if path.startswith(("/", "../")) or path in (".", "..") or os.path.isdir(os.path.join(top or os.devnull, path)):
+    if paths.is_absolute(path) or path.split("/")[0] in (".", "..") or (top and os.path.isdir(os.path.join(top, path))):
         problem = "is a folder" if os.path.isdir(os.path.join(folder, reference.path)) else "is outside this project"
         raise InvalidInput(f"{reference.path} {problem}. Name a file, and run this in the project that has it.")
     repository, reader = Repository(top), SessionReader(store.database, view)
@@ -47,11 +47,13 @@ def explain(store: Store, view: View, top: str, folder: str, place: str) -> Blam
 
 def from_top(path: str, folder: str, top: str) -> str:
     """A path as it was typed in `folder`. If there is no such file, it is taken to be from the `top` already."""
-    typed = os.path.normpath(os.path.join(folder, os.path.expanduser(path))) if top else path
-    if top and (os.path.lexists(typed) or os.path.isabs(path) or path.startswith("..")):
-        parent, name = os.path.split(typed)
-        return os.path.join(os.path.realpath(parent), name).removeprefix(f"{top}/")
-    return os.path.normpath(path)
+    if not top:
+        # A server's guest may be on any system.
+        return paths.normal(path).replace("\\", "/")
+    typed = paths.join(folder, os.path.expanduser(path))
+    if os.path.lexists(typed) or paths.is_absolute(path) or path.startswith(".."):
+        return paths.from_top(paths.real_file(typed), top)
+    return paths.normal(paths.with_slashes(path))
 
 
 def _wanted(reference: Reference, path: str, count: int) -> Sequence[int]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import apsw
 
-from lorebook.base import limits
+from lorebook.base import limits, paths
 from lorebook.base.errors import InvalidInput, LorebookError
 from lorebook.base.ids import derived_number, new_id
 from lorebook.base.values.references import Anchor, Reference
@@ -43,8 +43,8 @@ def parse_anchor(store: Store, view: View, text: str, folder: str) -> StoredAnch
     if view.checkout and not reference.source:
         repository, source = Repository(view.checkout), checkout_source(view.checkout)
         for base in (folder, view.checkout):
-            path = os.path.relpath(os.path.join(os.path.realpath(base), reference.path), view.checkout)
-            if not path.startswith("../") and (data := repository.working_copy(path)) is not None:
+            path = paths.inside(paths.join(paths.real(base), reference.path), view.checkout)
+            if path and (data := repository.working_copy(path)) is not None:
                 line_reader.check_path(path)
                 commit = checkouts.head_of(repository, source)
                 return make_anchor(source, view.domain, commit, reference._replace(path=path), data)
@@ -115,10 +115,10 @@ class AnchorChecker:
             for stored, check in due:
                 if check.basis != self._basis(stored, check.paths):
                     found = [traced.whereabouts for traced in self._trace(stored)]
-                    paths = sorted({anchor["path"] for anchor in stored} | {at.path for at in found})
-                    basis = None if any(at.state == "absent" for at in found) else self._basis(stored, paths)
+                    watched = sorted({anchor["path"] for anchor in stored} | {at.path for at in found})
+                    basis = None if any(at.state == "absent" for at in found) else self._basis(stored, watched)
                     changed_by = next((at.commit for at in found if at.commit), None)
-                    check = check._replace(basis=basis, paths=paths, changed_by=changed_by)
+                    check = check._replace(basis=basis, paths=watched, changed_by=changed_by)
                 anchor_cache.save(self._store, self._view, check)
 
     def describe(self, entry: str) -> list[Anchor]:
@@ -146,10 +146,10 @@ class AnchorChecker:
         with self._store.write() as drafts:
             drafts += anchor_drafts(entry, renewed)
 
-    def _basis(self, stored: list[StoredAnchor], paths: list[str]) -> int:
+    def _basis(self, stored: list[StoredAnchor], watched: list[str]) -> int:
         """A hash of the anchors and their files. A check is valid until it changes, whatever else is committed."""
         followers = filter(None, dict.fromkeys(map(self._follower, stored)))
-        texts = ("\n".join(follower.lines(follower.head, path)) for follower in followers for path in paths)
+        texts = ("\n".join(follower.lines(follower.head, path)) for follower in followers for path in watched)
         return derived_number(json.dumps(stored), *texts)
 
     def _trace(self, stored: list[StoredAnchor]) -> Iterator[_Traced]:

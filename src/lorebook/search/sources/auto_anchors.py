@@ -7,6 +7,7 @@ from contextlib import suppress
 from lorebook.base import times
 from lorebook.base.errors import LorebookError
 from lorebook.base.ids import derived_id
+from lorebook.base.paths import is_folder
 from lorebook.base.values.references import Reference, references_in
 from lorebook.search.sources import anchors, files, line_reader
 from lorebook.search.sources.chunking import extent
@@ -31,7 +32,8 @@ def anchors_for(
     in_prose = (f"{path}:{start}-{end or start}" for start, end, path in _LINES_IN_PROSE.findall(text))
     lines = [*references_in(text), *map(Reference.parse, in_prose)]
     symbols = list(dict.fromkeys("".join(found) for found in _SYMBOL.findall(text)))[: 2 * _MOST_ANCHORS]
-    roots = (root for root in known_folders(database, domain) if os.path.exists(os.path.join(root, ".git")))
+    folders = filter(is_folder, known_folders(database, domain))
+    roots = (root for root in folders if os.path.exists(os.path.join(root, ".git")))
     found: dict[Reference, StoredAnchor] = {}
     if (lines or symbols) and (root := next(roots, None)):
         code = _RepositoryAtTurn(root, time, branch)

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Collection
 
+from lorebook.base import paths
 from lorebook.base.errors import InvalidInput, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.ids import derived_id
@@ -23,7 +24,7 @@ def repository_of(home: Home, source: Source, checkout: str = "") -> Repository:
         if not os.path.isdir((clone := _clone(home, source)).root):
             raise Unavailable(f"{source.name} has not been fetched. Run `lorebook source sync`.")
         return clone
-    is_there = os.path.isdir(source.location)
+    is_there = paths.is_folder(source.location)
     if is_same(source.identity, checkout) and not (source.branch and is_there):
         return Repository(checkout)
     if not is_there:

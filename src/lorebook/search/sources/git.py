@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput, Unavailable
+from lorebook.base.paths import is_valid_here, normal
 from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
 
@@ -68,9 +69,9 @@ class Repository:
             raise InvalidInput(f"There is no folder {folder}. Give a repository's folder, or its URL.")
         here = cls(folder)
         if top := here.ask("rev-parse", "--show-toplevel"):
-            return cls(top)
+            return cls(normal(top))
         try:
-            return cls(os.fsdecode(here.run("rev-parse", "--absolute-git-dir")).removesuffix("\n"))
+            return cls(normal(os.fsdecode(here.run("rev-parse", "--absolute-git-dir")).removesuffix("\n")))
         except Unavailable as error:
             if "not a git repository" not in str(error):
                 raise
@@ -117,7 +118,9 @@ class Repository:
 
     def working_copy(self, path: str, most: int = limits.INDEXED_FILE_BYTES) -> bytes | None:
         """A file as it lies in the working tree, unless it is too large or is reached through a link."""
-        file = f"{os.path.realpath(self.root)}/{path}"
+        if not is_valid_here(path):
+            return None
+        file = os.path.join(os.path.realpath(self.root), *path.split("/"))
         with suppress(OSError):
             if os.path.realpath(file) == file and os.path.isfile(file) and os.path.getsize(file) <= most:
                 with open(file, "rb") as opened:

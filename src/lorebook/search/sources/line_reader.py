@@ -1,8 +1,6 @@
 """Reading any lines at any commit. Everything comes from Git's objects, so no path can lead out of the tree."""
 
-import os
-
-from lorebook.base import limits
+from lorebook.base import limits, paths
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.home import Home
 from lorebook.base.values.citations import Range
@@ -77,7 +75,7 @@ def content(repository: Repository, commit: str, path: str) -> bytes:
 
 
 def check_path(path: str) -> None:
-    if os.path.isabs(path) or {"", ".", "..", ".git"} & set(path.split("/")) or not path.isprintable():
+    if paths.is_absolute(path) or {"", ".", "..", ".git"} & set(path.lower().split("/")) or not path.isprintable():
         raise InvalidInput(f"{path!r} is no path inside the repository. Write one such as src/app.py:10-20.")
     if files.skipped_by_name(path) == files.SECRET:
         raise Refused(f"{path} is the kind of file that holds secrets, and is never read. Open it yourself.")

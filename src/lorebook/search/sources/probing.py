@@ -2,6 +2,7 @@
 
 import os
 
+from lorebook.base import paths
 from lorebook.base.errors import InvalidInput
 from lorebook.base.home import Home
 from lorebook.base.progress import Progress
@@ -21,7 +22,7 @@ def open_source(home: Home, location: str, branch: str | None, progress: Progres
         raise InvalidInput(f"{location!r} is not printable text. Rename the folder.")
     if branch is not None and not Repository(os.sep).ask("check-ref-format", "--normalize", f"refs/heads/{branch}"):
         raise InvalidInput(f"{branch!r} is not the name of a branch. `git branch --all` lists them.")
-    if os.path.isabs(location):
+    if paths.is_absolute(location):
         root = Repository.containing(location).root
         source = Source(_name(root), root, branch, tuple(identity_of(root)))
     else:
@@ -44,4 +45,5 @@ def probe(library: SourceIndexes, config: Config, persona: str, name: str) -> Ci
 
 
 def _name(location: str) -> str:
+    location = paths.with_slashes(location)
     return location.rstrip("/").removesuffix("/.git").removesuffix(".git").replace(":", "/").rpartition("/")[2]

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 
+from lorebook.base import paths
 from lorebook.base.errors import NotFound
 from lorebook.base.ids import derived_id, slug
 from lorebook.base.values.views import View
@@ -31,7 +32,7 @@ class Source:
 
     @property
     def is_cloned(self) -> bool:
-        return not os.path.isabs(self.location)
+        return not paths.is_absolute(self.location)
 
     @property
     def key(self) -> str:
@@ -66,7 +67,7 @@ def all_sources(database: Database) -> list[Source]:
 def find_source(database: Database, view: View, name: str) -> Source:
     found = sources(database, view)
     for source in found:
-        if name == source.name or source.location in (name, os.path.realpath(name)):
+        if name == source.name or source.location in (name, paths.real(name)):
             return source
     names = ", ".join(source.name for source in found)
     choices = f"Choose from: {names}" if found else "Add one with `lorebook source add`"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import TypedDict
 
+from lorebook.base import paths
 from lorebook.store.kinds.items import is_forgotten
 from lorebook.store.kinds.kind import EventKind, Moment, kind_of
 from lorebook.store.log.events import Event
@@ -42,7 +43,7 @@ def _check_source(body: DeclarationBody) -> str | None:
 
 def _is_url(body: DeclarationBody) -> bool:
     """A source that is a folder means nothing on another machine."""
-    return not body.get("value", "").startswith("/")
+    return not paths.is_absolute(body.get("value", ""))
 
 
 SUBJECT_DESCRIBED = EventKind("subject.described", DeclarationBody, fold=_fold)

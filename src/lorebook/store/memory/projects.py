@@ -5,12 +5,12 @@ a repository keeps its past when its remote changes, while two that began from o
 """
 
 import json
-import os
 from contextlib import suppress
 from typing import NamedTuple
 
 import apsw
 
+from lorebook.base import paths
 from lorebook.base.errors import InvalidInput
 from lorebook.base.ids import derived_id, slug
 from lorebook.base.settings import Config
@@ -33,7 +33,7 @@ class Site(NamedTuple):
 
 def locate(store: Store, config: Config, folder: str, remote: str = "") -> Site:
     """`remote` stands in for a folder that is gone. Its path is then not recorded: anything may be put there next."""
-    keys = keys_of_remote(remote) if remote and not os.path.isdir(folder) else None
+    keys = keys_of_remote(remote) if remote and not paths.is_folder(folder) else None
     keys = keys or (keys_of(folder) if folder else None)
     if keys is None:
         return Site([PERSONAL], config.at(folder, []))
@@ -70,7 +70,7 @@ def project_called(store: Store, name: str) -> list[str]:
 def settings_of(store: Store, config: Config, domain: str) -> Config:
     """The settings that apply in the folder of this machine where a project was last seen."""
     seen = [] if store.home.is_hosted else known_folders(store.database, domain)
-    return config.of_domain(domain, next(filter(os.path.isdir, seen), ""))
+    return config.of_domain(domain, next(filter(paths.is_folder, seen), ""))
 
 
 def known_folders(database: Database, domain: str | None = None) -> list[str]:
