@@ -175,12 +175,9 @@ def _are_two_spellings(one: str, other: str) -> bool:
     """Whether two POSIX folders that differ in letter case or Unicode form are the same one. They need not exist."""
     if _ON_WINDOWS or not is_absolute(one) or _folded(one) != _folded(other):
         return False
-    one, other = normal(one), normal(other)
-    if os.path.exists(one) or os.path.exists(other):
-        return os.path.exists(one) and os.path.exists(other) and os.path.samefile(one, other)
-    (parent, last), (other_parent, other_last) = os.path.split(one), os.path.split(other)
-    have_one_parent = parent == other_parent or _are_two_spellings(parent, other_parent)
-    return have_one_parent and (last == other_last or ignores_case(parent))
+    # Inodes would not do, since a file system in user space may give each spelling its own.
+    one, other = (spelled_on_disk("/", path) for path in (one, other))
+    return one == other or ignores_case(posixpath.commonpath([one, other]))
 
 
 def _is_device(name: str) -> bool:
