@@ -7,6 +7,7 @@ import pytest
 
 from lorebook import Lorebook
 from lorebook.base.home import Home
+from lorebook.base.settings import checked
 from lorebook.capture import pause_check
 from lorebook.core import Core
 from lorebook.personas.projections.pages import file_name
@@ -105,6 +106,7 @@ def test_an_excluded_windows_folder_is_covered_in_any_letter_case(home, book):
     assert book.pause("c:/WORK")
     assert not pause_check.is_capturing(Home(), r"C:\work\api")
     assert pause_check.is_capturing(Home(), r"C:\workshop")
+    assert pause_check.is_capturing(Home(), "/c/work/api") == (os.name != "nt")
     assert book.import_paths(transcript(home, r"C:\work\api")).skipped == {"in an excluded folder": 2}
     assert book.resume(r"C:\Work")
     assert pause_check.is_capturing(Home(), r"C:\work\api")
@@ -129,6 +131,17 @@ def test_a_folder_is_no_remote_and_does_not_sync(home, folder):
 def test_a_clone_of_a_folder_is_the_same_project(home):
     origin = clone_of("git@example.com:acme/api.git", home.parent / "api")
     assert keys_of(clone_of(origin)).remotes[0] == "remote:example.com/acme/api"
+
+
+def test_git_settings_that_are_not_utf_8_do_no_harm(home):
+    folder = clone_of("git@example.com:acme/api.git")
+    with open(".git/config", "ab") as config:
+        config.write("[user]\r\n\tname = René\r\n".encode("cp1252"))
+    assert keys_of(folder).name == "api"
+
+
+def test_a_key_may_be_in_a_windows_file():
+    assert checked("embedder-key", r"file:C:\keys\key.txt") == r"file:C:\keys\key.txt"
 
 
 def test_generated_names_are_valid_on_windows():

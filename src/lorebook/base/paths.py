@@ -5,6 +5,7 @@ Paths inside a project or a persona are stored with forward slashes. This module
 
 import os
 import posixpath
+import sys
 
 _ON_WINDOWS = os.sep == "\\"
 _DEVICES = {"con", "prn", "aux", "nul", "conin$", "conout$"} | {
@@ -37,6 +38,11 @@ def is_folder(path: str) -> bool:
     return not is_foreign(path) and os.path.isdir(path)
 
 
+def decode(data: bytes) -> str:
+    """Names as Git or a host wrote them. On Windows, `os.fsdecode` would raise for a byte that is not UTF-8."""
+    return data.decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
 def of_url(url: str) -> str:
     """The path in a `file:` URL, or in the `/c:/work` that editors make of one. Any other text is left as it is."""
     path = url.replace("file://localhost/", "file:///", 1).removeprefix("file://")
@@ -61,8 +67,7 @@ def join(folder: str, path: str) -> str:
         return normal(path if is_absolute(path) or not folder else f"{folder.rstrip('/')}/{path}")
     import ntpath
 
-    is_from_git_bash = path[:1] + path[2:3] == "//" and path[1].isalpha()
-    return normal(f"{path[1]}:{path[2:]}" if is_from_git_bash else ntpath.join(folder, path))
+    return normal(ntpath.join(folder, _with_drive(path)))
 
 
 def ancestors(path: str) -> list[str]:
@@ -109,6 +114,7 @@ def from_top(path: str, top: str) -> str:
 
 def real(path: str) -> str:
     """One spelling for a place: without links, and with its names as the disk has them. No path stays no path."""
+    path = _with_drive(path) if _ON_WINDOWS else path
     if not path or is_foreign(path):
         return path and normal(path)
     path = os.path.realpath(path)
@@ -178,6 +184,12 @@ def _are_two_spellings(one: str, other: str) -> bool:
     # Inodes would not do, since a file system in user space may give each spelling its own.
     one, other = (spelled_on_disk("/", path) for path in (one, other))
     return one == other or ignores_case(posixpath.commonpath([one, other]))
+
+
+def _with_drive(path: str) -> str:
+    """On Windows, Git Bash writes `/c/work`, and some editors `/c:/work`."""
+    drive, _, rest = path[1:].partition("/")
+    return spelled if path.startswith("/") and is_windows(spelled := f"{drive.removesuffix(':')}:/{rest}") else path
 
 
 def _is_device(name: str) -> bool:

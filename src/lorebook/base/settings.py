@@ -57,7 +57,8 @@ def _url(value: object) -> str:
 
 
 def _key_source(value: object) -> str:
-    if not re.fullmatch(r"env:\w+|file:[/~].+", source := _text(value)):
+    kind, _, where = (source := _text(value)).partition(":")
+    if not (re.fullmatch(r"env:\w+|file:[/~].+", source) or (kind == "file" and paths.is_windows(where))):
         raise ValueError("env:NAME or file:/PATH, and never the key itself")
     return source
 

@@ -139,8 +139,10 @@ def foreign_database(path: "str | os.PathLike[str]", tables: Collection[str]) ->
     # With no journal nobody is writing, and opening it in the usual way would create one.
     mode = "mode=ro" if any(os.path.exists(f"{path}-{journal}") for journal in ("wal", "journal")) else "immutable=1"
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    # In the usual URL a Windows share's server is the host, which SQLite refuses.
+    escaped = "".join(f"%{byte:02X}" for byte in os.fsencode(Path(path).absolute()))
     try:
-        with closing(apsw.Connection(f"{Path(path).absolute().as_uri()}?{mode}", flags)) as connection:
+        with closing(apsw.Connection(f"file:{escaped}?{mode}", flags)) as connection:
             connection.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
             connection.authorizer = authorise
             yield connection

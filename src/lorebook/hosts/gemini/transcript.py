@@ -8,6 +8,7 @@ from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
 
+from lorebook.base import paths
 from lorebook.base.files import read_text
 from lorebook.base.jsonl import WRONG_SHAPE, Row
 from lorebook.base.times import parse_time
@@ -159,7 +160,7 @@ def _text(content: str | Row | list[str | Row]) -> str:
 def _project_root(store: Path, project_hash: object, known_folders: Sequence[str]) -> str:
     """A session names its project only by a hash. The path is beside it, or else has to be guessed."""
     with suppress(OSError):
-        return os.fsdecode((store / ".project_root").read_bytes()).strip()
+        return paths.decode((store / ".project_root").read_bytes()).strip()
     folders = list(known_folders)
     with suppress(OSError, *WRONG_SHAPE):
         folders += json.loads((store.parent.parent / "projects.json").read_bytes())["projects"]

@@ -29,7 +29,8 @@ def ask(command: str | None, record: TeamRecord) -> Verdict:
     if not command:
         return Verdict(record, "hold", "No supervisor is set. `lorebook config set team-supervisor COMMAND` sets one.")
     try:
-        arguments = list(map(os.path.expanduser, shlex.split(command)))
+        # On Windows a backslash belongs to a path, and escapes nothing.
+        arguments = list(map(os.path.expanduser, shlex.split(command.replace(os.sep, "/"))))
         process = subprocess.run(arguments, input=to_json(record).encode(), capture_output=True, timeout=_TIMEOUT)
         if process.returncode:
             last_error = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]

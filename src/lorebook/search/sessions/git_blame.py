@@ -1,11 +1,11 @@
 """What Git knows of where a file's lines came from."""
 
 import codecs
-import os
 import re
 from collections import defaultdict
 from typing import NamedTuple
 
+from lorebook.base.paths import decode
 from lorebook.base.redaction import clean
 from lorebook.search.sources.git import Repository, finish
 
@@ -36,7 +36,7 @@ def origins(repository: Repository, path: str) -> dict[int, Origin]:
         elif commit.strip("0"):
             subject = clean(facts[commit][b"summary"].decode(errors="replace"))
             former = codecs.escape_decode(value[1:-1])[0] if value.startswith(b'"') else value
-            origin = Origin(commit, 1000 * int(facts[commit][b"committer-time"]), subject, os.fsdecode(former))
+            origin = Origin(commit, 1000 * int(facts[commit][b"committer-time"]), subject, decode(former))
             found |= dict.fromkeys(numbers, origin)
     return found
 

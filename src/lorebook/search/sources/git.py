@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput, Unavailable
-from lorebook.base.paths import is_valid_here, normal
+from lorebook.base.paths import decode, is_valid_here, normal
 from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
 
@@ -71,7 +71,7 @@ class Repository:
         if top := here.ask("rev-parse", "--show-toplevel"):
             return cls(normal(top))
         try:
-            return cls(normal(os.fsdecode(here.run("rev-parse", "--absolute-git-dir")).removesuffix("\n")))
+            return cls(normal(decode(here.run("rev-parse", "--absolute-git-dir")).removesuffix("\n")))
         except Unavailable as error:
             if "not a git repository" not in str(error):
                 raise
@@ -85,14 +85,14 @@ class Repository:
 
     def ask(self, *arguments: str) -> str:
         """Return a command's output as text, which is empty if the command fails."""
-        return os.fsdecode(finish(self.start(*arguments), check=False)).removesuffix("\n")
+        return decode(finish(self.start(*arguments), check=False)).removesuffix("\n")
 
     def commit(self, revision: str = "HEAD") -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}") or None
 
     def files(self, commit: str, *paths: str) -> list[File]:
         """All of a commit's files, or those at some paths."""
-        listed = os.fsdecode(self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)).split("\0")[:-1]
+        listed = decode(self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)).split("\0")[:-1]
         rows = (line.partition("\t") for line in listed)
         found = (File(path, about[:6], about.rpartition(" ")[2]) for about, _, path in rows)
         return [file for file in found if not paths or file.path in paths]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lorebook.base import limits
 from lorebook.base.ids import derived_id
+from lorebook.base.paths import decode
 from lorebook.search.sources import files, git
 from lorebook.search.sources.corpus import Chunk, chunks_of
 from lorebook.search.sources.git import Repository
@@ -33,7 +34,7 @@ def changed_paths(repository: Repository, folder: str) -> Iterator[Callable[[], 
     status = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
     process = git.start(repository.root, *options, *status, read_only=True, GIT_INDEX_FILE=copy, GIT_OPTIONAL_LOCKS="1")
     try:
-        yield lambda: [line[3:] for line in os.fsdecode(git.finish(process, check=False)).split("\0")[:-1]]
+        yield lambda: [line[3:] for line in decode(git.finish(process, check=False)).split("\0")[:-1]]
     finally:
         if process.returncode is None:
             git.finish(process, check=False)

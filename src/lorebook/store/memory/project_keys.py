@@ -75,7 +75,7 @@ def branch_of(folder: str) -> str:
     if not (root := repository_root(folder)):
         return ""
     branch = _read(git := worktree_directory(root), "HEAD").partition("ref: refs/heads/")[2].strip()
-    return os.fsdecode(reftable.head(git)).partition("refs/heads/")[2] if branch == reftable.PLACEHOLDER else branch
+    return paths.decode(reftable.head(git)).partition("refs/heads/")[2] if branch == reftable.PLACEHOLDER else branch
 
 
 def normalise_remote(url: str) -> str | None:
@@ -171,6 +171,6 @@ def _key(kind: str, value: str) -> str:
 def _read(*path: str) -> str:
     try:
         with open(os.path.join(*path), "rb") as file:
-            return os.fsdecode(file.read())
+            return paths.decode(file.read())
     except OSError:
         return ""
