@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test test-slow demo tour lint test-browser test-hosts test-postgres test-soak soak test-packaging reference constraints
+.PHONY: test test-slow demo tour lint test-browser test-hosts test-postgres test-windows test-soak soak test-packaging reference constraints
 
 test: .venv/ready
 	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
@@ -19,6 +19,8 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 
 test-browser: .venv/ready
@@ -29,6 +31,9 @@ test-hosts: .venv/ready
 
 test-postgres: .venv/ready
 	$(BIN)/pytest -n auto --postgres
+
+test-windows: .venv/ready
+	tests/windows/run
 
 test-soak: .venv/ready
 	$(BIN)/pytest tests/soak

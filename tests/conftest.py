@@ -19,7 +19,7 @@ from lorebook.base.home import Home
 from lorebook.replication.sync.scope import Scope, outgoing
 from lorebook.store.log.validation import events_of
 
-from support.environment import COMMAND, MODELS, OUTER_ENVIRONMENT
+from support.environment import COMMAND, IS_WINDOWS, MODELS, OUTER_ENVIRONMENT, scratch_environment
 from support.helpers import GUIDE, RETRY, commit, repository
 
 # The hub's client reads these once, when it is imported.
@@ -32,7 +32,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-pytest_plugins = ["support.servers", "support.viewers"]
+pytest_plugins = ["support.servers", "support.systems", "support.viewers"]
 
 
 @pytest.fixture
@@ -43,16 +43,10 @@ def home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name not in ("HF_HUB_CACHE", "HF_HUB_OFFLINE") and not name.startswith("PYTEST"):
             monkeypatch.delenv(name)
-    git = os.path.dirname(
-        subprocess.check_output(["/bin/sh", "-c", "command -v git"], env=OUTER_ENVIRONMENT, text=True)
-    )
-    (tmp_path / "bin").mkdir()
-    # Git and nothing else, so that no test can find a real host on this machine.
-    (tmp_path / "bin" / "git").symlink_to(Path(git, "git"))
-    variables = {"HOME": user, "PATH": tmp_path / "bin", "LANG": "C.UTF-8", "TZ": "UTC", "LOREBOOK_WORKER": "off"}
-    for name, value in variables.items():
-        monkeypatch.setenv(name, str(value))
-    time.tzset()
+    for name, value in (scratch_environment(user) | {"LOREBOOK_WORKER": "off"}).items():
+        monkeypatch.setenv(name, value)
+    if not IS_WINDOWS:
+        time.tzset()
     monkeypatch.chdir(user / "project")
     home = user / ".lorebook"
     home.mkdir(mode=0o700)
@@ -72,17 +66,17 @@ def book(home):
 def check_is_syncable(book):
     """Whatever a test has the product write, another machine has to accept."""
     with suppress(apsw.Error):
-        for page in (store := book._opened.store).log.pages() if book._opened else ():
+        for page in (store := book._kept.opened.store).log.pages() if book._kept.opened else ():
             events_of(json.loads(json.dumps(outgoing(store, Scope(), page, 0))))
 
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     """The default embedding model, downloaded once into the checkout by the product itself."""
-    scratch = tmp_path_factory.mktemp("download")
+    (scratch := tmp_path_factory.mktemp("download") / "user").mkdir()
     network = ("HF_HUB_", "SSL_", "HTTP", "NO_PROXY")
     environment = {name: value for name, value in OUTER_ENVIRONMENT.items() if name.upper().startswith(network)}
-    environment |= {"HOME": str(scratch), "HF_HUB_CACHE": str(MODELS), "LOREBOOK_WORKER": "off"}
+    environment |= scratch_environment(scratch) | {"HF_HUB_CACHE": str(MODELS), "LOREBOOK_WORKER": "off"}
     environment.pop("HF_HUB_OFFLINE", None)
     done = subprocess.run([COMMAND, "index", "--json"], env=environment, capture_output=True, check=True)
     if warning := json.loads(done.stdout)["warning"]:

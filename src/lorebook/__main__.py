@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import sys
 
 from lorebook.base import system
@@ -10,11 +9,7 @@ from lorebook.base import system
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if sys.getfilesystemencoding() != "utf-8":
-        # Hosts send UTF-8 paths, and SQLite and Tantivy take no others, whatever the locale says.
-        python = os.fsencode(sys.executable)
-        words = ("-X", "utf8", "-P", "-m", "lorebook", *arguments)
-        system.replace_process([python, *(word.encode(errors="surrogateescape") for word in words)], os.environ)
+    system.use_utf8(arguments)
 
     # Start-up and bulk work both make many objects and few cycles, so looking for cycles often is wasted.
     gc.set_threshold(100_000)

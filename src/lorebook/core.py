@@ -74,12 +74,19 @@ class Core:
         """Catch up with other processes, which may even have deleted or rebuilt the cache."""
         if self.store.was_replaced():
             stale, self.store = self.store, Store(self.home, open_log=self._open_log)
-            self._index = self._library = None
+            self.close_indexes()
             stale.close()
         self.store.state.catch_up(progress)
 
     def close(self) -> None:
+        self.close_indexes()
         self.store.close()
+
+    def close_indexes(self) -> None:
+        """Unmap their files. They open again at their next use."""
+        if self._library:
+            self._library.close()
+        self._index = self._library = None
 
     def locate(self, config: Config, folder: str) -> Site:
         return locate(self.store, config, folder)

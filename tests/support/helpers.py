@@ -1,8 +1,8 @@
 import json
 import os
-import pty
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -10,7 +10,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+
 from lorebook import InvalidInput
+
+from support.environment import COMMAND, GIT, IS_WINDOWS
 
 RETRY = '''\
 """Sending webhooks again."""
@@ -72,16 +76,15 @@ def found(book, query, **options):
 
 def files_holding(folder, text):
     """In another process: closing any file of a database would drop the locks that this one holds on it."""
-    search = ["/usr/bin/grep", "-rliF", "--devices=skip", "-e", text, folder]
-    for _ in range(5):
-        done = subprocess.run(search, capture_output=True, text=True)
-        # 1 is "not found", and 2 is an error. A running worker may delete a file that grep has just listed.
-        if done.returncode in (0, 1):
-            return [Path(line) for line in done.stdout.splitlines()]
-    raise AssertionError(f"{folder} could not be searched: {done.stderr}")
+    script = Path(__file__).with_name("find_text.py")
+    done = subprocess.run([sys.executable, "-IS", script, folder], input=text.encode(), capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return [Path(name) for name in json.loads(done.stdout)]
 
 
 def git(folder, *arguments):
+    if IS_WINDOWS and not GIT:
+        pytest.skip("Wine has no Git")
     folder.mkdir(parents=True, exist_ok=True)
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
     done = subprocess.run(["git", *identity, *map(str, arguments)], cwd=folder, check=True, capture_output=True)
@@ -106,7 +109,7 @@ def eventually(check, seconds=30):
 
 def delete(folder):
     """As a user would: again, if the worker wrote into it meanwhile."""
-    eventually(lambda: subprocess.run(["/bin/rm", "-rf", folder], capture_output=True).returncode == 0)
+    eventually(lambda: shutil.rmtree(folder, ignore_errors=True) or not os.path.exists(folder))
 
 
 def distill(book, *proposals, **extras):
@@ -140,7 +143,7 @@ def converse(book, *prompts, session="s1", at=None):
 
 def pages(home):
     folder = home / "projections"
-    return {str(file.relative_to(folder)): file.read_text() for file in folder.rglob("*.md")}
+    return {file.relative_to(folder).as_posix(): file.read_text() for file in folder.rglob("*.md")}
 
 
 def commit(folder, files, message="Change"):
@@ -157,7 +160,8 @@ def commit(folder, files, message="Change"):
 
 def on_a_terminal(*arguments, typed="", **environment):
     """Run the installed command, and return what it put on the screen."""
-    command, (ours, theirs), screen = [Path(sys.executable).with_name("lorebook"), *arguments], pty.openpty(), b""
+    pty = pytest.importorskip("pty", reason="Windows has no pseudo-terminals that Python can open")
+    command, (ours, theirs), screen = [COMMAND, *arguments], pty.openpty(), b""
     environment = os.environ | {"TERM": "xterm"} | environment
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment), suppress(OSError):
         os.close(theirs)

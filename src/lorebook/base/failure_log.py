@@ -21,9 +21,9 @@ def record(home: Home, where: str, problem: BaseException | str) -> None:
         descriptor = system.open_private(path, os.O_WRONLY | os.O_APPEND)
         try:
             # A full disk still takes an empty file and its time, which `doctor` knows how to read.
-            os.utime(descriptor)
+            os.utime(path)
             if os.fstat(descriptor).st_size > _LONGEST:
-                os.ftruncate(descriptor, 0)
+                os.truncate(path, 0)
             os.write(descriptor, f"{line}\n".encode())
         finally:
             os.close(descriptor)

@@ -42,10 +42,15 @@ def _windows_1252(undefined: str = "") -> str:
     return "".join(bytes([byte]).decode("cp1252", "ignore") or undefined or chr(byte) for byte in range(256))
 
 
+def read_bytes(path: "str | os.PathLike[str]") -> bytes:
+    """Read a file that another process may be replacing or deleting at this moment."""
+    with system.when_free(lambda: open(path, "rb")) as file:
+        return file.read()
+
+
 def read_text(path: "str | os.PathLike[str]", *, lenient: bool = False) -> str:
     """Read a file in any Unicode encoding, with its line ends as LF. If `lenient`, Windows-1252 is accepted too."""
-    with open(path, "rb") as file:
-        data = file.read()
+    data = read_bytes(path)
     try:
         text = decode(data)[0].removeprefix("\ufeff") if lenient else data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
@@ -75,9 +80,9 @@ def write_atomically(path: "str | os.PathLike[str]", data: bytes) -> None:
             file.write(data)
             file.flush()
             system.flush(descriptor)
-            os.replace(draft, path)
+            system.replace(draft, path)
     except BaseException:
-        os.unlink(draft)
+        system.remove(draft)
         raise
     system.flush_path(folder)
 
@@ -93,12 +98,13 @@ def remove_abandoned_drafts(folder: "str | os.PathLike[str]") -> None:
     for parent, _, names in os.walk(folder):
         for name in filter(re.compile(r"\..+\.[0-9a-f]{8}\.tmp").fullmatch, names):
             try:
-                with open(os.path.join(parent, name), "rb") as file:
+                with open(draft := os.path.join(parent, name), "rb") as file:
                     # An empty draft may belong to a writer that has not locked it yet.
-                    if file.read(1) and _try_lock(file.fileno()):
-                        os.unlink(file.name)
-            except FileNotFoundError:
-                continue
+                    is_abandoned = file.read(1) and _try_lock(file.fileno())
+            except (FileNotFoundError, PermissionError):
+                continue  # Its writer is renaming it, or has done so.
+            if is_abandoned:
+                system.remove(draft)
 
 
 def _try_lock(descriptor: int) -> bool:
@@ -114,8 +120,7 @@ def rewrite(path: "str | os.PathLike[str]", change: "Callable[[str], str]") -> b
 
     A character that Windows-1252 lacks is written as a numeric reference, which Markdown understands.
     """
-    with open(path, "rb") as file:
-        text, encoding = decode(file.read())
+    text, encoding = decode(read_bytes(path))
     if (changed := change(text)) == text:
         return False
     if encoding == "cp1252":

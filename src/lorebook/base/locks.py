@@ -7,14 +7,14 @@ from lorebook.base.home import Home
 
 
 class Lock:
-    def __init__(self, home: Home, name: str) -> None:
-        self._home = home
+    def __init__(self, home: Home, name: str, *, shared: bool = False) -> None:
+        self._home, self._is_shared = home, shared
         self._name = f"{name}.lock"
         self._descriptor: int | None = None
 
     def acquire(self, *, wait: bool = True) -> bool:
         descriptor = system.open_private(os.path.join(self._home.folder("run"), self._name), os.O_RDWR)
-        if not system.lock(descriptor, wait=wait):
+        if not system.lock(descriptor, wait=wait, shared=self._is_shared):
             os.close(descriptor)
             return False
         self._descriptor = descriptor

@@ -5,7 +5,6 @@ processes may drain at once, and any of them may die.
 """
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from lorebook import hosts
-from lorebook.base import failure_log, times
+from lorebook.base import failure_log, system, times
 from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.files import read_bytes
 from lorebook.base.ids import derived_number
 from lorebook.base.values.chats import Chat
 from lorebook.base.values.turns import Action, Observation, Origin, Tally, Turn
@@ -58,7 +58,7 @@ def ingest(store: Store, *, defer_large: bool = False) -> None:
     waiting: dict[tuple[str, str, str], dict[str, Payload]] = defaultdict(dict)
     for path in inbox.waiting(store.home):
         try:
-            payload = Payload(**json.loads(Path(path).read_bytes()))
+            payload = Payload(**json.loads(read_bytes(path)))
             waiting[payload.host, payload.transcript, payload.session][path] = payload
         except FileNotFoundError:
             continue
@@ -74,7 +74,7 @@ def ingest(store: Store, *, defer_large: bool = False) -> None:
                 else _Session(store, router, records).record(defer_large)
             ):
                 for path in payloads:
-                    Path(path).unlink(missing_ok=True)
+                    system.remove(path)
         except InvalidInput as error:
             # One project's settings are wrong. Its turns wait until they are corrected, and the others go on.
             failure_log.record(store.home, "inbox", error)
@@ -87,7 +87,7 @@ def _reject(store: Store, paths: list[str], error: Exception) -> None:
     failure_log.record(store.home, "inbox", error)
     for path in paths:
         with suppress(FileNotFoundError):
-            os.rename(path, f"{path}.rejected")
+            system.replace(path, f"{path}.rejected")
 
 
 def _record_chat(store: Store, router: Router, payloads: list[Payload]) -> bool:

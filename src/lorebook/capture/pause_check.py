@@ -8,7 +8,7 @@ import os
 
 from lorebook.base import paths
 from lorebook.base.errors import InvalidInput
-from lorebook.base.files import read_text, write_atomically
+from lorebook.base.files import read_bytes, read_text, write_atomically
 from lorebook.base.home import Home
 
 EVERYWHERE = "/"
@@ -26,8 +26,7 @@ def is_capturing(home: Home, folder: str) -> bool:
 
 def published_pauses(home: Home) -> list[str]:
     try:
-        with open(os.path.join(home.run, "paused.json"), "rb") as file:
-            return list(json.load(file))
+        return list(json.loads(read_bytes(os.path.join(home.run, "paused.json"))))
     except (OSError, ValueError):
         return []
 

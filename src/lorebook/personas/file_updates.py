@@ -3,6 +3,7 @@
 import glob
 from pathlib import Path
 
+from lorebook.base import system
 from lorebook.base.errors import Refused
 from lorebook.base.files import read_text_or_empty, write_text
 from lorebook.base.home import Home
@@ -35,7 +36,7 @@ def update(home: Home, folder: Path, path: str, old: str, new: str, *, is_erasin
     if saved:
         write_text(home.in_trash(f"{_DISPLACED}-" * bool(dropped) + f"{folder.name}-{file.name}"), saved)
     if not (merged.strip() or generated):
-        file.unlink(missing_ok=True)
+        system.remove(file)
     elif merged != users_text:
         edits.replace_text(file, merged + generated)
 

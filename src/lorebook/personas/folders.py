@@ -92,8 +92,6 @@ class Personas:
 
     def _make(self, persona: str, base: Path | None, fields: dict[str, object], identity: str | None = None) -> None:
         """Build the folder under a temporary name and then rename it, so that nobody sees half a persona."""
-        import shutil
-
         self._home.folder()
         system.create_private_folder(self.folder)
         draft = self.folder / f".{persona}.{os.urandom(4).hex()}"
@@ -107,9 +105,9 @@ class Personas:
             files["manifest.json"] = to_json({"id": persona, "createdAt": now, "updatedAt": now}, indent=2) + "\n"
             for name, text in (files | ({"IDENTITY.md": identity} if identity else {})).items():
                 (draft / name).write_text(text, encoding="utf-8", errors="replace", newline="\n")
-            draft.rename(self.folder / persona)
+            system.replace(draft, self.folder / persona)
         except OSError:
-            shutil.rmtree(draft, ignore_errors=True)
+            system.remove_tree(draft)
             if not (self.folder / persona).is_dir():
                 raise
 

@@ -1,14 +1,14 @@
 """The keyword index, in Tantivy. One process writes at a time; its bookmark is a document in the same commit."""
 
 import os
-import shutil
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import tantivy
 from tantivy import Occur, Query
 
-from lorebook.base import system
+from lorebook.base import removal, system
 from lorebook.base.errors import Unavailable
 from lorebook.base.home import Home
 from lorebook.base.locks import Lock
@@ -21,6 +21,8 @@ from lorebook.search.segment_checksums import Segments
 _LABELS = ("shelf", "kind", "session", "host", "role", "type", "subject", "status", "field")
 _BOOKMARK = "bookmark"
 _PAGE = 5_000
+_IN_USE = re.compile(r"(os error |code: )(5|32)\b")
+"""What Windows answers if a reader has the list of segments open at the moment when a commit replaces it."""
 
 
 def _schema() -> tantivy.Schema:
@@ -40,7 +42,7 @@ class KeywordIndex:
     """`through` is the last indexed passage, as of the latest `refresh`. Later passages are called the tail."""
 
     def __init__(self, home: Home, folder: str, passages: Corpus) -> None:
-        self._folder = folder
+        self._home, self._folder = home, folder
         self._passages = passages
         self._segments = Segments(folder)
         self._lock = Lock(home, f"{passages.name}-keywords")
@@ -168,8 +170,11 @@ class KeywordIndex:
 
     def _write(self, most: int | None, progress: Progress) -> None:
         if self._searcher is None:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            removal.remove(self._home, os.path.join(self._folder, "meta.json"), self._folder)
             system.create_private_folder(self._folder)
+        system.when_free(lambda: self._commit(most, progress))
+
+    def _commit(self, most: int | None, progress: Progress) -> None:
         self._segments.remove_uncommitted()
         dropped = self._passages.dropped_after(self._dropped)
         first = self.through
@@ -193,7 +198,8 @@ class KeywordIndex:
             writer.wait_merging_threads()
         except ValueError as error:
             # Tantivy reports every failure this way, a full disk included.
-            raise OSError(f"The keyword index could not be written: {error}") from error
+            failure = PermissionError if _IN_USE.search(str(error)) else OSError
+            raise failure(f"The keyword index could not be written: {error}") from error
 
 
 def _document(passage: Passage) -> tantivy.Document:

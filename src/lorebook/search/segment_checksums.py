@@ -6,6 +6,9 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from lorebook.base import system
+from lorebook.base.files import read_bytes
+
 _PARTS = ["fast", "fieldnorm", "idx", "pos", "store", "term"]
 _SMALL = 1 << 20
 _BLOCK = 1 << 20
@@ -32,10 +35,10 @@ class Segments:
         """Delete the deletion lists that a killed writer left, because the next writer would fail on their names."""
         if deletions := set(self._folder.glob("*.del")):
             for file in deletions.difference(self._committed()):
-                file.unlink()
+                system.remove(file)
 
     def _committed(self) -> Iterator[Path]:
-        for segment in json.loads((self._folder / "meta.json").read_bytes())["segments"]:
+        for segment in json.loads(read_bytes(self._folder / "meta.json"))["segments"]:
             deletions = [f"{segment['deletes']['opstamp']}.del"] if segment["deletes"] else []
             yield from (self._folder / f"{segment['segment_id'].replace('-', '')}.{end}" for end in _PARTS + deletions)
 

@@ -14,7 +14,7 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from lorebook.base import system
+from lorebook.base import removal, system
 from lorebook.base.errors import Unavailable
 from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
@@ -35,7 +35,7 @@ _NO_ROWS = np.zeros((1, 0), np.int8)
 
 class Vectors:
     def __init__(self, home: Home, folder: str, passages: Corpus, embedder: Embedder) -> None:
-        self.embedder = embedder
+        self._home, self.embedder = home, embedder
         self._path = os.path.join(folder, f"{embedder.space}.vectors")
         self._passages = passages
         self._lock = Lock(home, f"{passages.name}-vectors")
@@ -136,7 +136,7 @@ class Vectors:
         if first == 0:
             block[0, :4] = np.array([width], "<u4").view(np.int8)
             # Not truncated: that would kill any process that has it mapped.
-            Path(self._path).unlink(missing_ok=True)
+            removal.remove(self._home, self._path)
         with open(system.open_private(self._path, os.O_WRONLY), "wb") as file:
             file.seek(first * width)
             file.write(block.tobytes())
@@ -160,7 +160,7 @@ def zero_dropped(home: Home, folder: str, passages: Passages) -> None:
                 rows[dropped[dropped < len(rows)]] = 0
                 rows.flush()
             else:
-                file.unlink()
+                removal.remove(home, file)
 
 
 def _mapped(path: str, size: int, mode: Literal["r", "r+"]) -> np.memmap[Any, np.dtype[np.int8]] | None:

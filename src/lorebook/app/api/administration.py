@@ -15,7 +15,6 @@ from lorebook.base.lazy import lazy_imports
 from lorebook.base.progress import Progress, silent
 from lorebook.base.settings import MULTILINGUAL_EMBEDDER, Value, checked
 from lorebook.capture import pause_check, pauses
-from lorebook.core import Core
 from lorebook.search.audit import trail
 
 with lazy_imports():
@@ -87,8 +86,7 @@ class AdministrationApi(MemoryApi):
     def index(self, *, rebuild: bool = False, progress: Progress = silent) -> status.IndexStatus:
         """Finish all pending work, vectors included. `rebuild` first discards all that is derived."""
         if rebuild:
-            self.close()
-            self._opened = Core(self._home, rebuild=True)
+            self._kept.open(rebuild=True)
         core, config = self._core(progress), self.config
         warnings = core.ingest_all_pending()
         core.index.finish_keywords(progress)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
+from lorebook.app.kept_core import KeptCore
 from lorebook.app.worker import client
 from lorebook.base.errors import NotFound
 from lorebook.base.home import Home
@@ -31,11 +31,11 @@ B = TypeVar("B", bound="BaseApi")
 
 
 def operation(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P], R]:
-    """Run an API method under the book's lock, and turn storage failures into Lorebook's errors."""
+    """Run an API method while no other thread uses the book, and turn storage failures into Lorebook's errors."""
 
     @wraps(method)
     def guarded(book: B, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with book._lock, storage_errors(book._home.root):
+        with book._kept, storage_errors(book._home.root):
             return method(book, *args, **kwargs)
 
     return guarded
@@ -58,8 +58,7 @@ class BaseApi:
         self._domain = domain
         self._folder = folder
         self._uses_worker = worker and client.is_enabled()
-        self._lock = threading.RLock()
-        self._opened: Core | None = None
+        self._kept = KeptCore(home)
         self._first_view: View | None = None
         self._is_final = False
 
@@ -87,10 +86,7 @@ class BaseApi:
         return book
 
     def close(self) -> None:
-        with self._lock:
-            if self._opened:
-                self._opened.close()
-            self._opened = None
+        self._kept.close()
 
     def __enter__(self) -> Self:
         return self
@@ -125,9 +121,7 @@ class BaseApi:
             trail.record(self._home, self._first_view, tool, result, outcome)
 
     def _core(self, progress: Progress = silent) -> Core:
-        self._opened = self._opened or Core(self._home)
-        self._opened.refresh(progress)
-        return self._opened
+        return self._kept.current(progress)
 
     def _site(self) -> Site:
         return self._core().locate(self.config, self._folder)

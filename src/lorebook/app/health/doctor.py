@@ -11,7 +11,7 @@ from lorebook.app.agents.briefing import persona_size
 from lorebook.app.health.layers import layers
 from lorebook.app.health.probe import run_probe
 from lorebook.app.health.status import index_status
-from lorebook.base import failure_log, times
+from lorebook.base import failure_log, system, times
 from lorebook.base.errors import InvalidInput, LorebookError
 from lorebook.base.files import read_text
 from lorebook.base.home import Home
@@ -102,8 +102,8 @@ class _Doctor:
         for key in self.config.unknown_keys():
             fix = f"Correct or remove it in {self._home.config}; `lorebook config show` lists the settings."
             yield Finding("settings", "warning", f"The setting {key!r} is unknown, and has no effect.", fix)
-        if os.stat(self._home.folder()).st_mode & 0o077:
-            fix = f"Run `chmod 700 {self._home.root}`."
+        if not system.is_private(self._home.folder()):
+            fix = f"Run `{system.command_to_make_private(self._home.root)}`."
             yield Finding("settings", "warning", "Other users of this machine can look into the home.", fix)
 
     def log(self) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 
+from lorebook.app.kept_core import KeptCore
 from lorebook.base import failure_log
 from lorebook.base.errors import Refused, Unavailable
 from lorebook.base.home import Home
@@ -95,8 +96,8 @@ class IndexJob(Job):
         return self._woken.is_set() or self.is_working
 
     @cached_property
-    def _core(self) -> Core:
-        return Core(self._home)
+    def _kept(self) -> KeptCore:
+        return KeptCore(self._home)
 
     def _wait_until_due(self) -> bool:
         # Nothing announces a commit, so a home with sources looks for one now and then.
@@ -104,10 +105,15 @@ class IndexJob(Job):
 
     def _work(self) -> float:
         self._woken.clear()
-        core, vectors = self._core, None
+        with self._kept:
+            self._index_a_batch()
+        return 0
+
+    def _index_a_batch(self) -> None:
+        vectors = None
         try:
             with storage_errors(self._home.root):
-                core.refresh()
+                core = self._kept.current()
                 core.index.passages.catch_up()
                 more = core.index.keywords.catch_up(wait=False, most=50_000)
                 config = Config(self._home)
@@ -129,7 +135,6 @@ class IndexJob(Job):
             # A download while offline is no failure: `status` and every search say that the model is missing.
             if vectors or not isinstance(error, Unavailable):
                 raise
-        return 0
 
 
 class DistillJob(Job):

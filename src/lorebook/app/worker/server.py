@@ -9,15 +9,15 @@ from contextlib import suppress
 from typing import Any
 
 from lorebook.app.agents.hook_session import HookSession
+from lorebook.app.kept_core import KeptCore
 from lorebook.app.worker import client, jobs
-from lorebook.base import failure_log
+from lorebook.base import failure_log, system
 from lorebook.base.errors import LorebookError
 from lorebook.base.home import Home
 from lorebook.base.json_codec import decode, to_json
 from lorebook.base.settings import Config
 from lorebook.base.values.search import Request
 from lorebook.base.values.views import View
-from lorebook.core import Core
 from lorebook.hosts.activity import tool_findings
 from lorebook.hosts.hook_event import ToolResult
 
@@ -30,7 +30,8 @@ _TICK = 1.0
 class Worker:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._core = Core(home)
+        self._kept = KeptCore(home)
+        self._kept.open()
         self._build = client.build()
         self._started = self._last_busy = time.monotonic()
         self._indexing = jobs.IndexJob(home)
@@ -38,18 +39,14 @@ class Worker:
         self._jobs = *dependents, jobs.DistillJob(home, dependents), jobs.SyncJob(home, dependents)
         self._is_leaving = False
 
-    def serve(self, listener: socket.socket) -> None:
+    def serve(self, listener: system.Listener) -> None:
         address = client.address(self._home)
         inode = os.stat(address).st_ino
         for job in self._jobs:
             threading.Thread(target=job.run, daemon=True).start()
-        listener.settimeout(_TICK)
         self._catch_up()
         while not self._is_leaving:
-            try:
-                connection, _ = listener.accept()
-            except TimeoutError:
-                connection = None
+            connection = listener.accept(_TICK)
             if not os.path.exists(address) or os.stat(address).st_ino != inode:
                 return
             if connection is None:
@@ -69,8 +66,8 @@ class Worker:
         return not config.worker_resident and time.monotonic() - self._last_busy > config.worker_idle
 
     def _catch_up(self) -> None:
-        self._core.refresh()
-        self._core.ingest_pending()
+        with self._kept:
+            self._kept.current().ingest_pending()
         self._last_busy = time.monotonic()
         for job in self._jobs:
             job.wake()
@@ -99,21 +96,24 @@ class Worker:
         return False
 
     def _work(self, request: dict[str, Any]) -> object:
-        core = self._core
         try:
-            if request["do"] == "recall_after_tool":
-                return {"text": self._recall_after_tool(request["caller"], **request["with"])}
-            core.refresh()
-            if request["do"] == "brief":
-                return {"text": HookSession(core, **request["caller"]).brief(**request["with"])}
-            if request["do"] == "recall":
-                return {"text": HookSession(core, **request["caller"]).recall(**request["with"])}
-            return core.search(decode(View, request["view"]), decode(Request, request["request"]), defer_large=True)
+            with self._kept:
+                return self._result_of(request)
         except LorebookError:
             return None
         except Exception as error:
             failure_log.record(self._home, f"worker {request['do']}", error)
             return None
+
+    def _result_of(self, request: dict[str, Any]) -> object:
+        if request["do"] == "recall_after_tool":
+            return {"text": self._recall_after_tool(request["caller"], **request["with"])}
+        core = self._kept.current()
+        if request["do"] == "brief":
+            return {"text": HookSession(core, **request["caller"]).brief(**request["with"])}
+        if request["do"] == "recall":
+            return {"text": HookSession(core, **request["caller"]).recall(**request["with"])}
+        return core.search(decode(View, request["view"]), decode(Request, request["request"]), defer_large=True)
 
     def _recall_after_tool(self, caller: dict[str, Any], tool: dict[str, Any], deadline: float) -> str:
         if time.time() > deadline:
@@ -122,5 +122,5 @@ class Worker:
         errors, files = tool_findings.error_lines(result), tool_findings.files_read(result)
         if not (errors or files):
             return ""
-        self._core.refresh()
-        return HookSession(self._core, **caller).recall_after_tool(errors, files, result.subagent, deadline=deadline)
+        session = HookSession(self._kept.current(), **caller)
+        return session.recall_after_tool(errors, files, result.subagent, deadline=deadline)

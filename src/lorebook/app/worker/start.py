@@ -22,7 +22,7 @@ def run_worker(root: str | None) -> None:
     try:
         worker = server.Worker(home)
         # Listen only once loaded: a hook that finds no listener recalls by itself, but a queued one would time out.
-        listener = system.listen(client.address(home))
+        listener = system.Listener(client.address(home))
         worker.serve(listener)
         listener.close()
         lock.release()

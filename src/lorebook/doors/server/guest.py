@@ -75,7 +75,7 @@ class _ConfinedBook(Lorebook):
 
     def __init__(self, core: Core, token: Token, view: View, is_mirror: Callable[[], bool]) -> None:
         super().__init__(core.home, None, None, "", worker=False)
-        self._token, self._opened, self._first_view, self._is_final = token, core, view, True
+        self._token, self._kept.opened, self._first_view, self._is_final = token, core, view, True
         self._is_mirror, self._missing_from_mirror = is_mirror, None
         if _is_unknown_project(core, view) and is_mirror():
             self._missing_from_mirror = (

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 
+from lorebook.base import system
 from lorebook.base.errors import InvalidInput, Refused, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.locks import Lock
@@ -25,6 +26,9 @@ _TICK = 1.0
 
 class Service(Registry):
     def __init__(self, home: Home, database: str | None, cached_tenants: int) -> None:
+        if system.PROTECTS_OPEN_FILES:
+            # A tenant's files are deleted while the server has them open.
+            raise Refused("The server does not run on Windows. Run it in WSL or in a container.")
         super().__init__(home, database, cached_tenants)
         self._home, self._lock = home, Lock(home, "serve")
         if not self._lock.acquire(wait=False):

@@ -1,7 +1,6 @@
 """Keeping the pages on disk in step with the state. Only those whose items have changed are written again."""
 
 import os
-import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -44,9 +43,9 @@ def refresh(store: Store, *, thorough: bool = False, progress: Progress = silent
         stamp = f"{store.state.generation} {time.timezone} {time.altzone} {_ignores_case(store.home.root)}"
         if not (root / _STAMP).is_file() or (root / _STAMP).read_bytes() != stamp.encode():
             index.clear()
-            shutil.rmtree(root, ignore_errors=True)
+            system.remove_tree(root)
             Path(store.home.folder(root.name), _STAMP).write_bytes(stamp.encode())
-        (root / _DRAFT).unlink(missing_ok=True)
+        system.remove(root / _DRAFT)
         while index.through < store.items.last_change():
             changed, through = store.items.changed_after(index.through, _BATCH)
             index.update({row.id: _pages_of(row) for row in changed}, through)
@@ -79,7 +78,7 @@ def _write(store: Store, page: Page) -> bool:
     found = Reader(store.database, View.only(persona, domain)).by_id(ids, include_past=True)
     file, draft = _path(store, page), Path(store.home.projections, _DRAFT)
     if not found:
-        file.unlink(missing_ok=True)
+        system.remove(file)
         with suppress(OSError):
             os.removedirs(file.parent)  # The stamp keeps this from going past the projections' folder.
         return False
@@ -87,7 +86,7 @@ def _write(store: Store, page: Page) -> bool:
     # A page can be regenerated, so it is not flushed to disk.
     system.create_private_file(draft)
     draft.write_bytes(render(name, [found[id] for id in ids if id in found]).encode())
-    draft.replace(file)
+    system.replace(draft, file)
     return True
 
 

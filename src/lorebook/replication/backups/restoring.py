@@ -9,7 +9,7 @@ from pathlib import Path
 
 import apsw
 
-from lorebook.base import paths, system, times
+from lorebook.base import paths, removal, system, times
 from lorebook.base.errors import InvalidInput, LorebookError, NotFound
 from lorebook.base.files import read_text, read_text_or_empty, write_atomically
 from lorebook.base.home import Home
@@ -70,7 +70,7 @@ def restore(home: Home, file: Path | None, replace_files: bool, progress: Progre
                     notes = _restore_events(store, backup, report, progress)
                     _restore_files(store, backup, notes, replace_files, report)
         finally:
-            draft.unlink(missing_ok=True)
+            system.remove(draft)
     return report
 
 
@@ -110,7 +110,7 @@ def _set_aside_if_damaged(home: Home) -> Path | None:
     aside = Path(home.folder("trash"), f"damaged-log-{times.now()}.db")
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
-            os.rename(home.log + suffix, f"{aside}{suffix}")
+            removal.move(home, home.log + suffix, f"{aside}{suffix}")
     return aside
 
 
@@ -152,7 +152,7 @@ def _salvage(file: Path, draft: Path) -> Iterator[list[Event]]:
                 yield _readable_events(log, after, after + BATCH)
     finally:
         for copy in draft.parent.glob(f"{draft.name}*"):
-            copy.unlink()
+            system.remove(copy)
 
 
 def _event_count(log: Log) -> int:

@@ -61,7 +61,7 @@ def back_up(store: Store, personas: Personas, target: Path | None, kind: str = "
     draft = file.with_name(f".{file.name}.part")
     with Lock(store.home, "backups"):
         try:
-            draft.unlink(missing_ok=True)
+            system.remove(draft)
             system.create_private_file(draft)
             store.log.database.run("VACUUM INTO ?", str(draft))
             with closing(Log(str(draft))) as copy:
@@ -71,9 +71,9 @@ def back_up(store: Store, personas: Personas, target: Path | None, kind: str = "
                 if not store.home.predates_actions():
                     copy.database.run(f"CREATE TABLE {KEEPS_ACTIONS} (unused ANY) STRICT")
                 copy.database.run("PRAGMA journal_mode = DELETE")
-            draft.replace(file)
+            system.replace(draft, file)
         finally:
-            draft.unlink(missing_ok=True)
+            system.remove(draft)
         if target is not None:
             with open(folder / _ELSEWHERE, "ab") as listing:
                 listing.write(os.fsencode(file) + b"\n")
@@ -89,7 +89,7 @@ def rotate(store: Store, personas: Personas) -> Backup | None:
     backup = back_up(store, personas, None, "daily")
     store.state.set_mark("backed up", backup.events)
     for file in daily[: max(0, len(daily) + 1 - _DAILY_BACKUPS_KEPT)]:
-        file.unlink(missing_ok=True)
+        system.remove(file)
     return backup
 
 
@@ -117,13 +117,13 @@ def apply_erasures(store: Store) -> None:
             except Damaged as error:
                 if error.path != str(file):
                     raise
-                file.unlink()  # It could not be restored, and cannot be cleaned.
+                system.remove(file)  # It could not be restored, and cannot be cleaned.
 
 
 def remove_drafts(home: Home) -> None:
     """Delete the temporary files that a killed process left behind. The caller holds the lock."""
     for draft in Path(home.path("backups")).glob(".*.part*"):
-        draft.unlink()
+        system.remove(draft)
 
 
 def _config_files(home: Home, personas: Personas) -> list[tuple[str, str, bytes]]:

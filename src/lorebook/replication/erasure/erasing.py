@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lorebook.base import system
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.files import read_text_or_empty
 from lorebook.base.redaction import clean_note
@@ -98,7 +99,7 @@ def erase(
             for note in (note for note in notes if note.id in missing):
                 drafts += _without_the_lines(missing[note.id], rest[note])
         for file in (*rejected, *(file_of(item) for item in planned.items if item.is_file)):
-            file.unlink(missing_ok=True)
+            system.remove(file)
         # Record the edited files before their old revisions are erased, while each line can still be traced.
         core.ingest_all_pending()
         _log_erasure(core, planned, shortened=[note.id for note in notes])

@@ -1,6 +1,7 @@
 """Removing from the disk what the log no longer holds. This needs no text, so any process can finish it later."""
 
 from lorebook import hosts
+from lorebook.base import system
 from lorebook.base.files import remove_abandoned_drafts
 from lorebook.base.locks import Lock
 from lorebook.core import Core
@@ -17,7 +18,11 @@ def is_due(core: Core) -> bool:
 
 def scrub(core: Core) -> bool:
     """Clean every derived store and backup, unless that has been done since the last erasure."""
+    if not is_due(core):
+        return False
     store = core.store
+    # Whoever has the lock may be waiting to delete them.
+    core.close_indexes()
     with Lock(core.home, "scrub"):
         if not is_due(core):
             return False
@@ -32,7 +37,7 @@ def scrub(core: Core) -> bool:
         core.library.tidy()
         # The next launch writes its briefing anew.
         for briefing in [file for host in hosts.every("launch") for file in host.launch.briefings(core.home)]:
-            briefing.unlink(missing_ok=True)
+            system.remove(briefing)
         store.log.database.purge()
         store.database.purge()
         store.state.set_mark("scrubbed", through)

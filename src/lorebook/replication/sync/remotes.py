@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lorebook.base import paths
 from lorebook.base.errors import InvalidInput, NotFound, Refused
-from lorebook.base.files import write_atomically
+from lorebook.base.files import read_bytes, write_atomically
 from lorebook.base.home import Home
 from lorebook.base.lazy import lazy_imports
 from lorebook.replication.sync.connection import Announce, Connection, is_server
@@ -118,7 +118,7 @@ def names(home: Home) -> list[str]:
 
 def load(home: Home, name: str) -> tuple[Remote, Secrets]:
     try:
-        settings = json.loads((file := folder_of(home, name) / _SETTINGS).read_bytes())
+        settings = json.loads(read_bytes(file := folder_of(home, name) / _SETTINGS))
         remote = settings["remote"] | {"scope": Scope(**settings["remote"]["scope"])}
         return Remote(**remote), Secrets(**settings["secrets"])
     except (ValueError, LookupError, TypeError):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lorebook.base import limits, paths
+from lorebook.base import limits, paths, system
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.files import read_text, read_text_or_empty, write_atomically
 from lorebook.base.ids import slug
@@ -120,4 +120,4 @@ def _write(repository: Path, path: str, text: str) -> None:
         raise Refused(f"{file} is reached through a symbolic link. Remove that from the repository.")
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, text.encode())
-    file.chmod(0o644)
+    system.share(file)

@@ -1,10 +1,9 @@
 """Where a source is read from: the caller's own working tree, the folder that was added, or a clone in the cache."""
 
 import os
-import shutil
 from collections.abc import Collection
 
-from lorebook.base import paths
+from lorebook.base import paths, system
 from lorebook.base.errors import InvalidInput, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.ids import derived_id
@@ -59,7 +58,7 @@ def fetch(home: Home, source: Source, url: str | None = None) -> None:
             git.finish(clone.start(*options, *wanted, read_only=False), timeout=_LONGEST_FETCH)
         except BaseException:
             if is_new:
-                shutil.rmtree(clone.root, ignore_errors=True)
+                system.remove_tree(clone.root)
             raise
 
 

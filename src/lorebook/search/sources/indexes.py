@@ -1,11 +1,11 @@
 """The indexes of all sources, and keeping each in step with its repository."""
 
 import os
-import shutil
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from lorebook.base import removal
 from lorebook.base.errors import LorebookError
 from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
@@ -70,6 +70,10 @@ class SourceIndexes:
             self._indexes[source.key] = SourceIndex(self.store, source)
         return self._indexes[source.key]
 
+    def close(self) -> None:
+        while self._indexes:
+            self._indexes.popitem()[1].contents.database.close()
+
     def sync(
         self, source: Source, checkout: str = "", *, fetch: bool = False, progress: Progress = silent
     ) -> SourceStatus:
@@ -113,9 +117,10 @@ class SourceIndexes:
 
     def tidy(self) -> None:
         """Delete the indexes and the clones of sources that were removed."""
+        self.close()
         sources = registry.all_sources(self.store.database)
         kept = {name for source in sources for name in (source.key, checkouts.clone_name(source))}
         for parent in (self.store.state.derived_folder("sources"), os.path.join(self.store.home.cache, "clones")):
             for folder in Path(parent).glob("*"):
                 if folder.name not in kept:
-                    shutil.rmtree(folder, ignore_errors=True)
+                    removal.remove(self.store.home, folder)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from lorebook.base import limits
+from lorebook.base import limits, system
 from lorebook.base.ids import derived_id
 from lorebook.base.paths import decode
 from lorebook.search.sources import files, git
@@ -75,7 +75,7 @@ def _copy_of_index(repository: Repository, folder: str) -> str:
         status = original.stat()
         if not (copy := Path(folder, f"{prefix}-{status.st_ino}-{status.st_mtime_ns}")).exists():
             for old in Path(folder).glob(f"{prefix}-*"):
-                old.unlink(missing_ok=True)
+                system.remove(old)
             # Git goes by the index's own time to tell which files may have changed unseen, so that is kept.
-            Path(shutil.copy2(original, f"{copy}-{os.getpid()}")).replace(copy)
+            system.replace(shutil.copy2(original, f"{copy}-{os.getpid()}"), copy)
     return str(copy)

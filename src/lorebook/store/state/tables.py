@@ -4,10 +4,11 @@ import glob
 import json
 import os
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack, closing
 
 import apsw
 
-from lorebook.base import system
+from lorebook.base import removal, system
 from lorebook.base.home import Home
 from lorebook.base.ids import new_id
 from lorebook.base.locks import Lock
@@ -234,19 +235,21 @@ class State:
         path = os.path.join(self.folder, "state.db")
         if not os.path.exists(path):
             return None
-        try:
-            database = Database(path, durable=False)
-            marks = dict(database.rows("SELECT * FROM marks WHERE name IN ('log', 'event')"))
-        except (apsw.CorruptError, apsw.SQLError):
-            return None
-        return database if self._log.id_at(marks.get("log", 0)) == marks.get("event") else None
+        with ExitStack() as unless_usable:
+            try:
+                database = unless_usable.enter_context(closing(Database(path, durable=False)))
+                marks = dict(database.rows("SELECT * FROM marks WHERE name IN ('log', 'event')"))
+            except (apsw.CorruptError, apsw.SQLError):
+                return None
+            if self._log.id_at(marks.get("log", 0)) == marks.get("event"):
+                unless_usable.pop_all()
+                return database
+        return None
 
     def _create(self, home: Home) -> Database:
-        import shutil
-
         # Remove the caches of other layouts too, since no erasure would reach them.
-        for folder in glob.glob("v[0-9]*", root_dir=home.folder("cache")):
-            shutil.rmtree(os.path.join(home.cache, folder), ignore_errors=True)
+        for layout in glob.glob("v[0-9]*", root_dir=home.folder("cache")):
+            removal.remove(home, os.path.join(home.cache, layout, "state.db"), os.path.join(home.cache, layout))
         database = Database(os.path.join(home.folder("cache", LAYOUT), "state.db"), durable=False)
         with database.transaction():
             database.run(_SCHEMA)

@@ -1,21 +1,26 @@
-"""Every call that differs between operating systems. A port to another system changes this module.
-
-Hooks load it, so it uses `_socket` and `_signal`: `socket` and `signal` would take several milliseconds to import.
-"""
+"""The system's calls on Linux and macOS."""
 
 import _signal
 import _socket
+import errno
 import fcntl
 import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import socket
     from collections.abc import Callable, Mapping, Sequence
     from subprocess import Popen
-    from typing import Any, NoReturn
+    from typing import Any, NoReturn, TypeVar
 
-IS_MACOS = sys.platform == "darwin"
+    Result = TypeVar("Result")
+
+assert sys.platform != "win32"
+
+PROTECTS_OPEN_FILES = False
+"""Whether a file cannot be replaced or deleted while any process has it open or mapped."""
+
 _LONGEST_SOCKET_PATH = 100
 
 
@@ -28,8 +33,16 @@ def machine_id() -> str:
         return ""
 
 
-def user_id() -> int:
-    return os.getuid()
+def user_id() -> str:
+    return str(os.getuid())
+
+
+def use_utf8(arguments: "Sequence[str]") -> None:
+    """Make paths and pipes UTF-8, whatever the locale says. This may start Lorebook again with its `arguments`."""
+    # Hosts send UTF-8 paths, and SQLite and Tantivy take no others.
+    if sys.getfilesystemencoding() != "utf-8":
+        words = (word.encode(errors="surrogateescape") for word in ("-X", "utf8", "-P", "-m", "lorebook", *arguments))
+        replace_process([os.fsencode(sys.executable), *words], os.environ)
 
 
 # Files
@@ -50,12 +63,36 @@ def create_private_folder(path: "str | os.PathLike[str]") -> None:
     os.makedirs(path, mode=0o700, exist_ok=True)
 
 
+def is_private(path: str) -> bool:
+    """Whether the machine's other users are kept out."""
+    return not os.stat(path).st_mode & 0o077
+
+
+def command_to_make_private(folder: str) -> str:
+    import shlex
+
+    return f"chmod 700 {shlex.quote(folder)}"
+
+
+def share(path: "str | os.PathLike[str]") -> None:
+    """Let others read a private file, as they can read an ordinary one."""
+    os.chmod(path, 0o644)
+
+
 def copy_permissions(path: str, descriptor: int) -> None:
     os.fchmod(descriptor, os.stat(path).st_mode & 0o777)
 
 
 def flush(descriptor: int) -> None:
     """Return once an open file's data is on the disk."""
+    if sys.platform == "darwin":
+        # There, `fsync` leaves the data in the drive's cache. It is all that a network drive offers, though.
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
+                raise
     os.fsync(descriptor)
 
 
@@ -77,20 +114,56 @@ def lock(descriptor: int, *, wait: bool, shared: bool = False) -> bool:
     return True
 
 
+def when_free(use: "Callable[[], Result]", seconds: float = 0) -> "Result":
+    """Read, replace or delete a file, trying again for some `seconds` if another process is in the way."""
+    return use()
+
+
+def replace(source: "str | os.PathLike[str]", target: "str | os.PathLike[str]") -> None:
+    """Rename a file or a folder in one step, in place of any file of that name."""
+    os.replace(source, target)
+
+
+def remove(path: "str | os.PathLike[str]") -> None:
+    """Delete a file, if it exists."""
+    try:  # noqa: SIM105 (`contextlib` is slow to import)
+        os.unlink(path)
+    except FileNotFoundError:
+        pass
+
+
+def remove_tree(folder: "str | os.PathLike[str]") -> None:
+    """Delete a folder with all that it holds, if it exists. Others may be writing in it meanwhile."""
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 # A channel between the processes of one user
 
 
-def listen(path: str) -> "Any":
-    """A `socket.socket` that only this user can connect to. It takes the place of any earlier one."""
-    import socket
+class Listener:
+    """Takes connections from this user only, and takes the place of any earlier listener at its path."""
 
-    if os.path.lexists(path):
-        os.unlink(path)
-    listener = socket.socket(socket.AF_UNIX)
-    os.umask(0o077)
-    _with_short_path(path, listener.bind)
-    listener.listen(128)
-    return listener
+    def __init__(self, path: str) -> None:
+        import socket
+
+        remove(path)
+        self._socket = socket.socket(socket.AF_UNIX)
+        os.umask(0o077)
+        _with_short_path(path, self._socket.bind)
+        self._socket.listen(128)
+
+    def accept(self, timeout: float) -> "socket.socket | None":
+        """The next connection, or None if none comes in time."""
+        self._socket.settimeout(timeout)
+        try:
+            return self._socket.accept()[0]
+        except TimeoutError:
+            return None
+
+    def close(self) -> None:
+        self._socket.close()
 
 
 def connect(path: str, timeout: float) -> "_socket.socket | None":
@@ -106,14 +179,15 @@ def connect(path: str, timeout: float) -> "_socket.socket | None":
 
 
 def _with_short_path(path: str, use: "Callable[[str], None]") -> None:
-    """A socket's path holds about 100 bytes, so a longer one goes through an open folder."""
+    """A socket's path holds about 100 bytes, so a longer one goes through a link that lasts for this one use."""
     if len(os.fsencode(path)) < _LONGEST_SOCKET_PATH:
         return use(path)
-    folder = os.open(os.path.dirname(path), os.O_RDONLY)
+    # TMPDIR may be long itself. Nobody else can replace what is ours in /tmp.
+    os.symlink(os.path.dirname(path), link := f"/tmp/lorebook-{os.urandom(8).hex()}")
     try:
-        return use(f"/proc/self/fd/{folder}/{os.path.basename(path)}")
+        return use(os.path.join(link, os.path.basename(path)))
     finally:
-        os.close(folder)
+        os.unlink(link)
 
 
 # Processes
