@@ -15,9 +15,10 @@ RECORDED_IN = "/home/sam/tidepool"
 
 def scratch_environment(home: Path) -> dict[str, str]:
     """Only what Git and the model's download need comes from outside, and the model stays in the checkout."""
-    passed = ("HF_HUB_", "SSL_", "HTTP", "NO_PROXY", "LANG", "TERM", "PATH")
+    passed = ("HF_HUB_", "SSL_", "HTTP", "NO_PROXY", "LANG", "TERM", "PATH", "SYSTEMROOT", "TEMP")
     environment = {name: value for name, value in os.environ.items() if name.upper().startswith(passed)}
-    return environment | {"HOME": str(home), "HF_HUB_CACHE": str(EXAMPLES.parent / ".models"), "LOREBOOK_WORKER": "off"}
+    environment |= dict.fromkeys(("HOME", "USERPROFILE"), str(home))
+    return environment | {"HF_HUB_CACHE": str(EXAMPLES.parent / ".models"), "LOREBOOK_WORKER": "off"}
 
 
 def main(home: Path) -> None:
@@ -25,7 +26,8 @@ def main(home: Path) -> None:
     project.mkdir()
     (home / "history").mkdir()
     for transcript in (EXAMPLES / "transcripts").iterdir():
-        (home / "history" / transcript.name).write_text(transcript.read_text().replace(RECORDED_IN, str(project)))
+        text = transcript.read_text(encoding="utf-8").replace(RECORDED_IN, project.as_posix())
+        (home / "history" / transcript.name).write_text(text, encoding="utf-8")
 
     environment = scratch_environment(home)
 

@@ -1,7 +1,6 @@
 """Digests, learned rules and the profile: nothing gets there but through a person."""
 
 import os
-import pty
 import subprocess
 
 import pytest
@@ -10,6 +9,7 @@ from lorebook import Lorebook, NotFound, Refused
 
 from support.environment import COMMAND
 from support.helpers import converse, load, said, texts, write_lines
+from support.systems import terminals
 
 
 def learned(book):
@@ -90,7 +90,7 @@ def test_only_review_activates_a_rule_and_only_for_its_own_domain(cli, book, mon
 def test_review_walks_through_the_candidates_on_a_terminal(book):
     for word in ("one", "two", "three", "four"):
         book.remember(f"Rule {word}", type="rule", origin="agent")
-    ours, theirs = pty.openpty()
+    ours, theirs = terminals().openpty()
     os.write(ours, b"a\ne\nRule, reworded\nr\ns\n")
     subprocess.run([COMMAND, "review"], stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, check=True, timeout=60)
     assert {one.text: one.state for one in book.rules()} == {

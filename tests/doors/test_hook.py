@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from lorebook.store.database import Database
 
 from support.environment import COMMAND, SAMPLES
 from support.helpers import claude_turn, files_holding, found, git, repository, texts, write_lines
+from support.systems import resource_limits
 
 HOSTS = ["claude", "codex", "gemini"]
 
@@ -123,6 +123,8 @@ def test_a_hook_whose_input_never_ends_gives_up(cli):
 
 
 def test_a_full_disk_exits_zero_and_leaves_a_trace(cli, home):
+    resource = resource_limits()
+
     def forbid_writing():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))

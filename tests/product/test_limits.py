@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import resource
 import struct
 import subprocess
 import zipfile
@@ -15,6 +14,7 @@ from lorebook.base import limits
 
 from support.environment import COMMAND, ROOT
 from support.helpers import claude_turn, found, load, said, texts, write_lines
+from support.systems import resource_limits
 
 CAP = 768 * limits.MIB
 HUGE = 10**9
@@ -34,6 +34,7 @@ def test_the_page_states_every_limit():
 
 def capped(*arguments, stdin=subprocess.DEVNULL):
     """The command's exit status, and all that it says."""
+    resource = resource_limits()
     done = subprocess.run(
         [COMMAND, *map(str, arguments)],
         stdin=stdin,

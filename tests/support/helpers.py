@@ -15,6 +15,7 @@ import pytest
 from lorebook import InvalidInput
 
 from support.environment import COMMAND, GIT, IS_WINDOWS
+from support.systems import terminals
 
 RETRY = '''\
 """Sending webhooks again."""
@@ -160,8 +161,7 @@ def commit(folder, files, message="Change"):
 
 def on_a_terminal(*arguments, typed="", **environment):
     """Run the installed command, and return what it put on the screen."""
-    pty = pytest.importorskip("pty", reason="Windows has no pseudo-terminals that Python can open")
-    command, (ours, theirs), screen = [COMMAND, *arguments], pty.openpty(), b""
+    command, (ours, theirs), screen = [COMMAND, *arguments], terminals().openpty(), b""
     environment = os.environ | {"TERM": "xterm"} | environment
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment), suppress(OSError):
         os.close(theirs)

@@ -15,6 +15,8 @@ import pytest
 from lorebook.base.home import Home
 from lorebook.base.ids import new_id
 
+from support.environment import IS_WINDOWS
+
 PATH = os.environ["PATH"]
 
 
@@ -143,6 +145,8 @@ class Site:
 
 @pytest.fixture
 def serve(home, tmp_path):
+    if IS_WINDOWS:
+        pytest.skip("the server does not run on Windows")
     with ExitStack() as stack:
         yield lambda database=None, home=None, **options: Site(stack, home or tmp_path / new_id(), database, **options)
 

@@ -1,5 +1,6 @@
 """The viewer's application."""
 
+import mimetypes
 import threading
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,9 @@ def create_app(books: Books, keys: Keys, *, read_only: bool) -> FastAPI:
         app.include_router(pages.router)
     if not read_only:
         app.include_router(actions.router)
+    # On Windows these come from the registry, where other programs leave types that a browser would refuse.
+    for suffix, kind in {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}.items():
+        mimetypes.add_type(kind, suffix)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (LorebookError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
