@@ -28,8 +28,8 @@ def create_app(books: Books, keys: Keys, *, read_only: bool) -> FastAPI:
     if not read_only:
         app.include_router(actions.router)
     # On Windows these come from the registry, where other programs leave types that a browser would refuse.
-    for suffix, kind in {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}.items():
-        mimetypes.add_type(kind, suffix)
+    for suffix, media_type in {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (LorebookError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _explain)
