@@ -1,11 +1,11 @@
 """A recorded path reads the same on every system."""
 
-import os
-
 import pytest
 
 from lorebook.base import paths
 from lorebook.base.values.references import Reference, references_in
+
+from support.environment import IS_WINDOWS
 
 
 @pytest.mark.parametrize(
@@ -67,14 +67,14 @@ def test_ancestors_end_at_the_root_the_drive_or_the_share():
 
 
 def test_another_systems_path_is_not_looked_for_here(home):
-    foreign = "/home/sam/api" if os.name == "nt" else r"C:\work\api"
+    foreign = "/home/sam/api" if IS_WINDOWS else r"C:\work\api"
     assert paths.real(foreign) == foreign
 
 
 @pytest.mark.parametrize("name", ["con", "NUL.md", "com1.a.b", "aux .md", "a:b", "why?", "end.", "end ", r"..\x"])
 def test_names_that_windows_forbids(name):
     assert not paths.is_valid_on_windows(name)
-    assert paths.is_valid_here(f"memory/{name}") == (os.name != "nt")
+    assert paths.is_valid_here(f"memory/{name}") == (not IS_WINDOWS)
 
 
 @pytest.mark.parametrize("path", ["", "../x", "a/../../x", "/x", "a\0"])

@@ -13,14 +13,14 @@ COMPOSED, DECOMPOSED = (unicodedata.normalize(form, "Café") for form in ("NFC",
 SPELLINGS = pytest.mark.parametrize(("real", "typed"), [("Documents", "documents"), (COMPOSED, DECOMPOSED)])
 
 
-@pytest.fixture(params=["this disk", "as on macOS"])
+@pytest.fixture(
+    params=["this disk", pytest.param("as on macOS", marks=pytest.mark.not_on_windows("It has its own rules."))]
+)
 def disk(request, home, monkeypatch):
     """A folder for projects. Linux cannot mount a disk like macOS's, so its way of looking up names is imitated."""
     (top := home.parent / "Disk").mkdir()
     if request.param == "this disk":
         return top
-    if os.name == "nt":
-        pytest.skip("Windows has its own rules for paths.")
     listdir = os.listdir
 
     def folded(name):

@@ -17,6 +17,7 @@ from lorebook.search import file_recall
 from lorebook.store.kinds.declarations import SOURCE_ADDED
 from lorebook.store.memory.project_keys import keys_of, keys_of_remote, normalise_remote
 
+from support.environment import IS_WINDOWS
 from support.helpers import claude_turn, texts, write_lines
 
 FOLDERS = {r"C:\work\api": "\\", r"\\nas\team\api": "\\", "/srv/work/api": "/"}
@@ -106,7 +107,7 @@ def test_an_excluded_windows_folder_is_covered_in_any_letter_case(home, book):
     assert book.pause("c:/WORK")
     assert not pause_check.is_capturing(Home(), r"C:\work\api")
     assert pause_check.is_capturing(Home(), r"C:\workshop")
-    assert pause_check.is_capturing(Home(), "/c/work/api") == (os.name != "nt")
+    assert pause_check.is_capturing(Home(), "/c/work/api") == (not IS_WINDOWS)
     assert book.import_paths(transcript(home, r"C:\work\api")).skipped == {"in an excluded folder": 2}
     assert book.resume(r"C:\Work")
     assert pause_check.is_capturing(Home(), r"C:\work\api")

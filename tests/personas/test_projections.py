@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from lorebook import InvalidInput, Lorebook
@@ -19,7 +21,7 @@ def test_each_domain_has_its_pages_and_only_what_changed_is_written(cli, home):
     Lorebook.open(domain="group:chat:../1").remember("Elsewhere")
     day = f"{nats.time:%F}"
     listed = cli.json("projection", "list", "--domain", "project:atlas")["pages"]
-    assert [path.partition("/projections/default/project_atlas/")[2] for path in listed] == [
+    assert [Path(path).as_posix().partition("/projections/default/project_atlas/")[2] for path in listed] == [
         *(
             "archive/2026-03-01.md",
             f"daily/{day}.md",

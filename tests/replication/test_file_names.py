@@ -1,7 +1,5 @@
 """A persona's file from another system, whose name this one may forbid or confuse with another."""
 
-import os
-
 import pytest
 
 from lorebook import Lorebook
@@ -10,6 +8,7 @@ from lorebook.base.values.items import note_id
 from lorebook.personas.notes import revisions_of
 from lorebook.store.kinds.notes import NOTE_REMOVED, NoteBody
 
+from support.environment import IS_WINDOWS
 from support.machines import file_of, sync
 
 NAMES = ["memory/why?.md", "memory/nul.md", "memory/C:x.md", r"memory/x\..\..\..\out.md", "memory/PLAN.md"]
@@ -27,7 +26,7 @@ def writer(pair, path):
     a, b = pair
     file_of(a, "memory/plan.md").write_text("Ours\n")
     sync(a, b)
-    if os.name == "nt":
+    if IS_WINDOWS:
         log_a_file(a, path, "Theirs")
     else:
         file_of(a, path).write_text("Theirs\n")
@@ -48,10 +47,14 @@ def test_a_sync_writes_the_file_or_says_why_not_and_deletes_nothing(pair, writer
     sync(writer)
     b.sync()
     (report,) = b.sync()
-    assert notes_of(b) == (["Ours\n"] if os.name == "nt" else ["Ours\n", "Theirs\n"])
-    assert any(path in warning and "Rename it" in warning for warning in report.warnings) == (os.name == "nt")
+    assert notes_of(b) == (["Ours\n"] if IS_WINDOWS else ["Ours\n", "Theirs\n"])
+    assert any(path in failure and "Rename it" in failure for failure in report.failures) == IS_WINDOWS
     assert not list(b.home.rglob("out.md"))
     assert not has_removed_a_file(b)
+    entry = b.remember("All else still travels")
+    b.sync()
+    sync(writer)
+    assert writer.get(entry.id).text == entry.text
 
 
 @pytest.mark.parametrize("path", NAMES)
@@ -61,6 +64,6 @@ def test_a_restore_does_likewise(writer, path, tmp_path):
         impossible = book.restore(backup.path).impossible
     with Lorebook.open() as book:
         book.search("theirs")
-        assert (len(impossible), len(notes_of(book))) == ((1, 1) if os.name == "nt" else (0, 2))
+        assert (len(impossible), len(notes_of(book))) == ((1, 1) if IS_WINDOWS else (0, 2))
         assert not list(book.home.rglob("out.md"))
         assert not has_removed_a_file(book)
