@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import ClassVar
 
-from lorebook.base import limits
 from lorebook.base.jsonl import WRONG_SHAPE, JsonLines, Row
 from lorebook.base.redaction import clean
 from lorebook.base.settings import Config
@@ -113,9 +112,7 @@ class TurnReader(ABC):
 
     def touch(self, path: object) -> None:
         if self.turn and isinstance(path, str) and path:
-            inside = self.activity(self.turn).relative(path)
-            if len(self.turn.files) < limits.FILES_OF_A_TURN and inside not in self.turn.files:
-                self.turn.files.append(inside)
+            self.activity(self.turn).touch(path)
 
     @staticmethod
     def _add(turn: Turn, parts: list[str], text: str, row: Row) -> None:

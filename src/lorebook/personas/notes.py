@@ -118,7 +118,7 @@ def revisions_of(store: Store, note: str) -> "revisions.Revisions":
 
 
 def _history(store: Store, note: str) -> list[Event]:
-    return sorted(store.log.about([note], store.log.head())[note])
+    return sorted(store.log.history(note))
 
 
 def recorded_text(file: Path) -> str:

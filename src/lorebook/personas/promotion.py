@@ -88,7 +88,7 @@ def _present_form(store: Store, entry: ItemRow) -> ItemRow | None:
     """The entry that has replaced this one, or that this one had replaced before it was undone."""
     seen = {entry.id}
     while not _holds(entry):
-        history = store.log.about([entry.id], store.log.head())[entry.id]
+        history = store.log.history(entry.id)
         others = [link.other for link in store.table(Link).find(target=entry.id, relation="replaced_by")]
         if ENTRY_UNDONE.events(history, entry.id):
             others = [id for body in ENTRY_WRITTEN.bodies(history, entry.id) for id in body.get("replaces", ())]

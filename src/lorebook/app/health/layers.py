@@ -53,5 +53,5 @@ def _reads_back(core: Core, view: View, id: str, folder: Path) -> bool:
     log = core.store.log
     if (item := core.reader(view).by_id([id], include_past=True).get(id)) is None:
         return False
-    logged = [getattr(row, "text", None) for row in fold(id, log.about([id], log.head())[id])]
+    logged = [getattr(row, "text", None) for row in fold(id, log.history(id))]
     return item.text in logged and (item.kind != "note" or item.text == recorded_text(folder / str(item.ref)))

@@ -50,7 +50,7 @@ def _import_memory(reading: DatabaseReader, row: Row) -> None:
     # An earlier import may have brought it, or an older copy may yet. It is not the job's, so no undo revives it.
     id, log = reading.entry_id(ref, row["created_at"]), job.store.log
     with job.store.write() as drafts:
-        if not (job.dry_run or any(event.kind == ITEM_FORGOTTEN for event in log.about([id], log.head())[id])):
+        if not (job.dry_run or any(event.kind == ITEM_FORGOTTEN for event in log.history(id))):
             drafts.append(forgotten(id))
     return job.tally.skip("forgotten")
 

@@ -4,18 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from lorebook.base import limits
 from lorebook.base.paths import join as join_path
 from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import Turn
 from lorebook.hosts.activity.added_lines import added_by_replacement
 from lorebook.hosts.activity.recorder import TurnActivity
-
-_TASK_STATUSES: dict[str, ActionStatus] = {
-    "in_progress": "in_progress",
-    "completed": "completed",
-    "cancelled": "rejected",
-}
 
 
 class Call(NamedTuple):
@@ -58,11 +51,10 @@ class Calls:
         for path in filter(None, dict.fromkeys((*call.paths, *paths))):
             whole = join_path(turn.folder, path)
             activity.edit(key, time, whole, added, status=status)
-            inside = activity.relative(whole)
-            if status == "ok" and inside not in turn.files and len(turn.files) < limits.FILES_OF_A_TURN:
-                turn.files.append(inside)
+            if status == "ok":
+                activity.touch(whole)
         for task in call.tasks if status == "ok" else ():
-            activity.task(task["content"], time, task["content"], _TASK_STATUSES.get(task["status"], "pending"))
+            activity.todo(time, task["content"], task["status"])
 
     def finish(self) -> None:
         """A command that has no result yet is still running, or was interrupted."""

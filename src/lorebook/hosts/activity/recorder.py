@@ -9,6 +9,12 @@ from lorebook.base.values.items import ActionStatus
 from lorebook.base.values.turns import PLAN_LABEL, REPORT_LABEL, Action, Turn
 from lorebook.hosts.activity import edits, git_results, output, shell
 
+_TODO_STATUSES: dict[str, ActionStatus] = {
+    "in_progress": "in_progress",
+    "completed": "completed",
+    "cancelled": "rejected",
+}
+
 
 class TurnActivity:
     """Calling again with the same `call` id updates that action, as when a command ends in a later turn."""
@@ -51,6 +57,15 @@ class TurnActivity:
         hashes = edits.line_hashes(path, added) if status == "ok" else []
         text = self.relative(path)
         self._add(Action(key=f"{call} {path}", type="edit", text=text, time=time, status=status, line_hashes=hashes))
+
+    def touch(self, path: str) -> None:
+        """Count a file among those that the turn worked on."""
+        if (inside := self.relative(path)) not in self._turn.files and len(self._turn.files) < limits.FILES_OF_A_TURN:
+            self._turn.files.append(inside)
+
+    def todo(self, time: int, text: str, status: str) -> None:
+        """A line of a to-do list that has no ids, with its status in the words that most hosts use."""
+        self.task(text, time, text, _TODO_STATUSES.get(status, "pending"))
 
     def task(self, task: str, time: int, text: str, status: ActionStatus) -> None:
         """`task` is its id in the session, or else its text. An update need not repeat the `text`."""

@@ -39,11 +39,12 @@ class Reader(TurnReader):
             return
         parts = row["message"]["content"]
         text = text_in(parts)
+        minute = _time_in(text) if row["role"] == "user" else 0
         # Each row is a millisecond after the last, which keeps them in order.
-        self._time = max(self._time + 1, _time_in(text) if row["role"] == "user" else 0)
+        self._time = max(self._time + 1, minute)
         dated = {"timestamp": self._time if self._time > times.DAY else times.modified(self.path) + self._time}
         if row["role"] == "user":
-            minute, (first, last) = _time_in(text), _lifetime(self.path)
+            first, last = _lifetime(self.path)
             if minute and self.turn and self.turn.possible_times:
                 self.turn.possible_times = self.turn.possible_times[0], minute + _MINUTE
             turn = self.begin(turn_id(self.path.stem, self._offset), dated, self.path.stem, self._folder)

@@ -14,11 +14,6 @@ from lorebook.hosts.activity.recorder import TurnActivity
 from lorebook.hosts.gemini import shell_results
 
 _FINAL_STATUSES: dict[str, ActionStatus] = {"success": "ok", "error": "failed", "cancelled": "rejected"}
-_TASK_STATUSES: dict[str, ActionStatus] = {
-    "in_progress": "in_progress",
-    "completed": "completed",
-    "cancelled": "rejected",
-}
 _PLAN_FEEDBACK = "Plan rejected. User feedback: "
 
 
@@ -44,7 +39,7 @@ class ToolCalls:
             case "write_todos", "ok":
                 for todo in call["args"]["todos"]:
                     text = todo["description"]
-                    self._activity.task(text, time, text, _TASK_STATUSES.get(todo["status"], "pending"))
+                    self._activity.todo(time, text, todo["status"])
             case "ask_user", "ok":
                 self._add_answers(call)
             case "exit_plan_mode", _:

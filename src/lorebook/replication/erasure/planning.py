@@ -119,7 +119,7 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
 
 
 def _is_missing(store: Store, note: str) -> bool:
-    return missing_files.is_awaited(store.log.about([note], store.log.head())[note])
+    return missing_files.is_awaited(store.log.history(note))
 
 
 def _rewordings(store: Store, ids: set[str]) -> set[str]:

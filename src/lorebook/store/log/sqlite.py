@@ -102,6 +102,10 @@ class Log:
             events[target].append(self._event(row))
         return events
 
+    def history(self, target: str) -> list[Event]:
+        """All events that refer to one target."""
+        return self.about([target], self.head())[target]
+
     def pages(self) -> Iterator[Sequence[Event]]:
         """Every event, in the order of arrival."""
         head = self.head()

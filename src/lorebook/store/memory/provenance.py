@@ -167,4 +167,4 @@ def _quotation(store: Store, message: Item, span: Span) -> Quotation:
 
 
 def _history(store: Store, target: str) -> list[Event]:
-    return own_events(target, store.log.about([target], store.log.head())[target])
+    return own_events(target, store.log.history(target))
