@@ -9,6 +9,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from lorebook import InvalidInput, Lorebook, Refused, Unavailable
+from lorebook.base import failure_log
+from lorebook.base.home import Home
 
 from support.helpers import eventually, files_holding, found, load, said
 from support.mock_embedder import MEANINGS, respond, vector
@@ -193,6 +195,23 @@ def test_fetching_and_running_a_model_reports_to_nobody(cli, home, hub):
     assert all(request.path.startswith("/some/model/") for request in hub.requests)
     # ONNX Runtime keeps a device id, and the events that it has yet to upload, in a folder of the user's.
     assert not list(home.parent.rglob("*onnxruntime*"))
+
+
+def test_without_onnx_runtime_search_uses_keywords_and_says_why_and_nothing_is_downloaded(
+    cli, home, hub, worker, tmp_path, monkeypatch
+):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['onnxruntime'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (home / "config.toml").write_text("")
+    cli.turn("Where do herons nest?", "By the mill pond.")
+    eventually(lambda: cli.json("status")["index"]["indexed"])
+    found = cli.json("search", "herons")
+    assert (found["mode"], len(found["hits"])) == ("keyword", 1)
+    for command in (["search", "herons"], ["status"], ["index"], ["doctor"]):
+        assert "need ONNX Runtime" in cli(*command, "--json").stdout
+    assert "need ONNX Runtime" in cli("search", "herons", "--deep", status=1).stderr
+    assert not hub.requests
+    assert not failure_log.recent(Home(home), since=0)
 
 
 def test_a_download_that_breaks_off_is_not_taken_for_a_model_without_that_file(cli, hub, tmp_path):

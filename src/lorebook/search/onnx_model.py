@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ _TOKENS_PER_BATCH = 256
 
 def locate(model: str, *, download: bool, extras: Sequence[str] = ()) -> tuple[Path, Path]:
     """A model's folder and its weights. Only with `download` is the network touched."""
+    if find_spec("onnxruntime") is None:
+        raise Unavailable(
+            "Local models need ONNX Runtime, which is not installed; on an Intel Mac it exists only up to Python 3.13. "
+            "Install `onnxruntime` in a Python that has it, or choose a service with `lorebook semantic configure`."
+        )
     folder = Path(model).expanduser()
     if not folder.is_absolute():
         folder = _cached(model) or (_download(model, extras) if download else None) or Path()
