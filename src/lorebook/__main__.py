@@ -30,7 +30,8 @@ def main() -> None:
 
         # What was loaded lives to the end, and need not be searched for cycles on the way out.
         atexit.register(gc.freeze)
-        cli(prog_name="lorebook")
+        # On Windows, Click would otherwise expand `%NAME%`, `$NAME` and `*` in a memory, a query or a host's prompt.
+        cli(prog_name="lorebook", windows_expand_args=False)
 
 
 if __name__ == "__main__":

@@ -149,6 +149,15 @@ def test_each_scheduler_is_given_a_command_that_does_the_round(cli, home):
     assert "Neither systemd nor cron" in cli("maintain", "--schedule", status=1).stderr
 
 
+def test_a_dry_run_says_whether_the_round_is_scheduled(cli):
+    command = ("maintain", "--schedule", "systemd", "--dry-run")
+    assert "At present it is not scheduled." in cli(*command).stdout
+    for name, text in cli.json(*command)["entries"].items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text, encoding="utf-8")
+    assert "At present it is scheduled." in cli(*command).stdout
+
+
 def test_a_folder_takes_backups_and_gives_its_latest_but_has_to_exist(cli, book, tmp_path):
     assert "no folder" in cli("backup", f"{tmp_path}/stick/", status=1).stderr
     (stick := tmp_path / "stick").mkdir()

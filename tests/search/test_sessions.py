@@ -107,6 +107,7 @@ def test_a_forgotten_turn_leaves_the_list(worked):
     assert worked.sessions(file="retry.py") == []
 
 
+@pytest.mark.not_on_windows("The command is for PowerShell there, and has a test of its own.")
 def test_a_resume_command_is_quoted_whatever_the_folder_holds(book, monkeypatch, tmp_path):
     (folder := tmp_path / "it's $(here); ok").mkdir()
     monkeypatch.chdir(folder)

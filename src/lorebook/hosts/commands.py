@@ -1,27 +1,33 @@
 """The commands by which a host calls Lorebook, and the table of hooks that several hosts have in common."""
 
 import json
-import re
-import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from lorebook.base import system
 from lorebook.base.home import Home
+from lorebook.hosts import hook_lines
 from lorebook.hosts.contracts import Change
 from lorebook.hosts.settings_files import Settings, discard, edit, lookup, read
 
 SERVER = "lorebook"
 HOOK_SECONDS = 10
 
-_OUR_HOOK = re.compile(r"""lorebook(?i:\.exe)?['"]? (--home .+ )?hook [\w-]+ \|\| true$""")
-
 
 def program(home: Home) -> list[str]:
     """Lorebook by its absolute path: a host that an editor starts has neither our PATH nor our variables."""
-    script = Path(sys.executable).with_name("lorebook")
-    command = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "lorebook"]
-    return command if home.root == Home("~/.lorebook").root else [*command, "--home", home.root]
+    root = _unusual_root(home)
+    return [*_executable(), "--home", root] if root else _executable()
+
+
+def _executable() -> list[str]:
+    script = Path(sys.executable).with_name("lorebook.exe" if system.IS_WINDOWS else "lorebook")
+    return [str(script)] if script.exists() else [sys.executable, "-P", "-m", "lorebook"]
+
+
+def _unusual_root(home: Home) -> str | None:
+    return None if Path(home.root) == Path(Home("~/.lorebook").root) else home.root
 
 
 def server(home: Home) -> Settings:
@@ -44,9 +50,12 @@ def without_server(path: Path) -> Change:
     return edit(path, "the MCP server", lambda settings: discard(settings, "mcpServers", SERVER))
 
 
-def hook_command(home: Home, host: str) -> str:
-    # If Lorebook is removed the shell fails, and a host may answer a failure by refusing the prompt.
-    return f"{shlex.join([*program(home), 'hook', host])} || true"
+def hook_command(home: Home, host: str, *, uses_cmd: bool = False) -> str:
+    """On Windows a host runs this in PowerShell or Git Bash, unless it `uses_cmd`."""
+    if system.IS_WINDOWS and uses_cmd:
+        return hook_lines.for_cmd([*_executable(), "hook", host], _unusual_root(home))
+    write = hook_lines.for_powershell_and_bash if system.IS_WINDOWS else hook_lines.for_sh
+    return write([*program(home), "hook", host])
 
 
 def handler(command: str, timeout: int = HOOK_SECONDS) -> Settings:
@@ -71,7 +80,7 @@ def our_hooks(settings: Settings) -> Iterator[tuple[str, int, int, Settings]]:
 
 
 def is_ours(handler: object) -> bool:
-    return bool(_OUR_HOOK.search(str(lookup(handler, "command"))))
+    return hook_lines.is_ours(str(lookup(handler, "command")))
 
 
 def our_commands(table: object) -> Iterator[str]:
@@ -92,7 +101,7 @@ def add_hooks(settings: Settings, handlers: Mapping[str, Settings], matchers: Ma
     wired = {event: handler for event, *_, handler in our_hooks(settings)}
     for event, handler in handlers.items():
         if event in wired:
-            wired[event]["command"] = handler["command"]
+            wired[event].update({key: handler[key] for key in ("command", "shell") if key in handler})
         else:
             group = {"matcher": matchers[event]} if matchers and event in matchers else {}
             settings.setdefault("hooks", {}).setdefault(event, []).append(group | {"hooks": [handler]})

@@ -8,7 +8,7 @@ const LONGEST_OUTPUT = 400_000;
 // Resolves to the command's answer, or to an empty one. The host sets no deadline, and a failure must not fail a turn.
 function tell(payload) {
   return new Promise((resolve) => {
-    const child = spawn(COMMAND[0], COMMAND.slice(1), { stdio: ["pipe", "pipe", "ignore"] });
+    const child = spawn(COMMAND[0], COMMAND.slice(1), { stdio: ["pipe", "pipe", "ignore"], windowsHide: true });
     const chunks = [];
     const finish = (answer) => {
       clearTimeout(timer);

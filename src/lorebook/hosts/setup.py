@@ -1,17 +1,16 @@
 """Installing, uninstalling, launching and checking a host. The host's own modules plan, and this one acts."""
 
 import os
-import shlex
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
+from lorebook.base import programs
 from lorebook.base.errors import NotFound, Refused
 from lorebook.base.home import Home
 from lorebook.base.values.findings import Finding
-from lorebook.hosts import commands, skill
+from lorebook.hosts import commands, hook_lines, skill
 from lorebook.hosts.contracts import Change, Launch
 from lorebook.hosts.file_changes import Receipt, apply, back_up, pending, require_writable
 from lorebook.hosts.host import Host
@@ -41,7 +40,7 @@ def is_present(host: Host) -> bool:
 
 
 def is_on_path(host: Host) -> bool:
-    return shutil.which(host.program) is not None
+    return programs.find(host.program) is not None
 
 
 def install(home: Home, host: Host, *, dry_run: bool = False) -> Report:
@@ -119,7 +118,7 @@ def check(home: Home, host: Host) -> list[Finding]:
     hook = host.wiring.installed_hook()
     if hook is None:
         return [Finding(host.name, "warning", f"The plain `{host.program}` command has no memory.", fix)]
-    executable = shlex.split(hook)[0]
+    executable = hook_lines.executable(hook)
     if not os.access(executable, os.X_OK):
         return [Finding(host.name, "fault", f"{host.title} calls {executable}, which is gone.", fix)]
     findings = [_outdated(host, change) for change in pending(host.wiring.install(home))] + host.wiring.obstacles(home)

@@ -78,7 +78,7 @@ class MaintenanceApi(BaseApi):
     def schedule(
         self, scheduler: str | None = None, *, active: bool = True, dry_run: bool = False
     ) -> scheduling.Schedule:
-        """Have `systemd`, `launchd` or `cron` run the daily maintenance, or stop doing so."""
+        """Have `systemd`, `launchd`, `cron` or `schtasks` run the daily maintenance, or stop doing so."""
         return scheduling.schedule(self._home, scheduler, active=active, dry_run=dry_run)
 
     def backup(self, path: PathLike | None = None) -> saving.Backup:

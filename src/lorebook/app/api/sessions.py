@@ -10,7 +10,7 @@ from itertools import islice
 from lorebook import hosts
 from lorebook.app.api.administration import AdministrationApi
 from lorebook.app.api.base import operations
-from lorebook.base import paths
+from lorebook.base import paths, system
 from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import storable
@@ -75,7 +75,11 @@ class SessionsApi(AdministrationApi):
             notices.append(f"{target.title} will have no memory until you run `lorebook install {target.name}`.")
         text = None if reopens else handover.handover(reader, id)
         arguments = (*options, *(filter(None, (target.first_prompt, _first_prompt(id, text))) if text else resume[1:]))
-        command = listing.shell_command(folder, [target.program, *arguments])
+        words = [target.program, *arguments]
+        if text and system.IS_WINDOWS:
+            # Windows PowerShell splits an argument at its double quotes, and the pieces could pass for options.
+            words = ["lorebook", "continue", id, "--all", "--in", target.name, *(("--", *options) if options else ())]
+        command = listing.shell_command(folder, words)
         return Continuation(id, target.name, folder, arguments, command, text, tuple(notices))
 
     def blame(self, place: str, *, all: bool = False) -> Blame:

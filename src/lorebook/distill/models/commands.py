@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from lorebook import hosts
-from lorebook.base import system
+from lorebook.base import programs, system
 from lorebook.base.errors import Interrupted, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.redaction import clean
@@ -21,6 +21,8 @@ from lorebook.distill.models import MOST_OUTPUT
 from lorebook.hosts.contracts import Change
 from lorebook.hosts.file_changes import apply, pending
 from lorebook.hosts.host import Host
+
+_TEMPORARY = ("TMPDIR", "TEMP", "TMP")
 
 
 class HostCommand:
@@ -44,7 +46,7 @@ class HostCommand:
         apply(pending([no_capture, *request.changes]))
         # After a failure a host may leave the whole request in a temporary file, where no erasure would find it.
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            environment = {**self._environment, **request.environment, "TMPDIR": scratch}
+            environment = {**self._environment, **request.environment, **dict.fromkeys(_TEMPORARY, scratch)}
             # To a host, `@path` in a prompt means that file's contents. JSON can spell the sign another way.
             output = self._run(request.command, environment, episode.replace("@", "\\u0040"))
         try:
@@ -58,7 +60,7 @@ class HostCommand:
     def _run(self, command: Sequence[str], environment: dict[str, str], episode: str) -> str:
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         try:
-            process = system.start_group(command, cwd=self._folder, env=environment, **pipes)
+            process = system.start_group(programs.resolve(command), cwd=self._folder, env=environment, **pipes)
         except OSError as error:
             raise Unavailable(f"`{command[0]}` cannot be run: {error.strerror}. Install it, or mend PATH.") from None
         with process:

@@ -15,9 +15,9 @@ from lorebook.search.embedders import Choice
 
 
 @common.command()
-@click.argument("data", required=False, type=click.Path(path_type=Path))
+@click.argument("data", required=False, type=common.UserPath(path_type=Path))
 @click.option(
-    "--source", type=click.Path(resolve_path=True, path_type=Path), help="The repository that DATA asks about."
+    "--source", type=common.UserPath(resolve_path=True, path_type=Path), help="The repository that DATA asks about."
 )
 @click.option("--embedder", metavar="PROVIDER:MODEL", help="Measure this embedder, or off, and not your own.")
 @url_option

@@ -1,5 +1,6 @@
 """What commands share: their options, the open home, and the two ways of printing a result."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -34,6 +35,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 FREE_TEXT: dict[str, Any] = {"ignore_unknown_options": True}
 """Context settings for a command whose text may begin with a dash."""
+
+
+class UserPath(click.Path):
+    """A path that may begin with `~`, which cmd and Windows PowerShell leave as it is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)
 
 
 def complete_path(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:

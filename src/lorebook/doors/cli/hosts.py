@@ -8,7 +8,7 @@ import click
 
 from lorebook import hosts
 from lorebook.app.api import Lorebook
-from lorebook.base import system
+from lorebook.base import programs, system
 from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.sources import add_and_try, source_option
@@ -126,7 +126,7 @@ class _Launcher(click.Command):
 
 def start(launch: Launch) -> None:
     common.warn(launch.notices)
-    system.replace_process(launch.command, {**os.environ, **launch.environment})
+    system.replace_process(programs.resolve(launch.command), {**os.environ, **launch.environment})
 
 
 # The root command finds a module's commands among its globals.

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 @common.command()
 @click.option(
     "--schedule",
-    type=click.Choice(["auto", "systemd", "launchd", "cron"]),
+    type=click.Choice(["auto", "systemd", "launchd", "cron", "schtasks"]),
     is_flag=False,
     flag_value="auto",
     help="Have the system run this daily, and do not run it now.",
 )
 @click.option("--remove", is_flag=True, help="With --schedule: take that entry out again.")
-@click.option("--dry-run", is_flag=True, help="With --schedule: only show the entry.")
+@click.option("--dry-run", is_flag=True, help="With --schedule: only show the entry, and whether it is set up.")
 def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
     """Do the daily round, over every persona and domain.
 
@@ -36,6 +36,8 @@ def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
     if schedule:
         found = book.schedule(None if schedule == "auto" else schedule, active=not remove, dry_run=dry_run)
         heading = f"{found.scheduler}: {'would be ' * dry_run}{'removed' if remove else 'scheduled daily'}."
+        if dry_run:
+            heading += f" At present it is {'' if found.was_active else 'not '}scheduled."
         return show(found, [heading, *(f"{name}\n{text}" if dry_run else name for name, text in found.entries.items())])
     if remove or dry_run:
         raise click.UsageError("--remove and --dry-run go with --schedule.")

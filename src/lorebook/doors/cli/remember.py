@@ -72,7 +72,7 @@ def resume() -> None:
 
 
 @common.command()
-@click.argument("folder", type=click.Path(file_okay=False, resolve_path=True))
+@click.argument("folder", type=common.UserPath(file_okay=False, resolve_path=True))
 @click.option("--remove", is_flag=True, help="Capture in this folder again.")
 def exclude(folder: str, remove: bool) -> None:
     """Never capture or back-fill in a folder, or below it.

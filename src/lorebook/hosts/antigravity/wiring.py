@@ -19,7 +19,8 @@ def folder() -> Path:
 
 def install(home: Home) -> list[Change]:
     def add(settings: Settings) -> None:
-        handler = {"command": commands.hook_command(home, "antigravity"), "timeout": commands.HOOK_SECONDS}
+        command = commands.hook_command(home, "antigravity", uses_cmd=True)
+        handler = {"command": command, "timeout": commands.HOOK_SECONDS}
         settings[SERVER] = settings.get(SERVER, {}) | {event: [handler] for event in _EVENTS}
 
     hooks = settings_files.edit(_shared() / "hooks.json", "hooks", add)

@@ -12,6 +12,7 @@ from typing import cast
 import tomlkit
 from tomlkit.items import InlineTable
 
+from lorebook.base import system
 from lorebook.base.home import Home
 from lorebook.base.values.findings import Finding
 from lorebook.hosts import commands, settings_files, skill
@@ -34,7 +35,7 @@ _EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd", *_MATCHERS)
 _TIMEOUTS = dict.fromkeys(_EVENTS, commands.HOOK_SECONDS) | {"SessionEnd": 3}
 
 # The file that Codex names as the source of hooks given by `-c`.
-_OVERRIDES = "/<session-flags>/config.toml"
+_OVERRIDES = r"C:\<session-flags>\config.toml" if system.IS_WINDOWS else "/<session-flags>/config.toml"
 
 # By default the first request waits one second for our tools. `required = true` would wait too, but would
 # keep Codex from starting if Lorebook were broken or gone.
@@ -126,7 +127,9 @@ def _layers(arguments: Sequence[str], overrides: Sequence[str]) -> list[Settings
     profiles, _ = take_option(arguments, "-p", "--profile")
     working = Path(*take_option(arguments, "-C", "--cd")[0]).resolve()
     downwards = [*reversed(working.parents), working]
-    trusted = [up for up in downwards if settings_files.lookup(base, "projects", str(up), "trust_level") == "trusted"]
+    # As paths and not as text, since on Windows Codex may write them in lower case.
+    known = {Path(path): project for path, project in base.get("projects", {}).items()}
+    trusted = [up for up in downwards if settings_files.lookup(known.get(up), "trust_level") == "trusted"]
     projects = [up / ".codex" for up in downwards if trusted and up.is_relative_to(trusted[-1])]
     return [
         base,

@@ -7,8 +7,9 @@ dormant, and the launch wakes it through a variable.
 import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from lorebook.base import system
 from lorebook.base.home import Home
 from lorebook.base.values.findings import Finding
 from lorebook.hosts import commands, settings_files, skill
@@ -27,6 +28,8 @@ _EVENTS = ("BeforeAgent", "AfterAgent", "SessionEnd", *_MATCHERS)
 
 _PROGRAM = "LOREBOOK_GEMINI_PROGRAM"
 _BRIEFING = "LOREBOOK_GEMINI_BRIEFING"
+# On Windows, Gemini CLI always runs hooks in PowerShell.
+_IF_LAUNCHED = f"if (!(Test-Path Env:{_PROGRAM})) {{ exit 0 }};" if system.IS_WINDOWS else f'[ -z "${_PROGRAM}" ] ||'
 
 _POLICY = f"""\
 # Lets Gemini CLI use Lorebook's tools without asking.
@@ -88,7 +91,7 @@ def _files(home: Home, *, dormant: bool) -> list[Change]:
     if dormant:
         # Launches from several homes share these files, so the home comes from the environment.
         default = Home("~/.lorebook")
-        command = f'[ -z "${_PROGRAM}" ] || {commands.hook_command(default, "gemini")}'
+        command = f"{_IF_LAUNCHED} {commands.hook_command(default, 'gemini')}"
         # Gemini CLI passes over a server whose command is empty.
         server = commands.server(default) | {"command": f"${{{_PROGRAM}:-}}"}
     manifest = {
@@ -121,7 +124,8 @@ def _extra_policies(arguments: Sequence[str]) -> list[str]:
 def _switched_off() -> Iterator[Finding]:
     user = _user_settings()
     scopes = lookup(settings_files.read(_extension().parent / "extension-enablement.json"), "lorebook", "overrides")
-    here = [scope for scope in scopes or () if Path.cwd().is_relative_to(scope.strip("!*"))]
+    working = PurePosixPath("/", Path.cwd().as_posix())  # On Windows a scope is written `/C:/work/*`.
+    here = [scope for scope in scopes or () if working.is_relative_to(scope.strip("!*"))]
     servers = settings_files.read(folder() / "mcp-server-enablement.json")
     allowed, settings = lookup(user, "mcp", "allowed"), folder() / "settings.json"
 

@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
 
+from lorebook.base import programs
 from lorebook.base.errors import NotFound, Unavailable
 from lorebook.base.files import read_text_or_empty
 from lorebook.base.lazy import lazy_imports
@@ -37,14 +37,16 @@ class OpenClaw:
 
     @property
     def is_available(self) -> bool:
-        return shutil.which("openclaw") is not None
+        return programs.find("openclaw") is not None
 
     def run(self, *arguments: str) -> str:
         if not self.is_available:
             raise NotFound("There is no `openclaw` on PATH. Install OpenClaw first.")
         command, environment = ["openclaw", *arguments], {**os.environ, **self._variables, "NO_COLOR": "1"}
         try:
-            done = subprocess.run(command, env=environment, input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS)
+            done = subprocess.run(
+                programs.resolve(command), env=environment, input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS
+            )
         except subprocess.TimeoutExpired:
             raise Unavailable(f"`{' '.join(command[:3])}` did not finish. Check that it works by itself.") from None
         if done.returncode:
@@ -98,4 +100,4 @@ def _path_in(variable: str) -> Path | None:
     """To OpenClaw, `~` is its own home."""
     if not (path := os.environ.get(variable, "").strip()):
         return None
-    return _home() / path[2:] if path.partition("/")[0] == "~" else Path(path).absolute()
+    return _home() / path[2:] if Path(path).parts[:1] == ("~",) else Path(path).absolute()

@@ -21,7 +21,8 @@ function runOf(session) {
 // Resolves to the command's JSON, or to nothing: a failure here must never fail a turn.
 function call(words, payload, timeout) {
   return new Promise((resolve) => {
-    const child = spawn(command[0], [...command.slice(1), ...words], { stdio: ["pipe", "pipe", "ignore"], timeout });
+    const options = { stdio: ["pipe", "pipe", "ignore"], timeout, windowsHide: true };
+    const child = spawn(command[0], [...command.slice(1), ...words], options);
     const chunks = [];
     child.stdout.on("data", (chunk) => chunks.push(chunk));
     child.stdin.on("error", () => {});

@@ -1,11 +1,11 @@
 """Wiring Qwen Code, in its one settings file."""
 
 import os
-import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from lorebook.base import system
 from lorebook.base.home import Home
 from lorebook.base.markers import BRIEFING_LIMIT
 from lorebook.base.values.findings import Finding
@@ -30,13 +30,8 @@ def plan_launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) 
     """No option passes hooks, so they are added to a copy of the machine's default settings. They give the briefing."""
     if installed_hook():
         return Launch(["qwen", *arguments])
-    usual = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
-    _add(
-        settings := settings_files.read(
-            Path(os.environ.get(_DEFAULTS) or f"{usual}/system-defaults.json"), comments=True
-        ),
-        home,
-    )
+    settings = settings_files.read(_defaults_file(), comments=True)
+    _add(settings, home)
     copy = Change(Path(home.folder("cache", "launches"), "qwen.json"), settings_files.to_json(settings), "the settings")
     return Launch(["qwen", *arguments], {_DEFAULTS: str(copy.path)}, [copy])
 
@@ -72,11 +67,21 @@ def obstacles(home: Home) -> list[Finding]:
 
 
 def _add(settings: Settings, home: Home) -> None:
-    commands.add_hooks(
-        settings, dict.fromkeys(_EVENTS, commands.handler(commands.hook_command(home, "qwen"))), _MATCHERS
-    )
+    handler = commands.handler(commands.hook_command(home, "qwen"))
+    if system.IS_WINDOWS:
+        # Otherwise the shell is cmd or Git Bash, depending on the terminal in which Qwen Code was started.
+        handler["shell"] = "powershell"
+    commands.add_hooks(settings, dict.fromkeys(_EVENTS, handler), _MATCHERS)
     # Without these, every call needs approval, and the tools have to be searched for.
     commands.add_server(settings, home, trust=True, alwaysLoadTools=True)
+
+
+def _defaults_file() -> Path:
+    if system.IS_WINDOWS:
+        usual = "C:/ProgramData/qwen-code"
+    else:
+        usual = "/Library/Application Support/QwenCode" if system.IS_MACOS else "/etc/qwen-code"
+    return Path(os.environ.get(_DEFAULTS) or f"{usual}/system-defaults.json")
 
 
 def _settings_file() -> Path:

@@ -2,11 +2,12 @@
 
 import json
 import os
-import shlex
 import subprocess
 from dataclasses import dataclass
 from typing import Literal
 
+from lorebook.base import programs, shells
+from lorebook.base.errors import Unavailable
 from lorebook.base.json_codec import to_json
 from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
@@ -29,8 +30,7 @@ def ask(command: str | None, record: TeamRecord) -> Verdict:
     if not command:
         return Verdict(record, "hold", "No supervisor is set. `lorebook config set team-supervisor COMMAND` sets one.")
     try:
-        # On Windows a backslash belongs to a path, and escapes nothing.
-        arguments = list(map(os.path.expanduser, shlex.split(command.replace(os.sep, "/"))))
+        arguments = programs.resolve(list(map(os.path.expanduser, shells.split(command))))
         process = subprocess.run(arguments, input=to_json(record).encode(), capture_output=True, timeout=_TIMEOUT)
         if process.returncode:
             last_error = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -38,5 +38,5 @@ def ask(command: str | None, record: TeamRecord) -> Verdict:
         if (answer := json.loads(process.stdout))["decision"] not in ("accept", "hold", "reject"):
             raise ValueError("its decision is not accept, hold or reject")
         return Verdict(record, answer["decision"], clip(clean(str(answer.get("reason") or "")), 400))
-    except (OSError, subprocess.SubprocessError, ValueError, LookupError, TypeError) as error:
+    except (Unavailable, OSError, subprocess.SubprocessError, ValueError, LookupError, TypeError) as error:
         return Verdict(record, "hold", f"The supervisor failed: {clip(clean(str(error)), 200)}", failed=True)

@@ -1,11 +1,13 @@
 """Describing sessions in a list."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable
 from itertools import islice
 
 from lorebook import hosts
+from lorebook.base import shells, system
 from lorebook.base.times import to_datetime
 from lorebook.base.values.formatting import shorten
 from lorebook.base.values.items import Item
@@ -77,7 +79,13 @@ def resume_command(host: str | None, session: str) -> list[str]:
 
 def shell_command(folder: str | None, command: Iterable[str]) -> str:
     """A host works in the folder where it is started, even when it resumes a session of another."""
-    return (f"cd {shlex.quote(folder)} && " if folder and folder.startswith("/") else "") + shlex.join(command)
+    if not system.IS_WINDOWS:
+        return (f"cd {shlex.quote(folder)} && " if folder and folder.startswith("/") else "") + shlex.join(command)
+    line = shells.powershell_line(command)
+    if not (folder and os.path.splitdrive(folder)[0]):
+        return line
+    # Windows PowerShell has no `&&`.
+    return f"{shells.powershell_line(['cd', '-LiteralPath', folder])}; if ($?) {{ {line} }}"
 
 
 def _first_request(reader: SessionReader, first: Item) -> str:
