@@ -133,6 +133,7 @@ def test_a_damaged_log_is_set_aside_and_restored(cli, home):
     assert len(cli.json("search", "heron")["hits"]) == 1
 
 
+@pytest.mark.not_on_windows("Task Scheduler has tests of its own.")
 def test_each_scheduler_is_given_a_command_that_does_the_round(cli, home):
     odd = home.parent / "my 100% $home"
 

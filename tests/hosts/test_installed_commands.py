@@ -12,6 +12,8 @@ import pytest
 
 from support.environment import COMMAND
 
+pytestmark = pytest.mark.not_on_windows("Windows has other commands, which tests/windows/ runs.")
+
 
 @pytest.fixture(params=["the usual home", "another home"])
 def program(request, home, tmp_path):
