@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lorebook import InvalidInput, Lorebook
+from lorebook.base import system
 from lorebook.distill import rule_learning
 
 from support.helpers import eventually, found, load, said, texts
@@ -70,7 +71,7 @@ def test_a_backup_restores_a_whole_home_elsewhere_without_its_secrets(cli, book,
     (home / "personas/default/SOUL.md").write_text(f"Be brief. {key}\n")
     backup = book.backup(tmp_path / "saved.db").path
     saved = backup.read_bytes()
-    assert (key.encode() in saved, backup.stat().st_mode & 0o077) == (False, 0)
+    assert (key.encode() in saved, system.is_private(str(backup))) == (False, True)
 
     with Lorebook.open(tmp_path / "new") as new:
         new.remember("Said before the restore")

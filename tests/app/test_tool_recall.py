@@ -18,6 +18,7 @@ from lorebook.core import Core
 
 from support.environment import COMMAND
 from support.helpers import RETRY, claude_turn, commit, eventually, files_holding, write_lines
+from support.systems import FREEZES_A_PROCESS
 
 ERROR = "ModuleNotFoundError: No module named 'ledger_native'"
 FIX = "The ledger_native extension was not compiled. Running `make native` fixed it."
@@ -133,6 +134,7 @@ def test_a_command_that_worked_loads_little(warm, host, use_worker, unwanted):
     assert eventually(loads_little, seconds=5)
 
 
+@FREEZES_A_PROCESS
 def test_a_stuck_worker_holds_up_no_tool(cli, warm, home):
     event, fields = read("claude")
     os.kill(warm, signal.SIGSTOP)

@@ -1,20 +1,20 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from lorebook import Lorebook
-from lorebook.app.worker import control, search_client
+from lorebook.app.worker import client, control, search_client
+from lorebook.base import removal, system
 from lorebook.base.home import Home
 from lorebook.base.values.search import Filters, Request
 
 from support.environment import COMMAND
 from support.helpers import delete, eventually, found, load, said
+from support.systems import DELETES_OPEN_FILES, FREEZES_A_PROCESS, KILL, is_gone
 
 pytestmark = pytest.mark.usefixtures("worker")
 
@@ -23,16 +23,17 @@ def running(home):
     return control.status(Home(home)).pid
 
 
-def is_gone(pid):
-    state = subprocess.run(["/bin/ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return state.strip()[:1] in ("", "Z")
+def send(home, data):
+    connection = system.connect(client.address(Home(home)), 10)
+    connection.sendall(data)
+    connection.close()
 
 
 def test_a_hook_starts_the_worker_which_records_the_turn(cli, home):
     cli.turn("Hello", "Hi")
     eventually(lambda: not list((home / "inbox").iterdir()))
     eventually(lambda: cli.json("status")["index"]["indexed"] == 2)
-    assert (home / "run" / "worker.sock").stat().st_mode & 0o077 == 0
+    assert system.is_private(client.address(Home(home)))
     pid = running(home)
     assert cli.json("worker", "stop") == {"stopped": True}
     eventually(lambda: is_gone(pid))
@@ -42,7 +43,9 @@ def test_a_hook_starts_the_worker_which_records_the_turn(cli, home):
 def test_of_many_that_start_at_once_one_stays(home):
     workers = [subprocess.Popen([COMMAND, "worker", "run"]) for _ in range(6)]
     eventually(lambda: sum(worker.poll() is None for worker in workers) == 1)
-    assert running(home) == next(worker.pid for worker in workers if worker.poll() is None)
+    assert running(home)
+    control.stop(Home(home))
+    eventually(lambda: all(worker.poll() == 0 for worker in workers))
 
 
 def test_the_worker_answers_as_the_caller_itself_would(cli, semantic, book):
@@ -72,7 +75,7 @@ def test_the_worker_takes_nothing_from_its_first_caller(cli, home):
     assert "as wren" in cli.hook("codex", "SessionStart", session="s3", env={"LOREBOOK_PERSONA": "wren"})
 
 
-@pytest.mark.parametrize("reason", ["idle", "home deleted", "upgraded"])
+@pytest.mark.parametrize("reason", ["idle", pytest.param("home deleted", marks=DELETES_OPEN_FILES), "upgraded"])
 def test_the_worker_leaves_by_itself(cli, home, reason):
     cli("search", "anything")
     pid = eventually(lambda: running(home))
@@ -82,10 +85,7 @@ def test_the_worker_leaves_by_itself(cli, home, reason):
         eventually(lambda: not control.status(Home(home)).indexing)
         delete(home)
     else:
-        with socket.socket(socket.AF_UNIX) as connection:
-            os.chdir(home / "run")
-            connection.connect("worker.sock")
-            connection.sendall(json.dumps({"do": "wake", "build": "newer"}).encode() + b"\n")
+        send(home, json.dumps({"do": "wake", "build": "newer"}).encode() + b"\n")
     eventually(lambda: is_gone(pid))
     assert home.exists() == (reason != "home deleted")
 
@@ -93,13 +93,14 @@ def test_the_worker_leaves_by_itself(cli, home, reason):
 def test_a_killed_worker_is_replaced_and_nothing_is_lost(cli, home):
     cli.turn("first", "ok")
     pid = eventually(lambda: running(home))
-    os.kill(pid, signal.SIGKILL)
+    os.kill(pid, KILL)
     eventually(lambda: is_gone(pid))
     cli.turn("second", "ok", turn="t2")
     assert [item.text for item in Lorebook.open().timeline()] == ["first", "ok", "second", "ok"]
     assert eventually(lambda: running(home)) != pid
 
 
+@FREEZES_A_PROCESS
 def test_a_frozen_worker_does_not_cost_the_briefing(cli, home):
     cli.turn("Which queue?", "NATS.")
     pid = eventually(lambda: running(home))
@@ -114,15 +115,11 @@ def test_a_frozen_worker_does_not_cost_the_briefing(cli, home):
 def test_the_worker_carries_on_after_garbage_and_a_deleted_cache(cli, home):
     cli("remember", "the heron stands still")
     pid = eventually(lambda: running(home))
-    project = Path.cwd()
-    os.chdir(home / "run")
     for garbage in (b"\xff\n", b"{}\n", b"[]\n", b""):
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.connect("worker.sock")
-            connection.sendall(garbage)
+        send(home, garbage)
     eventually(lambda: not control.status(Home(home)).indexing)
-    delete(home / "cache")
-    assert cli.json("search", "heron", cwd=project)["hits"]
+    removal.remove(Home(home), home / "cache")
+    assert cli.json("search", "heron")["hits"]
     assert running(home) == pid
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,10 +13,11 @@ from lorebook.distill import background
 from lorebook.distill.evaluation import schema
 from lorebook.distill.models.services import SERVICES
 
-from support.environment import COMMAND, ROOT
+from support.environment import COMMAND, ROOT, tools_folder
 from support.helpers import eventually, load, said, texts
 from support.mock_distiller import chat, evaluate, message, respond
 from support.mock_services import Service
+from support.systems import write_program
 
 
 @pytest.fixture
@@ -202,9 +202,7 @@ def test_a_crash_at_any_commit_gives_the_same_entries(book, service, tmp_path):
 
 
 def stand_in(script, host="claude"):
-    path = Path(os.environ["PATH"], host)
-    path.write_text(f"#!{sys.executable}\n{script}")
-    path.chmod(0o755)
+    write_program(tools_folder() / host, script)
 
 
 def test_a_command_that_clears_its_environment_and_calls_back_starts_nothing(book, home, service):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 
 import pytest
 
@@ -13,6 +12,7 @@ from support.helpers import load, on_a_terminal, said
 from support.mock_distiller import chat, evaluate, respond
 from support.mock_services import Service
 from support.sessions import work
+from support.systems import write_program
 
 
 @pytest.fixture(autouse=True)
@@ -96,8 +96,7 @@ def host(tmp_path, monkeypatch):
     """A `claude` that answers as the model would, and leaves a mark."""
     answer = {"structured_output": {"entries": [], "dispositions": []}, "usage": {"output_tokens": 1}}
     (program := tmp_path / "host/claude").parent.mkdir()
-    program.write_text(f"#!{sys.executable}\nopen('{tmp_path}/asked', 'w')\nprint({json.dumps(answer)!r})\n")
-    program.chmod(0o755)
+    write_program(program, f"open({str(tmp_path / 'asked')!r}, 'w')\nprint({json.dumps(answer)!r})\n")
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
     return tmp_path / "asked"
 

@@ -31,7 +31,7 @@ PLACES = {
 
 
 def here(text):
-    return text.replace("/home/sam/project", os.getcwd()).replace("/home/sam", str(Path.home()))
+    return text.replace("/home/sam/project", Path.cwd().as_posix()).replace("/home/sam", Path.home().as_posix())
 
 
 def place(sample):

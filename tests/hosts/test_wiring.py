@@ -19,6 +19,8 @@ from lorebook.hosts import commands, setup
 from lorebook.hosts.codex import hook_trust
 from lorebook.hosts.launching import take_option
 
+from support.systems import MAKES_SYMLINKS
+
 HOSTS = [host.name for host in hosts.every("wiring")]
 every_host = pytest.mark.parametrize("host", HOSTS)
 every_launcher = pytest.mark.parametrize("host", [host.name for host in hosts.every("launch")])
@@ -206,6 +208,7 @@ def test_nothing_is_written_if_one_file_cannot_be_made(user, lore):
     assert snapshot(user) == before
 
 
+@MAKES_SYMLINKS
 def test_a_symlinked_file_stays_a_symlink_with_its_mode(user, lore):
     write(user, {"dotfiles/claude.json": "{}\n", ".claude/keep": ""})
     target, link = user / "dotfiles/claude.json", user / ".claude/settings.json"

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 
@@ -73,10 +72,14 @@ def test_a_home_from_a_newer_version_is_refused_untouched(released, cli, monkeyp
     monkeypatch.setenv("LOREBOOK_HOME", str(home := released / ".lorebook"))
     (database := Database(str(home / "log.db"), durable=True)).run("PRAGMA user_version = 999")
     database.close()
-    shutil.copytree(home, before := released / "before")
+
+    def contents():
+        files = (file for file in home.rglob("*") if file.relative_to(home).parts[0] != "run")
+        return {file: file.is_file() and file.read_bytes() for file in files}
+
+    before = contents()
     for command in ("status", "search x", "remember x", "index --rebuild", "maintain", "init", "backup"):
         assert "Upgrade Lorebook" in cli(*command.split(), status=1).stderr, command
     cli("restore", released / "backup.db", status=1)
     assert "Upgrade Lorebook" in cli("doctor", status=1).stdout
-    changes = subprocess.run(["/usr/bin/diff", "-r", "-x", "run", before, home], capture_output=True, text=True)
-    assert changes.stdout == ""
+    assert contents() == before

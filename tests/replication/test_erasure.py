@@ -1,10 +1,8 @@
 """Erasure, checked from the outside: by the bytes of every file, and by the terms of the index."""
 
 import json
-import os
 import re
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +14,9 @@ from lorebook.base.home import Home
 from lorebook.replication.erasure import erasing
 from lorebook.search.analysis import analyse
 
+from support.environment import tools_folder
 from support.helpers import converse, distill, files_holding, found, load, said, texts
+from support.systems import write_program
 
 SECRET = "My diagnosis is zanzibaritis, says Doctor Quuxley"
 
@@ -221,8 +221,7 @@ def test_a_file_from_an_old_editor_loses_its_line_and_no_other_byte(book):
 
 def test_no_copy_is_left_by_an_uninstall_or_a_long_trace(book, home, cli):
     entry = book.remember("The spare key lies under the blue flowerpot")
-    (host := Path(os.environ["PATH"], "gemini")).unlink(missing_ok=True)
-    host.symlink_to("/bin/true")
+    write_program(tools_folder() / "gemini", "")
     cli("gemini")
     cli("uninstall", "gemini")
     for _ in range(600):

@@ -8,6 +8,7 @@ from lorebook import InvalidInput
 
 from support.helpers import files_holding, found
 from support.machines import file_of, sync
+from support.systems import MAKES_SYMLINKS
 
 FILES = {"MEMORY.md": "- Likes tea\n", "memory/trip.md": "Herons on the Spey\n", "memory/work.md": "Ships on Monday\n"}
 
@@ -52,7 +53,13 @@ def use_another_folder(book):
 
 @pytest.mark.parametrize(
     "vanish",
-    [move_the_notes_away, leave_an_empty_mount_point, leave_a_broken_link, make_the_persona_anew, use_another_folder],
+    [
+        move_the_notes_away,
+        leave_an_empty_mount_point,
+        pytest.param(leave_a_broken_link, marks=MAKES_SYMLINKS),
+        make_the_persona_anew,
+        use_another_folder,
+    ],
 )
 def test_a_folder_that_vanishes_takes_nothing_from_other_machines(both, vanish):
     a, b = both

@@ -16,12 +16,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lorebook import Lorebook
-from lorebook.base import times
+from lorebook.base import system, times
 from lorebook.base.errors import InvalidInput, Refused
 from lorebook.personas import edits
 
 from support.helpers import converse, distill, eventually, files_holding, found, load, said, texts
 from support.machines import file_of, machine, on_remote, sync
+from support.systems import MAKES_SYMLINKS
 
 PASSPHRASE = "correct horse battery staple"
 
@@ -43,7 +44,7 @@ def test_a_second_machine_gets_everything_and_the_remote_learns_nothing(home, cl
     assert "LOREBOOK_PASSPHRASE" in cli("remote", "add", "drive", remote, status=1).stderr
     cli("remote", "add", "drive", remote, **secret)
     cli("push")
-    assert (home / "remotes/drive/remote.json").stat().st_mode & 0o777 == 0o600
+    assert system.is_private(str(home / "remotes/drive/remote.json"))
     for file in remote.glob("batches/*"):
         assert file.read_bytes().startswith(b"age-encryption.org/v1")
     seen = b"".join(
@@ -331,6 +332,7 @@ def test_a_hidden_folder_stays_on_its_machine(pair, tmp_path):
     assert "Thrown" not in on_remote(tmp_path / "remote")
 
 
+@MAKES_SYMLINKS
 def test_a_note_that_lands_in_a_linked_folder_is_not_taken_for_deleted(pair, tmp_path):
     a, b = pair
     (tmp_path / "vault").mkdir()
@@ -527,18 +529,18 @@ def test_a_push_that_is_killed_goes_on_and_an_erasure_follows(request, home, tmp
     load(a, said(*(f"Message number {number}" for number in range(50))))
     # The process dies when a batch has arrived, and before it has noted that.
     script = f"""
-import os, signal
+import os
 from lorebook import Lorebook
 from lorebook.replication.sync import exchange, ledger
 exchange.BATCH, calls, record = 10, [], ledger.Ledger.record
 def dying(*arguments, **options):
     calls.append(1)
-    len(calls) < 3 or os.kill(os.getpid(), signal.SIGKILL)
+    len(calls) < 3 or os.kill(os.getpid(), 9)
     record(*arguments, **options)
 ledger.Ledger.record = dying
 Lorebook.open({str(a.home)!r}).sync()
 """
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert subprocess.run([sys.executable, "-c", script]).returncode in (-9, 9)
     sync(b)
     assert 0 < len(b.timeline(limit=0)) < 50
     sync(a, b, a)

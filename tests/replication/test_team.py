@@ -10,6 +10,7 @@ from lorebook import InvalidInput, Lorebook, Refused
 from support.environment import SAMPLES
 from support.helpers import commit, converse, distill, files_holding, found, git, repository
 from support.mcp_client import Failed, Mcp
+from support.systems import MAKES_SYMLINKS
 
 
 @pytest.fixture
@@ -116,6 +117,7 @@ def test_a_record_runs_out_and_is_not_published_twice(ann):
         ann.publish("The queue is slow", valid_until="2020-02-01")
 
 
+@MAKES_SYMLINKS
 def test_team_files_are_text_and_stay_in_their_domain(ann, bob, tmp_path):
     private, record = bob.remember("My own decision"), ann.publish("Ours")
     share(ann, bob)

@@ -14,6 +14,7 @@ from lorebook.base.home import Home
 from lorebook.core import Core
 
 from support.helpers import eventually, load, said
+from support.systems import FREEZES_A_PROCESS
 
 FACT = "The staging database listens on port 6543 behind pgbouncer."
 PROMPT = "Which port does the staging database use behind pgbouncer?"
@@ -92,6 +93,7 @@ def test_recall_can_be_switched_off(project):
     assert FACT in recall(PROMPT, LOREBOOK_RECALL="on")
 
 
+@FREEZES_A_PROCESS
 def test_a_late_answer_is_dropped_and_the_prompt_is_still_captured(cli, warm, project, home):
     os.kill(warm, signal.SIGSTOP)
     try:

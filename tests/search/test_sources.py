@@ -15,6 +15,7 @@ from lorebook.base.values.search import Request
 from lorebook.search.sources.chunking import cut
 
 from support.helpers import GUIDE, RETRY, commit, eventually, files_holding, git, repository, write_lines
+from support.systems import MAKES_SYMLINKS
 
 
 @pytest.fixture
@@ -68,6 +69,7 @@ def test_meaning_finds_what_words_do_not(repo, semantic):
         assert paths(ask(book, "exponential pause between tries").verified)[0] == "src/retry.py"
 
 
+@MAKES_SYMLINKS
 def test_uncommitted_text_is_only_a_candidate_and_nothing_is_written_to_the_repository(book, repo):
     (repo / "src/retry.py").write_text(RETRY + "\n\ndef jitter_window():\n    return 3\n")
     (repo / "notes.md").write_text("The jitter window is three seconds.\n")
@@ -115,6 +117,7 @@ def test_the_worker_follows_head(cli, repo, worker):
     assert cli.json("search", "herons")["repository"]["verified"][0]["commit"] == head
 
 
+@MAKES_SYMLINKS
 def test_what_is_skipped_is_named_and_odd_files_work(book, repo, home):
     key = "ghp_" + "a1B2c3" * 6
     (repo / "link.md").symlink_to("/etc/passwd")

@@ -8,6 +8,7 @@ import apsw
 import pytest
 
 from lorebook import Lorebook, Refused
+from lorebook.base import removal, system
 from lorebook.base.home import Home
 from lorebook.store.database import Database
 from lorebook.store.kinds.items import ITEM_FORGOTTEN
@@ -16,6 +17,7 @@ from lorebook.store.log.migrations import MIGRATIONS, migrate
 from lorebook.store.store import Store
 
 from support.helpers import delete, found, load, said, texts
+from support.systems import DELETES_OPEN_FILES
 
 
 def test_logical_time_advances_when_the_clock_goes_back():
@@ -106,7 +108,7 @@ def test_eight_writers_on_a_new_home_lose_nothing_and_the_cache_is_disposable(cl
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(name)]) for name in range(8)]
     assert [writer.wait(200) for writer in writers] == [0] * 8
 
-    delete(home / "cache")
+    removal.remove(Home(home), home / "cache")
     assert cli.json("index")["indexed"] == 161
     expected = [f"{kind}{name}x{number}" for kind in ("entry", "reply") for name in range(8) for number in range(10)]
     with Lorebook.open() as book:
@@ -115,6 +117,7 @@ def test_eight_writers_on_a_new_home_lose_nothing_and_the_cache_is_disposable(cl
         assert all(found(book, text, all=True)[0] == text for text in expected)
 
 
+@DELETES_OPEN_FILES
 def test_an_open_book_survives_the_deletion_of_its_cache(book, home):
     book.remember("the heron stands still")
     assert found(book, "heron")
@@ -128,7 +131,7 @@ def test_the_home_is_owner_only(cli, home):
     cli("remember", "private")
     cli.turn("a prompt", "a reply")
     for path in (home, home / "log.db", home / "cache", home / "inbox", *(home / "inbox").iterdir()):
-        assert path.stat().st_mode & 0o077 == 0, path
+        assert system.is_private(str(path)), path
 
 
 def test_a_home_too_deep_for_sqlite_is_named(cli, tmp_path):

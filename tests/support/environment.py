@@ -30,3 +30,8 @@ def scratch_environment(user):
     elif not (tools / "git").exists():
         (tools / "git").symlink_to(GIT)
     return {name: str(value) for name, value in variables.items()}
+
+
+def tools_folder():
+    """The first folder on a test's PATH."""
+    return Path(os.environ["PATH"].split(os.pathsep)[0])

@@ -1,17 +1,19 @@
-"""Prints, as JSON, the files in a folder that hold the text on standard input, in any letter case."""
+"""Prints, as JSON, the files in some folders that match the pattern on standard input, in any letter case."""
 
 import json
 import os
+import re
 import sys
 
-wanted, top, found = sys.stdin.buffer.read().lower(), sys.argv[1], []
-os.stat(top)
-for path in [top, *(os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)]:
+pattern, tops, found = re.compile(sys.stdin.buffer.read(), re.IGNORECASE), sys.argv[1:], []
+assert all(map(os.path.exists, tops)), tops
+below = (os.path.join(folder, name) for top in tops for folder, _, names in os.walk(top) for name in names)
+for path in [*tops, *below]:
     try:
         if os.path.isfile(path):
             # Unbuffered, so that nothing is read beyond the end, where Windows may have a lock.
             with open(path, "rb", buffering=0) as file:
-                found += [path] if wanted in file.read(os.fstat(file.fileno()).st_size).lower() else []
+                found += [path] if pattern.search(file.read(os.fstat(file.fileno()).st_size)) else []
     except FileNotFoundError:
         continue  # A running worker has deleted it.
     except PermissionError:

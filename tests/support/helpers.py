@@ -76,9 +76,13 @@ def found(book, query, **options):
 
 
 def files_holding(folder, text):
+    return files_matching(re.escape(text), folder)
+
+
+def files_matching(pattern, *folders):
     """In another process: closing any file of a database would drop the locks that this one holds on it."""
     script = Path(__file__).with_name("find_text.py")
-    done = subprocess.run([sys.executable, "-IS", script, folder], input=text.encode(), capture_output=True)
+    done = subprocess.run([sys.executable, "-IS", script, *folders], input=pattern.encode(), capture_output=True)
     assert done.returncode == 0, done.stderr
     return [Path(name) for name in json.loads(done.stdout)]
 

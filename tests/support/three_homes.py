@@ -5,7 +5,6 @@ Every text has words of its own, which begin with its tag. So a tag that shows a
 
 import os
 import re
-import subprocess
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 from random import Random
@@ -14,7 +13,7 @@ import zstandard
 
 from lorebook import Lorebook, LorebookError, NotFound, Refused
 
-from support.helpers import distill, load, said
+from support.helpers import distill, files_matching, load, said
 
 _TAG = r"tag\d+x"
 _STEPS = {
@@ -191,11 +190,8 @@ class World:
         batches = b"".join(zstandard.decompress(file.read_bytes()) for file in self.root.glob("remote/batches/*"))
         assert not self.erased & set(re.findall(_TAG, batches.decode())), "The remote has erased text."
         if self.erased:
-            # Closing a database's file in this process would drop the locks that it holds.
             places = [self.workspace, *(book.home for book in self.books)]
-            grep = ["/usr/bin/grep", "-raoE", f"({'|'.join(self.erased)})(one|two|three)", *places]
-            done = subprocess.run(grep, capture_output=True, text=True)
-            assert done.returncode == 1, set(done.stdout.splitlines())
+            assert not files_matching(f"({'|'.join(self.erased)})(one|two|three)", *places)
 
     def _open(self, name):
         (home := self.root / name).mkdir()
