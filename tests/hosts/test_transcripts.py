@@ -150,6 +150,7 @@ def test_an_unclosed_private_tag_takes_only_its_own_part(book, tmp_path):
     assert book.timeline(all=True)[-1].text == "I will see how [redacted private text]\n\nUse NATS."
 
 
+@pytest.mark.not_on_windows("A folder that is typed there without a drive lies on the current one.")
 def test_a_gemini_session_is_known_by_the_hash_of_an_excluded_folder(book):
     book.pause("/home/user/project")
     assert book.import_paths(SAMPLES / "gemini" / "cleared").skipped == {"in an excluded folder": 2}

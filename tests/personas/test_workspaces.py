@@ -34,7 +34,7 @@ def write(folder, **texts):
 
 
 def contents(folder):
-    return {str(file.relative_to(folder)): file.read_text() for file in sorted(folder.rglob("*.md"))}
+    return {file.relative_to(folder).as_posix(): file.read_text() for file in sorted(folder.rglob("*.md"))}
 
 
 def sync(**options):
