@@ -23,7 +23,7 @@ SECRET = "My diagnosis is zanzibaritis, says Doctor Quuxley"
 
 def traces(home):
     """The files that hold the secret's rarest word, in any case, and the keyword index if it has that term."""
-    files = [str(path.relative_to(home)) for path in files_holding(home, "zanzibar")]
+    files = [path.relative_to(home).as_posix() for path in files_holding(home, "zanzibar")]
     for meta in home.rglob("meta.json"):
         searcher = tantivy.Index.open(str(meta.parent)).searcher()
         # These counts include deleted documents, whose terms a byte search can miss.
@@ -59,9 +59,9 @@ def spread(cli, book, home):
 
 
 @pytest.fixture(autouse=True)
-def hosts_on_the_path(home, tmp_path):
+def hosts_on_the_path(home):
     for host in ("claude", "gemini"):
-        (tmp_path / "bin" / host).touch(0o755)
+        write_program(tools_folder() / host, "")
 
 
 @pytest.mark.parametrize("what", ["message", "forgotten message", "session", "domain", "subject", "entry"])
@@ -221,7 +221,6 @@ def test_a_file_from_an_old_editor_loses_its_line_and_no_other_byte(book):
 
 def test_no_copy_is_left_by_an_uninstall_or_a_long_trace(book, home, cli):
     entry = book.remember("The spare key lies under the blue flowerpot")
-    write_program(tools_folder() / "gemini", "")
     cli("gemini")
     cli("uninstall", "gemini")
     for _ in range(600):

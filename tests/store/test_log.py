@@ -134,5 +134,6 @@ def test_the_home_is_owner_only(cli, home):
         assert system.is_private(str(path)), path
 
 
+@pytest.mark.not_on_windows("SQLite has no such limit there")
 def test_a_home_too_deep_for_sqlite_is_named(cli, tmp_path):
     assert "shorter one" in cli("--home", tmp_path.joinpath(*["a" * 200] * 3), "status", status=1).stderr

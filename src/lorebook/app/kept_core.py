@@ -88,8 +88,7 @@ class _Watcher:
                 self._thread.start()
 
     def _run(self) -> None:
-        while True:
-            time.sleep(_CHECK_EVERY)
+        while not threading.Event().wait(_CHECK_EVERY):
             self._check()
 
     def _check(self) -> None:

@@ -150,8 +150,8 @@ class Listener:
 
         remove(path)
         self._socket = socket.socket(socket.AF_UNIX)
-        os.umask(0o077)
         _with_short_path(path, self._socket.bind)
+        os.chmod(path, 0o600)
         self._socket.listen(128)
 
     def accept(self, timeout: float) -> "socket.socket | None":
@@ -216,7 +216,11 @@ def has_ended(child: int) -> bool:
 
 
 def release_inherited() -> None:
-    """Let go of the parent's pipes, which would keep it waiting, and of its folder, which would stay in use."""
+    """Let go of the parent's pipes, which would keep it waiting, and of its folder, which would stay in use.
+
+    Its umask goes too, so that all that this process creates is private.
+    """
+    os.umask(0o077)
     os.closerange(3, 4096)
     os.chdir("/")
 
