@@ -1,19 +1,27 @@
 """Carrying out an erasure. Files that must be searched for the text are cleaned first, while it is still known."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from lorebook.base.errors import NotFound, Unavailable
+from lorebook.base import system
+from lorebook.base.errors import NotFound, Refused, Unavailable
+from lorebook.base.files import read_text_or_empty
 from lorebook.base.redaction import clean_note
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.items import PROFILE_FILES, note_id
 from lorebook.base.values.views import View
+from lorebook.capture import inbox
 from lorebook.core import Core
-from lorebook.personas import missing_files, revisions
+from lorebook.personas import generated_blocks, missing_files, revisions
 from lorebook.personas.notes import revisions_of
-from lorebook.personas.promotion import promoted_in
+from lorebook.personas.promotion import is_promotion, promoted_in
+from lorebook.personas.secret_lines import without_lines
+from lorebook.replication.erasure import remaining_copies, text_copies
 from lorebook.replication.erasure.planning import Mention, Plan, plan
 from lorebook.replication.erasure.scrubbing import scrub
+from lorebook.store import file_cache
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
 from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.events import Draft, Event
@@ -52,6 +60,56 @@ def erase(
         except Unavailable as error:
             left = "It is erased from memory, but not yet from every file."
             raise Unavailable(f"{left} {error} `lorebook maintain` finishes the erasure.") from error
+        raise
+    ids, is_repeat = {item.id for item in planned.items}, planned.matcher.matches
+    if at_most is not None and len(ids) > at_most:
+        raise Refused(f"This would now erase {len(ids):,} items, and not {at_most:,}. Look at its preview again.")
+
+    def file_of(note: Mention) -> Path:
+        return core.personas.folder / note.persona / (note.ref or "")
+
+    files = [item.id for item in (*planned.items, *planned.repeats) if item.is_file]
+    histories = core.store.log.about(files, core.store.log.head())
+    missing = {id: sorted(history) for id, history in histories.items() if missing_files.is_awaited(history)}
+
+    def text_of(note: Mention) -> str:
+        if note.id in missing:
+            return revisions.logged(missing[note.id])["text"]
+        return generated_blocks.user_text(read_text_or_empty(file_of(note)))
+
+    def lines_to_cut(note: Mention) -> list[str]:
+        may_cut, lines = with_repeats and note.is_in(view), text_of(note).splitlines()
+        repeating = set(planned.matcher.repeating(lines) if may_cut else ())
+        return [line for line in lines if is_promotion(line, ids) or line in repeating]
+
+    notes = {note: lines for note in planned.repeats if note.is_file and (lines := lines_to_cut(note))}
+    rest = {note: clean_note(without_lines(text_of(note), set(lines).__contains__)) for note, lines in notes.items()}
+    repeats = [item for item in planned.repeats if item not in notes or is_repeat(rest[item])]
+    cuts = {file_of(note): lines for note, lines in notes.items()} | text_copies.repeating_lines(core, planned.matcher)
+    rejected = [
+        Path(it) for it in inbox.rejected(core.home) if is_repeat(text_copies.unescaped(read_text_or_empty(it)))
+    ]
+    hidden = dict(planned.hidden + Counter({"unreadable record of a hook": len(rejected)}))
+    shown = {str(file): list(map(_preview, lines)) for file, lines in cuts.items()}
+    reported = {file_of(item) for item in (*planned.items, *repeats) if item.is_file}
+    copies = list(remaining_copies.unrecorded(core, planned, cuts, reported))
+    copies += remaining_copies.elsewhere(core, planned, changes_files=bool(notes))
+    absent = (item for item in (*planned.items, *notes) if item.id in missing)
+    copies += (f"{file_of(item)}, which is missing now, wherever its folder has gone" for item in absent)
+    report = Erasure(not dry_run, planned.items, shown, hidden, repeats, copies)
+    if not dry_run:
+        text_copies.cut({file: lines for file, lines in cuts.items() if file.exists()})
+        with core.store.write() as drafts:
+            for note in (note for note in notes if note.id in missing):
+                drafts += _without_the_lines(missing[note.id], rest[note])
+        for file in (*rejected, *(file_of(item) for item in planned.items if item.is_file)):
+            system.remove(file)
+        # Record the edited files before their old revisions are erased, while each line can still be traced.
+        core.ingest_all_pending()
+        _log_erasure(core, planned, shortened=[note.id for note in notes])
+        file_cache.reset_stamps(core.store)
+        core.ingest_all_pending()
+        scrub(core)
     return report
 
 
