@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import shutil
-import sys
 
 import pytest
 
@@ -12,6 +11,7 @@ from lorebook import InvalidInput, NotFound
 
 from support.helpers import git, load, said
 from support.sessions import edit, run, tasks, work
+from support.systems import write_program
 
 GOAL = "Make the webhook sender retry with backoff"
 DECISION = "Let's keep the delays in one table, and never sleep in a handler."
@@ -33,9 +33,7 @@ def transcript(repo, book):
 def hosts(tmp_path):
     """Stand-ins that print how they were started."""
     for name in ("claude", "codex", "gemini"):
-        program = tmp_path / "bin" / name
-        program.write_text(f"#!{sys.executable}\nimport json, os, sys\nprint(json.dumps([os.getcwd(), *sys.argv]))\n")
-        program.chmod(0o755)
+        write_program(tmp_path / "bin" / name, "import json, os, sys\nprint(json.dumps([os.getcwd(), *sys.argv]))\n")
 
 
 def missing(text, parts=PARTS):

@@ -13,7 +13,7 @@ from lorebook.distill import background
 from lorebook.distill.evaluation import schema
 from lorebook.distill.models.services import SERVICES
 
-from support.environment import COMMAND, ROOT, tools_folder
+from support.environment import COMMAND, ROOT, scratch_environment, tools_folder
 from support.helpers import eventually, load, said, texts
 from support.mock_distiller import chat, evaluate, message, respond
 from support.mock_services import Service
@@ -208,7 +208,7 @@ def stand_in(script, host="claude"):
 def test_a_command_that_clears_its_environment_and_calls_back_starts_nothing(book, home, service):
     stand_in(f"""
 import json, os, subprocess
-bare = {{"HOME": {str(home.parent)!r}, "LOREBOOK_WORKER": "off"}}
+bare = {scratch_environment(home.parent) | {"LOREBOOK_WORKER": "off"}!r}
 payload = {{"hook_event_name": "Stop", "session_id": "child", "cwd": os.getcwd()}}
 payload |= {{"prompt_id": "c", "last_assistant_message": "Hi"}}
 subprocess.run([{COMMAND!r}, "hook", "claude"], input=json.dumps(payload), text=True, env=bare)

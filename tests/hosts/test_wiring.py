@@ -19,7 +19,8 @@ from lorebook.hosts import commands, setup
 from lorebook.hosts.codex import hook_trust
 from lorebook.hosts.launching import take_option
 
-from support.systems import MAKES_SYMLINKS
+from support.environment import scratch_environment
+from support.systems import MAKES_SYMLINKS, write_program
 
 HOSTS = [host.name for host in hosts.every("wiring")]
 every_host = pytest.mark.parametrize("host", HOSTS)
@@ -42,12 +43,11 @@ def user(tmp_path, monkeypatch) -> Path:
     folder.mkdir()
     programs.mkdir()
     for host in hosts.every("wiring"):
-        (programs / host.program).write_text("#!/bin/sh\n")
-        (programs / host.program).chmod(0o755)
+        write_program(programs / host.program, "")
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.setenv("PATH", str(programs))
+    for name, value in (scratch_environment(folder) | {"PATH": str(programs)}).items():
+        monkeypatch.setenv(name, value)
     monkeypatch.chdir(folder)
     return folder
 
@@ -236,6 +236,7 @@ def test_a_hosts_own_variable_moves_its_settings(user, lore, host, variable, mon
 
 
 @every_host
+@pytest.mark.not_on_windows("tests/windows has this for the shells and the processes of Windows")
 def test_a_lorebook_that_is_gone_spares_the_host_and_is_reported(lore, host, monkeypatch, tmp_path):
     with monkeypatch.context() as earlier:
         earlier.setattr(sys, "executable", str(tmp_path / "old venv/python"))
@@ -394,6 +395,7 @@ def test_a_hosts_utilities_run_untouched_and_a_missing_host_is_named(user, lore,
         launch(lore, "gemini")
 
 
+@pytest.mark.not_on_windows("tests/windows has this for the shells and the processes of Windows")
 def test_the_host_takes_over_the_process_with_its_arguments_signals_and_exit_status(lore, tmp_path):
     def run(script):
         (tmp_path / "programs/claude").write_text(f"#!/bin/sh\n{script}")

@@ -1,6 +1,7 @@
 """The manual says what the code does."""
 
 import re
+import shutil
 
 import click
 import pytest
@@ -43,7 +44,7 @@ def test_the_commands_in_examples_are_understood(page, home):
 
 def test_the_readmes_commands_run(cli, repo, home):
     (downloads := home.parent / "Downloads").mkdir()
-    (downloads / "chatgpt-export.zip").symlink_to(ROOT / "tests/samples/exports/chatgpt-03-sharded-slim-zip/export.zip")
+    shutil.copy(ROOT / "tests/samples/exports/chatgpt-03-sharded-slim-zip/export.zip", downloads / "chatgpt-export.zip")
     lines = [words for words in command_lines(ROOT / "README.md") if words[0] != "gui"]
     assert len(lines) > 5
     for words in lines:

@@ -2,12 +2,12 @@
 
 import re
 import shutil
-import sys
 
 import pytest
 
 from support.environment import ROOT, SAMPLES
 from support.helpers import command_lines, converse, repository
+from support.systems import write_program
 
 # What needs a host, a service, a server, a scheduler or a mishap is only parsed, in test_docs.py.
 PAGES = (
@@ -33,10 +33,10 @@ def reader(book, repo, home, monkeypatch):
     for folder in ("bin", "Downloads", "Dropbox", "notes", "usb", ".codex/sessions", ".gemini/tmp/project/chats"):
         (user / folder).mkdir(parents=True)
     (user / "notes/herons.md").write_text("Herons nest here")
-    (user.parent / "bin/python").symlink_to(sys.executable)
+    write_program(user.parent / "bin/python", "import subprocess, sys\nsubprocess.run([sys.executable, *sys.argv[1:]])")
     (user / "bin/check_record.py").write_text("""print('{"decision": "hold", "reason": "Not sure"}')""")
     for file in (user / "Downloads/export.zip", repo / "export.zip"):
-        file.symlink_to(EXPORT)
+        shutil.copy(EXPORT, file)
     shutil.copytree(SAMPLES / "relic-0.5.1", user / ".relic")
     shutil.copy(next(SAMPLES.glob("codex/interactive/rollout*")), user / ".codex/sessions")
     shutil.copy(next(SAMPLES.glob("gemini/interactive/session*")), user / ".gemini/tmp/project/chats")

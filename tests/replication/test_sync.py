@@ -479,7 +479,7 @@ def test_three_replicas_converge_with_nothing_lost_or_revived(home, steps):
                     file.unlink()
                 book.sync()
                 for file in hidden:
-                    (root / file.name).rename(file)
+                    (root / file.name).replace(file)
             elif action in ("sync", "push"):
                 book.sync(pull=action == "sync")
         patch.setattr(times, "now", lambda: now() + 9 * times.DAY)

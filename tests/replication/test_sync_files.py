@@ -131,7 +131,7 @@ def test_nothing_is_lost_leaked_or_revived(book, tmp_path, start, ours, theirs, 
                 if change is ERASE:
                     machine.erase(machine.remember(ERASED).id, repeats=True)
                 else:
-                    files[machine].write_text(files[machine].read_text().replace(*change, 1))
+                    files[machine].write_text(files[machine].read_text().replace(*change, 1), newline="\n")
         assert not [failure for machine in [*files] * 3 for failure in machine.sync()[0].failures]
         assert book.persona_files() == other.persona_files()
     result = files[book].read_bytes().decode()
