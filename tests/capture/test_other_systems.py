@@ -152,3 +152,8 @@ def test_generated_names_are_valid_on_windows():
     assert len({file_name(name, ignores_case=True).lower() for name in names}) == len(names)
     fields = {"id": "a" * 12, "type": "fact", "author": "con", "valid_from": "2026-03-01T00:00Z", "text": "It is so."}
     assert list(team_files.missing(Path("absent"), [validate(fields, "")])) == [f"inbox/%63on/{'a' * 12}.md"]
+
+
+def test_the_command_excludes_a_windows_folder_on_any_system(cli, book, home):
+    assert cli.json("exclude", r"C:\work")["folder"] == r"C:\work"
+    assert book.import_paths(transcript(home, r"C:\work\api")).skipped == {"in an excluded folder": 2}

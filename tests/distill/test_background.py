@@ -191,7 +191,7 @@ def test_a_crash_at_any_commit_gives_the_same_entries(book, service, tmp_path):
             history(fresh, 1)
             fresh.owner()
             crash = subprocess.run(
-                [sys.executable, "-c", CRASHING, str(commit)], env=os.environ | {"LOREBOOK_HOME": fresh.home}
+                [sys.executable, "-c", CRASHING, str(commit)], env=os.environ | {"LOREBOOK_HOME": str(fresh.home)}
             )
             run(fresh)
             outcomes.append([hit.text for hit in fresh.search(type="entry", all=True).hits])
@@ -260,7 +260,7 @@ def test_codex_may_answer_with_any_character(book, service):
     text = json.dumps({"entries": [], "dispositions": [], "summary": "One\u2028two"}, ensure_ascii=False)
     events = [{"item": {"type": "agent_message", "text": text}}, {"usage": {"input_tokens": 7, "output_tokens": 2}}]
     lines = "\n".join(json.dumps(event, ensure_ascii=False) for event in events)
-    stand_in(f"print({lines!r})", "codex")
+    stand_in(f"import sys; sys.stdout.buffer.write({lines.encode()!r})", "codex")
     history(book, 1)
     book.use_distiller("codex")
     report = run(book)

@@ -20,9 +20,11 @@ from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
 from lorebook.base.locks import Lock
 
+from support import mcp_client
 from support.environment import COMMAND, ROOT
 from support.helpers import claude_turn, eventually, files_holding, texts, write_lines
 from support.mcp_client import Mcp
+from support.systems import write_program
 from support.viewers import Visitor
 
 SHARED = Path("Z:/shared")
@@ -176,8 +178,40 @@ def test_a_program_that_keeps_a_file_open_is_named_as_the_cause_and_nothing_is_l
     assert texts(book.search("heron").hits) == ["The heron stands still"]
 
 
+def test_an_index_file_that_is_held_stops_no_rebuild_and_an_erasure_says_what_is_left(book, home, monkeypatch):
+    entry = book.remember("The vault opens with zanzibarquux")
+    book.index()
+    monkeypatch.setattr(removal, "PATIENCE", 0)
+    with open(held := next(home.glob("cache/*/*/keywords/*.term")), "rb"):
+        assert book.index(rebuild=True).indexed == 1
+        with pytest.raises(Unavailable, match=r"not yet from every file.*\.term open.*lorebook maintain"):
+            book.erase(entry.id)
+        assert files_holding(home, "zanzibarquux") == []
+    book.maintain()
+    assert not held.exists()
+
+
+def test_a_worker_that_waits_for_a_model_gives_way_to_a_rebuild(cli, home, worker):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(120)
+        cli("config", "set", "embedder-url", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        cli("config", "set", "embedder", "openai:silent")
+        cli("remember", "The heron stands still")
+        with silent.accept()[0]:
+            cli("config", "set", "embedder", "off")
+            assert cli.json("index", "--rebuild", LOREBOOK_WORKER="off")["indexed"] == 1
+
+
+def test_a_repository_cannot_bring_its_own_git(cli):
+    write_program(Path("git"), "open('ran', 'w')")
+    cli("source", "add", ".", status=1)
+    assert not Path("ran").exists()
+
+
 @pytest.mark.skipif(not any(SHARED.glob("*.whl")), reason="only `run` provides the wheel")
-def test_an_upgrade_succeeds_while_a_worker_runs_and_then_replaces_it(cli, home, worker, tmp_path):
+def test_an_upgrade_succeeds_while_a_worker_and_a_host_run_and_then_replaces_the_worker(
+    cli, home, worker, tmp_path, request, monkeypatch
+):
     def install():
         options = ["--quiet", "--no-index", "--no-deps", "--force-reinstall"]
         subprocess.run([python, "-m", "pip", "install", *options, *SHARED.glob("*.whl")], check=True)
@@ -191,7 +225,11 @@ def test_an_upgrade_succeeds_while_a_worker_runs_and_then_replaces_it(cli, home,
     cli("remember", "The heron stands still", LOREBOOK_WORKER="off")
     assert b"stands still" in search()
     old = eventually(lambda: worker_id(home))
+    monkeypatch.setattr(mcp_client, "COMMAND", str(python.with_name("lorebook.exe")))
+    server = Mcp(request, "personal")
+    server("remember", "The egret flies")
     install()
+    assert "The egret flies" in server("search", "egret")
     assert b"stands still" in search()
     eventually(lambda: search() and worker_id(home) not in (None, old))
 

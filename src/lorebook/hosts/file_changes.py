@@ -10,6 +10,7 @@ from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 
+from lorebook.base import system
 from lorebook.base.errors import Unavailable
 from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
@@ -45,7 +46,7 @@ def apply(changes: Iterable[Change]) -> None:
         # A symlink is the user's own, so it stays and its target changes.
         path = change.path.resolve()
         if change.content is None:
-            path.unlink(missing_ok=True)
+            system.remove(path)
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, change.content)
@@ -97,7 +98,7 @@ class Receipt:
         for folder in sorted(self._folders, reverse=True):
             with suppress(OSError):
                 os.rmdir(folder)
-        self._path.unlink(missing_ok=True)
+        system.remove(self._path)
 
     def _is_as_written(self, path: Path) -> bool:
         return str(path) in self._files and self._files[str(path)]["written"] == _digest(_content(path))

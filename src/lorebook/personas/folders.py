@@ -1,5 +1,6 @@
 """Personas on disk, in Relic's layout: `engram.json` alone, or with a `manifest.json` beside it."""
 
+import errno
 import json
 import os
 import re
@@ -87,8 +88,15 @@ class Personas:
         """Move a persona's folder to the home's trash, and return where it is now."""
         import shutil
 
-        source = self.path(persona)
-        return Path(shutil.move(source, self._home.in_trash(persona)))
+        source, target = self.path(persona), self._home.in_trash(persona)
+        try:
+            system.replace(source, target)
+        except OSError as error:
+            # `shutil.move` copies after any failure, and would then delete half of a folder that has an open file.
+            if error.errno != errno.EXDEV:
+                raise
+            shutil.move(source, target)
+        return Path(target)
 
     def _make(self, persona: str, base: Path | None, fields: dict[str, object], identity: str | None = None) -> None:
         """Build the folder under a temporary name and then rename it, so that nobody sees half a persona."""

@@ -114,8 +114,7 @@ class Index(Indexes):
         self.passages.catch_up(progress)
         self.keywords.catch_up(wait=True, progress=progress)
 
-    def purge(self) -> None:
-        """Remove everything that was derived from items that no longer exist."""
+    def purge_passages(self) -> None:
+        """Remove the passages and vectors of items that no longer exist. Their keywords go only with a rebuild."""
         self.passages.catch_up()
-        self.keywords.rebuild()
         vectors.zero_dropped(self._store.home, self.folder, self.passages)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lorebook.base import system
 from lorebook.base.errors import Unavailable
 from lorebook.search import conversion
 
@@ -150,6 +151,9 @@ def _download(model: str, extras: Sequence[str]) -> Path:
 
     # Otherwise the hub is told which agent is running, and is sent reports on the transfer.
     constants.HF_HUB_DISABLE_TELEMETRY = True
+    # Windows allows symbolic links only in developer mode, and the hub's client would warn of that.
+    constants.HF_HUB_DISABLE_SYMLINKS |= system.IS_WINDOWS
+    constants.HF_HUB_DISABLE_SYMLINKS_WARNING = True
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         with disable_progress_bars():

@@ -11,7 +11,7 @@ from typing import Any
 from lorebook.app.agents.hook_session import HookSession
 from lorebook.app.kept_core import KeptCore
 from lorebook.app.worker import client, jobs
-from lorebook.base import failure_log, system
+from lorebook.base import failure_log, removal, system
 from lorebook.base.errors import LorebookError
 from lorebook.base.home import Home
 from lorebook.base.json_codec import decode, to_json
@@ -25,6 +25,7 @@ from lorebook.hosts.hook_event import ToolResult
 from lorebook.search import failure_recall, file_recall, prompt_recall, searcher  # noqa: F401
 
 _TICK = 1.0
+_LONGEST_IN_THE_WAY = 5.0
 
 
 class Worker:
@@ -38,6 +39,7 @@ class Worker:
         dependents = self._indexing, jobs.MaintenanceJob(home)
         self._jobs = *dependents, jobs.DistillJob(home, dependents), jobs.SyncJob(home, dependents)
         self._is_leaving = False
+        self._last_without_removal = time.monotonic()
 
     def serve(self, listener: system.Listener) -> None:
         address = client.address(self._home)
@@ -47,7 +49,7 @@ class Worker:
         self._catch_up()
         while not self._is_leaving:
             connection = listener.accept(_TICK)
-            if not os.path.exists(address) or os.stat(address).st_ino != inode:
+            if not os.path.exists(address) or os.stat(address).st_ino != inode or self._may_be_in_the_way():
                 return
             if connection is None:
                 self._is_leaving = self._is_idle() or client.build() != self._build
@@ -58,6 +60,12 @@ class Worker:
         """A hook may have posted just before the socket closed, and counted on this worker."""
         if os.path.isdir(self._home.run):
             self._catch_up()
+
+    def _may_be_in_the_way(self) -> bool:
+        """A job that waits for a model or a download cannot close its files. Exiting does, and loses nothing."""
+        if not (system.PROTECTS_OPEN_FILES and removal.is_waiting(self._home)):
+            self._last_without_removal = time.monotonic()
+        return time.monotonic() - self._last_without_removal > _LONGEST_IN_THE_WAY
 
     def _is_idle(self) -> bool:
         if self._indexing.is_behind or any(job.is_working for job in self._jobs):

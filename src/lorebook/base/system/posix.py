@@ -49,7 +49,7 @@ def use_utf8(arguments: "Sequence[str]") -> None:
 
 
 def open_private(path: "str | os.PathLike[str]", flags: int) -> int:
-    """Open a file, creating it so that only its owner can read it. This can be the `opener` of `open`."""
+    """Open a file, creating it so that only its owner can read it. It is never truncated."""
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 

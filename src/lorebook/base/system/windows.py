@@ -29,6 +29,8 @@ _BRIEF_USE = 2.0
 _LOCKED_BYTE = 1 << 30
 """In units of 4 GB. A lock keeps others from reading its bytes, so it is on one far beyond the file's end."""
 _SECRET_BYTES = 32
+_SECRET_WAIT = 0.2
+"""Seconds. A caller sends the secret as soon as it has connected, and a silent stranger must not hold up the rest."""
 
 _LOCK_VIOLATION, _FOLDER_NOT_EMPTY = 33, 145
 _APPEND_DATA, _READ_ATTRIBUTES, _WRITE_DAC, _SYNCHRONIZE = 0x4, 0x80, 0x40000, 0x100000
@@ -209,7 +211,7 @@ class Listener:
         except (TimeoutError, ConnectionError):
             return None
         try:
-            connection.settimeout(timeout)
+            connection.settimeout(_SECRET_WAIT)
             if compare_digest(connection.recv(_SECRET_BYTES), self._secret):
                 return connection
         except OSError:

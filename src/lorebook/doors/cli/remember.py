@@ -1,10 +1,12 @@
 """`lorebook remember`, `export`, `pause`, `resume` and `exclude`."""
 
+import os
 from pathlib import Path
 
 import click
 
 from lorebook.app.api import Lorebook
+from lorebook.base import paths
 from lorebook.base.json_codec import to_json
 from lorebook.base.values.items import ENTRY_TYPES
 from lorebook.doors.cli import common
@@ -72,7 +74,7 @@ def resume() -> None:
 
 
 @common.command()
-@click.argument("folder", type=common.UserPath(file_okay=False, resolve_path=True))
+@click.argument("folder", type=common.UserPath(file_okay=False))
 @click.option("--remove", is_flag=True, help="Capture in this folder again.")
 def exclude(folder: str, remove: bool) -> None:
     """Never capture or back-fill in a folder, or below it.
@@ -82,6 +84,7 @@ def exclude(folder: str, remove: bool) -> None:
     Example: lorebook exclude ~/clients/acme
     """
     book = open_book()
+    folder = folder if paths.is_windows(folder) else os.path.realpath(folder)
     if not remove and not Path(folder).is_dir():
         common.warn([f"{folder} does not exist at present."])
     changed = book.resume(folder) if remove else book.pause(folder)

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lorebook.base import system
 from lorebook.base.files import write_text
 from lorebook.base.home import Home
 from lorebook.personas.edits import overwrite
@@ -38,4 +39,4 @@ class Pair:
         if keeps_copy:
             self.keep_copy(home, file)
         if not self.dry_run:
-            file.unlink()
+            system.remove(file)

@@ -22,6 +22,7 @@ from lorebook.replication.erasure import remaining_copies, text_copies
 from lorebook.replication.erasure.planning import Mention, Plan, plan
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.store import file_cache
+from lorebook.store.database import storage_errors
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
 from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.events import Draft, Event
@@ -55,11 +56,7 @@ def erase(
         planned = plan(core.store, view, name, with_repeats=with_repeats)
     except NotFound:
         # A retry after a crash is told that the item is already erased, so that must be true of every file.
-        try:
-            scrub(core)
-        except Unavailable as error:
-            left = "It is erased from memory, but not yet from every file."
-            raise Unavailable(f"{left} {error} `lorebook maintain` finishes the erasure.") from error
+        _finish(core)
         raise
     ids, is_repeat = {item.id for item in planned.items}, planned.matcher.matches
     if at_most is not None and len(ids) > at_most:
@@ -109,8 +106,17 @@ def erase(
         _log_erasure(core, planned, shortened=[note.id for note in notes])
         file_cache.reset_stamps(core.store)
         core.ingest_all_pending()
-        scrub(core)
+        _finish(core)
     return report
+
+
+def _finish(core: Core) -> None:
+    try:
+        with storage_errors(core.home.root):
+            scrub(core)
+    except Unavailable as error:
+        left = "Erased text is gone from memory, but not yet from every file."
+        raise Unavailable(f"{left} {error} `lorebook maintain` finishes the erasure.") from error
 
 
 def withdraw_promotions(core: Core) -> None:

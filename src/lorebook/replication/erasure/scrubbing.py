@@ -1,5 +1,8 @@
 """Removing from the disk what the log no longer holds. This needs no text, so any process can finish it later."""
 
+from contextlib import ExitStack
+from functools import partial
+
 from lorebook import hosts
 from lorebook.base import system
 from lorebook.base.files import remove_abandoned_drafts
@@ -29,19 +32,31 @@ def scrub(core: Core) -> bool:
         _erase_additions(store)
         through = store.log.last_stripping()
         store.state.catch_up()
-        saving.apply_erasures(store)
-        for folder in (core.home.inbox, core.personas.folder):
-            remove_abandoned_drafts(folder)
-        core.index.purge()
-        core.refresh_projections()
-        core.library.tidy()
-        # The next launch writes its briefing anew.
-        for briefing in [file for host in hosts.every("launch") for file in host.launch.briefings(core.home)]:
-            system.remove(briefing)
-        store.log.database.purge()
-        store.database.purge()
+        steps = (
+            partial(saving.apply_erasures, store),
+            partial(_remove_loose_files, core),
+            core.index.purge_passages,
+            core.index.keywords.rebuild,
+            core.refresh_projections,
+            core.library.tidy,
+            partial(store.state.remove_leftovers, core.home),
+            store.log.database.purge,
+            store.database.purge,
+        )
+        # A step that fails, as on a file that is in use, must not leave the text in the later steps' files.
+        with ExitStack() as every_step:
+            for step in reversed(steps):
+                every_step.callback(step)
         store.state.set_mark("scrubbed", through)
     return True
+
+
+def _remove_loose_files(core: Core) -> None:
+    for folder in (core.home.inbox, core.personas.folder):
+        remove_abandoned_drafts(folder)
+    # The next launch writes its briefing anew.
+    for briefing in [file for host in hosts.every("launch") for file in host.launch.briefings(core.home)]:
+        system.remove(briefing)
 
 
 def _erase_additions(store: Store) -> None:

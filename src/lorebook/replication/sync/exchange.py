@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lorebook.base import limits, paths, times
+from lorebook.base import limits, paths, system, times
 from lorebook.base.errors import InvalidInput, LorebookError, Refused
 from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
@@ -67,7 +67,7 @@ def exchange(core: Core, name: str, *, pull: bool, push: bool, progress: Progres
             if error.path != str(folder / LEDGER):
                 raise
             for file in folder.glob(f"{LEDGER}*"):
-                file.unlink()
+                system.remove(file)
             _run_session(core, folder, report, pull, push, progress)
     scrub(core)
     for persona in core.personas.ids():
@@ -183,7 +183,7 @@ class _SyncSession:
             with suppress(FileNotFoundError):
                 is_ours = draft.name.startswith(f"{self._log.replica()}-")
                 if is_ours or times.now() - times.modified(draft) > _ABANDONED_AFTER:
-                    draft.unlink()
+                    system.remove(draft)
 
     def _send(self, events: list[Event]) -> None:
         missing = self._ledger.missing([event.id for event in events])

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from lorebook.base import paths
+from lorebook.base import paths, system
 from lorebook.base.errors import InvalidInput, NotFound, Refused
 from lorebook.base.files import read_bytes, write_atomically
 from lorebook.base.home import Home
@@ -126,7 +126,7 @@ def load(home: Home, name: str) -> tuple[Remote, Secrets]:
 
 
 def remove(home: Home, name: str) -> None:
-    shutil.rmtree(folder_of(home, name))
+    system.when_free(lambda: shutil.rmtree(folder_of(home, name)))
 
 
 def folder_of(home: Home, name: str) -> Path:

@@ -49,7 +49,7 @@ def calls(home: Home) -> Iterator[Call]:
 
 def rotate(home: Home) -> None:
     for path in _files(home)[:-KEPT_MONTHS]:
-        os.unlink(path)
+        system.remove(path)
 
 
 def _files(home: Home) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from lorebook.base import limits
+from lorebook.base import limits, programs
 from lorebook.base.errors import InvalidInput, Unavailable
 from lorebook.base.paths import decode, is_valid_here, normal
 from lorebook.base.redaction import clean
@@ -36,7 +36,7 @@ def start(folder: str, *arguments: str, read_only: bool = True, **variables: str
     environment = {name: value for name, value in os.environ.items() if not _OF_ANOTHER.fullmatch(name)}
     without_writes = {"GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"} if read_only else {}
     environment |= {"LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", **without_writes, **variables}
-    command = ["git", "-C", folder, *(_READ_ONLY if read_only else ()), *arguments]
+    command = programs.resolve(["git", "-C", folder, *(_READ_ONLY if read_only else ()), *arguments])
     try:
         return subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, env=environment)
     except OSError as error:

@@ -4,7 +4,7 @@ import glob
 import json
 import os
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import apsw
 
@@ -125,6 +125,16 @@ class State:
         """A folder for files that a rebuild discards."""
         system.create_private_folder(folder := os.path.join(self.folder, self.generation, *parts))
         return folder
+
+    def remove_leftovers(self, home: Home) -> None:
+        """Delete what a rebuild could not: the indexes of earlier generations and layouts."""
+        with Lock(home, "state"):
+            if not self.database.was_replaced():
+                folders = {
+                    os.path.normpath(it) for it in glob.glob(os.path.join("v[0-9]*", "*", ""), root_dir=home.cache)
+                }
+                outdated = folders - {os.path.join(LAYOUT, self.generation)}
+                removal.remove(home, *(os.path.join(home.cache, folder) for folder in outdated))
 
     def mark(self, name: str) -> int:
         return self.database.value("SELECT value FROM marks WHERE name = ?", name) or 0
@@ -249,7 +259,11 @@ class State:
     def _create(self, home: Home) -> Database:
         # Remove the caches of other layouts too, since no erasure would reach them.
         for layout in glob.glob("v[0-9]*", root_dir=home.folder("cache")):
-            removal.remove(home, os.path.join(home.cache, layout, "state.db"), os.path.join(home.cache, layout))
+            folder = os.path.join(home.cache, layout)
+            removal.remove(home, *(os.path.join(folder, f"state.db{suffix}") for suffix in ("", "-wal", "-shm")))
+            # The rest is in the way of nothing. If some program has it open, the next erasure insists.
+            with suppress(OSError):
+                system.remove_tree(folder)
         database = Database(os.path.join(home.folder("cache", LAYOUT), "state.db"), durable=False)
         with database.transaction():
             database.run(_SCHEMA)
