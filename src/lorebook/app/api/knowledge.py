@@ -11,14 +11,14 @@ from lorebook.base.lazy import lazy_imports
 from lorebook.base.redaction import storable
 from lorebook.base.times import parse_moment, parse_period
 from lorebook.base.values.items import Item, Remembered
-from lorebook.base.values.views import PERSONAL, View
+from lorebook.base.values.views import PERSONAL, View, is_pattern
 from lorebook.store.memory import usage
 from lorebook.store.memory.entries import Author, current_entry
 from lorebook.store.memory.projects import resolve_domain
 
 with lazy_imports():
     from lorebook.app.health import probe
-    from lorebook.store.memory import access, domains, graph, history, predicates, subjects
+    from lorebook.store.memory import access, archiving, domains, graph, history, predicates, subjects
 
 
 @operations
@@ -105,13 +105,18 @@ class KnowledgeApi(BaseApi):
         return access.describe(core.store, view.persona, name)
 
     def add_domain(self, name: str, *, grant: Sequence[str] = (), bind: str | None = None) -> access.Access:
-        """Register a chat or a cron job, open other domains to it, and prove that it works. Safe to repeat."""
+        """Register a chat or a cron job, open other domains to it, and prove that it works. Safe to repeat.
+
+        A grant can be a pattern such as `topic:*`, which also covers the domains that come later.
+        """
+        if is_pattern(name):
+            raise InvalidInput(f"{name} is a pattern, which can only be read. Name one domain as the reader.")
         core, view, _ = self._settled()
         name = resolve_domain(core.store, name)[0]
         if bind:
             access.bind(core.store, view.persona, name, resolve_domain(core.store, bind)[0])
         for domain in several(grant):
-            access.grant(core.store, view.persona, name, resolve_domain(core.store, domain)[0])
+            access.grant(core.store, view.persona, name, self._domain_or_pattern(domain))
         # Last, because a cron job that is added and not bound reads personal memory.
         access.add(core.store, view.persona, name)
         probe.run_probe(core, core.current(View.of(view.persona, name)))
@@ -120,9 +125,21 @@ class KnowledgeApi(BaseApi):
     def revoke(self, name: str, domain: str) -> access.Access:
         """Close to one domain another that it was granted or bound to."""
         core, view, _ = self._settled()
-        name, domain = (resolve_domain(core.store, given)[0] for given in (name, domain))
+        name, domain = resolve_domain(core.store, name)[0], self._domain_or_pattern(domain)
         access.revoke(core.store, view.persona, name, domain)
         return access.describe(core.store, view.persona, name)
+
+    def archive_idle(self, name: str, days: int | None) -> list[str]:
+        """Archive a chat, or those of a pattern, whenever it has been idle for `days`; with None, never.
+
+        Returns all of the persona's domains that are archived now.
+        """
+        core, view, _ = self._settled()
+        archiving.set_limit(core.store, view.persona, self._domain_or_pattern(name), days)
+        return archiving.archived(core.store.database, view.persona, self.domain_names())
+
+    def _domain_or_pattern(self, name: str) -> str:
+        return name if is_pattern(name) else resolve_domain(self._core().store, name)[0]
 
     def merge_domains(self, source: str, into: str) -> str:
         """Make one domain part of another. Returns the id with which to undo that."""

@@ -9,6 +9,16 @@ from lorebook.base.errors import InvalidInput
 PERSONAL = "personal"
 
 _DOMAIN = re.compile(r"personal|(project|cron|team):\S+|(dm|group):[^\s:]+:\S+|topic:[^\s:]+:\S+:[^\s:]+")
+_PATTERN = re.compile(r"(project|cron|dm|group|topic):([^\s*]+:)?\*")
+
+
+def is_pattern(name: str) -> bool:
+    """A pattern, such as `topic:*` or `topic:telegram:-100123:*`, stands for all domains whose names begin so."""
+    return bool(_PATTERN.fullmatch(name)) and name.isprintable()
+
+
+def matches(pattern: str, domain: str) -> bool:
+    return domain.startswith(pattern.removesuffix("*"))
 
 
 def check_domain(domain: str) -> str:

@@ -1,5 +1,7 @@
 """`lorebook domains` and `lorebook move`."""
 
+import re
+
 import click
 
 from lorebook.doors.cli import common
@@ -24,7 +26,10 @@ def list_() -> None:
     """
     book = open_book()
     found = book.domains()
-    lines = [f"{'*' if domain.name == book.view.domain else ' '} {_size(domain)}" for domain in found]
+    lines = [
+        f"{'*' if domain.name == book.view.domain else ' '} {_size(domain)}{', archived' * domain.archived}"
+        for domain in found
+    ]
     show({"here": book.view.domain, "domains": found}, lines)
 
 
@@ -59,6 +64,8 @@ def add(name: str, grant: tuple[str, ...], bind: str | None) -> None:
 def grant(reader: str, name: str) -> None:
     """Let READER read all of DOMAIN, and change none of it.
 
+    A pattern such as "topic:*" covers every such domain, also those that come later.
+
     Example: lorebook domains grant group:telegram:-1001 project:atlas
     """
     _show(open_book().add_domain(reader, grant=[name]))
@@ -84,6 +91,23 @@ def revoke(reader: str, name: str) -> None:
     Example: lorebook domains revoke group:telegram:-1001 project:atlas
     """
     _show(open_book().revoke(reader, name))
+
+
+@domains.command()
+@click.argument("chat")
+@click.argument("days")
+def archive(chat: str, days: str) -> None:
+    """Archive a chat whenever it has been idle for DAYS.
+
+    CHAT can be a pattern, and DAYS can be off. An archived chat loses nothing, but grants do not read it until
+    somebody writes there again.
+
+    Example: lorebook domains archive "topic:*" 60
+    """
+    if not re.fullmatch(r"off|\d{1,9}d?", days):
+        raise click.BadParameter("write a number such as 60, or off.", param_hint="DAYS")
+    archived = open_book().archive_idle(chat, None if days == "off" else int(days.removesuffix("d")))
+    show({"archived": archived}, f"Set. Archived at present: {', '.join(archived) or 'nothing'}.")
 
 
 @domains.command()
@@ -114,7 +138,10 @@ def move(id: str, to: str, everywhere: bool) -> None:
 
 def _show(found: Access, *more: str) -> None:
     reads = ", ".join(found.reads) or "nothing"
-    show(found, [_size(found), f"  Writes: {found.writes}", f"  Reads:  {reads}", *more])
+    lines = [_size(found), f"  Writes: {found.writes}", f"  Reads:  {reads}"]
+    lines += [f"  And every new: {', '.join(found.patterns)}"] if found.patterns else []
+    lines += [f"  Not while archived: {', '.join(found.archived)}"] if found.archived else []
+    show(found, [*lines, *more])
 
 
 def _size(domain: Access | Domain) -> str:

@@ -9,6 +9,7 @@ from lorebook.base.values.views import PERSONAL, View
 from lorebook.store.database import Database
 from lorebook.store.kinds.declarations import DOMAIN_MERGED, RETENTION_SET
 from lorebook.store.kinds.items import ITEM_MOVED
+from lorebook.store.memory.archiving import archived
 from lorebook.store.memory.declarations import declare, declared, known_domains
 from lorebook.store.memory.entries import check_is_no_team, check_is_own
 from lorebook.store.reader import Reader
@@ -26,13 +27,15 @@ class Domain:
     name: str
     messages: int
     entries: int
+    archived: bool = False
 
 
 def domains(store: Store, persona: str) -> list[Domain]:
-    found = []
-    for name in sorted(known_domains(store.database, persona)):
+    found, names = [], sorted(known_domains(store.database, persona))
+    idle = archived(store.database, persona, names)
+    for name in names:
         kinds = counts.totals(counts.count_items(store.database, persona, [name]), "kind")
-        found.append(Domain(name, kinds.get("message", 0), kinds.get("entry", 0)))
+        found.append(Domain(name, kinds.get("message", 0), kinds.get("entry", 0), name in idle))
     return found
 
 
