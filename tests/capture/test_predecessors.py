@@ -101,12 +101,12 @@ def test_neither_an_undo_nor_an_older_copy_revives_what_crystal_forgot(book, tmp
 def test_a_copy_of_a_home_gives_notes_and_transcripts_and_nothing_hidden(book, repo, tmp_path):
     for name in ("notes/a.md", ".venv/README.md", ".claude/plugins/README.md", "reclaw/memory/billing.md"):
         write(tmp_path / "copy" / name, name)
-    write(tmp_path / "copy/reclaw/subjects.json", "{}")
+    shutil.copy(SAMPLES / "reclaw/log.jsonl", tmp_path / "copy/reclaw")
     write(
         tmp_path / "copy/.claude/projects/x/s1.jsonl",
         "\n".join(map(json.dumps, claude_turn("t", "Hi", "Ho", cwd=repo))),
     )
-    assert brought(book, tmp_path / "copy").files == {"claude": 1, "markdown": 1}
+    assert brought(book, tmp_path / "copy").files == {"claude": 1, "markdown": 1, "reclaw": 1}
 
 
 def test_repository_memorys_rows_are_two_messages_and_a_digest(book):
@@ -137,7 +137,7 @@ def test_memos_and_memorycore(book, tmp_path):
     assert [(one.type, one.status) for one in of_kind(book, "entry")] == [("task", "open"), ("event", None)]
 
 
-def test_an_engram_workspace_gives_its_notes_and_an_edited_one_is_revised(book, tmp_path):
+def test_an_agents_workspace_gives_its_notes_and_an_edited_one_is_revised(book, tmp_path):
     wanted = [
         "memory/2026-01-02.md",
         *(f"memory/domains/ops/{name}.md" for name in ("decisions", "status", "changelog")),

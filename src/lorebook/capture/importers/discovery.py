@@ -13,15 +13,18 @@ from lorebook.base.values.turns import Tally
 from lorebook.capture.importers import archives, markdown, predecessors, relic
 from lorebook.capture.importers.conversation_stores import MemoryCore, MemOS, RepositoryMemory
 from lorebook.capture.importers.crystal import Crystal
+from lorebook.capture.importers.engram import Engram
+from lorebook.capture.importers.engram.workspace import is_workspace
 from lorebook.capture.importers.exports import Export, check_parts
 from lorebook.capture.importers.job import SQLITE, ZIP, FileSample, Importer
 from lorebook.capture.importers.plain import Exported, Plain
-from lorebook.capture.importers.reclaw import Reclaw
+from lorebook.capture.importers.reclaw import Reclaw, is_projection
 from lorebook.capture.importers.transcripts import HostHistory
 
 _HISTORIES = [host.history for host in hosts.every("history")]
 
 IMPORTERS: tuple[Importer, ...] = (
+    Engram(),
     relic.Relic(),
     markdown.Markdown(),
     *map(Export, hosts.VENDORS),
@@ -37,8 +40,9 @@ IMPORTERS: tuple[Importer, ...] = (
 
 ACCEPTED = (
     f"Lorebook imports the transcripts of {listed(history.host.title for history in _HISTORIES)}; the exports of "
-    "ChatGPT, Claude.ai and Grok; Markdown notes; the data of Relic, Reclaw, Memory Crystal, Repository Memory, MemOS "
-    'Local and MemoryCore; its own exports; and JSON Lines of {"id", "session", "role", "text", "time"}.'
+    "ChatGPT, Claude.ai and Grok; Markdown notes; the data of Relic, Engram, Reclaw, Memory Crystal, "
+    "Repository Memory, MemOS Local and MemoryCore; its own exports; and JSON Lines of "
+    '{"id", "session", "role", "text", "time"}.'
 )
 _GZIP = b"\x1f\x8b"
 _PLAIN_TEXT = (".txt", ".text", ".org", ".rst", ".mdx")
@@ -51,13 +55,14 @@ def importable(path: Path, tally: Tally) -> dict[Path, Importer]:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise InvalidInput(f"{path} is not a regular file. Save its contents to one, and import that.")
         if path.is_dir():
-            found = _recognised(paths := list(_candidates(path)), tally)
+            found = _recognised(paths := list(_candidates(path, tally)), tally)
             _note_other_documents(found, tally)
         else:
             paths, found = [path], {path: importer} if (importer := _importer_of(path)) else {}
         archived = (file for file in paths if file.suffix.lower() in (".json", ".zip"))
         advice = check_parts([file for file in archived if file in found or "manifest" in file.name], tally)
         _note_data_beside_chats(path, tally)
+        _note_enclosing_workspace(path, tally)
     except FileNotFoundError:
         raise NotFound(f"There is no file or folder {path}. Check the path.") from None
     except OSError as error:
@@ -69,19 +74,19 @@ def importable(path: Path, tally: Tally) -> dict[Path, Importer]:
 
 def recognised_files(folder: Path, tally: Tally) -> dict[Path, Importer]:
     """What some importer knows, in and below a folder."""
-    return _recognised(list(_candidates(folder)), tally)
+    return _recognised(list(_candidates(folder, tally)), tally)
 
 
-def _candidates(folder: Path) -> Iterator[Path]:
+def _candidates(folder: Path, tally: Tally) -> Iterator[Path]:
     if in_hosts := [files for history in _HISTORIES if (files := history.files_in(folder)) is not None]:
         yield from dict.fromkeys(file for files in in_hosts for file in files)
     elif _importer_of(folder):
         yield folder
-    elif files := markdown.in_workspace(folder):
+    elif files := markdown.in_workspace(folder, tally):
         yield from files
     elif folder.is_dir():
         for path in (*relic.configured_persona_folders(folder), *filter(_is_worth_a_look, sorted(folder.iterdir()))):
-            yield from _candidates(path) if path.is_dir() else [path]
+            yield from _candidates(path, tally) if path.is_dir() else [path]
 
 
 def _is_worth_a_look(path: Path) -> bool:
@@ -89,8 +94,7 @@ def _is_worth_a_look(path: Path) -> bool:
         return False
     if not path.is_dir():
         return bool(_SUFFIXES.search(path.name)) and not archives.is_excluded(path.name)
-    is_made_by_reclaw = path.name == "memory" and path.with_name("subjects.json").is_file()
-    return not (path.is_symlink() or path.name in ("node_modules", "__MACOSX") or is_made_by_reclaw)
+    return not (path.is_symlink() or path.name in ("node_modules", "__MACOSX") or is_projection(path))
 
 
 def _recognised(paths: list[Path], tally: Tally) -> dict[Path, Importer]:
@@ -114,6 +118,15 @@ def _note_data_beside_chats(folder: Path, tally: Tally) -> None:
         if host.history.files_in(folder):
             for other in sorted({*folder.glob("workspace*"), *(data for _, data in predecessors.plugin_data(folder))}):
                 tally.warn(f"Only {host.title}'s sessions are read. `lorebook import {other}` brings that in too.")
+
+
+def _note_enclosing_workspace(path: Path, tally: Tally) -> None:
+    for folder in (path.absolute(), *path.absolute().parents):
+        if folder.name in ("memory", "life") and is_workspace(folder.parent):
+            tally.warn(
+                f"{path} is part of an Engram workspace, and is read as plain Markdown. "
+                f"`lorebook import {folder.parent}` gives each chat its own notes, and reads the graph."
+            )
 
 
 def _note_other_documents(found: dict[Path, Importer], tally: Tally) -> None:

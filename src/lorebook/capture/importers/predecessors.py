@@ -9,6 +9,7 @@ from lorebook import hosts
 from lorebook.base.files import read_text_or_empty
 from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
+from lorebook.capture.importers.engram.workspace import is_workspace
 
 _TRACES = {
     "Relic": r"\.relic[/\\]+hooks",
@@ -42,7 +43,7 @@ def plugin_data(folder: Path) -> list[tuple[str, Path]]:
     places = [
         ("Reclaw", folder / "reclaw"),
         ("Memory Crystal", folder / "memory-crystal/crystal.db"),
-        *(("Engram", domains.parents[1]) for domains in sorted(folder.glob("workspace*/memory/domains"))),
+        *(("Engram", workspace) for workspace in sorted(folder.glob("workspace*")) if is_workspace(workspace)),
         ("MemOS Local", folder / "memos-local/memos.db"),
     ]
     return [(tool, path) for tool, path in places if path.exists()]

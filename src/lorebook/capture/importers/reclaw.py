@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebook.base.errors import InvalidInput
-from lorebook.base.files import read_text_or_empty
 from lorebook.base.ids import former_id, slug
 from lorebook.base.jsonl import WRONG_SHAPE, JsonLines, Row
 from lorebook.base.redaction import clean
 from lorebook.base.times import parse_time
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.items import SUBJECT_TYPES
+from lorebook.capture.importers.folders import json_object
 from lorebook.capture.importers.job import FileSample, Job
 from lorebook.capture.routing import Place
 from lorebook.search.analysis import content_terms
@@ -53,6 +53,12 @@ class Reclaw:
         yield 0
 
 
+def is_projection(folder: Path) -> bool:
+    """Whether a folder holds the Markdown that Reclaw generates from the log beside it."""
+    log = folder.with_name("log.jsonl")
+    return folder.name == "memory" and log.is_file() and Reclaw().recognises(FileSample(log))
+
+
 def _body(row: Row, place: Place) -> EntryBody:
     detail, is_summary = row.get("detail") or "", row["type"] in ("handoff", "session_summary")
     text = f"{row['content']}\n\n{detail}" if is_summary else row["content"]
@@ -90,7 +96,7 @@ def _close_open_entries(entries: list[tuple[str, EntryBody]]) -> Iterator[tuple[
 
 def _subjects(log: Path, place: Place, job: Job) -> Iterator[Draft]:
     known = {row.name for row in declared(job.store.database, place.persona, [place.domain], SUBJECT_DESCRIBED)}
-    for name, about in _sibling_json(log, "subjects.json").items():
+    for name, about in json_object(log.with_name("subjects.json")).items():
         if isinstance(about, dict) and (name := slug(clean(name))) not in (*known, "", "unknown"):
             type = about["type"] if about.get("type") in SUBJECT_TYPES else "topic"
             display = clean(str(about.get("display") or ""))
@@ -100,14 +106,8 @@ def _subjects(log: Path, place: Place, job: Job) -> Iterator[Draft]:
 def _uses(log: Path, new: list[str]) -> Iterator[Draft]:
     """Import lookups and citations. Reclaw also counts search hits, which are not uses in Lorebook."""
     wanted = set(new)
-    usage = _sibling_json(log, "state.json").get("eventUsage")
+    usage = json_object(log.with_name("state.json")).get("eventUsage")
     for name, use in usage.items() if isinstance(usage, dict) else ():
         with suppress(*WRONG_SHAPE):
             count = min(_MOST_USES, use["memoryGetCount"] + use["citationCount"]) * (former_id(name) in wanted)
             yield from [ENTRY_USED.draft((former_id(name),), {"time": parse_time(use["lastAccessAt"])})] * count
-
-
-def _sibling_json(log: Path, name: str) -> Row:
-    with suppress(*WRONG_SHAPE):
-        return dict(json.loads(read_text_or_empty(log.with_name(name))))
-    return {}

@@ -15,13 +15,15 @@ from lorebook.base.settings import Config
 from lorebook.base.values.items import PERSONA_FILES, PROFILE_FILES, ROLES, note_id
 from lorebook.base.values.turns import Observation
 from lorebook.base.values.views import PERSONAL
-from lorebook.capture.importers.job import FileSample, Job
+from lorebook.capture.importers.folders import count_unread, json_object
+from lorebook.capture.importers.job import FileSample, Job, text_of_head
 from lorebook.capture.routing import Place
 from lorebook.personas.folders import METADATA, Personas
 from lorebook.personas.notes import time_of
 from lorebook.store.kinds.distilling import BATCH_APPLIED, ReceiptBody
 from lorebook.store.state.rows import Handled
 
+_COPIED = (*METADATA, *PERSONA_FILES, *PROFILE_FILES, "HEARTBEAT.md")
 _SEPARATOR = "\n---\n"
 _HEADER = re.compile(r"(\d{4}-\d\d-\d\d) \|(.*)")
 
@@ -30,14 +32,25 @@ class Relic:
     name = "relic"
 
     def recognises(self, file: FileSample) -> bool:
-        is_written_by_hook = file.path.parent.name == "engrams" and (file.path / "archive.md").is_file()
-        return (file.path / "engram.json").is_file() or is_written_by_hook
+        """Any two signs will do: a hook writes only an archive, and Relic's settings can put personas anywhere."""
+        if not (folder := file.path).is_dir():
+            return False
+        metadata, archive = json_object(folder / "engram.json"), folder / "archive.md"
+        signs = (
+            folder.absolute().parent.name == "engrams",
+            isinstance(metadata.get("name"), str),
+            {"id", "createdAt"} <= (metadata | json_object(folder / "manifest.json")).keys(),
+            any((folder / name).is_file() for name in ("SOUL.md", "IDENTITY.md")),
+            archive.is_file() and bool(_HEADER.search(text_of_head(FileSample(archive).head))),
+        )
+        return sum(signs) > 1
 
     def read(self, path: Path, job: Job) -> Iterator[int]:
         place = Place(job.persona or path.resolve().name, job.domain or PERSONAL)
         job.personas.add(place.persona)
         _copy_files(path, place, job)
         _read_archive(path, place, job)
+        count_unread(path, (*_COPIED, "memory", "archive.md", "archive.cursor"), job.tally)
         _suggest_settings(path.absolute().parents[1], job)
         yield 0
 
@@ -61,8 +74,7 @@ def _suggest_settings(home: Path, job: Job) -> None:
 
 def _copy_files(folder: Path, place: Place, job: Job) -> None:
     target = Personas(job.store.home, Config(job.store.home).personas_folder).folder / place.persona
-    names = [*METADATA, *PERSONA_FILES, *PROFILE_FILES, "HEARTBEAT.md"]
-    for name in [*names, *(file.relative_to(folder).as_posix() for file in sorted(folder.glob("memory/**/*.md")))]:
+    for name in [*_COPIED, *(file.relative_to(folder).as_posix() for file in sorted(folder.glob("memory/**/*.md")))]:
         source, file = folder / name, target / name
         if not (text := read_text_or_empty(source)).strip():
             continue
