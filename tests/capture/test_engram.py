@@ -61,7 +61,7 @@ SAMPLE = {
     "memory/templates/group-knowledge/clients.md": "A template",
     "memory/domains/registry.json": {
         "domains": {
-            "ops": topic(42, staleAfterDays=3650),
+            "ops": topic(42, staleAfterDays="3650"),
             "old": topic(7, archived=True, archivePath="archives/old"),
             "general": topic(1, type="meta-domain", metaDomain=True, qmdCollections=["domain-ops", "hr-memory"]),
             "family": {"type": "group-direct", "group": {"chatId": "-1009876543210"}},
@@ -264,6 +264,7 @@ def test_instructions_hold_only_once_accepted_and_only_in_their_domain(book, wor
 def test_grants_and_archiving_wait_for_the_commands_that_the_import_prints(book, workspace, cli):
     commands = re.findall(r"run `lorebook (domains [^`]+)`", cli("import", workspace).stderr)
     assert (book.domain(GENERAL).reads, [domain for domain in book.domains() if domain.archived]) == ((GENERAL,), [])
+    assert f"domains archive {OPS} 3650 --persona default" in commands
     for command in commands:
         cli(*shlex.split(command))
     assert set(book.domain(GENERAL).reads) == {GENERAL, OPS, FAMILY}

@@ -4,7 +4,9 @@ An agent can write the registry, so nothing in it takes effect until the owner r
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from lorebook.base.jsonl import WRONG_SHAPE
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.views import PERSONAL
 from lorebook.capture.importers.engram.workspace import Domain, Workspace
@@ -30,9 +32,7 @@ def _archiving(workspace: Workspace, job: Job) -> Iterator[tuple[str, str]]:
     wanted = {}
     for domain in workspace.domains.values():
         if (name := workspace.place_of_domain(domain.name).domain).startswith("topic:"):
-            days = domain.entry.get("staleAfterDays")
-            days = days if type(days) is int and 0 < days <= archiving.MOST_DAYS else _IDLE_DAYS
-            wanted[name] = str(days) if domain.entry.get("type") == "topic-thread" else "off"
+            wanted[name] = str(_idle_days(domain)) if domain.entry.get("type") == "topic-thread" else "off"
     chosen = archiving.limits(job.store.database, workspace.persona)
     if set(wanted.values()) - {"off"}:
         if _TOPICS not in chosen:
@@ -40,6 +40,13 @@ def _archiving(workspace: Workspace, job: Job) -> Iterator[tuple[str, str]]:
         for name, days in wanted.items():
             if days != str(_IDLE_DAYS) and name not in chosen:
                 yield "To keep one topic's own limit", f"archive {name} {days}"
+
+
+def _idle_days(domain: Domain) -> int:
+    with suppress(*WRONG_SHAPE):
+        if (days := int(float(domain.entry["staleAfterDays"]))) > 0:
+            return min(days, archiving.MOST_DAYS)
+    return _IDLE_DAYS
 
 
 def _grants(meta: Domain, workspace: Workspace, job: Job) -> Iterator[tuple[str, str]]:

@@ -142,9 +142,9 @@ def _record(statements: dict[str, _Statement], place: Place, job: Job) -> None:
     for id, statement in ended.items():
         if successor := statements.get(statement.successor or ""):
             successor.body.setdefault("replaces", []).append(id)
-    for row in filter(None, map(job.stored, statements)):
-        if row.text and row.persona != place.persona:
-            job.tally.warn(f"The persona {row.persona} has these assertions. To move them, first undo that import.")
+    for earlier in filter(None, map(job.stored, statements)):
+        if earlier.text and earlier.persona != place.persona:
+            job.tally.warn(f"The persona {earlier.persona} has these assertions. To move them, first undo that import.")
     new = job.add_entries([(id, statement.body) for id, statement in statements.items()])
     with job.write() as drafts:
         # What no successor has ended is retracted, also if an earlier import brought it while it held.
