@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,7 +47,16 @@ class History(history.History):
         return OpenClaw(config).folder
 
     def files_in(self, folder: Path) -> list[Path] | None:
-        return sorted([*folder.glob(f"agents/*/agent/{STORE}"), *folder.glob("agents/*/sessions/*.jsonl*")]) or None
+        stores, logs = list(folder.glob(f"agents/*/agent/{STORE}")), list(folder.glob("agents/*/sessions/*.jsonl*"))
+        # Any project may keep `agents/NAME/sessions/`, so that alone does not make a folder OpenClaw's.
+        is_own = stores or folder.name.startswith(self.hidden_folder) or (folder / "openclaw.json").is_file()
+        return sorted([*stores, *logs]) or None if is_own or any(map(self._is_session, logs)) else None
+
+    def _is_session(self, file: Path) -> bool:
+        with suppress(OSError, InvalidInput), file.open("rb") as opened:
+            head = opened.read(len(zstandard.FRAME_HEADER))
+            return self.recognises(file, head, []) or self.recognises(file, head, list(islice(JsonLines(file), 1)))
+        return False
 
     def recognises(self, path: Path, head: bytes, rows: Sequence[Row]) -> bool:
         if head.startswith(b"SQLite format 3\0"):
