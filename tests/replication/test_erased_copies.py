@@ -1,11 +1,20 @@
 """An erasure reaches the copies that are easy to miss, or names them."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from support.helpers import files_holding
+from lorebook import Lorebook, Unavailable
+from lorebook.base import system
+from lorebook.base.home import Home
+from lorebook.base.locks import Lock
+from lorebook.replication.erasure import text_copies
+
+from support.helpers import files_holding, found
 from support.machines import file_of, on_remote, sync
+from support.systems import DELETES_OPEN_FILES
 
 LINE = "The zebrafish tank at the Leeds clinic needs cleaning every week"
 
@@ -98,3 +107,39 @@ def test_an_erased_note_takes_no_heading_from_another_file_in_the_trash(pair):
     a.erase("memory/tank.md")
     sync(a, b)
     assert [file.read_text() for file in (b.home / "trash").iterdir()] == ["## Steps\n- Only here\n"]
+
+
+def test_an_erasure_is_not_called_done_while_a_generated_block_cannot_be_rewritten(book, monkeypatch):
+    def replace(source, target):
+        if Path(target).name == "MEMORY.md":
+            raise PermissionError(13, "Access is denied", str(target))
+        real(source, target)
+
+    entry, real = book.remember(LINE, domain="personal"), system.replace
+    book.refresh_projections(memory_blocks=True)
+    with monkeypatch.context() as while_held:
+        while_held.setattr(system, "replace", replace)
+        with pytest.raises(Unavailable, match=r"not yet from every file.*MEMORY\.md"):
+            book.erase(entry.id)
+    assert [Path(file).name for file in files_holding(book.home, "zebrafish")] == ["MEMORY.md"]
+    book.maintain()
+    assert files_holding(book.home, "zebrafish") == []
+
+
+@DELETES_OPEN_FILES
+def test_an_erasure_reaches_an_index_that_was_rebuilt_while_it_was_planned(book, monkeypatch):
+    def rebuild(cuts):
+        with Lorebook.open(book.home) as other:
+            other.index(rebuild=True)
+
+    book.remember("The heron stands still")
+    monkeypatch.setattr(text_copies, "cut", rebuild)
+    erase(book)
+    assert (files_holding(book.home, "zebrafish"), found(book, "heron")) == ([], ["The heron stands still"])
+
+
+def test_an_erasure_does_not_wait_for_a_rebuild_that_waits_for_it(book):
+    """On Windows a rebuild holds this lock until everybody has closed the state."""
+    entry = book.remember(LINE)
+    with ThreadPoolExecutor() as threads, Lock(Home(book.home), "state"):
+        assert threads.submit(book.erase, entry.id).result(timeout=30).done

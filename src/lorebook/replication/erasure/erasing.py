@@ -113,6 +113,8 @@ def erase(
 def _finish(core: Core) -> None:
     try:
         with storage_errors(core.home.root):
+            # A state that was rebuilt since this erasure began has the text too.
+            core.refresh()
             scrub(core)
     except Unavailable as error:
         left = "Erased text is gone from memory, but not yet from every file."

@@ -1,11 +1,14 @@
 """Removing from the disk what the log no longer holds. This needs no text, so any process can finish it later."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from lorebook import hosts
 from lorebook.base import system
+from lorebook.base.errors import InvalidInput
 from lorebook.base.files import remove_abandoned_drafts
+from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
 from lorebook.core import Core
 from lorebook.personas.notes import complete_revisions
@@ -13,6 +16,10 @@ from lorebook.replication.backups import saving
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
 from lorebook.store.kinds.notes import NOTE_EXTENDED, pending_insertions
 from lorebook.store.store import Store
+
+with lazy_imports():
+    from lorebook.personas.projections import folder as projections
+    from lorebook.personas.projections import memory_file
 
 
 def is_due(core: Core) -> bool:
@@ -32,12 +39,13 @@ def scrub(core: Core) -> bool:
         _erase_additions(store)
         through = store.log.last_stripping()
         store.state.catch_up()
-        steps = (
+        steps: tuple[Callable[[], object], ...] = (
             partial(saving.apply_erasures, store),
             partial(_remove_loose_files, core),
             core.index.purge_passages,
             core.index.keywords.rebuild,
-            core.refresh_projections,
+            partial(projections.refresh, store),
+            *(partial(_refresh_generated_blocks, core, persona) for persona in core.personas.ids()),
             core.library.tidy,
             partial(store.state.remove_leftovers, core.home),
             store.log.database.purge,
@@ -57,6 +65,12 @@ def _remove_loose_files(core: Core) -> None:
     # The next launch writes its briefing anew.
     for briefing in [file for host in hosts.every("launch") for file in host.launch.briefings(core.home)]:
         system.remove(briefing)
+
+
+def _refresh_generated_blocks(core: Core, persona: str) -> None:
+    """Elsewhere a MEMORY.md that cannot be written is only a warning. Here it may still hold the erased text."""
+    with suppress(InvalidInput):
+        memory_file.refresh(core.store, persona, core.personas.path(persona))
 
 
 def _erase_additions(store: Store) -> None:

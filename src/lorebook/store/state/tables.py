@@ -128,13 +128,12 @@ class State:
 
     def remove_leftovers(self, home: Home) -> None:
         """Delete what a rebuild could not: the indexes of earlier generations and layouts."""
-        with Lock(home, "state"):
-            if not self.database.was_replaced():
-                folders = {
-                    os.path.normpath(it) for it in glob.glob(os.path.join("v[0-9]*", "*", ""), root_dir=home.cache)
-                }
-                outdated = folders - {os.path.join(LAYOUT, self.generation)}
-                removal.remove(home, *(os.path.join(home.cache, folder) for folder in outdated))
+        # This takes no lock, since on Windows a rebuild holds it while it waits for this database to be closed.
+        folders = set(map(os.path.normpath, glob.glob(os.path.join("v[0-9]*", "*", ""), root_dir=home.cache)))
+        # A rebuild deletes the state first. So if it is still there after the listing, no listed folder is newer.
+        if not self.database.was_replaced():
+            outdated = folders - {os.path.join(LAYOUT, self.generation)}
+            removal.remove(home, *(os.path.join(home.cache, folder) for folder in outdated))
 
     def mark(self, name: str) -> int:
         return self.database.value("SELECT value FROM marks WHERE name = ?", name) or 0
