@@ -2,7 +2,9 @@
 
 import errno
 import os
+import random
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -11,15 +13,18 @@ from typing import Any
 from lorebook.base import paths, system
 from lorebook.base.errors import InvalidInput, Unavailable
 from lorebook.base.extras import needs
+from lorebook.base.ids import new_id
 from lorebook.base.redaction import clean
 from lorebook.base.values.formatting import clip
 
 with needs("sync", "Syncing through a folder or a bucket"):
-    from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
+    from obstore.exceptions import BaseError
     from obstore.store import LocalStore, from_url
 
 SCHEMES = ("s3", "gs", "az")
 _RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
+_ATTEMPTS = 8
+_LONGEST_PAUSE = 1.0
 
 
 class Storage:
@@ -35,14 +40,15 @@ class Storage:
         with self._translating_errors():
             self._store: Any = LocalStore(url) if self._is_folder else from_url(url, **settings)
 
-    def names(self, folder: str) -> list[str]:
+    def names(self, folder: str = "") -> list[str]:
         with self._translating_errors():
             if self._is_folder:
                 # One odd name would fail obstore's whole listing, and macOS keeps a folder's icon as "Icon\r".
                 with suppress(FileNotFoundError):
                     return sorted(os.listdir(f"{self.url}/{folder}"))
                 return []
-            return sorted(entry["path"].removeprefix(f"{folder}/") for entry in self._store.list(folder).collect())
+            files = self._store.list_with_delimiter(folder or None)["objects"]
+            return sorted(file["path"].removeprefix(f"{folder}/") for file in files)
 
     def read(self, path: str) -> bytes | None:
         with self._translating_errors(), suppress(FileNotFoundError):
@@ -55,22 +61,40 @@ class Storage:
             self._store.put(path, data, use_multipart=False)
             self._flush(path)
 
-    def create(self, path: str, data: bytes) -> None:
-        """Write a file unless another machine has just done so."""
-        with self._translating_errors(), suppress(AlreadyExistsError):
-            try:
-                self._store.put(path, data, mode="create")
-            except GenericError:
-                # In a folder, that takes a hard link, which FAT and many shared drives lack.
-                if not self._is_folder:
-                    raise
-                if self.read(path) is None:
-                    self.write(path, data)
-            self._flush(path)
+    def create(self, name: str, data: bytes) -> None:
+        """Write a file at the top unless another machine has done so.
+
+        A conditional write would be simpler, but Backblaze B2 refuses one, some servers ignore its condition, and
+        many drives lack the hard link that it takes in a folder.
+        """
+        for _ in range(_ATTEMPTS):
+            with self._claim(name) as rivals:
+                if self.read(name) is not None:
+                    return
+                if not rivals:
+                    self.write(name, data)
+                    return
+            time.sleep(random.uniform(0, _LONGEST_PAUSE))
+        raise Unavailable(
+            f"Another machine is setting up {self.url}. Try again when it has finished. "
+            f"If it was interrupted, delete {self.url}/{rivals[0]} first."
+        )
 
     def delete(self, path: str) -> None:
         with self._translating_errors(), suppress(FileNotFoundError):
             self._store.delete(path)
+
+    @contextmanager
+    def _claim(self, name: str) -> Iterator[list[str]]:
+        """Yield other machines' claims to a name. Each writes before it looks, so of two, one at least sees both."""
+        prefix = f"{name}.claim-"
+        self.write(own := prefix + new_id(), b"")
+        try:
+            yield [file for file in self.names() if file.startswith(prefix) and file != own]
+        finally:
+            # A key may lack the right to delete, and no claim matters once the file exists.
+            with suppress(Unavailable):
+                self.delete(own)
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
