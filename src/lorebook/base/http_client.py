@@ -23,6 +23,7 @@ _TRUE_STATUS = {
     "insufficient_quota": 402,  # OpenAI's 429
     "enforced_spend_limit_reached": 402,  # Anthropic's 429
     "too large to process": 413,  # llama.cpp's 500
+    "Request too large for text-embedding": 413,  # OpenAI's 429, for more tokens than the account gets in a minute
     "unsupported value: NaN": 422,  # Ollama's 500, for a text on which the model overflows
 }
 _LONGEST_WAIT = 60.0

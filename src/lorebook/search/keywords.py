@@ -71,7 +71,7 @@ class KeywordIndex:
 
     def catch_up(self, *, wait: bool, most: int | None = None, progress: Progress = silent) -> bool:
         """Index the tail, and say whether anything was done. Without `wait`, leave it to another writer."""
-        if not self._is_behind(thorough=wait) or not self._lock.acquire(wait=wait):
+        if not self._is_behind(thorough=wait) or not self._take_lock(wait=wait):
             return False
         try:
             # A merge would give damaged data a good checksum.
@@ -84,8 +84,8 @@ class KeywordIndex:
 
     def rebuild(self) -> None:
         """Rebuild from nothing, since Tantivy keeps a deleted document's terms until it merges their segment."""
+        self._discard()
         with self._lock:
-            self._discard()
             self._write(None, silent)
         self.refresh()
 
@@ -162,6 +162,13 @@ class KeywordIndex:
         self._searcher = self._version = None
         self.through = self._dropped = 0
 
+    def _take_lock(self, *, wait: bool) -> bool:
+        if (is_taken := self._lock.acquire(wait=False)) or not wait:
+            return is_taken
+        # The holder may be rebuilding, and on Windows would wait in turn for these files to be unmapped.
+        self._discard()
+        return self._lock.acquire()
+
     def _is_behind(self, *, thorough: bool) -> bool:
         self.refresh()
         if thorough and not self._segments.are_intact(thorough=True):
@@ -179,8 +186,7 @@ class KeywordIndex:
         dropped = self._passages.dropped_after(self._dropped)
         first = self.through
         last = min(self._passages.last(), first + most) if most else self._passages.last()
-        try:
-            writer = tantivy.Index(_SCHEMA, self._folder).writer(heap_size=64_000_000, num_threads=1)
+        with _writer(self._folder) as writer:
             done = first
             while page := [passage for passage in self._passages.read_after(done, _PAGE) if passage.id <= last]:
                 progress("Indexing keywords", done - first, last - first)
@@ -195,11 +201,21 @@ class KeywordIndex:
             bookmark.add_unsigned("marks", dropped[-1][0] if dropped else self._dropped)
             writer.add_document(bookmark)
             writer.commit()
+
+
+@contextmanager
+def _writer(folder: str) -> Iterator[tantivy.IndexWriter]:
+    try:
+        writer = tantivy.Index(_SCHEMA, folder).writer(heap_size=64_000_000, num_threads=1)
+        try:
+            yield writer
+        finally:
+            # This also releases Tantivy's own lock, which would otherwise last as long as any traceback.
             writer.wait_merging_threads()
-        except ValueError as error:
-            # Tantivy reports every failure this way, a full disk included.
-            failure = PermissionError if _IN_USE.search(str(error)) else OSError
-            raise failure(f"The keyword index could not be written: {error}") from error
+    except ValueError as error:
+        # Tantivy reports every failure this way, a full disk included.
+        failure = PermissionError if _IN_USE.search(str(error)) else OSError
+        raise failure(f"The keyword index could not be written: {error}") from error
 
 
 def _document(passage: Passage) -> tantivy.Document:

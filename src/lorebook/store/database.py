@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -144,12 +145,25 @@ def foreign_database(path: "str | os.PathLike[str]", tables: Collection[str]) ->
     try:
         with closing(apsw.Connection(f"file:{escaped}?{mode}", flags)) as connection:
             connection.set_busy_timeout(int(LOCK_TIMEOUT * 1000))
+            ((encoding,),) = connection.execute("PRAGMA encoding").fetchall()
+            connection.create_scalar_function("decoded", partial(_decoded, str(encoding)), 1)
             connection.authorizer = authorise
             yield connection
     except apsw.Error as error:
         raise InvalidInput(
             f"{path} cannot be read: {error}. Try a copy that was made while its program was closed."
         ) from None
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} holds text that is not valid Unicode. Mend or delete that row.") from None
+
+
+def foreign_value(column: str) -> str:
+    """SQL for a column of another program's database. SQLite stores broken text, which apsw would refuse to read."""
+    return f"""iif(typeof("{column}") = 'text', decoded(CAST("{column}" AS BLOB)), "{column}")"""
+
+
+def _decoded(encoding: str, text: Any) -> str:
+    return str(text, encoding, "replace")
 
 
 def foreign_columns(path: Path, tables: Collection[str]) -> dict[str, set[str]]:

@@ -15,7 +15,7 @@ from lorebook.base.times import parse_time
 from lorebook.base.values.items import ROLES
 from lorebook.base.values.turns import Observation
 from lorebook.capture.importers.job import SQLITE, FileSample, Job
-from lorebook.store.database import foreign_columns, foreign_database
+from lorebook.store.database import foreign_columns, foreign_database, foreign_value
 from lorebook.store.kinds.entries import EntryBody
 from lorebook.store.memory.entries import entry_body
 
@@ -54,7 +54,7 @@ class DatabaseReader:
         names = foreign_columns(self.path, [table]).get(table, ())
         if columns := sorted(name for name in names if "embedding" not in name):
             with foreign_database(self.path, self._tool.tables) as database:
-                listed = ", ".join(f'"{name}"' for name in columns if '"' not in name)
+                listed = ", ".join(foreign_value(name) for name in columns if '"' not in name)
                 for row in database.execute(f"SELECT {listed} FROM {table} ORDER BY rowid"):
                     yield dict(zip(columns, row, strict=False))
 

@@ -9,7 +9,8 @@ from lorebook.search.embedders.remote import Remote
 class OpenAI(Remote):
     default_url = "https://api.openai.com/v1"
     default_key = "env:OPENAI_API_KEY"
-    # The limits are 2,048 texts and 300,000 tokens. A passage has at most 3,200 bytes, and so at most as many tokens.
+    # The limits are 2,048 texts and 300,000 tokens. This many passages of memory fit even at a token for each byte.
+    # A source's passages can be longer, and a request that is declined is halved.
     batch = 90
 
     def request(self, texts: Sequence[str], query: bool) -> tuple[str, object]:

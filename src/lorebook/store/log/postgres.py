@@ -33,6 +33,8 @@ SCHEMA = """
     );
 """
 _PAGE = 4000
+_SEE_LATEST = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+"""A database may default to a stricter level, at which whoever waited for a lock misses what its holder wrote."""
 _CONNECTION_OPTIONS: dict[str, Any] = {
     "autocommit": True,
     "connect_timeout": 5,
@@ -72,6 +74,10 @@ class Postgres:
         try:
             with self._pool.connection() as connection:
                 yield connection
+        except psycopg.errors.LockNotAvailable as error:
+            raise Unavailable("Another request is still writing to this memory. Try again shortly.") from error
+        except psycopg.errors.DiskFull as error:
+            raise Unavailable("The database's disk is full. Ask the server's operator to make room.") from error
         except (psycopg.OperationalError, psycopg.InterfaceError, psycopg.InternalError) as error:
             # One dead connection means that the others are dead too.
             self._pool.drain()
@@ -95,7 +101,7 @@ class Postgres:
         with self.connection() as connection:
             # A replica that hangs with the lock is cut off. A commit waits for the disk, whatever the default.
             connection.execute(
-                f"BEGIN; SET LOCAL lock_timeout = {timeout * 1000:.0f}; "
+                f"BEGIN; {_SEE_LATEST}; SET LOCAL lock_timeout = {timeout * 1000:.0f}; "
                 "SET LOCAL idle_in_transaction_session_timeout = '2min'; "
                 "SELECT set_config('synchronous_commit', 'on', true) "
                 "WHERE current_setting('synchronous_commit') = 'off'"
@@ -169,6 +175,7 @@ class PostgresLog(Log):
 
 def _migrate(connection: Connection, migrations: tuple[str, ...]) -> None:
     with connection.transaction():
+        connection.execute(_SEE_LATEST)
         connection.execute("SELECT pg_advisory_xact_lock(hashtext('lorebook'))")
         connection.execute("CREATE TABLE IF NOT EXISTS migrations (step integer PRIMARY KEY)")
         done = len(connection.execute("SELECT step FROM migrations").fetchall())
