@@ -10,6 +10,7 @@ from lorebook.distill import quotations
 from support.helpers import distill, files_holding, found
 from support.mcp_client import Failed, Mcp
 from support.sessions import commit_as, run, work
+from support.systems import RECALLS_WITH_NO_WORKER
 
 ERROR = "ModuleNotFoundError: No module named 'ledger_native'"
 FIX = "Build the extension with `make native` before the first run"
@@ -78,6 +79,7 @@ def test_an_entry_may_quote_a_command_or_its_error(cli, book, session, quote):
     assert quotation.text in cli("why", entry).stdout
 
 
+@RECALLS_WITH_NO_WORKER
 def test_the_failure_hook_says_a_solution_first(cli, book, session):
     solution(book)
     failure = {"tool_name": "Bash", "tool_input": {"command": "python x.py"}, "error": f"Exit code 1\n{ERROR}"}

@@ -9,6 +9,10 @@ from lorebook.base.home import Home
 from lorebook.doors.server.guest import ViewChoice
 from lorebook.doors.server.service import Service
 
+from support.systems import RUNS_THE_SERVER
+
+pytestmark = RUNS_THE_SERVER
+
 
 @pytest.fixture
 def guest(home):

@@ -104,7 +104,7 @@ def test_the_briefing_has_the_chosen_projects_settings(gui, book, home, tmp_path
     (other := tmp_path / "other").mkdir()
     with Lorebook.open(folder=other) as there:
         domain = there.remember("Egrets too").domain
-    (home / "config.toml").write_text(f'[projects."{domain if table == "domain" else other}"]\nmemory-window = 0')
+    (home / "config.toml").write_text(f"[projects.'{domain if table == 'domain' else other}']\nmemory-window = 0")
     visit = Visitor(gui())
     assert "heron" in visit("/briefing", domain=book.view.domain)
     assert "heron" not in visit("/briefing", domain=domain)

@@ -12,6 +12,7 @@ from released.record import PASSPHRASE, contents
 from support import surface
 from support.environment import ROOT
 from support.helpers import files_holding, found, texts
+from support.systems import RUNS_THE_SERVER
 
 RELEASES = sorted((ROOT / "tests" / "released").glob("*.tar.xz"))
 
@@ -39,6 +40,7 @@ def check_is_whole(home, released):
     assert not files_holding(home, "Erased zebra")
 
 
+@RUNS_THE_SERVER
 def test_nothing_is_removed_from_the_surface_and_nothing_is_added_unawares(home):
     released, present = set(surface.RELEASED.read_text().splitlines()), surface.surface()
     assert not [line for line in released if not surface.is_kept(line, present)], "Programs rely on these."
@@ -47,8 +49,7 @@ def test_nothing_is_removed_from_the_surface_and_nothing_is_added_unawares(home)
 
 def test_a_released_home_opens_whole(released, cli):
     home = released / ".lorebook"
-    (waiting := released / "inbox").mkdir()
-    (home / "inbox").rename(waiting)
+    waiting = (home / "inbox").rename(released / "inbox")
     check_is_whole(home, released)
     shutil.copytree(waiting, home / "inbox", dirs_exist_ok=True)
     with Lorebook.open(home) as book:

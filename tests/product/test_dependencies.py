@@ -61,6 +61,7 @@ def test_an_endpoint_needs_its_scheme(endpoint):
         Storage("s3://memory", BUCKET_KEY | {"endpoint": endpoint.removeprefix("http://")})
 
 
+@pytest.mark.not_on_windows("the icon's name is not allowed there")
 def test_a_folder_may_hold_the_finders_icon_and_lack_hard_links(tmp_path, monkeypatch):
     def put(store, path, data, mode=None, **options):
         if mode == "create":
@@ -78,6 +79,7 @@ def test_a_folder_may_hold_the_finders_icon_and_lack_hard_links(tmp_path, monkey
     assert "one" in storage.names("batches")
 
 
+@pytest.mark.not_on_windows("a folder cannot be flushed there")
 def test_what_is_written_to_a_folder_is_on_its_disk(tmp_path, monkeypatch):
     flushed = []
     monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.append(os.fstat(descriptor).st_ino))
@@ -117,6 +119,7 @@ def test_openclaws_files_are_where_its_variables_put_them(book, home, monkeypatc
     assert [claw.folder, claw.settings, claw.plugins] == [home.parent / path for path in paths]
 
 
+@pytest.mark.not_on_windows("there is no `posix_spawn`")
 def test_the_worker_starts_on_a_python_whose_posix_spawn_lacks_setsid(home, worker, monkeypatch):
     def posix_spawn(*arguments, **options):
         raise NotImplementedError("posix_spawn: setsid unavailable on this platform")

@@ -11,6 +11,7 @@ from lorebook.app.worker import control
 from lorebook.base import markers
 from lorebook.base.home import Home
 
+from support.environment import IS_WINDOWS
 from support.helpers import files_holding
 from support.mcp_client import Failed, Mcp, RemoteMcp
 from support.viewers import Visitor
@@ -148,7 +149,9 @@ class Viewer(Door):
 
 @pytest.fixture
 def book(home, worker, monkeypatch, tmp_path):
-    awkward = home.parent / "Zoë's files" / ("a long name " * 20).strip() / ("and another " * 6).strip()
+    # Wine cannot resolve a path of more than 260 characters.
+    long_names = ["a long name"] if IS_WINDOWS else [("a long name " * 20).strip(), ("and another " * 6).strip()]
+    awkward = home.parent.joinpath("Zoë's files", *long_names)
     awkward.parent.mkdir(parents=True)
     home.rename(awkward)
     (tmp_path / "sitecustomize.py").write_text(WATCH)

@@ -10,6 +10,7 @@ from lorebook.search.query import Query
 
 from support.helpers import found, load, on_a_terminal, said
 from support.sessions import work
+from support.systems import RECALLS_WITH_NO_WORKER
 
 # A message, and look-ups that have its words only in another form.
 FORMS = {
@@ -100,6 +101,7 @@ def test_a_question_about_a_time_is_answered_with_sessions(book, question):
     assert [session.id for session in book.search(question).sessions] == ["s1"]
 
 
+@RECALLS_WITH_NO_WORKER
 def test_a_question_in_chinese_is_recalled_before_a_prompt_and_another_is_not(cli, book):
     work(book, ("库存为什么会超卖？", "超卖是因为扣库存没有加锁，已经改成用数据库行锁。"))
     work(book, ("首页加载很慢", "图片太大，已经压缩。"), session="s2")

@@ -10,6 +10,7 @@ import pytest
 from lorebook import InvalidInput, NotFound
 from lorebook.app.agents.hook_session import HookSession
 
+from support.environment import IS_WINDOWS
 from support.helpers import load, said, texts
 from support.mcp_client import Mcp
 from support.sessions import commit_as, edit, run, tasks, work
@@ -41,7 +42,8 @@ def test_a_session_is_listed_with_what_it_did_and_how_to_resume_it(cli, worked):
     wanted = {"id": "retry-session", "host": "claude", "title": GOAL, "branch": "retries", "turns": 3}
     wanted |= {"recap": "Opened.", "open_tasks": ["Add jitter"], "links": [PULL], "commits": ["ab12cd3 Retry"]}
     assert {name: first[name] for name in wanted} == wanted
-    assert first["resume"] == f"cd {os.getcwd()} && claude --resume retry-session"
+    in_powershell = f"cd -LiteralPath '{os.getcwd()}'; if ($?) {{ claude --resume retry-session }}"
+    assert first["resume"] == (in_powershell if IS_WINDOWS else f"cd {os.getcwd()} && claude --resume retry-session")
     assert (second["title"], second["started"]) == ("A new logo", "2026-03-01T09:00:00Z")
     assert all(text in cli("sessions").stdout for text in (GOAL, "Add jitter", PULL, first["resume"]))
 

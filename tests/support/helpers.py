@@ -10,12 +10,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pytest
-
 from lorebook import InvalidInput
 
-from support.environment import COMMAND, GIT, IS_WINDOWS
-from support.systems import terminals
+from support.environment import COMMAND
+from support.systems import require_git, terminals
 
 RETRY = '''\
 """Sending webhooks again."""
@@ -88,8 +86,7 @@ def files_matching(pattern, *folders):
 
 
 def git(folder, *arguments):
-    if IS_WINDOWS and not GIT:
-        pytest.skip("Wine has no Git")
+    require_git()
     folder.mkdir(parents=True, exist_ok=True)
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
     done = subprocess.run(["git", *identity, *map(str, arguments)], cwd=folder, check=True, capture_output=True)

@@ -8,11 +8,13 @@ from importlib import resources
 
 import pytest
 
-from support.environment import IS_WINDOWS
+from support.environment import GIT, IS_WINDOWS
 
 DELETES_OPEN_FILES = pytest.mark.not_on_windows("a file that is open cannot be deleted by hand there")
 FREEZES_A_PROCESS = pytest.mark.not_on_windows("there is no SIGSTOP")
 MAKES_SYMLINKS = pytest.mark.not_on_windows("making a symbolic link takes a privilege there")
+RECALLS_WITH_NO_WORKER = pytest.mark.not_on_windows("under Wine, loading the core takes longer than a recall may")
+RUNS_THE_SERVER = pytest.mark.not_on_windows("the server does not run on Windows")
 KILL = 9
 """SIGKILL. Windows lacks the name, and kills for any number."""
 
@@ -20,6 +22,11 @@ KILL = 9
 def pytest_runtest_setup(item):
     if IS_WINDOWS and (mark := item.get_closest_marker("not_on_windows")):
         pytest.skip(mark.args[0])
+
+
+def require_git():
+    if IS_WINDOWS and not GIT:
+        pytest.skip("Wine has no Git")
 
 
 def terminals():

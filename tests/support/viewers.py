@@ -11,6 +11,7 @@ import httpx2
 import pytest
 
 from support.environment import ROOT
+from support.systems import require_git
 
 sys.path.append(str(ROOT / "examples"))
 import tour
@@ -52,4 +53,5 @@ def gui(home):
 
 @pytest.fixture
 def tidepool(home):
+    require_git()
     tour.fill(Path.cwd())

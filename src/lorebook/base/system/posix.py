@@ -45,6 +45,11 @@ def use_utf8(arguments: "Sequence[str]") -> None:
         replace_process([os.fsencode(sys.executable), *words], os.environ)
 
 
+def is_closed_pipe(error: Exception) -> bool:
+    """Whether a write failed because its reader has gone."""
+    return isinstance(error, BrokenPipeError)
+
+
 # Files
 
 

@@ -2,6 +2,7 @@
 
 import _signal
 import _socket
+import errno
 import msvcrt
 import os
 import sys
@@ -59,6 +60,11 @@ def use_utf8(arguments: "Sequence[str]") -> None:
     for stream in streams:
         if stream and not stream.isatty():
             stream.reconfigure(encoding="utf-8", errors=stream.errors, newline=None if stream is sys.stdin else "\n")
+
+
+def is_closed_pipe(error: Exception) -> bool:
+    is_plain = isinstance(error, OSError) and not (error.filename or error.winerror)
+    return isinstance(error, BrokenPipeError) or (is_plain and error.args[:1] == (errno.EINVAL,))
 
 
 def _call(path: "str | os.PathLike[str] | None", function: "Callable[..., Any]", *arguments: object) -> "Any":

@@ -1,5 +1,6 @@
 """The root command. Each command's module is imported only when it is asked for."""
 
+import errno
 import io
 import os
 import sys
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from lorebook import __version__, hosts
+from lorebook.base import system
 from lorebook.base.errors import LorebookError
 from lorebook.doors import aliases
 
@@ -85,9 +87,11 @@ class _Root(click.Group):
             if (name := error.option_name.partition("=")[0]) in ("--home", "--debug"):
                 raise click.UsageError(f"Put {name} before the command: lorebook {name} … COMMAND") from None
             raise
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:
+            if system.is_closed_pipe(error):
+                raise BrokenPipeError(errno.EPIPE, "") from None  # Click then exits quietly.
             if ctx.params["debug"]:
                 raise
             raise click.ClickException(_explained(error)) from error
