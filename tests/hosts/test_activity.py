@@ -302,6 +302,7 @@ def test_hostile_text_takes_linear_time(piece):
         ("git tag v1; git log --oneline; echo '[main 1234567] git commit'", 0),
     ],
 )
+@pytest.mark.not_on_windows("these are commands for a POSIX shell")
 def test_commits_are_those_that_git_made(tmp_path, command, count):
     def run(script):
         person = {f"GIT_{role}_{part}": "sam" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}

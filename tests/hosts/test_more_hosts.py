@@ -270,7 +270,9 @@ def test_a_session_is_reopened_in_its_host_or_handed_over_to_it(cli, book, name)
 def test_only_its_own_package_and_the_registry_name_a_host(word):
     source, package = ROOT / "src/lorebook", word.split()[0].removesuffix("-agent")
     naming = (file for file in source.rglob("*.py") if word in file.read_text().lower())
-    assert {str(file.relative_to(source)) for file in naming if file.parent.name != package} <= {"hosts/__init__.py"}
+    assert {file.relative_to(source).as_posix() for file in naming if file.parent.name != package} <= {
+        "hosts/__init__.py"
+    }
 
 
 @pytest.mark.parametrize("padding", [0, 600_000])

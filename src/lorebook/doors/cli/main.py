@@ -1,6 +1,5 @@
 """The root command. Each command's module is imported only when it is asked for."""
 
-import errno
 import io
 import os
 import sys
@@ -91,7 +90,9 @@ class _Root(click.Group):
             raise
         except Exception as error:
             if system.is_closed_pipe(error):
-                raise BrokenPipeError(errno.EPIPE, "") from None  # Click then exits quietly.
+                # What is still in the buffer would fail again on the way out.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                ctx.exit(1)
             if ctx.params["debug"]:
                 raise
             raise click.ClickException(_explained(error)) from error
