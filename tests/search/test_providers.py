@@ -61,3 +61,10 @@ def test_neither_a_group_nor_a_hook_asks_them(home, cli, server):
     Lorebook.open(domain="group:telegram:-1").search("bees")
     cli.hook("claude", "UserPromptSubmit", prompt="What kind are the bees that I keep?")
     assert server.queries == []
+
+
+def test_doctor_reports_each(home, cli, server):
+    configure(home, memmy=server.url, memorycore=f"{server.url}/elsewhere", nonesuch=server.url)
+    found = [(it.facets["name"], it.level) for it in Lorebook.open().doctor(probe=False) if it.check == "providers"]
+    assert found == [("memmy", "ok"), ("memorycore", "warning"), ("nonesuch", "warning")]
+    assert "memmy answered a search" in cli("doctor", status=None).stdout

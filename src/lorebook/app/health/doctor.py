@@ -29,6 +29,7 @@ from lorebook.distill.backlog import backlog
 from lorebook.hosts import setup
 from lorebook.hosts.host import Host
 from lorebook.replication.erasure import scrubbing
+from lorebook.search import providers
 from lorebook.search.sources import registry
 from lorebook.search.sources.probing import probe
 from lorebook.store.database import storage_errors
@@ -51,6 +52,7 @@ def examine(home: Home, folder: str, persona: str | None, *, probe: bool) -> lis
         "distill": doctor.distill,
         "layers": lambda: layers(doctor.core, doctor.site.config, doctor.core.view(doctor.site, persona)),
         "sources": doctor.sources,
+        "providers": lambda: providers.examine(doctor.config.providers()),
         "failures": doctor.failures,
         "old tools": lambda: leftover_hooks(doctor.config),
         **{host.name: partial(doctor.chat_host, host) for host in hosts.every("chats")},
