@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
+from itertools import chain
 from typing import Any, cast
 
 from lorebook.base import limits
@@ -23,6 +24,8 @@ _Provisional = dict[str, tuple[str, MessageBody]]
 
 _NEWS = ("origin", "text", "time", "branch", "conclusion_start")
 """An observation that changes none of these is not worth another copy of the text."""
+SAME_MOMENT = 10_000
+"""The milliseconds by which a host and the hook of another tool may differ on when a prompt was given."""
 _CUT = "\n[cut off: the message was too long]"
 
 
@@ -149,10 +152,14 @@ def _provisional_in(store: Store, session: str) -> _Provisional:
 def _replace_provisional(waiting: _Provisional, observation: Observation, body: MessageBody) -> list[Draft]:
     """The events that replace a matching provisional message, if any. If that was forgotten, so is the new one."""
     id, texts = observation.id, (body["text"], observation.as_in_hook, observation.conclusion)
-    for item, (state, old) in waiting.items():
-        if old["role"] == body["role"] and any(same_words(old["text"], text) for text in texts):
-            del waiting[item]
-            placed = body | {"persona": old["persona"], "domain": old["domain"], "live": old.get("live")}
-            draft = Draft(MESSAGE_OBSERVED, (id, item), placed)
-            return [draft, forgotten(id)] if state == "retracted" else [draft]
-    return []
+    olds = {item: old for item, (_, old) in waiting.items() if old["role"] == body["role"]}
+    same = (item for item, old in olds.items() if any(same_words(old["text"], text) for text in texts))
+    # Only what another tool recorded has a `ref`. That tool may have cut the text, and knew no folder.
+    copies = {item: abs(old["time"] - body["time"]) for item, old in olds.items() if old.get("ref")}
+    simultaneous = (item for item in sorted(copies, key=copies.__getitem__) if copies[item] <= SAME_MOMENT)
+    if (item := next(chain(same, simultaneous), None)) is None:
+        return []
+    state, old = waiting.pop(item)
+    placed = {} if item in copies else {"persona": old["persona"], "domain": old["domain"], "live": old.get("live")}
+    draft = Draft(MESSAGE_OBSERVED, (id, item), {**body, **placed})
+    return [draft, forgotten(id)] if state == "retracted" else [draft]

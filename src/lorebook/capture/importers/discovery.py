@@ -11,6 +11,7 @@ from lorebook.base.jsonl import JsonLines
 from lorebook.base.values.formatting import listed
 from lorebook.base.values.turns import Tally
 from lorebook.capture.importers import archives, markdown, predecessors, relic
+from lorebook.capture.importers.claude_mem import ClaudeMem
 from lorebook.capture.importers.conversation_stores import MemoryCore, MemOS, RepositoryMemory
 from lorebook.capture.importers.crystal import Crystal
 from lorebook.capture.importers.engram import Engram
@@ -32,6 +33,7 @@ IMPORTERS: tuple[Importer, ...] = (
     Plain(),
     *map(HostHistory, hosts.every("history")),
     Reclaw(),
+    ClaudeMem(),
     Crystal(),
     RepositoryMemory(),
     MemOS(),
@@ -40,7 +42,8 @@ IMPORTERS: tuple[Importer, ...] = (
 
 ACCEPTED = (
     f"Lorebook imports the transcripts of {listed(history.host.title for history in _HISTORIES)}; the exports of "
-    "ChatGPT, Claude.ai and Grok; Markdown notes; the data of Relic, Engram, Reclaw, Memory Crystal, "
+    "ChatGPT, Claude.ai and Grok; Markdown notes; the data of claude-mem, "
+    "Relic, Engram, Reclaw, Memory Crystal, "
     "Repository Memory, MemOS Local and MemoryCore; its own exports; and JSON Lines of "
     '{"id", "session", "role", "text", "time"}.'
 )

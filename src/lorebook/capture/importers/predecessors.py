@@ -9,9 +9,13 @@ from lorebook import hosts
 from lorebook.base.files import read_text_or_empty
 from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
+from lorebook.capture.importers import claude_mem
 from lorebook.capture.importers.engram.workspace import is_workspace
 
+_WIRING = re.compile(r'"command"\s*:\s*"(?:[^"\\]|\\.)*"|"[\w.-]+@[\w.-]+"\s*:\s*true')
+"""A hook's command, or a plugin that is switched on."""
 _TRACES = {
+    "claude-mem": r"\bclaude-mem(?![\w-])",
     "Relic": r"\.relic[/\\]+hooks",
     "Memory Crystal": r"memory-crystal|\bcrystal[^\n\"]*hook",
     "Reclaw": r"\breclaw\b",
@@ -24,6 +28,7 @@ def data_on_this_machine(config: Config) -> list[tuple[str, Path]]:
     """Each tool's title and its data. The histories of the hosts that have no wiring come first."""
     shared = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     places = [
+        ("claude-mem", claude_mem.database_path()),
         ("Relic", Path.home() / ".relic"),
         ("Memory Crystal", Path(os.environ.get("CRYSTAL_DATA_DIR") or "~/.ldm/memory", "crystal.db").expanduser()),
         ("Repository Memory", shared / "repository-memory/memory/local.sqlite3"),
@@ -55,7 +60,7 @@ def leftover_hooks(config: Config) -> Iterator[Finding]:
     for file in (*files, *plugin_lists):
         text = read_text_or_empty(file) if file.is_file() else ""
         # In a coding host's settings the names may also stand in permissions, or in the paths of projects.
-        wired = text if file in plugin_lists else "\n".join(re.findall(r'"command"\s*:\s*"(?:[^"\\]|\\.)*"', text))
+        wired = text if file in plugin_lists else "\n".join(_WIRING.findall(text))
         for tool, pattern in _TRACES.items():
             if re.search(pattern, wired):
                 detail = f"{tool} is still wired in {file}, so turns are kept twice, and both tools brief the agent."

@@ -1,0 +1,107 @@
+"""claude-mem's database, built with the tables and columns that its migrations give."""
+
+import json
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from support.helpers import converse
+
+START = datetime(2026, 3, 1, 9, tzinfo=UTC)
+MS = int(START.timestamp() * 1000)
+SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE sdk_sessions (id INTEGER PRIMARY KEY, {content}, {memory}, project, user_prompt, started_at_epoch);
+    CREATE TABLE user_prompts (id INTEGER PRIMARY KEY, {content}, prompt_number, prompt_text, created_at_epoch);
+    CREATE TABLE observations (id INTEGER PRIMARY KEY, {memory}, project, text, type, title, facts,
+        files_read, created_at_epoch);
+    CREATE TABLE session_summaries (id INTEGER PRIMARY KEY, {memory}, project, request, learned, created_at_epoch);
+    CREATE TABLE pending_messages (id INTEGER PRIMARY KEY, tool_response);
+    CREATE VIRTUAL TABLE observations_fts USING fts5(title, content='observations', content_rowid='id');
+    INSERT INTO sdk_sessions VALUES (1, 's1', 'm1', 'project', 'Fire the kiln', {ms}),
+        (2, 's2', 'm2', 'glaze/wt', 'Mix celadon', {ms});
+    INSERT INTO user_prompts VALUES (1, 's1', 1, 'Fire the kiln', {ms} + 300),
+        (2, 's1', 2, 'Fire the kiln', {ms} + 400),
+        (3, 's1', 3, '<task-notification>done</task-notification>', {ms} + 500);
+    INSERT INTO observations VALUES
+        (1, 'm1', 'project', NULL, 'decision', 'Always use cone six', '["Never open it hot"]', 'kiln.py', {ms}),
+        (2, 'm1', 'project', NULL, 'change', NULL, '[]', NULL, {ms}),
+        (3, 'm1', 'project', 'Undated', 'change', NULL, NULL, NULL, 'soon');
+    INSERT INTO session_summaries VALUES (1, 'm1', 'project', 'Firing', 'Soak ten minutes', {ms});
+    INSERT INTO pending_messages VALUES (1, 'contents of a file');
+"""
+
+
+@pytest.fixture(params=[("claude_session_id", "sdk_session_id"), ("content_session_id", "memory_session_id")])
+def running(request, home):
+    """The connection stays open, as its worker's does, so the rows are only in the write-ahead log."""
+    (file := home.parent / ".claude-mem/claude-mem.db").parent.mkdir()
+    with closing(sqlite3.connect(file, isolation_level=None)) as connection:
+        connection.executescript(SCHEMA.format(content=request.param[0], memory=request.param[1], ms=MS))
+        yield file, connection
+
+
+def prompts(book):
+    return sorted((item.text, item.domain) for item in book.export(all=True) if item.role == "user")
+
+
+def test_it_is_read_while_it_writes_and_all_is_accounted_for(book, running):
+    file, connection = running
+    connection.executescript("BEGIN IMMEDIATE; DELETE FROM observations")
+    before = [path.read_bytes() for path in (file, file.with_suffix(".db-wal"))]
+    report, again = book.import_paths(file), book.import_paths(file)
+    assert (report.files, report.added, report.notes, report.entries) == ({"claude-mem": 1}, 2, 2, 0)
+    assert (report.skipped, list(report.left_out.values())) == ({"invalid line": 1}, [1, 1, 1, 1])
+    assert (again.job, again.already_there) == (None, 4)
+    assert before == [path.read_bytes() for path in (file, file.with_suffix(".db-wal"))]
+    assert prompts(book) == [("Fire the kiln", book.view.domain), ("Mix celadon", "project:glaze")]
+
+
+def test_what_its_model_wrote_is_found_as_such_and_instructs_nobody(book, running):
+    book.import_paths(running[0])
+    (hit,) = book.search("cone six").hits
+    assert (hit.kind, hit.role, hit.ref) == ("note", None, "imports/claude-mem/model-observation-1")
+    assert "Facts: Never open it hot\n\nFiles read: kiln.py\n\nWritten by claude-mem's model" in book.get(hit.id).text
+    assert "cone six" not in book.brief().text + book.pending().episode
+
+
+@pytest.mark.parametrize("transcript_first", [True, False])
+def test_a_turn_is_kept_once_even_if_its_prompt_was_cut(book, running, transcript_first):
+    file, connection = running
+    connection.execute("INSERT INTO user_prompts VALUES (4, 's2', 1, 'Mix cela…', ?)", [MS + 3_600_200])
+    if not transcript_first:
+        book.import_paths(file)
+    converse(book, "Fire the kiln", at=START)
+    converse(book, "Mix celadon thinly", session="s2", at=START + timedelta(hours=1))
+    assert book.import_paths(file).added == 0
+    assert prompts(book) == [("Fire the kiln", book.view.domain), ("Mix celadon thinly", book.view.domain)]
+
+
+def test_the_schema_before_4_0(book, tmp_path):
+    with closing(sqlite3.connect(file := tmp_path / "claude-mem.db")) as connection:
+        connection.executescript(f"""
+            CREATE TABLE memories (id INTEGER PRIMARY KEY, session_id, text, project, archive_basename,
+                created_at_epoch);
+            CREATE TABLE overviews (id INTEGER PRIMARY KEY, session_id, content, project, created_at_epoch);
+            INSERT INTO memories VALUES (1, 's', 'Bisque first', 'project', 'a', {MS});
+            INSERT INTO overviews VALUES (1, 's', 'A bisque firing', 'project', {MS});
+        """)
+    assert (book.import_paths(file).notes, len(book.search("bisque").hits)) == (2, 2)
+
+
+@pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)
+def test_the_commands_notice_it_and_respect_an_exclusion(cli, book, home, running):
+    assert "claude-mem: found" in cli("init", "--dry-run").stdout
+    (folder := home.parent / "glaze").mkdir()
+    cli("exclude", folder)
+    assert cli.json("import", running[0])["skipped"]["in an excluded folder"] == 1
+    (settings := home.parent / ".claude/settings.json").parent.mkdir(exist_ok=True)
+    for content, warnings in (
+        ({"enabledPlugins": {"claude-mem@thedotmack": True}}, 1),
+        ({"enabledPlugins": {"claude-mem@thedotmack": False, "claude-memory@other": True}}, 0),
+        ({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "node ~/.claude-mem/hooks/stop.js"}]}]}}, 1),
+    ):
+        settings.write_text(json.dumps(content), encoding="utf-8")
+        assert sum("claude-mem is still wired" in finding.detail for finding in book.doctor(probe=False)) == warnings
