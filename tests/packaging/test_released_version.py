@@ -128,3 +128,16 @@ def test_importing_again_enriches_a_released_home_and_doubles_nothing(home, tmp_
     assert upgraded.keys() == before | expected.keys()
     assert {id: upgraded[id] for id in expected} == expected
     assert machine("import", transcripts)["job"] is None
+
+
+def test_the_released_version_passes_over_a_personas_name(home, tmp_path, released_command):
+    commands = {"a": COMMAND, "b": released_command, "c": COMMAND}
+    first, old, last = (Machine(command, tmp_path / name, tmp_path / "remote") for name, command in commands.items())
+    first("persona", "create", "owl", "--name", "Night Owl")
+    sync(first, old)
+    old("remember", "Owls hunt at dusk", "--persona", "owl")
+    sync(old, last, first)
+    names = [machine("persona", "show", "owl")["name"] for machine in (first, old, last)]
+    assert names == ["Night Owl", "owl", "Night Owl"]
+    assert first("search", "dusk", "--persona", "owl", "--all")["hits"]
+    assert "fault" not in json.dumps([it["level"] for it in old("doctor")["findings"]])

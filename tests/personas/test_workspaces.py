@@ -89,7 +89,8 @@ def test_extract_creates_a_persona_and_replaces_only_who_it_is(cli, home):
     write(workspace, SOUL="Be bold.\n", MEMORY="Replaced.\n")
     assert "--force" in cli("claw", "pull", "-a", "main", "--yes", status=1).stderr
     assert "add --yes" in cli("claw", "pull", "--force", status=1).stderr
-    cli("claw", "pull", "--force", "--yes", "--no-sync")
+    cli("claw", "pull", "--force", "--yes", "--no-sync", "--name", "Juno")
+    assert cli.json("persona", "show", "main")["name"] == "Juno"
     assert [(home / "personas/main" / name).read_text() for name in ("SOUL.md", "MEMORY.md")] == [
         "Be bold.\n",
         "Herons nest here.\n",

@@ -33,6 +33,7 @@ class Batch:
     session: str
     ids: tuple[str, ...]
     time: int
+    turns: int = 0
 
     @property
     def name(self) -> str:
@@ -70,16 +71,20 @@ def newest_first(batches: Iterable[Batch]) -> list[Batch]:
     return sorted(found, key=lambda batch: -ended[batch.session])
 
 
-def in_batches(persona: str, domain: str, messages: Sequence[Waiting]) -> Iterator[Batch]:
+def in_batches(
+    persona: str, domain: str, messages: Sequence[Waiting], most_turns: int | None = None
+) -> Iterator[Batch]:
     for session, group in groupby(messages, attrgetter("session")):
         parts: list[list[Waiting]] = [[]]
         for turn in _finished_turns(list(group)):
             both = parts[-1] + turn
-            if parts[-1] and (len(both) > _MOST_MESSAGES or sum(message.size for message in both) > _MOST_BYTES):
+            is_too_large = len(both) > _MOST_MESSAGES or sum(message.size for message in both) > _MOST_BYTES
+            if parts[-1] and (is_too_large or (most_turns and len(turns_of(both)) > most_turns)):
                 parts.append([])
             parts[-1] += turn
         for part in filter(None, parts):
-            yield Batch(persona, domain, session, tuple(message.id for message in part), part[-1].time)
+            ids = tuple(message.id for message in part)
+            yield Batch(persona, domain, session, ids, part[-1].time, len(turns_of(part)))
 
 
 def turns_of(messages: Sequence[Message]) -> list[list[Message]]:

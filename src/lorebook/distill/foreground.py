@@ -29,7 +29,7 @@ from lorebook.store.store import Store
 class Pending:
     """`batch` is None if nothing waits.
 
-    `remaining` counts the later batches, with their `remaining_messages`.
+    `remaining` counts the later batches, with their `remaining_messages` and `remaining_turns`.
     """
 
     batch: str | None
@@ -37,6 +37,8 @@ class Pending:
     instructions: str
     episode: str
     remaining_messages: int = 0
+    turns: int = 0
+    remaining_turns: int = 0
 
 
 @dataclass(frozen=True)
@@ -53,16 +55,19 @@ class Written:
     left_out: Sequence[Rejection] = ()
 
 
-def pending(store: Store, config: Config, view: View, since: int, session: str | None) -> Pending:
+def pending(
+    store: Store, config: Config, view: View, since: int, session: str | None, most_turns: int | None = None
+) -> Pending:
     found: list[Batch] = []
     for domain in view.own:
         waiting = _waiting(store, config, view.persona, domain)
         chosen = [it for it in waiting if it.time >= since and session in (None, it.session)]
-        found += batches.in_batches(view.persona, domain, chosen)
+        found += batches.in_batches(view.persona, domain, chosen, most_turns)
     for place, batch in enumerate(found := batches.newest_first(found), 1):
         if (shown := episode(store, batch)).shown:
             messages = sum(len(later.ids) for later in found[place:])
-            return Pending(batch.name, len(found) - place, INSTRUCTIONS, shown.text, messages)
+            turns = sum(later.turns for later in found[place:])
+            return Pending(batch.name, len(found) - place, INSTRUCTIONS, shown.text, messages, batch.turns, turns)
         with suppress(Refused):  # The background was quicker.
             apply(store, batch, Evaluation([], {}, ""), "agent", view)
     return Pending(None, 0, "", "")

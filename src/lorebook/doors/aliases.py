@@ -15,7 +15,7 @@ _SETTINGS = {"default-engram": "default-persona", "memory-window": "memory-windo
 _ARGUMENTS = {"memory_search": {"maxResults": "limit"}, "memory_get": {"path": "id"}}
 
 TOOLS = {
-    "relic": ("relic_archive_search", "relic_archive_pending", "relic_memory_write"),
+    "relic": ("relic_archive_search", "relic_archive_pending", "relic_memory_write", "relic_engram_create"),
     "crystal": ("crystal_search", "crystal_remember", "crystal_forget", "crystal_status"),
 }
 

@@ -4,12 +4,13 @@ import errno
 import json
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lorebook.base import paths, system, times
 from lorebook.base.errors import InvalidInput, NotFound, Refused
-from lorebook.base.files import read_text, read_text_or_empty
+from lorebook.base.files import read_text, read_text_or_empty, write_text
 from lorebook.base.home import Home
 from lorebook.base.json_codec import to_json
 
@@ -60,7 +61,26 @@ class Personas:
         tags = fields.get("tags")
         return Persona(persona, name, description, tuple(map(str, tags)) if isinstance(tags, list) else (), path)
 
-    def create(self, persona: str, *, name: str | None, description: str | None, like: str | None) -> Persona:
+    def rename(self, persona: str, name: str) -> None:
+        """Change the name that a persona goes by. Its id, and so its folder and its memory, stay."""
+        if (fields := _metadata(path := self.path(persona))).get("name") != name:
+            write_text(path / "engram.json", to_json(fields | {"name": name}, indent=2) + "\n")
+
+    def has_stock_name(self, persona: str) -> bool:
+        """Whether nobody has named it: it goes by its id, or by the name of the sample with that id."""
+        return self.describe(persona).name in (persona, _metadata(SAMPLES / persona).get("name"))
+
+    def create(
+        self,
+        persona: str,
+        *,
+        name: str | None,
+        description: str | None,
+        like: str | None,
+        tags: Sequence[str] = (),
+        soul: str = "",
+        identity: str = "",
+    ) -> Persona:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", persona) or len(persona) > 64:
             raise InvalidInput(f"{persona!r} cannot be an id. Use lower-case letters, digits and hyphens: night-owl.")
         if not paths.is_valid_here(persona):
@@ -69,11 +89,12 @@ class Personas:
             raise Refused(f"{self.folder / persona} exists already. Edit its files, or choose another id.")
         name = name or persona.replace("-", " ").title()
         if like is None:
-            base, identity = SAMPLES / DEFAULT, f"# Identity\n\n- **Name:** {name}\n"
+            base, identity = SAMPLES / DEFAULT, identity or f"# Identity\n\n- **Name:** {name}\n"
         else:
             is_sample = like not in self.ids() and like in os.listdir(SAMPLES)
-            base, identity = SAMPLES / like if is_sample else self.path(like), None
-        self._make(persona, base, {"name": name, "description": description or "", "tags": []}, identity)
+            base = SAMPLES / like if is_sample else self.path(like)
+        fields: dict[str, object] = {"name": name, "description": description or "", "tags": list(tags)}
+        self._make(persona, base, fields, {"SOUL.md": soul, "IDENTITY.md": identity})
         return self.describe(persona)
 
     def create_bare(self, persona: str, name: str | None) -> None:
@@ -98,7 +119,9 @@ class Personas:
             shutil.move(source, target)
         return Path(target)
 
-    def _make(self, persona: str, base: Path | None, fields: dict[str, object], identity: str | None = None) -> None:
+    def _make(
+        self, persona: str, base: Path | None, fields: dict[str, object], own_texts: Mapping[str, str] | None = None
+    ) -> None:
         """Build the folder under a temporary name and then rename it, so that nobody sees half a persona."""
         self._home.folder()
         system.create_private_folder(self.folder)
@@ -111,7 +134,7 @@ class Personas:
             files = {name: text for name, text in texts.items() if text}
             files["engram.json"] = to_json({"name": persona} | (fields or _metadata(base or draft)), indent=2) + "\n"
             files["manifest.json"] = to_json({"id": persona, "createdAt": now, "updatedAt": now}, indent=2) + "\n"
-            for name, text in (files | ({"IDENTITY.md": identity} if identity else {})).items():
+            for name, text in (files | {name: text for name, text in (own_texts or {}).items() if text}).items():
                 (draft / name).write_text(text, encoding="utf-8", errors="replace", newline="\n")
             system.replace(draft, self.folder / persona)
         except OSError:

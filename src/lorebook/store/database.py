@@ -40,6 +40,8 @@ class Database:
         self._inode = os.stat(path).st_ino
         self._connection.set_busy_handler(self._keep_waiting)
         self._connection.create_scalar_function("now", lambda *_: times.now(), 0)
+        # SQLite's own `lower` knows only ASCII.
+        self._connection.create_scalar_function("casefold", lambda *texts: str(texts[0]).casefold(), 1)
         try:
             self._use_write_ahead_log()
             self.run(

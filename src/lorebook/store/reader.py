@@ -13,6 +13,7 @@ from lorebook.base.values.items import (
     KINDS,
     PERSONA_FILES,
     PROFILE_FILES,
+    ROLES,
     DetailType,
     Excerpt,
     Item,
@@ -208,6 +209,19 @@ class Reader:
     def newest(self, kind: Kind, limit: int = 0) -> list[Item]:
         rows = self._in_domains(self._view.reads, f"kind = ? {NEWEST_FIRST} LIMIT ?", kind, limit or -1)
         return _newest(rows, limit)
+
+    def turns_containing(self, phrase: str, limit: int) -> list[tuple[Item, ...]]:
+        """The latest turns in which a phrase was said, in any case. The newest comes first."""
+        condition = f"kind = 'message' AND instr(casefold(text), ?) {NEWEST_FIRST} LIMIT ?"
+        rows = self._in_domains(self._view.reads, condition, phrase.casefold(), 2 * limit)
+        turns = {turn[0].id: turn for turn in map(self._turn_of, _newest(rows, 2 * limit))}
+        return list(turns.values())[:limit]
+
+    def _turn_of(self, message: Item) -> tuple[Item, ...]:
+        found = self.get(message.id, around=1)
+        assert isinstance(found, Excerpt)
+        pair = (message, *found.after) if message.role == "user" else (*found.before, message)
+        return pair if tuple(item.role for item in pair) == ROLES else (message,)
 
     def short_prompts(self, longest: int, limit: int) -> list[Item]:
         """The latest first."""

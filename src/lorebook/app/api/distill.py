@@ -27,12 +27,19 @@ with lazy_imports():
 
 @operations
 class DistillApi(BaseApi):
-    def pending(self, *, since: str | date | None = None, session: str | None = None) -> foreground.Pending:
-        """The next batch that an agent may distill here, with its instructions. The latest session comes first."""
+    def pending(
+        self, *, since: str | date | None = None, session: str | None = None, turns: int | None = None
+    ) -> foreground.Pending:
+        """The next batch that an agent may distill here, with its instructions. The latest session comes first.
+
+        It has at most so many `turns`.
+        """
+        if turns is not None and turns < 1:
+            raise InvalidInput(f"A batch cannot have {turns} turns. Ask for 1 or more.")
         core, view, _ = self._settled()
         reader, name = core.reader(view), storable(session or "").removeprefix("session:")
         chosen = reader.timeline(reader.full_session(name), 1)[0].session if name else None
-        return foreground.pending(core.store, self.config, view, parse_bound(since) if since else 0, chosen)
+        return foreground.pending(core.store, self.config, view, parse_bound(since) if since else 0, chosen, turns)
 
     def write(
         self,

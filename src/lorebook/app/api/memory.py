@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -34,6 +35,7 @@ with lazy_imports():
     from lorebook.app.agents import briefing
     from lorebook.base.values import references
     from lorebook.capture import direct_messages
+    from lorebook.personas.projections import memory_file
     from lorebook.search import providers
     from lorebook.search.sessions import listing, why
     from lorebook.search.sources import anchors, line_reader
@@ -148,9 +150,17 @@ class MemoryApi(BaseApi):
     def get(self, id: str, *, around: int = 2, all: bool = False, counts: bool = True) -> Excerpt | Session | Range:
         """An item with the messages around it, `session:<id>`, a note by its path, or cited lines.
 
-        Getting an entry `counts` as using it.
+        Getting an entry `counts` as using it. MEMORY.md comes with its generated blocks.
         """
         core, view, _ = self._settled(all)
+        if not memory_file.is_named(view, storable(id)):
+            return self._get(core, view, id, around, counts=counts)
+        if not memory_file.has_blocks(core.personas.path(view.persona)):
+            with suppress(NotFound):
+                return self._get(core, view, id, around, counts=counts)
+        return memory_file.with_blocks(core.store, view.persona)
+
+    def _get(self, core: Core, view: View, id: str, around: int, *, counts: bool) -> Excerpt | Session | Range:
         try:
             found = core.reader(view).get(storable(id), bounded(around))
         except NotFound:
@@ -179,6 +189,10 @@ class MemoryApi(BaseApi):
         core, view, _ = self._settled(all)
         filters = self._filters(core, view, locals())
         return core.reader(view).timeline(filters.session, bounded(limit), filters)
+
+    def turns_containing(self, phrase: str, *, limit: int = 5, all: bool = False) -> list[tuple[Item, ...]]:
+        """The latest turns that have these very characters, in any case. The newest comes first."""
+        return self._reader(all).turns_containing(storable(phrase), max(1, min(limit, limits.HITS)))
 
     def actions(
         self,

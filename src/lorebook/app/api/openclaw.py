@@ -93,9 +93,9 @@ class OpenClawApi(BaseApi):
                 self.personas.create_bare(pair.persona, name)
         elif not force:
             raise Refused(f"The persona {pair.persona} exists. To replace its SOUL.md and IDENTITY.md, add --force.")
-        elif name:
-            pair.warnings.append(f"--name is for a new persona, so {pair.persona} keeps its name.")
         identity.extract(self._home, pair, may_replace=may_replace)
+        if name and not dry_run:
+            self.personas.rename(pair.persona, name)
         return self._sync_pair(claw, pair) if sync else pair
 
     def sync_workspaces(

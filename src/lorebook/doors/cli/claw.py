@@ -46,7 +46,7 @@ def inject(persona: str | None, no_sync: bool, yes: bool, dry_run: bool, **optio
 
 @claw.command()
 @click.option("-a", "--agent", "-e", "agent", metavar="NAME", default="main", show_default=True)
-@click.option("--name", help="The name that a new persona goes by.")
+@click.option("--name", help="The name that the persona goes by. With --force, this renames it.")
 @click.option("-f", "--force", is_flag=True, help="Replace SOUL.md and IDENTITY.md of a persona that exists.")
 @_sync_option
 def extract(no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:

@@ -2,13 +2,18 @@
 
 import datetime
 import json
+import re
 from collections import Counter
+from dataclasses import replace
 from typing import Any, Literal
 
 from lorebook import hosts
+from lorebook.app.agents.search_text import RESULT_LIMIT
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import InvalidInput, NotFound, Refused
-from lorebook.base.values.formatting import escape_markers, fence
+from lorebook.base.redaction import clean
+from lorebook.base.values.formatting import cite, escape_markers, fence
+from lorebook.base.values.views import PERSONAL
 from lorebook.capture.importers.crystal import ENTRY_TYPES
 from lorebook.doors.mcp.tools import Tools, describe_write
 
@@ -17,22 +22,47 @@ class CompatibleTools(Tools):
     _book: Lorebook  # A server does not offer these to its guests.
 
     def relic_archive_search(self, id: str, query: str, limit: int = 5) -> str:
-        """Search past conversations. id: the persona."""
+        """Find the turns that contain the query exactly, in any case, newest first. id: the persona."""
         self._check(id)
-        return self.memory_search(query, max(1, min(limit, 50)), "memory", type="message")
+        if not (turns := self._book.turns_containing(query, limit=min(limit, 50))):
+            return "No turn contains that. memory_search also finds other wordings."
+        # Each message has an equal share of the result's bytes, of which a character may take four.
+        messages = [message for turn in turns for message in turn]
+        length = RESULT_LIMIT // (4 * len(messages))
+        return fence(
+            cite(replace(message, text=_around(message.text, query, length)), length + 2) for message in messages
+        )
+
+    def relic_engram_create(
+        self, id: str, name: str, description: str = "", tags: tuple[str, ...] = (), soul: str = "", identity: str = ""
+    ) -> str:
+        """Create a persona. id: lower-case letters, digits and hyphens. soul, identity: its SOUL.md and IDENTITY.md."""
+        if not self._book.view.may_write(PERSONAL):
+            raise Refused(f"From {self._book.view.domain}, no persona can be made. Run `lorebook persona create`.")
+        made = self._book.personas.create(
+            id,
+            name=clean(name),
+            description=clean(description),
+            like=None,
+            tags=[*map(clean, tags)],
+            soul=clean(soul),
+            identity=clean(identity),
+        )
+        return f"Created {made.name} in {made.path}. To use it: `lorebook claude --persona {made.id}`."
 
     def relic_archive_pending(self, id: str, limit: int | None = None) -> str:
-        """Get the next turns that have not been distilled. id: the persona."""
+        """Get the next turns that have not been distilled, at most limit. id: the persona."""
         self._check(id)
-        if (pending := self._book.pending()).batch is None:
+        if (pending := self._book.pending(turns=limit)).batch is None:
             return (
                 "cursor: 0 | total: 0 | returned: 0 | remaining: 0\n\nNothing is waiting to be distilled here. "
                 "An imported archive is personal: a session in the user's home folder is given its turns."
             )
         messages = json.loads(pending.episode)["messages"]
-        dates, count = ", ".join(dict.fromkeys(message["date"] for message in messages)), len(messages)
+        dates, count = ", ".join(dict.fromkeys(message["date"] for message in messages)), pending.turns
         self._conversation.handed_out = pending.batch, count
-        heading = f"cursor: 0 | total: {count} | returned: {count} | remaining: {pending.remaining} | dates: {dates}"
+        later = pending.remaining_turns
+        heading = f"cursor: 0 | total: {count + later} | returned: {count} | remaining: {later} | dates: {dates}"
         return f"{heading}\n\n{fence([escape_markers(json.dumps(messages, ensure_ascii=False))])}"
 
     def relic_memory_write(
@@ -106,3 +136,10 @@ content}; lines for MEMORY.md; and the whole new USER.md. count: the number retu
                 f"This server has the memory of {ours!r}, and of no other. "
                 f"The user can change that with `lorebook config set default-persona {persona}`."
             )
+
+
+def _around(text: str, phrase: str, length: int) -> str:
+    """The part of a long text in which a phrase stands, or else its start."""
+    found = re.search(re.escape(phrase), text, re.IGNORECASE)
+    start = max(0, min(found.start() - length // 3, len(text) - length)) if found else 0
+    return "…" * (start > 0) + text[start : start + length] + "…" * (start + length < len(text))

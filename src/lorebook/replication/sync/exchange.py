@@ -18,7 +18,7 @@ from lorebook.distill import duplicates
 from lorebook.personas import missing_files
 from lorebook.replication.erasure.erasing import withdraw_promotions
 from lorebook.replication.erasure.scrubbing import scrub
-from lorebook.replication.sync import persona_files, remotes, scope
+from lorebook.replication.sync import persona_files, persona_names, remotes, scope
 from lorebook.replication.sync.connection import Connection, is_server
 from lorebook.replication.sync.ledger import FILE as LEDGER
 from lorebook.replication.sync.ledger import Ledger
@@ -88,6 +88,7 @@ def _run_session(core: Core, folder: Path, report: Synced, pull: bool, push: boo
             # A push, too, has to learn of erasures first, or it could send what was erased elsewhere.
             if pull or session.finds_erasure():
                 session.pull()
+            report.warnings += persona_names.reconcile(core)
             if push:
                 session.push()
                 session.clean()
