@@ -304,7 +304,8 @@ def test_the_operator_lists_and_deletes_tenants(cli, serve, database):
     site.service.tokens.revoke_all("ada-2")
     site.caller(tenant="new")
     listed = cli("tenant", "list", **site.operator).stdout
-    assert re.fullmatch(r"ada: 1 token; used on \S+\nada-2: 0 tokens\nnew: 1 token; never used\n", listed)
+    size = r"; \d\.\d\d MB\n"
+    assert re.fullmatch(rf"ada: 1 token; used on \S+{size}ada-2: 0 tokens{size}new: 1 token; never used{size}", listed)
     assert "--yes" in cli("tenant", "delete", "ada", status=1, **site.operator).stderr
     assert "tenant list" in cli("tenant", "delete", "..", "--yes", status=1, **site.operator).stderr
     assert "home itself" in cli("tenant", "delete", "default", "--yes", status=1).stderr

@@ -1,5 +1,6 @@
 """`lorebook serve`, `token` and `tenant`."""
 
+import re
 from contextlib import closing
 from datetime import datetime
 from typing import Any
@@ -13,11 +14,12 @@ from lorebook.base.json_codec import to_json
 from lorebook.base.lazy import lazy_imports
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
-from lorebook.doors.server.registry import Registry, default_token_scope
+from lorebook.doors.server.quotas import MB, megabytes
+from lorebook.doors.server.registry import Registry, Tenant, default_token_scope
 from lorebook.doors.server.tokens import ACCESSES, DEFAULT_TENANT, Access, Token
 
 with lazy_imports():
-    from lorebook.doors.http import app, guard, runner
+    from lorebook.doors.http import app, guard, origins, runner
     from lorebook.doors.server import service
     from lorebook.replication.sync import connection
 
@@ -36,6 +38,13 @@ _tenant_option = click.option("--tenant", metavar="NAME", help="Only this tenant
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8737, show_default=True, help="0 takes any free one.")
 @click.option("--public-url", metavar="URL", envvar="LOREBOOK_PUBLIC_URL", help="The address by which clients know it.")
+@click.option(
+    "--allow-origin",
+    metavar="ORIGIN",
+    multiple=True,
+    envvar="LOREBOOK_ALLOWED_ORIGINS",
+    help="A site whose pages may call it. Can be repeated.",
+)
 @_database_option
 @click.option("--cached-tenants", type=click.IntRange(1), default=64, show_default=True, help="How many stay open.")
 @click.option(
@@ -50,6 +59,7 @@ def serve(
     database: str | None,
     cached_tenants: int,
     openapi: bool,
+    allow_origin: tuple[str, ...],
     **options: Any,
 ) -> None:
     """Answer remote agents, over REST and MCP.
@@ -61,6 +71,7 @@ def serve(
         return click.echo(to_json(app.action_document(public_url or runner.address(host, port)), indent=2))
     if not (public_url or guard.loopback_base(f"[{host}]" if ":" in host else host)):
         raise click.UsageError(f"Other machines can reach {host}. Say under which address with --public-url.")
+    options["allowed_origins"] = tuple(map(origins.checked_origin, allow_origin))
     listener, address = runner.listen(host, port)
     with listener, closing(service.Service(Home(), database, cached_tenants)) as running:
         application = app.create_app(running, guard.Options(public_url, **options))
@@ -145,7 +156,7 @@ def revoke(name: str, tenant: str | None, database: str | None) -> None:
 
 @common.group(shared=_DATABASE)
 def tenant() -> None:
-    """List and delete a server's tenants.
+    """List, limit and delete a server's tenants.
 
     Example: lorebook tenant list
     """
@@ -158,8 +169,22 @@ def list_tenants(database: str | None) -> None:
     Example: lorebook tenant list
     """
     found = _registry(database).list_tenants()
-    lines = [f"{row.name}: {counted(row.tokens, 'token')}{f'; {_use(row.used)}' * bool(row.tokens)}" for row in found]
+    lines = list(map(_tenant_line, found))
     show({"tenants": found}, lines or "There is no tenant. `lorebook token create NAME --tenant TENANT` makes one.")
+
+
+@tenant.command()
+@click.argument("name")
+@click.argument("size", metavar="MEGABYTES|none")
+def quota(name: str, size: str, database: str | None) -> None:
+    """Limit how much a tenant stores. Beyond that, it can still read, forget and erase.
+
+    Example: lorebook tenant quota ada 500
+    """
+    if not (size == "none" or re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", size)):
+        raise click.UsageError(f"{size!r} is not a quota. Give a number of megabytes, such as 500, or none.")
+    changed = _registry(database).set_quota(name, None if size == "none" else round(float(size) * MB))
+    show({"tenant": changed}, _tenant_line(changed))
 
 
 @tenant.command(shared=(_database_option, common.yes_option, common.json_option))
@@ -178,6 +203,12 @@ def delete(name: str, database: str | None, yes: bool) -> None:
 
 def _registry(database: str | None) -> Registry:
     return click.get_current_context().with_resource(closing(Registry(Home(), database)))
+
+
+def _tenant_line(row: Tenant) -> str:
+    use = f"; {_use(row.used)}" * bool(row.tokens)
+    limit = "" if row.quota is None else f" of {megabytes(row.quota)}"
+    return f"{row.name}: {counted(row.tokens, 'token')}{use}; {megabytes(row.bytes)}{limit}"
 
 
 def _use(used: datetime | None) -> str:

@@ -16,6 +16,8 @@ from lorebook.base.errors import LorebookError
 from lorebook.doors.http import leaderboard, owner_routes, rest, signin
 from lorebook.doors.http.guard import Guard, Options
 from lorebook.doors.http.metrics import Metrics
+from lorebook.doors.http.origins import add_cors
+from lorebook.doors.http.paging import require_paging
 from lorebook.doors.http.remote_mcp import RemoteMcp
 from lorebook.doors.http.responses import Problem, answer, explain
 from lorebook.doors.server.service import Service
@@ -40,6 +42,7 @@ def create_app(service: Service, options: Options) -> FastAPI:
     for kind in (LorebookError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, explain)
     app.add_middleware(Guard, service=service, options=options, metrics=metrics)
+    add_cors(app, options.origins)
 
     @app.get("/health")
     @app.head("/health", include_in_schema=False)
@@ -62,7 +65,8 @@ def create_app(service: Service, options: Options) -> FastAPI:
 
 def action_document(url: str) -> dict[str, Any]:
     """The routes that an agent's token can use, for a GPT Action."""
-    return _document(_documented_app([rest.router])) | {"servers": [{"url": url}]}
+    require_paging(document := _document(_documented_app([rest.router])))
+    return document | {"servers": [{"url": url}]}
 
 
 def _documented_app(routers: Sequence[APIRouter], **settings: Any) -> FastAPI:

@@ -17,6 +17,7 @@ from lorebook.base import limits
 from lorebook.base.errors import LorebookError
 from lorebook.base.http_client import is_on_this_machine
 from lorebook.doors.http.metrics import Metrics
+from lorebook.doors.http.origins import CONNECTORS
 from lorebook.doors.http.responses import problem, status_of
 from lorebook.doors.server.service import Service, log_failure, logger
 from lorebook.doors.server.tokens import Token
@@ -32,6 +33,12 @@ class Options:
     public_url: str | None = None
     leaderboard: bool = False
     rate: int = limits.REQUESTS_A_MINUTE
+    allowed_origins: tuple[str, ...] = ()
+
+    @property
+    def origins(self) -> tuple[str, ...]:
+        """The other sites that may call. The connectors can reach only a server that has a public address."""
+        return (*self.allowed_origins, *(CONNECTORS if self.public_url else ()))
 
 
 class RateLimiter:
@@ -101,8 +108,8 @@ class Guard:
             return None
         if (base := self._base(request.headers.get("host", ""))) is None:
             return problem(421, "This server does not go by that name. Start it with that --public-url.")
-        if request.headers.get("origin", base) != base:
-            return problem(403, "A page of another origin may not call this server. Call it from a program.")
+        if request.headers.get("origin", base) not in (base, *self._options.origins):
+            return problem(403, "A page of that origin may not call this server. Name it with `serve --allow-origin`.")
         request.state.base, secret = base, _secret(request)
         if secret and not path.startswith(_SIGN_IN):
             request.state.token = await to_thread.run_sync(self._service.tokens.verify, secret)

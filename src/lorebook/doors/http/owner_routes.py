@@ -81,7 +81,7 @@ def push(caller: Caller, body: Events, position: Position = 0, event: Name = Non
     """Add events, on the same condition. Those that are there already change nothing."""
     with caller.whole_tenant() as core:
         server_side.check_not_diverged(core, position, event)
-        return answer(server_side.receive(core, events_of(body.events)))
+        return answer(caller.service.receive(caller.token, core, events_of(body.events)))
 
 
 @router.post("/mirror/wipe", response_model=Wiped)

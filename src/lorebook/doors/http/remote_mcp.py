@@ -15,17 +15,21 @@ from lorebook.doors.mcp import create_server
 from lorebook.doors.server.guest import ViewChoice
 
 _caller: ContextVar[Bearer] = ContextVar("caller")
+_TOOL_SETS = ("default", "all", "chatgpt")
 
 
 class RemoteMcp:
-    """The address may add `persona`, `domain`, `tools=all` and `read_only=true`, as the flags of `lorebook mcp` do."""
+    """The address may add `persona`, `domain`, `tools=all` and `read_only=true`, as the flags of `lorebook mcp` do.
+
+    `tools=chatgpt` adds `search` and `fetch`, which would only cost other hosts context.
+    """
 
     def __init__(self) -> None:
         self._servers = {
-            (read_only, all_tools): create_server(
-                lambda: _caller.get().guest(), read_only=read_only, all_tools=all_tools
+            (read_only, tools): create_server(
+                lambda: _caller.get().guest(), read_only=read_only, all_tools=tools == "all", chatgpt=tools == "chatgpt"
             )
-            for read_only, all_tools in product((False, True), repeat=2)
+            for read_only, tools in product((False, True), _TOOL_SETS)
         }
         # The guard has checked the host and the origin.
         unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
@@ -44,8 +48,8 @@ class RemoteMcp:
         token, params = request.state.token, request.query_params
         token.require("read")
         tools, read_only = params.get("tools", "default"), params.get("read_only", "false")
-        if tools not in ("default", "all") or read_only not in ("true", "false"):
-            raise InvalidInput("The address has a wrong option. Write tools=all or read_only=true.")
+        if tools not in _TOOL_SETS or read_only not in ("true", "false"):
+            raise InvalidInput("The address has a wrong option. Write tools=all, tools=chatgpt or read_only=true.")
         _caller.set(Bearer(request.app.state.service, token, ViewChoice(params.get("persona"), params.get("domain"))))
-        server = self._servers[read_only == "true" or not token.may("write"), tools == "all"]
+        server = self._servers[read_only == "true" or not token.may("write"), tools]
         await server.session_manager.handle_request(scope, receive, send)

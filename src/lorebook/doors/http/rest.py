@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from lorebook.app.agents.briefing import Briefing
@@ -15,10 +15,11 @@ from lorebook.base.values.items import EntryType, Excerpt, Item, Remembered, Rol
 from lorebook.base.values.search import FILTERS, Filter, Scope, SearchResult
 from lorebook.capture.direct_messages import Added
 from lorebook.doors.http.auth import CallerWithView, Name
+from lorebook.doors.http.paging import PagedRoute, first_page_only, note_page
 from lorebook.doors.http.responses import answer
 from lorebook.doors.server.guest import Overview
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", route_class=PagedRoute, dependencies=[Depends(note_page)])
 
 Label = Annotated[str, Field(max_length=1_000)]
 Time = Annotated[str | None, Field(max_length=100, description="2026-03-01, 2026-03-01T14:30Z, yesterday or 7d.")]
@@ -26,6 +27,7 @@ Words = Annotated[str, Field(max_length=limits.QUERY_CHARACTERS)]
 
 _HARMLESS: dict[str, Any] = {"x-openai-isConsequential": False}
 _CONSEQUENTIAL: dict[str, Any] = {"x-openai-isConsequential": True}
+_WRITES = [Depends(first_page_only)]
 
 
 class StrictModel(BaseModel):
@@ -140,7 +142,7 @@ def brief(
         return answer(book.brief(limit=limit, window=window))
 
 
-@router.post("/remember", response_model=Remembered, openapi_extra=_HARMLESS)
+@router.post("/remember", response_model=Remembered, openapi_extra=_HARMLESS, dependencies=_WRITES)
 def remember(caller: CallerWithView, body: Remember) -> Response:
     """Keep a decision, a preference or a fact for later conversations. Repeating it stores nothing new."""
     with caller.guest("write") as book:
@@ -148,7 +150,7 @@ def remember(caller: CallerWithView, body: Remember) -> Response:
         return answer(book.remember(**dict(body), origin=origin, domain=caller.choice.domain and book.view.domain))
 
 
-@router.post("/forget", response_model=Forgotten, openapi_extra=_CONSEQUENTIAL)
+@router.post("/forget", response_model=Forgotten, openapi_extra=_CONSEQUENTIAL, dependencies=_WRITES)
 def forget(caller: CallerWithView, body: Named) -> Response:
     """Hide a memory from every later search. Only when the user asks, or it is wrong."""
     with caller.guest("write") as book:
@@ -168,7 +170,7 @@ def list_messages(
         return answer(Timeline(book.timeline(session=session, since=since, until=until, limit=limit)))
 
 
-@router.post("/messages", response_model=Added, openapi_extra=_HARMLESS)
+@router.post("/messages", response_model=Added, openapi_extra=_HARMLESS, dependencies=_WRITES)
 def add_messages(caller: CallerWithView, body: Turns) -> Response:
     """Record turns of a conversation word for word. Secrets are removed first. Repeating a call stores nothing new."""
     with caller.guest("write") as book:

@@ -20,7 +20,7 @@ from lorebook.base.values.formatting import (
     quote,
     with_actions,
 )
-from lorebook.base.values.items import EntryType, Item, Session
+from lorebook.base.values.items import EntryType, Excerpt, Item, Session
 from lorebook.base.values.search import Scope
 from lorebook.base.values.sessions import Blame, describe_blame
 from lorebook.base.values.views import PERSONAL
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from lorebook.doors.server.guest import Guest
 
 Book: TypeAlias = "Lorebook | Guest"
+Found: TypeAlias = Blame | Range | Session | Excerpt
 
 _MOST_TURNS = 6
 
@@ -63,24 +64,7 @@ message, action, entry, note or an entry type. file: turns that changed it. as_o
     def memory_get(self, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> str:
         """Read an id in full with the turns around it and its commands, or session:<id>, a note's path, a \
 citation's lines (change the range to read on), or why:<path>[:<lines>] for the turns that wrote that code."""
-        counts = not self._conversation.read_only
-        found = self._book.blame(id[4:]) if id.startswith("why:") else self._book.get(id, counts=counts)
-        if isinstance(found, Blame):
-            text = "\n".join(filter(None, (escape_markers(found.note or ""), *describe_blame(found, _MOST_TURNS))))
-        elif isinstance(found, Range):
-            text = quote_lines(found, f"of {found.lines_in_file} lines")
-        elif isinstance(found, Session):
-            text = "\n".join((*about_session(found), *map(_in_session, with_actions(found.messages, found.actions))))
-        else:
-            details = [f"session:{found.session}"] if found.session else []
-            details += [f"branch {found.branch}"] if found.branch else []
-            details += [f"files {', '.join(found.files)}"] if found.files else []
-            before, after = ([cite(item, 400) for item in side] for side in (found.before, found.after))
-            # The actions come last: a turn may have hundreds, and its words are on the first page.
-            done = ["This turn's actions:", *map(_in_session, found.actions)] if found.actions else []
-            text = "\n".join(
-                (*before, quote(found), *after, escape_markers(clip("; ".join(details), 600)), *done)
-            ).strip()
+        text = describe(self._find(id))
         page = text[offset:].encode()[: RESULT_LIMIT - 200].decode(errors="ignore")
         end = offset + len(page)
         return fence([page]) + (f"\nMore follows: call again with offset {end}." if end < len(text) else "")
@@ -142,6 +126,28 @@ long_term lines for MEMORY.md, and user_profile, the whole new USER.md."""
             f"{finding.level} {finding.check}: {finding.detail} {finding.fix or ''}".strip()
             for finding in self._book.doctor(probe=not self._conversation.read_only)
         )
+
+    def _find(self, id: str) -> Found:
+        counts = not self._conversation.read_only
+        return self._book.blame(id[4:]) if id.startswith("why:") else self._book.get(id, counts=counts)
+
+
+def describe(found: Found) -> str:
+    if isinstance(found, Blame):
+        text = "\n".join(filter(None, (escape_markers(found.note or ""), *describe_blame(found, _MOST_TURNS))))
+    elif isinstance(found, Range):
+        text = quote_lines(found, f"of {found.lines_in_file} lines")
+    elif isinstance(found, Session):
+        text = "\n".join((*about_session(found), *map(_in_session, with_actions(found.messages, found.actions))))
+    else:
+        details = [f"session:{found.session}"] if found.session else []
+        details += [f"branch {found.branch}"] if found.branch else []
+        details += [f"files {', '.join(found.files)}"] if found.files else []
+        before, after = ([cite(item, 400) for item in side] for side in (found.before, found.after))
+        # The actions come last: a turn may have hundreds, and its words are on the first page.
+        done = ["This turn's actions:", *map(_in_session, found.actions)] if found.actions else []
+        text = "\n".join((*before, quote(found), *after, escape_markers(clip("; ".join(details), 600)), *done)).strip()
+    return text
 
 
 def describe_write(written: Written) -> str:

@@ -34,6 +34,7 @@ _SCHEMA = """
     );
     CREATE TABLE tickets (key text PRIMARY KEY, data text NOT NULL, expires bigint NOT NULL);
 """
+_QUOTAS = "CREATE TABLE quotas (tenant text PRIMARY KEY, bytes bigint NOT NULL);"
 
 
 class AuthDatabase(Protocol):
@@ -48,7 +49,7 @@ class SqliteAuthDatabase:
         self._home, self._lock = home, threading.Lock()
         with storage_errors(home.root):
             self._database = Database(os.path.join(home.folder(), "server.db"), durable=True)
-            migrate(self._database, [_SCHEMA])
+            migrate(self._database, [_SCHEMA, _QUOTAS])
             self._database.run("PRAGMA foreign_keys = ON")
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
@@ -64,4 +65,4 @@ def connect(url: str) -> Postgres:
         raise InvalidInput("The database's address has to begin with postgresql://. Correct it, or leave it out.")
     with needs("server", "PostgreSQL"):
         from lorebook.store.log import postgres
-    return postgres.Postgres(url, (postgres.SCHEMA + _SCHEMA,))
+    return postgres.Postgres(url, (postgres.SCHEMA + _SCHEMA, _QUOTAS))

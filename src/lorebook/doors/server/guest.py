@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from lorebook.app.api import Lorebook
 from lorebook.app.api.base import operation
@@ -27,6 +27,9 @@ from lorebook.store.memory.counts import count_items, totals
 from lorebook.store.memory.domains import existing
 from lorebook.store.memory.projects import resolve_domain
 from lorebook.store.state.renames import Names
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 @dataclass(frozen=True)
@@ -56,18 +59,32 @@ class Overview:
 class Guest:
     """The methods that a token is granted. A new method of `Lorebook` is out of its reach until it is listed here."""
 
-    def __init__(self, core: Core, token: Token, choice: ViewChoice, is_mirror: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        core: Core,
+        token: Token,
+        choice: ViewChoice,
+        is_mirror: Callable[[], bool],
+        require_room: Callable[[], None],
+    ) -> None:
+        def adding(method: Callable[_P, _R]) -> Callable[_P, _R]:
+            def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+                require_room()
+                return method(*args, **kwargs)
+
+            return checked
+
         token.require("read")
         self.view = view_of(core, token, choice)
         book = _ConfinedBook(core, token, self.view, is_mirror)
         self.overview, self.doctor, self.record_call = book.overview, book.doctor, book.record_call
         self.search, self.get, self.context, self.brief = book.search, book.get, book.context, book.brief
-        self.timeline, self.observe, self.add_messages = book.timeline, book.observe, book.add_messages
-        self.remember, self.forget, self.erase = book.remember, book.forget, book.erase
-        self.pending, self.write, self.reflect = book.pending, book.write, book.reflect
-        self.save, self.retract, self.access = book.save, book.retract, book.access
+        self.timeline, self.observe, self.add_messages = book.timeline, book.observe, adding(book.add_messages)
+        self.remember, self.forget, self.erase = adding(book.remember), book.forget, book.erase
+        self.pending, self.write, self.reflect = book.pending, adding(book.write), adding(book.reflect)
+        self.save, self.retract, self.access = adding(book.save), book.retract, adding(book.access)
         self.sync_sources, self.blame = book.sync_sources, book.blame
-        self.publish, self.activate, self.feedback = book.publish, book.activate, book.feedback
+        self.publish, self.activate, self.feedback = adding(book.publish), adding(book.activate), adding(book.feedback)
 
 
 class _ConfinedBook(Lorebook):

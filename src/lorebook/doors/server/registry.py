@@ -1,8 +1,8 @@
 """A server's tokens and tenants. The operator's commands use this too, whether or not the server is running."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from lorebook.app.api import Lorebook
@@ -11,6 +11,7 @@ from lorebook.base.home import Home
 from lorebook.base.values.formatting import counted
 from lorebook.base.values.views import PERSONAL
 from lorebook.doors.server.database import AuthDatabase, SqliteAuthDatabase, connect
+from lorebook.doors.server.quotas import Quotas
 from lorebook.doors.server.signin_state import Tickets
 from lorebook.doors.server.tenants import Tenants
 from lorebook.doors.server.tokens import Access, Token, Tokens
@@ -19,11 +20,13 @@ from lorebook.personas.folders import DEFAULT
 
 @dataclass(frozen=True)
 class Tenant:
-    """`used` is the last time that any of its `tokens` was used."""
+    """`used` is the last time that any of its `tokens` was used. `bytes` includes its leaderboard users'."""
 
     name: str
     tokens: int
     used: datetime | None
+    bytes: int
+    quota: int | None
 
 
 class Registry:
@@ -32,22 +35,36 @@ class Registry:
         self.records: AuthDatabase = postgres or SqliteAuthDatabase(home)
         self.tokens, self.tickets = Tokens(self.records), Tickets(self.records)
         self.tenants = Tenants(home, postgres, cached_tenants)
+        self.quotas = Quotas(self.records)
 
     def list_tenants(self) -> list[Tenant]:
         """List the tenants that have a token or a log."""
         held = defaultdict[str, list[Token]](list, {name.partition(".")[0]: [] for name in self.tenants.stored()})
         for token in self.tokens.listed():
             held[token.tenant].append(token)
+        sizes = Counter[str]()
+        for name in {*held, *self.tenants.stored()}:
+            sizes[name.partition(".")[0]] += self.tenants.size(name)
         return [
-            Tenant(name, len(held[name]), max((token.used for token in held[name] if token.used), default=None))
+            Tenant(
+                name,
+                len(held[name]),
+                max((token.used for token in held[name] if token.used), default=None),
+                sizes[name],
+                self.quotas.of(name),
+            )
             for name in sorted(held)
         ]
+
+    def set_quota(self, name: str, quota: int | None) -> Tenant:
+        found = self._tenant(name)
+        self.quotas.set(name, quota)
+        return replace(found, quota=quota)
 
     def delete_tenant(self, name: str, *, agreed: bool) -> Tenant:
         if self.tenants.is_home(name):
             raise Refused(f"{name} is this home itself. To shut its agents out, use `lorebook token revoke`.")
-        if not (found := next((tenant for tenant in self.list_tenants() if tenant.name == name), None)):
-            raise NotFound(f"There is no tenant {name!r}. `lorebook tenant list` shows those that there are.")
+        found = self._tenant(name)
         if not agreed:
             tokens = counted(found.tokens, "token")
             raise NeedsConsent(f"All of {name}'s memory on this server will be deleted for good, with {tokens}.")
@@ -58,10 +75,16 @@ class Registry:
         self.tenants.close()
         self.records.close()
 
+    def _tenant(self, name: str) -> Tenant:
+        if not (found := next((tenant for tenant in self.list_tenants() if tenant.name == name), None)):
+            raise NotFound(f"There is no tenant {name!r}. `lorebook tenant list` shows those that there are.")
+        return found
+
     def _delete(self, name: str) -> None:
         """The tokens go first, so that nobody writes afterwards."""
         self.tokens.revoke_all(name)
         self.tenants.delete(name)
+        self.quotas.set(name, None)
 
 
 def default_token_scope(

@@ -3,7 +3,7 @@
 import logging
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 
@@ -14,9 +14,12 @@ from lorebook.base.locks import Lock
 from lorebook.base.settings import Config
 from lorebook.core import Core
 from lorebook.doors.server.guest import Guest, ViewChoice
+from lorebook.doors.server.quotas import OverQuota, is_removal
 from lorebook.doors.server.registry import Registry
 from lorebook.doors.server.tokens import Token
+from lorebook.replication.sync import server_side
 from lorebook.search.embedders import Choice, open_embedder
+from lorebook.store.log.events import Event
 from lorebook.store.memory.projects import resolve_domain
 
 logger = logging.getLogger("lorebook.server")
@@ -51,7 +54,20 @@ class Service(Registry):
     def guest(self, token: Token, choice: ViewChoice, tenant: str | None = None) -> Iterator[Guest]:
         with self.use(token, tenant) as core:
             is_mirror = partial(self.tokens.has_mirror, tenant or token.tenant)
-            yield Guest(core, token if tenant else self._pin_project_ids(core, token), choice, is_mirror)
+            require_room = partial(self.quotas.require_room, token.tenant, core.store.log)
+            yield Guest(core, token if tenant else self._pin_project_ids(core, token), choice, is_mirror, require_room)
+
+    def receive(self, token: Token, core: Core, events: Sequence[Event]) -> server_side.Stored:
+        """Store a push. One that does not fit is refused, but what it forgets or erases still takes effect."""
+        log = core.store.log
+        if additions := [event for event in log.unknown(events) if not is_removal(event)]:
+            try:
+                self.quotas.require_room(token.tenant, log, additions)
+            except OverQuota:
+                server_side.receive(core, list(filter(is_removal, events)))
+                # The erasures may have made room.
+                self.quotas.require_room(token.tenant, log, additions)
+        return server_side.receive(core, events)
 
     def destroy(self, token: Token, last_event: str | None, *, regardless: bool) -> None:
         """Wipe a mirror and revoke its tokens. A write that slips in between the two is wiped as well."""

@@ -21,7 +21,8 @@ from lorebook.doors.server.hosted import HostedCore, HostedHome
 from lorebook.doors.server.tokens import DEFAULT_TENANT
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.store.database import LOCK_TIMEOUT, Damaged, storage_errors
-from lorebook.store.log.sqlite import Diverged
+from lorebook.store.log.size import SIZE, bytes_after
+from lorebook.store.log.sqlite import Diverged, Log
 
 if TYPE_CHECKING:
     from lorebook.store.log.postgres import Postgres
@@ -83,6 +84,17 @@ class Tenants:
         if self._postgres:
             return [name for (name,) in self._postgres.rows("SELECT name FROM tenants")]
         return self._folders()
+
+    def size(self, name: str) -> int:
+        """The bytes that count towards a tenant's quota."""
+        if self._postgres:
+            return int(self._postgres.rows(f"SELECT {SIZE} FROM events WHERE tenant = ?", name)[0][0])
+        home = self._home_of(name)
+        with storage_errors(home.root), _locked(home.root, shared=True):
+            if not self.exists(name):
+                return 0
+            with closing(Log(home.log).database) as log:
+                return bytes_after(log, 0)
 
     def is_home(self, name: str) -> bool:
         return name == DEFAULT_TENANT and not self._postgres
