@@ -20,7 +20,7 @@ from lorebook.personas import promotion
 from lorebook.personas.folders import Personas
 from lorebook.personas.notes import complete_revisions, record_notes
 from lorebook.store.database import storage_errors
-from lorebook.store.kinds.declarations import SOURCE_ADDED
+from lorebook.store.kinds.declarations import FOLDER_ADDED, SOURCE_ADDED
 from lorebook.store.log.sqlite import Log
 from lorebook.store.memory import access
 from lorebook.store.memory.declarations import known_domains
@@ -35,7 +35,7 @@ with lazy_imports():
     from lorebook.personas.projections import folder, memory_file
     from lorebook.search import index as search_index
     from lorebook.search import searcher as memory_search
-    from lorebook.search.sources import anchors, citations, indexes
+    from lorebook.search.sources import anchors, citations, indexes, note_folders, registry
 
 
 _MOST_FILES_INLINE = 100
@@ -65,6 +65,10 @@ class Core:
     @property
     def has_sources(self) -> bool:
         return bool(self.store.table(Declaration).first(kind=SOURCE_ADDED))
+
+    @property
+    def has_note_folders(self) -> bool:
+        return bool(self.store.table(Declaration).first(kind=FOLDER_ADDED))
 
     @property
     def personas(self) -> Personas:
@@ -131,6 +135,19 @@ class Core:
             self.library, Config(self.home), view, request, most, is_short=result.has_strong_hits
         )
         return replace(result, repository=findings, warnings=tuple(dict.fromkeys((*result.warnings, *warnings))))
+
+    def follow_note_folders(self, view: View | None = None) -> list[str]:
+        """Record what has changed in the folders in view, or in all of them. A failure is returned as a warning."""
+        if not self.has_note_folders:
+            return []
+        database, warnings = self.store.database, []
+        for source in registry.note_folders(database, view) if view else registry.all_note_folders(database):
+            try:
+                with storage_errors(self.home.root), self.store.impatient():
+                    note_folders.follow(self.store, source)
+            except Unavailable as error:
+                warnings.append(str(error))
+        return warnings
 
     def check_anchors(self, view: View) -> None:
         """Call this before reading, so that an entry whose code has changed is always flagged."""

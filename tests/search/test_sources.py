@@ -251,7 +251,7 @@ def test_unusual_clones_work(repo, kind):
 def test_what_cannot_be_a_source_is_refused_with_its_cause(cli, repo, tmp_path):
     git(tmp_path / "empty", "init")
     for arguments, cause in (
-        ([tmp_path / "bin"], "not in a Git repository"),
+        ([tmp_path / "bin", "--branch", "main"], "no branches"),
         ([tmp_path / "nowhere"], "no folder"),
         ([tmp_path / "empty"], "no commits"),
         ([".", "--branch", "nope"], "no branch"),

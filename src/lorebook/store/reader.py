@@ -25,6 +25,7 @@ from lorebook.base.values.search import Filters
 from lorebook.base.values.views import PERSONAL, View
 from lorebook.store import prefixes
 from lorebook.store.database import Database
+from lorebook.store.kinds.notes import FROM_FOLDER
 from lorebook.store.table import ItemTable
 
 _FIELDS = tuple(Item.__dataclass_fields__)
@@ -268,6 +269,7 @@ class Reader:
     def daily_notes(self, count: int) -> list[Item]:
         """The latest notes that are named after a day, oldest first."""
         condition = "kind = 'note' AND ref GLOB 'memory/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
+        condition += f" AND origin != '{FROM_FOLDER}'"  # A source can be called `memory` too.
         rows = self._in_domains([PERSONAL], f"{condition} {NEWEST_FIRST} LIMIT ?", count)
         return [_item(row) for row in reversed(rows)]
 
@@ -337,6 +339,13 @@ def possible_ids(database: Database, view: View, name: str, *, with_hidden: bool
     ids = [name.lower(), former_id(name), *(note_id(view.persona, path) for path in paths)]
     if name.startswith("imports/"):
         return ids + _imported_as(database, view, name)
+    if "/" in path:
+        ids += (
+            note.id
+            for note in ItemTable(database).find(
+                persona=view.persona, kind="note", origin=FROM_FOLDER, state="active", ref=path
+            )
+        )
     if ItemTable(database).first(id=ids):
         return ids
     return [expand(name.lower(), prefixes.items_starting(database, view, name.lower(), with_hidden=with_hidden))]

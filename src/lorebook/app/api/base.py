@@ -132,7 +132,7 @@ class BaseApi:
         if self._domain and not set(view.own) & {PERSONAL, *core.domains(view.persona)}:
             warnings.append(f"Nothing has been stored in {view.domain} yet. `lorebook status` lists the domains.")
         core.check_anchors(view := core.with_all_domains(view) if all else view)
-        return core, view, warnings
+        return core, view, warnings + core.follow_note_folders(view)
 
     def _reader(self, all: bool = False) -> Reader:
         core, view, _ = self._settled(all)

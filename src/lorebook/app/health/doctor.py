@@ -191,9 +191,12 @@ class _Doctor:
 
     def sources(self) -> Iterator[Finding]:
         view = self.core.view(self.site, self._persona)
-        for source in registry.sources(self.core.store.database, view):
+        for source in registry.of_any_kind(self.core.store.database, view):
             if problem := (status := self.core.library.sync(source, view.checkout)).problem:
                 yield _finding("sources", "warning", problem)
+            elif source.is_notes:
+                notes = f"{counted(status.files, 'note')}; {sum(status.skipped.values()):,} skipped"
+                yield Finding("sources", "ok", f"{source.name}: {notes}.")
             elif citation := probe(self.core.library, self.config, view.persona, source.name):
                 files = counted(status.files, "file")
                 yield Finding("sources", "ok", f"{source.name}: {files}; read back [{citation.id}].")

@@ -100,7 +100,7 @@ class IndexJob(Job):
         return KeptCore(self._home)
 
     def _wait_until_due(self) -> bool:
-        # Nothing announces a commit, so a home with sources looks for one now and then.
+        # Nothing announces a commit or an edit, so a home with sources looks for one now and then.
         return self._woken.wait(_COMMIT_CHECK) or self._has_sources
 
     def _work(self) -> float:
@@ -114,6 +114,7 @@ class IndexJob(Job):
         try:
             with storage_errors(self._home.root):
                 core = self._kept.current()
+                core.follow_note_folders()
                 core.index.passages.catch_up()
                 more = core.index.keywords.catch_up(wait=False, most=50_000)
                 config = Config(self._home)
@@ -125,8 +126,8 @@ class IndexJob(Job):
                     more |= bool(vectors and vectors.step())
                     if vectors and not more:
                         vectors.embedder.warm_up()
-                self._has_sources = core.has_sources
-                if self._has_sources:
+                self._has_sources = core.has_sources or core.has_note_folders
+                if core.has_sources:
                     more |= core.library.keep_up(config if vectors and not more else None)
             if more:
                 self.wake()

@@ -19,7 +19,7 @@ source_option = click.option("--source", metavar="PATH|URL", help="Also add this
 
 @common.group(shared=common.WIDE_VIEW)
 def source() -> None:
-    """Add Git repositories, which answer with citations.
+    """Add Git repositories and folders of notes.
 
     Example: lorebook source add .
     """
@@ -29,15 +29,16 @@ def source() -> None:
 @click.argument("location", metavar="PATH|URL", shell_complete=common.complete_path)
 @click.option("--branch", help="Follow this branch, and not HEAD.")
 @click.option("--share", metavar="DOMAIN", multiple=True, help="Also for this domain; personal is every project.")
-def add(location: str, branch: str | None, share: tuple[str, ...]) -> None:
-    """Index a repository's docs and code. Nothing is written to it.
+@click.option("--notes", is_flag=True, help="Follow the folder's notes as saved, even if it is in Git.")
+def add(location: str, branch: str | None, share: tuple[str, ...], notes: bool) -> None:
+    """Index a repository's docs and code, or a folder's notes. Nothing is written to it.
 
     Example: lorebook source add .
     """
     book = open_book()
     with common.progress_bar() as progress:
-        added = book.add_source(location, branch=branch, share=share, progress=progress)
-    if not set(added.domains) & set(book.view.reads):
+        added = book.add_source(location, branch=branch, share=share, notes=notes, progress=progress)
+    if not added.is_notes and not set(added.domains) & set(book.view.reads):
         common.warn([f"It answers in its own project. To ask it from here, add --share {book.view.domain}."])
     _show([added], added)
 
@@ -92,6 +93,8 @@ def add_and_try(book: Lorebook, location: str | None, *, dry_run: bool) -> tuple
         return {}, ["Would add the source, and try a search on it."] if location else []
     with common.progress_bar() as progress:
         added = book.add_source(location, progress=progress)
+    if added.is_notes:
+        return {"source": added, "probe": None}, list(_status(added))
     probe = book.probe_source(added.name)
     tried = f"  A search found [{probe.id}], and Git confirmed it." if probe else "  A search found nothing in it."
     return {"source": added, "probe": probe}, [*_status(added), harmless(tried)]
@@ -109,6 +112,8 @@ def _show(found: "list[SourceStatus]", value: object) -> None:
 def _status(status: "SourceStatus") -> Iterator[str]:
     branch = f" on {status.branch}" if status.branch else ""
     yield harmless(f"{status.name}: {status.location}{branch}, for {', '.join(status.domains)}")
+    if status.is_notes:
+        yield f"  {counted(status.files, 'note')}"
     if status.commit:
         facts = [f"{counted(status.files, 'file')} at {status.commit[:12]}{' (behind)' * status.stale}"]
         facts += [f"{status.read:,} new"] if status.read else []

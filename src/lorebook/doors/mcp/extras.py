@@ -37,7 +37,8 @@ one value drops its old one. since/until: dates between which it holds."""
         """Fetch and index the latest commits of the repositories that memory_search reads."""
         lines = []
         for status in self._book.sync_sources(source):
-            indexed = f"{status.files} files at {str(status.commit)[:12]}, {status.read} of them new."
+            what = "notes" if status.is_notes else f"files at {str(status.commit)[:12]}"
+            indexed = f"{status.files} {what}, {status.read} of them new."
             lines.append(f"{status.name}: {status.problem or indexed}")
         empty = "No source is in view. The user can add one with `lorebook source add .`."
         return escape_markers("\n".join(lines)) or empty

@@ -64,9 +64,9 @@ class Repository:
         self.root, self._variables = root, variables
 
     @classmethod
-    def containing(cls, folder: str) -> "Repository":
+    def containing(cls, folder: str) -> "Repository | None":
         if not os.path.isdir(folder):
-            raise InvalidInput(f"There is no folder {folder}. Give a repository's folder, or its URL.")
+            raise InvalidInput(f"There is no folder {folder}. Give a folder, or a repository's URL.")
         here = cls(folder)
         if top := here.ask("rev-parse", "--show-toplevel"):
             return cls(normal(top))
@@ -75,7 +75,7 @@ class Repository:
         except Unavailable as error:
             if "not a git repository" not in str(error):
                 raise
-            raise InvalidInput(f"{folder} is not in a Git repository. Run `git init` there, and commit.") from None
+            return None
 
     def start(self, *arguments: str, read_only: bool = True) -> subprocess.Popen[bytes]:
         return start(self.root, *arguments, read_only=read_only, **self._variables)

@@ -11,7 +11,7 @@ from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.base.settings import Config
 from lorebook.search.index import Indexes
-from lorebook.search.sources import checkouts, registry
+from lorebook.search.sources import checkouts, note_folders, registry
 from lorebook.search.sources.corpus import SourceCorpus
 from lorebook.search.sources.git import Repository
 from lorebook.search.sources.registry import Source
@@ -23,7 +23,8 @@ _EXAMPLES = 20
 @dataclass(frozen=True)
 class SourceStatus:
     """`commit` is what the index holds, and `stale` says that the branch has moved on. `read` counts the files that
-    a sync had to read. `skipped` counts by reason, and `skipped_paths` has the first few of each.
+    a sync had to read. `skipped` counts by reason, and `skipped_paths` has the first few of each. A folder of notes
+    `is_notes`, and has no commit.
     """
 
     name: str
@@ -38,6 +39,15 @@ class SourceStatus:
     skipped: dict[str, int]
     skipped_paths: dict[str, list[str]]
     problem: str | None
+    is_notes: bool = False
+
+
+def _by_reason(skipped: dict[str, str]) -> tuple[Counter[str], dict[str, list[str]]]:
+    """How many paths were skipped for each reason, and the first few."""
+    counts = Counter(skipped.values())
+    return counts, {
+        reason: sorted(path for path in skipped if skipped[path] == reason)[:_EXAMPLES] for reason in counts
+    }
 
 
 class SourceIndex(Indexes):
@@ -78,6 +88,8 @@ class SourceIndexes:
         self, source: Source, checkout: str = "", *, fetch: bool = False, progress: Progress = silent
     ) -> SourceStatus:
         """Bring a source's index up to date. A failure is reported in its status, so that other sources go on."""
+        if source.is_notes:
+            return self._sync_notes(source)
         try:
             if fetch and source.is_cloned:
                 progress("Fetching", 0, 1)
@@ -89,6 +101,8 @@ class SourceIndexes:
         return self.status(source, checkout, read)
 
     def status(self, source: Source, checkout: str = "", read: int = 0, problem: str | None = None) -> SourceStatus:
+        if source.is_notes:
+            return self._sync_notes(source)
         contents, head = self.index(source).contents, None
         try:
             head = checkouts.head_of(checkouts.repository_of(self.store.home, source, checkout), source)
@@ -96,11 +110,32 @@ class SourceIndexes:
             problem = problem or str(error)
         commit = head if head and contents.has(head) else contents.latest()
         files = sorted(contents.files_at(commit or ""))
-        skipped = Counter(reason for _, reason, _ in files if reason)
-        paths = {reason: [path for path, why, _ in files if why == reason][:_EXAMPLES] for reason in skipped}
+        skipped, paths = _by_reason({path: reason for path, reason, _ in files if reason})
         return SourceStatus(
             *(source.name, source.location, source.branch, source.domains, commit, commit != head),
             *(len(files) - skipped.total(), read, sum(count for *_, count in files), dict(skipped), paths, problem),
+        )
+
+    def _sync_notes(self, source: Source) -> SourceStatus:
+        try:
+            found, problem = note_folders.record(self.store, source), None
+        except LorebookError as error:
+            found, problem = note_folders.Recorded(len(note_folders.notes_of(self.store, source)), 0, {}), str(error)
+        skipped, paths = _by_reason(found.skipped)
+        return SourceStatus(
+            name=source.name,
+            location=source.location,
+            branch=None,
+            domains=source.domains,
+            commit=None,
+            stale=bool(problem),
+            files=found.notes,
+            read=found.changed,
+            redacted_lines=0,
+            skipped=dict(skipped),
+            skipped_paths=paths,
+            problem=problem,
+            is_notes=True,
         )
 
     def keep_up(self, config: Config | None) -> bool:

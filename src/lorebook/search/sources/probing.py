@@ -16,15 +16,21 @@ from lorebook.search.sources.registry import Source
 from lorebook.store.memory.project_keys import identity_of
 
 
-def open_source(home: Home, location: str, branch: str | None, progress: Progress) -> Source:
+def open_source(home: Home, location: str, branch: str | None, progress: Progress, *, notes: bool = False) -> Source:
     """The source for an absolute path or a URL, which is cloned now."""
     if not location.isprintable():
         raise InvalidInput(f"{location!r} is not printable text. Rename the folder.")
     if branch is not None and not Repository(os.sep).ask("check-ref-format", "--normalize", f"refs/heads/{branch}"):
         raise InvalidInput(f"{branch!r} is not the name of a branch. `git branch --all` lists them.")
     if paths.is_absolute(location):
-        root = Repository.containing(location).root
+        # Obsidian saves as one types, so a vault's last commit, if it has one, is not what its owner means.
+        notes = notes or (not branch and is_vault(location))
+        if notes or not (repository := Repository.containing(location)):
+            return _folder_of_notes(paths.real(location), branch)
+        root = repository.root
         source = Source(_name(root), root, branch, tuple(identity_of(root)))
+    elif notes:
+        raise InvalidInput("Notes are read from a folder, and not from a URL. Clone it, and add that folder.")
     else:
         url = registry.without_credentials(location)
         progress("Cloning", 0, 1)
@@ -33,9 +39,23 @@ def open_source(home: Home, location: str, branch: str | None, progress: Progres
     return source
 
 
+def is_vault(folder: str) -> bool:
+    return os.path.isdir(os.path.join(folder, ".obsidian"))
+
+
+def _folder_of_notes(folder: str, branch: str | None) -> Source:
+    if branch:
+        raise InvalidInput(f"{folder} is read as a folder of notes, which has no branches. Leave out --branch.")
+    if not (os.path.isdir(folder) and os.listdir(folder)):
+        raise InvalidInput(f"There is no folder {folder}, or it is empty. Give a folder that holds notes.")
+    return Source(os.path.basename(folder), folder, is_notes=True)
+
+
 def probe(library: SourceIndexes, config: Config, persona: str, name: str) -> Citation | None:
     view = registry.whole_view(library.store.database, persona)
-    contents = library.index(registry.find_source(library.store.database, view, name)).contents
+    if (source := registry.find_source(library.store.database, view, name)).is_notes:
+        return None
+    contents = library.index(source).contents
     for passage in contents.read_after(0, 5):
         findings, _ = citations.search(library, config, view, Request(passage.subject or "", citations=10), None)
         for citation in findings.verified if findings else ():

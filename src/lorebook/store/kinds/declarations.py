@@ -57,4 +57,5 @@ RETENTION_SET = EventKind("retention.set", DeclarationBody, fold=_fold, check=_c
 ARCHIVING_SET = EventKind("archiving.set", DeclarationBody, fold=_fold, check=_check_days)
 SOURCE_ADDED = EventKind("source.added", DeclarationBody, fold=_fold, check=_check_source, syncs=_is_url)
 PERSONA_NAMED = EventKind("persona.named", DeclarationBody, fold=_fold)
+FOLDER_ADDED = EventKind("folder.added", DeclarationBody, fold=_fold, check=_check_source, syncs=False)
 TEAM_JOINED = EventKind("team.joined", DeclarationBody, fold=_fold)

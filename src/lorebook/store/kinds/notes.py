@@ -9,6 +9,9 @@ from lorebook.store.kinds.kind import Constraint, Count, Empty, EventKind, Momen
 from lorebook.store.log.events import Event
 from lorebook.store.state.rows import Edit, Extended, Row
 
+FROM_FOLDER = "folder"
+"""The origin of a note in a folder that is a source."""
+
 
 class NoteBody(ItemBody):
     """`ref` is its path. `origins` has for each line the revision in which it began, or nothing for this one."""
@@ -92,8 +95,13 @@ def _fold_edit(target: str, history: list[Event]) -> Iterator[Row]:
     yield Edit(target, **asked, stage="undone" if EDIT_UNDONE in kinds else "made" if EDIT_MADE in kinds else "asked")
 
 
+def _is_shared(body: NoteBody) -> bool:
+    """Only the machine that has a folder can follow it, so its notes stay there."""
+    return body.get("origin") != FROM_FOLDER
+
+
 # These two refer to the note, and then to the revisions that they were made from.
-NOTE_REVISED = EventKind("note.revised", NoteBody, fold=_fold_note, item="note")
+NOTE_REVISED = EventKind("note.revised", NoteBody, fold=_fold_note, item="note", syncs=_is_shared)
 NOTE_REMOVED = EventKind("note.removed", Empty, check=lambda body: "a removal has no fields" if body else None)
 
 # A whole copy for each line that is added would make the log grow with the square of the file. Other machines get
