@@ -79,7 +79,7 @@ def sequence(sample):
     return [row.get("payload", row) for row in rows]
 
 
-@pytest.mark.parametrize("sample", [str(file.parent.relative_to(SAMPLES)) for file in EXPECTED])
+@pytest.mark.parametrize("sample", [file.parent.relative_to(SAMPLES).as_posix() for file in EXPECTED])
 def test_a_sample_gives_its_turns_and_actions_once(cli, book, sample):
     expected, name = place(sample), sample.partition("/")[0]
     (found,) = cli.json("init", "--yes")["hosts"]

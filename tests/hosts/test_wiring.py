@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from lorebook import hosts
+from lorebook.base import system
 from lorebook.base.errors import InvalidInput, NotFound, Refused, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.markers import BRIEFING_START
@@ -55,6 +57,10 @@ def user(tmp_path, monkeypatch) -> Path:
 @pytest.fixture
 def lore(user, tmp_path) -> Home:
     return Home(tmp_path / "my lore")
+
+
+def toml_string(text):
+    return json.dumps(text, ensure_ascii=False)
 
 
 def write(folder: Path, files: dict[str, str], encode=str.encode) -> None:
@@ -192,7 +198,7 @@ def test_nothing_is_written_if_one_file_cannot_be_used(user, lore, host, name, t
     write(user, {name: text})
     before = snapshot(tmp_path)
 
-    with pytest.raises(InvalidInput, match=name):
+    with pytest.raises(InvalidInput, match=re.escape(str(Path(name)))):
         setup.install(lore, hosts.get(host))
 
     assert snapshot(tmp_path) == before
@@ -290,7 +296,7 @@ def test_codex_that_trusts_all_but_the_tool_hook_is_not_briefed_twice(user, lore
     with (user / ".codex/config.toml").open("a") as config:
         for event, name in (names | {"Stop": "stop"}).items():
             trusted = hook_trust._hash(name, None, json.loads(source.read_text())["hooks"][event][0]["hooks"][0])
-            config.write(f'\n[hooks.state."{source}:{name}:0:0"]\ntrusted_hash = "{trusted}"\n')
+            config.write(f'\n[hooks.state.{toml_string(f"{source}:{name}:0:0")}]\ntrusted_hash = "{trusted}"\n')
 
     (finding,) = setup.check(lore, hosts.get("codex"))
     assert (finding.level, "until you review it" in finding.detail) == ("warning", True)
@@ -331,7 +337,7 @@ def test_briefing_files_are_apart_private_and_cleared_away(lore, host):
 
     atlas, birch = briefing_file("project:atlas"), briefing_file("project:birch")
     assert (atlas.read_text(), birch.read_text()) == ("project:atlas", "project:birch")
-    assert atlas.stat().st_mode & 0o777 == 0o600
+    assert system.is_private(str(atlas))
 
     os.utime(birch, (0, 0))
     assert briefing_file("project:atlas") == atlas
@@ -367,7 +373,7 @@ def test_codex_gets_the_same_hooks_for_every_project_and_keeps_a_trusted_project
     write(user, {"atlas/.codex/config.toml": "developer_instructions = 'Use tabs.'"})
     os.chdir(user / "atlas")
     assert override("developer") == {"developer_instructions": "Be Ada."}
-    write(user, {".codex/config.toml": f'projects."{user}/atlas".trust_level = "trusted"'})
+    write(user, {".codex/config.toml": f'projects.{toml_string(str(user / "atlas"))}.trust_level = "trusted"'})
     assert override("developer") == {"developer_instructions": "Use tabs.\n\nBe Ada."}
 
 
