@@ -21,7 +21,7 @@ from lorebook.doors.server.hosted import HostedCore, HostedHome
 from lorebook.doors.server.tokens import DEFAULT_TENANT
 from lorebook.replication.erasure.scrubbing import scrub
 from lorebook.store.database import LOCK_TIMEOUT, Damaged, storage_errors
-from lorebook.store.log.size import SIZE, bytes_after
+from lorebook.store.log.size import bytes_after
 from lorebook.store.log.sqlite import Diverged, Log
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Tenants:
     def size(self, name: str) -> int:
         """The bytes that count towards a tenant's quota."""
         if self._postgres:
-            return int(self._postgres.rows(f"SELECT {SIZE} FROM events WHERE tenant = ?", name)[0][0])
+            return self._postgres.size(name)
         home = self._home_of(name)
         with storage_errors(home.root), _locked(home.root, shared=True):
             if not self.exists(name):

@@ -13,6 +13,7 @@ from psycopg_pool import ConnectionPool
 
 from lorebook.base.errors import InvalidInput, Refused, Unavailable
 from lorebook.store.database import LOCK_TIMEOUT
+from lorebook.store.log.size import SIZE
 from lorebook.store.log.sqlite import COLUMNS, Diverged, Log, event_of
 
 SCHEMA = """
@@ -94,6 +95,9 @@ class Postgres:
 
     def last_events(self, tenants: Collection[str]) -> dict[str, str | None]:
         return dict(self.rows("SELECT name, last_event FROM tenants WHERE name = ANY(?)", list(tenants)))
+
+    def size(self, tenant: str) -> int:
+        return int(self.rows(f"SELECT {SIZE} FROM events WHERE tenant = ?", tenant)[0][0])
 
     @contextmanager
     def locked(self, tenant: str, timeout: float = LOCK_TIMEOUT) -> Iterator[Connection]:
