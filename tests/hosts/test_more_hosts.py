@@ -17,6 +17,7 @@ from lorebook import hosts
 from support.environment import COMMAND, ROOT, SAMPLES
 from support.helpers import files_holding, load, said
 from support.sessions import run, work
+from support.systems import RECALLS_WITH_NO_WORKER
 
 NAMES = ("opencode", "copilot", "qwen", "pi", "cursor", "antigravity")
 EXPECTED = [file for name in NAMES[:-1] for file in sorted(SAMPLES.glob(f"{name}/**/expected.json"))]
@@ -184,6 +185,7 @@ def test_copilots_subagent_is_not_the_user(cli, book):
     assert stored(book) == []
 
 
+@RECALLS_WITH_NO_WORKER
 def test_antigravity_is_briefed_told_of_a_fix_and_captured(cli, book):
     error = "AssertionError: total is off by one"
     work(book, ("Check it", run("sh check.sh", error, 1), run("make totals"), run("sh check.sh"), "It passes."))

@@ -49,7 +49,7 @@ def turn_id(session: str, offset: int) -> str:
 def is_installed(environ: "Mapping[str, str]") -> bool:
     try:
         with open(os.path.expanduser(HOOKS_FILE), "rb") as file:
-            return b" hook cursor || true" in file.read()
+            return b" hook cursor " in file.read()
     except OSError:
         return False
 
