@@ -7,6 +7,7 @@ import httpx2
 import pytest
 
 from lorebook.base.errors import InvalidInput
+from lorebook.doors import aliases
 from lorebook.doors.http.app import action_document
 from lorebook.doors.http.origins import checked_origin
 from lorebook.doors.mcp import create_server
@@ -78,6 +79,7 @@ def test_chatgpt_gets_search_and_fetch_and_other_hosts_do_not(request, site):
         id = document["metadata"].get("next_id")
     assert len(parts) == 3
     assert text in "".join(parts)
+    assert mcp.portal.call(mcp.client.call_tool, "fetch", {"id": f"{result['id']}#from=999999"}).is_error
 
 
 def test_tools_say_what_they_change():
@@ -86,6 +88,19 @@ def test_tools_say_what_they_change():
     assert destructive == {"forget", "retract", "save", "write", "team_supersede", "team_activate", "team_feedback"}
     unsafe = {name.removeprefix("memory_") for name in hints if not hints[name].idempotent_hint}
     assert unsafe == {"access", "reflect", "team_publish", "team_supersede", "team_activate", "team_feedback"}
+
+
+def test_other_tools_names_say_what_they_change_too():
+    tools = asyncio.run(create_server(None, compat=list(aliases.TOOLS)).list_tools())
+    hints = {tool.name: tool.annotations for tool in tools if not tool.name.startswith("memory_")}
+    writers = {name: hint.destructive_hint for name, hint in hints.items() if not hint.read_only_hint}
+    assert writers == {
+        "relic_archive_pending": False,
+        "relic_engram_create": False,
+        "relic_memory_write": True,
+        "crystal_remember": False,
+        "crystal_forget": True,
+    }
 
 
 def test_a_gpt_action_reads_long_replies_in_pages(site):
@@ -114,4 +129,5 @@ def test_a_gpt_action_reads_long_replies_in_pages(site):
     assert act("get", "/v1/status", 1) == agent.read("status")
     assert "ends with page 1" in act("get", "/v1/status", 2)["message"]
     assert "nothing was done" in act("post", "/v1/forget", 2, {"id": huge})["message"]
+    assert act("post", "/v1/forget", 0, {"id": huge})["error"] == "invalid_input"
     assert agent("get", id=huge)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from hashlib import sha256
 from typing import Annotated, Any
 
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
 
@@ -31,12 +31,13 @@ class ReplyPage(BaseModel):
     part: str = Field(description="The parts of all pages, joined, are the reply's JSON.")
 
 
-async def note_page(request: Request, page: Annotated[int | None, Query(ge=1, description=_ABOUT)] = None) -> None:
+async def note_page(request: Request, page: Annotated[int | None, Query(ge=1, description=_ABOUT)] = None) -> int:
     request.state.page = page
+    return page or 1
 
 
-async def first_page_only(request: Request) -> None:
-    if (request.state.page or 1) > 1:
+async def first_page_only(page: Annotated[int, Depends(note_page)]) -> None:
+    if page > 1:
         raise InvalidInput("Asking for a later page would repeat this change, so nothing was done. Send page=1.")
 
 

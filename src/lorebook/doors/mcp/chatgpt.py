@@ -5,6 +5,7 @@ from urllib.parse import quote
 from pydantic import BaseModel
 
 from lorebook.base import limits
+from lorebook.base.errors import InvalidInput
 from lorebook.base.values.formatting import clip, escape_markers, fence, label
 from lorebook.base.values.items import Item, Session
 from lorebook.doors.mcp.tools import Tools, describe
@@ -47,6 +48,8 @@ class ChatGptTools(Tools):
         name, mark, offset = id.rpartition("#from=")
         name, start = (name, int(offset)) if mark and offset.isdecimal() and len(offset) < 12 else (id, 0)
         text, end = describe(found := self._find(name)), start + limits.FETCHED_CHARACTERS
+        if start and start >= len(text):
+            raise InvalidInput(f"The text ends before that place, and may have changed. Fetch {name} from its start.")
         title = _title(found) if isinstance(found, Item) else isinstance(found, Session) and found.title
         metadata = {"next_id": f"{name}#from={end}"} if end < len(text) else {}
         return Document(id=id, title=title or name, url=_url(name), text=fence([text[start:end]]), metadata=metadata)
