@@ -177,6 +177,7 @@ def test_another_programs_text_is_read_even_where_apsw_would_refuse_it(tmp_path,
     with closing(apsw.Connection(str(path := tmp_path / "other.db"))) as other:
         other.execute(f"PRAGMA encoding = '{encoding}'; CREATE TABLE notes (text, number, data)")
         other.execute(f"INSERT INTO notes VALUES (CAST(x'{text}' AS TEXT), 1, x'ff'), ('', NULL, 'café')")
+        other.execute("ALTER TABLE notes ADD COLUMN 'a\"quote'")
     first, second = DatabaseReader(SimpleNamespace(tables=["notes"]), path, None).rows("notes")
     assert (first["text"].rstrip(" \ufffd"), first["number"], first["data"]) == ("cut", 1, b"\xff")
     assert second == {"text": "", "number": None, "data": "café"}

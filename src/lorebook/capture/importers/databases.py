@@ -52,9 +52,9 @@ class DatabaseReader:
     def rows(self, table: str) -> Iterator[Row]:
         """A table's rows, in the order in which they were written. A missing table has none."""
         names = foreign_columns(self.path, [table]).get(table, ())
-        if columns := sorted(name for name in names if "embedding" not in name):
+        if columns := sorted(name for name in names if "embedding" not in name and '"' not in name):
             with foreign_database(self.path, self._tool.tables) as database:
-                listed = ", ".join(foreign_value(name) for name in columns if '"' not in name)
+                listed = ", ".join(map(foreign_value, columns))
                 for row in database.execute(f"SELECT {listed} FROM {table} ORDER BY rowid"):
                     yield dict(zip(columns, row, strict=False))
 
