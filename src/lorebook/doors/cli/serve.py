@@ -208,7 +208,8 @@ def _registry(database: str | None) -> Registry:
 def _tenant_line(row: Tenant) -> str:
     use = f"; {_use(row.used)}" * bool(row.tokens)
     limit = "" if row.quota is None else f" of {megabytes(row.quota)}"
-    return f"{row.name}: {counted(row.tokens, 'token')}{use}; {megabytes(row.bytes)}{limit}"
+    size = "its log cannot be read" if row.bytes is None else f"{megabytes(row.bytes)}{limit}"
+    return f"{row.name}: {counted(row.tokens, 'token')}{use}; {size}"
 
 
 def _use(used: datetime | None) -> str:

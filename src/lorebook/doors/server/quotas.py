@@ -6,13 +6,11 @@ from weakref import WeakKeyDictionary
 from lorebook.base.errors import Refused
 from lorebook.base.json_codec import to_json
 from lorebook.doors.server.database import AuthDatabase
-from lorebook.store.kinds.items import ITEM_FORGOTTEN, ITEMS_ERASED, ITEMS_EXPIRED
 from lorebook.store.log.events import Event
 from lorebook.store.log.size import ENVELOPE_BYTES, bytes_after
 from lorebook.store.log.sqlite import Log
 
 MB = 1_000_000
-_REMOVALS = (ITEM_FORGOTTEN, ITEMS_ERASED, ITEMS_EXPIRED)
 
 
 class OverQuota(Refused):
@@ -53,10 +51,6 @@ class Quotas:
         self._measured[log] = log.head(), used
         if used >= room:
             raise OverQuota(used, quota)
-
-
-def is_removal(event: Event) -> bool:
-    return event.kind in _REMOVALS
 
 
 def megabytes(size: int) -> str:

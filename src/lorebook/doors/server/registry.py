@@ -1,7 +1,7 @@
 """A server's tokens and tenants. The operator's commands use this too, whether or not the server is running."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -20,12 +20,15 @@ from lorebook.personas.folders import DEFAULT
 
 @dataclass(frozen=True)
 class Tenant:
-    """`used` is the last time that any of its `tokens` was used. `bytes` includes its leaderboard users'."""
+    """`used` is the last time that any of its `tokens` was used.
+
+    `bytes` includes its leaderboard users', and is None if a log cannot be read.
+    """
 
     name: str
     tokens: int
     used: datetime | None
-    bytes: int
+    bytes: int | None
     quota: int | None
 
 
@@ -37,23 +40,23 @@ class Registry:
         self.tenants = Tenants(home, postgres, cached_tenants)
         self.quotas = Quotas(self.records)
 
-    def list_tenants(self) -> list[Tenant]:
-        """List the tenants that have a token or a log."""
-        held = defaultdict[str, list[Token]](list, {name.partition(".")[0]: [] for name in self.tenants.stored()})
+    def list_tenants(self, only: str | None = None) -> list[Tenant]:
+        """List the tenants that have a token or a log. Measuring one reads its whole log."""
+        logs, tokens = defaultdict[str, list[str]](list), defaultdict[str, list[Token]](list)
+        for stored in self.tenants.stored():
+            logs[stored.partition(".")[0]].append(stored)
         for token in self.tokens.listed():
-            held[token.tenant].append(token)
-        sizes = Counter[str]()
-        for name in {*held, *self.tenants.stored()}:
-            sizes[name.partition(".")[0]] += self.tenants.size(name)
+            tokens[token.tenant].append(token)
         return [
             Tenant(
                 name,
-                len(held[name]),
-                max((token.used for token in held[name] if token.used), default=None),
-                sizes[name],
+                len(tokens[name]),
+                max((token.used for token in tokens[name] if token.used), default=None),
+                self._size({name, *logs[name]}),
                 self.quotas.of(name),
             )
-            for name in sorted(held)
+            for name in sorted({*logs, *tokens})
+            if only in (None, name)
         ]
 
     def set_quota(self, name: str, quota: int | None) -> Tenant:
@@ -76,9 +79,13 @@ class Registry:
         self.records.close()
 
     def _tenant(self, name: str) -> Tenant:
-        if not (found := next((tenant for tenant in self.list_tenants() if tenant.name == name), None)):
+        if not (found := self.list_tenants(only=name)):
             raise NotFound(f"There is no tenant {name!r}. `lorebook tenant list` shows those that there are.")
-        return found
+        return found[0]
+
+    def _size(self, logs: Iterable[str]) -> int | None:
+        sizes = list(map(self.tenants.size, logs))
+        return None if None in sizes else sum(filter(None, sizes))
 
     def _delete(self, name: str) -> None:
         """The tokens go first, so that nobody writes afterwards."""

@@ -14,11 +14,12 @@ from lorebook.base.locks import Lock
 from lorebook.base.settings import Config
 from lorebook.core import Core
 from lorebook.doors.server.guest import Guest, ViewChoice
-from lorebook.doors.server.quotas import OverQuota, is_removal
+from lorebook.doors.server.quotas import OverQuota
 from lorebook.doors.server.registry import Registry
 from lorebook.doors.server.tokens import Token
 from lorebook.replication.sync import server_side
 from lorebook.search.embedders import Choice, open_embedder
+from lorebook.store.kinds.items import is_removal
 from lorebook.store.log.events import Event
 from lorebook.store.memory.projects import resolve_domain
 

@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lorebook.base import limits, system
-from lorebook.base.errors import Refused, Unavailable
+from lorebook.base.errors import LorebookError, Refused, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.settings import Config
 from lorebook.core import Core
@@ -85,16 +85,18 @@ class Tenants:
             return [name for (name,) in self._postgres.rows("SELECT name FROM tenants")]
         return self._folders()
 
-    def size(self, name: str) -> int:
-        """The bytes that count towards a tenant's quota."""
+    def size(self, name: str) -> int | None:
+        """The bytes that count towards a tenant's quota, or None if its log cannot be read."""
         if self._postgres:
             return self._postgres.size(name)
         home = self._home_of(name)
-        with storage_errors(home.root), _locked(home.root, shared=True):
+        # The operator must still be able to list the others, and to delete this one.
+        with suppress(LorebookError), storage_errors(home.root), _locked(home.root, shared=True):
             if not self.exists(name):
                 return 0
             with closing(Log(home.log).database) as log:
                 return bytes_after(log, 0)
+        return None
 
     def is_home(self, name: str) -> bool:
         return name == DEFAULT_TENANT and not self._postgres

@@ -25,7 +25,7 @@ from lorebook.replication.sync.ledger import Ledger
 from lorebook.replication.sync.remotes import Remote, Secrets
 from lorebook.replication.sync.server_channel import ServerChannel
 from lorebook.store.database import Damaged
-from lorebook.store.kinds.items import ERASURES
+from lorebook.store.kinds.items import ERASURES, REMOVALS, is_removal
 from lorebook.store.log.events import Event
 from lorebook.store.state.tables import BATCH
 
@@ -148,13 +148,15 @@ class _SyncSession:
     def push(self) -> None:
         head = self._log.head()
         self._core.store.state.catch_up()
-        for after in range(self._ledger.pushed, head, BATCH):
-            self._progress("Pushing", after, head)
-            through = min(head, after + BATCH)
-            # Right after a pull most of the log is known to be there, and need not be read.
-            if self._scope.is_limited or self._ledger.missing(self._log.ids_between(after, through)):
-                self._send(scope.outgoing(self._core.store, self._scope, self._log.between(after, through), head))
-            self._ledger.mark_pushed(through)
+        try:
+            self._push_in_order(head)
+        except Refused:
+            # A server that is full still forgets and erases, which must not wait behind a batch that does not fit.
+            removals = [event for kind in REMOVALS for event in self._log.of_kind(kind)]
+            if not self._send(list(filter(is_removal, scope.outgoing(self._core.store, self._scope, removals, head)))):
+                raise
+            # The erasures may have made room.
+            self._push_in_order(head)
 
     def clean(self) -> None:
         if paths.is_absolute(self._remote.url):
@@ -186,11 +188,22 @@ class _SyncSession:
                 if is_ours or times.now() - times.modified(draft) > _ABANDONED_AFTER:
                     system.remove(draft)
 
-    def _send(self, events: list[Event]) -> None:
+    def _push_in_order(self, head: int) -> None:
+        for after in range(self._ledger.pushed, head, BATCH):
+            self._progress("Pushing", after, head)
+            through = min(head, after + BATCH)
+            # Right after a pull most of the log is known to be there, and need not be read.
+            if self._scope.is_limited or self._ledger.missing(self._log.ids_between(after, through)):
+                self._send(scope.outgoing(self._core.store, self._scope, self._log.between(after, through), head))
+            self._ledger.mark_pushed(through)
+
+    def _send(self, events: list[Event]) -> bool:
+        """Send those that the remote lacks, and say whether there were any."""
         missing = self._ledger.missing([event.id for event in events])
         for batch in _batches(event for event in events if event.id in missing):
             self._write(batch)
             self._report.sent += len(batch)
+        return bool(missing)
 
     def _write(self, batch: list[Event]) -> str:
         name = self._channel.write(self._log.replica() or batch[0].replica, batch)

@@ -31,6 +31,7 @@ ITEM_FORGOTTEN = EventKind("item.forgotten", Empty)
 ITEMS_ERASED = EventKind("items.erased", Empty)
 ITEMS_EXPIRED = EventKind("items.expired", Empty)
 ERASURES = (ITEMS_ERASED, ITEMS_EXPIRED)
+REMOVALS = (ITEM_FORGOTTEN, *ERASURES)
 
 
 def forgotten(target: str) -> Draft:
@@ -39,6 +40,11 @@ def forgotten(target: str) -> Draft:
 
 def erasures(kind: EventKind[Empty], ids: Sequence[str]) -> list[Draft]:
     return [kind.draft(ids[start : start + MOST_REFS], {}) for start in range(0, len(ids), MOST_REFS)]
+
+
+def is_removal(event: Event) -> bool:
+    """Whether an event forgets or erases, and brings no text of its own."""
+    return event.kind in REMOVALS and not event.body
 
 
 def is_forgotten(history: list[Event]) -> bool:
