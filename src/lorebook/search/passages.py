@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter
+from typing import Any
 
 from lorebook.base.ids import derived_number
 from lorebook.base.progress import Progress, silent
@@ -39,12 +40,15 @@ _SCHEMA = """
     CREATE INDEX IF NOT EXISTS passages_by_turn ON passages (turn);
     CREATE INDEX IF NOT EXISTS passages_by_shelf ON passages (shelf, time);
     CREATE INDEX IF NOT EXISTS passages_by_thread ON passages (thread, place) WHERE thread IS NOT NULL;
+    -- The term codes of items whose passages, read in a row, do not give them. A hidden item's are not known.
+    CREATE TABLE IF NOT EXISTS item_codes (item TEXT PRIMARY KEY, codes BLOB) STRICT, WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS speakers (shelf INTEGER, code INTEGER, PRIMARY KEY (shelf, code)) STRICT;
 """
 
 _COPIED_COLUMNS = attrgetter(*"time sequence kind session host role type subject status until closed".split())
 _PASSAGE_LABELS = attrgetter(*"time kind session host role type status exit reply_offset".split())
 _MOST_OF_A_TURN = 600
+_CODES_PAGE = 2_000
 PAST = "past"
 """The pseudo-kind whose shelf holds outdated entries. Only a search of the past includes it."""
 
@@ -91,6 +95,14 @@ def _passage_rows(item: ItemRow) -> Iterator[tuple[object, ...]]:
         yield (*shared, part, *piece, codes[part])
 
 
+def _is_complete(item: ItemRow, passages: Sequence[tuple[Any, ...]]) -> bool:
+    """Whether an item has passages, and neither a subject nor a cut within a word comes between them."""
+    if len(passages) < 2:
+        return bool(passages)
+    text, cuts = searched_text(item), (start for *_, start, _, _ in passages[1:])
+    return not subject_of(item) and all(text[cut - 1].isspace() or text[cut].isspace() for cut in cuts)
+
+
 class Passages(Corpus):
     name = "memory"
 
@@ -121,6 +133,17 @@ class Passages(Corpus):
     def sessions_of(self, ids: Sequence[int]) -> dict[int, str | None]:
         sql = "SELECT id, session FROM passages WHERE id IN (SELECT value FROM json_each(?))"
         return dict(self.database.rows(sql, json.dumps(ids)))
+
+    def term_codes(self) -> Iterator[list[tuple[str, bytes]]]:
+        """Pages of items with their term codes. A long item has several rows, which follow one another."""
+        sql = "SELECT item, codes FROM passages WHERE id > ? AND id <= ? ORDER BY id"
+        yield from (self.database.rows(sql, after, after + _CODES_PAGE) for after in range(0, self.last(), _CODES_PAGE))
+        yield self.database.rows("SELECT item, codes FROM item_codes WHERE codes IS NOT NULL")
+
+    def items_without_codes(self) -> list[str]:
+        """The items that `term_codes` does not know: those that are hidden, or have changed since the last step."""
+        sql = "SELECT item FROM item_codes WHERE codes IS NULL UNION ALL SELECT id FROM items WHERE number > ?"
+        return self.database.column(sql, self._state.mark("passages"))
 
     def of_turn(self, passage: int, scope: Scope, step: int = 0) -> list[Passage]:
         """The passages of the turn that a passage is in, or of the one that is `step` turns later, within a scope."""
@@ -176,9 +199,14 @@ class Passages(Corpus):
         changed, through = self._items.changed_after(after, BATCH)
         # Analysis takes most of the time, and others may write meanwhile.
         rows = {item.id: list(_passage_rows(item)) for item in changed if _is_searchable(item)}
+        # An item with no persona has no text left in the log.
+        incomplete = (item for item in changed if item.persona and not _is_complete(item, rows.get(item.id, ())))
+        item_codes = [(item.id, encode(searched_text(item)) if item.text else None) for item in incomplete]
         with self.database.transaction():
             if self._state.mark("passages") == after:
                 self._store(changed, rows)
+                self.database.run_many("DELETE FROM item_codes WHERE item = ?", [(item.id,) for item in changed])
+                self.database.run_many("INSERT INTO item_codes VALUES (?, ?)", item_codes)
                 self._state.set_mark("passages", through)
 
     def _store(self, changed: list[ItemRow], rows: dict[str, list[tuple[object, ...]]]) -> None:

@@ -1,7 +1,7 @@
 """Working out what an erasure would remove and what it would leave. Nothing here writes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
@@ -13,13 +13,12 @@ from lorebook.base.times import to_datetime
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.views import View
 from lorebook.personas import missing_files
+from lorebook.replication.erasure.repeat_search import repeating_events
 from lorebook.replication.erasure.repeats import RepeatMatcher, resemble
 from lorebook.store.kinds.declarations import DOMAIN_MERGED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN
-from lorebook.store.kinds.kind import kind_of
 from lorebook.store.kinds.messages import MESSAGE_OBSERVED
 from lorebook.store.kinds.notes import NOTE_EXTENDED
-from lorebook.store.log.events import Event
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
 from lorebook.store.memory.domains import existing
@@ -99,7 +98,7 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
     repeats = reworded | {link.other for link in store.table(Link).find(target=[*items, *reworded], relation="quotes")}
     ids.update(store.items.ids(id=reworded, text=""))
     is_still_in = cache(lambda note: result.matcher.matches(all_wordings(store, [note])[-1]))
-    for event in _repeating_events(store, result.matcher, ids):
+    for event in repeating_events(store, result.matcher, ids):
         row = store.items.first(id=(target := event.refs[0]))
         kind, state, text = ("file" if row.origin == "file" else row.kind, row.state, row.text) if row else ("", "", "")
         if kind == "file" and (state != "superseded" or _is_missing(store, target)) and is_still_in(target):
@@ -202,13 +201,6 @@ def all_wordings(
     own = (event for id, history in histories.items() for event in sorted(history) if event.refs[0] == id)
     bodies = (event.body or {} for event in own if event.kind != NOTE_EXTENDED)
     return [body[name] for body in bodies for name in fields if name in body]
-
-
-def _repeating_events(store: Store, matcher: RepeatMatcher, erased: set[str]) -> Iterator[Event]:
-    """An addition to a note is passed over: a whole revision has its text too, and `scrub` erases every such event."""
-    for event in (event for page in store.log.pages() for event in page if event.kind != NOTE_EXTENDED):
-        if event.body and event.refs[0] not in erased and matcher.matches("\n".join(kind_of(event).texts(event.body))):
-            yield event
 
 
 def _mentions(store: Store, ids: Collection[str]) -> list[Mention]:

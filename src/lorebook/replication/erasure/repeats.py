@@ -1,10 +1,11 @@
 """Detecting where a text is repeated, even with different stop words or word endings."""
 
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 
 from lorebook.base.ids import CITED
-from lorebook.search.analysis import STOP_TERMS, analyse
+from lorebook.search.analysis import STOP_TERMS, analyse, code
 from lorebook.search.english import ROUTINE_WORDS
 
 _RUN_LENGTH = 5
@@ -21,6 +22,8 @@ class RepeatMatcher:
     def __init__(self, texts: Iterable[str], short_texts: Iterable[str], ids: Iterable[str]) -> None:
         self._ids = set(ids)
         self._runs: dict[int, set[int]] = {}
+        self.codes = {1: array("I", (code(term) for id in self._ids for term in analyse(f"[{id}]")))}
+        """For each length, a sequence of term codes. A text that matches has that many neighbours of one in a row."""
         for text in short_texts:
             self._add(_content_terms(text), minimum=1)
         for text in texts:
@@ -49,6 +52,7 @@ class RepeatMatcher:
     def _add(self, terms: list[str], minimum: int) -> None:
         if (size := min(len(terms), _RUN_LENGTH)) >= minimum:
             self._runs.setdefault(size, set()).update(_windows(terms, size))
+            self.codes.setdefault(size, array("I")).extend(map(code, terms))
 
 
 def resemble(first: str, second: str) -> bool:

@@ -97,7 +97,8 @@ class EventKind(str, Generic[B]):
 
     def texts(self, body: Body) -> Iterator[str]:
         """The values of a body's `Text` fields."""
-        return (text for path, holds in self._redacted_fields if holds is _Holds.TEXT for text in _values(body, path))
+        paths = (path for path, holds in self._redacted_fields if holds is _Holds.TEXT and path[0] in body)
+        return (text for path in paths for text in _values(body, path))
 
     def declared_fields(self, body: Body | None) -> dict[str, Any]:
         """A body without the fields that a later version may have added, which have not been validated."""
@@ -125,6 +126,11 @@ UNKNOWN = EventKind("", CommonFields)
 def kind_of(event: Event) -> EventKind[Any]:
     """An event of a kind that a later Lorebook added is stored and synced, and only its common fields are read."""
     return KINDS.get(event.kind, UNKNOWN)
+
+
+def text_of(event: Event) -> str:
+    """All of somebody's words that an event holds."""
+    return "\n".join(kind_of(event).texts(event.body)) if event.body else ""
 
 
 def _marked_fields(hint: object, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], _Holds]]:

@@ -106,10 +106,19 @@ class Log:
         """All events that refer to one target."""
         return self.about([target], self.head())[target]
 
-    def pages(self) -> Iterator[Sequence[Event]]:
-        """Every event, in the order of arrival."""
+    def pages(self, after: int = 0) -> Iterator[Sequence[Event]]:
+        """Every event after a position, in the order of arrival."""
         head = self.head()
-        return (self.between(after, min(head, after + _PAGE)) for after in range(0, head, _PAGE))
+        return (self.between(start, min(head, start + _PAGE)) for start in range(after, head, _PAGE))
+
+    def with_bodies(self, targets: Collection[str], through: int) -> Iterator[Event]:
+        """The events up to a position that have one of some targets and still have a body, in the order of arrival."""
+        sql = "SELECT DISTINCT position FROM refs WHERE target IN (SELECT value FROM json_each(?)) AND position <= ?"
+        positions = sorted(self.database.column(sql, json.dumps(list(targets)), through))
+        condition = "position IN (SELECT value FROM json_each(?)) AND body IS NOT NULL ORDER BY position"
+        for start in range(0, len(positions), _PAGE):
+            page = self._select(condition, json.dumps(positions[start : start + _PAGE]))
+            yield from (event for event in page if event.refs[0] in targets)
 
     def drawn_from(self, ids: Collection[str]) -> list[str]:
         """The entries and edits that derive from `ids`, directly or indirectly."""

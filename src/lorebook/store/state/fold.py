@@ -9,9 +9,9 @@ from collections.abc import Iterable
 
 from lorebook.store.kinds.capture import IMPORT_UNDONE
 from lorebook.store.kinds.items import is_forgotten, item_row
-from lorebook.store.kinds.kind import kind_of
+from lorebook.store.kinds.kind import kind_of, text_of
 from lorebook.store.log.events import VERSION, Event
-from lorebook.store.state.rows import ERASED, UNDONE, Row
+from lorebook.store.state.rows import ERASED, UNDONE, ItemRow, Row
 
 
 def fold(target: str, events: Iterable[Event]) -> list[Row]:
@@ -29,3 +29,11 @@ def fold(target: str, events: Iterable[Event]) -> list[Row]:
     kind = next(filter(None, (kind_of(event).item for event in history if event.refs[0] == target)), None)
     nothing = {"persona": "", "domain": "", "text": "", "time": 0, "origin": origin}
     return [item_row(target, kind, "retracted", history[0], nothing)] if kind else []
+
+
+def has_other_text(target: str, events: Iterable[Event], rows: Iterable[Row]) -> bool:
+    """Whether a target's events hold text that is not lines of its item, such as a title or an earlier wording."""
+    item = next((row for row in rows if type(row) is ItemRow), None)
+    lines = "\n".join(filter(None, (item.text, item.description, item.error))) if item else ""
+    texts = (text_of(event) for event in events if event.refs[0] == target)
+    return any(text and text != lines and f"\n{text}\n" not in f"\n{lines}\n" for text in texts)

@@ -16,12 +16,12 @@ from lorebook.base.progress import Progress, silent
 from lorebook.store.database import Database
 from lorebook.store.log.sqlite import Log
 from lorebook.store.state import drawn_entries, turn_parts
-from lorebook.store.state.fold import fold
+from lorebook.store.state.fold import fold, has_other_text
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import TABLES, ItemRow, Row, Use
 from lorebook.store.table import ItemTable
 
-LAYOUT = "v2"
+LAYOUT = "v3"
 """Names the cache's folder. Change it when anything derived changes its form or its meaning."""
 
 BATCH = 4000
@@ -55,6 +55,7 @@ _SCHEMA = """
         WHERE kind = 'entry';
     CREATE INDEX entries_by_type ON items (persona, domain, type, status, time) WHERE kind = 'entry';
     CREATE TABLE extended (target TEXT PRIMARY KEY) STRICT;
+    CREATE TABLE other_text (target TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
     CREATE TABLE changed_files (target TEXT, name TEXT, path TEXT, PRIMARY KEY (target, path)) STRICT;
     CREATE INDEX changed_files_by_name ON changed_files (name);
     CREATE TABLE added_lines (target TEXT, hash TEXT, PRIMARY KEY (target, hash)) STRICT, WITHOUT ROWID;
@@ -141,6 +142,10 @@ class State:
     def set_mark(self, name: str, value: int | str | None) -> None:
         self.database.run("REPLACE INTO marks VALUES (?, ?)", name, value)
 
+    def targets_with_other_text(self) -> list[str]:
+        """The targets, items or not, whose events hold text that was not folded into an item."""
+        return self.database.column("SELECT target FROM other_text")
+
     def catch_up(self, progress: Progress = silent) -> None:
         """Fold everything that the log holds now."""
         head = self._log.head()
@@ -161,6 +166,10 @@ class State:
                 for target in event.refs:
                     histories[target].append(event)
             rows = {target: fold(target, events) for target, events in histories.items()}
+            self.database.run_many("DELETE FROM other_text WHERE target = ?", [(target,) for target in before])
+            self._insert(
+                "other_text", ("target",), [(id,) for id in rows if has_other_text(id, histories[id], rows[id])]
+            )
             changed = [target for target in rows if target in stripped or rows[target] != before.get(target)]
             old_names = Names(self.database)
             outdated = [target for target in changed if target in before]
