@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import shutil
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -415,3 +416,18 @@ def test_the_document_for_a_gpt_action_is_within_its_limits(cli):
     assert len({one["operationId"] for one in operations}) == len(operations) == 9
     assert all(0 < len(one["description"]) <= 300 and "x-openai-isConsequential" in one for one in operations)
     assert all(schema.get("properties") for schema in document["components"]["schemas"].values())
+
+
+def test_a_tenant_does_not_take_its_machines_files_for_deleted_and_writes_no_projections(site):
+    agent, owner = site.caller("personal"), site.caller(access="owner")
+    with Lorebook.open(domain="personal") as book:
+        (file := book.personas.path("default") / "MEMORY.md").write_bytes(b"The kiln fires on Tuesdays.")
+        book.add_server("up", site.url, token=owner.token)
+        assert book.sync()[0].failures == []
+        with site.service.tenants.use("ada") as core:
+            shutil.rmtree(core.home.cache)
+        found = agent.found("kiln")
+        owner("erase", id=agent("remember", text="The zebra is a secret")["id"])
+        assert book.sync()[0].failures == []
+    assert (file.exists(), found) == (True, ["The kiln fires on Tuesdays."])
+    assert list(site.home.rglob("projections")) == []

@@ -6,6 +6,8 @@ machines' too, so no repository is ever opened for it.
 
 from pathlib import Path
 
+from typing_extensions import override
+
 from lorebook.base.home import Home
 from lorebook.base.progress import Progress, silent
 from lorebook.base.settings import Config
@@ -27,27 +29,43 @@ class HostedHome(Home):
 
 
 class _NoFolders(Personas):
+    @override
     def path(self, persona: str) -> Path:
         return self.folder / persona
 
+    @override
     def ensure(self, persona: str) -> None:
         pass
 
 
 class HostedCore(Core):
     @property
+    @override
     def has_sources(self) -> bool:
         return False
 
     @property
+    @override
+    def has_note_folders(self) -> bool:
+        return False
+
+    @property
+    @override
     def personas(self) -> Personas:
         return _NoFolders(self.home, "personas")
 
+    @override
     def check_anchors(self, view: View) -> None:
         pass
 
-    def settle(self, persona: str | None = None, *, defer_large: bool = False) -> list[str]:
+    @override
+    def ingest_pending(
+        self, persona: str | None = None, *, defer_large: bool = False, in_full: bool = False
+    ) -> list[str]:
         return []
 
-    def project(self, *, thorough: bool = False, progress: Progress = silent) -> tuple[Refreshed, list[str]]:
+    @override
+    def refresh_projections(
+        self, *, thorough: bool = False, progress: Progress = silent
+    ) -> tuple[Refreshed, list[str]]:
         return Refreshed(0, 0), []

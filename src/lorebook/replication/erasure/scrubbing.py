@@ -18,7 +18,6 @@ from lorebook.store.kinds.notes import NOTE_EXTENDED, pending_insertions
 from lorebook.store.store import Store
 
 with lazy_imports():
-    from lorebook.personas.projections import folder as projections
     from lorebook.personas.projections import memory_file
 
 
@@ -44,7 +43,7 @@ def scrub(core: Core) -> bool:
             partial(_remove_loose_files, core),
             core.index.purge_passages,
             core.index.keywords.rebuild,
-            partial(projections.refresh, store),
+            core.refresh_projections,
             *(partial(_refresh_generated_blocks, core, persona) for persona in core.personas.ids()),
             core.library.tidy,
             partial(store.state.remove_leftovers, core.home),
@@ -68,7 +67,7 @@ def _remove_loose_files(core: Core) -> None:
 
 
 def _refresh_generated_blocks(core: Core, persona: str) -> None:
-    """Elsewhere a MEMORY.md that cannot be written is only a warning. Here it may still hold the erased text."""
+    """`refresh_projections` only warns of a MEMORY.md that cannot be written, which may still hold the erased text."""
     with suppress(InvalidInput):
         memory_file.refresh(core.store, persona, core.personas.path(persona))
 
