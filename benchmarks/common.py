@@ -82,13 +82,21 @@ def peak_megabytes(pid: int) -> float:
 
 
 def reuse_vectors() -> None:
-    """Embed the first passages, and give the rest the same vectors: a scan costs the same whatever they hold."""
+    """Embed the newest passages, and give the rest the same vectors: a scan costs the same whatever they hold."""
+    import numpy as np
+
     from lorebook import Lorebook
 
     with Lorebook.open(worker=False) as book:
         index = book._core().index
         vectors = index.vectors(book.config, download=True)
         vectors.step(EMBEDDED)
-        with next(book.home.rglob("*.vectors")).open("ab") as file:
-            for done in range(EMBEDDED, index.passages.last(), EMBEDDED):
-                file.write(vectors.rows[1 : 1 + index.passages.last() - done].tobytes())
+        file = next(book.home.rglob("*.vectors"))
+        rows = np.fromfile(file, [("id", "<u4"), ("vector", np.int8, vectors.rows.shape[1])])[1:]
+        ids = np.arange(1, index.passages.last() + 1)
+        waiting = ids[~vectors.has(ids)]
+        with file.open("ab") as appended:
+            for start in range(0, len(waiting), len(rows)):
+                copies = rows[: len(waiting) - start]
+                copies["id"] = waiting[start : start + len(rows)]
+                appended.write(copies.tobytes())

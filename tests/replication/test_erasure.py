@@ -129,7 +129,7 @@ def test_vectors_are_blanked_and_the_others_are_kept(book, home, semantic):
     book.remember("The dog barks")
     book.index()
     book.erase(id)
-    rows = np.fromfile(next(home.rglob("*.vectors")), np.int8).reshape(-1, 384)[1:]
+    rows = np.fromfile(next(home.rglob("*.vectors")), np.int8).reshape(-1, 4 + 384)[1:]
     assert (rows.any(axis=1).tolist(), found(book, "puppy")) == ([False, True], ["The dog barks"])
 
 

@@ -43,11 +43,11 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
         direction = unit(vector - vectors.centre())
         if len(ids):
             cosines = vectors.similarity(direction, ids)
-            seeds += _top(ids, cosines, depth)
+            seeds += vectors.among(_top(ids, cosines, depth))
             for since, until in query.periods[:1]:
                 within = (times >= since) & (times < until + DAY)
-                seeds += _top(ids[within], cosines[within], _SPECIAL_SEEDS)
-        if embedded := [passage for passage in set(seeds) if passage <= vectors.through]:
+                seeds += vectors.among(_top(ids[within], cosines[within], _SPECIAL_SEEDS))
+        if embedded := vectors.among(set(seeds)):
             cosines = vectors.similarity(direction, np.array(embedded))
             for passage, cosine in zip(embedded, cosines.tolist(), strict=True):
                 rough_scores[passage] = rough_scores.get(passage, 0) + 2 * cosine

@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lorebook.search.analysis import spaced_terms
@@ -51,7 +52,7 @@ def with_subject(text: str, subject: str | None) -> str:
 class Corpus(ABC):
     """A table `passages` whose rows never change, and are added under ever higher ids.
 
-    So the keyword index and the vectors need only remember how far they have got.
+    So the keyword index need only remember how far it has got, and a vector never goes out of date.
     """
 
     database: Database
@@ -60,6 +61,13 @@ class Corpus(ABC):
 
     @abstractmethod
     def read_after(self, passage: int, most: int) -> list[Passage]: ...
+
+    @abstractmethod
+    def read(self, ids: Sequence[int]) -> dict[int, Passage]: ...
+
+    @abstractmethod
+    def embedding_priorities(self, ids: Sequence[int]) -> list[int]:
+        """A number for each of these passages. The highest gets its vector first."""
 
     def last(self) -> int:
         """The highest id that was ever given out."""

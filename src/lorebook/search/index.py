@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import time
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -71,11 +70,10 @@ class Indexes:
         """Embed every passage, fetching the model if need be. Returns the reason if that was not possible."""
         try:
             if vectors := self.vectors(config, download=True):
-                first, last = vectors.through, self._corpus.last()
-                while vectors.through < last and self._corpus.read_after(vectors.through, 1):
-                    progress("Embedding", vectors.through - first, last - first)
-                    if not vectors.step():
-                        time.sleep(0.1)  # The worker has this batch.
+                total = vectors.pending()
+                while pending := vectors.pending():
+                    progress("Embedding", max(0, total - pending), total)
+                    vectors.step(wait=True)
         except Unavailable as error:
             return [f"Search uses keywords only. {error}"]
         return []

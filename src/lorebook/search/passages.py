@@ -10,6 +10,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
+from lorebook.base import times
 from lorebook.base.ids import derived_number
 from lorebook.base.progress import Progress, silent
 from lorebook.base.values.items import PERSONA_FILES, ROLES
@@ -124,6 +125,11 @@ class Passages(Corpus):
     def read(self, ids: Sequence[int]) -> dict[int, Passage]:
         found = self._read("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
         return {passage.id: passage for passage in found}
+
+    def embedding_priorities(self, ids: Sequence[int]) -> list[int]:
+        """The newest come first. Those that a wrong clock put in the future do not hold up what is said next."""
+        sql = "SELECT min(ifnull(time, 0), ?) FROM json_each(?) LEFT JOIN passages ON passages.id = value ORDER BY key"
+        return self.database.column(sql, times.now(), json.dumps(ids))
 
     def quoting(self, items: Sequence[str]) -> list[Passage]:
         """The first passage of each entry that quotes one of these items."""

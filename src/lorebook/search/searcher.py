@@ -9,7 +9,6 @@ from lorebook.base.settings import Config
 from lorebook.base.values.search import Hit, Request, SearchResult
 from lorebook.base.values.views import View
 from lorebook.search.analysis import analyse
-from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Choice
 from lorebook.search.found_turns import with_answers
 from lorebook.search.hits import BUDGETED, Presenter
@@ -87,7 +86,7 @@ class Searcher:
         try:
             if request.provider in (None, Choice.of(self._config).provider):
                 vectors = index.vectors(self._config)
-                warnings = embed_queue(vectors, index.passages) if vectors else ()
+                warnings = embed_queue(vectors) if vectors else ()
             else:
                 # No more text is sent to a provider that was given up.
                 vectors = index.earlier_vectors(str(request.provider))
@@ -131,9 +130,9 @@ class Searcher:
         return sorted(hits, key=lambda hit: places[hit.id])
 
 
-def embed_queue(vectors: Vectors, corpus: Corpus) -> tuple[str, ...]:
+def embed_queue(vectors: Vectors) -> tuple[str, ...]:
     """Embed the latest passages if they are few. Returns any warning."""
-    pending = corpus.last() - vectors.through
+    pending = vectors.pending()
     if pending <= _MOST_TO_EMBED:
         try:
             # The worker may be embedding the same passages. A local model is quick, so it is worth waiting for.

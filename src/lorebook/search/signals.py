@@ -50,7 +50,7 @@ class Signals:
         phrases = [_with_phrase(index, pool, phrase) for phrase in query.phrases]
         self._phrases = np.array(phrases, bool).reshape(-1, len(pool.ids))
         self.cosines = self._centred = np.zeros(len(pool.ids), np.float32)
-        self.is_embedded = pool.ids <= (meaning[0].through if meaning else 0)
+        self.is_embedded = meaning[0].has(pool.ids) if meaning else np.zeros(len(pool.ids), bool)
         in_other_languages = bool(query.language), _is_mostly_in_other_languages(index, pool)
         self.is_english = not any(in_other_languages)
         self.is_across_languages = query.is_question and len(set(in_other_languages)) > 1
@@ -232,7 +232,7 @@ class Signals:
         return (of_messages | ~self.pool.is_message) * 1.0
 
     def _compare(self, vectors: Vectors, vector: Floats) -> None:
-        directions, centre = vectors.directions(self.pool.ids * self.is_embedded), vectors.centre()
+        directions, centre = vectors.directions(self.pool.ids), vectors.centre()
         self.cosines = vectors.calibration(directions @ vector) * self.is_embedded
         centred = (unit(directions - centre) @ unit(vector - centre)).clip(0)
         # A passage that still waits for its vector is taken to be as good as its words.

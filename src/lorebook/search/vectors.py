@@ -1,10 +1,12 @@
-"""One embedder's vectors, as a file of int8 rows. Row n belongs to passage n, so the length is the bookmark.
+"""One embedder's vectors, as a file of rows: a passage's id in four bytes, and then its vector in int8.
 
-Row 0 belongs to no passage, and begins with the width of a row.
+Rows are only ever appended, so they may come in any order, and a crash can tear none but the last.
+Row 0 belongs to no passage. It has the width of a row in place of an id, and a vector of zeros.
 """
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +25,7 @@ from lorebook.base.locks import Lock
 from lorebook.search.calibration import Calibration, measure
 from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Embedder
+from lorebook.search.embedding_queue import EmbeddingQueue
 from lorebook.search.passages import Passages
 
 Ids = NDArray[np.int64]
@@ -30,6 +33,7 @@ Floats = NDArray[np.float32]
 
 BATCH = 256
 _SAMPLE = 2048
+_ID = np.dtype("<u4")
 _NO_ROWS = np.zeros((1, 0), np.int8)
 
 
@@ -40,14 +44,33 @@ class Vectors:
         self._passages = passages
         self._lock = Lock(home, f"{passages.name}-vectors")
         self._file = self._size = 0
+        self._clear()
+
+    def _clear(self) -> None:
+        self.rows: NDArray[np.int8] = _NO_ROWS
+        """The vectors without their ids, in the order in which they were made."""
+        self._row_numbers: Ids = np.zeros(2, np.int64)
+        """By passage id, with 0 for no vector. The last stands for all later passages."""
         self._unit_scales: Floats = np.zeros(0, np.float32)
         self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
-        self.rows: NDArray[np.int8] = _NO_ROWS
+        self._queue = EmbeddingQueue(self._passages)
 
     @property
     def through(self) -> int:
-        """The last passage that had a vector when `refresh` last looked."""
-        return len(self.rows) - 1
+        """The last passage that had a vector when `refresh` last looked. Earlier ones may still wait for theirs."""
+        return len(self._row_numbers) - 2
+
+    def row_numbers(self, ids: Ids) -> Ids:
+        """Where some passages' vectors are in `rows`. Those that have none get the row of zeros."""
+        return self._row_numbers.take(ids, mode="clip")
+
+    def has(self, ids: Ids) -> NDArray[np.bool_]:
+        return self.row_numbers(ids) > 0
+
+    def among(self, ids: Iterable[int]) -> list[int]:
+        """Those of some passages that have a vector."""
+        given = np.fromiter(ids, np.int64)
+        return list(given[self.has(given)].tolist())
 
     def refresh(self) -> None:
         """A damaged file counts as empty, and the next writer replaces it."""
@@ -56,28 +79,38 @@ class Vectors:
             file, size = status.st_ino, status.st_size
         except FileNotFoundError:
             file = size = 0
-        if is_new := file != self._file or size < self._size or not self.through:
-            self._unit_scales = self._unit_scales[:0]
-        if is_new or size != self._size:
+        if self.rows.size and (file != self._file or size < self._size):
+            self._clear()
+        if size != self._size or not self.rows.size:
             rows = _mapped(self._path, size, "r")
-            self.rows = _NO_ROWS if rows is None or (is_new and _is_damaged(rows)) else np.asarray(rows)
+            if rows is not None and not _is_damaged(rows, len(self.rows), self._passages.last()):
+                self._take_in(np.asarray(rows))
+            elif self.rows.size:
+                self._clear()
             self._file, self._size = file, size
 
+    def _take_in(self, rows: NDArray[np.int8]) -> None:
+        ids = _ids(rows[len(self.rows) :]).astype(np.int64)
+        self._row_numbers = np.pad(self._row_numbers, (0, ids.max(initial=self.through) - self.through))
+        self._row_numbers[ids] = np.arange(len(self.rows), len(rows))
+        self._row_numbers[0] = 0  # An erased row has this id.
+        self.rows = rows[:, _ID.itemsize :]
+
     def pending(self) -> int:
+        """How many passages wait for a vector."""
         self.refresh()
-        return self._passages.count_after(self.through)
+        self._queue.update(self.has)
+        return len(self._queue)
 
     def step(self, most: int = BATCH, *, patient: bool = True, wait: bool = False) -> bool:
-        """Embed the next passages, and return whether there were any. Without `wait`, yield to another writer."""
-        self.refresh()
-        if self.through >= self._passages.last() or not self._lock.acquire(wait=wait):
+        """Embed the newest passages that wait, and say whether any did. Without `wait`, yield to another writer."""
+        if not self.pending() or not self._lock.acquire(wait=wait):
             return False
         try:
-            self.refresh()
-            texts = {passage.id: passage.spoken for passage in self._passages.read_after(self.through, most)}
-            if texts:
-                self._append(texts, patient)
-            return bool(texts)
+            passages = self._passages.read(self._queue.first(most)) if self.pending() else {}
+            if passages:
+                self._append({id: passages[id].spoken for id in sorted(passages)}, patient)
+            return bool(passages)
         finally:
             self._lock.release()
 
@@ -96,49 +129,47 @@ class Vectors:
         return unit(vector)
 
     def similarity(self, query: Floats, ids: Ids) -> Floats:
-        """The cosine between a vector and each of one or more passages, all of which must have one."""
-        direction = _quantised(query[None])
+        """The cosine between a vector and each of one or more passages. It is 0 for those that have none."""
+        direction, numbers = _quantised(query[None]), self.row_numbers(ids)
         # Copying a row costs more than comparing it, so beyond a share of the rows it is faster to scan all.
         if len(ids) * 4 <= len(self.rows):
-            rows = self.rows[ids]
+            rows = self.rows[numbers]
             return (_dots(rows, direction) * _unit_scales(rows) * _unit_scales(direction)).astype(np.float32)
         # The library's own cosine finds every row's length again each time, and takes up to seven times as long.
         if len(self._unit_scales) < len(self.rows):
             self._unit_scales = np.concatenate([self._unit_scales, _unit_scales(self.rows[len(self._unit_scales) :])])
-        cosines: Floats = np.multiply(_dots(self.rows, direction), self._unit_scales, dtype=np.float32)[ids]
+        cosines: Floats = np.multiply(_dots(self.rows, direction), self._unit_scales, dtype=np.float32)[numbers]
         return cosines * _unit_scales(direction)
 
     def directions(self, ids: Ids) -> Floats:
         """Some passages' vectors at unit length."""
-        return unit(self.rows[ids].astype(np.float32))
+        return unit(self.rows[self.row_numbers(ids)].astype(np.float32))
 
     def centre(self) -> Floats:
         """Estimate the mean vector of all passages from a sample. It is shrunk towards zero while there are few."""
-        if self._centre[0] != self.through:
-            sample = self.directions(np.arange(1, len(self.rows), 1 + len(self.rows) // _SAMPLE))
-            self._centre = self.through, sample.sum(axis=0) / (len(sample) + 10)
+        if self._centre[0] != len(self.rows):
+            sample = self.directions(np.flatnonzero(self._row_numbers)[:: 1 + len(self.rows) // _SAMPLE])
+            self._centre = len(self.rows), sample.sum(axis=0) / (len(sample) + 10)
         return self._centre[1]
 
     def _append(self, texts: dict[int, str], patient: bool) -> None:
         digests = {passage: derived_number(self.embedder.space, text) for passage, text in texts.items()}
         # A text that was embedded before, in this space, is copied and not embedded again.
         duplicates = self._passages.passages_by_digest(list(digests.values()))
-        known = {digest: self.rows[duplicate] for digest, duplicate in duplicates.items() if duplicate <= self.through}
+        numbers = self.row_numbers(np.fromiter(duplicates.values(), np.int64))
+        known = {digest: self.rows[number] for digest, number in zip(duplicates, numbers, strict=True) if number}
         if fresh := {digests[passage]: text for passage, text in texts.items() if digests[passage] not in known}:
             known |= zip(fresh, _quantised(self.embedder.embed(list(fresh.values()), patient=patient)), strict=True)
 
-        width = len(next(iter(known.values())))
-        self._check_width(width)
-        first = self.through + 1 if self.through else 0
-        block = np.zeros((max(texts) + 1 - first, width), np.int8)
-        for passage, digest in digests.items():
-            block[passage - first] = known[digest]
-        if first == 0:
-            block[0, :4] = np.array([width], "<u4").view(np.int8)
+        vectors = np.array([known[digest] for digest in digests.values()])
+        self._check_width(vectors.shape[1])
+        block, first = _with_ids(list(digests), vectors), len(self.rows)
+        if not self.rows.size:
+            block, first = np.vstack([_with_ids([block.shape[1]], np.zeros_like(vectors[:1])), block]), 0
             # Not truncated: that would kill any process that has it mapped.
             removal.remove(self._home, self._path)
         with open(system.open_private(self._path, os.O_WRONLY), "wb") as file:
-            file.seek(first * width)
+            file.seek(first * block.shape[1])
             file.write(block.tobytes())
             file.flush()
             system.flush(file.fileno())
@@ -146,7 +177,7 @@ class Vectors:
         self.refresh()
 
     def _check_width(self, width: int) -> None:
-        if self.through and width != self.rows.shape[1]:
+        if self.rows.size and width != self.rows.shape[1]:
             problem = f"The embedder now returns {width} dimensions, but the stored vectors have {self.rows.shape[1]}."
             raise Unavailable(f"{problem} Run `lorebook index --rebuild`.")
 
@@ -156,22 +187,41 @@ def zero_dropped(home: Home, folder: str, passages: Passages) -> None:
     with Lock(home, f"{passages.name}-vectors"):
         dropped = np.array(passages.purge(), np.int64)
         for file in Path(folder).glob("*.vectors"):
-            if (rows := _mapped(str(file), file.stat().st_size, "r+")) is not None:
-                rows[dropped[dropped < len(rows)]] = 0
-                rows.flush()
-            else:
+            if not _zero_rows(file, dropped, passages.last()):
                 removal.remove(home, file)
 
 
+def _zero_rows(file: Path, passages: Ids, last: int) -> bool:
+    """Returns False for a damaged file, in which nobody can tell whose a row is."""
+    if (rows := _mapped(str(file), file.stat().st_size, "r+")) is None or _is_damaged(rows, 1, last):
+        return False
+    rows[1:][np.isin(_ids(rows[1:]), passages)] = 0
+    rows.flush()
+    return True
+
+
 def _mapped(path: str, size: int, mode: Literal["r", "r+"]) -> np.memmap[Any, np.dtype[np.int8]] | None:
-    width = int(np.fromfile(path, "<u4", 1)[0]) if size >= 4 else 0
+    width = int(np.fromfile(path, _ID, 1)[0]) if size >= _ID.itemsize else 0
     # A crash may have left part of a row, which the next writer overwrites.
-    return np.memmap(path, np.int8, mode, shape=(size // width, width)) if 0 < width <= size else None
+    return np.memmap(path, np.int8, mode, shape=(size // width, width)) if _ID.itemsize < width <= size else None
 
 
-def _is_damaged(rows: NDArray[np.int8]) -> bool:
-    """Check a sample of rows. No real vector holds -128, and nearly every row of random bytes does."""
-    return bool(rows[0, 4:].any() or (rows[1 :: 1 + len(rows) // 64] == -128).any())
+def _ids(rows: NDArray[np.int8]) -> NDArray[np.uint32]:
+    return rows[:, : _ID.itemsize].view(_ID)[:, 0]
+
+
+def _with_ids(ids: list[int], vectors: NDArray[np.int8]) -> NDArray[np.int8]:
+    return np.hstack([np.array(ids, _ID)[:, None].view(np.int8), vectors])
+
+
+def _is_damaged(rows: NDArray[np.int8], first: int, last_passage: int) -> bool:
+    """Check the ids from a row on, and a sample of their vectors.
+
+    No real vector holds -128, and nearly every row of random bytes does.
+    """
+    vectors = rows[:, _ID.itemsize :]
+    is_noise = vectors[0].any() or (vectors[first :: 1 + len(rows) // 64] == -128).any()
+    return bool(is_noise or (_ids(rows[first:]) > last_passage).any())
 
 
 def unit(vectors: Floats) -> Floats:

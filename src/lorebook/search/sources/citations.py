@@ -143,7 +143,7 @@ class _SourceSearch:
             ranker = Ranker(index, indexed, query, is_task=is_task)
             try:
                 if vectors := index.vectors(config):
-                    warnings += embed_queue(vectors, index.contents)
+                    warnings += embed_queue(vectors)
                 ranked = ranker.committed(vectors)
             except Unavailable as error:
                 warnings.append(f"Searched by keyword only. {error}")

@@ -63,6 +63,10 @@ def chunks_of(path: str, lines: Sequence[str]) -> list[Chunk]:
     return [Chunk(0, path, *span, "\n".join(lines[span.start - 1 : span.end])) for span in cut(path, lines)]
 
 
+def _passage(chunk: Chunk) -> Passage:
+    return Passage(chunk.id, chunk.path, " ".join(chunk.text.split()), chunk.heading, chunk.heading)
+
+
 class SourceCorpus(Corpus):
     def __init__(self, folder: str, name: str) -> None:
         self.name = name
@@ -92,10 +96,14 @@ class SourceCorpus(Corpus):
         return self._chunks("passages.id IN (SELECT value FROM json_each(?))", json.dumps(ids))
 
     def read_after(self, passage: int, most: int) -> list[Passage]:
-        found = self._chunks("passages.id > ? ORDER BY passages.id LIMIT ?", passage, most)
-        return [
-            Passage(chunk.id, chunk.path, " ".join(chunk.text.split()), chunk.heading, chunk.heading) for chunk in found
-        ]
+        return list(map(_passage, self._chunks("passages.id > ? ORDER BY passages.id LIMIT ?", passage, most)))
+
+    def read(self, ids: Sequence[int]) -> dict[int, Passage]:
+        return {chunk.id: _passage(chunk) for chunk in self.chunks(ids)}
+
+    def embedding_priorities(self, ids: Sequence[int]) -> list[int]:
+        """In the order in which they were added."""
+        return [-id for id in ids]
 
     def add(self, repository: Repository, commit: str, most: int | None, progress: Progress = silent) -> int | None:
         """Add a commit and return how many files were new. With more than `most`, add nothing and return None."""

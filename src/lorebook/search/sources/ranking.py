@@ -57,14 +57,14 @@ class Ranker:
 
     def committed(self, vectors: Vectors | None) -> list[Scored]:
         ids = {*self._by_keyword(self._query.terms), *self._by_keyword(self._query.identifiers)[: _BY_KEYWORD // 4]}
-        embedded = self._live[: self._live.searchsorted(vectors.through, "right")] if vectors else self._live[:0]
+        embedded = self._live[vectors.has(self._live)] if vectors else self._live[:0]
         cosines: dict[int, tuple[float, float]] = {}
         if vectors and len(embedded):
             vector, centre = vectors.embed_query(self._query.text), vectors.centre()
             closeness = vectors.similarity(unit(vector - centre), embedded)
             nearest = np.argpartition(-closeness, min(_BY_MEANING, len(embedded) - 1))[:_BY_MEANING]
             ids.update(embedded[nearest].tolist())
-            directions = vectors.directions(np.array(known := [id for id in ids if id <= vectors.through]))
+            directions = vectors.directions(np.array(known := vectors.among(ids)))
             centred = unit(directions - centre) @ unit(vector - centre)
             plain = vectors.calibration(directions @ vector)
             cosines = dict(zip(known, zip(plain.tolist(), centred.tolist(), strict=True), strict=True))

@@ -1,0 +1,92 @@
+"""Vectors are made newest first, and search works while the older ones wait."""
+
+import json
+
+import numpy as np
+import pytest
+
+from lorebook import Lorebook
+
+from support.helpers import found
+from support.mock_embedder import respond
+from support.mock_services import Service
+
+FILLERS = 200
+
+
+@pytest.fixture
+def service(book):
+    with Service(respond) as service:
+        book.use_embedder("openai:model-8", url=service.url)
+        service.requests.clear()
+        yield service
+
+
+def bring_in(book, file, years):
+    """Import each text as said in its year."""
+    rows = (
+        {"id": text, "session": text, "role": "user", "text": text, "time": f"{year}-01-01T00:00:00Z"}
+        for text, year in years.items()
+    )
+    file.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    book.import_paths(file)
+
+
+def step(book, most):
+    return book._core().index.vectors(book.config).step(most)
+
+
+def sent(service):
+    return [text.removeprefix("user: ") for request in service.requests for text in request.body["input"]]
+
+
+def test_the_newest_come_first_whatever_the_order_of_their_arrival(book, service, tmp_path):
+    bring_in(book, tmp_path / "a.jsonl", {"third": 2020, "first": 2024, "fifth": 2010})
+    step(book, 1)
+    bring_in(book, tmp_path / "b.jsonl", {"second": 2022, "fourth": 2015})
+    with Lorebook.open() as other:
+        step(other, 1)
+    assert book.status().index.embedded == 2
+    while step(book, 1):
+        pass
+    assert sent(service) == ["first", "second", "third", "fourth", "fifth"]
+
+
+def test_a_wrong_clock_does_not_hold_up_what_is_said_next(book, service, tmp_path):
+    bring_in(book, tmp_path / "a.jsonl", {f"filler {number}": 2090 for number in range(3)})
+    step(book, 1)
+    book.remember("my dog")
+    assert book.status().index.embedded == 1
+    step(book, 1)
+    assert sent(service)[-1] == "my dog"
+
+
+def test_search_uses_the_vectors_that_there_are_and_keywords_for_the_rest(book, service, tmp_path):
+    fillers = {f"filler {number}": 2010 for number in range(FILLERS)}
+    bring_in(book, tmp_path / "a.jsonl", {"the heron": 2005, **fillers, "my dog": 2024})
+    step(book, 1)
+    assert found(book, "puppy") == ["my dog"]
+    assert found(book, "heron")[0] == "the heron"
+    assert f"About {FILLERS + 1} passages" in book.search("heron").warnings[0]
+
+
+def test_an_erasure_finds_its_row_and_what_is_erased_while_it_waits_is_never_sent(book, service, home, tmp_path):
+    bring_in(book, tmp_path / "a.jsonl", {"waits": 2010, "kept": 2020, "embedded": 2024})
+    step(book, 1)
+    book.erase("session:waits")
+    book.index()
+    book.erase("session:embedded")
+    rows = np.fromfile(next(home.rglob("*.vectors")), np.int8).reshape(3, -1)
+    assert rows[1:].any(axis=1).tolist() == [False, True]
+    with Lorebook.open() as other:
+        assert (other.index().embedded, sent(service)) == (1, ["embedded", "kept"])
+
+
+def test_a_row_that_names_no_passage_counts_as_damage(book, service, home):
+    book.remember("my dog")
+    book.index()
+    file = next(home.rglob("*.vectors"))
+    whole = file.read_bytes()
+    with file.open("ab") as appended:
+        appended.write(b"\x7f" * (len(whole) // 2))
+    assert (found(book, "puppy"), file.read_bytes()) == (["my dog"], whole)
