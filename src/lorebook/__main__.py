@@ -1,10 +1,12 @@
-"""The `lorebook` command. Hooks and the worker are dispatched before the CLI framework is loaded."""
+"""The `lorebook` command. Hooks, the worker and its thin clients are dispatched before the CLI framework is loaded."""
 
 import atexit
 import gc
+import os
 import sys
 
 from lorebook.base import system
+from lorebook.base.home import Home
 
 
 def main() -> None:
@@ -23,15 +25,33 @@ def main() -> None:
         run(home, arguments[1] if len(arguments) > 1 else "")
     elif arguments == ["worker", "run"]:
         from lorebook.app.worker.start import run_worker
+        from lorebook.doors.relay import worker_side
 
-        run_worker(home)
+        run_worker(home, worker_side.answer)
     else:
+        _try_the_worker(home, arguments)
         from lorebook.doors.cli.main import cli
 
         # What was loaded lives to the end, and need not be searched for cycles on the way out.
         atexit.register(gc.freeze)
         # On Windows, Click would otherwise expand `%NAME%`, `$NAME` and `*` in a memory, a query or a host's prompt.
         cli(prog_name="lorebook", windows_expand_args=False)
+
+
+def _try_the_worker(root: str | None, arguments: list[str]) -> None:
+    """This returns only if the command is still to be run."""
+    try:
+        os.getcwd()
+    except OSError:
+        return  # The command says that its folder is gone.
+    if arguments[:1] == ["search"]:
+        from lorebook.doors.relay import search_client
+
+        search_client.run(Home(root), arguments[1:])
+    elif arguments[:1] == ["mcp"] and "--help" not in arguments:
+        from lorebook.doors.relay import mcp_client
+
+        mcp_client.run(Home(root), arguments[1:])
 
 
 if __name__ == "__main__":

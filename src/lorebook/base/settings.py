@@ -199,6 +199,10 @@ class Config:
         """Whether actions are off only because 0.1.0 made this home, and its user has not been asked yet."""
         return self.explain("capture-actions") == Value("capture-actions", "off", "default")
 
+    @property
+    def embeds_remotely(self) -> bool:
+        return not self.embedder.startswith(("local:", "off"))
+
     def providers(self) -> dict[str, dict[str, Any]]:
         tables = self._file.get("providers", {})
         return (

@@ -278,7 +278,7 @@ class MemoryApi(BaseApi):
 
     def _run_search(self, view: View, request: Request) -> SearchResult:
         # A deep search, or a call to a service, would hold up other hosts' prompts in the worker.
-        is_quick = not (request.deep or request.provider) and self.config.embedder.startswith(("local:", "off"))
+        is_quick = not (request.deep or request.provider or self.config.embeds_remotely)
         result = search_client.search(self._home, view, request) if self._uses_worker and is_quick else None
         return result or self._core().search(view, request)
 

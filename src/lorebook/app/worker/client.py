@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from _socket import socket
     from typing import Any
 
+SEARCH_TIMEOUT = 20.0
+
 _children: list[int] = []
 
 
@@ -81,7 +83,7 @@ def start(home: Home) -> None:
 def _send(home: Home, request: "dict[str, Any]", timeout: float) -> "socket | None":
     if connection := system.connect(address(home), timeout):
         try:
-            connection.sendall(json.dumps(request | {"build": build()}).encode() + b"\n")
+            connection.sendall(json.dumps({"build": build()} | request).encode() + b"\n")
         except OSError:
             connection.close()
             return None

@@ -8,13 +8,11 @@ from lorebook.base.json_codec import decode
 from lorebook.base.values.search import Request, SearchResult
 from lorebook.base.values.views import View
 
-_TIMEOUT = 20.0
-
 
 def search(home: Home, view: View, request: Request) -> SearchResult | None:
     """Return None if no worker gives a usable answer, in which case the caller searches by itself."""
     message = {"do": "search", "view": asdict(view), "request": asdict(request)}
     try:
-        return decode(SearchResult, client.ask_or_start(home, message, _TIMEOUT))
+        return decode(SearchResult, client.ask_or_start(home, message, client.SEARCH_TIMEOUT))
     except ValueError:
         return None

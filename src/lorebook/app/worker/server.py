@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -24,13 +25,17 @@ from lorebook.hosts.hook_event import ToolResult
 # These are loaded now, so that the first answer is quick.
 from lorebook.search import failure_recall, file_recall, prompt_recall, searcher  # noqa: F401
 
+RelayHandler = Callable[[Home, dict[str, Any]], object]
+"""Runs a command for a thin client. The doors supply it."""
+
 _TICK = 1.0
 _LONGEST_IN_THE_WAY = 5.0
 
 
 class Worker:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, answer_relay: RelayHandler) -> None:
+        self._home, self._answer_relay = home, answer_relay
+        self._relayed: list[threading.Thread] = []
         self._kept = KeptCore(home)
         self._kept.open()
         self._build = client.build()
@@ -60,6 +65,8 @@ class Worker:
         """A hook may have posted just before the socket closed, and counted on this worker."""
         if os.path.isdir(self._home.run):
             self._catch_up()
+        for thread in self._relayed:
+            thread.join(client.SEARCH_TIMEOUT)
 
     def _may_be_in_the_way(self) -> bool:
         """A job that waits for a model or a download cannot close its files. Exiting does, and loses nothing."""
@@ -82,12 +89,19 @@ class Worker:
 
     def _answer(self, connection: socket.socket) -> bool:
         """Serve one caller, and say whether it may have brought work."""
-        with connection, suppress(OSError, ValueError, LookupError, TypeError):
+        with connection, suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             connection.settimeout(2)
             with connection.makefile("rb") as lines:
                 request = json.loads(lines.readline())
-            if request["do"] == "stop" or (request["do"] != "status" and request["build"] != self._build):
+            # A caller that names no build takes whichever is installed.
+            is_outdated = (
+                request["do"] not in ("status", "stop") and (request["build"] or client.build()) != self._build
+            )
+            if request["do"] == "stop" or is_outdated:
                 self._is_leaving = True
+            if request["do"].startswith("relay ") and not self._is_leaving:
+                self._start_relayed(request, connection.dup())
+                return False
             if request["do"] in ("status", "stop"):
                 status = {"pid": os.getpid(), "uptime": round(time.monotonic() - self._started)}
                 connection.sendall(to_json(status | {"indexing": self._indexing.is_behind}).encode())
@@ -102,6 +116,26 @@ class Worker:
                 return False
             return True
         return False
+
+    def _start_relayed(self, request: dict[str, Any], connection: socket.socket) -> None:
+        """A command has a thread of its own: it may be slow, and it asks this thread for its searches."""
+
+        def run() -> None:
+            with connection:
+                # A caller that has given up does the work itself.
+                if time.time() > request.get("deadline", time.time() + 1):
+                    return
+                try:
+                    answer = self._answer_relay(self._home, request)
+                except Exception as error:
+                    failure_log.record(self._home, f"worker {request['do']}", error)
+                    answer = {}
+                with suppress(OSError):
+                    connection.sendall(to_json(answer, ascii_only=True).encode())
+
+        self._last_busy = time.monotonic()
+        self._relayed = [*filter(threading.Thread.is_alive, self._relayed), threading.Thread(target=run, daemon=True)]
+        self._relayed[-1].start()
 
     def _work(self, request: dict[str, Any]) -> object:
         try:

@@ -13,14 +13,14 @@ with lazy_imports():
     from lorebook.app.worker import server
 
 
-def run_worker(root: str | None) -> None:
+def run_worker(root: str | None, answer_relay: "server.RelayHandler") -> None:
     home = Home(root)
     system.release_inherited()
     lock = Lock(home, "worker")
     if not os.path.isdir(home.root) or not _acquire(home, lock):
         return
     try:
-        worker = server.Worker(home)
+        worker = server.Worker(home, answer_relay)
         # Listen only once loaded: a hook that finds no listener recalls by itself, but a queued one would time out.
         listener = system.Listener(client.address(home))
         worker.serve(listener)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial, reduce
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TextIO, TypeVar, cast
 
 import click
 
@@ -35,6 +35,18 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 FREE_TEXT: dict[str, Any] = {"ignore_unknown_options": True}
 """Context settings for a command whose text may begin with a dash."""
+
+
+class Surroundings(NamedTuple):
+    """Where a command opens its home and prints. The worker passes its caller's as the context's object."""
+
+    open: Callable[..., Lorebook] = Lorebook.open
+    output: TextIO | None = None
+    notes: TextIO | None = None
+
+
+def _surroundings() -> Surroundings:
+    return click.get_current_context().ensure_object(Surroundings)
 
 
 class UserPath(click.Path):
@@ -137,7 +149,7 @@ def group(name: str | None = None, *, shared: Options = JSON, **settings: Any) -
 def open_book(persona: str | None = None) -> Lorebook:
     """The home, as the command's options see it. It is closed when the command ends."""
     ctx = click.get_current_context()
-    book = Lorebook.open(persona=persona or ctx.meta.get("persona"), domain=ctx.meta.get("domain"))
+    book = _surroundings().open(persona=persona or ctx.meta.get("persona"), domain=ctx.meta.get("domain"))
     return ctx.with_resource(book)
 
 
@@ -161,15 +173,15 @@ def wants_json() -> bool:
 def show(value: object, lines: str | Iterable[str]) -> None:
     """Print a result: the value for `--json`, and otherwise the lines."""
     if wants_json():
-        click.echo(to_json(value, indent=2))
+        click.echo(to_json(value, indent=2), _surroundings().output)
     else:
         for line in [lines] if isinstance(lines, str) else lines:
-            click.echo(line)
+            click.echo(line, _surroundings().output)
 
 
 def warn(warnings: Iterable[str | None]) -> None:
     for warning in filter(None, warnings):
-        click.echo(f"{click.style('Note:', fg='yellow')} {harmless(warning)}", err=True)
+        click.echo(f"{click.style('Note:', fg='yellow')} {harmless(warning)}", _surroundings().notes, err=True)
 
 
 def note_unknown(book: Lorebook, personas: Iterable[str], domains: Iterable[str]) -> None:

@@ -6,8 +6,12 @@ from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from typing import Any
 
+import anyio
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.shared.message import SessionMessage
+from mcp.types import INVALID_REQUEST, ToolAnnotations, jsonrpc_message_adapter
+from pydantic import ValidationError
 
 from lorebook import __version__
 from lorebook.app.api import Lorebook
@@ -37,6 +41,37 @@ class Server(MCPServer[None]):
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         """Accept the argument names of other memory tools, without listing them in the schema."""
         return await super().call_tool(name, aliases.arguments(name, arguments), context)
+
+    def reply(self, request: dict[str, Any], initialize: dict[str, Any] | None) -> dict[str, Any]:
+        """Answer one request on a connection of its own, which begins with the host's `initialize` if it sent one."""
+        handshake = [initialize, {"jsonrpc": "2.0", "method": "notifications/initialized"}] if initialize else []
+        try:
+            messages = [jsonrpc_message_adapter.validate_python(it, by_name=False) for it in (*handshake, request)]
+        except ValidationError:
+            messages = []
+        if not (messages and hasattr(messages[-1], "id")):
+            return {
+                "jsonrpc": "2.0",
+                "id": request["id"],
+                "error": {"code": INVALID_REQUEST, "message": "Invalid request"},
+            }
+        reply = anyio.run(self._last_reply, list(map(SessionMessage, messages)))
+        return reply.message.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+    async def _last_reply(self, messages: list[SessionMessage]) -> SessionMessage:
+        """The tools send no progress and never change, so each request is followed by exactly one message."""
+        send, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+        outgoing, receive = anyio.create_memory_object_stream[SessionMessage]()
+        server = self._lowlevel_server
+        with send, incoming, outgoing, receive:
+            async with anyio.create_task_group() as group:
+                group.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
+                for message in messages:
+                    await send.send(message)
+                    if hasattr(message.message, "id"):
+                        reply = await receive.receive()
+                group.cancel_scope.cancel()
+        return reply
 
 
 def create_server(
