@@ -7,9 +7,19 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
-from common import COMMAND, against_bare_python, conversation, lorebook, messages, peak_megabytes, scratch_user
+from common import (
+    COMMAND,
+    against_bare_python,
+    conversation,
+    lorebook,
+    megabytes_of,
+    messages,
+    peak_megabytes,
+    scratch_user,
+)
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
 
@@ -49,3 +59,12 @@ with scratch_user() as home:
         rounds=20,
     )
     print(f"a server's peak memory: {megabytes['on']:.0f} MB, and {megabytes['off']:.0f} MB with no worker")
+
+    worker = json.loads(lorebook("worker", "status", "--json"))["pid"]
+    busy = megabytes_of(worker, "VmRSS")
+    lorebook("config", "set", "worker-idle", "30")
+    time.sleep(15)
+    print(f"the worker holds {busy:.0f} MB, and {megabytes_of(worker, 'VmRSS'):.0f} MB when it is idle")
+    started = time.perf_counter()
+    assert json.loads(lorebook("search", questions[0], "--json"))["mode"] == "hybrid"
+    print(f"the next `lorebook search` takes {(time.perf_counter() - started) * 1000:.0f} ms")

@@ -78,7 +78,11 @@ def messages(sentences: list[str], count: int, prefix: str) -> Iterator[dict[str
 
 
 def peak_megabytes(pid: int) -> float:
-    return int(re.findall(r"VmHWM:.*?([0-9]+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+    return megabytes_of(pid, "VmHWM")
+
+
+def megabytes_of(pid: int, field: str) -> float:
+    return int(re.findall(rf"{field}:.*?([0-9]+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def reuse_vectors() -> None:

@@ -8,6 +8,7 @@ import pytest
 
 from lorebook import Lorebook
 from lorebook.app.worker import client, control, search_client
+from lorebook.app.worker.server import Worker
 from lorebook.base import removal, system
 from lorebook.base.home import Home
 from lorebook.base.values.search import Filters, Request
@@ -137,3 +138,20 @@ def test_a_resident_worker_stays_however_idle(cli, worker, home):
     assert running(home) == pid
     cli("config", "set", "worker-resident", "false")
     eventually(lambda: is_gone(pid))
+
+
+@pytest.mark.parametrize("is_resident", [False, True])
+def test_an_idle_worker_unloads_its_model_and_the_next_search_loads_it(semantic, home, is_resident):
+    with Lorebook.open(worker=False) as book:
+        book.configure("worker-resident", is_resident)
+        book.remember("My dog has a broken leg")
+        assert found(book, "injured pet")
+        model, idle = book._core().index.vectors(book.config).embedder._model, Worker(Home(home), None)
+        idle._rest()
+        assert model._loaded
+        idle._last_busy -= 301
+        idle._last_unloaded -= 301
+        idle._rest()
+        assert (bool(model._loaded), idle._is_leaving) == (is_resident, False)
+        assert found(book, "injured pet") == ["My dog has a broken leg"]
+        idle._kept.close()

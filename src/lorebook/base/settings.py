@@ -157,7 +157,9 @@ class Config:
         None, _name, "A team to which a project offers its distilled entries.", per_project=True
     )
     team_supervisor = Setting[str | None](None, _text, "The command that `team supervise` asks.")
-    worker_idle = Setting(900, _count, "Seconds without work after which the worker leaves.")
+    worker_idle = Setting(
+        900, _count, "Seconds without work after which the worker leaves. Its model goes after a third."
+    )
     worker_resident = Setting(False, _switch, "Whether the worker and its model stay loaded, however idle.")
 
     def __init__(self, home: Home, environ: Mapping[str, str] | None = None) -> None:

@@ -4,12 +4,14 @@ import json
 import logging
 import os
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +28,8 @@ _UNCONVERTED = "model.safetensors"
 _TOKENIZER = "tokenizer.json"
 # Enough work to amortise a call, and little enough to stay in the processor's cache.
 _TOKENS_PER_BATCH = 256
+_QUICK_LOAD = 0.15
+"""Processor seconds. A prompt can wait that long for its recall."""
 
 
 def locate(model: str, *, download: bool, extras: Sequence[str] = ()) -> tuple[Path, Path]:
@@ -53,7 +57,7 @@ def locate(model: str, *, download: bool, extras: Sequence[str] = ()) -> tuple[P
 
 
 class Model:
-    """Loads on first use, which takes about half a second."""
+    """Loads on first use, which takes about half a second with its libraries."""
 
     def __init__(self, folder: Path, weights: Path, longest: int) -> None:
         self._folder = folder
@@ -61,10 +65,17 @@ class Model:
         self._longest = longest
         self._loading = threading.Lock()
         self._loaded: tuple[Any, Any] | None = None
+        self._loads_quickly = False
+        _models.add(self)
 
     @property
-    def is_loaded(self) -> bool:
-        return self._loaded is not None
+    def is_quick(self) -> bool:
+        """Whether it is loaded, or is known to load in a moment."""
+        return self._loaded is not None or self._loads_quickly
+
+    def unload(self) -> None:
+        """A call that is running keeps the model until it ends."""
+        self._loaded = None
 
     def settings(self, name: str) -> dict[str, Any]:
         """One of the model's optional JSON files."""
@@ -97,7 +108,7 @@ class Model:
 
     def _load(self) -> tuple[Any, Any]:
         with self._loading:
-            if self._loaded is None:
+            if (loaded := self._loaded) is None:
                 # The import itself stores a device id and starts an uploader, before any call could forbid that.
                 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
                 import onnxruntime
@@ -108,13 +119,25 @@ class Model:
                 options.intra_op_num_threads = max(1, min(4, (os.cpu_count() or 1) // 2))
                 options.add_session_config_entry("session.intra_op.allow_spinning", "0")
                 options.log_severity_level = 4
+                started = time.thread_time()
                 try:
                     session = onnxruntime.InferenceSession(self._weights, options, ["CPUExecutionProvider"])
-                    self._loaded = _encoder(self._folder / _TOKENIZER, self._longest), session
+                    loaded = self._loaded = _encoder(self._folder / _TOKENIZER, self._longest), session
+                    self._loads_quickly = time.thread_time() - started < _QUICK_LOAD
                 except Exception as error:
                     problem = f"The model in {self._folder} cannot be loaded: {error}."
                     raise Unavailable(f"{problem} Delete it and fetch it again.") from error
-            return self._loaded
+            return loaded
+
+
+_models: WeakSet[Model] = WeakSet()
+
+
+def unload_all() -> None:
+    """Give the memory of this process's models back to the system. Each loads again at its next use."""
+    for model in list(_models):
+        model.unload()
+    system.release_free_memory()
 
 
 def _encoder(file: Path, longest: int) -> Any:

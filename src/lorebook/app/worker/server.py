@@ -23,7 +23,7 @@ from lorebook.hosts.activity import tool_findings
 from lorebook.hosts.hook_event import ToolResult
 
 # These are loaded now, so that the first answer is quick.
-from lorebook.search import failure_recall, file_recall, prompt_recall, searcher  # noqa: F401
+from lorebook.search import failure_recall, file_recall, onnx_model, prompt_recall, searcher  # noqa: F401
 
 RelayHandler = Callable[[Home, dict[str, Any]], object]
 """Runs a command for a thin client. The doors supply it."""
@@ -44,6 +44,7 @@ class Worker:
         dependents = self._indexing, jobs.MaintenanceJob(home)
         self._jobs = *dependents, jobs.DistillJob(home, dependents), jobs.SyncJob(home, dependents)
         self._is_leaving = False
+        self._last_unloaded = 0.0
         self._last_without_removal = time.monotonic()
 
     def serve(self, listener: system.Listener) -> None:
@@ -57,7 +58,7 @@ class Worker:
             if not os.path.exists(address) or os.stat(address).st_ino != inode or self._may_be_in_the_way():
                 return
             if connection is None:
-                self._is_leaving = self._is_idle() or client.build() != self._build
+                self._rest()
             elif self._answer(connection):
                 self._catch_up()
 
@@ -74,11 +75,18 @@ class Worker:
             self._last_without_removal = time.monotonic()
         return time.monotonic() - self._last_without_removal > _LONGEST_IN_THE_WAY
 
-    def _is_idle(self) -> bool:
-        if self._indexing.is_behind or any(job.is_working for job in self._jobs):
-            return False
-        config = Config(self._home)
-        return not config.worker_resident and time.monotonic() - self._last_busy > config.worker_idle
+    def _rest(self) -> None:
+        """Unload the model after a third of the idle time, and leave after all of it, or after an upgrade."""
+        self._is_leaving = client.build() != self._build
+        is_working = self._indexing.is_behind or any(job.is_working for job in self._jobs)
+        if is_working or (config := Config(self._home)).worker_resident:
+            return
+        idle = time.monotonic() - self._last_busy
+        if idle > config.worker_idle:
+            self._is_leaving = True
+        elif idle > config.worker_idle / 3 and self._last_unloaded < self._last_busy:
+            onnx_model.unload_all()
+            self._last_unloaded = time.monotonic()
 
     def _catch_up(self) -> None:
         with self._kept:

@@ -230,6 +230,14 @@ def release_inherited() -> None:
     os.chdir("/")
 
 
+def release_free_memory() -> None:
+    """glibc keeps what was freed for this process, unless it is told otherwise."""
+    import ctypes
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def start_group(command: "Sequence[str]", **options: "Any") -> "Popen[bytes]":
     """Start a process that `kill_group` can end together with all that it starts."""
     from subprocess import Popen

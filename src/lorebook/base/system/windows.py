@@ -283,6 +283,10 @@ def release_inherited() -> None:
     os.chdir(os.sep)
 
 
+def release_free_memory() -> None:
+    """The heap does that by itself."""
+
+
 def start_group(command: "Sequence[str]", **options: "Any") -> "Popen[bytes]":
     import subprocess
 

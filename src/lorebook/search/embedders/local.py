@@ -35,7 +35,7 @@ class Local(Embedder):
 
     @property
     def is_quick(self) -> bool:
-        return self._model.is_loaded
+        return self._model.is_quick
 
     def warm_up(self) -> None:
         if not self.is_quick:
