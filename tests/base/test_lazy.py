@@ -22,4 +22,4 @@ def test_the_python_api_loads_no_heavy_library_until_it_is_needed(home):
     script = "import sys; from lorebook import Lorebook; Lorebook.open().remember('Tea'); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "lorebook.store.store" in loaded
-    assert not loaded & {"numpy", "tantivy", "pydantic", "httpx2", "tomlkit", "rich"}
+    assert not loaded & {"numpy", "tantivy", "pydantic", "httpx2", "tomlkit", "tqdm"}

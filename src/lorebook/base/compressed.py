@@ -1,12 +1,30 @@
-"""Reading a Zstandard file as a stream, up to a limit: a few kilobytes can unpack to more than any disk holds."""
+"""Zstandard. All that is unpacked has a limit, since a few kilobytes can unpack to more than any disk holds."""
 
 import io
+import sys
 from typing import Any, BinaryIO
-
-import zstandard
 
 from lorebook.base import limits
 from lorebook.base.errors import InvalidInput
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+def pack(data: bytes) -> bytes:
+    """One frame, which states its size and has a checksum."""
+    return zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
+
+
+def unpack(data: bytes, limit: int) -> bytes | None:
+    """The contents, or None if they are longer than the limit. Raises `EOFError` at damage."""
+    try:
+        # Seeking measures the contents without keeping them.
+        return zstd.decompress(data) if zstd.ZstdFile(io.BytesIO(data)).seek(limit + 1) <= limit else None
+    except zstd.ZstdError as error:
+        raise EOFError(error) from None
 
 
 def unpacked(file: BinaryIO, start: int = 0) -> BinaryIO:
@@ -17,7 +35,7 @@ def unpacked(file: BinaryIO, start: int = 0) -> BinaryIO:
 class _Unpacker(io.RawIOBase):
     def __init__(self, file: BinaryIO, start: int) -> None:
         self._name, self._start = file.name, start
-        self._reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        self._reader = zstd.ZstdFile(file)
 
     def readable(self) -> bool:
         return True
@@ -26,12 +44,10 @@ class _Unpacker(io.RawIOBase):
         try:
             if self._reader.tell() < self._start:
                 self._reader.seek(self._start)
-            count = self._reader.readinto(buffer)
-        except zstandard.ZstdError as error:
+            # One read at most, so that all that comes before any damage is delivered.
+            count = self._reader.readinto1(buffer)
+        except zstd.ZstdError as error:
             raise EOFError(error) from None
-        if not self._reader.tell():
-            # The library reports nothing for a file that is cut off within its first block.
-            raise EOFError("nothing could be unpacked")
         if self._reader.tell() > limits.JSON_FILE_BYTES:
             most = limits.JSON_FILE_BYTES // limits.MIB
             raise InvalidInput(f"{self._name} unpacks to over {most} MiB. Unpack it, and import that.")

@@ -230,9 +230,16 @@ def progress_bar() -> Iterator[Progress]:
         yield silent
         return
 
-    from rich.console import Console
-    from rich.progress import Progress as Bar
+    from tqdm import tqdm
 
-    with Bar(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Starting", total=None)
-        yield lambda step, done, total: bar.update(task, description=step, completed=done, total=total)
+    def report(step: str, done: int, total: int) -> None:
+        if step != bar.desc or done < bar.n:
+            bar.set_description_str(step, refresh=False)
+            bar.reset(total)
+        bar.total = total
+        bar.update(done - bar.n)
+
+    with tqdm(
+        desc="Starting", leave=False, miniters=0, bar_format="{desc} {bar:40} {percentage:3.0f}% {remaining}"
+    ) as bar:
+        yield report

@@ -1,6 +1,5 @@
 """OpenClaw's stored sessions: the SQLite store, its archives, and the JSON Lines of older versions."""
 
-import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,12 +8,10 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import zstandard
-
-from lorebook.base import limits
+from lorebook.base import compressed, limits
 from lorebook.base.errors import InvalidInput
 from lorebook.base.files import read_text
-from lorebook.base.jsonl import JsonLines, Row
+from lorebook.base.jsonl import ZSTANDARD, JsonLines, Row
 from lorebook.base.settings import Config
 from lorebook.base.times import parse_time
 from lorebook.base.values.chats import Chat
@@ -54,7 +51,7 @@ class History(history.History):
 
     def _is_session(self, file: Path) -> bool:
         with suppress(OSError, InvalidInput), file.open("rb") as opened:
-            head = opened.read(len(zstandard.FRAME_HEADER))
+            head = opened.read(len(ZSTANDARD))
             return self.recognises(file, head, []) or self.recognises(file, head, list(islice(JsonLines(file), 1)))
         return False
 
@@ -62,7 +59,7 @@ class History(history.History):
         if head.startswith(b"SQLite format 3\0"):
             with suppress(UnicodeDecodeError):
                 return is_store(path)
-        is_archive = head.startswith(zstandard.FRAME_HEADER) and ".jsonl." in path.name
+        is_archive = head.startswith(ZSTANDARD) and ".jsonl." in path.name
         return is_archive or any(row.get("type") == "session" and {"id", "cwd"} <= row.keys() for row in rows[:1])
 
     def read(self, path: Path, context: ImportContext) -> Iterator[TurnGroup]:
@@ -205,15 +202,14 @@ def _session(id: str, key: str, path: Path) -> _Session:
 
 
 def _events(data: str | bytes | None, tally: Tally) -> Iterator[Row]:
-    try:
-        if isinstance(data, bytes) and data.startswith(zstandard.FRAME_HEADER):
-            reader = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(data), read_across_frames=True)
-            if len(data := io.BufferedReader(reader).read(limits.JSON_FILE_BYTES + 1)) > limits.JSON_FILE_BYTES:
-                most = limits.JSON_FILE_BYTES // limits.MIB
-                tally.skip("oversized session", f"A session unpacks to over {most} MiB. Unpack it, and import that.")
-                return
-    except zstandard.ZstdError:
-        data = b"torn"
+    if isinstance(data, bytes) and data.startswith(ZSTANDARD):
+        try:
+            data = compressed.unpack(data, limits.JSON_FILE_BYTES)
+        except EOFError:
+            data = b"torn"
+        if data is None:
+            most = limits.JSON_FILE_BYTES // limits.MIB
+            tally.skip("oversized session", f"A session unpacks to over {most} MiB. Unpack it, and import that.")
     for line in filter(None, (data.encode() if isinstance(data, str) else data or b"").split(b"\n")):
         try:
             yield dict(json.loads(line))

@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-import zstandard
 from pydantic_core import from_json
 
-from lorebook.base import limits
+from lorebook.base import compressed, limits
 from lorebook.base.errors import InvalidInput
 from lorebook.base.ids import derived_id
 from lorebook.replication.sync import keys
@@ -28,11 +27,11 @@ def name_of(replica: str, events: Sequence[Event]) -> str:
 
 def encode(events: Sequence[Event], key: str | None) -> bytes:
     data = json.dumps({"format": _FORMAT, "events": events}, ensure_ascii=False, separators=(",", ":")).encode()
-    return keys.encrypt(zstandard.ZstdCompressor(write_checksum=True).compress(data), key)
+    return keys.encrypt(compressed.pack(data), key)
 
 
 def decode(name: str, data: bytes, key: str | None) -> list[Event]:
-    with suppress(ValueError, LookupError, TypeError, zstandard.ZstdError):
+    with suppress(ValueError, LookupError, TypeError, EOFError):
         batch = from_json(_decompress(name, keys.decrypt(data, key)), allow_inf_nan=False)
         if batch["format"] > _FORMAT:
             raise InvalidInput(f"The batch {name} is from a newer Lorebook. Upgrade Lorebook, and sync again.")
@@ -46,8 +45,7 @@ def decode(name: str, data: bytes, key: str | None) -> list[Event]:
 
 
 def _decompress(name: str, data: bytes) -> bytes:
-    if zstandard.frame_content_size(data) > limits.BATCH_BYTES:
+    if (contents := compressed.unpack(data, limits.BATCH_BYTES)) is None:
         most = limits.BATCH_BYTES // limits.MIB
         raise InvalidInput(f"The batch {name} would unpack to over {most} MiB, as none of ours does. Delete it.")
-    # This refuses a frame that does not state its size, or that holds more.
-    return zstandard.decompress(data)
+    return contents
