@@ -118,7 +118,7 @@ def test_a_batch_that_is_a_bomb_is_refused(cli, tmp_path):
     (folder / f"{'a' * 12}-{'a' * 12}").write_bytes(zstd_bomb(states_its_size=True))
     (folder / f"{'b' * 12}-{'b' * 12}").write_bytes(zstd_bomb(states_its_size=False))
     status, output = capped("pull")
-    assert (status, "over 256 MiB" in output, "cut off or was altered" in output) == (1, True, True), output
+    assert (status, output.count("over 256 MiB")) == (1, 2), output
 
 
 def test_a_huge_team_file_or_bundle_is_refused(book, tmp_path):
