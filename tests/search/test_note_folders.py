@@ -1,9 +1,12 @@
 """Folders of notes as sources."""
 
+import os
+
 import pytest
 
 from lorebook import InvalidInput, Lorebook, NotFound
 from lorebook.replication.sync.scope import Scope, outgoing
+from lorebook.search.sources import note_folders
 
 from support.helpers import commit, eventually, files_holding, repository
 
@@ -103,3 +106,97 @@ def test_a_vault_in_git_is_read_as_saved(book, vault):
     (vault / "New.md").write_text("Uncommitted quinces.\n", encoding="utf-8")
     assert book.add_source(vault).is_notes
     assert [hit.ref for hit in book.search("quinces").hits] == ["vault/New.md"]
+
+
+@pytest.mark.parametrize("erase", [[], ["--erase", "--yes"]])
+def test_a_forgotten_or_erased_note_stays_out_when_it_is_moved(book, cli, home, vault, erase):
+    book.add_source(vault)
+    cli("forget", "vault/Yard.md", *erase)
+    (vault / "Archive").mkdir()
+    moved = (vault / "Yard.md").rename(vault / "Archive/Yard.md")
+    assert found(book, "lime") == []
+    moved.rename(vault / "Garden.md")
+    (vault / "Yard.md").with_name("Shed.md").write_text("Oil the hinges.", encoding="utf-8")
+    assert (found(book, "lime"), found(book, "hinges")) == ([], ["vault/Shed.md"])
+    assert bool(files_holding(home, "bags of lime")) != bool(erase)
+
+
+def test_a_deleted_note_is_erased_by_its_path(book, cli, home, vault):
+    book.add_source(vault)
+    (vault / "Yard.md").unlink()
+    cli("forget", "vault/Yard.md", "--erase", "--yes")
+    assert not files_holding(home, "bags of lime")
+
+
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_erasing_repeats_takes_a_note_only_if_it_still_has_the_text(book, cli, home, vault, is_edited):
+    book.add_source(vault)
+    if is_edited:
+        (vault / "Yard.md").write_text("Order gravel.", encoding="utf-8")
+    cli("forget", book.remember("Order six bags of lime.").id, "--erase", "--yes", "--repeats")
+    assert found(book, "order") == ["vault/Yard.md"] * is_edited
+    assert not files_holding(home, "bags of lime")
+
+
+def test_erasing_a_subject_of_the_same_name_leaves_the_folder_followed(book, cli, vault):
+    book.add_source(vault)
+    book.remember("It has a steel door", subject="vault")
+    cli("forget", "subject:vault", "--erase", "--yes")
+    (vault / "Yard.md").unlink()
+    assert found(book, "lime") == []
+
+
+def test_a_secret_in_a_name_is_not_stored(book, home, vault):
+    (vault / f"{(token := 'ghp_' + 'a1B2c3' * 6)}.md").write_text("For the build.", encoding="utf-8")
+    status = book.add_source(vault)
+    assert status.skipped == {"name with a secret": 1}
+    assert token not in str(status)
+    assert not files_holding(home, token)
+
+
+def test_lorebooks_own_files_do_not_carry_one_domain_into_another(vault):
+    with Lorebook.open(home=vault / "Lorebook", domain="project:acme") as acme:
+        acme.remember("Acme pays in doubloons")
+        acme.refresh_projections()
+    assert files_holding(vault / "Lorebook/projections", "doubloons")
+    with Lorebook.open(home=vault / "Lorebook") as book:
+        assert book.add_source(vault).skipped == {"Lorebook's own": 1}
+        with pytest.raises(InvalidInput, match="Lorebook's own"):
+            book.add_source(vault / "Lorebook/projections")
+        assert found(book, "doubloons") == []
+
+
+def test_a_subfolder_that_cannot_be_read_keeps_its_notes(book, vault, monkeypatch):
+    (vault / "Shed").mkdir()
+    (vault / "Yard.md").rename(vault / "Shed/Yard.md")
+    book.add_source(vault)
+    scandir = os.scandir
+
+    def refusing(path):  # Permissions do not hold for root, or on Windows.
+        if str(path).endswith("Shed"):
+            raise PermissionError(path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert found(book, "lime") == ["vault/Shed/Yard.md"]
+    assert book.sources()[0].skipped == {"unreadable": 1}
+
+
+def test_a_folder_of_many_attachments_is_not_listed_for_every_search(book, vault, monkeypatch):
+    for number in range(500):
+        (vault / f"{number}.png").touch()
+    monkeypatch.setattr(note_folders, "_RESCAN_MILLISECONDS", 3_600_000)
+    book.add_source(vault)
+    (vault / "Yard.md").unlink()
+    assert found(book, "lime") == ["vault/Yard.md"]
+    book.sync_sources()
+    assert found(book, "lime") == []
+
+
+def test_notes_in_a_repository_are_its_projects_and_never_citations(book, cli, vault):
+    commit(repository(vault), {"docs/Jam.md": "Boil the plums."})
+    (vault / "docs/Jam.md").write_text("Boil the quinces.", encoding="utf-8")
+    cli("source", "add", vault / "docs", "--notes")
+    assert found(book, "quinces") == []
+    result = book.search("quinces", all=True)
+    assert ([hit.ref for hit in result.hits], result.repository) == (["docs/Jam.md"], None)

@@ -11,6 +11,17 @@ def stamps(store: Store, persona: str) -> dict[str, str]:
     return dict(store.database.rows("SELECT path, stamp FROM file_stamps WHERE persona = ?", persona))
 
 
+def stamp(store: Store, persona: str, path: str) -> str | None:
+    found: str | None = store.database.value(
+        "SELECT stamp FROM file_stamps WHERE persona = ? AND path = ?", persona, path
+    )
+    return found
+
+
+def set_stamp(store: Store, persona: str, path: str, stamp: str) -> None:
+    store.database.run("REPLACE INTO file_stamps VALUES (?, ?, ?)", persona, path, stamp)
+
+
 def set_stamps(store: Store, persona: str, stamps: dict[str, str]) -> None:
     with store.database.transaction():
         store.database.run("DELETE FROM file_stamps WHERE persona = ?", persona)
@@ -19,7 +30,8 @@ def set_stamps(store: Store, persona: str, stamps: dict[str, str]) -> None:
 
 def reset_stamps(store: Store) -> None:
     """Force every file to be read again, because the log has changed although the files have not."""
-    store.database.run("UPDATE file_stamps SET stamp = '' WHERE path != ?", FOLDER)
+    # A stamp is spoiled and not emptied, since its start is what tells a file that was renamed.
+    store.database.run("UPDATE file_stamps SET stamp = stamp || '?' WHERE path != ?", FOLDER)
 
 
 def watch(store: Store, persona: str, path: str) -> None:

@@ -340,11 +340,9 @@ def possible_ids(database: Database, view: View, name: str, *, with_hidden: bool
     if name.startswith("imports/"):
         return ids + _imported_as(database, view, name)
     if "/" in path:
-        ids += (
-            note.id
-            for note in ItemTable(database).find(
-                persona=view.persona, kind="note", origin=FROM_FOLDER, state="active", ref=path
-            )
+        states = ("active", "superseded", "retracted") if with_hidden else ("active",)
+        ids += ItemTable(database).ids(
+            persona=view.persona, domain=view.reads, kind="note", origin=FROM_FOLDER, state=states, ref=path
         )
     if ItemTable(database).first(id=ids):
         return ids

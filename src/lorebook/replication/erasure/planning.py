@@ -15,10 +15,10 @@ from lorebook.base.values.views import View
 from lorebook.personas import missing_files
 from lorebook.replication.erasure.repeat_search import repeating_events
 from lorebook.replication.erasure.repeats import RepeatMatcher, resemble
-from lorebook.store.kinds.declarations import DOMAIN_MERGED
+from lorebook.store.kinds.declarations import DOMAIN_MERGED, FOLDER_ADDED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN
 from lorebook.store.kinds.messages import MESSAGE_OBSERVED
-from lorebook.store.kinds.notes import NOTE_EXTENDED
+from lorebook.store.kinds.notes import FROM_FOLDER, NOTE_EXTENDED
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
 from lorebook.store.memory.domains import existing
@@ -101,10 +101,12 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
     for event in repeating_events(store, result.matcher, ids):
         row = store.items.first(id=(target := event.refs[0]))
         kind, state, text = ("file" if row.origin == "file" else row.kind, row.state, row.text) if row else ("", "", "")
+        # Erasing a folder's note would keep its file out for good, though that no longer has the text.
+        is_outdated = row and row.origin == FROM_FOLDER and state == "active" and not is_still_in(target)
         if kind == "file" and (state != "superseded" or _is_missing(store, target)) and is_still_in(target):
             repeats.add(target)
             result.revisions.setdefault(target, []).append(event.id)
-        elif kind in ("", "file"):
+        elif kind in ("", "file") or is_outdated:
             result.events.add(event.id)
             label = "old revision of a note" if kind else "record of a rejected proposal, a failure or an edit"
             result.hidden[label] += 1
@@ -163,7 +165,9 @@ def _select(store: Store, view: View, name: str) -> _Selection:
         linking = [id for id, value in store.items.assertion_values().items() if slug(value) in map(slug, names)]
         if not (items := list({row.id for row in (*in_view(subject=subject), *in_view(id=linking))})):
             subjects.known(store.database, view, rest)
-        events = [row.target for row in declared(store.database, view.persona, view.reads) if row.name in names]
+        named = (row for row in declared(store.database, view.persona, view.reads) if row.name in names)
+        # A folder of that name stays a source, or its notes would stay with nothing to follow or remove them.
+        events = [row.target for row in named if row.kind != FOLDER_ADDED]
         return _Selection(items, events, [alias.replace("-", " ") for alias in names])
     if kind == "session":
         rows = in_view(session=rest)

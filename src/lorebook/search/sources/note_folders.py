@@ -1,26 +1,31 @@
 """Recording the notes of a folder that is a source. The folder is only ever read."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lorebook.base import limits, times
+from lorebook.base import limits, paths, times
 from lorebook.base.errors import Unavailable
 from lorebook.base.files import read_text
+from lorebook.base.home import Home
 from lorebook.base.ids import derived_id
-from lorebook.base.redaction import clean_note
+from lorebook.base.redaction import clean_note, without_secrets
+from lorebook.base.settings import Config
 from lorebook.search.sources import files
 from lorebook.search.sources.registry import Source
 from lorebook.store import file_cache
 from lorebook.store.file_cache import FOLDER
+from lorebook.store.kinds.items import forgotten
 from lorebook.store.kinds.notes import FROM_FOLDER, NOTE_MISSING, NOTE_REVISED, NoteBody
 from lorebook.store.log.events import Draft
+from lorebook.store.memory.declarations import known_domains
 from lorebook.store.state.rows import ItemRow
 from lorebook.store.store import Store
 
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".text", ".org", ".rst")
-_UNREADABLE = "unreadable"
+_UNREADABLE, _BARRED = "unreadable", "forgotten or erased"
 _LARGE_FOLDER, _RESCAN_MILLISECONDS = 500, 10_000
 
 
@@ -34,14 +39,14 @@ class Recorded(NamedTuple):
 
 def follow(store: Store, source: Source) -> None:
     """Record what has changed, unless the folder is large and was scanned a moment ago."""
-    stamps = file_cache.stamps(store, _cache_key(source))
-    age = times.now() - int(stamps.pop(FOLDER, 0))
-    if len(stamps) > _LARGE_FOLDER and 0 <= age < _RESCAN_MILLISECONDS:
+    if 0 <= times.now() - int(file_cache.stamp(store, _cache_key(source), FOLDER) or 0) < _RESCAN_MILLISECONDS:
         return
-    if _scan(source)[0] != stamps:
+    stamps = file_cache.stamps(store, _cache_key(source))
+    found, skipped = _scan(store.home, source)
+    if found | {FOLDER: ""} != stamps | {FOLDER: ""}:
         record(store, source)
-    elif len(stamps) > _LARGE_FOLDER:
-        file_cache.set_stamps(store, _cache_key(source), stamps | {FOLDER: str(times.now())})
+    elif scanned := _scan_time(found, skipped):
+        file_cache.set_stamp(store, _cache_key(source), FOLDER, scanned)
 
 
 def record(store: Store, source: Source) -> Recorded:
@@ -49,14 +54,18 @@ def record(store: Store, source: Source) -> Recorded:
     changed = 0
     with store.write() as drafts:
         # Scanning under the lock keeps a slower process from logging an older text over a newer one.
-        stamps, skipped = _scan(source)
+        stamps, skipped = _scan(store.home, source)
         known, active = file_cache.stamps(store, _cache_key(source)), notes_of(store, source)
-        ids = {path: derived_id("folder note", source.persona, source.location, path) for path in stamps}
-        stored = {row.id: row for row in store.items.find(id=list(ids.values()))}
-        for path, id in ids.items():
-            old, file = stored.get(id), Path(source.location, path)
-            if old and old.state == "retracted":
-                skipped[path] = "forgotten or erased"
+        ids = {path: derived_id("folder note", source.persona, source.location, path) for path in known | stamps}
+        barred = set(store.items.ids(id=list(ids.values()), state="retracted"))
+        moved = {_lasting(known[path]) for path in known.keys() - stamps.keys() if ids[path] in barred}
+        for path in stamps:
+            id, file = ids[path], Path(source.location, path)
+            if id in barred:
+                skipped[path] = _BARRED
+            elif path not in known and _lasting(stamps[path]) in moved:
+                skipped[path] = _BARRED
+                drafts += _revised(source, id, "", times.now(), ""), forgotten(id)
             elif path not in active or known.get(path) != stamps[path]:
                 try:
                     text, time = clean_note(read_text(file, lenient=True)), times.modified(file)
@@ -66,11 +75,7 @@ def record(store: Store, source: Source) -> Recorded:
                 if "\0" in text or not text.strip():
                     skipped[path] = "binary" if "\0" in text else "empty"
                 elif path not in active or active[path].text != text:
-                    place, ref = source.domains[0], f"{source.name}/{path}"
-                    body = NoteBody(
-                        persona=source.persona, domain=place, origin=FROM_FOLDER, ref=ref, time=time, text=text
-                    )
-                    drafts.append(NOTE_REVISED.draft([id], body))
+                    drafts.append(_revised(source, id, path, time, text))
                     changed += 1
         present = stamps.keys() - skipped.keys()
         kept = {ids[path] for path in present}
@@ -78,7 +83,7 @@ def record(store: Store, source: Source) -> Recorded:
         unread = tuple(f"{path}/" for path, reason in skipped.items() if reason == _UNREADABLE)
         gone = (note for path, note in active.items() if note.id not in kept and not f"{path}/".startswith(unread))
         drafts += map(_withdrawn, gone)
-    file_cache.set_stamps(store, _cache_key(source), stamps | {FOLDER: str(times.now())})
+    file_cache.set_stamps(store, _cache_key(source), stamps | {FOLDER: _scan_time(stamps, skipped)})
     return Recorded(len(present), changed, skipped)
 
 
@@ -91,9 +96,22 @@ def withdraw(store: Store, source: Source) -> None:
 
 def notes_of(store: Store, source: Source) -> dict[str, ItemRow]:
     """The notes that search can find, by their paths in the folder."""
-    rows = store.items.find(persona=source.persona, kind="note", origin=FROM_FOLDER, state="active")
+    domains = known_domains(store.database, source.persona)
+    rows = store.items.find(persona=source.persona, domain=domains, kind="note", origin=FROM_FOLDER, state="active")
     prefix = f"{source.name}/"
     return {row.ref.removeprefix(prefix): row for row in rows if row.ref and row.ref.startswith(prefix)}
+
+
+def own_folders(home: Home) -> list[str]:
+    """These hold the memory of every persona and domain, which no one domain may read as its notes."""
+    personas = Path(home.root, os.path.expanduser(Config(home).personas_folder))
+    return [paths.real(home.root), paths.real(str(personas))]
+
+
+def _revised(source: Source, id: str, path: str, time: int, text: str) -> Draft:
+    ref, domain = f"{source.name}/{path}", source.domains[0]
+    body = NoteBody(persona=source.persona, domain=domain, origin=FROM_FOLDER, ref=ref, time=time, text=text)
+    return NOTE_REVISED.draft([id], body)
 
 
 def _withdrawn(note: ItemRow) -> Draft:
@@ -105,9 +123,20 @@ def _cache_key(source: Source) -> str:
     return f"{source.persona}:{source.key}"
 
 
-def _scan(source: Source) -> tuple[dict[str, str], dict[str, str]]:
+def _scan_time(stamps: dict[str, str], skipped: dict[str, str]) -> str:
+    """The time is kept only for a large folder. Attachments take as long to list as notes."""
+    return str(times.now()) if len(stamps | skipped) > _LARGE_FOLDER else ""
+
+
+def _lasting(stamp: str) -> str:
+    """The part of a stamp that renaming a file does not change."""
+    return stamp.rpartition(":")[0]
+
+
+def _scan(home: Home, source: Source) -> tuple[dict[str, str], dict[str, str]]:
     """A stamp for each note, which changes whenever its contents do, and the reason for skipping each other path."""
     stamps, skipped, waiting = dict[str, str](), dict[str, str](), [""]
+    own = own_folders(home)
     while waiting:
         folder = waiting.pop()
         try:
@@ -115,13 +144,13 @@ def _scan(source: Source) -> tuple[dict[str, str], dict[str, str]]:
                 for entry in entries:
                     path = f"{folder}/{entry.name}" if folder else entry.name
                     with suppress(FileNotFoundError):
-                        if reason := _skip_reason(entry, path):
-                            skipped[path if path.isprintable() else ascii(path)] = reason
+                        if reason := _skip_reason(entry, path, own):
+                            skipped[without_secrets(path if path.isprintable() else ascii(path))] = reason
                         elif entry.is_dir():
                             waiting.append(path)
                         else:
                             status = entry.stat()
-                            stamps[path] = f"{status.st_size}:{status.st_ctime_ns}:{status.st_mtime_ns}"
+                            stamps[path] = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
         except OSError:
             skipped[folder] = _UNREADABLE
     # A drive that is not mounted leaves an empty folder, or none.
@@ -133,13 +162,16 @@ def _scan(source: Source) -> tuple[dict[str, str], dict[str, str]]:
     return stamps, skipped
 
 
-def _skip_reason(entry: os.DirEntry[str], path: str) -> str | None:
+def _skip_reason(entry: os.DirEntry[str], path: str, own: Sequence[str]) -> str | None:
     if entry.name.startswith("."):
         return "hidden"
     if entry.is_symlink():
         return "symbolic link"
+    if without_secrets(entry.name) != entry.name:
+        return "name with a secret"
     if entry.is_dir():
-        return files.skipped_by_name(f"{path}/")
+        is_own = any(paths.is_within(paths.normal(entry.path), folder) for folder in own)
+        return "Lorebook's own" if is_own else files.skipped_by_name(f"{path}/")
     if not (entry.is_file() and entry.name.lower().endswith(_SUFFIXES)):
         return "not a note"
     return files.skipped_by_name(path) or ("oversized" if entry.stat().st_size > limits.INDEXED_FILE_BYTES else None)

@@ -9,7 +9,7 @@ from lorebook.base.progress import Progress
 from lorebook.base.settings import Config
 from lorebook.base.values.citations import Citation
 from lorebook.base.values.search import Request
-from lorebook.search.sources import checkouts, citations, registry
+from lorebook.search.sources import checkouts, citations, note_folders, registry
 from lorebook.search.sources.git import Repository
 from lorebook.search.sources.indexes import SourceIndexes
 from lorebook.search.sources.registry import Source
@@ -26,7 +26,7 @@ def open_source(home: Home, location: str, branch: str | None, progress: Progres
         # Obsidian saves as one types, so a vault's last commit, if it has one, is not what its owner means.
         notes = notes or (not branch and is_vault(location))
         if notes or not (repository := Repository.containing(location)):
-            return _folder_of_notes(paths.real(location), branch)
+            return _folder_of_notes(home, paths.real(location), branch)
         root = repository.root
         source = Source(_name(root), root, branch, tuple(identity_of(root)))
     elif notes:
@@ -43,7 +43,9 @@ def is_vault(folder: str) -> bool:
     return os.path.isdir(os.path.join(folder, ".obsidian"))
 
 
-def _folder_of_notes(folder: str, branch: str | None) -> Source:
+def _folder_of_notes(home: Home, folder: str, branch: str | None) -> Source:
+    if any(paths.is_within(folder, own) for own in note_folders.own_folders(home)):
+        raise InvalidInput(f"{folder} is Lorebook's own, and is searched already. Give a folder of your notes.")
     if branch:
         raise InvalidInput(f"{folder} is read as a folder of notes, which has no branches. Leave out --branch.")
     if not (os.path.isdir(folder) and os.listdir(folder)):
