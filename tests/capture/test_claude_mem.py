@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -105,3 +106,29 @@ def test_the_commands_notice_it_and_respect_an_exclusion(cli, book, home, runnin
     ):
         settings.write_text(json.dumps(content), encoding="utf-8")
         assert sum("claude-mem is still wired" in finding.detail for finding in book.doctor(probe=False)) == warnings
+
+
+@pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)
+@pytest.mark.parametrize("erase", [[], ["--erase", "--yes"]])
+@pytest.mark.parametrize("transcript_first", [True, False])
+def test_a_forgotten_turn_comes_back_from_neither_copy(book, cli, running, erase, transcript_first):
+    file, connection = running
+    connection.executescript(f"""
+        DELETE FROM user_prompts WHERE id = 3;
+        INSERT INTO user_prompts VALUES (4, 's1', 4, 'Unload it', {MS} + 60000);
+        UPDATE observations SET created_at_epoch = {MS} + 30000 WHERE id = 1;
+        UPDATE session_summaries SET created_at_epoch = {MS} + 90000;
+    """)
+    transcript = partial(converse, book, "Fire the kiln", at=START + timedelta(seconds=2))
+    if transcript_first:
+        transcript()
+    else:
+        book.import_paths(file, before=START + timedelta(seconds=10))
+    (prompt,) = (item for item in book.export(all=True) if item.text == "Fire the kiln")
+    cli("forget", prompt.id, *erase)
+    book.import_paths(file)
+    transcript()
+    assert [text for text, _ in prompts(book)] == ["Mix celadon", "Unload it"]
+    assert [item.ref for item in book.export(all=True) if item.origin == "import" and item.kind == "note"] == [
+        "imports/claude-mem/model-summary-1"
+    ]

@@ -7,6 +7,7 @@ model from tools' output. That becomes notes, which are searched, but never brie
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
@@ -28,7 +29,8 @@ from lorebook.capture.recording import SAME_MOMENT, same_words
 from lorebook.capture.routing import Place
 from lorebook.hosts.claude.prompts import typed
 from lorebook.store.database import foreign_columns, foreign_database
-from lorebook.store.state.rows import ItemRow
+from lorebook.store.memory.entries import erased_turns_scope
+from lorebook.store.state.rows import ItemRow, Pause
 
 _WRITTEN_BY_MODEL = {
     "observations": "observation",
@@ -98,6 +100,14 @@ class _Contents:
         self._captured = cache(self._captured_in)
         self._folders = cache(self._folders_called)
         self._last_prompts: dict[str, tuple[str, int]] = {}
+        self._starts: dict[str, list[int]] = defaultdict(list)
+        for row in self.prompts():
+            with suppress(InvalidInput, *WRONG_SHAPE):  # It is counted when it is added.
+                self._starts[self._origin(row).session].append(parse_time(row["created_at_epoch"]))
+        self._erased: dict[str, list[int]] = defaultdict(list)
+        for pause in self._job.store.table(Pause).find():
+            self._erased[pause.scope].append(pause.since)
+        self._forgotten = cache(self._forgotten_in)
 
     def rows(self, table: str) -> Iterator[Row]:
         return ({_RENAMED.get(name, name): value for name, value in row.items()} for row in self._reading.rows(table))
@@ -124,7 +134,7 @@ class _Contents:
         elif _has_turn(self._captured(session), text, time):
             tally.already_there += 1
         elif place := self._place(origin, time):
-            id, ref = derived_id(ClaudeMem.name, session, str(time)), f"claude-mem:{time}"
+            id, ref = _prompt_id(session, time), f"claude-mem:{time}"
             host = origin.host if origin.host in hosts.NAMES else None
             prompt = Observation(
                 id=id,
@@ -162,6 +172,10 @@ class _Contents:
         if origin.project == _OWN_PROJECT:
             job.tally.left_out["from a session of claude-mem's own model"] += 1
             return None
+        began = max((start for start in self._starts[origin.session] if start <= time), default=None)
+        if began in self._forgotten(origin.session):
+            job.tally.skip("forgotten")
+            return None
         folders = [row.folder for row in captured if row.folder][:1] or self._folders(origin.project)
         for folder in folders or [""]:
             if reason := job.router.skip_reason(Turn("", origin.session, time, time, folder)):
@@ -179,11 +193,30 @@ class _Contents:
             )
         return job.place(domain=domain)
 
+    def _forgotten_in(self, session: str) -> set[int]:
+        """The times of a session's prompts whose turns were forgotten or erased here, wholly or in part."""
+        starts = self._starts[session]
+        moments = [row.time for row in self._captured(session) if row.state == "retracted"]
+        moments += self._erased[erased_turns_scope(session)]
+        copies = {start: self._job.stored(_prompt_id(session, start)) for start in starts}
+        moments += (start for start, copy in copies.items() if copy and copy.state == "retracted")
+        return {start for moment in moments for start in _prompts_of_turn(starts, moment)}
+
     def _folders_called(self, project: str) -> list[str]:
         return [folder for folder in self._known_folders if with_slashes(folder).rpartition("/")[2] == project]
 
     def _captured_in(self, session: str) -> list[ItemRow]:
         return self._job.store.items.find(session=session, kind="message", origin=("hook", "transcript"))
+
+
+def _prompt_id(session: str, time: int) -> str:
+    return derived_id(ClaudeMem.name, session, str(time))
+
+
+def _prompts_of_turn(starts: list[int], moment: int) -> list[int]:
+    """The prompts that a message of this moment may belong to: those of the same moment, or else the one before."""
+    same = [start for start in starts if abs(start - moment) <= SAME_MOMENT]
+    return same or sorted(start for start in starts if start < moment)[-1:]
 
 
 def _has_turn(captured: list[ItemRow], prompt: str, time: int) -> bool:

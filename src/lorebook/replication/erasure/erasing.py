@@ -13,6 +13,7 @@ from lorebook.base.values.formatting import clip
 from lorebook.base.values.items import PROFILE_FILES, note_id
 from lorebook.base.values.views import View
 from lorebook.capture import inbox
+from lorebook.capture.recording import SAME_MOMENT
 from lorebook.core import Core
 from lorebook.personas import generated_blocks, missing_files, revisions
 from lorebook.personas.notes import revisions_of
@@ -26,7 +27,7 @@ from lorebook.store.database import storage_errors
 from lorebook.store.kinds.items import ITEMS_ERASED, erasures
 from lorebook.store.kinds.notes import NOTE_REVISED
 from lorebook.store.log.events import Draft, Event
-from lorebook.store.memory.entries import block_backfill
+from lorebook.store.memory.entries import block_backfill, erased_turns_scope
 
 _TURN_MILLISECONDS = 10_000
 
@@ -142,8 +143,20 @@ def withdraw_promotions(core: Core) -> None:
 def bar_provisional_turns(core: Core, ids: Sequence[str]) -> list[Draft]:
     """Keep these turns from being captured again. They are barred by time, as the transcript gives them other ids."""
     messages = core.store.items.find(id=ids, provisional=True)
-    turns = sorted({(row.session, row.time) for row in messages if row.state != "superseded"})
-    bars = (block_backfill(f"session:{session}", time - _TURN_MILLISECONDS, time + 1) for session, time in turns)
+    # A hook's turn had begun by its time. Another tool, whose copy has a `ref`, may have been ahead of the host.
+    turns = {(row.session, row.time, SAME_MOMENT if row.ref else 1) for row in messages if row.state != "superseded"}
+    bars = (
+        block_backfill(f"session:{session}", time - _TURN_MILLISECONDS, time + lead)
+        for session, time, lead in sorted(turns)
+    )
+    return [draft for drafts in bars for draft in drafts]
+
+
+def _bar_copies(core: Core, ids: Sequence[str], whole_sessions: set[str]) -> list[Draft]:
+    """Keep other tools' copies of these turns out. They know a turn only by its session and its time."""
+    messages = core.store.items.find(id=ids, kind="message", origin=("hook", "transcript"))
+    moments = {(row.session, row.time) for row in messages if row.session and row.session not in whole_sessions}
+    bars = (block_backfill(erased_turns_scope(session), time, time + 1) for session, time in sorted(moments))
     return [draft for drafts in bars for draft in drafts]
 
 
@@ -164,7 +177,7 @@ def _log_erasure(core: Core, planned: Plan, shortened: list[str]) -> None:
         events.update(event for note in shortened for event in planned.revisions[note])
         items = [item.id for item in planned.items if not item.is_file]
         drafts += (draft for session in sorted(planned.sessions) for draft in block_backfill(f"session:{session}"))
-        drafts += bar_provisional_turns(core, items)
+        drafts += bar_provisional_turns(core, items) + _bar_copies(core, items, planned.sessions)
         drafts += (revisions_of(store, note).removed() for note in notes)
         drafts += (draft for history in histories for draft in missing_files.again(history))
         drafts += erasures(ITEMS_ERASED, sorted({*items, *planned.events} - events))

@@ -133,6 +133,11 @@ def block_backfill(session: str, since: int = 0, until: int | None = None) -> li
     return [kind.draft([pause], {"scope": session, "time": time}) for kind, time in times_of.items()]
 
 
+def erased_turns_scope(session: str) -> str:
+    """The scope of the pauses that say when something was said that is now erased. No transcript is of this session."""
+    return f"session:{session} erased"
+
+
 def entry_body(
     persona: str, domain: str, text: str, type: str, subject: str | None, origin: str, time: int
 ) -> EntryBody:
