@@ -297,3 +297,18 @@ def test_an_archive_is_relics_only_by_its_contents(book, tmp_path):
 
 def test_a_part_of_a_workspace_points_to_the_whole(book, workspace):
     assert f"import {workspace}`" in " ".join(book.import_paths(workspace / "memory/domains", dry_run=True).warnings)
+
+
+@pytest.mark.parametrize(
+    ("name", "archive"),
+    [
+        (f"{SESSIONS}/main/2026-03-01.md", f"{SESSIONS}/main/archives/2026-03/2026-03-01.md"),
+        ("memory/domains/watch/changelog.md", "memory/domains/watch/archives/changelog-2026-03-09.md"),
+    ],
+)
+def test_an_erased_note_does_not_come_back_when_engram_rotates_it(book, cli, workspace, name, archive):
+    book.import_paths(workspace)
+    cli("forget", f"imports/engram/{name}", "--erase", "--yes", "--all")
+    save(workspace, {archive: SAMPLE[name], name: "# Rotated", f"{SESSIONS}/main/archives/2026-02/2026-02-01.md": "Hi"})
+    report = book.import_paths(workspace)
+    assert (report.notes, report.skipped) == (1, {"forgotten": 1})

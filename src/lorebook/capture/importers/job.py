@@ -137,8 +137,11 @@ class Job:
         if (text := clean_note(text.replace("\r\n", "\n"))) and self._is_wanted(time):
             ref = clean(f"imports/{name}")
             body = NoteBody(persona=place.persona, domain=place.domain, origin="import", ref=ref, time=time, text=text)
-            self._notes[id or derived_id("document", place.persona, key)] = body
+            self._notes[id or _note_id(key, place)] = body
             self._flush_if_full(text)
+
+    def stored_note(self, key: str, place: Place) -> ItemRow | None:
+        return self.stored(_note_id(key, place))
 
     def add_entries(self, entries: Sequence[tuple[str, EntryBody]]) -> list[str]:
         """Add entries that come with their own ids. Returns the ids of those that are new."""
@@ -192,6 +195,10 @@ class Job:
         self._characters += len(text)
         if len(self._batch) + len(self._notes) >= BATCH or self._characters > _BATCH_CHARACTERS:
             self.flush()
+
+
+def _note_id(key: str, place: Place) -> str:
+    return derived_id("document", place.persona, key)
 
 
 def text_of_head(head: bytes) -> str:

@@ -17,6 +17,7 @@ _GENERATED = re.compile(
     r"memory-state/.+|(memory|life)/(README|index)\.md|life/(v3|_derived)/.+|memory/(templates|dreaming|imports)/.+"
 )
 _MARKER = re.compile(r"<!-- (?:extracted:|session:|engram-)[^>\n]*-->\n?")
+_ROTATED = re.compile(r"/archives/(?:\d{4}-\d\d/([\d-]+)|(changelog)-[\d-]+)\.md$")
 _TEXT_LINE = re.compile(r"^(?!#+ |\(rotated, see archives/\))[ \t]*\S", re.MULTILINE)
 
 
@@ -54,7 +55,13 @@ def _add(workspace: Workspace, name: str, text: str, job: Job) -> None:
     # Archiving a domain moves its folder, which makes no new notes.
     former = re.sub("^memory/domains/archives/", "memory/domains/", name)
     key = root / (name if (root / former).exists() else former)
-    job.add_note(str(key), f"engram/{name}", text, time_of(root / name), _place(workspace, former))
+    place = _place(workspace, former)
+    # Engram moves the text of a long note to a new file, which must not bring back what was forgotten.
+    original = job.stored_note(str(root / _ROTATED.sub(r"/\1\2.md", key.relative_to(root).as_posix())), place)
+    if original and not original.text and not job.stored_note(str(key), place):
+        job.tally.skip("forgotten")
+    else:
+        job.add_note(str(key), f"engram/{name}", text, time_of(root / name), place)
 
 
 def _place(workspace: Workspace, name: str) -> Place:
