@@ -28,8 +28,8 @@ def create_app(service: Service, options: Options) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # One tenant that is slow can then hold only a part of the threads.
-        to_thread.current_default_thread_limiter().total_tokens = 3 * limits.WAITING_REQUESTS
+        # Each request that is admitted gets a thread, so none waits for one.
+        to_thread.current_default_thread_limiter().total_tokens = limits.ACTIVE_REQUESTS + limits.MONITORING_REQUESTS
         async with mcp.running():
             yield
 

@@ -1,4 +1,4 @@
-"""Middleware that checks each request's host, origin, token, rate and size before a route sees it."""
+"""Middleware that checks each request's host, origin, token, rate and size, and the load, before a route sees it."""
 
 import math
 import re
@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from lorebook.base import limits
 from lorebook.base.errors import LorebookError
 from lorebook.base.http_client import is_on_this_machine
+from lorebook.doors.http.admission import Admission
 from lorebook.doors.http.metrics import Metrics
 from lorebook.doors.http.origins import CONNECTORS
 from lorebook.doors.http.responses import problem, status_of
@@ -23,6 +24,7 @@ from lorebook.doors.server.service import Service, log_failure, logger
 from lorebook.doors.server.tokens import Token
 
 _SIGN_IN = ("/oauth/", "/.well-known/")
+_MONITORING = ("/health", "/metrics")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _MAX_CALLERS = 10_000
@@ -63,6 +65,8 @@ class Guard:
     def __init__(self, app: ASGIApp, service: Service, options: Options, metrics: Metrics) -> None:
         self._app, self._service, self._options, self._metrics = app, service, options, metrics
         self._rates = RateLimiter()
+        # A server that is only busy must not look dead to its load balancer.
+        self._work, self._monitoring = Admission(limits.ACTIVE_REQUESTS), Admission(limits.MONITORING_REQUESTS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -78,10 +82,10 @@ class Guard:
             await send(message)
 
         try:
-            if refusal := await self._admit(request) or await self._read(request):
+            if refusal := await self._check(request) or await self._read(request):
                 await refusal(scope, receive, sending)
             else:
-                await self._app(scope, _replay_body(request.state.body, receive), sending)
+                await self._answer(request, sending)
         except ClientDisconnect:
             return None
         except Exception as error:
@@ -101,7 +105,7 @@ class Guard:
             logger.info("%s %s %d %.0f ms %s", method, route, status, 1000 * seconds, token.id if token else "-")
         return None
 
-    async def _admit(self, request: Request) -> Response | None:
+    async def _check(self, request: Request) -> Response | None:
         path, request.state.token = request.scope["path"], None
         # A load balancer's health check may use any host name.
         if path == "/health":
@@ -112,7 +116,8 @@ class Guard:
             return problem(403, "A page of that origin may not call this server. Name it with `serve --allow-origin`.")
         request.state.base, secret = base, _secret(request)
         if secret and not path.startswith(_SIGN_IN):
-            request.state.token = await to_thread.run_sync(self._service.tokens.verify, secret)
+            with self._admission(request).place():
+                request.state.token = await to_thread.run_sync(self._service.tokens.verify, secret)
         token: Token | None = request.state.token
         caller = token.parent or token.id if token else request.client.host if request.client else ""
         rate = self._options.rate if token else min(self._options.rate, limits.ANONYMOUS_REQUESTS_A_MINUTE)
@@ -149,6 +154,19 @@ class Guard:
             except ValueError as error:
                 return problem(422, f"The body is not valid JSON: {error}. Send it whole, in UTF-8.")
         return None
+
+    async def _answer(self, request: Request, send: Send) -> None:
+        """A request has a place only while the server works. A slow upload, a slow reader or a stream has none."""
+        with self._admission(request).place() as leave:
+
+            async def sending(message: Message) -> None:
+                leave()
+                await send(message)
+
+            await self._app(request.scope, _replay_body(request.state.body, request.receive), sending)
+
+    def _admission(self, request: Request) -> Admission:
+        return self._monitoring if request.scope["path"] in _MONITORING else self._work
 
     def _base(self, host: str) -> str | None:
         """Accept only the public URL and loopback names, since any other could be DNS rebinding."""
