@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lorebook import InvalidInput, Lorebook, NotFound, Refused
+from lorebook.capture.importers import job
 
 from support.environment import ROOT
 from support.helpers import claude_turn, files_holding, on_a_terminal, texts, write_lines
@@ -76,6 +77,14 @@ def test_a_command_is_kept_with_its_error_and_no_other_output(cli, home, tmp_pat
     assert (passed["type"], passed["status"], passed["error"]) == ("command", "ok", None)
     assert not files_holding(home, "the contents of a file")
     assert cli.json("import", tmp_path / "s1.jsonl")["job"] is None
+
+
+def test_actions_fill_a_batch_as_messages_do(book, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "BATCH", 4)
+    files = [transcript(tmp_path, session=session) for session in ("s1", "s2", "s3")]
+    stored = []
+    book.import_paths(files, progress=lambda step, *_: step == "Reading" and stored.append(len(book.actions())))
+    assert stored == [2, 4, 6, 6]
 
 
 def test_a_hook_keeps_the_same_actions_as_an_import(cli, book, tmp_path):

@@ -96,7 +96,7 @@ class Job:
         self._batch: list[tuple[Observation, Place]] = []
         self._turns: list[HostTurn] = []
         self._notes: dict[str, NoteBody] = {}
-        self._characters = 0
+        self._items = self._characters = 0
 
     def place(self, folder: str = "", domain: str | None = None, remote: str = "") -> Place:
         if (key := (folder, domain, remote)) not in self._places:
@@ -125,6 +125,7 @@ class Job:
     def add_actions(self, turn: HostTurn) -> None:
         """After the turn's messages have been added."""
         self._turns.append(turn)
+        self._flush_if_full("", len(turn.turn.actions))
 
     def is_long_enough(self, count: int) -> bool:
         """Whether a conversation of so many messages is wanted."""
@@ -168,8 +169,8 @@ class Job:
             record_actions(self.store, turns, self.tally, self.write)
         if self._notes:
             self._record_notes()
-        if self._batch or self._notes:
-            self._batch, self._notes, self._characters = [], {}, 0
+        if self._items:
+            self._batch, self._notes, self._items, self._characters = [], {}, 0, 0
             self._after_batch()
 
     def _record_notes(self) -> None:
@@ -191,9 +192,11 @@ class Job:
             self.tally.skip("outside the dates")
         return not is_outside
 
-    def _flush_if_full(self, text: str) -> None:
+    def _flush_if_full(self, text: str, items: int = 1) -> None:
+        """A batch is written under one lock, which a hook may be waiting for."""
+        self._items += items
         self._characters += len(text)
-        if len(self._batch) + len(self._notes) >= BATCH or self._characters > _BATCH_CHARACTERS:
+        if self._items >= BATCH or self._characters > _BATCH_CHARACTERS:
             self.flush()
 
 
