@@ -1,13 +1,21 @@
 """Vectors are made newest first, and search works while the older ones wait."""
 
 import json
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from lorebook import Lorebook
+from lorebook.app.worker import control
+from lorebook.base.home import Home
+from lorebook.search.vectors import BATCH
 
-from support.helpers import found
+from support.helpers import eventually, found
 from support.mock_embedder import respond
 from support.mock_services import Service
 
@@ -34,6 +42,12 @@ def bring_in(book, file, years):
 
 def step(book, most):
     return book._core().index.vectors(book.config).step(most)
+
+
+def niceness_of_threads(pid):
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(ProcessLookupError):
+            yield os.getpriority(os.PRIO_PROCESS, int(thread.name))
 
 
 def sent(service):
@@ -90,3 +104,24 @@ def test_a_row_that_names_no_passage_counts_as_damage(book, service, home):
     with file.open("ab") as appended:
         appended.write(b"\x7f" * (len(whole) // 2))
     assert (found(book, "puppy"), file.read_bytes()) == (["my dog"], whole)
+
+
+def test_the_worker_puts_a_new_turn_ahead_of_a_backlog_which_has_low_priority(cli, book, home, tmp_path, request):
+    may_answer = threading.Event()
+    with Service(lambda asked: may_answer.wait(30) and respond(asked)) as service:
+        may_answer.set()
+        book.use_embedder("openai:model-8", url=service.url)
+        may_answer.clear()
+        service.requests.clear()
+        bring_in(book, tmp_path / "a.jsonl", {f"filler {number}": 2010 for number in range(3 * BATCH)})
+        request.getfixturevalue("worker")
+        cli("remember", "the worker starts")
+        eventually(lambda: service.requests)
+        cli.turn("my dog", "It barks")
+        eventually(lambda: book.status().messages == 3 * BATCH + 2)
+        if sys.platform == "linux":
+            pid = control.status(Home(home)).pid
+            assert max(niceness_of_threads(pid)) > os.getpriority(os.PRIO_PROCESS, pid)
+        may_answer.set()
+        eventually(lambda: book.status().index.embedded == 3 * BATCH + 3)
+        assert sent(service).index("my dog") < 2 * BATCH

@@ -28,6 +28,7 @@ _UNCONVERTED = "model.safetensors"
 _TOKENIZER = "tokenizer.json"
 # Enough work to amortise a call, and little enough to stay in the processor's cache.
 _TOKENS_PER_BATCH = 256
+MOST_THREADS = 4
 _QUICK_LOAD = 0.15
 """Processor seconds. A prompt can wait that long for its recall."""
 
@@ -59,10 +60,11 @@ def locate(model: str, *, download: bool, extras: Sequence[str] = ()) -> tuple[P
 class Model:
     """Loads on first use, which takes about half a second with its libraries."""
 
-    def __init__(self, folder: Path, weights: Path, longest: int) -> None:
+    def __init__(self, folder: Path, weights: Path, longest: int, most_threads: int = MOST_THREADS) -> None:
         self._folder = folder
         self._weights = weights
         self._longest = longest
+        self._most_threads = most_threads
         self._loading = threading.Lock()
         self._loaded: tuple[Any, Any] | None = None
         self._loads_quickly = False
@@ -116,7 +118,7 @@ class Model:
                 onnxruntime.disable_telemetry_events()
                 options = onnxruntime.SessionOptions()
                 # This runs beside the user's own work, and more threads cost more processor time per text.
-                options.intra_op_num_threads = max(1, min(4, (os.cpu_count() or 1) // 2))
+                options.intra_op_num_threads = max(1, min(self._most_threads, (os.cpu_count() or 1) // 2))
                 options.add_session_config_entry("session.intra_op.allow_spinning", "0")
                 options.log_severity_level = 4
                 started = time.thread_time()

@@ -9,11 +9,12 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property
 
 from lorebook.app.kept_core import KeptCore
-from lorebook.base import failure_log
+from lorebook.base import failure_log, system
 from lorebook.base.errors import Refused, Unavailable
 from lorebook.base.home import Home
 from lorebook.base.lazy import lazy_imports
@@ -21,6 +22,8 @@ from lorebook.base.locks import Lock
 from lorebook.base.settings import Config
 from lorebook.core import Core
 from lorebook.search.embedders import Choice
+from lorebook.search.embedders.local import Local
+from lorebook.search.vectors import BATCH, Vectors
 from lorebook.store.database import storage_errors
 
 with lazy_imports():
@@ -34,6 +37,8 @@ _COMMIT_CHECK = 3.0
 _DEBOUNCE = 3.0
 _IDLE_CHECK = 60.0
 _RETRY_AFTER = 300.0
+_LOCAL_BATCH = 32
+"""A fraction of a second's work for a local model, which is how long a new turn may have to wait."""
 
 
 class Job(ABC):
@@ -91,6 +96,13 @@ class IndexJob(Job):
     _embed_after = 0.0
     _has_sources = False
 
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        # A backlog gets a thread of its own: a priority cannot be raised again, and others wait for the keywords.
+        self._low_priority = ThreadPoolExecutor(1, initializer=system.lower_thread_priority)
+        # ONNX Runtime's own threads would keep the usual priority.
+        Local.most_threads = 1
+
     @property
     def is_behind(self) -> bool:
         return self._woken.is_set() or self.is_working
@@ -123,9 +135,7 @@ class IndexJob(Job):
                 if may_embed and not Lock(self._home, "import").is_held():
                     self._embedder, self._embed_after = Choice.of(config), 0.0
                     vectors = core.index.vectors(config, download=True)
-                    more |= bool(vectors and vectors.step())
-                    if vectors and not more:
-                        vectors.embedder.warm_up()
+                    more |= bool(vectors and self._embed(vectors))
                 self._has_sources = core.has_sources or core.has_note_folders
                 if core.has_sources:
                     more |= core.library.keep_up(config if vectors and not more else None)
@@ -136,6 +146,18 @@ class IndexJob(Job):
             # A download while offline is no failure: `status` and every search say that the model is missing.
             if vectors or not isinstance(error, Unavailable):
                 raise
+
+    def _embed(self, vectors: Vectors) -> bool:
+        """Embed until something else is due, and say whether any passage waited."""
+        vectors.embedder.warm_up()
+        batch = BATCH if vectors.embedder.url else _LOCAL_BATCH
+        if vectors.pending() <= batch:
+            return vectors.step()
+        until = time.monotonic() + _COMMIT_CHECK
+        while self._low_priority.submit(vectors.step, batch).result():
+            if self._woken.is_set() or time.monotonic() > until:
+                return True
+        return False
 
 
 class DistillJob(Job):

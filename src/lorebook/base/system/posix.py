@@ -22,6 +22,8 @@ PROTECTS_OPEN_FILES = False
 """Whether a file cannot be replaced or deleted while any process has it open or mapped."""
 
 _LONGEST_SOCKET_PATH = 100
+_DARWIN_THREAD, _DARWIN_BACKGROUND = 3, 0x1000
+"""`os` has names for these only from Python 3.12 on."""
 
 
 def machine_id() -> str:
@@ -236,6 +238,15 @@ def release_free_memory() -> None:
 
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
+
+
+def lower_thread_priority() -> None:
+    """Make the calling thread give way to the user's other work, for the rest of its life."""
+    if sys.platform == "darwin":
+        os.setpriority(_DARWIN_THREAD, 0, _DARWIN_BACKGROUND)
+    else:
+        # Linux applies this to one thread. At the lowest priority, it would be slow to give back a lock that it holds.
+        os.nice(10)
 
 
 def start_group(command: "Sequence[str]", **options: "Any") -> "Popen[bytes]":

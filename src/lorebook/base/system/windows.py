@@ -287,6 +287,13 @@ def release_free_memory() -> None:
     """The heap does that by itself."""
 
 
+def lower_thread_priority() -> None:
+    import win32api
+    import win32process
+
+    win32process.SetThreadPriority(win32api.GetCurrentThread(), win32process.THREAD_PRIORITY_BELOW_NORMAL)
+
+
 def start_group(command: "Sequence[str]", **options: "Any") -> "Popen[bytes]":
     import subprocess
 

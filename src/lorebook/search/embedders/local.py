@@ -12,7 +12,7 @@ from lorebook.base.ids import derived_id
 from lorebook.base.settings import DEFAULT_EMBEDDER
 from lorebook.search.embedders import Choice, Embedder
 from lorebook.search.embedders.prefixes import Prefixes, prefixes_for
-from lorebook.search.onnx_model import Model, locate
+from lorebook.search.onnx_model import MOST_THREADS, Model, locate
 from lorebook.search.vectors import Floats
 
 _POOLING = "1_Pooling/config.json"
@@ -20,8 +20,11 @@ _PROMPTS = "config_sentence_transformers.json"
 
 
 class Local(Embedder):
+    most_threads = MOST_THREADS
+    """For the whole process, since it shares one model."""
+
     def __init__(self, choice: Choice, folder: Path, weights: Path) -> None:
-        self._model = Model(folder, weights, longest=256)
+        self._model = Model(folder, weights, longest=256, most_threads=self.most_threads)
         self._pooling = _pooling_in(self._model.settings(_POOLING))
         prompts = self._model.settings(_PROMPTS).get("prompts") or {}
         stated = Prefixes(prompts.get("query", ""), prompts.get("document") or prompts.get("passage", ""))
