@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("lorebook"))
@@ -19,14 +19,14 @@ BARE_PYTHON = 'python -c "import json"'
 
 
 @contextmanager
-def scratch_user() -> Iterator[Path]:
-    """Give this process a throw-away HOME and a clean environment, and work in a project there."""
+def scratch_user(kept: Path | None = None) -> Iterator[Path]:
+    """Give this process a clean environment and a HOME, thrown away unless it is `kept`, and work in a project there."""
     models = Path(__file__).resolve().parent.parent / ".models"
-    with tempfile.TemporaryDirectory(prefix="lorebook-speed-") as home:
+    with nullcontext(str(kept.resolve())) if kept else tempfile.TemporaryDirectory(prefix="lorebook-speed-") as home:
         for name in [name for name in os.environ if not name.upper().startswith(("HF_HUB_", "SSL_", "HTTP"))]:
             del os.environ[name]
         os.environ.update(HOME=home, HF_HUB_CACHE=str(models), LANG="C.UTF-8")
-        os.mkdir(project := Path(home, "project"))
+        os.makedirs(project := Path(home, "project"), exist_ok=True)
         os.chdir(project)
         try:
             yield Path(home)
