@@ -12,8 +12,6 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get
 
 T = TypeVar("T")
 
-_field_types = cache(get_type_hints)
-
 
 def to_json(value: object, *, indent: int | None = None, ascii_only: bool = False) -> str:
     return json.dumps(value, default=_plain, indent=indent, ensure_ascii=ascii_only)
@@ -44,14 +42,29 @@ def _decode(kind: Any, data: object) -> Any:
     if origin in (dict, Mapping) and isinstance(data, dict):
         return {key: _decode(arguments[1], value) for key, value in data.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(data, dict):
-        return kind(**{name: _decode(hint, data[name]) for name, hint in _field_types(kind).items() if name in data})
+        given = ((name, data[name], hint, plain) for name, hint, plain in _fields(kind) if name in data)
+        return kind(**{name: it if type(it) in plain else _decode(hint, it) for name, it, hint, plain in given})
     # The data itself stays out of the message, which may reach a log.
     raise ValueError(f"Expected {kind}, and not this {type(data).__name__}")
 
 
+@cache
+def _fields(kind: type) -> list[tuple[str, Any, tuple[Any, ...]]]:
+    """Each field's name and type, and the types whose values it takes as they are, which is true of most values."""
+    return [
+        (name, hint, get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,))
+        for name, hint in get_type_hints(kind).items()
+    ]
+
+
+@cache
+def _field_names(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
 def _plain(value: object) -> object:
     if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {name: getattr(value, name) for name in _field_names(type(value))}
     if isinstance(value, datetime):
         precision = "milliseconds" if value.microsecond else "seconds"
         return value.isoformat(timespec=precision).replace("+00:00", "Z")

@@ -1,6 +1,7 @@
 """Candidate passages as arrays, in the order of the conversation."""
 
 from collections.abc import Sequence
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -25,7 +26,8 @@ class Pool:
 
     def __init__(self, rows: Sequence[Any]) -> None:
         rows = sorted(rows, key=itemgetter(1, 2, 0))
-        table = np.array([row[:-1] for row in rows], np.int64).reshape(-1, 11).T
+        *columns, codes = zip(*rows, strict=True) if rows else [()] * 12
+        table = np.fromiter(chain.from_iterable(columns), np.int64, 11 * len(rows)).reshape(11, -1)
         self.ids, thread, place, part, time, by_user, self.speaker, size, asks, parts, self.field = table
         self.by_user = by_user > 0
         # An item's passages have consecutive ids, so the first one's id can stand for the item.
@@ -44,12 +46,12 @@ class Pool:
         self.is_agents = self.best(self.field != Field.TEXT)
         self.starts_session = starts_thread[self.starts] | ~self.is_message
 
-        # For each term of each passage.
-        self._codes = np.frombuffer(b"".join(row[-1] for row in rows), "<u4")
-        self._owners = np.repeat(np.arange(len(rows)), [len(row[-1]) // 4 for row in rows])
-        is_content = self._codes & 1 == 0
-        self._content_place = is_content.cumsum()
-        self.lengths = np.bincount(self._owners[is_content], minlength=len(rows))
+        # The terms of all passages in a row, where each passage's end, and how many before each are no stop words.
+        self._codes = np.frombuffer(b"".join(codes), "<u4")
+        self._ends = np.fromiter(map(len, codes), np.int64, len(rows)).cumsum() // 4
+        self._content_before = np.zeros(len(self._codes) + 1, np.uint32)
+        np.cumsum(~self._codes & 1, out=self._content_before[1:])
+        self.lengths = np.diff(self._content_before[self._ends], prepend=0)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -75,11 +77,11 @@ class Pool:
         # A table of the codes' top bits rules out most terms far faster than a search would.
         is_possible = np.zeros(1 << 14, bool)
         is_possible[codes >> 18] = True
-        places = np.flatnonzero(is_possible[self._codes >> 18])
+        places = np.flatnonzero(is_possible.take(self._codes >> 18))
         which, term = np.nonzero(self._codes[places, None] == codes)
         places = places[which]
-        owners = self._owners[places]
+        owners = self._ends.searchsorted(places, "right")
         counts = np.bincount(term * len(self.ids) + owners, minlength=len(terms) * len(self.ids))
-        touching = np.flatnonzero((np.diff(self._content_place[places]) <= 1) & (np.diff(owners) == 0))
+        touching = np.flatnonzero((np.diff(self._content_before[places + 1]) <= 1) & (np.diff(owners) == 0))
         adjacent = np.array([term[touching], term[touching + 1], owners[touching]]).T
         return counts.reshape(len(terms), len(self.ids)), adjacent

@@ -86,9 +86,12 @@ def _surroundings(index: Index, scope: Scope, seeds: Sequence[Any]) -> list[Any]
 
 def _passages_of(index: Index, turns: list[tuple[int, int]]) -> list[int]:
     """The first passages of each turn, so that one huge turn does not take every place."""
-    in_turn = "SELECT id FROM passages WHERE thread = turns.value ->> 0 AND place = turns.value ->> 1 LIMIT ?"
-    sql = f"SELECT passages.id FROM json_each(?) AS turns CROSS JOIN passages ON passages.id IN ({in_turn})"
-    return index.passages.database.column(sql, json.dumps(turns), _MOST_OF_A_TURN)
+    # This reads only the index, and one string for each turn crosses into Python faster than a row for each passage.
+    in_turn = "SELECT id FROM passages WHERE thread = value ->> 0 AND place = value ->> 1 ORDER BY id LIMIT ?"
+    sql = f"SELECT (SELECT group_concat(id) FROM ({in_turn})) FROM json_each(?)"
+    listed = index.passages.database.column(sql, _MOST_OF_A_TURN, json.dumps(turns))
+    ids: list[int] = json.loads(f"[{','.join(filter(None, listed))}]")
+    return ids
 
 
 def _fetch(index: Index, scope: Scope, ids: list[int]) -> list[Any]:

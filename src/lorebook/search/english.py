@@ -47,10 +47,10 @@ ABOUT_AN_OUTCOME = re.compile(
     r"|these days|any ?more)\b",
     re.IGNORECASE,
 )
-EXPLAINS = re.compile(
-    r"\b(?:because|since|so|instead|rather|cause[ds]?|reason|fix(?:e[ds])?|issue|problem|bug|need(?:s|ed)?)\b",
-    re.IGNORECASE,
+EXPLAINING_WORDS = (
+    "because since so instead rather cause caused causes reason fix fixed fixes issue problem bug need needs needed"
 )
+EXPLAINS = re.compile(rf"\b(?:{EXPLAINING_WORDS.replace(' ', '|')})\b", re.IGNORECASE)
 TELLS_OF_A_CHANGE = re.compile(
     r"\b(?:instead|no longer|any ?more|after all|actually|back to|roll(?:ed)? back|moved|changed"
     r"|(?:revert|replac|switch|swap|remov|drop|renam)\w*)\b",

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter, itemgetter
 
 from lorebook.base.values.formatting import cite_hit
 from lorebook.base.values.search import Hit
@@ -15,7 +16,7 @@ from lorebook.search.index import Index
 from lorebook.search.overlap import Overlap
 from lorebook.search.query import Query
 from lorebook.search.relevance import is_weak
-from lorebook.search.snippets import Piece, worth
+from lorebook.search.snippets import Piece
 from lorebook.store.reader import Reader
 
 BUDGETED = 8
@@ -33,6 +34,8 @@ class _Choice:
     turn: FoundTurn
     pieces: list[Piece]
     shown: list[Piece] = field(default_factory=list)
+    spent: int = 0
+    """The size of those that are shown."""
 
     @property
     def lead(self) -> Passage:
@@ -44,7 +47,8 @@ class _Choice:
 class Presenter:
     """`budget` is in bytes. Where it is not `strict`, every turn shows its best piece, even beyond the budget.
 
-    `may_show` can rule pieces out. `focus` says how much of the budget goes to the best turns.
+    `may_show` can rule pieces out. `focus` says how much of the budget goes to the best turns. With `explain`, the
+    hits have their signals.
     """
 
     reader: Reader
@@ -53,17 +57,20 @@ class Presenter:
     budget: int
     strict: bool = False
     focus: float = 1.0
+    explain: bool = True
     may_show: Callable[[FoundTurn, Piece], bool] = lambda turn, piece: True
 
     def hits(self, turns: Sequence[FoundTurn]) -> list[Hit]:
-        items = self.reader.by_id(list({passage.item for turn in turns for passage in turn.passages}))
+        visible = self.reader.visible({passage.item for turn in turns for passage in turn.passages})
         choices = []
         for turn in sorted(turns, key=self._is_only_asked):
-            turn = replace(turn, passages=[passage for passage in turn.passages if passage.item in items])
-            if turn.best.item in items and (pieces := self._pieces(turn)):
+            turn = replace(turn, passages=[passage for passage in turn.passages if passage.item in visible])
+            if turn.best.item in visible and (pieces := self._pieces(turn)):
                 choices.append(_Choice(turn, pieces))
         self._spend(choices)
-        choices = [choice for choice in choices if choice.shown]
+        items = self.reader.by_id([choice.lead.item for choice in choices if choice.shown])
+        # Another process may have forgotten one meanwhile.
+        choices = [choice for choice in choices if choice.shown and choice.lead.item in items]
 
         candidates = [outcomes.Candidate(choice.turn, choice.pieces, self._is_weak(choice)) for choice in choices]
         compared = [candidate for candidate in candidates if not self._is_only_asked(candidate.turn)]
@@ -74,9 +81,9 @@ class Presenter:
             choice = choices[place]
             title = titles.get(choice.lead.session) if choice.lead.kind != "entry" else None
             return Hit(
-                **vars(replace(items[choice.lead.item], text=choice.lead.text.strip(), title=title)),
+                **vars(items[choice.lead.item]) | {"text": choice.lead.text.strip(), "title": title},
                 score=choice.turn.score,
-                signals=choice.turn.signals,
+                signals=choice.turn.signals if self.explain else None,
                 snippets=snippets.joined(choice.shown),
                 weak=candidates[place].is_weak and place not in revised.values(),
                 later=choices[revised[place]].lead.item if place in revised else None,
@@ -94,7 +101,7 @@ class Presenter:
 
     def _pieces(self, turn: FoundTurn) -> list[Piece]:
         pieces = [piece for piece in snippets.pieces(turn, self.query, self.overlap) if self.may_show(turn, piece)]
-        pieces.sort(key=worth, reverse=True)
+        pieces.sort(key=attrgetter("worth"), reverse=True)
         # Whoever looks something up wants to see the very match, and a chat's message is not led by its reply.
         is_look_up = not self.query.is_question or (turn.signals or {}).get("exact")
         best = [piece for piece in pieces if piece.passage.id == turn.best.id]
@@ -108,10 +115,12 @@ class Presenter:
     def _spend(self, choices: Sequence[_Choice]) -> None:
         offers = [offer for choice in choices[:BUDGETED] for offer in self._offers(choice)]
         room, seen = self.budget, set[str]()
-        for _, choice, piece in sorted(offers, key=lambda offer: -offer[0]):
+        for _, choice, piece in sorted(offers, key=itemgetter(0), reverse=True):
+            if piece.size > (most := min(room, _MOST_OF_A_TURN - choice.spent)):
+                continue  # Most pieces come after the budget is spent, and looking for their answers is slow.
             wanted = self._to_add(choice, piece, seen)
             cost = sum(piece.size for piece in wanted) + _HEADING_BYTES * (not choice.shown)
-            if cost <= min(room, _MOST_OF_A_TURN - sum(piece.size for piece in choice.shown)):
+            if cost <= most:
                 room -= cost if wanted else 0
                 self._show(choice, wanted, seen)
         for choice in choices:
@@ -128,7 +137,7 @@ class Presenter:
 
     def _offers(self, choice: _Choice) -> list[tuple[float, _Choice, Piece]]:
         """How likely each piece is to hold the answer, for each byte, as a logarithm. The first piece comes first."""
-        values = [worth(piece) for piece in choice.pieces]
+        values = [piece.worth for piece in choice.pieces]
         whole = math.log(sum(math.exp(value) * piece.size for value, piece in zip(values, choice.pieces, strict=True)))
         values[0] = max(values)
         return [
@@ -146,6 +155,7 @@ class Presenter:
     @staticmethod
     def _show(choice: _Choice, pieces: Sequence[Piece], seen: set[str]) -> None:
         choice.shown += pieces
+        choice.spent += sum(piece.size for piece in pieces)
         seen.update(piece.text for piece in pieces)
 
 

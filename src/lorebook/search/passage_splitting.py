@@ -12,8 +12,12 @@ LENGTH = 800
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n", r"[.!?]\s+|[。！？]", r"\s+")))
 _SHORTEST_GROUP = 160
 _SHORTEST_PARAGRAPH = 60
-_SENTENCE_END = re.compile(r"\n(?>(?:[^\S\n]*+\n)*)|(?<=[^\s\d.][.!?])(?<!\.\w\.) ++(?![a-z\n])|(?<=[。！？])")
-_INTRODUCTION = re.compile(r"(?:^|\n)(?:#+ .*|\*\*.*\*\*)\Z|:\**\Z")
+# `re` skips quickly to a pattern's first character only if that is a plain set. So the set comes first, and each
+# alternative looks back at what it matched.
+_SENTENCE_END = re.compile(
+    r"[\n.!?。！？](?:(?<=\n)(?>(?:[^\S\n]*+\n)*)|(?<=[^\s\d.][.!?])(?<!\.\w\.) ++(?![a-z\n])|(?<=[。！？])(?!\n))"
+)
+_INTRODUCTION = re.compile(r"#+ .*|\*\*.*\*\*|.*:\**")
 
 
 def cut(text: str, length: int = LENGTH) -> list[tuple[int, int]]:
@@ -51,9 +55,10 @@ def sentence_groups(text: str, *, joins_paragraphs: bool = True) -> list[tuple[i
     """
     spans, start = [], 0
     for end in _SENTENCE_END.finditer(text):
-        group, ends_paragraph = text[start : end.start()].rstrip(), end[0].count("\n") > 1
+        group, ends_paragraph = text[start : end.end()].rstrip(), end[0].count("\n") > 1
         is_long_enough = len(group) >= (_SHORTEST_PARAGRAPH if ends_paragraph else _SHORTEST_GROUP)
-        if (is_long_enough and not _INTRODUCTION.search(group[-200:])) or (ends_paragraph and not joins_paragraphs):
+        is_whole = is_long_enough and not _INTRODUCTION.fullmatch(group[-200:].rpartition("\n")[2])
+        if is_whole or (ends_paragraph and not joins_paragraphs):
             spans.append((start, start := end.end()))
     if spans and len(text[start:].strip()) < (_SHORTEST_PARAGRAPH if joins_paragraphs else 1):
         start = spans.pop()[0]

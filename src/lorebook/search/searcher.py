@@ -120,8 +120,8 @@ class Searcher:
         turns = read_turns(index, signals, self._rerank(signals, count) if request.deep else rank(signals, count))
         turns = with_answers(passages, turns, signals.scope) if query.is_question else turns
         reader = Reader(passages.database, self._view, request.filters.as_of)
-        hits = Presenter(reader, query, Overlap(index, query.terms), BUDGET).hits(turns)[: request.limit]
-        hits = hits if request.explain else [replace(hit, signals=None) for hit in hits]
+        presenter = Presenter(reader, query, Overlap(index, query.terms), BUDGET, explain=request.explain)
+        hits = presenter.hits(turns)[: request.limit]
         if not any(hit.origin == "team" for hit in hits):
             return hits
         # Each point of a team's feedback moves a record past one other hit.

@@ -234,7 +234,10 @@ class Signals:
     def _compare(self, vectors: Vectors, vector: Floats) -> None:
         directions, centre = vectors.directions(self.pool.ids), vectors.centre()
         self.cosines = vectors.calibration(directions @ vector) * self.is_embedded
-        centred = (unit(directions - centre) @ unit(vector - centre)).clip(0)
+        # This is the cosine of `directions - centre`, which is too large an array to be worth making.
+        wanted = unit(vector - centre)
+        squares = np.einsum("pd,pd->p", directions, directions) - 2 * (directions @ centre) + centre @ centre
+        centred = ((directions @ wanted - centre @ wanted) / np.sqrt(squares.clip(_EPSILON))).clip(0)
         # A passage that still waits for its vector is taken to be as good as its words.
         self._centred = np.where(self.is_embedded, centred, self._passage_words * centred[self.is_embedded].max())
 

@@ -10,7 +10,7 @@ from lorebook.base.values.search import Snippet
 from lorebook.search import weights
 from lorebook.search.analysis import STOP_TERMS, analyse
 from lorebook.search.corpus import Passage
-from lorebook.search.english import EXPLAINS
+from lorebook.search.english import EXPLAINING_WORDS, EXPLAINS
 from lorebook.search.fields import REPLY, Field
 from lorebook.search.fixes import fixes
 from lorebook.search.found_turns import FoundTurn
@@ -19,6 +19,7 @@ from lorebook.search.passage_splitting import cut, sentence_groups
 from lorebook.search.query import ROUTINE_TERMS, Query
 
 _EMPTY_TERMS = STOP_TERMS | ROUTINE_TERMS
+_EXPLAINING_TERMS = frozenset(analyse(EXPLAINING_WORDS))
 _LARGEST_BYTES = 1_000
 _SHORT_COMMAND_BYTES = 200
 _LABEL_BYTES = 12
@@ -33,15 +34,17 @@ class Piece(NamedTuple):
     start: int
     text: str
     signals: Mapping[str, float]
-
-    @property
-    def size(self) -> int:
-        return len(self.text.encode()) + _LABEL_BYTES + 4 * self.text.strip().count("\n")
+    size: int
+    """The bytes that it takes to show."""
+    worth: float
+    """The logarithm of how likely it is to hold the answer, for each of those bytes."""
 
 
 def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
     """Every piece of a turn that could be shown, with its signals."""
     errors = fixes(turn, overlap)
+    by_likeness = sorted(errors, key=lambda fix: fix.likeness)
+    remedies = {remedy.id: fix.likeness for fix in by_likeness for remedy in fix.remedies}
     found, ordinals = [], dict.fromkeys(Field, 0)
     for passage in turn.passages:
         field = passage.field
@@ -49,9 +52,11 @@ def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
             "passage_words": overlap.share(turn.terms[passage.id]),
             "meaning": turn.cosines.get(passage.id, 0.0),
             field.name.lower(): 1.0,
-            "remedy": max((fix.likeness for fix in errors if passage in fix.remedies), default=0.0),
+            "remedy": remedies.get(passage.id, 0.0),
             "wanted_command": float(field == Field.ACTION and query.asks_for_command),
         }
+        shared_worth = _weighed(shared) + weights.REMEDY * shared["remedy"]
+        opens, after = field in (Field.PROMPT, Field.CONCLUSION), errors if field in REPLY else []
         for start, text in _split(passage):
             terms = set(analyse(text))
             words, substance = overlap.share(terms), len(terms - _EMPTY_TERMS)
@@ -60,19 +65,20 @@ def pieces(turn: FoundTurn, query: Query, overlap: Overlap) -> list[Piece]:
             ordinals[field] += 1
             own = {
                 "words": words,
-                "opening": (field in (Field.PROMPT, Field.CONCLUSION)) / ordinals[field],
-                "after_error": max((fix.closeness(start) for fix in errors if field in REPLY), default=0.0),
-                "explains": float(bool(EXPLAINS.search(text))),
+                "opening": opens / ordinals[field],
+                "after_error": max(fix.closeness(start) for fix in after) if after else 0.0,
+                # The terms rule out most texts, for which the pattern would cost more than all else here.
+                "explains": float(not terms.isdisjoint(_EXPLAINING_TERMS) and bool(EXPLAINS.search(text))),
                 "substance": math.log1p(substance),
             }
-            found.append(Piece(passage, start, text, shared | own))
+            size = len(text.encode()) + _LABEL_BYTES + 4 * text.strip().count("\n")
+            worth = shared_worth + _weighed(own) - math.log(size + _OVERHEAD_BYTES)
+            found.append(Piece(passage, start, text, shared | own, size, worth))
     return found
 
 
-def worth(piece: Piece) -> float:
-    """The logarithm of how likely a piece is to hold the answer, for each byte that it takes."""
-    score = sum([weights.SNIPPET.get(name, 0) * value for name, value in piece.signals.items() if value])
-    return score + weights.REMEDY * piece.signals["remedy"] - math.log(piece.size + _OVERHEAD_BYTES)
+def _weighed(signals: Mapping[str, float]) -> float:
+    return sum([weights.SNIPPET.get(name, 0) * value for name, value in signals.items() if value])
 
 
 def answer_to(piece: Piece, pieces: Sequence[Piece]) -> list[Piece]:
@@ -103,7 +109,10 @@ def joined(chosen: Sequence[Piece]) -> tuple[Snippet, ...]:
 def _split(passage: Passage) -> Iterator[tuple[int, str]]:
     """A command and an entry stay whole."""
     text = passage.text
-    if passage.field == Field.ACTION or passage.kind == "entry":
+    if passage.field == Field.ACTION:
+        yield passage.start, text
+        return
+    if passage.kind == "entry":
         spans = [(0, len(text))]
     elif passage.field == Field.FILES:
         spans = [line.span() for line in re.finditer(".+\n?", text)]
@@ -112,7 +121,7 @@ def _split(passage: Passage) -> Iterator[tuple[int, str]]:
         spans = sentence_groups(text, joins_paragraphs=passage.field != Field.NARRATION)
     for start, end in spans:
         # In most scripts but Latin, a passage's characters can take more bytes than a hook may add.
-        is_too_long = len(text[start:end].encode()) > _LARGEST_BYTES and passage.field != Field.ACTION
+        is_too_long = len(text[start:end].encode()) > _LARGEST_BYTES
         for first, last in cut(text[start:end], _LARGEST_BYTES // 4) if is_too_long else [(0, end - start)]:
             yield passage.start + start + first, text[start + first : start + last]
 

@@ -75,6 +75,10 @@ class Reader:
         found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)), include_past=include_past)
         return {item.id: item for item in found}
 
+    def visible(self, ids: Iterable[str]) -> set[str]:
+        """Those of some ids that `by_id` would find."""
+        return {id for (id,) in self._rows("id", "id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))}
+
     def entries(self, condition: str = "1", *values: object, include_past: bool = False) -> list[Item]:
         """The entries that meet an SQL condition, oldest first. Only `store/` passes a condition."""
         rows = self._in_domains(self._view.reads, f"kind = 'entry' AND {condition}", *values, include_past=include_past)
@@ -167,15 +171,19 @@ class Reader:
 
     def title_of(self, session: str) -> str | None:
         """The name that the user gave a session, or else the title that its host gave it."""
-        return next(iter(self._details(session, "name") or self._details(session, "title")), None)
+        return self._given_titles([session]).get(session)
 
     def titles(self, sessions: Iterable[str | None]) -> dict[str | None, str | None]:
         """Each session's title. An imported chat has its own in its first message."""
-        return {
-            session: self.title_of(session) or getattr(self.first_message(session), "title", None)
-            for session in sessions
-            if session
-        }
+        given = self._given_titles(named := [session for session in sessions if session])
+        first = f"session = ? AND +kind = 'message' {IN_ORDER} LIMIT 1"
+        return {it: given.get(it) or next(iter(self._rows("title", first, it)), [None])[0] for it in named}
+
+    def _given_titles(self, sessions: Sequence[str]) -> dict[str, str]:
+        details = "session IN (SELECT value FROM json_each(?)) AND kind = 'session_detail'"
+        # The last row of each session stays: its first name, or else its first title.
+        condition = f"{details} AND type IN ('name', 'title') ORDER BY type DESC, time DESC, sequence DESC"
+        return dict(self._rows("session, text", condition, json.dumps(sessions)))
 
     def _session(self, session: str) -> Session:
         messages, actions = tuple(self.timeline(session)), tuple(self.actions(session=session))
@@ -290,13 +298,15 @@ class Reader:
                     after = rows[-1][-2:]
 
     def _select(self, condition: str, *values: object, include_past: bool = False) -> list[Item]:
+        return list(map(_item, self._rows(self._columns, condition, *values, include_past=include_past)))
+
+    def _rows(self, columns: str, condition: str, *values: object, include_past: bool = False) -> list[Any]:
         # The plus signs keep SQLite on the narrower index that the condition offers.
-        rows = self._database.rows(
-            f"SELECT {self._columns} FROM items WHERE +persona = ? AND +domain IN (SELECT value FROM json_each(?)) "
+        return self._database.rows(
+            f"SELECT {columns} FROM items WHERE +persona = ? AND +domain IN (SELECT value FROM json_each(?)) "
             f"AND {_CURRENT_OR_PAST if include_past else self._standing} AND {condition}",
             *(self._view.persona, json.dumps(self._view.reads), *values),
         )
-        return [_item(row) for row in rows]
 
     def _in_domains(
         self, domains: Sequence[str], condition: str, *values: object, include_past: bool = False
