@@ -48,6 +48,7 @@ class KeywordIndex:
         self._lock = Lock(home, f"{passages.name}-keywords")
         self._version: tuple[int, int] | None = None
         self._searcher: tantivy.Searcher | None = None
+        self._shelf_sizes: dict[str, int] | None = None
         self.through = self._dropped = 0
 
     def refresh(self) -> None:
@@ -65,7 +66,7 @@ class KeywordIndex:
                 searcher = index.searcher()
                 (_, bookmark), *_ = searcher.search(_label(_BOOKMARK), 1).hits
                 self.through, self._dropped = searcher.doc(bookmark)["marks"]
-            self._searcher, self._version = searcher, (status.st_ino, status.st_mtime_ns)
+            self._searcher, self._version, self._shelf_sizes = searcher, (status.st_ino, status.st_mtime_ns), None
         except (OSError, ValueError, Unavailable):
             self._discard()
 
@@ -93,9 +94,11 @@ class KeywordIndex:
         self, terms: Sequence[str], scope: Scope, limit: int, phrases: Sequence[list[str]] = ()
     ) -> dict[int, float]:
         """The best passages that have any of the terms and all of the phrases, with their BM25 scores."""
-        if self._searcher is None or not terms:
+        if self._searcher is None or not terms or not scope.shelves:
             return {}
-        limits = [_any(_label(f"shelf:{shelf}") for shelf in scope.shelves), *map(_phrase, phrases)]
+        shelves, unwanted = self._shelf_labels(scope)
+        limits = [_any(map(_label, shelves))] if shelves else []
+        limits += map(_phrase, phrases)
         limits += [_label(f"{column}:{value}") for column, value in scope.filters.labels().items()]
         limits += [_any(_label(f"field:{field}") for field in scope.fields)] if scope.fields else []
         if scope.filters.selects_turns:
@@ -105,13 +108,27 @@ class KeywordIndex:
         since, until = scope.filters.since, scope.filters.until
         if since is not None or until is not None:
             limits.append(Query.range_query(_SCHEMA, "time", tantivy.FieldType.Integer, since, until and until - 1))
-        query = _any(map(_term, terms)).and_must_match(*(Query.const_score_query(limit, 0.0) for limit in limits))
-        if scope.without_session:
-            query = query.and_must_not_match(_label(f"session:{scope.without_session}"))
+        unwanted += [f"session:{scope.without_session}"] if scope.without_session else []
+        clauses = [(Occur.Must, _any(map(_term, terms))), *((Occur.MustNot, _label(label)) for label in unwanted)]
+        query = Query.boolean_query(clauses + [(Occur.Must, Query.const_score_query(limit, 0.0)) for limit in limits])
         with self._reading():
             hits = self._searcher.search(query, limit, count=False).hits
             ids = self._searcher.fast_field_values("id", [address for _, address in hits])
         return {int(passage or 0): score for passage, (score, _) in zip(ids, hits, strict=True)}
+
+    def _shelf_labels(self, scope: Scope) -> tuple[list[str], list[str]]:
+        """Either the labels of the shelves to search, or those of all others.
+
+        Tantivy skips blocks that cannot score well only if nothing but the terms is required. So a scope that is most
+        of the index is searched three times as fast by leaving out the rest.
+        """
+        if self._shelf_sizes is None:
+            with self._reading():
+                self._shelf_sizes = dict(self._searcher.terms_with_prefix("labels", "shelf:") if self._searcher else ())
+        sizes, wanted = self._shelf_sizes, [f"shelf:{shelf}" for shelf in scope.shelves]
+        if 2 * sum(sizes.get(label, 0) for label in wanted) > sum(sizes.values()):
+            return [], sorted(sizes.keys() - wanted)
+        return wanted, []
 
     def search_tail(self, terms: Sequence[str], scope: Scope, limit: int) -> list[int]:
         """Return the passages that are not indexed yet and have the most of the terms."""

@@ -44,7 +44,8 @@ class Worker:
         dependents = self._indexing, jobs.MaintenanceJob(home)
         self._jobs = *dependents, jobs.DistillJob(home, dependents), jobs.SyncJob(home, dependents)
         self._is_leaving = False
-        self._last_unloaded = 0.0
+        self._last_unloaded = self._last_caught_up = 0.0
+        self._is_catch_up_due = False
         self._last_without_removal = time.monotonic()
 
     def serve(self, listener: system.Listener) -> None:
@@ -57,10 +58,11 @@ class Worker:
             connection = listener.accept(_TICK)
             if not os.path.exists(address) or os.stat(address).st_ino != inode or self._may_be_in_the_way():
                 return
-            if connection is None:
-                self._rest()
-            elif self._answer(connection):
+            has_work = connection is not None and self._answer(connection)
+            if has_work or (self._is_catch_up_due and time.monotonic() - self._last_caught_up >= _TICK):
                 self._catch_up()
+            elif connection is None:
+                self._rest()
 
     def finish(self) -> None:
         """A hook may have posted just before the socket closed, and counted on this worker."""
@@ -91,7 +93,8 @@ class Worker:
     def _catch_up(self) -> None:
         with self._kept:
             self._kept.current().ingest_pending()
-        self._last_busy = time.monotonic()
+        self._last_busy = self._last_caught_up = time.monotonic()
+        self._is_catch_up_due = False
         for job in self._jobs:
             job.wake()
 
@@ -118,8 +121,10 @@ class Worker:
             if request["do"] != "wake" and not self._is_leaving and (answer := self._work(request)):
                 with suppress(OSError):
                     connection.sendall(to_json(answer, ascii_only=True).encode())
-            if request["do"] == "recall_after_tool":
-                # These come many times a turn, and leave nothing to record.
+            if request["do"] in ("recall_after_tool", "search"):
+                # These come in bursts, and the jobs would compete with the next one. A searcher has recorded what
+                # was waiting, so the indexes follow within a tick.
+                self._is_catch_up_due |= request["do"] == "search"
                 self._last_busy = time.monotonic()
                 return False
             return True
