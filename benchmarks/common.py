@@ -20,7 +20,7 @@ BARE_PYTHON = 'python -c "import json"'
 
 @contextmanager
 def scratch_user(kept: Path | None = None) -> Iterator[Path]:
-    """Give this process a clean environment and a HOME, thrown away unless it is `kept`, and work in a project there."""
+    """Give this process a clean environment and a throw-away or `kept` HOME, and work in a project there."""
     models = Path(__file__).resolve().parent.parent / ".models"
     with nullcontext(str(kept.resolve())) if kept else tempfile.TemporaryDirectory(prefix="lorebook-speed-") as home:
         for name in [name for name in os.environ if not name.upper().startswith(("HF_HUB_", "SSL_", "HTTP"))]:

@@ -57,14 +57,9 @@ def _fields(kind: type) -> list[tuple[str, Any, tuple[Any, ...]]]:
     ]
 
 
-@cache
-def _field_names(kind: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
-
-
 def _plain(value: object) -> object:
     if dataclasses.is_dataclass(value):
-        return {name: getattr(value, name) for name in _field_names(type(value))}
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, datetime):
         precision = "milliseconds" if value.microsecond else "seconds"
         return value.isoformat(timespec=precision).replace("+00:00", "Z")

@@ -10,7 +10,7 @@ from lorebook.base.times import DAY
 from lorebook.search.candidate_pool import COLUMNS, Pool
 from lorebook.search.index import Index
 from lorebook.search.query import Query, Scope
-from lorebook.search.vectors import Floats, Ids, Vectors, unit
+from lorebook.search.vectors import Floats, Vectors, unit
 
 SEEDS = 150
 """How many candidates the keyword search contributes, and how many the vector search does."""
@@ -41,12 +41,9 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
         vectors, vector = meaning
         ids, times = index.scopes.members(scope, vectors.through)
         direction = unit(vector - vectors.centre())
-        if len(ids):
-            cosines = vectors.similarity(direction, ids)
-            seeds += vectors.among(_top(ids, cosines, depth))
-            for since, until in query.periods[:1]:
-                within = (times >= since) & (times < until + DAY)
-                seeds += vectors.among(_top(ids[within], cosines[within], _SPECIAL_SEEDS))
+        seeds += vectors.nearest(direction, ids, depth)
+        for since, until in query.periods[:1]:
+            seeds += vectors.nearest(direction, ids[(times >= since) & (times < until + DAY)], _SPECIAL_SEEDS)
         if embedded := vectors.among(set(seeds)):
             cosines = vectors.similarity(direction, np.array(embedded))
             for passage, cosine in zip(embedded, cosines.tolist(), strict=True):
@@ -56,14 +53,6 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
     # Passages that are not indexed yet have no score, so they are assumed to be good.
     rows.sort(key=lambda row: -rough_scores.get(row[0], row[0] > keywords.through))
     return Pool(rows + _surroundings(index, scope, rows))
-
-
-def _top(ids: Ids, scores: Floats, count: int) -> list[int]:
-    if len(ids) > 100 * count:
-        # A sample's cut-off lets few but the best through, and costs far less than partitioning all.
-        passing = np.flatnonzero(scores >= np.partition(scores[::16], -count)[-count])
-        ids, scores = ids[passing], scores[passing]
-    return list((ids if len(ids) <= count else ids[np.argpartition(scores, -count)[-count:]]).tolist())
 
 
 def _latest(index: Index, scope: Scope) -> list[int]:

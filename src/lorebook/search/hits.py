@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter, itemgetter
+from typing import Any
 
 from lorebook.base.values.formatting import cite_hit
 from lorebook.base.values.search import Hit
@@ -80,8 +81,9 @@ class Presenter:
         def hit(place: int) -> Hit:
             choice = choices[place]
             title = titles.get(choice.lead.session) if choice.lead.kind != "entry" else None
+            shown: dict[str, Any] = {"text": choice.lead.text.strip(), "title": title}
             return Hit(
-                **vars(items[choice.lead.item]) | {"text": choice.lead.text.strip(), "title": title},
+                **vars(items[choice.lead.item]) | shown,
                 score=choice.turn.score,
                 signals=choice.turn.signals if self.explain else None,
                 snippets=snippets.joined(choice.shown),

@@ -12,6 +12,7 @@ class ScopeCache:
         self._passages = passages
         self._shelves: dict[int, Ids] = {}
         """For each shelf that was asked about, a row of ids in order, above a row of their times."""
+        self._joined: tuple[object, Ids] = None, np.zeros((2, 0), np.int64)
         self._through = passages.last()
         self._dropped = passages.database.value("SELECT max(number) FROM dropped") or 0
 
@@ -22,14 +23,19 @@ class ScopeCache:
             ids, times = self._select(f"{condition.removeprefix('+')} AND id <= ?", *values, through)
             return ids, times
         self._catch_up()
-        shelves = [self._shelf(shelf) for shelf in scope.shelves]
-        parts = [shelf[:, : shelf[0].searchsorted(through, "right")] for shelf in shelves if shelf.size] or shelves[:1]
-        members = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        members = self._on_shelves(scope.shelves, through)
         if scope.filters.since is not None:
             members = members[:, members[1] >= scope.filters.since]
         if scope.filters.until is not None:
             members = members[:, members[1] < scope.filters.until]
         return members[0], members[1]
+
+    def _on_shelves(self, wanted: tuple[int, ...], through: int) -> Ids:
+        """The latest answer is kept, since the next search is likely to want it, and copying it is slow."""
+        if self._joined[0] != (key := (wanted, through, self._through, self._dropped)):
+            parts = [shelf[:, : shelf[0].searchsorted(through, "right")] for shelf in map(self._shelf, wanted)]
+            self._joined = key, np.concatenate(parts, axis=1)
+        return self._joined[1]
 
     def _catch_up(self) -> None:
         if (last := self._passages.last()) > self._through:

@@ -27,12 +27,17 @@ from lorebook.search.corpus import Corpus
 from lorebook.search.embedders import Embedder
 from lorebook.search.embedding_queue import EmbeddingQueue
 from lorebook.search.passages import Passages
+from lorebook.search.sketches import Sketches
 
 Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
 BATCH = 256
 _SAMPLE = 2048
+COMPARED_IN_FULL = 50_000
+"""Among more passages than this, the sketches first choose which to compare."""
+_SHORTLISTED = 25
+"""How many they choose, for each that is wanted."""
 _ID = np.dtype("<u4")
 _NO_ROWS = np.zeros((1, 0), np.int8)
 
@@ -53,6 +58,7 @@ class Vectors:
         """By passage id, with 0 for no vector. The last stands for all later passages."""
         self._unit_scales: Floats = np.zeros(0, np.float32)
         self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
+        self._sketches: Sketches | None = None
         self._queue = EmbeddingQueue(self._passages)
 
     @property
@@ -127,6 +133,25 @@ class Vectors:
         vector: Floats = self.embedder.embed([text], query=True)[0]
         self._check_width(len(vector))
         return unit(vector)
+
+    def nearest(self, direction: Floats, ids: Ids, count: int) -> list[int]:
+        """Those of some passages whose vectors are nearest to a direction, in no order."""
+        # The sketches of all rows are scanned, which does not pay for a small share of them.
+        if len(ids) > max(COMPARED_IN_FULL, len(self.rows) // 16):
+            ids = self._shortlist(direction, ids, _SHORTLISTED * count)
+        if len(ids) > count:
+            ids = ids[np.argpartition(self.similarity(direction, ids), -count)[-count:]]
+        return list(ids[self.has(ids)].tolist())
+
+    def _shortlist(self, direction: Floats, ids: Ids, count: int) -> Ids:
+        """About `count` of some passages, among which are nearly all of the nearest."""
+        self._sketches = self._sketches or Sketches(self.rows)
+        of_rows = self._sketches.distances(self.rows, direction)
+        of_rows[0] = len(direction)
+        distances = of_rows.take(self.row_numbers(ids))
+        # A sample's cut-off costs far less than partitioning all. A prime step follows no pattern of turns.
+        cut_off = np.bincount(distances[::17]).cumsum().searchsorted(count / 17)
+        return ids[distances <= int(cut_off)]
 
     def similarity(self, query: Floats, ids: Ids) -> Floats:
         """The cosine between a vector and each of one or more passages. It is 0 for those that have none."""
