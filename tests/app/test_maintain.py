@@ -4,6 +4,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from lorebook import InvalidInput, Lorebook
 from lorebook.base import system
 from lorebook.distill import rule_learning
+from lorebook.store.database import Database
 
 from support.helpers import eventually, found, load, said, texts
 
@@ -23,6 +25,24 @@ def test_a_second_round_changes_nothing(cli, book, home):
     head = book._core().store.log.head()
     assert cli.json("maintain") == first | {"projections": 0, "backup": None}
     assert book._core().store.log.head() == head
+
+
+def test_the_round_empties_the_journals_of_a_home_that_is_open(book, home):
+    book.remember("We use NATS")
+    journals = [home / "log.db-wal", *home.glob("cache/*/state.db-wal")]
+    assert [bool(journal.stat().st_size) for journal in journals] == [True, True]
+    assert book.maintain().ok
+    assert [journal.stat().st_size for journal in journals] == [0, 0]
+
+
+def test_a_reader_keeps_its_journal_and_does_not_fail_the_round(book, home):
+    book.remember("We use NATS")
+    with closing(Database(str(home / "log.db"), durable=True)) as reader, reader.snapshot():
+        count = reader.value("SELECT count(*) FROM events")
+        book.remember("We use Redis")
+        assert book.maintain().ok
+        assert reader.value("SELECT count(*) FROM events") == count
+        assert (home / "log.db-wal").stat().st_size
 
 
 def test_one_failure_hides_nothing_else(book, monkeypatch):

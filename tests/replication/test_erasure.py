@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from lorebook.base import failure_log
 from lorebook.base.home import Home
 from lorebook.replication.erasure import erasing
 from lorebook.search.analysis import analyse
+from lorebook.store.database import Database
 
 from support.environment import tools_folder
 from support.helpers import converse, distill, files_holding, found, load, said, texts
@@ -52,7 +54,9 @@ def spread(cli, book, home):
     (home / "trace.jsonl").write_text(json.dumps({"what": SECRET}) + "\n")
     book.launch("claude"), book.launch("gemini")
     book.index()
-    book.maintain()
+    # The journals keep the text too, as they do when a reader is in the round's way.
+    with patch.object(Database, "empty_journal"):
+        book.maintain()
     book.backup()
     assert {"log.db-wal", "the index", "trace.jsonl", "personas/default/MEMORY.md"} <= set(traces(home))
     return transcript, message, entry

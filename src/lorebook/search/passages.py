@@ -27,7 +27,7 @@ _SCHEMA = """
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         -- The session, and the turn's ordinal there. Only the ordinal changes, when an earlier turn arrives.
         thread INTEGER, place INTEGER,
-        turn TEXT NOT NULL,
+        turn INTEGER NOT NULL,
         item TEXT NOT NULL, shelf INTEGER NOT NULL, time INTEGER NOT NULL, sequence INTEGER NOT NULL,
         kind TEXT NOT NULL, session TEXT, host TEXT, role TEXT, type TEXT, subject TEXT, status TEXT,
         until INTEGER, closed INTEGER,
@@ -79,9 +79,9 @@ def _is_searchable(item: ItemRow) -> bool:
     return bool(item.text) and not is_persona and (is_history or not _is_past(item))
 
 
-def _turn_of(item: ItemRow) -> str:
+def _turn_of(item: ItemRow) -> int:
     """What the items of one turn share. Any other item is a turn by itself."""
-    return item.ref if is_in_turn(item) and item.ref else item.id
+    return derived_number(item.ref if is_in_turn(item) and item.ref else item.id)
 
 
 def _passage_rows(item: ItemRow) -> Iterator[tuple[object, ...]]:
@@ -240,7 +240,7 @@ class Passages(Corpus):
             places |= {item.id: (thread, ordinals[_turn_of(item)]) for item in arrivals}
         return places
 
-    def _number_turns(self, thread: int, arrivals: list[tuple[int, int, str]]) -> dict[str, int]:
+    def _number_turns(self, thread: int, arrivals: list[tuple[int, int, int]]) -> dict[int, int]:
         # The last turn that began before the arrivals is numbered with them, since they may belong to it.
         sql = "SELECT place FROM passages WHERE thread = ? AND (time, sequence) < (?, ?) ORDER BY place DESC LIMIT 1"
         first = self.database.value(sql, thread, *min(arrivals)[:2]) or 1
@@ -253,7 +253,7 @@ class Passages(Corpus):
         self.database.run_many("UPDATE passages SET place = ?1 WHERE turn = ?2 AND +thread = ?3 AND place != ?1", moves)
         return ordinals
 
-    def _earliest_place(self, thread: int, turns: list[str]) -> int | None:
+    def _earliest_place(self, thread: int, turns: list[int]) -> int | None:
         """A command that ran in the background ends after later turns have begun."""
         sql = "SELECT min(place) FROM passages WHERE turn IN (SELECT value FROM json_each(?)) AND +thread = ?"
         place: int | None = self.database.value(sql, json.dumps(turns), thread)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -80,11 +80,8 @@ class Database:
     @contextmanager
     def transaction(self, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
         """Take the write lock first, so that what is read inside still holds at the commit."""
-        self._timeout = timeout
-        try:
+        with self._waiting_at_most(timeout):
             self.run("BEGIN IMMEDIATE")
-        finally:
-            self._timeout = LOCK_TIMEOUT
         try:
             yield
             self.run("COMMIT")
@@ -102,6 +99,13 @@ class Database:
         self.run("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
         self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
+    def empty_journal(self) -> None:
+        """Give back the journal's space, which it keeps while any process has the file open. This waits for nobody."""
+        with self._waiting_at_most(0), suppress(apsw.BusyError):
+            # Only the second, short step keeps writers out.
+            self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+            self._connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
     def was_replaced(self) -> bool:
         """Whether the file was deleted or swapped since it was opened."""
         try:
@@ -111,6 +115,14 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    @contextmanager
+    def _waiting_at_most(self, seconds: float) -> Iterator[None]:
+        self._timeout = seconds
+        try:
+            yield
+        finally:
+            self._timeout = LOCK_TIMEOUT
 
     def _keep_waiting(self, attempts: int) -> bool:
         if attempts == 0:

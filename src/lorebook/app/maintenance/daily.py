@@ -103,6 +103,9 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
         with _step(core, "backup", report.failures):
             if is_intact and (backup := saving.rotate(store, core.personas)):
                 report.backup = backup.path
+        with _step(core, "journals", report.failures):
+            store.log.database.empty_journal()
+            store.database.empty_journal()
         _record_run(core.home)
         # An expiry reaches every machine, so there a second round with the same clock proves nothing.
         if days_since < _SUSPICIOUS_GAP_DAYS or not _is_shared(core):

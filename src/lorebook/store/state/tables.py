@@ -21,7 +21,7 @@ from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import TABLES, ItemRow, Row, Use
 from lorebook.store.table import ItemTable
 
-LAYOUT = "v3"
+LAYOUT = "v4"
 """Names the cache's folder. Change it when anything derived changes its form or its meaning."""
 
 BATCH = 4000
@@ -88,11 +88,11 @@ _SCHEMA = """
     ) STRICT;
 
     -- These are not folded from the log. They only save work, or count it.
-    CREATE TABLE projected (
-        persona TEXT, domain TEXT, page TEXT, item TEXT, PRIMARY KEY (persona, domain, page, item)
-    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE pages (
+        number INTEGER PRIMARY KEY, persona TEXT, domain TEXT, path TEXT, stale INTEGER, UNIQUE (persona, domain, path)
+    ) STRICT;
+    CREATE TABLE projected (page INTEGER, item TEXT, PRIMARY KEY (page, item)) STRICT, WITHOUT ROWID;
     CREATE INDEX projected_by_item ON projected (item);
-    CREATE TABLE stale_pages (persona TEXT, domain TEXT, page TEXT, PRIMARY KEY (persona, domain, page)) STRICT;
     CREATE TABLE anchor_checks (
         checkout TEXT, entry TEXT, stamp INTEGER, basis INTEGER, paths TEXT, changed_by TEXT,
         PRIMARY KEY (checkout, entry)
