@@ -7,7 +7,7 @@ import time
 import pytest
 
 from lorebook import Lorebook
-from lorebook.app.worker import client, control, search_client
+from lorebook.app.worker import client, control, jobs, search_client
 from lorebook.app.worker.server import Worker
 from lorebook.base import removal, system
 from lorebook.base.home import Home
@@ -155,3 +155,22 @@ def test_an_idle_worker_unloads_its_model_and_the_next_search_loads_it(semantic,
         assert (bool(model._loaded), idle._is_leaving) == (is_resident, False)
         assert found(book, "injured pet") == ["My dog has a broken leg"]
         idle._kept.close()
+
+
+def test_a_look_for_new_commits_does_not_load_a_slow_model_again(semantic, home):
+    with Lorebook.open(worker=False) as book:
+        book.remember("My dog has a broken leg")
+        assert found(book, "injured pet")
+        job = jobs.IndexJob(Home(home))
+        job.wake()
+        while job.is_behind:
+            job._work()
+        model = job._kept.current().index.vectors(book.config).embedder._model
+        model.unload()
+        model._loads_quickly = False
+        job._work()
+        assert not model._loaded
+        job.wake()
+        job._work()
+        assert model._loaded
+        job._kept.close()

@@ -116,12 +116,14 @@ class IndexJob(Job):
         return self._woken.wait(_COMMIT_CHECK) or self._has_sources
 
     def _work(self) -> float:
+        was_woken = self._woken.is_set()
         self._woken.clear()
         with self._kept:
-            self._index_a_batch()
+            self._index_a_batch(warms_up=was_woken)
         return 0
 
-    def _index_a_batch(self) -> None:
+    def _index_a_batch(self, *, warms_up: bool) -> None:
+        """A mere look for new commits does not warm up, since that would load an idle worker's model again."""
         vectors = None
         try:
             with storage_errors(self._home.root):
@@ -135,7 +137,7 @@ class IndexJob(Job):
                 if may_embed and not Lock(self._home, "import").is_held():
                     self._embedder, self._embed_after = Choice.of(config), 0.0
                     vectors = core.index.vectors(config, download=True)
-                    more |= bool(vectors and self._embed(vectors))
+                    more |= bool(vectors and self._embed(vectors, warms_up))
                 self._has_sources = core.has_sources or core.has_note_folders
                 if core.has_sources:
                     more |= core.library.keep_up(config if vectors and not more else None)
@@ -147,9 +149,10 @@ class IndexJob(Job):
             if vectors or not isinstance(error, Unavailable):
                 raise
 
-    def _embed(self, vectors: Vectors) -> bool:
+    def _embed(self, vectors: Vectors, warms_up: bool) -> bool:
         """Embed until something else is due, and say whether any passage waited."""
-        vectors.embedder.warm_up()
+        if warms_up:
+            vectors.embedder.warm_up()
         batch = BATCH if vectors.embedder.url else _LOCAL_BATCH
         if vectors.pending() <= batch:
             return vectors.step()
