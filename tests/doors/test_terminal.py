@@ -62,3 +62,10 @@ def test_a_slip_is_met_with_what_was_meant(cli):
     assert "before the command" in cli("search", "x", "--home", "y", status=2).stderr
     assert cli("-h").stdout == cli("help").stdout == cli("--help").stdout
     assert cli("help", "search").stdout == cli("search", "--help").stdout
+
+
+def test_a_command_runs_with_progress_bars_turned_off(book):
+    load(book, said("Where does the heron nest?", "The heron nests in Zürich."))
+    screen = on_a_terminal("index", "--rebuild", TQDM_DISABLE="1")
+    assert "Error" not in screen
+    assert screen == on_a_terminal("index", TQDM_DISABLE="1")

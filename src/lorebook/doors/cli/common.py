@@ -242,4 +242,5 @@ def progress_bar() -> Iterator[Progress]:
     with tqdm(
         desc="Starting", leave=False, miniters=0, bar_format="{desc} {bar:40} {percentage:3.0f}% {remaining}"
     ) as bar:
-        yield report
+        # TQDM_DISABLE leaves a bar without most of its attributes.
+        yield silent if bar.disable else report
