@@ -29,7 +29,10 @@ def main() -> None:
 
         run_worker(home, worker_side.answer)
     else:
-        _try_the_worker(home, arguments)
+        try:
+            _try_the_worker(home, arguments)
+        except KeyboardInterrupt:
+            sys.exit("\nAborted!")  # As Click ends any other command.
         from lorebook.doors.cli.main import cli
 
         # What was loaded lives to the end, and need not be searched for cycles on the way out.

@@ -3,20 +3,28 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import lorebook
 from lorebook.app.worker import client, control
+from lorebook.base import failure_log
 from lorebook.base.home import Home
+from lorebook.base.json_codec import to_json
+from lorebook.doors import relay
+from lorebook.doors.relay import callers_book, mcp_answers, mcp_client, search_client
+from lorebook.search.audit import trail
 
+from support.environment import COMMAND
 from support.helpers import eventually, load, on_a_terminal, said
 from support.mcp_client import Failed, Mcp
-from support.systems import KILL, is_gone
+from support.systems import FREEZES_A_PROCESS, KILL, is_gone, terminals
 
 pytestmark = pytest.mark.usefixtures("worker")
 
@@ -28,8 +36,8 @@ class Host:
     """A host that speaks the protocol by hand. The server's imports are written to a file."""
 
     def __init__(self, request, *arguments, **environment):
-        self._imports = request.getfixturevalue("tmp_path") / f"imports-{id(self)}"
-        with self._imports.open("w") as errors:
+        self.errors = request.getfixturevalue("tmp_path") / f"imports-{id(self)}"
+        with self.errors.open("w") as errors:
             self.process = subprocess.Popen(
                 [sys.executable, "-X", "importtime", "-m", "lorebook", "mcp", *arguments],
                 stdin=subprocess.PIPE,
@@ -56,7 +64,7 @@ class Host:
 
     @property
     def is_thin(self):
-        return not slow_imports(self._imports.read_text())
+        return not slow_imports(self.errors.read_text())
 
 
 def slow_imports(report):
@@ -65,6 +73,20 @@ def slow_imports(report):
 
 def worker_id(home):
     return control.status(Home(home)).pid
+
+
+@contextmanager
+def frozen_worker(home):
+    os.kill(pid := worker_id(home), signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def remembering(id, text):
+    params = {"name": "memory_remember", "arguments": {"text": text}}
+    return {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}
 
 
 @pytest.fixture
@@ -133,6 +155,74 @@ def test_a_worker_that_cannot_start_costs_no_call(request, heron, home):
     Path(client.address(Home(home))).mkdir()
     assert "Zürich" in host.call("search", query="heron")
     assert not host.is_thin
+    failures = str(failure_log.recent(Home(home), 0))
+    host.ask("tools/list")
+    assert str(failure_log.recent(Home(home), 0)) == failures, "no further worker is started in vain"
+
+
+def test_a_new_server_replaces_the_worker_of_another_installation(request, heron, home, tmp_path):
+    installed = shutil.copytree(Path(lorebook.__file__).parent, tmp_path / "site" / "lorebook")
+    (file := installed / "__init__.py").write_text(file.read_text().replace(lorebook.__version__, "99.0"))
+    assert Host(request, PYTHONPATH=str(installed.parent)).greeting["result"]["serverInfo"]["version"] == "99.0"
+
+
+@FREEZES_A_PROCESS
+def test_a_server_starts_without_sending_its_session_to_a_frozen_worker(heron, home, monkeypatch):
+    monkeypatch.setattr(mcp_client, "_LONGEST_SILENCE", 0.1)
+    monkeypatch.setattr(mcp_client, "_ask_worker", lambda *_: pytest.fail("This outlasts a host's patience."))
+    with frozen_worker(home):
+        mcp_client.run(Home(home), [])
+
+
+@FREEZES_A_PROCESS
+def test_a_search_waits_only_once_for_a_frozen_worker_which_then_drops_it(cli, heron, home, monkeypatch):
+    with monkeypatch.context() as patch, frozen_worker(home):
+        patch.setenv("LOREBOOK_WORKER", "on")
+        patch.setattr(client, "SEARCH_TIMEOUT", 0.1)
+        search_client.run(Home(home), ["heron"])
+        assert not client.is_enabled()
+    cli("search", "heron")
+    assert len(list(trail.calls(Home(home)))) == 1
+
+
+@FREEZES_A_PROCESS
+def test_a_cancelled_call_gets_no_reply_and_is_not_begun(request, heron, home, book):
+    host = Host(request)
+    with frozen_worker(home):
+        host.send(remembering(1, "The heron is grey"))
+        host.send(remembering(2, "The heron is blue"))
+        for id in 2, 1:
+            host.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}})
+        assert host.ask("ping")["result"] == {}
+    assert host.ask("tools/list")["id"] == 7
+    assert not any("blue" in item.text for item in book.export())
+
+
+def test_calls_that_are_sent_at_once_are_answered_in_turn(request, heron):
+    host = Host(request)
+    for id in range(12):
+        host.send(remembering(id, f"The heron has {id} eggs"))
+    assert [json.loads(host.process.stdout.readline())["id"] for _ in range(12)] == list(range(12))
+
+
+def test_an_unexpected_error_of_a_tool_in_the_worker_is_logged(book, home, monkeypatch):
+    monkeypatch.setattr(callers_book.CallersBook, "remember", lambda *_, **__: 1 / 0)
+    request = {
+        "caller": relay.caller(),
+        "initialize": {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": HELLO},
+    }
+    session = json.loads(to_json(mcp_answers.answer(Home(home), request | {"arguments": []})))
+    answer = mcp_answers.answer(Home(home), request | session | {"message": remembering(1, "Tea")})
+    assert answer["reply"]["result"]["isError"]
+    assert "ZeroDivisionError" in str(failure_log.recent(Home(home), 0))
+
+
+@pytest.mark.not_on_windows("there is no SIGINT to send")
+def test_an_interrupted_server_ends_without_a_traceback(request, heron):
+    host = Host(request)
+    host.process.send_signal(signal.SIGINT)
+    assert host.process.wait() == 1
+    assert host.errors.read_text().endswith("\nAborted!\n")
 
 
 def test_what_depends_on_the_hosts_own_process_is_done_there(request, heron):
@@ -173,3 +263,20 @@ def test_a_search_is_coloured_on_a_terminal(heron, home):
     eventually(lambda: worker_id(home))
     assert "\x1b[36m" in on_a_terminal("search", "heron")
     assert "\x1b" not in on_a_terminal("search", "heron", NO_COLOR="1")
+
+
+def test_notes_that_go_to_a_file_are_not_coloured(heron):
+    ours, theirs = terminals().openpty()
+    with open(ours, "rb"), open(theirs, "wb") as screen:
+        command = [COMMAND, "search", "heron", "--domain", "project:empty"]
+        assert subprocess.run(command, stdout=screen, stderr=subprocess.PIPE).stderr.startswith(b"Note:")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="only Linux has a file that is always full")
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+def test_a_search_that_cannot_print_shows_no_traceback(heron, redirection):
+    done = subprocess.run(
+        ["/bin/sh", "-c", f'"$0" search heron {redirection}', COMMAND], capture_output=True, text=True
+    )
+    assert "Traceback" not in done.stderr
+    assert ("No space left" in done.stderr) == bool(done.returncode) == ("full" in redirection)

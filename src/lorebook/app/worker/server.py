@@ -136,7 +136,7 @@ class Worker:
         def run() -> None:
             with connection:
                 # A caller that has given up does the work itself.
-                if time.time() > request.get("deadline", time.time() + 1):
+                if time.time() > request["deadline"]:
                     return
                 try:
                     answer = self._answer_relay(self._home, request)

@@ -37,5 +37,6 @@ class CallersBook(Lorebook):
         return Config(self._home, self._caller.environ)
 
     def fix_view(self) -> View:
+        """The view as it is fixed now, before any later changes by the owner are applied to it."""
         view = self.view
         return self._first_view or view

@@ -1,6 +1,7 @@
 """Answering one MCP request at a time: in the worker, or in a relay that the worker has not served."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any
 
 import click
 
+from lorebook.base import failure_log
 from lorebook.base.errors import LorebookError
 from lorebook.base.home import Home
 from lorebook.base.json_codec import decode
@@ -86,6 +88,16 @@ def _book(home: Home, caller: Caller, session: Session) -> CallersBook:
 @cache
 def _shared_server(read_only: bool, all_tools: bool, compat: tuple[str, ...]) -> Server:
     """Building the tools' schemas takes longer than a search."""
-    return create_server(
-        lambda: nullcontext(_current_book.get()), read_only=read_only, all_tools=all_tools, compat=compat
-    )
+    return create_server(_open_current_book, read_only=read_only, all_tools=all_tools, compat=compat)
+
+
+@contextmanager
+def _open_current_book() -> Iterator[CallersBook]:
+    """The SDK describes an unexpected error only on standard error, which in the worker leads nowhere."""
+    book = _current_book.get()
+    try:
+        yield book
+    except Exception as error:
+        if not isinstance(error, LorebookError):
+            failure_log.record(Home(book.home), "worker relay mcp", error)
+        raise

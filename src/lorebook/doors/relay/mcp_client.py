@@ -7,6 +7,7 @@ import _thread
 import json
 import os
 import time
+from _queue import SimpleQueue
 
 from lorebook.app.worker import client
 from lorebook.base.home import Home
@@ -20,83 +21,108 @@ if TYPE_CHECKING:
 
 _PARSE_ERROR, _INTERNAL_ERROR = -32700, -32603
 _ATTEMPTS = 3
+_LONGEST_SILENCE = 3.0
+"""Hosts give a server only some seconds to start, and a worker that is well says its status at once."""
 
 
 def run(home: Home, arguments: list[str]) -> None:
     """Serve until the host closes the input, and exit. Return at once if the worker does not take the session."""
     if not (client.is_enabled() and os.path.isdir(home.root)):
         return
-    start = {"do": "relay mcp", "caller": relay.caller(), "arguments": arguments}
-    if session := _ask_worker(home, start).get("session"):
-        _Relay(home, start | {"session": session}).serve()
+    if client.is_listening(home) and not client.ask(home, {"do": "status"}, _LONGEST_SILENCE):
+        return
+    request = {"do": "relay mcp", "caller": relay.caller()}
+    if session := _ask_worker(home, request | {"arguments": arguments}).get("session"):
+        # From now on this process may be older than the installed code, and the worker must not leave on that account.
+        _Relay(home, request | {"session": session, "build": None}).serve()
         os._exit(0)
 
 
 def _ask_worker(home: Home, request: "dict[str, Any]") -> "dict[str, Any]":
-    """A worker that leaves or dies is replaced. One that hangs is not waited for a second time."""
+    """A worker that leaves or dies is replaced. One that hangs is not asked again."""
     deadline = time.time() + client.SEARCH_TIMEOUT
     for _ in range(_ATTEMPTS):
-        # This process may be older than the installed code, and the worker must not leave on that account.
-        answer = client.ask_or_start(home, request | {"build": None, "deadline": deadline}, client.SEARCH_TIMEOUT)
+        answer = client.ask_or_start(home, request | {"deadline": deadline}, client.SEARCH_TIMEOUT)
         if answer is not None or time.time() > deadline:
             break
     return answer or {}
 
 
 class _Relay:
+    """One thread reads the host's messages. Another answers them in turn, so no host can crowd the worker."""
+
     def __init__(self, home: Home, request: "dict[str, Any]") -> None:
         self._home, self._request = home, request
         self._local: LocalServer | None = None
-        self._writing, self._loading = _thread.allocate_lock(), _thread.allocate_lock()
+        self._queue: SimpleQueue[dict[str, Any]] = SimpleQueue()
+        self._awaited_ids: list[object] = []
+        self._writing = _thread.allocate_lock()
         # A program that a tool starts must neither take the host's messages nor write among ours.
         self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
     def serve(self) -> None:
-        running: list[_thread.LockType] = []
+        (answering := _thread.allocate_lock()).acquire()
+        _thread.start_new_thread(self._answer_all, (answering,))
         for line in filter(bytes.strip, self._input):
             try:
                 message = json.loads(line.decode(errors="replace"))
             except (ValueError, RecursionError):
                 self._write(_failure(None, _PARSE_ERROR, "Parse error"))
                 continue
-            if not (isinstance(message, dict) and {"id", "method"} <= message.keys()):
-                continue  # No notification changes an answer, and we ask the host nothing.
-            if message["method"] == "ping":
+            if isinstance(message, dict):
+                self._receive(message)
+        self._queue.put({})
+        answering.acquire()
+
+    def _receive(self, message: "dict[str, Any]") -> None:
+        """We ask the host nothing, and only one notification changes an answer."""
+        match message:
+            case {"method": "ping", "id": id}:
                 # This would otherwise keep an idle worker from leaving.
-                self._write({"jsonrpc": "2.0", "id": message["id"], "result": {}})
-            elif message["method"] == "initialize":
-                if "result" in self._answer(message):
-                    self._request |= {"initialize": message}
-            else:
-                (done := _thread.allocate_lock()).acquire()
-                running = [*filter(_thread.LockType.locked, running), done]
-                _thread.start_new_thread(self._answer_and_release, (message, done))
-        for done in running:
-            done.acquire()
+                self._write({"jsonrpc": "2.0", "id": id, "result": {}})
+            case {"method": _, "id": id}:
+                self._awaited_ids.append(id)
+                self._queue.put(message)
+            case {"method": "notifications/cancelled", "params": {"requestId": id}}:
+                self._stop_awaiting(id)
 
-    def _answer_and_release(self, message: "dict[str, Any]", done: _thread.LockType) -> None:
+    def _answer_all(self, answering: _thread.LockType) -> None:
         try:
-            self._answer(message)
+            while message := self._queue.get():
+                if message["id"] in self._awaited_ids:
+                    reply = self._reply_to(message)
+                    if self._stop_awaiting(message["id"]):
+                        self._write(reply)
         finally:
-            done.release()
+            answering.release()
 
-    def _answer(self, message: "dict[str, Any]") -> "dict[str, Any]":
+    def _stop_awaiting(self, id: object) -> bool:
+        """Say whether the host was still waiting for that request."""
+        try:
+            self._awaited_ids.remove(id)
+        except ValueError:
+            return False
+        return True
+
+    def _reply_to(self, message: "dict[str, Any]") -> "dict[str, Any]":
         request = self._request | {"message": message}
         try:
-            reply: dict[str, Any] = _ask_worker(self._home, request).get("reply") or self._server().reply(request)
+            # Once the SDK is loaded here the worker saves nothing, and one that failed would cost every call a wait.
+            answer = {} if self._local else _ask_worker(self._home, request)
+            reply: dict[str, Any] = answer.get("reply") or self._local_server().reply(request)
         except Exception as error:
-            reply = _failure(message["id"], _INTERNAL_ERROR, f"{type(error).__name__}: {error}")
-        self._write(reply)
+            return _failure(message["id"], _INTERNAL_ERROR, f"{type(error).__name__}: {error}")
+        if message["method"] == "initialize" and "result" in reply:
+            self._request |= {"initialize": message}
         return reply
 
-    def _server(self) -> "LocalServer":
-        with self._loading:
-            from lorebook.doors.relay.mcp_answers import LocalServer
+    def _local_server(self) -> "LocalServer":
+        from lorebook.doors.relay.mcp_answers import LocalServer
 
-            self._local = self._local or LocalServer(self._home, self._request)
-            return self._local
+        self._local = self._local or LocalServer(self._home, self._request)
+        return self._local
 
     def _write(self, message: "dict[str, Any]") -> None:
         with self._writing:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 from lorebook.app.worker import client
 from lorebook.base import system
@@ -11,14 +12,18 @@ from lorebook.doors import relay
 
 def run(home: Home, arguments: list[str]) -> None:
     """Print the result and exit, or return if the worker does not give one."""
-    is_terminal = sys.stdout.isatty()
-    # Only Click can colour Windows' console.
-    if not client.is_enabled() or (is_terminal and system.IS_WINDOWS):
+    if not (client.is_enabled() and sys.stdout and sys.stderr):
+        return
+    # Only Click can colour Windows' console, or one stream without the other.
+    if (is_terminal := sys.stdout.isatty()) and (system.IS_WINDOWS or not sys.stderr.isatty()):
         return
     is_coloured = is_terminal and not os.environ.get("NO_COLOR")
+    deadline = time.time() + client.SEARCH_TIMEOUT
     request = {"do": "relay search", "caller": relay.caller(), "arguments": arguments, "is_coloured": is_coloured}
-    answer = client.ask(home, request, client.SEARCH_TIMEOUT)
+    answer = client.ask(home, request | {"deadline": deadline}, client.SEARCH_TIMEOUT)
     if not (answer and "output" in answer):
+        if time.time() >= deadline:
+            os.environ["LOREBOOK_WORKER"] = "off"  # The command would wait for the same worker again.
         return
     try:
         for stream, text in (sys.stderr, answer["notes"]), (sys.stdout, answer["output"]):
@@ -26,7 +31,7 @@ def run(home: Home, arguments: list[str]) -> None:
             stream.flush()
     except OSError as error:
         if not system.is_closed_pipe(error):
-            raise
+            print(f"Error: {error}. Check the path, its permissions and the free space.", file=sys.stderr, flush=True)
         os._exit(1)
     # Shutting the interpreter down would only take time.
     os._exit(0)
