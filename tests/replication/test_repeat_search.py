@@ -1,10 +1,12 @@
 """The search for repeats reads few events, and finds what reading all of them finds."""
 
+import numpy as np
 import pytest
 
 from lorebook.base.ids import new_id
 from lorebook.replication.erasure import repeat_search
 from lorebook.replication.erasure.repeats import RepeatMatcher
+from lorebook.search import term_runs
 from lorebook.search.passage_splitting import LENGTH
 from lorebook.store.kinds.actions import ACTION_OBSERVED
 from lorebook.store.kinds.items import ITEM_FORGOTTEN
@@ -75,6 +77,12 @@ def test_every_repeat_is_found_however_far_the_derived_stores_have_got(book, mat
     found = list(repeat_search.repeating_events(store, matcher, ()))
     assert {cases[event.refs[0]] for event in found} == set(REPEATS)
     assert found == [event for page in store.log.pages() for event in page if matcher.matches(text_of(event))]
+
+
+def test_terms_whose_codes_are_close_are_told_apart():
+    members = np.array([2, 4, 6, 2**32 - 2], np.uint32)
+    codes = np.array([6, 8, 2, 2**32 - 4, 4, 2**32 - 2], np.uint32)
+    assert term_runs._CodeSet(members).places_in(codes).tolist() == [0, 2, 4, 5]
 
 
 def test_events_that_cannot_repeat_the_text_are_not_read(book, matcher, monkeypatch):

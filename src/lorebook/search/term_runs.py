@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lorebook.search.passages import Passages
 
-_FILTER_BITS = 20
+_LOW_BITS = 12
 _MULTIPLIER = np.uint32(0x9E3779B1)
 
 Codes = NDArray[np.uint32]
@@ -35,16 +35,21 @@ def items_with_runs(passages: Passages, sequences: Mapping[int, Sequence[int]]) 
 
 
 class _CodeSet:
+    """A hash table by the codes' high bits. With many hits, `np.isin` or a binary search is several times as slow."""
+
     def __init__(self, members: Codes) -> None:
-        self._members = np.sort(members)
-        # Looking up the high bits rules out most codes, many times faster than a binary search.
-        self._filter = np.zeros(1 << _FILTER_BITS, np.bool_)
-        self._filter[members >> (32 - _FILTER_BITS)] = True
+        self._slots = np.zeros(1 << (32 - _LOW_BITS), np.uint32)
+        self._slots[members >> _LOW_BITS] = members
+        self._displaced = np.unique(members[self._slots[members >> _LOW_BITS] != members])
+        self._is_shared = np.zeros(len(self._slots), np.bool_)
+        self._is_shared[self._displaced >> _LOW_BITS] = True
 
     def places_in(self, codes: Codes) -> Places:
-        places: Places = np.flatnonzero(self._filter.take(codes >> (32 - _FILTER_BITS)))
-        likely = codes[places]
-        return places.compress(self._members.take(self._members.searchsorted(likely), mode="clip") == likely)
+        slots = (codes >> _LOW_BITS).astype(np.intp)
+        is_member = self._slots.take(slots) == codes
+        if (unsure := np.flatnonzero(self._is_shared.take(slots))).size:
+            is_member[unsure] |= np.isin(codes[unsure], self._displaced)
+        return np.flatnonzero(is_member)
 
 
 def _occurrences(passages: Passages, terms: _CodeSet) -> tuple[list[str], Places, Codes]:
