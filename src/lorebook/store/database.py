@@ -17,6 +17,7 @@ from lorebook.base.home import Home
 LOCK_TIMEOUT = 30.0
 """Seconds that a writer waits for another."""
 
+_CACHE_KIB, _SMALL_CACHE_KIB = 65_536, 16_384
 _CORRUPTION_ERRORS = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
 
 
@@ -48,7 +49,7 @@ class Database:
                 f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'};"
                 # On macOS a plain fsync leaves the data in the drive's cache.
                 f"PRAGMA fullfsync = {int(durable)};"
-                "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536;"
+                f"PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -{_CACHE_KIB};"
                 "PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 33554432"
             )
         except BaseException:
@@ -88,6 +89,15 @@ class Database:
         finally:
             if self._connection.in_transaction:
                 self.run("ROLLBACK")
+
+    @contextmanager
+    def small_cache(self) -> Iterator[None]:
+        """For bulk work, which would fill the usual cache with pages that it does not read again."""
+        self.run(f"PRAGMA cache_size = -{_SMALL_CACHE_KIB}")
+        try:
+            yield
+        finally:
+            self.run(f"PRAGMA cache_size = -{_CACHE_KIB}")
 
     def snapshot(self) -> AbstractContextManager[object]:
         """Make several reads see the same committed state."""

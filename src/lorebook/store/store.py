@@ -65,6 +65,11 @@ class Store:
         finally:
             self._timeout = timeout
 
+    @contextmanager
+    def small_caches(self) -> Iterator[None]:
+        with self.database.small_cache(), self.log.database.small_cache():
+            yield
+
     def was_replaced(self) -> bool:
         return self.database.was_replaced() or self.log.database.was_replaced()
 

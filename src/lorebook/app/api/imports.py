@@ -62,7 +62,7 @@ class ImportsApi(BaseApi):
 
     def _import(self, request: job.Request, dry_run: bool, progress: Progress) -> run.ImportReport:
         core = self._core()
-        with Lock(self._home, "import"):
+        with Lock(self._home, "import"), core.store.small_caches():
             core.refresh()
             interrupted = (earlier for earlier in job_history.jobs(core.store) if earlier.state == "interrupted")
             id = next((earlier.id for earlier in interrupted if earlier.request == request), new_id())

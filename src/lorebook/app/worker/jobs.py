@@ -129,8 +129,9 @@ class IndexJob(Job):
             with storage_errors(self._home.root):
                 core = self._kept.current()
                 core.follow_note_folders()
-                core.index.passages.catch_up()
-                more = core.index.keywords.catch_up(wait=False, most=50_000)
+                with core.store.small_caches():
+                    core.index.passages.catch_up()
+                    more = core.index.keywords.catch_up(wait=False, most=50_000)
                 config = Config(self._home)
                 may_embed = time.monotonic() > self._embed_after or self._embedder != Choice.of(config)
                 # An import is waiting for keywords, and wakes the worker again when it has them.
@@ -203,9 +204,11 @@ class MaintenanceJob(Job):
             core.refresh()
             if not daily.is_due(self._home):
                 scrubbing.scrub(core)
-                core.refresh_projections()
+                with core.store.small_caches():
+                    core.refresh_projections()
             elif failures := daily.maintain(core).all_failures():
                 self._log_failure(failures[0])
+        system.release_free_memory()
         return 0
 
 

@@ -20,7 +20,7 @@ from lorebook.store.store import Store
 
 _STAMP = ".made-from"
 _DRAFT = ".draft"
-_BATCH = 20_000
+_BATCH = 4_000
 _ignores_case = cache(paths.ignores_case)
 
 
