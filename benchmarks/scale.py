@@ -42,6 +42,8 @@ def build(home: Path, sentences: list[str], count: int) -> None:
     lorebook("worker", "stop")
     lorebook("config", "unset", "embedder")
     reuse_vectors()
+    # The worker would write the first projections beside the timings.
+    lorebook("maintain")
     texts = (text for turn in turns(sentences, count, "large") for text in turn.texts())
     Fts5(((str(number), text) for number, text in enumerate(texts)), str(home / "fts5.db"))
 
