@@ -34,7 +34,7 @@ class Turn(NamedTuple):
 
 
 def turns(sentences: list[str], messages: int, seed: str) -> Iterator[Turn]:
-    """A turn has seven actions on average, and a reply of about ten sentences. A few have ten times as many."""
+    """A turn has about six actions, and a reply of about ten sentences. A few have ten times as many."""
     chance = random.Random(seed)
     names = sorted({name for sentence in sentences for name in re.findall(r"\b[a-z]{5,12}\b", sentence)})
 

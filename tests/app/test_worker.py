@@ -65,6 +65,18 @@ def test_the_workers_answer_is_decoded_and_needs_no_fallback(book):
     assert [(hit.text, hit.time.tzinfo is not None) for hit in hits] == [("We ship on Tuesdays", True)]
 
 
+def test_the_indexes_follow_a_burst_of_searches(cli, book):
+    def search():
+        return search_client.search(Home(book.home), book.view, Request("ship")).hits
+
+    assert not search()
+    eventually(lambda: not control.status(Home(book.home)).indexing)
+    with Lorebook.open(worker=False) as quiet:
+        quiet.remember("We ship on Tuesdays")
+    assert search()
+    eventually(lambda: cli.json("status")["index"]["indexed"] == 1)
+
+
 def test_the_worker_takes_nothing_from_its_first_caller(cli, home):
     cli("persona", "create", "wren")
     cli.turn("as wren", "ok", env={"LOREBOOK_PERSONA": "wren"})
