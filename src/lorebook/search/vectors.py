@@ -137,7 +137,8 @@ class Vectors:
     def nearest(self, direction: Floats, ids: Ids, count: int) -> list[int]:
         """Those of some passages whose vectors are nearest to a direction, in no order."""
         # The sketches of all rows are scanned, which does not pay for a small share of them.
-        if len(ids) > max(COMPARED_IN_FULL, len(self.rows) // 16):
+        # Their medians are found once, so they also wait until enough of a backlog is embedded.
+        if min(len(ids), len(self.rows)) > max(COMPARED_IN_FULL, len(self.rows) // 16):
             ids = self._shortlist(direction, ids, _SHORTLISTED * count)
         if len(ids) > count:
             ids = ids[np.argpartition(self.similarity(direction, ids), -count)[-count:]]
