@@ -336,6 +336,18 @@ def test_erasing_an_action_with_its_repeats_spares_what_shares_a_word_with_its_d
     assert sorted(texts(erased)) == ["./check.sh --strict", f"Seen on Monday: {ERROR}"]
 
 
+def test_the_users_name_for_a_session_comes_before_its_hosts_title(book, tmp_path):
+    title, name = {"type": "ai-title", "aiTitle": "Apples"}, {"type": "custom-title", "customTitle": "Quinces"}
+    for session, details in ("s1", [title]), ("s2", [title, name]), ("s3", []):
+        turn = claude_turn(session, f"Count the fruit in {session}", "Done.", cwd=Path.cwd(), session=session)
+        book.import_paths(write_lines(tmp_path / f"{session}.jsonl", turn + details))
+    assert {hit.session: hit.title for hit in book.search("fruit").hits} == {
+        "s1": "Apples",
+        "s2": "Quinces",
+        "s3": None,
+    }
+
+
 def forked_sessions(folder):
     """A session makes a task, and its fork completes it."""
     start = datetime.now(UTC) - timedelta(1)

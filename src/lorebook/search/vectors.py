@@ -36,7 +36,7 @@ BATCH = 256
 _SAMPLE = 2048
 COMPARED_IN_FULL = 50_000
 """Among more passages than this, the sketches first choose which to compare."""
-_SHORTLISTED = 25
+_SHORTLISTED = 50
 """How many they choose, for each that is wanted."""
 _ID = np.dtype("<u4")
 _NO_ROWS = np.zeros((1, 0), np.int8)
