@@ -198,7 +198,7 @@ def test_init_with_consent_installs_and_backfills(cli, claude):
 
 def test_init_on_a_terminal_asks_and_shows_progress(cli, claude):
     screen = on_a_terminal("init", typed="flint\nn\ny\n")
-    assert all(part in screen for part in ("Default persona", "━", "4 messages added", "Try next"))
+    assert all(part in screen for part in ("Default persona", "Starting", "4 messages added", "Try next"))
     assert not (claude / "settings.json").exists()
     assert cli.json("status").items() >= {"persona": "flint", "messages": 4}.items()
 

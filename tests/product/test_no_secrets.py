@@ -19,8 +19,11 @@ ALLOWED = {
     "tests/packaging/test_installed.py": '"a long passphrase"',
     "tests/product/test_examples.py": '"correct horse battery"',
     "tests/released/record.py": '"a released remote"',
+    "tests/replication/test_buckets.py": '"correct horse"',
     "tests/replication/test_sync.py": '"correct horse battery staple"',
     "tests/store/test_projects.py": "sam:a/{}",
+    "tests/windows/linux_home.py": '"a long passphrase"',
+    "tests/windows/test_main_job.py": '"a long passphrase"',
 }
 
 

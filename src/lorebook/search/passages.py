@@ -148,8 +148,8 @@ class Passages(Corpus):
 
     def items_without_codes(self) -> list[str]:
         """The items that `term_codes` does not know: those that are hidden, or have changed since the last step."""
-        sql = "SELECT item FROM item_codes WHERE codes IS NULL UNION ALL SELECT id FROM items WHERE number > ?"
-        return self.database.column(sql, self._state.mark("passages"))
+        changed = self._items.ids_changed_after(self._state.mark("passages"))
+        return changed + self.database.column("SELECT item FROM item_codes WHERE codes IS NULL")
 
     def of_turn(self, passage: int, scope: Scope, step: int = 0) -> list[Passage]:
         """The passages of the turn that a passage is in, or of the one that is `step` turns later, within a scope."""

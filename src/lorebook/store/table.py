@@ -72,6 +72,9 @@ class ItemTable(Table[ItemRow]):
         rows = self._database.rows(sql, number, limit)
         return [ItemRow._make(row[1:]) for row in rows], rows[-1][0] if rows else number
 
+    def ids_changed_after(self, number: int) -> list[str]:
+        return self._database.column("SELECT id FROM items WHERE number > ?", number)
+
     def summary(self, **wanted: Wanted) -> tuple[int, int, str]:
         """The number of active and candidate items, the number of candidates, and the id of the last to change."""
         columns = "count(*), ifnull(sum(state = 'candidate'), 0), id, max(number)"
