@@ -3,8 +3,10 @@ import json
 import pytest
 
 from lorebook import InvalidInput, Lorebook, NotFound
+from lorebook.base.locks import Lock
 
 from support.helpers import found, load, said, texts, write_lines
+from support.systems import DELETES_OPEN_FILES
 
 ROWS = said("Café at nine?", "Yes 🙂", speaker="Zoë")
 LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
@@ -136,3 +138,16 @@ def test_text_beside_notes_is_counted_as_left_out(book, tmp_path):
     for name in ("herons.md", "egrets.txt", "photo.png"):
         (folder / name).write_text("Nests")
     assert book.import_paths(folder).skipped == {"text that is not Markdown": 1}
+
+
+@DELETES_OPEN_FILES
+def test_an_import_succeeds_if_the_cache_was_rebuilt_while_it_waited_for_its_turn(book, tmp_path, monkeypatch):
+    def after_a_rebuild(home, name):
+        with Lorebook.open() as other:
+            other.index(rebuild=True)
+        return Lock(home, name)
+
+    (file := tmp_path / "heron.md").write_text("The heron stands still", encoding="utf-8")
+    monkeypatch.setattr("lorebook.app.api.imports.Lock", after_a_rebuild)
+    book.import_paths(file)
+    assert found(book, "heron") == ["The heron stands still"]

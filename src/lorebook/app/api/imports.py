@@ -61,9 +61,8 @@ class ImportsApi(BaseApi):
             return job_history.undo(core.store, storable(job).strip("[] "))
 
     def _import(self, request: job.Request, dry_run: bool, progress: Progress) -> run.ImportReport:
-        core = self._core()
-        with Lock(self._home, "import"), core.store.small_caches():
-            core.refresh()
+        # The core is taken second, since the cache may be rebuilt during the wait for the lock.
+        with Lock(self._home, "import"), (core := self._core()).store.small_caches():
             interrupted = (earlier for earlier in job_history.jobs(core.store) if earlier.state == "interrupted")
             id = next((earlier.id for earlier in interrupted if earlier.request == request), new_id())
             # The worker analyses and indexes one batch while this process records the next.
