@@ -13,6 +13,7 @@ import pytest
 from lorebook import Lorebook
 from lorebook.app.worker import control
 from lorebook.base.home import Home
+from lorebook.search.embedding_queue import EmbeddingQueue
 from lorebook.search.vectors import BATCH
 
 from support.helpers import eventually, found
@@ -125,3 +126,51 @@ def test_the_worker_puts_a_new_turn_ahead_of_a_backlog_which_has_low_priority(cl
         may_answer.set()
         eventually(lambda: book.status().index.embedded == 3 * BATCH + 3)
         assert sent(service).index("my dog") < 2 * BATCH
+
+
+def test_a_passage_that_comes_and_goes_during_an_update_does_not_wait_for_ever(book, service, monkeypatch):
+    book.remember("my dog")
+    index = book._core().index
+    index.passages.catch_up()
+    queue, last = EmbeddingQueue(index.passages), index.passages.last
+
+    def overtaken():
+        known = last()
+        with Lorebook.open() as other:
+            id = other.remember("the heron").id
+            other._core().index.passages.catch_up()
+            other.forget(id)
+            other._core().index.passages.catch_up()
+        return known
+
+    with monkeypatch.context() as patch:
+        patch.setattr(index.passages, "last", overtaken)
+        queue.update(lambda ids: ids < 0)
+    queue.update(lambda ids: ids < 0)
+    assert (last(), queue.first(10)) == (2, [1])
+
+
+def test_an_erasure_blanks_a_row_that_was_cut_short(book, service, home, tmp_path):
+    bring_in(book, tmp_path / "a.jsonl", {"kept": 2020, "torn": 2024})
+    book.index()
+    book.close()
+    file = next(home.rglob("*.vectors"))
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-1])
+    with Lorebook.open() as other:
+        other.erase("session:torn")
+    width = len(whole) // 3
+    assert file.read_bytes() == whole[: 2 * width] + bytes(width - 1)
+
+
+def test_an_erasure_blanks_a_row_of_which_a_crash_blanked_only_the_id(book, service, home, tmp_path):
+    bring_in(book, tmp_path / "a.jsonl", {"erased": 2024})
+    book.index()
+    book.close()
+    file = next(home.rglob("*.vectors"))
+    rows = np.fromfile(file, np.int8).reshape(2, -1)
+    rows[1, :4] = 0
+    rows.tofile(file)
+    with Lorebook.open() as other:
+        other.erase("session:erased")
+    assert file.read_bytes() == rows[0].tobytes() + bytes(rows.shape[1])

@@ -25,12 +25,12 @@ class EmbeddingQueue:
 
     def update(self, has_vector: Callable[[Ids], NDArray[np.bool_]]) -> None:
         """Take in new passages, and let go of those that were dropped or embedded, by whichever process."""
+        # In this order, every passage that is known to be dropped has been taken in, and cannot be taken in later.
+        dropped = self._passages.dropped_after(self._dropped)
         if (last := self._passages.last()) > self._last:
             self._ids, self._last = np.concatenate([self._ids, np.arange(self._last + 1, last + 1)]), last
-        if not len(self._ids):
-            return
         waits = ~has_vector(self._ids)
-        if dropped := self._passages.dropped_after(self._dropped):
+        if dropped:
             self._dropped = dropped[-1][0]
             waits &= ~np.isin(self._ids, [passage for _, passage in dropped])
         self._ids, self._priorities = self._ids[waits], self._priorities[waits[: len(self._priorities)]]

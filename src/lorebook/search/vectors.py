@@ -221,8 +221,13 @@ def _zero_rows(file: Path, passages: Ids, last: int) -> bool:
     """Returns False for a damaged file, in which nobody can tell whose a row is."""
     if (rows := _mapped(str(file), file.stat().st_size, "r+")) is None or _is_damaged(rows, 1, last):
         return False
-    rows[1:][np.isin(_ids(rows[1:]), passages)] = 0
+    # A row may lie on two pages, of which a power cut saved only the one with the id.
+    rows[1:][np.isin(_ids(rows[1:]), np.append(passages, 0))] = 0
     rows.flush()
+    # A crash or a full disk may have left part of a row, which nobody needs.
+    with file.open("r+b") as torn:
+        torn.seek(rows.size)
+        torn.write(bytes(file.stat().st_size - rows.size))
     return True
 
 
