@@ -230,6 +230,8 @@ def progress_bar() -> Iterator[Progress]:
         yield silent
         return
 
+    from shutil import get_terminal_size
+
     from tqdm import tqdm
 
     def report(step: str, done: int, total: int) -> None:
@@ -239,8 +241,9 @@ def progress_bar() -> Iterator[Progress]:
         bar.total = total
         bar.update(done - bar.n)
 
-    with tqdm(
-        desc="Starting", leave=False, miniters=0, bar_format="{desc} {bar:40} {percentage:3.0f}% {remaining}"
-    ) as bar:
+    # Left to itself, tqdm shows nothing on a terminal that does not know its size.
+    columns, rows = get_terminal_size()
+    form = "{desc} {bar} {percentage:3.0f}% {remaining}"
+    with tqdm(desc="Starting", leave=False, miniters=0, ncols=min(columns, 80), nrows=rows, bar_format=form) as bar:
         # TQDM_DISABLE leaves a bar without most of its attributes.
         yield silent if bar.disable else report
