@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from mcp import StdioServerParameters
 
 from lorebook import Lorebook, Unavailable
 from lorebook.app.worker import client, control
@@ -20,8 +21,7 @@ from lorebook.base.files import write_atomically
 from lorebook.base.home import Home
 from lorebook.base.locks import Lock
 
-from support import mcp_client
-from support.environment import COMMAND, ROOT
+from support.environment import COMMAND, ROOT, tools_folder
 from support.helpers import claude_turn, eventually, files_holding, texts, write_lines
 from support.mcp_client import Mcp
 from support.systems import write_program
@@ -194,11 +194,11 @@ def test_an_index_file_that_is_held_stops_no_rebuild_and_an_erasure_says_what_is
 def test_a_worker_that_waits_for_a_model_gives_way_to_a_rebuild(cli, home, worker):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         silent.settimeout(120)
-        cli("config", "set", "embedder-url", f"http://127.0.0.1:{silent.getsockname()[1]}")
-        cli("config", "set", "embedder", "openai:silent")
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        (home / "config.toml").write_text(f'embedder = "openai:silent"\nembedder-url = "{url}"\n')
         cli("remember", "The heron stands still")
         with silent.accept()[0]:
-            cli("config", "set", "embedder", "off")
+            (home / "config.toml").write_text('embedder = "off"\n')
             assert cli.json("index", "--rebuild", LOREBOOK_WORKER="off")["indexed"] == 1
 
 
@@ -210,7 +210,7 @@ def test_a_repository_cannot_bring_its_own_git(cli):
 
 @pytest.mark.skipif(not any(SHARED.glob("*.whl")), reason="only `run` provides the wheel")
 def test_an_upgrade_succeeds_while_a_worker_and_a_host_run_and_then_replaces_the_worker(
-    cli, home, worker, tmp_path, request, monkeypatch
+    cli, home, worker, tmp_path, request
 ):
     def install():
         options = ["--quiet", "--no-index", "--no-deps", "--force-reinstall"]
@@ -221,12 +221,15 @@ def test_an_upgrade_succeeds_while_a_worker_and_a_host_run_and_then_replaces_the
 
     python = tmp_path / "venv" / "Scripts" / "python.exe"
     subprocess.run([sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", tmp_path / "venv"])
+    write_program(tools_folder() / "claude", "")
     install()
     cli("remember", "The heron stands still", LOREBOOK_WORKER="off")
     assert b"stands still" in search()
     old = eventually(lambda: worker_id(home))
-    monkeypatch.setattr(mcp_client, "COMMAND", str(python.with_name("lorebook.exe")))
-    server = Mcp(request, "personal")
+    subprocess.run([python.with_name("lorebook.exe"), "install", "claude"], check=True)
+    wired = json.loads((home.parent / ".claude.json").read_bytes())["mcpServers"]["lorebook"]
+    server = Mcp.__new__(Mcp)
+    server.connect(request, StdioServerParameters(command=wired["command"], args=wired["args"], env=dict(os.environ)))
     server("remember", "The egret flies")
     install()
     assert "The egret flies" in server("search", "egret")

@@ -15,15 +15,21 @@ SERVER = "lorebook"
 HOOK_SECONDS = 10
 
 
-def program(home: Home) -> list[str]:
+def program(home: Home, *, keeps_running: bool = False) -> list[str]:
     """Lorebook by its absolute path: a host that an editor starts has neither our PATH nor our variables."""
     root = _unusual_root(home)
-    return [*_executable(), "--home", root] if root else _executable()
+    # On Windows, an upgrade could not replace a `lorebook.exe` that is running.
+    executable = _through_python() if keeps_running and system.IS_WINDOWS else _executable()
+    return [*executable, "--home", root] if root else executable
 
 
 def _executable() -> list[str]:
     script = Path(sys.executable).with_name("lorebook.exe" if system.IS_WINDOWS else "lorebook")
-    return [str(script)] if script.exists() else [sys.executable, "-P", "-m", "lorebook"]
+    return [str(script)] if script.exists() else _through_python()
+
+
+def _through_python() -> list[str]:
+    return [sys.executable, "-P", "-m", "lorebook"]
 
 
 def _unusual_root(home: Home) -> str | None:
@@ -31,7 +37,7 @@ def _unusual_root(home: Home) -> str | None:
 
 
 def server(home: Home) -> Settings:
-    executable, *arguments = program(home)
+    executable, *arguments = program(home, keeps_running=True)
     return {"command": executable, "args": [*arguments, "mcp"]}
 
 

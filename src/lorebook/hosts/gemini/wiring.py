@@ -50,7 +50,7 @@ def plan_launch(home: Home, name: str, briefing: str, arguments: Sequence[str]) 
     changes = briefing_file(_briefings() / f"{name}.md", re.sub(r"(?<!\S)@", r"\\@", briefing))
     if not installed_hook():
         changes += _files(home, dormant=True)
-    environment = {_PROGRAM: commands.program(home)[0], _BRIEFING: name}
+    environment = {_PROGRAM: commands.server(home)["command"], _BRIEFING: name}
     options = [f"--policy={path}" for path in _extra_policies(arguments)]
     # Extensions that `-e` does not name are left out.
     if take_option(arguments, "-e", "--extensions")[0]:
