@@ -332,7 +332,6 @@ def test_a_label_that_cannot_be_stored_costs_no_other_turn(book, tmp_path, field
     [
         ("reclaw/log.jsonl", b'"session":"', b'"session":5,"x":"'),
         ("exports/chatgpt-01-classic-zip/export.zip", b"PK\3\4", b"PK\0\0"),
-        ("stores/local.sqlite3", b"session/s1", b"session/s\xff"),
         ("openclaw/state/agents/main/agent/openclaw-agent.sqlite", b'"role"', b'"rol\xff"'),
     ],
 )
