@@ -33,7 +33,8 @@ def reader(book, repo, home, monkeypatch):
     for folder in ("bin", "Downloads", "Dropbox", "notes", "usb", ".codex/sessions", ".gemini/tmp/project/chats"):
         (user / folder).mkdir(parents=True)
     (user / "notes/herons.md").write_text("Herons nest here")
-    shutil.copytree(user / "notes", user / "Vault")
+    for vault in ("Vault", "Acme"):
+        shutil.copytree(user / "notes", user / vault)
     write_program(user.parent / "bin/python", "import subprocess, sys\nsubprocess.run([sys.executable, *sys.argv[1:]])")
     (user / "bin/check_record.py").write_text("""print('{"decision": "hold", "reason": "Not sure"}')""")
     for file in (user / "Downloads/export.zip", repo / "export.zip"):
