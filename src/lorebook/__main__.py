@@ -32,7 +32,9 @@ def main() -> None:
         try:
             _try_the_worker(home, arguments)
         except KeyboardInterrupt:
-            sys.exit("\nAborted!")  # As Click ends any other command.
+            # As Click ends any other command. A thread may still be reading, which an ordinary exit would wait for.
+            print("\nAborted!", file=sys.stderr, flush=True)
+            os._exit(1)
         from lorebook.doors.cli.main import cli
 
         # What was loaded lives to the end, and need not be searched for cycles on the way out.

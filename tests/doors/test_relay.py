@@ -58,7 +58,9 @@ class Host:
         return json.loads(self.process.stdout.readline())
 
     def call(self, tool, **arguments):
-        result = self.ask("tools/call", name=f"memory_{tool}", arguments=arguments)["result"]
+        reply = self.ask("tools/call", name=f"memory_{tool}", arguments=arguments)
+        assert "result" in reply, reply
+        result = reply["result"]
         assert not result["isError"], result
         return result["content"][0]["text"]
 

@@ -63,18 +63,26 @@ class _Relay:
         os.dup2(2, 1)
 
     def serve(self) -> None:
-        (answering := _thread.allocate_lock()).acquire()
-        _thread.start_new_thread(self._answer_all, (answering,))
-        for line in filter(bytes.strip, self._input):
-            try:
-                message = json.loads(line.decode(errors="replace"))
-            except (ValueError, RecursionError):
-                self._write(_failure(None, _PARSE_ERROR, "Parse error"))
-                continue
-            if isinstance(message, dict):
-                self._receive(message)
-        self._queue.put({})
-        answering.acquire()
+        # The answers come from the main thread, since `threading` takes whichever imports it first for that one.
+        _thread.start_new_thread(self._read_all, ())
+        while message := self._queue.get():
+            if message["id"] in self._awaited_ids:
+                reply = self._reply_to(message)
+                if self._stop_awaiting(message["id"]):
+                    self._write(reply)
+
+    def _read_all(self) -> None:
+        try:
+            for line in filter(bytes.strip, self._input):
+                try:
+                    message = json.loads(line.decode(errors="replace"))
+                except (ValueError, RecursionError):
+                    self._write(_failure(None, _PARSE_ERROR, "Parse error"))
+                    continue
+                if isinstance(message, dict):
+                    self._receive(message)
+        finally:
+            self._queue.put({})
 
     def _receive(self, message: "dict[str, Any]") -> None:
         """We ask the host nothing, and only one notification changes an answer."""
@@ -87,16 +95,6 @@ class _Relay:
                 self._queue.put(message)
             case {"method": "notifications/cancelled", "params": {"requestId": id}}:
                 self._stop_awaiting(id)
-
-    def _answer_all(self, answering: _thread.LockType) -> None:
-        try:
-            while message := self._queue.get():
-                if message["id"] in self._awaited_ids:
-                    reply = self._reply_to(message)
-                    if self._stop_awaiting(message["id"]):
-                        self._write(reply)
-        finally:
-            answering.release()
 
     def _stop_awaiting(self, id: object) -> bool:
         """Say whether the host was still waiting for that request."""
