@@ -19,7 +19,7 @@ import traceback
 from contextlib import suppress
 from typing import NamedTuple
 
-_UNUSED = ("bench", "server", "serving", "http", "mcp", "viewer", "postgres", "onnx", "reranker")
+_UNUSED = "bench server serving http mcp relay viewer postgres onnx reranker windows windows_access windowless".split()
 _HUNG = 120
 
 
