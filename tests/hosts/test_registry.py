@@ -69,6 +69,7 @@ def test_it_is_installed_checked_and_uninstalled(cli, folder):
     assert (folder / "options.json").read_text() == SETTINGS
 
 
+@pytest.mark.not_on_windows("this gives the hook's line to cmd, and it is written for PowerShell")
 def test_its_turn_is_captured_completed_from_its_transcript_and_found(cli, folder):
     cli("install", "made-up")
     cli.turn("Where do herons sleep?", "In trees.")
@@ -83,6 +84,7 @@ def test_its_turn_is_captured_completed_from_its_transcript_and_found(cli, folde
     assert {hit["host"] for hit in cli.json("search", "herons", "--host", "made-up")["hits"]} == {"made-up"}
 
 
+@pytest.mark.not_on_windows("this gives the hook's line to cmd, and it is written for PowerShell")
 def test_it_is_briefed_in_its_own_form(cli, folder):
     cli("install", "made-up")
     cli("remember", "Releases ship on Tuesdays.")
