@@ -276,6 +276,7 @@ def test_notes_that_go_to_a_file_are_not_coloured(heron):
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="only Linux has a file that is always full")
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+@pytest.mark.not_on_windows("these redirections are for a POSIX shell")
 def test_a_search_that_cannot_print_shows_no_traceback(heron, redirection):
     done = subprocess.run(
         ["/bin/sh", "-c", f'"$0" search heron {redirection}', COMMAND], capture_output=True, text=True
