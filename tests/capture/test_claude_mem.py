@@ -132,3 +132,69 @@ def test_a_forgotten_turn_comes_back_from_neither_copy(book, cli, running, erase
     assert [item.ref for item in book.export(all=True) if item.origin == "import" and item.kind == "note"] == [
         "imports/claude-mem/model-summary-1"
     ]
+
+
+@pytest.fixture
+def two_turns(running):
+    """The observation is about the first turn, though it was written after the second had begun."""
+    file, connection = running
+    connection.executescript(f"""
+        DELETE FROM user_prompts WHERE id > 1;
+        INSERT INTO user_prompts VALUES (2, 's1', 2, 'Unload it', {MS} + 60000);
+        ALTER TABLE observations ADD prompt_number;
+        UPDATE observations SET created_at_epoch = {MS} + 70000, prompt_number = 1 WHERE id = 1;
+        UPDATE session_summaries SET created_at_epoch = {MS} + 90000;
+    """)
+    return file
+
+
+def notes(book):
+    return {item.ref.rpartition("/model-")[2]: item for item in book.export(all=True) if "/model-" in (item.ref or "")}
+
+
+@pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)
+@pytest.mark.parametrize("erase", [False, True])
+@pytest.mark.parametrize(
+    ("order", "words"),
+    [
+        ("database", "Fire the kiln"),
+        ("database transcript", "Fire the kiln"),
+        ("transcript database", "Fire the kiln"),
+        ("transcript database", "Fine."),
+    ],
+)
+def test_a_note_goes_with_its_turn(book, cli, home, two_turns, order, words, erase):
+    for source in order.split():
+        book.import_paths(two_turns) if source == "database" else converse(book, "Fire the kiln", at=START)
+    assert list(notes(book)) == ["observation-1", "summary-1"]
+    (message,) = (item for item in book.export(all=True) if item.text == words)
+    book.erase(message.id) if erase else book.forget(message.id)
+    assert (list(notes(book)), book.search("cone six").hits) == (["summary-1"], [])
+    assert any(b"cone six" in file.read_bytes() for file in home.glob("log.db*")) != erase
+    book.import_paths(two_turns)
+    cli("index", "--rebuild")
+    assert list(notes(book)) == ["summary-1"]
+
+
+@pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)
+def test_notes_move_with_their_session_and_are_in_the_preview_of_its_erasure(book, two_turns):
+    book.import_paths(two_turns)
+    book.move("session:s1", "personal")
+    assert {note.domain for note in notes(book).values()} == {"personal"}
+    preview = book.erase("session:s1", dry_run=True, all=True)
+    assert {item.id for item in preview.items} >= {note.id for note in notes(book).values()}
+
+
+@pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)
+@pytest.mark.parametrize("ending", ["undo", "expiry"])
+def test_notes_outlive_an_undone_transcript_and_retention(book, cli, two_turns, ending):
+    converse(book, "Fire the kiln", at=START)
+    (transcript,) = book.imports()
+    book.import_paths(two_turns)
+    if ending == "undo":
+        cli("import", "undo", transcript.id)
+    else:
+        cli("retention", "1", "--yes")
+        cli("maintain")
+    assert "Fire the kiln" not in dict(prompts(book))
+    assert list(notes(book)) == ["observation-1", "summary-1"]

@@ -137,7 +137,7 @@ def test_forgetting_shows_the_entries_that_go_too(gui, book):
     converse(book, "We use NATS")
     distill(book, {"quote": "We use NATS", "text": "The queue is NATS"})
     page = Visitor(gui())("/confirm/forget", id="session:s1")
-    assert ("1 entry goes with it" in page, "The queue is NATS" in page) == (True, True)
+    assert ("1 memory goes with it" in page, "The queue is NATS" in page) == (True, True)
     assert "The queue is NATS" in found(book, "NATS")
 
 

@@ -101,9 +101,13 @@ class _Contents:
         self._folders = cache(self._folders_called)
         self._last_prompts: dict[str, tuple[str, int]] = {}
         self._starts: dict[str, list[int]] = defaultdict(list)
+        self._numbered_starts: dict[tuple[str, int], int] = {}
         for row in self.prompts():
             with suppress(InvalidInput, *WRONG_SHAPE):  # It is counted when it is added.
-                self._starts[self._origin(row).session].append(parse_time(row["created_at_epoch"]))
+                session, start = self._origin(row).session, parse_time(row["created_at_epoch"])
+                self._starts[session].append(start)
+                self._numbered_starts[session, int(row.get("prompt_number") or 1)] = start
+        self._turns = cache(self._captured_turns_in)
         self._erased: dict[str, list[int]] = defaultdict(list)
         for pause in self._job.store.table(Pause).find():
             self._erased[pause.scope].append(pause.since)
@@ -133,7 +137,7 @@ class _Contents:
             tally.left_out["prompt that claude-mem stored twice"] += 1
         elif _has_turn(self._captured(session), text, time):
             tally.already_there += 1
-        elif place := self._place(origin, time):
+        elif place := self._place(origin, time, time):
             id, ref = _prompt_id(session, time), f"claude-mem:{time}"
             host = origin.host if origin.host in hosts.NAMES else None
             prompt = Observation(
@@ -148,15 +152,18 @@ class _Contents:
                 provisional=True,
             )
             self._job.add(prompt, place)
+            self._turns(session)[time].append(id)
 
     def add_note(self, kind: str, row: Row) -> None:
         origin, time = self._origin(row), parse_time(row["created_at_epoch"])
+        # Its model may still be writing about one turn when the next has begun.
+        about = self._numbered_starts.get((origin.session, row.get("prompt_number") or 0), time)
         if not (text := _text_of(row)):
             self._job.tally.left_out[f"empty {kind}"] += 1
-        elif place := self._place(origin, time):
+        elif place := self._place(origin, time, about):
             name = f"claude-mem/model-{kind}-{row['id']}"
             text += f"\n\nWritten by claude-mem's model about session:{origin.session}. These are not the user's words."
-            self._job.add_note(f"{name} {time}", name, text, time, place)
+            self._job.add_note(f"{name} {time}", name, text, time, place, sources=self._turn_at(origin.session, about))
 
     def _origin(self, row: Row) -> _Origin:
         id = row.get("content_session_id") or row.get("memory_session_id") or row["session_id"]
@@ -166,13 +173,16 @@ class _Contents:
         # A worktree is called PARENT/NAME.
         return _Origin(clean(session.get("content_session_id") or id), clean(project.partition("/")[0]), host)
 
-    def _place(self, origin: _Origin, time: int) -> Place | None:
-        """Where something belongs, or None if it is left out. claude-mem knows a project only by its folder's name."""
+    def _place(self, origin: _Origin, time: int, about: int) -> Place | None:
+        """Where something belongs, or None if it is left out. `about` is a moment in its turn.
+
+        claude-mem knows a project only by its folder's name.
+        """
         job, captured = self._job, self._captured(origin.session)
         if origin.project == _OWN_PROJECT:
             job.tally.left_out["from a session of claude-mem's own model"] += 1
             return None
-        began = max((start for start in self._starts[origin.session] if start <= time), default=None)
+        began = max((start for start in self._starts[origin.session] if start <= about), default=None)
         if began in self._forgotten(origin.session):
             job.tally.skip("forgotten")
             return None
@@ -192,6 +202,23 @@ class _Contents:
                 f"`lorebook domains merge {domain} PROJECT` joins it to one."
             )
         return job.place(domain=domain)
+
+    def _turn_at(self, session: str, moment: int) -> list[str]:
+        """The messages of the last turn that had begun by then. A prompt without words does not begin one."""
+        turns = self._turns(session)
+        return turns[max(begun)] if (begun := [start for start in turns if start <= moment]) else []
+
+    def _captured_turns_in(self, session: str) -> dict[int, list[str]]:
+        """The ids of a session's captured messages, by the time that claude-mem gives their prompt."""
+        turns, starts = defaultdict[int, list[str]](list), self._starts[session]
+        captured = [row for row in self._captured(session) if row.state == "active"]
+        # The next prompt may follow a reply within seconds, so a reply is placed by the time of its own prompt.
+        asked = {row.ref: row.time for row in captured if row.role == "user" and row.ref}
+        for row in captured:
+            moment = asked.get(row.ref or "", row.time)
+            if near := _prompts_of_turn(starts, moment):
+                turns[min(near, key=lambda start: abs(start - moment))].append(row.id)
+        return turns
 
     def _forgotten_in(self, session: str) -> set[int]:
         """The times of a session's prompts whose turns were forgotten or erased here, wholly or in part."""

@@ -95,7 +95,7 @@ class Job:
         self._places: dict[tuple[str, str | None, str], Place] = {}
         self._batch: list[tuple[Observation, Place]] = []
         self._turns: list[HostTurn] = []
-        self._notes: dict[str, NoteBody] = {}
+        self._notes: dict[str, tuple[NoteBody, Sequence[str]]] = {}
         self._items = self._characters = 0
 
     def place(self, folder: str = "", domain: str | None = None, remote: str = "") -> Place:
@@ -133,12 +133,24 @@ class Job:
             self.tally.skip("in a conversation that is too short", count=count)
         return count >= self.request.min_messages
 
-    def add_note(self, key: str, name: str, text: str, time: int, place: Place, id: str | None = None) -> None:
-        """Add a document as a note. A later one with the same `key` is its next revision."""
+    def add_note(
+        self,
+        key: str,
+        name: str,
+        text: str,
+        time: int,
+        place: Place,
+        id: str | None = None,
+        sources: Sequence[str] = (),
+    ) -> None:
+        """Add a document as a note. A later one with the same `key` is its next revision.
+
+        It is forgotten and erased with any of its `sources`, the messages that it was written about.
+        """
         if (text := clean_note(text.replace("\r\n", "\n"))) and self._is_wanted(time):
             ref = clean(f"imports/{name}")
             body = NoteBody(persona=place.persona, domain=place.domain, origin="import", ref=ref, time=time, text=text)
-            self._notes[id or _note_id(key, place)] = body
+            self._notes[id or _note_id(key, place)] = body, sources
             self._flush_if_full(text)
 
     def stored_note(self, key: str, place: Place) -> ItemRow | None:
@@ -175,7 +187,7 @@ class Job:
 
     def _record_notes(self) -> None:
         with self.write() as drafts:
-            for id, body in self._notes.items():
+            for id, (body, sources) in self._notes.items():
                 if (old := self.stored(id)) and not old.text:
                     self.tally.skip("forgotten")
                 elif old and old.text == body["text"]:
@@ -183,7 +195,7 @@ class Job:
                 elif old and old.time > body["time"]:
                     self.tally.skip("older than the note that is here")
                 else:
-                    drafts.append(NOTE_REVISED.draft([id], body))
+                    drafts.append(NOTE_REVISED.draft([id], body, sources))
         self.tally.notes += len(drafts)
 
     def _is_wanted(self, time: int) -> bool:

@@ -72,7 +72,7 @@ def undo(store: Store, id: str) -> Undone:
             drafts.append(IMPORT_UNDONE.draft((id, *touched[at : at + MOST_REFS]), {}))
     with store.write() as drafts:
         gone = store.items.ids(id=touched, text="")
-        drawn = [row.id for row in store.items.find(id=store.log.drawn_from(gone)) if row.text]
+        drawn = [row.id for row in store.items.find(id=store.log.drawn_from(gone), kind="entry") if row.text]
         drafts += (forgotten(entry) for entry in drawn)
     revised = [row for row in store.items.find(id=touched, kind="note") if row.text]
     later = [job for job in dropwhile(lambda job: job.id != id, jobs(store)) if job.state != "undone"]

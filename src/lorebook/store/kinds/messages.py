@@ -60,9 +60,10 @@ def _fold(target: str, history: list[Event]) -> Iterator[Row]:
     )
     fields["folder"] = next(filter(None, (body.get("folder") for body in (best, *bodies))), None)
     fields["files"] = json.dumps(best["files"]) if best.get("files") else None
-    is_replaced = any(event.refs[0] != target and event.kind == MESSAGE_OBSERVED for event in history)
-    state: State = "retracted" if is_forgotten(history) else "superseded" if is_replaced else "active"
+    replacements = sorted({event.refs[0] for event in history if event.kind == MESSAGE_OBSERVED} - {target})
+    state: State = "retracted" if is_forgotten(history) else "superseded" if replacements else "active"
     yield item_row(target, "message", state, observed[0][0], amended(fields, history))
+    yield from (Link(target, "draws_on", replacement) for replacement in replacements)
     for path in best.get("files", ()) if state == "active" else ():
         yield ChangedFile(target, path.rpartition("/")[2], path)
     if state == "active" and best["role"] == "assistant":

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Annotated, Any, NotRequired, TypedDict
 
 from lorebook.base.values.items import State
-from lorebook.store.kinds.items import ITEM_FORGOTTEN, ItemBody, item_row
+from lorebook.store.kinds.items import ITEM_FORGOTTEN, ITEM_MOVED, ItemBody, item_row
 from lorebook.store.kinds.kind import Constraint, Count, Empty, EventKind, Moment, Text
 from lorebook.store.log.events import Event
-from lorebook.store.state.rows import Edit, Extended, Row
+from lorebook.store.state.rows import Edit, Extended, Link, Row
 
 FROM_FOLDER = "folder"
 """The origin of a note in a folder that is a source."""
@@ -45,6 +45,7 @@ class Absence(TypedDict):
 def _fold_note(target: str, history: list[Event]) -> Iterator[Row]:
     fields: dict[str, Any] = {}
     exists = forgotten = False
+    sources = sorted({source for event, _ in NOTE_REVISED.events(history, target) for source in event.sources})
     for event in history:
         if event.kind == NOTE_REVISED:
             exists = event.body is not None
@@ -58,9 +59,12 @@ def _fold_note(target: str, history: list[Event]) -> Iterator[Row]:
             exists = event.kind == NOTE_FOUND
     if insertions := pending_insertions(history):
         fields |= {"text": extended(fields["text"], insertions), "time": NOTE_EXTENDED.bodies(insertions)[-1]["time"]}
+    for move in ITEM_MOVED.bodies(history):
+        fields |= {"domain": move["domain"]}
     state: State = "retracted" if forgotten else "active" if exists else "superseded"
     yield item_row(target, "note", state, history[0], fields | ({"text": ""} if forgotten else {}))
     yield from [Extended(target)] if insertions and exists else []
+    yield from (Link(target, "draws_on", source) for source in sources)
 
 
 def extended(text: str, insertions: list[Event]) -> str:
@@ -100,8 +104,9 @@ def _is_shared(body: NoteBody) -> bool:
     return body.get("origin") != FROM_FOLDER
 
 
-# These two refer to the note, and then to the revisions that they were made from.
-NOTE_REVISED = EventKind("note.revised", NoteBody, fold=_fold_note, item="note", syncs=_is_shared)
+# These two refer to the note, and then to the revisions that they were made from. A note about a turn has that
+# turn's messages as its sources.
+NOTE_REVISED = EventKind("note.revised", NoteBody, fold=_fold_note, item="note", syncs=_is_shared, outlives_expiry=True)
 NOTE_REMOVED = EventKind("note.removed", Empty, check=lambda body: "a removal has no fields" if body else None)
 
 # A whole copy for each line that is added would make the log grow with the square of the file. Other machines get

@@ -121,7 +121,7 @@ class Log:
             yield from (event for event in page if event.refs[0] in targets)
 
     def drawn_from(self, ids: Collection[str]) -> list[str]:
-        """The entries and edits that derive from `ids`, directly or indirectly."""
+        """The entries, notes and edits that derive from `ids`, directly or indirectly."""
         return self.database.column(
             f"WITH RECURSIVE drawn(id) AS (SELECT value FROM json_each(?1) UNION SELECT {TARGET} FROM drawn "
             f"JOIN sources ON source = drawn.id JOIN events USING (position) WHERE kind IN ({OUTLIVE_EXPIRY})) "

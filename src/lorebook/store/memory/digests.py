@@ -10,7 +10,7 @@ from lorebook.base.values.items import Item, Remembered
 from lorebook.base.values.views import View
 from lorebook.store.memory.entries import entry_body, written
 from lorebook.store.reader import Reader
-from lorebook.store.state.drawn_entries import STILL_OPEN
+from lorebook.store.state.drawn_items import STILL_OPEN
 from lorebook.store.store import Store
 
 _MOST_SOURCES = 12

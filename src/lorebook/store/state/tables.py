@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing, suppress
 
@@ -15,18 +16,25 @@ from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
 from lorebook.store.database import Database
 from lorebook.store.log.sqlite import Log
-from lorebook.store.state import drawn_entries, turn_parts
+from lorebook.store.state import drawn_items, turn_parts
 from lorebook.store.state.fold import fold, has_other_text
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import TABLES, ItemRow, Row, Use
 from lorebook.store.table import ItemTable
 
-LAYOUT = "v4"
+LAYOUT = "v5"
 """Names the cache's folder. Change it when anything derived changes its form or its meaning."""
 
 BATCH = 4000
 _LONGEST_CHAIN = 1_000
 """Entries cannot be drawn from each other, but a faulty machine could say that they are."""
+
+_FOLLOWERS = {
+    "copy": drawn_items.following_sources,
+    "part": turn_parts.following_messages,
+    "entry": drawn_items.following_sources,
+}
+"""How each sort of item follows others, in the order in which they are stored."""
 
 _SCHEMA = """
     CREATE TABLE marks (name TEXT PRIMARY KEY, value ANY) STRICT, WITHOUT ROWID;
@@ -202,19 +210,20 @@ class State:
             self._insert("items", ItemRow._fields, rows := [row for row in rows if row != old.get(row.id)])
             return [row.id for row in rows]
 
-        stored = store([row for row in items if row.kind != "entry" and row.kind not in turn_parts.KINDS])
-        if parts := [row for row in items if row.kind in turn_parts.KINDS]:
-            stored += store(turn_parts.following_messages(self.database, parts))
-        if entries := [row for row in items if row.kind == "entry"]:
-            stored += store(drawn_entries.following_sources(self.database, entries))
+        sorts = defaultdict[str, list[ItemRow]](list)
+        for row in items:
+            sorts[_sort_of(row)].append(row)
+        stored = store(sorts["original"])
+        for sort, following in _FOLLOWERS.items():
+            stored += store(following(self.database, sorts[sort])) if sorts[sort] else []
         domains = {(row.persona, row.domain) for row in items if row.domain}
         self.database.run_many("INSERT OR IGNORE INTO domains VALUES (?, ?)", list(domains))
         return stored
 
     def _follow(self, sources: list[str], names: Names, through: int) -> None:
-        """Bring up to date the entries that were drawn from some items, and those that were drawn from them."""
+        """Bring up to date the items that were drawn from some others, and those that were drawn from them."""
         for _ in range(_LONGEST_CHAIN):
-            if not (drawn := sorted(drawn_entries.of_sources(self.database, sources)) if sources else []):
+            if not (drawn := sorted(drawn_items.of_sources(self.database, sources)) if sources else []):
                 return
             sources = self._refold(drawn, names, through)
 
@@ -277,6 +286,14 @@ class State:
             database.run(_SCHEMA)
             database.run("INSERT INTO marks VALUES ('generation', ?)", new_id())
         return database
+
+
+def _sort_of(row: ItemRow) -> str:
+    if row.kind == "entry":
+        return "entry"
+    if row.kind in turn_parts.KINDS:
+        return "part"
+    return "copy" if row.kind == "note" or row.state == "superseded" else "original"
 
 
 def _may_outdate(row: ItemRow) -> bool:
