@@ -34,7 +34,7 @@ test-postgres: .venv/ready
 
 test-windows: .venv/ready
 	tests/windows/run
-	tests/windows/run -n auto --dist worksteal -rs -m "not slow"
+	tests/windows/run -n logical --dist worksteal -rs -m "not slow"
 
 test-soak: .venv/ready
 	$(BIN)/pytest tests/soak

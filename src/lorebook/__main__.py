@@ -45,10 +45,6 @@ def main() -> None:
 
 def _try_the_worker(root: str | None, arguments: list[str]) -> None:
     """This returns only if the command is still to be run."""
-    try:
-        os.getcwd()
-    except OSError:
-        return  # The command says that its folder is gone.
     if arguments[:1] == ["search"]:
         from lorebook.doors.relay import search_client
 

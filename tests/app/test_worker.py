@@ -161,8 +161,7 @@ def test_an_idle_worker_unloads_its_model_and_the_next_search_loads_it(semantic,
         model, idle = book._core().index.vectors(book.config).embedder._model, Worker(Home(home), None)
         idle._rest()
         assert model._loaded
-        idle._last_busy -= 301
-        idle._last_unloaded -= 301
+        idle._idle._began -= 301
         idle._rest()
         assert (bool(model._loaded), idle._is_leaving) == (is_resident, False)
         assert found(book, "injured pet") == ["My dog has a broken leg"]

@@ -188,6 +188,15 @@ def test_a_search_waits_only_once_for_a_frozen_worker_which_then_drops_it(cli, h
 
 
 @FREEZES_A_PROCESS
+def test_a_server_waits_only_once_for_a_worker_that_freezes_later(heron, home, monkeypatch):
+    with monkeypatch.context() as patch, frozen_worker(home):
+        patch.setenv("LOREBOOK_WORKER", "on")
+        patch.setattr(client, "SEARCH_TIMEOUT", 0.1)
+        assert mcp_client._ask_worker(Home(home), {"do": "relay mcp"}) == {}
+        assert not client.is_enabled()
+
+
+@FREEZES_A_PROCESS
 def test_a_cancelled_call_gets_no_reply_and_is_not_begun(request, heron, home, book):
     host = Host(request)
     with frozen_worker(home):

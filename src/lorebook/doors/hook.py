@@ -156,5 +156,5 @@ class _Hook:
             "transcript": event.transcript,
             "session": event.session,
             "chat": event.chat,
-            "environ": {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")},
+            "environ": client.own_variables(),
         }

@@ -75,6 +75,10 @@ class Model:
         """Whether it is loaded, or is known to load in a moment."""
         return self._loaded is not None or self._loads_quickly
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded is not None
+
     def unload(self) -> None:
         """A call that is running keeps the model until it ends."""
         self._loaded = None
@@ -137,9 +141,10 @@ _models: WeakSet[Model] = WeakSet()
 
 def unload_all() -> None:
     """Give the memory of this process's models back to the system. Each loads again at its next use."""
-    for model in list(_models):
-        model.unload()
-    system.release_free_memory()
+    if loaded := [model for model in _models if model.is_loaded]:
+        for model in loaded:
+            model.unload()
+        system.release_free_memory()
 
 
 def _encoder(file: Path, longest: int) -> Any:

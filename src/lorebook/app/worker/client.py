@@ -27,6 +27,11 @@ def is_enabled() -> bool:
     return os.environ.get("LOREBOOK_WORKER", "").lower() not in ("off", "0", "false", "no")
 
 
+def own_variables() -> dict[str, str]:
+    """The settings in this process's environment, which the worker needs in order to answer as this process would."""
+    return {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")}
+
+
 def build() -> str:
     """Identify the installed code. This changes with every upgrade, even one that keeps the version number."""
     return f"{lorebook.__version__}+{os.stat(lorebook.__file__).st_mtime_ns}"
@@ -75,7 +80,7 @@ def start(home: Home) -> None:
     """The worker serves every caller, so it inherits neither this one's LOREBOOK_ variables nor its streams."""
     _reap()
     command = [sys.executable, "-P", "-m", "lorebook", "--home", home.root, "worker", "run"]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("LOREBOOK_")}
+    environment = {name: os.environ[name] for name in os.environ.keys() - own_variables().keys()}
     environment.setdefault("OPENBLAS_NUM_THREADS", "1")
     _children.append(system.start_detached(command, environment))
 

@@ -22,7 +22,6 @@ from lorebook.base.locks import Lock
 from lorebook.base.settings import Config
 from lorebook.core import Core
 from lorebook.search.embedders import Choice
-from lorebook.search.embedders.local import Local
 from lorebook.search.vectors import BATCH, Vectors
 from lorebook.store.database import storage_errors
 
@@ -100,8 +99,6 @@ class IndexJob(Job):
         super().__init__(home)
         # A backlog gets a thread of its own: a priority cannot be raised again, and others wait for the keywords.
         self._low_priority = ThreadPoolExecutor(1, initializer=system.lower_thread_priority)
-        # ONNX Runtime's own threads would keep the usual priority.
-        Local.most_threads = 1
 
     @property
     def is_behind(self) -> bool:

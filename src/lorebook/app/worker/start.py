@@ -10,10 +10,10 @@ from lorebook.base.lazy import lazy_imports
 from lorebook.base.locks import Lock
 
 with lazy_imports():
-    from lorebook.app.worker import server
+    from lorebook.app.worker import relayed, server
 
 
-def run_worker(root: str | None, answer_relay: "server.RelayHandler") -> None:
+def run_worker(root: str | None, answer_relay: "relayed.RelayHandler") -> None:
     home = Home(root)
     system.release_inherited()
     lock = Lock(home, "worker")

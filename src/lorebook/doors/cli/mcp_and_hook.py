@@ -9,7 +9,7 @@ from lorebook.doors.cli import common
 with lazy_imports():
     from lorebook.doors import hook as hook_door
     from lorebook.doors import mcp as mcp_door
-    from lorebook.doors.mcp import relay
+    from lorebook.doors.mcp import proxy
 
 
 @click.command()
@@ -27,7 +27,7 @@ def mcp(read_only: bool, tools: str, compat: tuple[str, ...]) -> None:
     if connection := common.open_server(tools=tools, read_only=read_only):
         if compat:
             raise click.UsageError("A server offers only Lorebook's own tools. Leave out --compat.")
-        relay.Relay(connection).run()
+        proxy.Proxy(connection).run()
     else:
         mcp_door.create_server(common.open_book(), read_only=read_only, all_tools=tools == "all", compat=compat).run()
 

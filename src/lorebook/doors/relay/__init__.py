@@ -6,14 +6,24 @@ Like a hook, the clients import nothing slow. Whatever the worker does not take,
 import os
 import time
 
+from lorebook.app.worker import client
 
-def caller() -> dict[str, object]:
-    """What the worker has to know in order to answer as this process would."""
-    return {
-        "folder": os.getcwd(),
-        "environ": {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")},
-        "zone": time_zone(),
-    }
+
+def caller() -> dict[str, object] | None:
+    """What the worker has to know in order to answer as this process would, or None if it is not to be asked."""
+    if not client.is_enabled():
+        return None
+    try:
+        return {"folder": os.getcwd(), "environ": client.own_variables(), "zone": time_zone()}
+    except OSError:
+        return None  # The ordinary command says that its folder is gone.
+
+
+def give_up_if_late(deadline: float) -> bool:
+    """After a worker has let a deadline pass, this process must not wait for it again as it does the work itself."""
+    if is_late := time.time() >= deadline:
+        os.environ["LOREBOOK_WORKER"] = "off"
+    return is_late
 
 
 def time_zone() -> str:

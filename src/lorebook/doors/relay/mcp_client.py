@@ -27,11 +27,11 @@ _LONGEST_SILENCE = 3.0
 
 def run(home: Home, arguments: list[str]) -> None:
     """Serve until the host closes the input, and exit. Return at once if the worker does not take the session."""
-    if not (client.is_enabled() and os.path.isdir(home.root)):
+    if not ((caller := relay.caller()) and os.path.isdir(home.root)):
         return
     if client.is_listening(home) and not client.ask(home, {"do": "status"}, _LONGEST_SILENCE):
         return
-    request = {"do": "relay mcp", "caller": relay.caller()}
+    request = {"do": "relay mcp", "caller": caller}
     if session := _ask_worker(home, request | {"arguments": arguments}).get("session"):
         # From now on this process may be older than the installed code, and the worker must not leave on that account.
         _Relay(home, request | {"session": session, "build": None}).serve()
@@ -43,7 +43,7 @@ def _ask_worker(home: Home, request: "dict[str, Any]") -> "dict[str, Any]":
     deadline = time.time() + client.SEARCH_TIMEOUT
     for _ in range(_ATTEMPTS):
         answer = client.ask_or_start(home, request | {"deadline": deadline}, client.SEARCH_TIMEOUT)
-        if answer is not None or time.time() > deadline:
+        if answer is not None or relay.give_up_if_late(deadline):
             break
     return answer or {}
 

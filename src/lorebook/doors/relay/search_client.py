@@ -12,18 +12,17 @@ from lorebook.doors import relay
 
 def run(home: Home, arguments: list[str]) -> None:
     """Print the result and exit, or return if the worker does not give one."""
-    if not (client.is_enabled() and sys.stdout and sys.stderr):
+    if not ((caller := relay.caller()) and sys.stdout and sys.stderr):
         return
     # Only Click can colour Windows' console, or one stream without the other.
     if (is_terminal := sys.stdout.isatty()) and (system.IS_WINDOWS or not sys.stderr.isatty()):
         return
     is_coloured = is_terminal and not os.environ.get("NO_COLOR")
     deadline = time.time() + client.SEARCH_TIMEOUT
-    request = {"do": "relay search", "caller": relay.caller(), "arguments": arguments, "is_coloured": is_coloured}
+    request = {"do": "relay search", "caller": caller, "arguments": arguments, "is_coloured": is_coloured}
     answer = client.ask(home, request | {"deadline": deadline}, client.SEARCH_TIMEOUT)
     if not (answer and "output" in answer):
-        if time.time() >= deadline:
-            os.environ["LOREBOOK_WORKER"] = "off"  # The command would wait for the same worker again.
+        relay.give_up_if_late(deadline)
         return
     try:
         for stream, text in (sys.stderr, answer["notes"]), (sys.stdout, answer["output"]):

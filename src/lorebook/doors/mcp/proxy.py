@@ -12,7 +12,7 @@ from lorebook.doors.mcp import Server
 from lorebook.replication.sync.connection import Connection
 
 
-class Relay(Server):
+class Proxy(Server):
     """The server keeps no session, so each call stands alone and outlives its restarts."""
 
     def __init__(self, connection: Connection) -> None:
