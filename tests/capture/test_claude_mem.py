@@ -177,8 +177,10 @@ def test_a_note_goes_with_its_turn(book, cli, home, two_turns, order, words, era
 
 
 @pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)
-def test_notes_move_with_their_session_and_are_in_the_preview_of_its_erasure(book, two_turns):
-    book.import_paths(two_turns)
+@pytest.mark.parametrize("order", ["database", "database transcript", "transcript database"])
+def test_notes_move_with_their_session_and_are_in_the_preview_of_its_erasure(book, two_turns, order):
+    for source in order.split():
+        book.import_paths(two_turns) if source == "database" else converse(book, "Fire the kiln", at=START)
     book.move("session:s1", "personal")
     assert {note.domain for note in notes(book).values()} == {"personal"}
     preview = book.erase("session:s1", dry_run=True, all=True)
@@ -198,3 +200,14 @@ def test_notes_outlive_an_undone_transcript_and_retention(book, cli, two_turns, 
         cli("maintain")
     assert "Fire the kiln" not in dict(prompts(book))
     assert list(notes(book)) == ["observation-1", "summary-1"]
+
+
+@pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)
+def test_forgetting_names_the_notes_of_a_replaced_prompt_and_outlasts_an_undo(book, cli, two_turns):
+    """A machine that syncs no messages learns of it only from an event about the note itself."""
+    book.import_paths(two_turns)
+    converse(book, "Fire the kiln", at=START)
+    (prompt,), note = (item for item in book.export() if item.text == "Fire the kiln"), notes(book)["observation-1"]
+    assert book.forget(prompt.id) == [prompt.id, note.id]
+    cli("import", "undo", book.imports()[-1].id)
+    assert ("Fire the kiln" in dict(prompts(book)), list(notes(book))) == (False, ["summary-1"])

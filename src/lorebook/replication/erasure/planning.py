@@ -17,7 +17,6 @@ from lorebook.replication.erasure.repeat_search import repeating_events
 from lorebook.replication.erasure.repeats import RepeatMatcher, resemble
 from lorebook.store.kinds.declarations import DOMAIN_MERGED, FOLDER_ADDED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN
-from lorebook.store.kinds.messages import MESSAGE_OBSERVED
 from lorebook.store.kinds.notes import FROM_FOLDER, NOTE_EXTENDED
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
@@ -192,8 +191,7 @@ def _location_events(store: Store, view: View, domain: str) -> list[str]:
 
 def _with_derived(store: Store, items: Collection[str]) -> set[str]:
     """The items, the provisional messages that they replaced, and everything derived from either."""
-    events = (event for history in store.log.about(items, store.log.head()).values() for event in history)
-    ids = {*items, *(id for event in events if event.kind == MESSAGE_OBSERVED for id in event.refs)}
+    ids = store.log.with_copies(items)
     return ids | set(store.log.drawn_from(ids)) | turn_parts.of_messages(store.database, ids)
 
 

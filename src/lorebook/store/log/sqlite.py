@@ -11,6 +11,7 @@ from lorebook.base import system, times
 from lorebook.base.errors import Unavailable
 from lorebook.base.ids import derived_id, new_id
 from lorebook.store.database import LOCK_TIMEOUT, Damaged, Database
+from lorebook.store.kinds.messages import MESSAGE_OBSERVED
 from lorebook.store.log.events import VERSION, Draft, Event, next_time
 from lorebook.store.log.migrations import migrate
 from lorebook.store.log.stripping import OUTLIVE_EXPIRY, TARGET, strip
@@ -119,6 +120,11 @@ class Log:
         for start in range(0, len(positions), _PAGE):
             page = self._select(condition, json.dumps(positions[start : start + _PAGE]))
             yield from (event for event in page if event.refs[0] in targets)
+
+    def with_copies(self, ids: Collection[str]) -> set[str]:
+        """Some items, with the provisional messages that they replaced and the messages that replaced them."""
+        events = (event for history in self.about(ids, self.head()).values() for event in history)
+        return {*ids, *(id for event in events if event.kind == MESSAGE_OBSERVED for id in event.refs)}
 
     def drawn_from(self, ids: Collection[str]) -> list[str]:
         """The entries, notes and edits that derive from `ids`, directly or indirectly."""

@@ -78,12 +78,13 @@ def move(store: Store, view: View, name: str, to: str) -> list[str]:
         items = found.messages if isinstance(found, Session) else (found,)
         for item in items:
             _check_is_movable(view, item)
-        rows = store.items.by_id(_with_own_entries(store, [item.id for item in items])).values()
+        copies = store.log.with_copies(ids := [item.id for item in items]).difference(ids)
+        rows = store.items.by_id(_with_own_entries(store, [*ids, *sorted(copies)])).values()
         moving = [row for row in rows if row.domain != to and row.domain in view.reads]
         for source in {row.domain for row in moving if row.kind == "message"}:
             _check_retention(store, view.persona, source, to)
         drafts += (ITEM_MOVED.draft([row.id], {"domain": to}) for row in moving)
-    return [row.id for row in moving]
+    return [row.id for row in moving if row.id not in copies]
 
 
 def _check_is_movable(view: View, item: Item) -> None:

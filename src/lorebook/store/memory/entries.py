@@ -120,10 +120,12 @@ def forget(store: Store, view: View, name: str, *, dry_run: bool = False) -> lis
         if isinstance(found, Item) and found.kind == "note" and "/" not in (found.ref or ""):
             raise Refused(f"{found.ref} is part of the persona. Edit that file to change what it says.")
         ids = [item.id for item in items]
-        ids += (row.id for row in store.items.by_id(store.log.drawn_from(ids)).values() if row.text)
+        # A provisional copy would come back if the import that replaced it were undone.
+        copies = sorted(store.log.with_copies(ids).difference(ids))
+        ids += (row.id for row in store.items.by_id(store.log.drawn_from([*ids, *copies])).values() if row.text)
         if not dry_run:
             drafts += block_backfill(found.id) if isinstance(found, Session) else []
-            drafts += [forgotten(item_id) for item_id in ids]
+            drafts += [forgotten(item_id) for item_id in (*ids, *copies)]
     return ids
 
 
