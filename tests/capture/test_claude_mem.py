@@ -211,3 +211,20 @@ def test_forgetting_names_the_notes_of_a_replaced_prompt_and_outlasts_an_undo(bo
     assert book.forget(prompt.id) == [prompt.id, note.id]
     cli("import", "undo", book.imports()[-1].id)
     assert ("Fire the kiln" in dict(prompts(book)), list(notes(book))) == (False, ["summary-1"])
+
+
+@pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)
+@pytest.mark.parametrize(("erased", "kept"), [("Fire the kiln", {7, 8}), ("Always use cone six", {7})])
+def test_notes_do_not_repeat_each_other_by_their_attribution_or_their_files(
+    book, cli, running, two_turns, erased, kept
+):
+    running[1].executescript(f"""
+        INSERT INTO observations VALUES (7, 'm2', 'glaze', NULL, 'decision', 'Add iron', NULL, NULL, {MS}, 1),
+            (8, 'm2', 'glaze', NULL, 'decision', 'Always use cone six', NULL, NULL, {MS}, 1);
+        UPDATE observations SET files_read = '["src/pottery/kiln.py"]', title = replace(title, 'six', 'six for mugs')
+            WHERE title NOT NULL;
+    """)
+    book.import_paths(two_turns)
+    item = next(item for item in book.export() if item.text.startswith(erased))
+    cli("forget", item.id, "--erase", "--repeats", "--all", "--yes")
+    assert set(notes(book)) == {"summary-1", *(f"observation-{number}" for number in kept)}

@@ -46,6 +46,8 @@ _LISTS = ("facts", "concepts", "files_read", "files_modified", "files_edited", "
 _BOOKKEEPING = re.compile(r"sqlite_.*|schema_versions|sessions|.*_fts(_\w+)?")
 _OWN_PROJECT = "observer-sessions"
 _NO_WORDS = ("", "[media prompt]")
+_ATTRIBUTION = "Written by claude-mem's model about"
+_BOILERPLATE = re.compile(rf"(?m)^(?:(?:Type|Concepts|Files \w+):|{_ATTRIBUTION}) .*")
 
 
 def database_path() -> Path:
@@ -55,6 +57,11 @@ def database_path() -> Path:
         settings = json.loads(read_text_or_empty(usual / "settings.json"))
         folder = folder or os.fspath(settings.get("env", settings)[name])
     return Path(os.path.expanduser(folder or usual), "claude-mem.db")
+
+
+def without_boilerplate(text: str) -> str:
+    """A text less the lines that many of these notes share, if it is one: the attribution, tags and lists of files."""
+    return _BOILERPLATE.sub("", text) if f"\n\n{_ATTRIBUTION} " in text else text
 
 
 class ClaudeMem(DatabaseImporter):
@@ -162,7 +169,7 @@ class _Contents:
             self._job.tally.left_out[f"empty {kind}"] += 1
         elif place := self._place(origin, time, about):
             name = f"claude-mem/model-{kind}-{row['id']}"
-            text += f"\n\nWritten by claude-mem's model about session:{origin.session}. These are not the user's words."
+            text += f"\n\n{_ATTRIBUTION} session:{origin.session}. These are not the user's words."
             self._job.add_note(f"{name} {time}", name, text, time, place, sources=self._turn_at(origin.session, about))
 
     def _origin(self, row: Row) -> _Origin:

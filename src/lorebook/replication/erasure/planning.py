@@ -12,6 +12,7 @@ from lorebook.base.ids import derived_id, slug
 from lorebook.base.times import to_datetime
 from lorebook.base.values.formatting import clip
 from lorebook.base.values.views import View
+from lorebook.capture.importers.claude_mem import without_boilerplate
 from lorebook.personas import missing_files
 from lorebook.replication.erasure.repeat_search import repeating_events
 from lorebook.replication.erasure.repeats import RepeatMatcher, resemble
@@ -87,9 +88,10 @@ def plan(store: Store, view: View, name: str, *, with_repeats: bool) -> Plan:
 
 def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: list[str]) -> Plan:
     ids = _with_derived(store, items)
-    # A summary or a digest also covers other topics, whose repeats must not be erased. The same commands are run in
-    # every session, so an action's repeats count only where it was erased by itself.
-    mixed = set(store.items.ids(id=ids, type=("session_summary", "digest"))) - set(items)
+    # A summary, a digest or a note about a turn also covers other topics, whose repeats must not be erased. The same
+    # commands are run in every session, so an action's repeats count only where it was erased by itself.
+    summaries = store.items.ids(id=ids, type=("session_summary", "digest"))
+    mixed = {*summaries, *store.items.ids(id=ids, kind="note")} - set(items)
     mixed |= set(store.items.ids(id=ids, kind=turn_parts.KINDS)) - set(alone)
     result = Plan(RepeatMatcher(all_wordings(store, ids - mixed), short_texts, ids))
 
@@ -202,7 +204,7 @@ def all_wordings(
     histories = store.log.about(items, store.log.head())
     own = (event for id, history in histories.items() for event in sorted(history) if event.refs[0] == id)
     bodies = (event.body or {} for event in own if event.kind != NOTE_EXTENDED)
-    return [body[name] for body in bodies for name in fields if name in body]
+    return [without_boilerplate(body[name]) for body in bodies for name in fields if name in body]
 
 
 def _mentions(store: Store, ids: Collection[str]) -> list[Mention]:
