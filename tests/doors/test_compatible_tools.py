@@ -8,7 +8,7 @@ import pytest
 from lorebook import Lorebook
 from lorebook.base.errors import NotFound
 
-from support.helpers import converse
+from support.helpers import commit, converse
 from support.mcp_client import Failed, Mcp
 
 
@@ -48,3 +48,14 @@ def test_memory_md_comes_with_its_generated_blocks(request, book, cli, repo):
     assert "rye" not in server("get", path="MEMORY.md")
     with Lorebook.open(domain="group:telegram:1") as group, pytest.raises(NotFound, match=r"MEMORY\.md"):
         group.get("MEMORY.md")
+
+
+def test_memory_get_reads_a_path_at_its_commit(request, book, cli, repo):
+    old = commit(repo, {"@kiln/notes.md": "Bisque\nCone six\nCool\n"})
+    commit(repo, {"@kiln/notes.md": "Bisque\nCone ten\nCool\n"})
+    cli("source", "add", ".")
+    server = Mcp(request, book.view.domain)
+    for path in ("@kiln/notes.md", f"{book.sources()[0].name}:@kiln/notes.md"):
+        assert "| Bisque\n| Cone six\n" in server("get", path=path, commit=old)
+        assert re.findall(r"\| (.*)", server("get", path=path, commit=old, line_start=2, line_end=2)) == ["Cone six"]
+        assert re.findall(r"\| (.*)", server("get", path=path, commit="HEAD", line_start=2)) == ["Cone ten"]

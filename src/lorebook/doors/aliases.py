@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from lorebook.base.values.references import Reference
+
 _COMMANDS = {
     "list": "persona list",
     "show": "persona show",
@@ -37,8 +39,8 @@ def arguments(tool: str, given: Mapping[str, object]) -> dict[str, object]:
         found["limit"] = max(1, min(most, 50))
     if tool == "memory_search" and found.get("scope") == "auto":
         found["scope"] = "all"
-    if tool == "memory_get" and (start := found.get("line_start")) and "@" not in (id := str(found.get("id"))):
-        found["id"] = f"{id}:{start}-{found.get('line_end') or start}"
-    if tool == "memory_get" and found.get("commit") and "@" not in (id := str(found.get("id"))):
-        found["id"] = id.replace(":", f"@{found['commit']}:", 1)
+    if tool == "memory_get" and isinstance(id := found.get("id"), str) and not Reference.parse(id).commit:
+        commit, start = found.get("commit"), found.get("line_start")
+        pinned = f"@{commit}:" if commit and commit != "HEAD" else ""
+        found["id"] = pinned + id + (f":{start}-{found.get('line_end') or start}" if start else "")
     return found

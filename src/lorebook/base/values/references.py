@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from lorebook.base import paths
 
 _LINES = r"(?::(?P<start>\d{1,9})(?:-(?P<end>\d{1,9}))?)"
-_PINNED = r"(?P<source>[\w+#-]+)@(?P<commit>[0-9a-f]{7,64}):"
+_PINNED = r"(?P<source>[\w+#-]+)?@(?P<commit>[0-9a-f]{7,64}):"
 _REFERENCE = re.compile(rf"(?:{_PINNED})?(?P<path>.+?){_LINES}?", re.DOTALL)
 _IN_TEXT = re.compile(
     rf"\[({_PINNED}[^\n]{{1,300}}?:\d+(?:-\d+)?)\]"
@@ -42,7 +42,7 @@ class Reference(NamedTuple):
         )
 
     def __str__(self) -> str:
-        pinned = f"{self.source}@{self.commit[:12]}:" if self.commit else ""
+        pinned = f"{self.source or ''}@{self.commit[:12]}:" if self.commit else ""
         return pinned + self.path + (f":{self.start}-{self.end}" if self.start else "")
 
 
