@@ -32,9 +32,10 @@ test-hosts: .venv/ready
 test-postgres: .venv/ready
 	$(BIN)/pytest -n auto --postgres
 
+# Python counts one processor under Wine, where a test mostly waits.
 test-windows: .venv/ready
 	tests/windows/run
-	tests/windows/run -n logical --dist worksteal -rs -m "not slow"
+	tests/windows/run -n 3 --dist worksteal -rs -m "not slow"
 
 test-soak: .venv/ready
 	$(BIN)/pytest tests/soak

@@ -9,6 +9,7 @@ import pytest
 
 from lorebook import InvalidInput, NotFound
 
+from support.environment import IS_WINDOWS
 from support.helpers import git, load, said
 from support.sessions import edit, run, tasks, work
 from support.systems import write_program
@@ -81,7 +82,10 @@ def test_a_hand_over_stays_data_within_its_size(book):
         False,
     )
     assert len(planned.handover.encode()) <= 6_000
-    assert shlex.split(planned.command)[-1] == prompt
+    if IS_WINDOWS:
+        assert planned.command.removesuffix(" }").endswith(" '" + prompt.replace("'", "''") + "'")
+    else:
+        assert shlex.split(planned.command)[-1] == prompt
 
 
 def test_what_cannot_be_continued_says_why(cli, book, tmp_path, monkeypatch):

@@ -47,7 +47,7 @@ def test_inject_needs_a_workspace(cli, wren, tmp_path):
     (tmp_path / "elsewhere/workspace-wren").mkdir(parents=True)
     cli("claw", "push", "-e", "wren", "--dir", tmp_path / "elsewhere")
     cli("config", "claw-path", tmp_path / "elsewhere")
-    assert "match already" in cli("claw", "inject", "-e", "wren").stdout
+    assert "have the same files" in cli("claw", "inject", "-e", "wren").stdout
 
 
 def test_inject_asks_before_it_replaces_and_leaves_other_files_alone(cli, wren, workspace, home):

@@ -93,7 +93,7 @@ def _run(act: Callable[..., list[Pair]], *, yes: bool, dry_run: bool) -> None:
 
 
 def _lines(pair: Pair) -> Iterator[str]:
-    yield f"{pair.persona} and {pair.workspace}{':' if pair.changed or pair.deleted else ' match already.'}"
+    yield f"{pair.persona} and {pair.workspace}{':' if pair.changed or pair.deleted else ' have the same files.'}"
     yield from (f"  {'would write' if pair.dry_run else 'wrote'} {file}" for file in pair.changed)
     yield from (f"  {'would move' if pair.dry_run else 'moved'} {file} to the trash" for file in pair.deleted)
     for name in pair.conflicts:
