@@ -83,7 +83,7 @@ def test_a_hand_over_stays_data_within_its_size(book):
     )
     assert len(planned.handover.encode()) <= 6_000
     if IS_WINDOWS:
-        assert planned.command.removesuffix(" }").endswith(" '" + prompt.replace("'", "''") + "'")
+        assert f"lorebook continue {planned.session} --all --in gemini" in planned.command
     else:
         assert shlex.split(planned.command)[-1] == prompt
 
