@@ -42,6 +42,12 @@ def test_notes_follow_edits_renames_and_deletions(book, vault):
     assert found(book, "espresso") == ["vault/Café.TXT"]
 
 
+def test_a_folder_outside_git_needs_no_git(book, vault, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    book.add_source(vault)
+    assert found(book, "lime") == ["vault/Yard.md"]
+
+
 def test_the_worker_follows_a_folder_unasked(worker, vault):
     with Lorebook.open() as book:
         book.add_source(vault)

@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from lorebook.base import limits, programs
@@ -67,6 +68,10 @@ class Repository:
     def containing(cls, folder: str) -> "Repository | None":
         if not os.path.isdir(folder):
             raise InvalidInput(f"There is no folder {folder}. Give a folder, or a repository's URL.")
+        real = Path(folder).resolve()
+        # Whoever keeps only notes may have no Git. A bare repository has its HEAD at the top.
+        if not any(os.path.exists(above / name) for above in (real, *real.parents) for name in (".git", "HEAD")):
+            return None
         here = cls(folder)
         if top := here.ask("rev-parse", "--show-toplevel"):
             return cls(normal(top))
