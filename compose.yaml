@@ -1,4 +1,4 @@
-# Lorebook over PostgreSQL, behind Caddy for TLS. docs/deploying.md has the steps.
+# Lorebook over PostgreSQL, behind Caddy for TLS. docs/reference/server.md has the steps.
 services:
   proxy:
     image: caddy:2

@@ -14,7 +14,7 @@ from support import surface
 from support.environment import ROOT
 from support.helpers import blocks, command_lines
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*/*.md")])
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -59,7 +59,7 @@ def test_python_examples_run(code, home, capsys):
 
 def test_every_page_setting_and_method_is_listed_and_every_named_test_exists():
     readme, text = (ROOT / "README.md").read_text(), {page.stem: page.read_text() for page in PAGES}
-    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
+    assert not [page.name for page in ROOT.glob("docs/*/*.md") if page.relative_to(ROOT).as_posix() not in readme]
     assert not [key for key in SETTINGS if f"`{key}`" not in text["settings"]]
     methods = re.findall(r"^python Lorebook\.(\w+)$", surface.RELEASED.read_text(), re.M)
     assert not [name for name in methods if not re.search(rf"[`.]{name}[`(]", text["programming"])]

@@ -10,9 +10,10 @@ from support.helpers import command_lines, converse, repository
 from support.systems import write_program
 
 # What needs a host, a service, a server, a scheduler or a mishap is only parsed, in test_docs.py.
-PAGES = (
-    "distilling forgetting importing knowledge maintenance memory personas review search settings sources syncing teams"
-)
+PAGES = [
+    *(f"guides/{name}" for name in ("importing", "maintenance", "memory", "privacy", "search", "syncing")),
+    *(f"reference/{name}" for name in ("distilling", "personas", "settings", "sources")),
+]
 NEEDS_MORE = re.compile(
     "distill(?! usage| configure off)|semantic configure (?!off)|maintain --schedule|import resume|conflicts --keep"
 )
@@ -73,7 +74,7 @@ def filled(book, line, word, number):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES.split())
+@pytest.mark.parametrize("page", PAGES)
 def test_a_pages_commands_run(page, reader, cli):
     lines = [line for line in command_lines(ROOT / f"docs/{page}.md") if not NEEDS_MORE.match(" ".join(line))]
     assert lines

@@ -14,7 +14,7 @@ from support.helpers import commit, git, repository
 # For a file, the exact words in it that only look like a secret. Each is taken out once.
 ALLOWED = {
     "benchmarks/sync.py": '"a passphrase"',
-    "docs/memory.md": "hunter22",
+    "docs/guides/memory.md": "hunter22",
     "src/lorebook/search/sources/files.py": '"generated", "secret"',
     "tests/packaging/test_installed.py": '"a long passphrase"',
     "tests/product/test_examples.py": '"correct horse battery"',

@@ -93,7 +93,7 @@ def test_a_message_from_elsewhere_is_held_to_its_type(book, change):
 
 
 def test_every_kind_is_documented():
-    page = (ROOT / "docs" / "formats.md").read_text()
+    page = (ROOT / "docs/internals/formats.md").read_text()
     assert len(KINDS) > 30
     assert [kind for kind in KINDS if kind and f"`{kind}`" not in page] == []
 

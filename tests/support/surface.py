@@ -29,7 +29,7 @@ from lorebook.personas.folders import Personas
 from support.environment import ROOT
 
 RELEASED = ROOT / "tests" / "released" / "surface.txt"
-REFERENCE = ROOT / "docs" / "commands.md"
+REFERENCE = ROOT / "docs/reference/commands.md"
 _SHARED = ("--help", "--json", "--persona", "--domain", "--all")
 
 

@@ -1,4 +1,4 @@
-"""Limits of size, nesting and rate. docs/limits.md says what happens beyond each. A hook loads this file."""
+"""Limits of size, nesting and rate. docs/reference/limits.md says what happens beyond each. A hook loads this file."""
 
 MIB = 2**20
 

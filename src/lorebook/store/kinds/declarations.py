@@ -12,7 +12,7 @@ from lorebook.store.state.rows import Declaration, Row
 
 
 class DeclarationBody(TypedDict):
-    """docs/formats.md says what `name`, `value` and `detail` are for each kind."""
+    """docs/internals/formats.md says what `name`, `value` and `detail` are for each kind."""
 
     persona: str
     domain: str

@@ -180,7 +180,7 @@ class Anchored(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """A declaration about a name in a domain. `kind` is that of its event, which docs/formats.md explains."""
+    """A declaration about a name in a domain. `kind` is that of its event, which docs/internals/formats.md explains."""
 
     target: str
     kind: str
