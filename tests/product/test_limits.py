@@ -27,7 +27,9 @@ DEEP = b'{"a":' * 500_000
 
 
 def test_the_page_states_every_limit():
-    rows = re.findall(r"(?m)^\|[^|]+\| ([\d,]+) ?(\w*).*\| `(\w+)` \|$", (ROOT / "docs/reference/limits.md").read_text("utf-8"))
+    rows = re.findall(
+        r"(?m)^\|[^|]+\| ([\d,]+) ?(\w*).*\| `(\w+)` \|$", (ROOT / "docs/reference/limits.md").read_text("utf-8")
+    )
     stated = {name: int(number.replace(",", "")) * UNITS.get(unit, 1) for number, unit, name in rows}
     assert stated == {name: value for name, value in vars(limits).items() if name.isupper() and name != "MIB"}
 
