@@ -1,4 +1,4 @@
-"""Ways in which memory tools fail their users. docs/internals/promises.md lists them all, with the tests that stand elsewhere."""
+"""Ways in which memory tools fail their users. docs/internals/promises.md lists them all, with their tests."""
 
 import json
 import os

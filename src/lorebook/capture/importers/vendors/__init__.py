@@ -1,1 +1,1 @@
-"""The conversations and documents in each chat service's export. docs/internals/formats.md has what the readers rely on."""
+"""The conversations and documents in each chat service's export. See docs/internals/formats.md."""
