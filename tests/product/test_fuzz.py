@@ -1,23 +1,19 @@
 """No input gets past a parser as anything but a result or one of our own errors, and none leaves a home unusable.
 
-For a longer run: `FUZZ_EXAMPLES=2000 pytest tests/test_fuzz.py`.
+For a longer run: `FUZZ_EXAMPLES=2000 pytest tests/product/test_fuzz*.py`.
 """
 
-import io
 import json
-import os
 import shutil
-import tempfile
-import zipfile
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
 import zstandard
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorebook import InvalidInput, Lorebook, LorebookError, hosts
+from lorebook import InvalidInput, LorebookError, hosts
 from lorebook.base import markers, times
 from lorebook.base.home import Home
 from lorebook.base.json_codec import to_json
@@ -35,62 +31,11 @@ from lorebook.store.log.validation import events_of
 from lorebook.store.state.fold import fold
 
 from support.environment import SAMPLES
+from support.fuzzing import EXAMPLES, damaged, in_memory, made_of, new_book, samples, with_a_home
 from support.helpers import claude_turn, commit, converse, distill, found, repository, said, write_lines
 from support.mutating import ODD, dumps, mutated, torn
 
 pytestmark = pytest.mark.slow
-
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 15))
-# Shrinking these would take minutes.
-with_a_home = settings(max_examples=EXAMPLES, phases=[Phase.generate])
-in_memory = settings(max_examples=10 * EXAMPLES)
-
-
-def samples(*patterns):
-    files = (file for pattern in patterns for file in SAMPLES.glob(pattern))
-    return sorted(file for file in files if file.name not in ("expected.json", "hook-sequence.jsonl"))
-
-
-def made_of(*pieces):
-    return st.lists(st.sampled_from(pieces) | st.text(max_size=2), max_size=25).map("".join)
-
-
-@contextmanager
-def new_book(home):
-    """One for each example, since what an earlier one stored would be passed over. It has to work afterwards."""
-    with tempfile.TemporaryDirectory(dir=home.parent) as folder:
-        shutil.copy(home / "config.toml", folder)
-        with Lorebook.open(folder) as book:
-            yield book
-            book.remember("The heron still flies")
-            assert "The heron still flies" in found(book, "heron", all=True)
-            results = book.search("the queue, what you said", all=True), book.export(all=True), book.brief()
-            assert to_json([*results, book.sessions(all=True), book.subjects(all=True), book.status()]).encode()
-
-
-def damaged(data, name):
-    """A strategy for a file of JSON, of JSON Lines, or a zip of those."""
-    if name.endswith(".zip"):
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        members = {
-            member: damaged(archive.read(member), member) for member in archive.namelist() if member.endswith(".json")
-        }
-        whole = st.fixed_dictionaries(members).map(zipped)
-    elif name.endswith(".json"):
-        whole = mutated(json.loads(data)).map(lambda value: dumps(value).encode())
-    elif name.endswith(".jsonl"):
-        rows = mutated(list(map(json.loads, data.splitlines())), most=8)
-        whole = rows.map(lambda rows: "\n".join(map(dumps, rows)).encode())
-    else:
-        return torn(data)
-    return st.sampled_from([whole, whole, whole, torn(data)]).flatmap(lambda strategy: strategy)
-
-
-def zipped(members):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize(
