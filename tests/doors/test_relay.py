@@ -17,6 +17,7 @@ from lorebook.app.worker import client, control
 from lorebook.base import failure_log
 from lorebook.base.home import Home
 from lorebook.base.json_codec import to_json
+from lorebook.base.locks import Lock
 from lorebook.doors import relay
 from lorebook.doors.relay import callers_book, mcp_answers, mcp_client, search_client
 from lorebook.search.audit import trail
@@ -89,6 +90,16 @@ def frozen_worker(home):
 def remembering(id, text):
     params = {"name": "memory_remember", "arguments": {"text": text}}
     return {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The kinds of request that this process sends to the worker."""
+    kinds, ask = [], client.ask
+    monkeypatch.setattr(
+        client, "ask", lambda home, request, wait: kinds.append(request["do"]) or ask(home, request, wait)
+    )
+    return kinds
 
 
 @pytest.fixture
@@ -179,21 +190,41 @@ def test_a_server_starts_without_sending_its_session_to_a_frozen_worker(heron, h
 @FREEZES_A_PROCESS
 def test_a_search_waits_only_once_for_a_frozen_worker_which_then_drops_it(cli, heron, home, monkeypatch):
     with monkeypatch.context() as patch, frozen_worker(home):
-        patch.setenv("LOREBOOK_WORKER", "on")
         patch.setattr(client, "SEARCH_TIMEOUT", 0.1)
         search_client.run(Home(home), ["heron"])
-        assert not client.is_enabled()
+        assert client.is_unresponsive(Home(home))
     cli("search", "heron")
     assert len(list(trail.calls(Home(home)))) == 1
 
 
 @FREEZES_A_PROCESS
-def test_a_server_waits_only_once_for_a_worker_that_freezes_later(heron, home, monkeypatch):
+def test_a_server_waits_only_once_for_a_worker_that_freezes_later(heron, home, monkeypatch, sent):
     with monkeypatch.context() as patch, frozen_worker(home):
-        patch.setenv("LOREBOOK_WORKER", "on")
         patch.setattr(client, "SEARCH_TIMEOUT", 0.1)
         assert mcp_client._ask_worker(Home(home), {"do": "relay mcp"}) == {}
-        assert not client.is_enabled()
+    assert sent.count("relay mcp") == 1
+
+
+@FREEZES_A_PROCESS
+def test_a_server_that_began_beside_a_frozen_worker_asks_it_only_when_it_has_recovered(
+    heron, home, book, monkeypatch, sent
+):
+    monkeypatch.setattr(mcp_client, "_LONGEST_SILENCE", 0.1)
+    with frozen_worker(home):
+        mcp_client.run(Home(home), [])
+        assert book.search("heron").hits
+        assert "search" not in sent
+    eventually(lambda: book.search("heron").hits and "search" in sent)
+
+
+def test_a_server_waits_only_once_for_a_worker_that_holds_its_lock_and_does_not_listen(book, home, monkeypatch):
+    started = []
+    monkeypatch.setattr(client, "_START_TIMEOUT", 0.1)
+    monkeypatch.setattr(client, "start", lambda home, start=client.start: started.append(start(home)))
+    with Lock(Home(home), "worker"):
+        mcp_client.run(Home(home), [])
+    assert len(started) == 1
+    eventually(lambda: worker_id(home))
 
 
 @FREEZES_A_PROCESS

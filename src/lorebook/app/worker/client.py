@@ -15,8 +15,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 SEARCH_TIMEOUT = 20.0
+_START_TIMEOUT = 5.0
+_CHECK_TIMEOUT = 0.2
 
 _children: list[int] = []
+_unresponsive: set[str] = set()
+"""The homes whose worker did not start or answer in time, and has not answered since."""
 
 
 def address(home: Home) -> str:
@@ -39,34 +43,45 @@ def build() -> str:
 
 def ask(home: Home, request: "dict[str, Any]", timeout: float) -> "dict[str, Any] | None":
     """The worker's answer, or None if there is no worker or it does not answer in time."""
-    connection = _send(home, request, timeout)
-    if connection is None:
-        return None
     try:
-        answer: dict[str, Any] = json.loads(b"".join(iter(lambda: connection.recv(1 << 16), b"")))
+        connection = _send(home, request, timeout)
+        try:
+            answer: dict[str, Any] = json.loads(b"".join(iter(lambda: connection.recv(1 << 16), b"")))
+        finally:
+            connection.close()
+    except TimeoutError:
+        _unresponsive.add(home.root)
+        return None
     except (OSError, ValueError):
         return None
-    finally:
-        connection.close()
+    _unresponsive.discard(home.root)
     return answer
 
 
 def wake(home: Home) -> None:
     """Have a worker look at the inbox, starting one if need be, without waiting for it."""
-    if connection := _send(home, {"do": "wake"}, 0.1):
-        connection.close()
-    else:
+    try:
+        _send(home, {"do": "wake"}, 0.1).close()
+    except OSError:
         start(home)
 
 
 def ask_or_start(home: Home, request: "dict[str, Any]", timeout: float) -> "dict[str, Any] | None":
-    """Like `ask`, but a worker is started if there is none, so that its model is loaded once and kept."""
+    """Like `ask`, but a worker is started if there is none, so that its model is loaded once and kept.
+
+    An unresponsive worker is not waited for again until it has shown that it is well.
+    """
     if not is_listening(home):
         start(home)
-        deadline = time.monotonic() + 5
-        while not is_listening(home) and _reap() and time.monotonic() < deadline:
-            time.sleep(0.01)
+        if not (is_unresponsive(home) or _wait_until_listening(home)):
+            _unresponsive.add(home.root)
+    if is_unresponsive(home) and not ask(home, {"do": "status"}, _CHECK_TIMEOUT):
+        return None
     return ask(home, request, timeout)
+
+
+def is_unresponsive(home: Home) -> bool:
+    return home.root in _unresponsive
 
 
 def is_listening(home: Home) -> bool:
@@ -85,13 +100,24 @@ def start(home: Home) -> None:
     _children.append(system.start_detached(command, environment))
 
 
-def _send(home: Home, request: "dict[str, Any]", timeout: float) -> "socket | None":
-    if connection := system.connect(address(home), timeout):
-        try:
-            connection.sendall(json.dumps({"build": build()} | request).encode() + b"\n")
-        except OSError:
-            connection.close()
-            return None
+def _wait_until_listening(home: Home) -> bool:
+    deadline = time.monotonic() + _START_TIMEOUT
+    while _reap() and time.monotonic() < deadline:
+        if is_listening(home):
+            return True
+        time.sleep(0.01)
+    return is_listening(home)  # Ours has exited if another was quicker.
+
+
+def _send(home: Home, request: "dict[str, Any]", timeout: float) -> "socket":
+    """Raises `OSError` if there is no worker, or it does not take the request."""
+    if not (connection := system.connect(address(home), timeout)):
+        raise ConnectionRefusedError
+    try:
+        connection.sendall(json.dumps({"build": build()} | request).encode() + b"\n")
+    except OSError:
+        connection.close()
+        raise
     return connection
 
 

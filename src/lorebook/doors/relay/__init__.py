@@ -19,12 +19,5 @@ def caller() -> dict[str, object] | None:
         return None  # The ordinary command says that its folder is gone.
 
 
-def give_up_if_late(deadline: float) -> bool:
-    """After a worker has let a deadline pass, this process must not wait for it again as it does the work itself."""
-    if is_late := time.time() >= deadline:
-        os.environ["LOREBOOK_WORKER"] = "off"
-    return is_late
-
-
 def time_zone() -> str:
     return f"{os.environ.get('TZ')} {time.timezone} {time.altzone}"

@@ -39,11 +39,11 @@ def run(home: Home, arguments: list[str]) -> None:
 
 
 def _ask_worker(home: Home, request: "dict[str, Any]") -> "dict[str, Any]":
-    """A worker that leaves or dies is replaced. One that hangs is not asked again."""
+    """A worker that leaves or dies is replaced. One that hangs or does not start is not asked again."""
     deadline = time.time() + client.SEARCH_TIMEOUT
     for _ in range(_ATTEMPTS):
         answer = client.ask_or_start(home, request | {"deadline": deadline}, client.SEARCH_TIMEOUT)
-        if answer is not None or relay.give_up_if_late(deadline):
+        if answer is not None or client.is_unresponsive(home):
             break
     return answer or {}
 

@@ -22,7 +22,6 @@ def run(home: Home, arguments: list[str]) -> None:
     request = {"do": "relay search", "caller": caller, "arguments": arguments, "is_coloured": is_coloured}
     answer = client.ask(home, request | {"deadline": deadline}, client.SEARCH_TIMEOUT)
     if not (answer and "output" in answer):
-        relay.give_up_if_late(deadline)
         return
     try:
         for stream, text in (sys.stderr, answer["notes"]), (sys.stdout, answer["output"]):
