@@ -46,9 +46,11 @@ def main() -> None:
 def _try_the_worker(root: str | None, arguments: list[str]) -> None:
     """This returns only if the command is still to be run."""
     if arguments[:1] == ["search"]:
+        from lorebook.doors import terminal_size
         from lorebook.doors.relay import search_client
 
-        search_client.run(Home(root), arguments[1:])
+        columns = terminal_size.columns(sys.stdout)
+        search_client.run(Home(root), [f"--columns={columns}"] * bool(columns) + arguments[1:])
     elif arguments[:1] == ["mcp"] and "--help" not in arguments:
         from lorebook.doors.relay import mcp_client
 

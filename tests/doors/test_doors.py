@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+import click
 import pytest
 
 from lorebook import Lorebook, LorebookError
@@ -197,8 +198,10 @@ def test_init_with_consent_installs_and_backfills(cli, claude):
 
 
 def test_init_on_a_terminal_asks_and_shows_progress(cli, claude):
-    screen = on_a_terminal("init", typed="flint\nn\ny\n")
-    assert all(part in screen for part in ("Default persona", "Starting", "4 messages added", "Try next"))
+    screen = on_a_terminal("init", "--persona", "flint", typed="y\nn\n")
+    assert all(part in screen for part in ("Starting", "4 messages added", "Your projects", "Try next"))
+    questions = re.findall(r"(\w[\w ]+\?) \[Y/n\]", click.unstyle(screen))
+    assert questions == ["Import your history?", "Install into Claude Code?"]
     assert not (claude / "settings.json").exists()
     assert cli.json("status").items() >= {"persona": "flint", "messages": 4}.items()
 

@@ -307,6 +307,16 @@ def test_a_search_is_coloured_on_a_terminal(heron, home):
     assert "\x1b" not in on_a_terminal("search", "heron", NO_COLOR="1")
 
 
+@pytest.mark.parametrize("environment", [{"COLUMNS": "50"}, {"COLUMNS": "120", "NO_COLOR": "1"}])
+def test_a_terminal_gets_the_same_through_the_worker(heron, home, environment):
+    eventually(lambda: worker_id(home) and not control.status(Home(home)).indexing)
+    direct = on_a_terminal("search", "heron", LOREBOOK_WORKER="off", **environment)
+    relayed = on_a_terminal("search", "heron", PYTHONPROFILEIMPORTTIME="1", **environment)
+    assert "opens the first" in direct
+    assert "".join(line for line in relayed.splitlines(keepends=True) if not line.startswith("import time")) == direct
+    assert slow_imports(relayed) == set()
+
+
 def test_notes_that_go_to_a_file_are_not_coloured(heron):
     ours, theirs = terminals().openpty()
     with open(ours, "rb"), open(theirs, "wb") as screen:

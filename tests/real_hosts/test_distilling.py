@@ -54,8 +54,8 @@ def test_after_a_yes_in_init_a_finished_session_is_in_the_next_briefing(machine,
 
     model.on("Releases ship on Tuesdays", Call("StructuredOutput", {"entries": [], "dispositions": [], "summary": ""}))
     keyboard, terminal = pty.openpty()
-    # Yes to Claude Code's memory, no to the two other hosts', and yes to distilling.
-    os.write(keyboard, b"y\nn\nn\ny\n\x04")
+    # Yes to installing into the hosts, and yes to distilling.
+    os.write(keyboard, b"y\ny\n\x04")
     command = [*machine.program, "init", "--persona", "ada"]
     screen = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
     subprocess.run(command, cwd=machine.project, env=machine.environment, timeout=120, check=True, **screen)

@@ -118,7 +118,7 @@ def test_a_model_for_other_languages_is_suggested(cli, semantic, book, text, is_
     load(book, said(*(f"{text} {number}" for number in range(40))))
     assert ("configure multilingual" in cli("doctor", status=None).stdout) == is_suggested
     screen = on_a_terminal("init", "--persona", "default", typed="n\n" * is_suggested)
-    assert ("Fetch a model for it (120 MB)?" in screen) == is_suggested
+    assert ("Download that model (120 MB)?" in screen) == is_suggested
 
 
 @pytest.mark.parametrize(

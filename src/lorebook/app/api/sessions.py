@@ -20,6 +20,7 @@ from lorebook.store.memory.projects import known_folders
 from lorebook.store.session_reader import SessionReader
 
 with lazy_imports():
+    from lorebook.app import summary as summaries
     from lorebook.app.agents import handover
     from lorebook.hosts import setup
     from lorebook.search.sessions import listing, statements, why
@@ -45,6 +46,11 @@ class Continuation:
 
 @operations
 class SessionsApi(AdministrationApi):
+    def summary(self) -> summaries.Summary:
+        """Where things stand here: the projects, the last session, whether capture is on, and a query that has hits."""
+        core, view, _ = self._settled()
+        return summaries.summarise(core, self._site().config, view, self._run_search)
+
     def continuation(
         self, session: str | None = None, *, host: str | None = None, options: Sequence[str] = (), all: bool = False
     ) -> Continuation:

@@ -22,6 +22,13 @@ def escape_markers(text: str) -> str:
 
 def label(item: Item, time_format: str = "%Y-%m-%d") -> str:
     """When it was said and by whom, or what kind of entry it is."""
+    outdated = f", since replaced by [{item.replaced_by}]" if item.replaced_by else ""
+    outdated = outdated or (f", until {item.until.astimezone():%F}" if item.until else "")
+    outdated += f", NEEDS A CHECK since commit {item.needs_check[:12]} changed its code" if item.needs_check else ""
+    return f"{item.time.astimezone():{time_format}} {kind_of(item)}{outdated}"
+
+
+def kind_of(item: Item) -> str:
     if item.kind == "message":
         what = (item.speaker or item.role or "") + (f" in {item.host}" if item.host else "")
     elif item.kind == "entry":
@@ -35,10 +42,7 @@ def label(item: Item, time_format: str = "%Y-%m-%d") -> str:
         what = f"note {item.ref}"
     else:
         what = f"{str(item.type).replace('_', ' ')} in {item.host}{outcome(item)}"
-    outdated = f", since replaced by [{item.replaced_by}]" if item.replaced_by else ""
-    outdated = outdated or (f", until {item.until.astimezone():%F}" if item.until else "")
-    outdated += f", NEEDS A CHECK since commit {item.needs_check[:12]} changed its code" if item.needs_check else ""
-    return f"{item.time.astimezone():{time_format}} {clip(what, 120)}{outdated}"
+    return clip(what, 120)
 
 
 def outcome(action: Item) -> str:

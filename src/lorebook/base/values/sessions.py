@@ -102,14 +102,17 @@ def describe_blame(blame: Blame, most: int) -> list[str]:
     """A block of text for each of the first turns and for each entry."""
     blocks = []
     for turn in blame.turns[:most]:
-        basis = _BASES[turn.matched_by].format(line_ranges(turn.lines))
         heading = f"- [{turn.id}] {turn.time.astimezone():%F %R} in {turn.host}, session:{shorten(turn.session, 200)}"
-        details = {"Found because": basis, "Request": turn.prompt, "Conclusion": turn.conclusion}
+        details = {"Found because": basis_of(turn), "Request": turn.prompt, "Conclusion": turn.conclusion}
         details["Commit"] = "; ".join(turn.commits)
         lines = (f"  {name}: {shorten(text, 500)}" for name, text in details.items() if text)
         blocks.append(escape_markers("\n".join((heading, *lines))))
     more = [f"{counted(len(blame.turns) - most, 'more turn')}; name a line to narrow them."] * (len(blame.turns) > most)
     return [*blocks, *more, *(cite(entry, 500) for entry in blame.entries)]
+
+
+def basis_of(turn: WritingTurn) -> str:
+    return _BASES[turn.matched_by].format(line_ranges(turn.lines))
 
 
 def line_ranges(lines: tuple[int, ...]) -> str:

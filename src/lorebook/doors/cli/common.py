@@ -19,6 +19,8 @@ from lorebook.base.progress import Progress, silent
 from lorebook.base.values.formatting import counted as counted
 from lorebook.base.values.search import FILTERS
 from lorebook.base.values.views import PERSONAL
+from lorebook.doors import terminal_size
+from lorebook.doors.cli.screen import Screen
 from lorebook.personas.folders import DEFAULT
 
 with lazy_imports():
@@ -99,6 +101,8 @@ domain_option = _context_option(
     shell_complete=completing(Lorebook.domain_names),
 )
 remote_option = _context_option("--remote", "remote", metavar="NAME", help="Ask this server, and not the home.")
+columns_option = _context_option("--columns", "columns", type=int, hidden=True)
+"""The width of the caller's terminal, for a command that the worker runs."""
 all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
@@ -170,6 +174,18 @@ def wants_json() -> bool:
     return bool(click.get_current_context().meta.get("json"))
 
 
+def screen() -> Screen | None:
+    """The terminal that results go to, or None if they go to a pipe or a file, or are JSON."""
+    columns = click.get_current_context().meta.get("columns")
+    columns = columns or terminal_size.columns(_surroundings().output or sys.stdout)
+    return Screen(columns) if columns and not wants_json() else None
+
+
+def screen_or_usual() -> Screen:
+    """For text that is meant for a person, wherever it goes."""
+    return screen() or Screen(terminal_size.USUAL_COLUMNS)
+
+
 def show(value: object, lines: str | Iterable[str]) -> None:
     """Print a result: the value for `--json`, and otherwise the lines."""
     if wants_json():
@@ -181,7 +197,9 @@ def show(value: object, lines: str | Iterable[str]) -> None:
 
 def warn(warnings: Iterable[str | None]) -> None:
     for warning in filter(None, warnings):
-        click.echo(f"{click.style('Note:', fg='yellow')} {harmless(warning)}", _surroundings().notes, err=True)
+        note = f"{click.style('Note:', fg='yellow')} {harmless(warning)}"
+        lines = terminal.wrap(note, rest="  ") if (terminal := screen()) else [note]
+        click.echo("\n".join(lines), _surroundings().notes, err=True)
 
 
 def note_unknown(book: Lorebook, personas: Iterable[str], domains: Iterable[str]) -> None:

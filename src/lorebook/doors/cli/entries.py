@@ -6,13 +6,10 @@ from collections.abc import Iterator
 import click
 
 from lorebook.base.errors import NotFound
-from lorebook.base.values.formatting import cite, label
-from lorebook.base.values.sessions import describe_blame
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
+from lorebook.doors.cli.layouts import Layout, layout_for
 from lorebook.store.memory.provenance import Provenance
-
-_MOST_TURNS = 20
 
 
 @common.command(shared=common.WIDE_VIEW)
@@ -26,13 +23,12 @@ def why(id: str, everywhere: bool) -> None:
     if not os.path.isfile(id):
         try:
             found = book.why(id, all=everywhere)
-            return show(found, describe(found))
+            return show(found, describe(found, layout_for(book)))
         except NotFound:
             if not {".", "/", ":"} & set(id):
                 raise
     blame = book.blame(id, all=everywhere)
-    blocks = [*(f"{block.removeprefix('- ')}\n" for block in describe_blame(blame, _MOST_TURNS)), blame.note]
-    return show(blame, map(harmless, filter(None, blocks)))
+    return show(blame, layout_for(book).blame(blame))
 
 
 @common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_VIEW)
@@ -84,15 +80,15 @@ def pin(id: str, remove: bool, everywhere: bool) -> None:
     show(standing, f"Unpinned. It is {standing.tier} now." if remove else "Pinned.")
 
 
-def describe(found: Provenance) -> Iterator[str]:
-    yield harmless(f"[{found.entry.id}] {label(found.entry)}\n  {found.entry.text}")
+def describe(found: Provenance, layout: Layout) -> Iterator[str]:
+    yield layout.heading(found.entry)
+    yield layout.paragraph(harmless(found.entry.text), "  ")
     if found.reason:
-        yield harmless(f"  Because: {found.reason}")
+        yield layout.paragraph(harmless(f"Because: {found.reason}"), "  ")
     for quotation in found.quotations:
-        parts = quotation.before, quotation.text, quotation.after
-        before, text, after = (harmless(part).replace("\n", "\n  ") for part in parts)
-        yield harmless(f"\n[{quotation.message.id}] {label(quotation.message)}, session:{quotation.message.session}")
-        yield f"  {before}{click.style(f'«{text}»', bold=True)}{after}"
+        before, text, after = map(harmless, (quotation.before, quotation.text, quotation.after))
+        yield f"\n{layout.heading(quotation.message, with_session=True)}"
+        yield layout.paragraph(f"{before}{click.style(f'«{text}»', bold=True)}{after}", "  ")
     for anchor in found.anchors:
         state = {"holds": "unchanged", "absent": "not in this branch's commits"}.get(anchor.state)
         yield harmless(f"\nRests on {anchor.reference}: {state or f'changed by commit {anchor.commit}'}")
@@ -103,8 +99,8 @@ def describe(found: Provenance) -> Iterator[str]:
         yield f"\n{missing} cannot be shown: its message expired, moved or was not synced."
     if found.sources:
         yield "\nDrawn from"
-        yield from (harmless(cite(source, 200)) for source in found.sources[-12:])
-    yield harmless(f"\n{found.account}")
+        yield from map(layout.mention, found.sources[-12:])
+    yield layout.paragraph(harmless(f"\n{found.account}"))
     for rejection in found.receipt.rejected if found.receipt else ():
         yield harmless(f"  Another was rejected, since {rejection.reason}.")
     use = found.use
@@ -112,4 +108,4 @@ def describe(found: Provenance) -> Iterator[str]:
     yield f"It is {'pinned' if use.pinned else use.tier}: used {common.counted(use.uses, 'time')}{last}."
     if len(found.chain) > 1:
         yield "\nHistory"
-        yield from (harmless(cite(entry, 200)) for entry in found.chain)
+        yield from map(layout.mention, found.chain)

@@ -61,7 +61,7 @@ def import_(words: tuple[str, ...], **options: Any) -> None:
     return show(report, describe_import(report))
 
 
-def describe_import(report: ImportReport) -> Iterator[str]:
+def describe_import(report: ImportReport, *, in_full: bool = True) -> Iterator[str]:
     added = [counted(report.added, "message")]
     added += [counted(report.actions, "action")] if report.actions else []
     added += [counted(report.notes, "note")] if report.notes else []
@@ -71,7 +71,7 @@ def describe_import(report: ImportReport) -> Iterator[str]:
     yield f"Read {counted(sum(report.files.values()), 'file')}: {outcome}."
     for reason, count in report.skipped.items():
         yield f"Skipped {count:,}: {reason}."
-    for reason, count in report.left_out.items():
+    for reason, count in report.left_out.items() if in_full else ():
         yield f"Left out by design, {count:,}: {reason}."
     if report.job and not report.dry_run:
         yield f"`lorebook import undo {report.job}` takes this back."

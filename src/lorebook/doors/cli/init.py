@@ -11,13 +11,15 @@ from lorebook import hosts
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import LorebookError
 from lorebook.base.settings import MULTILINGUAL_MEGABYTES
+from lorebook.base.values.formatting import counted, listed
 from lorebook.base.values.turns import Tally
 from lorebook.capture.importers.discovery import recognised_files
 from lorebook.capture.importers.predecessors import data_on_this_machine
 from lorebook.capture.importers.run import ImportReport
-from lorebook.doors.cli import common
-from lorebook.doors.cli.common import counted, show
+from lorebook.doors.cli import common, summary
+from lorebook.doors.cli.common import harmless, show
 from lorebook.doors.cli.imports import describe_import
+from lorebook.doors.cli.screen import bold, short_path
 from lorebook.doors.cli.sources import add_and_try, source_option
 from lorebook.hosts.host import Host
 from lorebook.hosts.setup import Report, is_on_path, is_present
@@ -40,6 +42,10 @@ class _Found:
     backfill: ImportReport | None = None
     error: str | None = None
 
+    @property
+    def title(self) -> str:
+        return hosts.get(self.host).title
+
 
 @dataclass
 class _Other:
@@ -51,53 +57,102 @@ class _Other:
 
 
 @common.command()
-@click.option("--yes", is_flag=True, help="Install into every host that is found, and back-fill its transcripts.")
+@click.option("--yes", is_flag=True, help="Import the history and install into every host, without asking.")
 @click.option("--dry-run", is_flag=True, help="Say what --yes would do, and change nothing.")
 @click.option("--persona", metavar="ID", help="Make this the default persona.")
 @source_option
 def init(yes: bool, dry_run: bool, persona: str | None, source: str | None) -> None:
-    """Choose a persona, wire the hosts, bring in their history.
+    """Set up: import your history and install into your hosts.
 
-    With no terminal and no --yes, it makes the home and the personas, and touches no host.
+    It asks before each step, and you can run it again at any time. Without a terminal or --yes, it only creates
+    Lorebook's own folder and says what it found. --yes never spends tokens.
 
     Example: lorebook init --dry-run
     """
     book = common.open_book()
     asks = common.can_ask() and not (yes or dry_run)
     if not dry_run:
-        # First, so that nothing is added to a home that cannot be opened.
-        book.setting("default-persona")
-        book.personas.add_samples()
-        if persona := persona or (_ask_for_persona(book) if asks else None):
-            book.configure("default-persona", persona)
-        book.brief()
-        if asks and book.config.awaits_consent_to_actions:
-            click.echo(f"{_ACTIONS_OFFER}\n", err=True)
-            book.configure("capture-actions", "full" if _agrees("Keep those too?") else "off")
+        _prepare_home(book, persona, asks=asks)
     elif persona and persona not in os.listdir(SAMPLES):
         book.personas.path(persona)
-    persona = persona or book.config.default_persona
-
     added, lines = add_and_try(book, source, dry_run=dry_run)
-    wirable = filter(is_present, hosts.every("wiring"))
-    found = [_set_up(book, host, yes=yes, asks=asks, dry_run=dry_run) for host in wirable]
 
+    found = [_look_for_history(book, host) for host in filter(is_present, hosts.every("wiring"))]
     others = [_Other(tool, path) for tool, path in data_on_this_machine(book.config)]
-    for other in others:
-        if not dry_run and (yes or (asks and _agrees(f"Bring in what {other.tool} has, from {other.path}?"))):
+    imports = not dry_run and (yes or (asks and _agrees_to_import(found, others)))
+    if yes or dry_run or (asks and _agrees_to_install(book, found)):
+        for outcome in found:
+            _install(book, outcome, dry_run=dry_run)
+    if imports:
+        for outcome in found:
+            outcome.backfill = _bring_in(book, outcome.folder) if outcome.folder and outcome.transcripts else None
+        for other in others:
             other.imported = _bring_in(book, other.path)
-        done = describe_import(other.imported) if other.imported else [f"`lorebook import {other.path}` brings it in."]
-        lines += [f"{other.tool}: found.", *(f"  {line}" for line in done)]
-    offers = (
-        []
-        if dry_run
-        else [*_offer_languages(book, asks=asks), *_offer_distilling(book, asks=asks), *_proposed_rules(book)]
-    )
+
+    persona = persona or book.config.default_persona
     result = {"others": others, "home": book.home, "persona": persona, "dry_run": dry_run, "hosts": found}
-    ending = _plan(book, found) if dry_run else _summary(book, str(persona), found, offers)
-    show(result | added, [*lines, *ending])
+    if dry_run:
+        lines += [*_plan(book, found), *_describe_others(others)]
+    else:
+        offers = [*_offer_languages(book, asks=asks), *_offer_distilling(book, asks=asks)]
+        book.propose_rules()
+        lines += [] if common.wants_json() else _ending(book, found, others, offers)
+    show(result | added, lines)
     if errors := [outcome.error for outcome in found if outcome.error]:
         raise click.ClickException(" ".join(errors))
+
+
+def _prepare_home(book: Lorebook, persona: str | None, *, asks: bool) -> None:
+    # First, so that nothing is added to a home that cannot be opened.
+    book.setting("default-persona")
+    book.personas.add_samples()
+    if persona:
+        book.configure("default-persona", persona)
+    book.brief()
+    if asks and book.config.awaits_consent_to_actions:
+        book.configure("capture-actions", "full" if _agrees(_ACTIONS_OFFER, "Keep those too?") else "off")
+
+
+def _look_for_history(book: Lorebook, host: Host) -> _Found:
+    folder = host.history.folder(book.config)
+    return _Found(host.name, folder, len(recognised_files(folder, Tally())) if folder else 0)
+
+
+def _agrees_to_import(found: list[_Found], others: list[_Other]) -> bool:
+    histories = [f"{counted(it.transcripts, 'transcript')} from {it.title}" for it in found if it.transcripts]
+    histories += [f"the data of {other.tool} in {short_path(other.path)}" for other in others]
+    return bool(histories) and _agrees(
+        f"Found {listed(histories)}. Once that is imported, you and your agents can search it. "
+        "Recognised secrets are removed first, and the originals are not changed.",
+        "Import your history?",
+    )
+
+
+def _agrees_to_install(book: Lorebook, found: list[_Found]) -> bool:
+    """Where installing would change nothing, there is nothing to ask."""
+    if not (titles := [outcome.title for outcome in found if not _is_installed(book, outcome.host)]):
+        return True
+    return _agrees(
+        f"Lorebook can remember your new sessions in {listed(titles)}, and remind the agent of earlier work. "
+        "For that it adds hooks and memory tools to the host's settings, after making a backup. "
+        "`lorebook uninstall HOST` removes them.",
+        f"Install into {titles[0] if len(titles) == 1 else 'these hosts'}?",
+    )
+
+
+def _is_installed(book: Lorebook, host: str) -> bool:
+    try:
+        return not book.install(host, dry_run=True).changed
+    except LorebookError:
+        return False
+
+
+def _install(book: Lorebook, outcome: _Found, *, dry_run: bool) -> None:
+    try:
+        outcome.install = book.install(outcome.host, dry_run=dry_run)
+        common.warn(outcome.install.notices)
+    except LorebookError as error:
+        outcome.error = str(error)
 
 
 def _bring_in(book: Lorebook, path: Path) -> ImportReport | None:
@@ -112,26 +167,11 @@ def _bring_in(book: Lorebook, path: Path) -> ImportReport | None:
     return report
 
 
-def _set_up(book: Lorebook, host: Host, *, yes: bool, asks: bool, dry_run: bool) -> _Found:
-    folder = host.history.folder(book.config)
-    found = _Found(host.name, folder, len(recognised_files(folder, Tally())) if folder else 0)
-    question = f"Give the plain `{host.program}` command memory?"
-    try:
-        if yes or dry_run or (asks and _agrees(question)):
-            found.install = book.install(host.name, dry_run=dry_run)
-            common.warn(found.install.notices)
-    except LorebookError as error:
-        found.error = str(error)
-    question = f"Bring in {counted(found.transcripts, 'transcript')} from {host.title}?"
-    if folder and found.transcripts and not dry_run and (yes or (asks and _agrees(question))):
-        found.backfill = _bring_in(book, folder)
-    return found
-
-
 def _offer_languages(book: Lorebook, *, asks: bool) -> Iterator[str]:
     if not book.status().index.suggests_multilingual:
         return
-    if asks and _agrees(f"Much of your history is not in English. Fetch a model for it ({MULTILINGUAL_MEGABYTES} MB)?"):
+    reason = "Much of your history is not in English, and a multilingual model would search it better."
+    if asks and _agrees(reason, f"Download that model ({MULTILINGUAL_MEGABYTES} MB)?"):
         try:
             book.use_embedder("multilingual")
             return
@@ -145,16 +185,14 @@ def _offer_distilling(book: Lorebook, *, asks: bool) -> Iterator[str]:
     if book.config.distiller != "off" or not (host := next(filter(is_on_path, hosts.every("headless")), None)):
         return
     model, history = f"{host.name}:{host.headless.SMALL_MODEL}".rstrip(":"), book.estimate_history()
-    if asks:
-        past = f"Your history is about {history.estimated_tokens:,} tokens, and the latest sessions come first. "
-        click.echo(
-            f"\n{host.title} can distill each finished session into decisions, fixes and a summary for the next one. "
-            f"That sends your turns from every host to it, on your account.\n{past * bool(history.batches)}"
-            f"It spends at most {book.config.distill_daily_tokens:,} tokens a day. "
-            "`lorebook distill configure off` stops it.\n",
-            err=True,
-        )
-    if asks and click.confirm(f"Shall {host.title} distill in the background?", default=False, err=True):
+    past = f"Your history is about {history.estimated_tokens:,} tokens, and the latest sessions come first. "
+    offer = (
+        f"Optional: {host.title} can distill each finished session into decisions, fixes and a summary for the next "
+        f"one. That sends your sessions from every host to it, on your account. {past * bool(history.batches)}"
+        f"It spends at most {book.config.distill_daily_tokens:,} tokens a day. "
+        "`lorebook distill configure off` stops it. Search works without it."
+    )
+    if asks and _agrees(offer, f"Let {host.title} distill in the background?", default=False):
         try:
             book.use_distiller(model, history=True, check=True)
         except LorebookError as error:
@@ -168,53 +206,49 @@ def _offer_distilling(book: Lorebook, *, asks: bool) -> Iterator[str]:
     yield f"{waiting}`lorebook distill configure {model} --history` has {host.title} distill in the background."
 
 
-def _proposed_rules(book: Lorebook) -> Iterator[str]:
-    if proposed := book.propose_rules():
-        yield f"From what you keep asking for, {counted(len(proposed), 'rule')} to look at: `lorebook review --all`."
-
-
-def _ask_for_persona(book: Lorebook) -> str:
-    click.echo("A persona is who your agent is. Each has a memory of its own.\n", err=True)
-    ids = book.personas.ids()
-    for persona in map(book.personas.describe, ids):
-        click.echo(common.harmless(f"  {persona.id:10} {persona.description}"), err=True)
-    current = book.config.default_persona
-    return str(click.prompt("\nDefault persona", current, type=click.Choice(ids), show_choices=False, err=True))
-
-
-def _agrees(question: str) -> bool:
-    return click.confirm(question, default=True, err=True)
+def _agrees(explanation: str, question: str, *, default: bool = True) -> bool:
+    click.echo("\n".join(common.screen_or_usual().wrap(harmless(explanation))), err=True)
+    answer = click.confirm(bold(question), default=default, err=True)
+    click.echo(err=True)
+    return answer
 
 
 def _plan(book: Lorebook, found: list[_Found]) -> Iterator[str]:
     yield f"Would set up {book.home}."
     for outcome in found:
-        yield f"{hosts.get(outcome.host).title}: would bring in {counted(outcome.transcripts, 'transcript')}."
+        yield f"{outcome.title}: would import {counted(outcome.transcripts, 'transcript')}."
         for change in outcome.install.changed if outcome.install else ():
             yield f"  would {change.action} {change.path}"
 
 
-def _summary(book: Lorebook, persona: str, found: list[_Found], offers: list[str]) -> Iterator[str]:
-    yield f"Lorebook lives in {book.home}. The default persona is {persona}."
+def _describe_others(others: list[_Other]) -> Iterator[str]:
+    for other in others:
+        yield f"{other.tool}: found."
+        if other.imported:
+            yield from (f"  {line}" for line in describe_import(other.imported, in_full=False))
+        else:
+            yield f"  `lorebook import {other.path}` imports its data."
+
+
+def _describe_hosts(found: list[_Found]) -> Iterator[str]:
     if not found:
-        yield f"None of these was found: {', '.join(host.title for host in hosts.every('wiring'))}."
+        yield f"No host was found. Lorebook looked for {listed(host.title for host in hosts.every('wiring'))}."
     for outcome in found:
-        wired = "installed" if outcome.install else f"found; `lorebook install {outcome.host}` gives it memory"
-        yield f"\n{hosts.get(outcome.host).title}: {wired}."
+        state = "installed" if outcome.install else f"not installed. `lorebook install {outcome.host}` does that"
+        yield f"{outcome.title}: {state}."
         if outcome.backfill:
-            yield from (f"  {line}" for line in describe_import(outcome.backfill))
+            yield from (f"  {line}" for line in describe_import(outcome.backfill, in_full=False))
         elif outcome.transcripts:
-            yield f"  `lorebook import {outcome.folder}` brings in its {counted(outcome.transcripts, 'transcript')}."
-    yield from (f"\n{line}" for line in offers)
-    yield "\nTry next, in one of your projects:"
-    launchable = [outcome.host for outcome in found if hosts.get(outcome.host).has("launch")]
-    tips = {f"lorebook {launchable[0]}": "start a session with memory"} if launchable else {}
-    tips |= {
-        'lorebook search "..."': "find what was said; --all looks in every project",
-        "lorebook brief": "read what an agent is told",
-        "lorebook index": "fetch the 23 MB model for search by meaning now, and not in the background",
-        "lorebook doctor": "check that all of it works",
-    }
-    if not book.config.embedder.startswith("local:"):
-        del tips["lorebook index"]
-    yield from (f"  {command:23} {purpose}" for command, purpose in tips.items())
+            yield f"  `lorebook import {outcome.folder}` imports its {counted(outcome.transcripts, 'transcript')}."
+
+
+def _ending(book: Lorebook, found: list[_Found], others: list[_Other], offers: list[str]) -> Iterator[str]:
+    """What was done, and then what the user's own history holds."""
+    here, screen = book.summary(), common.screen_or_usual()
+    lines = [f"Lorebook keeps its data in {short_path(book.home)}.", *_describe_hosts(found), *_describe_others(others)]
+    lines += [summary.capture_state(here)] * (here.capture != "on")
+    for line in map(harmless, (*lines, *offers)):
+        yield from screen.wrap(line) if common.screen() else [line]
+    yield from summary.projects(here, screen)
+    yield from summary.last_session(here, screen)
+    yield from summary.suggestions(here, screen)

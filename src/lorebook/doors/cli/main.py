@@ -14,12 +14,19 @@ from lorebook.base.errors import LorebookError
 from lorebook.doors import aliases
 
 _LAUNCHERS = [host.name for host in hosts.every("launch")]
-_HELP = """One persona and one memory across your AI agents.
+_HELP = """One memory and one persona across your AI agents.
+
+Lorebook remembers your sessions in Claude Code, Codex and other agent programs, which it calls hosts.
+You and your agents can then search them. Run `lorebook` by itself to see where things stand in this project.
 
 Example: lorebook search "why did we drop redis"
 """
+_EVERYDAY = (
+    *("init", "search", "get", "sessions", "continue", "why"),
+    *("remember", "correct", "forget", "pause", "gui", "doctor"),
+)
 
-# For each heading of the help: its commands, and the module that defines each.
+# For each heading of `help --all`: its commands, and the module that defines each.
 _COMMANDS = {
     "Start": {"init": "init", **dict.fromkeys((*_LAUNCHERS, "install", "uninstall"), "hosts")},
     "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "actions", "brief"), "search")
@@ -61,10 +68,11 @@ class _Root(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        args = [*args[1:], "--help"] if args[0] == "help" and args[1:] else aliases.command(args)
-        if args[0] == "help":
+        if args in (["help"], ["help", "--all"], ["help", "all"]) and not ctx.resilient_parsing:
+            ctx.meta["lists_all"] = len(args) > 1
             click.echo(ctx.get_help())
             ctx.exit()
+        args = [*args[1:], "--help"] if args[0] == "help" else aliases.command(args)
         if args[0] not in _MODULES and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
@@ -72,12 +80,19 @@ class _Root(click.Group):
             ctx.fail(f"No such command {args[0]!r}.{f' Did you mean {guesses}?' if guesses else ''}")
         return super().resolve_command(ctx, args)
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, section in _COMMANDS.items():
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands matter more than the options, so they come first."""
+        lists_all = ctx.meta.get("lists_all")
+        for heading, section in _COMMANDS.items() if lists_all else [("Everyday commands", _EVERYDAY)]:
             commands = {name: self.get_command(ctx, name) for name in section}
-            rows = [(f"{name:10}", command.get_short_help_str(66)) for name, command in commands.items() if command]
+            rows = [(f"{name:10}", command.get_short_help_str(200)) for name, command in commands.items() if command]
             with formatter.section(heading):
                 formatter.write_dl(rows)
+        click.Command.format_options(self, ctx, formatter)
+        formatter.write_paragraph()
+        if not lists_all:
+            formatter.write_text(f"`lorebook help --all` lists all {len(_MODULES)} commands.")
+        formatter.write_text("`lorebook help COMMAND` explains one, with an example.")
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -106,7 +121,7 @@ def _explained(error: Exception) -> str:
     return f"Unexpected {type(error).__name__}: {error}. Run `lorebook --debug ...` to see where, and report it."
 
 
-@click.group(cls=_Root, help=_HELP, context_settings={"max_content_width": 100})
+@click.group(cls=_Root, help=_HELP, invoke_without_command=True, context_settings={"max_content_width": 100})
 @click.option("--home", metavar="FOLDER", help="Use this home, and not $LOREBOOK_HOME or ~/.lorebook.")
 @click.option("--debug", is_flag=True, help="Show a traceback on failure.")
 @click.version_option(__version__)
@@ -123,3 +138,7 @@ def cli(home: str | None, debug: bool) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if click.get_current_context().invoked_subcommand is None:
+        from lorebook.doors.cli.summary import greet
+
+        greet()

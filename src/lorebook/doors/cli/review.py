@@ -10,6 +10,7 @@ from lorebook.base.values.items import PROFILE_FILES, Item
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.doors.cli.entries import describe
+from lorebook.doors.cli.layouts import layout_for
 from lorebook.store.memory.review import SYNONYMS, VERDICTS
 
 
@@ -102,7 +103,7 @@ def _walk(book: Lorebook, candidates: list[Item], everywhere: bool) -> None:
     choices = {verdict[0]: verdict for verdict in (*VERDICTS, "skip", "quit")}
     for number, candidate in enumerate(candidates, 1):
         click.secho(f"\n{number} of {len(candidates)}, in {candidate.domain}", bold=True)
-        click.echo("\n".join(describe(book.why(candidate.id, all=everywhere))))
+        click.echo("\n".join(describe(book.why(candidate.id, all=everywhere), layout_for(book))))
         question = ", ".join(f"[{word[0]}]{word[1:]}" for word in choices.values())
         verdict = choices[click.prompt(question, "s", type=click.Choice(choices, False), show_choices=False)]
         if verdict == "quit":

@@ -1,6 +1,5 @@
 """Commands that read memory."""
 
-import textwrap
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,21 +9,15 @@ import click
 from lorebook.app.api import Lorebook
 from lorebook.base.markers import BRIEFING_LIMIT, CONTEXT_BUDGET
 from lorebook.base.settings import EMBEDDERS
-from lorebook.base.values.citations import Citation, Findings, Lines, Range, note_on
-from lorebook.base.values.formatting import (
-    about_session,
-    cite_action,
-    full_text,
-    hit_heading,
-    hit_snippets,
-    label,
-    with_actions,
-)
-from lorebook.base.values.items import ACTION_TYPES, Item, Session
-from lorebook.base.values.search import FILTERS, SCOPES, Hit, SearchResult
+from lorebook.base.values.citations import Citation, Findings, Range
+from lorebook.base.values.items import ACTION_TYPES, Session
+from lorebook.base.values.search import FILTERS, SCOPES, SearchResult
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_memory, show
-from lorebook.doors.cli.sessions import session_block
+from lorebook.doors.cli.layouts import Layout, layout_for
+
+_HITS_ON_A_TERMINAL = 5
+"""More would scroll the best hit out of sight."""
 
 _search_and_log_options = common.stacked(
     click.argument("query", nargs=-1),
@@ -41,6 +34,7 @@ _search_and_log_options = common.stacked(
 @click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
 @click.option("--provider", type=click.Choice(EMBEDDERS), help="Use the vectors that this provider made earlier.")
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
+@common.columns_option
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     """Find messages, entries, notes and code, by word and meaning.
 
@@ -48,17 +42,23 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     """
     if not (query or any(options[name] for name in FILTERS)):
         raise click.UsageError("Missing argument 'QUERY'. Give some words, or a filter such as --from.")
-    book = open_memory()
-    result = book.search(common.joined(query), all=everywhere, **options)
+    if is_shortened := bool(common.screen() and not options["limit"]):
+        options["limit"] = _HITS_ON_A_TERMINAL
+    book, text = open_memory(), common.joined(query)
+    result, layout = book.search(text, all=everywhere, **options), layout_for(book, text)
     common.warn(result.warnings)
     places = " or ".join(book.view.reads) if isinstance(book, Lorebook) and not everywhere else ""
     hint = f" in {places}. --all searches every domain." if places else "."
-    lines = [*map(session_block, result.sessions), *map(_hit, result.shown_hits)] or [f"Nothing found{hint}"]
+    lines = [*map(layout.listed_session, result.sessions), *map(layout.hit, result.shown_hits)]
+    lines = lines or [layout.paragraph(f"Nothing found{hint}")]
     if result.repository:
-        lines = _with_code(result, result.repository, lines, options["scope"])
+        lines = _with_code(layout, result, result.repository, lines, options["scope"])
     if result.providers:
         lines.append(click.style("Candidates from other services\n", bold=True))
         lines += (harmless(f"{other.provider} {other.id}\n  {other.text}\n") for other in result.providers)
+    if result.shown_hits:
+        more = " --limit 20 shows more hits." * (is_shortened and len(result.hits) == _HITS_ON_A_TERMINAL)
+        lines += layout.hint(f"`lorebook get {result.shown_hits[0].id}{' --all' * everywhere}` opens the first.{more}")
     _show_audited(book, result, lines)
 
 
@@ -83,8 +83,11 @@ def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: A
 
     Example: lorebook log --status open
     """
-    entries = open_memory().search(common.joined(query), all=everywhere, type=type or "entry", **options).hits
-    show({"entries": entries}, map(_hit, entries) if entries else "No such entries here.")
+    book, text = open_memory(), common.joined(query)
+    entries = book.search(text, all=everywhere, type=type or "entry", **options).hits
+    empty = 'No entries match here. `lorebook remember "TEXT"` adds one, and --all looks in every domain.'
+    layout = layout_for(book, text)
+    show({"entries": entries}, map(layout.hit, entries) if entries else layout.paragraph(empty))
 
 
 @common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_REMOTE_VIEW)
@@ -96,16 +99,13 @@ def get(id: str, around: int, everywhere: bool) -> None:
     Example: lorebook get src/app.py:10-20
     """
     book = open_memory()
-    found = book.get(id, around=around, all=everywhere)
+    found, layout = book.get(id, around=around, all=everywhere), layout_for(book)
     if isinstance(found, Range):
-        _show_audited(book, vars(found) | {"text": found.text}, [_lines(found)])
+        _show_audited(book, vars(found) | {"text": found.text}, [layout.code(found)])
     elif isinstance(found, Session):
-        _show_audited(book, {"id": found.id, "text": found.text} | vars(found), _session(found))
+        _show_audited(book, {"id": found.id, "text": found.text} | vars(found), layout.whole_session(found))
     else:
-        marked = found.id if found.kind == "message" else None
-        _show_audited(
-            book, found, _conversation(with_actions([*found.before, found, *found.after], found.actions), marked)
-        )
+        _show_audited(book, found, layout.excerpt(found))
 
 
 @common.command(shared=common.WIDE_REMOTE_VIEW)
@@ -117,11 +117,12 @@ def timeline(everywhere: bool, **choice: Any) -> None:
 
     Example: lorebook timeline --all --limit 50
     """
-    messages = open_memory().timeline(all=everywhere, **choice)
+    book = open_memory()
+    messages = book.timeline(all=everywhere, **choice)
     empty = "No messages here yet. Start a host with `lorebook claude`, or look further with --all."
     if choice["since"] or choice["until"]:
         empty = "No messages here in that time. Widen it, or look further with --all."
-    show({"messages": messages}, _conversation(messages) if messages else empty)
+    show({"messages": messages}, layout_for(book).timeline(messages) if messages else empty)
 
 
 @common.command(shared=common.WIDE_VIEW)
@@ -142,7 +143,7 @@ def actions(query: tuple[str, ...], everywhere: bool, **choice: Any) -> None:
     empty = "No action matches here. Look further with --all."
     if book.setting("capture-actions").value == "off":
         empty = "No action matches, and none is being kept. `lorebook config set capture-actions full` starts that."
-    _show_audited(book, {"actions": found}, list(map(_action, found)) or [empty])
+    _show_audited(book, {"actions": found}, layout_for(book, " ".join(query)).actions(found) if found else [empty])
 
 
 @common.command(shared=common.REMOTE_VIEW)
@@ -170,9 +171,9 @@ def _show_audited(book: object, value: object, lines: Iterable[str]) -> None:
     show(value, lines)
 
 
-def _with_code(result: SearchResult, findings: Findings, hits: list[str], scope: str) -> list[str]:
+def _with_code(layout: Layout, result: SearchResult, findings: Findings, hits: list[str], scope: str) -> list[str]:
     quoted = findings.verified if scope == "repository" and not findings.abstain else findings.answerable
-    code = [click.style("Repository\n", bold=True), *_findings(findings, quoted)]
+    code = [click.style("Repository\n", bold=True), *_findings(layout, findings, quoted)]
     if scope == "repository":
         return code
     heading = click.style("Memory", bold=True)
@@ -185,56 +186,9 @@ def _with_code(result: SearchResult, findings: Findings, hits: list[str], scope:
     return [f"{heading}\n", *hits, *code]
 
 
-def _findings(findings: Findings, quoted: Collection[Citation]) -> Iterator[str]:
+def _findings(layout: Layout, findings: Findings, quoted: Collection[Citation]) -> Iterator[str]:
     if findings.abstain:
         yield f"Nothing committed answers this.{' The nearest:' * bool(findings.verified)}\n"
     for citation in findings.verified:
-        yield _lines(citation if citation in quoted else replace(citation, excerpt=""))
-    yield from map(_lines, findings.candidates)
-
-
-def _lines(lines: Lines) -> str:
-    numbered = (f"{number:6} {line}\n" for number, line in enumerate(lines.excerpt.split("\n"), lines.line_start))
-    heading = harmless("  ".join(filter(None, (lines.title, note_on(lines)))))
-    body = harmless("".join(numbered)) if lines.excerpt else ""
-    return f"{click.style(harmless(f'[{lines.id}]'), fg='cyan')} {click.style(heading, dim=True)}\n{body}"
-
-
-def _action(action: Item) -> str:
-    return _item(replace(action, text=full_text(action.text, action.description, action.error)), action.domain)
-
-
-def _hit(hit: Hit) -> str:
-    signals = ", ".join(f"{name} {value:+.2f}" for name, value in (hit.signals or {}).items() if round(value, 2))
-    explanation = click.style(f"  score {hit.score:.2f}: {signals}\n", dim=True) if hit.signals else ""
-    shown = (f"{name}: {textwrap.indent(text, '  ').lstrip()}" if name else text for name, text in hit_snippets(hit))
-    text = "\n".join(shown) if hit.snippets else hit.text
-    return _block(hit.id, f"{hit_heading(hit)}  {hit.domain}", text) + explanation
-
-
-def _session(session: Session) -> Iterator[str]:
-    yield from (harmless(line) for line in about_session(session))
-    yield from _conversation(with_actions(session.messages, session.actions))
-
-
-def _conversation(items: Iterable[Item], marked: str | None = None) -> Iterator[str]:
-    session = None
-    for item in items:
-        if item.kind == "action" and session:
-            yield click.style(harmless(f"  {cite_action(item, 200)}"), dim=True)
-            continue
-        if item.kind == "message" and item.session != session:
-            session = item.session
-            heading = f"session:{session}  {item.domain}  {item.title or ''}".rstrip()
-            yield click.style(harmless(f"{heading}\n"), bold=True)
-        details = [item.branch or "", *item.files] if item.kind == "message" else [item.domain]
-        yield _action(item) if item.kind == "action" else _item(item, *details, "◀" if item.id == marked else "")
-
-
-def _item(item: Item, *details: str) -> str:
-    return _block(item.id, "  ".join(filter(None, (label(item), *details))), item.text)
-
-
-def _block(id: str, heading: str, text: str) -> str:
-    text = textwrap.indent(harmless(text), "  ")
-    return f"{click.style(f'[{id}]', fg='cyan')} {click.style(harmless(heading), dim=True)}\n{text}\n"
+        yield layout.code(citation if citation in quoted else replace(citation, excerpt=""))
+    yield from map(layout.code, findings.candidates)

@@ -8,9 +8,9 @@ import click
 from lorebook import hosts
 from lorebook.app.api import Lorebook
 from lorebook.base.lazy import lazy_imports
-from lorebook.base.values.sessions import Conversation, session_details, session_facts
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, show
+from lorebook.doors.cli.layouts import layout_for
 from lorebook.hosts import setup
 
 with lazy_imports():
@@ -26,8 +26,9 @@ def sessions(query: tuple[str, ...], everywhere: bool, **choice: Any) -> None:
 
     Example: lorebook sessions --from 7d --file src/retry.py
     """
-    found = common.open_book().sessions(common.joined(query), all=everywhere, **choice)
-    blocks = [session_block(session, with_domain=everywhere) for session in found]
+    book, text = common.open_book(), common.joined(query)
+    found, layout = book.sessions(text, all=everywhere, **choice), layout_for(book, text)
+    blocks = [layout.listed_session(session, with_domain=everywhere) for session in found]
     show({"sessions": found}, blocks or "No session matches here." + " Look further with --all." * (not everywhere))
 
 
@@ -71,10 +72,3 @@ def continue_(session: str | None, host: str | None, only_print: bool, everywher
             launch = setup.plain_launch(target, there.view.persona, planned.arguments)
     book.close()
     return host_commands.start(launch)
-
-
-def session_block(session: Conversation, *, with_domain: bool = False) -> str:
-    facts = f"session:{session.id}  {session_facts(session)}" + f"  {session.domain}" * with_domain
-    details = [*session_details(session, 240), *([("Resume", session.resume)] if session.resume else [])]
-    lines = [click.style(harmless(session.title), bold=True), click.style(harmless(f"  {facts}"), dim=True)]
-    return "\n".join((*lines, *(harmless(f"  {name}: {text}") for name, text in details))) + "\n"

@@ -13,6 +13,8 @@ from lorebook.base.home import Home
 from lorebook.base.values.findings import Finding
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
+from lorebook.doors.cli.screen import bold, day_and_time, short_path
+from lorebook.doors.cli.terminal_layout import host_title
 
 if TYPE_CHECKING:
     from lorebook.doors.server.guest import Overview
@@ -29,7 +31,7 @@ def status() -> None:
     if isinstance(book := common.open_memory(), Lorebook):
         found = book.status()
         common.warn([found.index.warning])
-        _table(found, _status(found))
+        _table(found, _status_in_words(found) if common.screen() else _status(found))
     else:
         _table(overview := book.overview(), _overview(overview))
 
@@ -99,7 +101,10 @@ def stop() -> None:
 
 
 def _table(value: object, rows: Iterator[tuple[str, str]]) -> None:
-    show(value, (harmless(f"{name:9} {text}") for name, text in rows if text))
+    shown = [(name, harmless(text)) for name, text in rows if text]
+    if screen := common.screen():
+        return show(value, screen.table((bold(name), text) for name, text in shown))
+    return show(value, (f"{name:9} {text}" for name, text in shown))
 
 
 def _overview(found: "Overview") -> Iterator[tuple[str, str]]:
@@ -113,7 +118,41 @@ def _domains(counts: dict[str, int]) -> Iterator[tuple[str, str]]:
     return (("" if place else "Domains", f"{name} {count:,}") for place, (name, count) in enumerate(counts.items()))
 
 
+def _status_in_words(found: Status) -> Iterator[tuple[str, str]]:
+    yield "Home", short_path(found.home)
+    yield "Persona", found.persona
+    yield "Here", found.domain
+    yield "Capture", "paused until you run `lorebook resume`" if found.paused else "on"
+    yield "Excluded", "\n".join(map(short_path, found.excluded))
+    yield "Incoming", f"{counted(found.waiting, 'record')} from hooks, not stored yet" * bool(found.waiting)
+    last = f", the last from {day_and_time(found.last_message)}" if found.last_message else ""
+    yield "Messages", f"{found.messages:,} in {counted(found.sessions, 'session')}{last}"
+    yield "By host", ", ".join(f"{count:,} from {host_title(host)}" for host, count in found.hosts.items())
+    yield "Entries", f"{found.entries:,}"
+    yield "Notes", f"{found.notes:,}"
+    yield "Domains", "\n".join(f"{name} has {counted(count, 'item')}" for name, count in found.domains.items())
+    yield "Search", _searchable(found.index)
+    backlog = found.backlog
+    if found.distiller == "off":
+        yield "Distilling", "off, and search does not need it. `lorebook distill configure` turns it on."
+    else:
+        yield "Distilling", f"by {found.distiller}, which has used {found.tokens_today:,} tokens today"
+    if found.distiller != "off" or backlog.applied:
+        failed = f", {backlog.set_aside:,} set aside after failures" * bool(backlog.set_aside)
+        yield "", f"{counted(backlog.applied, 'message')} done, {backlog.waiting:,} waiting{failed}"
+    yield "Review", f"{counted(found.candidates, 'proposal')} here. Run `lorebook review`." * bool(found.candidates)
+    yield "Recalled", f"{counted(found.retrieved, 'item')} so far, of which agents have cited {found.used:,}"
+    yield "Worker", _worker(found.worker) + "; it starts when it is needed" * (not found.worker.running)
+
+
+def _searchable(index: IndexStatus) -> str:
+    by_meaning = "Search by meaning is not in use" if index.embedded is None else f"{index.embedded:,} by meaning"
+    by_keyword = f"of {counted(index.passages, 'passage')} in this home, {index.indexed:,} are indexed by keyword"
+    return f"{by_keyword}{'.' if index.embedded is None else ' and'} {by_meaning}."
+
+
 def _status(found: Status) -> Iterator[tuple[str, str]]:
+    """Scripts read these rows, so their wording stays."""
     yield "Home", found.home
     yield "Persona", f"{found.persona}, here in {found.domain}"
     last = f", the last on {found.last_message.astimezone():%Y-%m-%d at %H:%M}" if found.last_message else ""
@@ -147,5 +186,8 @@ def _worker(found: control.WorkerStatus) -> str:
 
 def _finding(finding: Finding) -> str:
     level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
+    if screen := common.screen():
+        text = harmless("\n".join(filter(None, (finding.detail, finding.fix))))
+        return "\n".join(screen.wrap(text, f"{level}{finding.check:9} "))
     fix = f"\n{'':18}{finding.fix}" if finding.fix else ""
     return level + harmless(f"{finding.check:9} {finding.detail}{fix}")

@@ -1,0 +1,140 @@
+"""Where things stand in one project, and a search that is worth trying there."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import Literal
+
+from lorebook import hosts
+from lorebook.base import paths
+from lorebook.base.errors import LorebookError
+from lorebook.base.home import Home
+from lorebook.base.settings import Config
+from lorebook.base.times import to_datetime
+from lorebook.base.values.search import Filters, Request, SearchResult
+from lorebook.base.values.sessions import Conversation
+from lorebook.base.values.views import View
+from lorebook.capture import pause_check
+from lorebook.capture.pauses import paused_folders
+from lorebook.core import Core
+from lorebook.hosts import openclaw
+from lorebook.hosts.openclaw.setup import installed_agents
+from lorebook.search.analysis import content_terms
+from lorebook.search.query import ROUTINE_TERMS
+from lorebook.search.sessions import listing
+from lorebook.store.memory.counts import count_items, totals
+from lorebook.store.memory.projects import known_folders
+from lorebook.store.session_reader import SessionReader
+
+Capture = Literal["on", "paused", "excluded", "opted_out"]
+
+_RECENT_SESSIONS = 8
+_MOST_TRIALS = 4
+_QUERY_WORDS = 3
+_PLAIN_WORD = re.compile(r"\w[\w-]{1,29}")
+"""Such a word means nothing to a shell, so a query of them can be pasted between double quotes."""
+
+
+@dataclass(frozen=True)
+class Project:
+    """A domain that has sessions. `folder` is where it was last seen, if that still exists."""
+
+    domain: str
+    folder: str | None
+    sessions: int
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`sessions` and `entries` count what is in this `domain`, and `candidates` the proposed rules in any.
+
+    `capture` is `opted_out` where a project's own file turns it off. `hosts` are those that Lorebook is installed in.
+    `last_session` is the latest here, or else the latest anywhere. `query` has been tried, and has hits in the domain
+    of `last_session`. Of the `projects`, the latest comes first.
+    """
+
+    persona: str
+    domain: str
+    sessions: int
+    entries: int
+    candidates: int
+    capture: Capture
+    hosts: tuple[str, ...]
+    projects: tuple[Project, ...]
+    last_session: Conversation | None
+    is_last_session_here: bool
+    query: str | None
+
+
+def summarise(core: Core, config: Config, view: View, search: Callable[[View, Request], SearchResult]) -> Summary:
+    database = core.store.database
+    groups = count_items(database, view.persona, core.domains(view.persona))
+    here = [group for group in groups if group.domain in view.own]
+    projects = []
+    for domain in totals(groups, "domain"):
+        if own := [group for group in groups if group.domain == domain and group.session]:
+            folder = next(filter(paths.is_folder, known_folders(database, domain)), None)
+            last = to_datetime(max(group.last for group in own))
+            projects.append(Project(domain, folder, len(totals(own, "session")), last))
+    projects.sort(key=lambda project: project.last, reverse=True)
+
+    sessions_here = len(totals(here, "session"))
+    source = view if sessions_here or not projects else View.only(view.persona, projects[0].domain)
+    reader = SessionReader(database, source)
+    recent = listing.of(reader, reader.latest_sessions(Filters(), own=True), _RECENT_SESSIONS)
+    trials = _queries(recent)[:_MOST_TRIALS]
+    return Summary(
+        persona=view.persona,
+        domain=view.domain,
+        sessions=sessions_here,
+        entries=totals(here, "kind").get("entry", 0),
+        candidates=core.reader(core.with_all_domains(view)).proposed_instructions()[0],
+        capture=_capture(core, config.folder),
+        hosts=tuple(_installed_hosts(core.home)),
+        projects=tuple(projects),
+        last_session=recent[0] if recent else None,
+        is_last_session_here=bool(sessions_here),
+        query=next((query for query in trials if _is_answered(search(source, Request(query)))), None),
+    )
+
+
+def _capture(core: Core, folder: str) -> Capture:
+    paused = paused_folders(core.store)
+    if pause_check.EVERYWHERE in paused:
+        return "paused"
+    if any(pause_check.covers(scope, folder) for scope in paused):
+        return "excluded"
+    return "opted_out" if pause_check.opted_out(folder) else "on"
+
+
+def _installed_hosts(home: Home) -> Iterator[str]:
+    for host in hosts.every("wiring"):
+        try:
+            if host.wiring.installed_hook():
+                yield host.name
+        except LorebookError:
+            continue  # The host's settings cannot be read, which `doctor` explains.
+    if installed_agents(home):
+        yield openclaw.HOST.name
+
+
+def _queries(sessions: Sequence[Conversation]) -> list[str]:
+    """Phrases from the sessions' titles. The longer come first, and among equals the more recent."""
+    phrases = (
+        list(words)[:_QUERY_WORDS]
+        for session in sessions
+        for is_topic, words in groupby(session.title.rstrip(".?!").split(), _names_a_topic)
+        if is_topic
+    )
+    return list(dict.fromkeys(" ".join(words) for words in sorted(phrases, key=len, reverse=True)))
+
+
+def _names_a_topic(word: str) -> bool:
+    return bool(_PLAIN_WORD.fullmatch(word) and not word.isdigit() and content_terms(word) - ROUTINE_TERMS)
+
+
+def _is_answered(result: SearchResult) -> bool:
+    return any(not hit.weak for hit in result.shown_hits)
