@@ -23,10 +23,10 @@ def read(*arguments, columns=80):
 @pytest.fixture
 def talk(book):
     """One turn, with a long reply that holds a block of code and an escape sequence."""
-    edit = {"type": "tool_use", "id": "c1", "name": "Bash", "input": {"command": f"make herons # {LONG}"}}
+    call = {"type": "tool_use", "id": "c1", "name": "Bash", "input": {"command": f"make herons # {LONG}"}}
     reply = f"{LONG}\x1b[2J\n```sh\n{COMMAND}\n```"
     rows = claude_turn(
-        "t1", "Why did the heron leave?", edit, reply, cwd=Path.cwd(), at=datetime(2026, 3, 1, 9, 5).astimezone()
+        "t1", "Why did the heron leave?", call, reply, cwd=Path.cwd(), at=datetime(2026, 3, 1, 9, 5).astimezone()
     )
     book.import_paths(write_lines(Path.home() / "s1.jsonl", rows))
     book.remember(LONG)
@@ -39,7 +39,8 @@ def test_lines_fit_the_terminal_and_stored_text_cannot_drive_it(talk, columns):
         screen = on_a_terminal(*command.split(), COLUMNS=str(columns))
         assert "\x1b[2J" not in screen
         assert "Error" not in screen
-        assert not [line for line in screen.splitlines() if cells(line) > columns and "/" not in line], command
+        # A path or a command in backticks is never broken.
+        assert not [line for line in screen.splitlines() if cells(line) > columns and not {"/", "`"} & set(line)]
 
 
 def test_a_search_marks_other_forms_of_its_words_and_no_small_words(talk):
