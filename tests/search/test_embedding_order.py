@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import pytest
 from lorebook import Lorebook
 from lorebook.app.worker import control
 from lorebook.base.home import Home
+from lorebook.base.locks import Lock
+from lorebook.search import searcher
 from lorebook.search.embedding_queue import EmbeddingQueue
 from lorebook.search.vectors import BATCH
 
@@ -65,6 +68,16 @@ def test_the_newest_come_first_whatever_the_order_of_their_arrival(book, service
     while step(book, 1):
         pass
     assert sent(service) == ["first", "second", "third", "fourth", "fifth"]
+
+
+def test_a_search_does_not_wait_for_ever_for_a_process_that_froze_while_embedding(semantic, book, home, monkeypatch):
+    monkeypatch.setattr(searcher, "_LONGEST_WAIT", 0.1)
+    book.remember("The heron is grey")
+    with ThreadPoolExecutor() as threads, Lock(Home(home), "memory-vectors"):
+        result = threads.submit(book.search, "heron").result(20)
+    assert [hit.text for hit in result.hits] == ["The heron is grey"]
+    assert "another process is still embedding" in result.warnings[0]
+    assert not book.search("heron").warnings
 
 
 def test_a_wrong_clock_does_not_hold_up_what_is_said_next(book, service, tmp_path):

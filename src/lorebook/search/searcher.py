@@ -1,6 +1,7 @@
 """A search from start to finish: update the index as far as needed, rank, and check each hit against the view."""
 
 import re
+import time
 from dataclasses import replace
 
 from lorebook.base.errors import Unavailable
@@ -32,6 +33,8 @@ with lazy_imports():
 _MOST_UNINDEXED = 500
 _MOST_TO_INDEX = 20_000
 _MOST_TO_EMBED = 64
+_LONGEST_WAIT = 5.0
+"""Seconds for another process to embed those few, which may include loading its model."""
 _COMPLETIONS = 3
 _SPARE = 2
 _RESUMABLE = 3
@@ -132,14 +135,17 @@ class Searcher:
 
 def embed_queue(vectors: Vectors) -> tuple[str, ...]:
     """Embed the latest passages if they are few. Returns any warning."""
-    pending = vectors.pending()
-    if pending <= _MOST_TO_EMBED:
-        try:
-            # The worker may be embedding the same passages. A local model is quick, so it is worth waiting for.
-            vectors.step(patient=False, wait=vectors.embedder.url is None)
-        except Unavailable as error:
-            if not vectors.through:
-                raise
-            return (f"The newest passages are found by keyword only. {error}",)
-        return ()
-    return (f"About {pending:,} passages are found by keyword only so far. `lorebook index` embeds them now.",)
+    if (pending := vectors.pending()) > _MOST_TO_EMBED:
+        return (f"About {pending:,} passages are found by keyword only so far. `lorebook index` embeds them now.",)
+    deadline = time.monotonic() + _LONGEST_WAIT
+    try:
+        # The worker may be embedding the same passages. A local model is quick, so it is worth waiting for.
+        while not vectors.step(patient=False) and vectors.pending() and vectors.embedder.url is None:
+            if time.monotonic() > deadline:
+                return ("The newest passages are found by keyword only: another process is still embedding them.",)
+            time.sleep(0.005)
+    except Unavailable as error:
+        if not vectors.through:
+            raise
+        return (f"The newest passages are found by keyword only. {error}",)
+    return ()
