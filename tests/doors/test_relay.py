@@ -16,6 +16,7 @@ import lorebook
 from lorebook.app.worker import client, control
 from lorebook.base import failure_log
 from lorebook.base.home import Home
+from lorebook.base.ids import CITED
 from lorebook.base.json_codec import to_json
 from lorebook.base.locks import Lock
 from lorebook.doors import relay
@@ -96,9 +97,12 @@ def remembering(id, text):
 def sent(monkeypatch):
     """The kinds of request that this process sends to the worker."""
     kinds, ask = [], client.ask
-    monkeypatch.setattr(
-        client, "ask", lambda home, request, wait: kinds.append(request["do"]) or ask(home, request, wait)
-    )
+
+    def recording(home, request, timeout):
+        kinds.append(request["do"])
+        return ask(home, request, timeout)
+
+    monkeypatch.setattr(client, "ask", recording)
     return kinds
 
 
@@ -159,6 +163,23 @@ def test_a_worker_that_goes_costs_no_call(request, heron, home, tmp_path, fate):
     assert before != after == worker_id(home)
     assert host.is_thin
     eventually(lambda: is_gone(before))
+
+
+def test_an_upgrade_costs_no_call_that_the_relay_answers_itself(request, heron, home, tmp_path):
+    installed = shutil.copytree(Path(lorebook.__file__).parent, tmp_path / "site" / "lorebook")
+    control.stop(Home(home))
+    host = Host(request, PYTHONPATH=str(installed.parent))
+    [id] = CITED.findall(host.call("remember", text="The heron is grey"))
+    # The new code needs something new in a module that the relay has loaded already.
+    for name, line in {
+        "__init__.py": "__version__ = '99.0'",
+        "base/home.py": "ADDED = 1",
+        "core.py": "from lorebook.base.home import ADDED",
+    }.items():
+        with (installed / name).open("a") as file:
+            print(line, file=file)
+    assert host.call("forget", id=id) == "Forgot 1 item(s)."
+    assert "Zürich" in host.call("search", query="heron")
 
 
 def test_a_worker_that_cannot_start_costs_no_call(request, heron, home):

@@ -38,9 +38,11 @@ class Session:
 
 
 class LocalServer:
-    def __init__(self, home: Home, request: dict[str, Any]) -> None:
+    """After an upgrade an older relay calls this, so it takes only plain values."""
+
+    def __init__(self, root: str, request: dict[str, Any]) -> None:
         session = decode(Session, request["session"])
-        book = _book(home, decode(Caller, request["caller"]), session)
+        book = _book(Home(root), decode(Caller, request["caller"]), session)
         self._server = create_server(
             book, read_only=session.read_only, all_tools=session.all_tools, compat=session.compat
         )

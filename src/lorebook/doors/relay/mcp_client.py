@@ -6,6 +6,7 @@ A request carries all that its answer depends on. So any worker can answer it, e
 import _thread
 import json
 import os
+import sys
 import time
 from _queue import SimpleQueue
 
@@ -53,6 +54,7 @@ class _Relay:
 
     def __init__(self, home: Home, request: "dict[str, Any]") -> None:
         self._home, self._request = home, request
+        self._build = client.build()
         self._local: LocalServer | None = None
         self._queue: SimpleQueue[dict[str, Any]] = SimpleQueue()
         self._awaited_ids: list[object] = []
@@ -117,9 +119,12 @@ class _Relay:
         return reply
 
     def _local_server(self) -> "LocalServer":
-        from lorebook.doors.relay.mcp_answers import LocalServer
+        if not self._local:
+            if client.build() != self._build:
+                _forget_our_modules()
+            from lorebook.doors.relay.mcp_answers import LocalServer
 
-        self._local = self._local or LocalServer(self._home, self._request)
+            self._local = LocalServer(self._home.root, self._request)
         return self._local
 
     def _write(self, message: "dict[str, Any]") -> None:
@@ -129,6 +134,12 @@ class _Relay:
                 self._output.flush()
             except OSError:
                 os._exit(0)  # The host has gone.
+
+
+def _forget_our_modules() -> None:
+    """Upgraded code cannot run on the old modules that the relay has loaded. The relay keeps its own references."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "lorebook"]:
+        del sys.modules[name]
 
 
 def _failure(id: object, code: int, text: str) -> "dict[str, Any]":
