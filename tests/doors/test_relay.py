@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -320,6 +321,15 @@ def test_a_search_prints_the_same_through_the_worker(cli, heron, home, options):
     notes = "".join(line for line in relayed.stderr.splitlines(keepends=True) if not line.startswith("import time"))
     assert (relayed.stdout, notes) == (direct.stdout, direct.stderr)
     assert slow_imports(relayed.stderr) == set()
+
+
+@pytest.mark.not_on_windows("Python does not follow TZ there")
+def test_a_day_in_a_query_is_the_callers_and_not_the_workers(cli, heron):
+    search = partial(cli.json, "search", "heron yesterday", "--explain")
+    cli("remember", "The heron is grey")
+    for zone in "EAST-14", "WEST+12":
+        relayed, direct = (search(TZ=zone, LOREBOOK_WORKER=use)["hits"][0]["signals"] for use in ("on", "off"))
+        assert relayed["date"] == pytest.approx(direct["date"], abs=0.01)
 
 
 def test_a_search_is_coloured_on_a_terminal(heron, home):

@@ -5,6 +5,7 @@ from typing import Any
 
 from lorebook.app.agents.hook_session import HookSession
 from lorebook.app.kept_core import KeptCore
+from lorebook.app.worker import client
 from lorebook.base import failure_log
 from lorebook.base.errors import LorebookError
 from lorebook.base.home import Home
@@ -16,10 +17,11 @@ from lorebook.hosts.hook_event import ToolResult
 
 # These are loaded now, so that the first answer is quick.
 from lorebook.search import failure_recall, file_recall, prompt_recall, searcher  # noqa: F401
+from lorebook.search.query import Query
 
 
 def answer(home: Home, kept: KeptCore, request: dict[str, Any]) -> object:
-    """None after a failure. The caller then does the work itself, and so sees the error directly."""
+    """None after a failure or a refusal. The caller then does the work itself, and sees any error directly."""
     try:
         with kept:
             return _result_of(kept, request)
@@ -38,7 +40,10 @@ def _result_of(kept: KeptCore, request: dict[str, Any]) -> object:
         return {"text": HookSession(core, **request["caller"]).brief(**request["with"])}
     if request["do"] == "recall":
         return {"text": HookSession(core, **request["caller"]).recall(**request["with"])}
-    return core.search(decode(View, request["view"]), decode(Request, request["request"]), defer_large=True)
+    search = decode(Request, request["request"])
+    if request["zone"] != client.time_zone() and Query(search.text).periods:
+        return None  # Only the caller knows when its "yesterday" began.
+    return core.search(decode(View, request["view"]), search, defer_large=True)
 
 
 def _recall_after_tool(kept: KeptCore, caller: dict[str, Any], tool: dict[str, Any], deadline: float) -> str:

@@ -36,6 +36,11 @@ def own_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith("LOREBOOK_")}
 
 
+def time_zone() -> str:
+    """Equal in two processes for which each day begins at the same moment."""
+    return f"{os.environ.get('TZ')} {time.timezone} {time.altzone}"
+
+
 def build() -> str:
     """Identify the installed code. This changes with every upgrade, even one that keeps the version number."""
     return f"{lorebook.__version__}+{os.stat(lorebook.__file__).st_mtime_ns}"

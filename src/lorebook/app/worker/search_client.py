@@ -11,7 +11,7 @@ from lorebook.base.values.views import View
 
 def search(home: Home, view: View, request: Request) -> SearchResult | None:
     """Return None if no worker gives a usable answer, in which case the caller searches by itself."""
-    message = {"do": "search", "view": asdict(view), "request": asdict(request)}
+    message = {"do": "search", "view": asdict(view), "request": asdict(request), "zone": client.time_zone()}
     try:
         return decode(SearchResult, client.ask_or_start(home, message, client.SEARCH_TIMEOUT))
     except ValueError:

@@ -4,7 +4,6 @@ Like a hook, the clients import nothing slow. Whatever the worker does not take,
 """
 
 import os
-import time
 
 from lorebook.app.worker import client
 
@@ -14,10 +13,6 @@ def caller() -> dict[str, object] | None:
     if not client.is_enabled():
         return None
     try:
-        return {"folder": os.getcwd(), "environ": client.own_variables(), "zone": time_zone()}
+        return {"folder": os.getcwd(), "environ": client.own_variables(), "zone": client.time_zone()}
     except OSError:
         return None  # The ordinary command says that its folder is gone.
-
-
-def time_zone() -> str:
-    return f"{os.environ.get('TZ')} {time.timezone} {time.altzone}"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from lorebook.app.api import Lorebook
+from lorebook.app.worker import client
 from lorebook.base.home import Home
 from lorebook.base.settings import Config
 from lorebook.base.values.views import View
-from lorebook.doors import relay
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Caller:
     def can_be_served(self, home: Home) -> bool:
         """Dates depend on a process's time zone, and services on the keys in its environment."""
         config = Config(home, self.environ)
-        return self.zone == relay.time_zone() and not (config.providers() or config.embeds_remotely)
+        return self.zone == client.time_zone() and not (config.providers() or config.embeds_remotely)
 
 
 class CallersBook(Lorebook):
