@@ -71,10 +71,7 @@ def test_the_briefing_sorts_entries_into_sections_and_says_why(cli, book, clock)
         "Older": ["The rewrite went on", "The rewrite began"],
     }
     assert len(book.brief().reasons) == 11
-    assert (
-        "Staging is on Fly\n    (Much used; hot: said 100 day(s) ago, used 1 time(s)"
-        in cli("brief", "--explain").stdout
-    )
+    assert "Staging is on Fly\n    (Much used; hot: said 100 days ago, used 1 time" in cli("brief", "--explain").stdout
     before = book.brief().text
     book.index(rebuild=True)
     assert book.brief().text == before

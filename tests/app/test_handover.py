@@ -59,7 +59,8 @@ def test_the_own_host_gets_one_if_it_has_deleted_the_transcript(book, transcript
     transcript.unlink()
     planned = book.continuation()
     assert (planned.host, missing(planned.handover)) == ("claude", [])
-    assert planned.notices == ("Claude Code no longer has this session, so it gets a hand-over.",)
+    (notice,) = planned.notices
+    assert notice.startswith("Claude Code no longer has this session, so it will start a new session")
 
 
 def test_work_that_is_handed_over_twice_keeps_its_goal(book, transcript):

@@ -155,7 +155,7 @@ def test_actions_expire_with_their_messages(book, home, tmp_path):
 
 
 def test_actions_move_with_their_turn_and_never_alone(worked):
-    with pytest.raises(Refused, match="stays with its turn"):
+    with pytest.raises(Refused, match="cannot be moved without its turn"):
         worked.move(worked.actions()[0].id, "personal")
     worked.move("session:s1", "group:chat:1")
     for _ in range(2):

@@ -82,7 +82,7 @@ def test_the_commands_notice_it_and_respect_an_exclusion(cli, book, home, runnin
         ({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "node ~/.claude-mem/hooks/stop.js"}]}]}}, 1),
     ):
         settings.write_text(json.dumps(content), encoding="utf-8")
-        assert sum("claude-mem is still wired" in finding.detail for finding in book.doctor(probe=False)) == warnings
+        assert sum("claude-mem is still" in finding.detail for finding in book.doctor(probe=False)) == warnings
 
 
 @pytest.mark.parametrize("running", [("content_session_id", "memory_session_id")], indirect=True)

@@ -165,10 +165,10 @@ def test_init_offers_their_data_and_doctor_finds_their_hooks(cli):
     shutil.copytree(SAMPLES / "relic-0.5.1", Path.home() / ".relic")
     assert [(one["tool"], one["imported"]) for one in cli.json("init")["others"]] == [("Relic", None)]
     assert cli.json("init", "--yes")["others"][0]["imported"]["added"] == 8
-    assert "still wired" not in cli("doctor").stdout
+    assert "still installed" not in cli("doctor").stdout
     hooks = {"Stop": [{"hooks": [{"type": "command", "command": "node /home/user/.relic/hooks/claude-stop.js"}]}]}
     write(Path.home() / ".claude/settings.json", json.dumps({"hooks": hooks}))
-    assert "Relic is still wired" in cli("doctor").stdout
+    assert "Relic is still installed" in cli("doctor").stdout
 
 
 def test_their_commands_work(cli, book, home):

@@ -136,7 +136,7 @@ def test_json_has_the_documented_shapes(cli, book):
         (["search", "x", "--persona", "nobody"], 1, "Choose from"),
         (["remember", "x", "--type", "idea"], 1, "fact, preference"),
         (["remember", "<private>x</private>"], 1, "nothing to remember"),
-        (["timeline", "--session", "nonesuch"], 1, "timeline --all"),
+        (["timeline", "--session", "nonesuch"], 1, "sessions --all"),
         (["bench", "."], 1, "LoCoMo"),
         (["nonesuch"], 2, "No such command"),
     ],

@@ -66,7 +66,7 @@ def test_a_damaged_copy_of_a_batch_is_named(pair, tmp_path):
     batch = next(tmp_path.glob("remote/batches/*"))
     batch.with_name(f"{batch.name} (copy)").write_bytes(batch.read_bytes()[:-9])
     (warning,) = a.sync()[0].warnings
-    assert f"{batch.name} (copy) is no batch" in warning
+    assert f"{batch.name} (copy) is not one of Lorebook's batches" in warning
 
 
 @pytest.fixture

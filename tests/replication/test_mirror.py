@@ -65,7 +65,7 @@ def test_each_use_needs_its_own_kind_of_token(book, site):
     with pytest.raises(InvalidInput, match="--domain"):
         book.add_server("up", site.url, token="x", use="mirror")
     book.add_server("up", site.url, token=site.caller(access="owner").token)
-    with pytest.raises(InvalidInput, match="no mirror"):
+    with pytest.raises(InvalidInput, match="not a mirror"):
         book.reset_mirror("up")
 
 

@@ -30,7 +30,7 @@ _LONGEST_WAIT = 60.0
 _NEXT_STEP = {
     401: "Check the key",
     402: "Check your quota and your billing",
-    403: "Check the key and what it may do",
+    403: "Check the key and its permissions",
     404: "Check the model's name and the address",
     429: "Check your quota, or try again later",
 }
@@ -53,7 +53,7 @@ def read_key(source: str) -> str:
     """A key is never stored. The settings say only where it is: `env:NAME` or `file:PATH`."""
     kind, _, where = source.partition(":")
     if kind not in ("env", "file"):
-        raise Unavailable("A key is given as env:NAME or file:PATH, and never as itself. Correct that setting.")
+        raise Unavailable("Do not give the key itself. Write env:NAME or file:PATH to say where Lorebook can read it.")
     with suppress(OSError):
         if key := (os.environ.get(where, "") if kind == "env" else read_text(os.path.expanduser(where))).strip():
             if not re.fullmatch(r"[!-~]+", key):

@@ -15,7 +15,7 @@ def expand(name: str, ids: Iterable[str]) -> str:
         return name
     if len(matches) > 1:
         choices = ", ".join(matches[:LISTED]) + ", and more" * (len(matches) > LISTED)
-        raise InvalidInput(f"Several ids start with {name}: {choices}. Give more of the one that you mean.")
+        raise InvalidInput(f"Several ids start with {name}: {choices}. Type more characters of the one that you mean.")
     # `chat-1` is another name than `chat-12`, and no abbreviation of it.
     is_other_number = re.search(r"(?:^|[\W_])\d{1,3}\Z|^\D+\d+\Z", matches[0]) and matches[0][len(name) - 1 :].isdigit()
     return name if is_other_number else matches[0]

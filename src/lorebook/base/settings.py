@@ -130,8 +130,8 @@ class Config:
     embedder = Setting(DEFAULT_EMBEDDER, _embedder, "The model for search by meaning, or off.")
     embedder_url = Setting[str | None](None, _url, "The embedding service's address, if not the usual one.")
     embedder_key = Setting[str | None](None, _key_source, "Where its key is: env:NAME or file:PATH.")
-    embedder_query_prefix = Setting[str | None](None, str, "What the model wants before a query, if not known.")
-    embedder_passage_prefix = Setting[str | None](None, str, "What it wants before a passage.")
+    embedder_query_prefix = Setting[str | None](None, str, "The text that the model expects before each query.")
+    embedder_passage_prefix = Setting[str | None](None, str, "The text that the model expects before each passage.")
     reranker = Setting("Xenova/ms-marco-MiniLM-L-6-v2", _text, "The cross-encoder of search --deep.")
     capture_actions = Setting[ActionCapture](
         "full", _action_capture, "What is kept of what agents do: full, commands (no output) or off.", per_project=True
@@ -146,7 +146,7 @@ class Config:
     distill_daily_tokens = Setting(300_000, _count, "The most tokens that it may spend in a day.")
     distill_timeout = Setting(300, _count, "Seconds that it may take for one batch.")
     owners = Setting[list[str]](
-        [], _pairs(":", "telegram:1001,slack:U42"), "The channels and senders whose DMs read personal."
+        [], _pairs(":", "telegram:1001,slack:U42"), "The senders whose DMs may read your personal memory."
     )
     claw_agents = Setting[list[str]](
         [], _pairs("=", "main=ada,work=flint"), "OpenClaw agents whose persona has another id."
@@ -158,7 +158,7 @@ class Config:
     )
     team_supervisor = Setting[str | None](None, _text, "The command that `team supervise` asks.")
     worker_idle = Setting(
-        900, _count, "Seconds without work after which the worker leaves. Its model goes after a third."
+        900, _count, "Idle seconds before the worker exits. It unloads its model after a third of that."
     )
     worker_resident = Setting(False, _switch, "Whether the worker and its model stay loaded, however idle.")
 
@@ -235,10 +235,10 @@ class Config:
         values = {_known(key): checked(key, value) for key, value in values.items()}
         project = self._domains[0] if for_project and self._domains else None
         if for_project and not project:
-            raise InvalidInput("This folder is no project. Change to one, or leave out --project.")
+            raise InvalidInput("This folder is not in a project. Change to a project's folder, or leave out --project.")
         for key in values:
             if project and not SETTINGS[key].per_project:
-                raise InvalidInput(f"{key} holds for the whole home. Set it without --project.")
+                raise InvalidInput(f"{key} cannot differ between projects. Set it without --project.")
             if key in ("project", "team-propose") and not project:
                 raise InvalidInput(f"The setting {key} belongs to a folder. Set it there, with --project.")
         with Lock(self._home, "config"):

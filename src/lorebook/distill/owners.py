@@ -62,7 +62,9 @@ def hand_over(store: Store, config: Config, persona: str, domain: str, owner: st
     if owner not in ("foreground", "background"):
         raise InvalidInput(f"No owner {owner!r}. Choose from: foreground, background.")
     if owner == "background" and distiller(config) == "off":
-        raise Refused("The background has no model. Choose one with `lorebook distill configure`.")
+        raise Refused(
+            "No model is configured for distilling in the background. Choose one with `lorebook distill configure`."
+        )
     _set_owner(store, derived_id("owner", persona, domain), owner, default="background")
 
 

@@ -129,7 +129,7 @@ def _own_words(text: str) -> str:
 def _instruction_sentences(text: str) -> Iterator[tuple[re.Match[str], str | None]]:
     for sentence in _SENTENCE.finditer(_own_words(text)):
         if _LASTING.match(said := sentence[0]) and not said.endswith("?"):
-            yield sentence, "The user stated this as lasting."
+            yield sentence, "The user said that this should always apply."
         elif _IMPATIENCE.search(said):
             yield sentence, "The user had to say this again."
         elif _CORRECTION.match(said) and not said.endswith("?"):

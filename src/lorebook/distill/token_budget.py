@@ -43,7 +43,7 @@ def reserve(store: Store, model: str, batch: str, tokens: tuple[int, int], cap: 
     """Record a call that is about to be made and return its id, or refuse it if it would pass a limit."""
     with store.write() as drafts:
         if (spent := spent_today(store)) + sum(tokens) > cap:
-            problem = f"The next batch could pass the daily cap of {cap:,} tokens, of which {spent:,} are spent."
+            problem = f"The next batch could exceed the daily cap of {cap:,} tokens, of which {spent:,} are spent."
             remedy = "Wait for tomorrow, or raise" if sum(tokens) <= cap else "Raise"
             raise Refused(f"{problem} {remedy} distill-daily-tokens.")
         if unattended and (recent := calls_in_the_last_hour(store)) >= limits.CALLS_AN_HOUR:

@@ -117,12 +117,19 @@ def check(home: Home, host: Host) -> list[Finding]:
     fix = f"Run `lorebook install {host.name}`."
     hook = host.wiring.installed_hook()
     if hook is None:
-        return [Finding(host.name, "warning", f"The plain `{host.program}` command has no memory.", fix)]
+        return [
+            Finding(
+                host.name,
+                "warning",
+                f"Lorebook is not installed in {host.title}, so `{host.program}` runs with no memory.",
+                fix,
+            )
+        ]
     executable = hook_lines.executable(hook)
     if not os.access(executable, os.X_OK):
         return [Finding(host.name, "fault", f"{host.title} calls {executable}, which is gone.", fix)]
     findings = [_outdated(host, change) for change in pending(host.wiring.install(home))] + host.wiring.obstacles(home)
-    return findings or [Finding(host.name, "ok", f"{host.title} has the hooks, the tools and the skill.")]
+    return findings or [Finding(host.name, "ok", f"{host.title} has Lorebook's hooks, tools and skill installed.")]
 
 
 def _outdated(host: Host, change: Change) -> Finding:

@@ -157,7 +157,10 @@ class TranscriptHistory(History):
         yield TurnGroup(reader.read())
         context.tally.left_out += reader.left_out
         if reader.skipped:
-            detail = reader.version and f"{path}, from {self.host.title} {reader.version}, has torn or unknown lines."
+            detail = reader.version and (
+                f"{path}, from {self.host.title} {reader.version}, has lines that are incomplete or in an unknown "
+                "format. They were skipped."
+            )
             context.tally.skip("torn or unknown line", detail, reader.skipped)
 
     def read_from(self, transcript: Path, offset: int) -> list[Turn]:

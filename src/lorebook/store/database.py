@@ -178,7 +178,7 @@ def foreign_database(path: "str | os.PathLike[str]", tables: Collection[str]) ->
             f"{path} cannot be read: {error}. Try a copy that was made while its program was closed."
         ) from None
     except UnicodeDecodeError:
-        raise InvalidInput(f"{path} holds text that is not valid Unicode. Mend or delete that row.") from None
+        raise InvalidInput(f"{path} holds text that is not valid Unicode. Correct or delete that row.") from None
 
 
 def foreign_value(column: str) -> str:

@@ -131,7 +131,7 @@ class Reader:
         item = next((found[item_id] for item_id in ids if item_id in found), None)
         if item is None:
             raise NotFound(
-                f"Nothing called {name!r} is in view from {self._view.domain}; it may be forgotten, or in "
+                f"Nothing called {name!r} was found from {self._view.domain}. It may be forgotten, or in "
                 "another domain or persona. Give an id from a search, session:<id>, or a note's path "
                 "such as memory/2026-03-01.md."
             )
@@ -210,8 +210,8 @@ class Reader:
         messages = self._select(f"session = ? AND {condition}", session, *values)
         if not (messages or self.first_message(session)):
             raise NotFound(
-                f"No session {session!r} is in view from {self._view.domain}. "
-                "`lorebook timeline --all` shows the sessions of every domain."
+                f"No session {session!r} was found from {self._view.domain}. "
+                "`lorebook sessions --all` lists the sessions of every domain."
             )
         return messages[::-1]
 

@@ -128,7 +128,9 @@ class AdministrationApi(MemoryApi):
         core.ingest_pending()
         scope = pause_check.EVERYWHERE if folder is None else self._place(folder)
         if folder is not None and scope == pause_check.EVERYWHERE:
-            raise InvalidInput("That folder holds every other. To capture nothing at all, use `lorebook pause`.")
+            raise InvalidInput(
+                "Excluding that folder would exclude everything. To capture nothing at all, use `lorebook pause`."
+            )
         return pauses.set_paused(core.store, paused, scope)
 
     def _place(self, folder: PathLike) -> str:

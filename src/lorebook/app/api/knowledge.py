@@ -79,7 +79,7 @@ class KnowledgeApi(BaseApi):
     ) -> graph.Graph:
         """The assertions within `depth` links of a subject, or all of them. `history` adds those that have ended."""
         if history and as_of:
-            raise InvalidInput("The history holds every date. Ask for it, or for one date.")
+            raise InvalidInput("The history already covers every date. Ask for either the history or one date.")
         core, view, _ = self._settled(all)
         moment = parse_moment(as_of) if as_of else None
         return graph.show(core.store, view, subject, depth=bounded(depth), as_of=moment, history=history)

@@ -140,7 +140,7 @@ class MemoryApi(BaseApi):
         if counts:
             session_cache.record_retrieved(core.store, (hit.id for hit in result.hits))
         if scope == "repository" and result.repository is None:
-            warnings.append(f"No source is in view from {view.domain}. Add one with `lorebook source add .`.")
+            warnings.append(f"No repository has been added for {view.domain}. Add one with `lorebook source add .`.")
         # Those services hold the owner's memory, and know nothing of domains.
         if request.scope == "all" and PERSONAL in view.reads and query.strip() and (tables := self.config.providers()):
             suggestions, failures = providers.ask(tables, query)

@@ -72,7 +72,7 @@ class SessionsApi(AdministrationApi):
         reopens = bool(resume) and target.name == found.host
         if reopens and not (folder == (began_in or folder) and target.history.copies_of({id})):
             reason = "cannot reopen it elsewhere" if notices else "no longer has this session"
-            notices.append(f"{target.title} {reason}, so it gets a hand-over.")
+            notices.append(f"{target.title} {reason}, so it will start a new session with a summary of the work.")
             reopens = False
         if not setup.is_on_path(target):
             fix = f"Install {target.title}, or hand the work to another host with --in."

@@ -96,7 +96,7 @@ class SourcesApi(MemoryApi):
     def context(self, query: str, *, budget: int = CONTEXT_BUDGET, all: bool = False) -> packing.Context:
         """The citations, entries and conversation that bear on a task, in at most `budget` bytes."""
         if not query.strip():
-            raise InvalidInput("A context is for some task. Say what that is.")
+            raise InvalidInput("The task is empty. Describe the task that you want context for.")
         search = partial(self.search, query, all=all, counts=False)
         found = search(scope="memory")
         core, view, _ = self._settled(all)

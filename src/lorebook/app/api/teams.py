@@ -149,7 +149,7 @@ class TeamsApi(BaseApi):
         with self._team(team) as (joined, records):
             record, by = records.record(storable(id)), _signature(joined, origin)
             if verdict == "activate" and record.state in ("stale", "superseded"):
-                raise Refused(f"{record.id} is {record.state}. Publish what holds now with `lorebook team supersede`.")
+                raise Refused(f"{record.id} is {record.state}. Publish a replacement with `lorebook team supersede`.")
             if verdict == "reject" and record.state not in ("candidate", "retracted"):
                 raise Refused(
                     f"{record.id} is {record.state}, and only a candidate can be rejected. "

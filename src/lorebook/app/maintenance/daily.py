@@ -78,8 +78,8 @@ def maintain(core: Core, progress: Progress = silent) -> Report:
                     result.expired = retention.expire(core, persona, domain)
                 elif kept_days(store.database, persona, domain):
                     result.warnings.append(
-                        f"By the clock, the last round was {days_since:,} days ago, so nothing has expired. "
-                        "Check the date." + (_CONFIRM if _is_shared(core) else " The next round will go by it.")
+                        f"By the clock, maintenance last ran {days_since:,} days ago, so nothing has expired. "
+                        "Check the date." + (_CONFIRM if _is_shared(core) else " The next run will trust the clock.")
                     )
             with _step(core, "tiers", result.failures):
                 result.tiers = usage.tiers(store.database, persona, domain)

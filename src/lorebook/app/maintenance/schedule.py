@@ -181,7 +181,9 @@ def _default_scheduler() -> str:
         return "systemd"
     if shutil.which("crontab"):
         return "cron"
-    raise Unavailable("Neither systemd nor cron was found. Install one, or leave the daily round to the worker.")
+    raise Unavailable(
+        "Neither systemd nor cron was found. Install one, or let the background worker run the daily maintenance."
+    )
 
 
 def _write(entries: dict[str, str]) -> None:
@@ -210,6 +212,6 @@ def _run(*command: str, input: str = "", harmless: str | None = None) -> str:
         raise Unavailable(f"`{command[0]}` cannot be run: {error}. Install it, or choose another scheduler.") from None
     if process.returncode and (harmless is None or harmless not in process.stderr):
         raise Unavailable(
-            f"`{shlex.join(command)}` failed: {process.stderr.strip()}. Mend that, or choose another scheduler."
+            f"`{shlex.join(command)}` failed: {process.stderr.strip()}. Fix that error, or choose another scheduler."
         )
     return process.stdout

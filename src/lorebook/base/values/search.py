@@ -52,8 +52,12 @@ class Filters:
     Every door builds its options from these declarations. A new filter also needs a keyword in `Lorebook.search`.
     """
 
-    since: int | None = Filter("From this time on: 2026-03-01, yesterday, 7d.", "TIME", parse_bound, "--from").field()
-    until: int | None = Filter("Up to this time; a day is included.", "TIME", _parse_end, "--to").field()
+    since: int | None = Filter(
+        "Only from this time on, such as 2026-03-01, yesterday or 7d.", "TIME", parse_bound, "--from"
+    ).field()
+    until: int | None = Filter(
+        "Only up to this time. A date includes that whole day.", "TIME", _parse_end, "--to"
+    ).field()
     session: str | None = Filter("Only in this session.", "ID", parse_session, in_log=False).field()
     host: str | None = Filter("Only what was said in this host.", "HOST", in_log=False).field()
     file: str | None = Filter("Only turns that changed this file.", "PATH", storable, in_log=False).field()
@@ -67,9 +71,9 @@ class Filters:
         choices=(*KINDS, "session", *ENTRY_TYPES),
         description="message, entry, note, action, session, or an entry's type.",
     ).field()
-    subject: str | None = Filter("Only entries about this.", parse=lambda name: slug(storable(name))).field()
+    subject: str | None = Filter("Only entries about this subject.", parse=lambda name: slug(storable(name))).field()
     status: str | None = Filter(f"Only entries that are: {', '.join(STATUSES)}.", "STATUS", choices=STATUSES).field()
-    as_of: int | None = Filter("What was held true at this time.", "TIME", parse_moment).field()
+    as_of: int | None = Filter("Search the entries as they stood at this time.", "TIME", parse_moment).field()
 
     def labels(self) -> dict[str, str]:
         """The columns that must have a given value."""

@@ -120,7 +120,7 @@ def _note_data_beside_chats(folder: Path, tally: Tally) -> None:
     for host in hosts.every("chats"):
         if host.history.files_in(folder):
             for other in sorted({*folder.glob("workspace*"), *(data for _, data in predecessors.plugin_data(folder))}):
-                tally.warn(f"Only {host.title}'s sessions are read. `lorebook import {other}` brings that in too.")
+                tally.warn(f"Only {host.title}'s sessions are read. `lorebook import {other}` imports that too.")
 
 
 def _note_enclosing_workspace(path: Path, tally: Tally) -> None:

@@ -77,5 +77,8 @@ def undo(store: Store, id: str) -> Undone:
     revised = [row for row in store.items.find(id=touched, kind="note") if row.text]
     later = [job for job in dropwhile(lambda job: job.id != id, jobs(store)) if job.state != "undone"]
     paths = ", ".join(dict.fromkeys(path for job in later for path in job.request.paths))
-    warning = f"What later imports found already there is gone too. To have all of theirs, import again: {paths}."
+    warning = (
+        "Later imports contained some of the same items, and those are gone too. "
+        f"To get them back, import these again: {paths}."
+    )
     return Undone(len(gone) + len(drawn) + len(revised), [warning] if later else [])

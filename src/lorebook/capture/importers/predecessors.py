@@ -63,6 +63,8 @@ def leftover_hooks(config: Config) -> Iterator[Finding]:
         wired = text if file in plugin_lists else "\n".join(_WIRING.findall(text))
         for tool, pattern in _TRACES.items():
             if re.search(pattern, wired):
-                detail = f"{tool} is still wired in {file}, so turns are kept twice, and both tools brief the agent."
+                detail = (
+                    f"{tool} is still installed in {file}, so turns are kept twice, and both tools brief the agent."
+                )
                 fix = f"Import its data, then remove {tool}'s entries from that file."
                 yield Finding("old tools", "warning", detail, fix)

@@ -91,7 +91,7 @@ def _close_open_entries(entries: list[tuple[str, EntryBody]]) -> Iterator[tuple[
                 del open_entries[other]
                 if text != body["text"]:
                     guess = f"Guessed that {clip(body['text'], 60)!r} closes {clip(text, 60)!r}."
-                    yield id, f"{guess} If not, remember that again."
+                    yield id, f"{guess} If that is wrong, add it again with `lorebook remember`."
 
 
 def _subjects(log: Path, place: Place, job: Job) -> Iterator[Draft]:

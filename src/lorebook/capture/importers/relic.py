@@ -81,7 +81,10 @@ def _copy_files(folder: Path, place: Place, job: Job) -> None:
         # A file that was here once, and is gone, was deleted on purpose.
         if not (file.exists() or job.stored(note_id(place.persona, name))):
             job.tally.notes += name not in METADATA
-            job.tally.warn(f"Relic's files go to {target}. An undo leaves them there; `persona delete` does not.")
+            job.tally.warn(
+                f"Relic's files go to {target}. "
+                "Undoing the import keeps them, and `lorebook persona delete` removes them."
+            )
             if not job.dry_run:
                 write_text(file, text)
         elif name not in METADATA and file.exists() and text.strip() not in read_text_or_empty(file):

@@ -62,7 +62,9 @@ class HostCommand:
         try:
             process = system.start_group(programs.resolve(command), cwd=self._folder, env=environment, **pipes)
         except OSError as error:
-            raise Unavailable(f"`{command[0]}` cannot be run: {error.strerror}. Install it, or mend PATH.") from None
+            raise Unavailable(
+                f"`{command[0]}` cannot be run: {error.strerror}. Install it, or add its folder to PATH."
+            ) from None
         with process:
             try:
                 streams = process.communicate(episode.encode(), self._timeout)

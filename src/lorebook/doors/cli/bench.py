@@ -19,11 +19,17 @@ from lorebook.search.embedders import Choice
 @click.option(
     "--source", type=common.UserPath(resolve_path=True, path_type=Path), help="The repository that DATA asks about."
 )
-@click.option("--embedder", metavar="PROVIDER:MODEL", help="Measure this embedder, or off, and not your own.")
+@click.option(
+    "--embedder",
+    metavar="PROVIDER:MODEL",
+    help="Measure this embedder instead of the configured one. `off` measures keywords alone.",
+)
 @url_option
 @key_option
 @click.option("--deep", is_flag=True, help="Measure deep search.")
-@click.option("--reranker", metavar="MODEL", help="With --deep: this cross-encoder, and not your own.")
+@click.option(
+    "--reranker", metavar="MODEL", help="With --deep, use this reranking model instead of the configured one."
+)
 def bench(
     data: Path | None,
     source: Path | None,
@@ -32,7 +38,7 @@ def bench(
     reranker: str | None,
     **service: str | None,
 ) -> None:
-    """Measure recall on coding sessions, or on a data set.
+    """Measure how well search finds answers in a data set.
 
     With no DATA, it asks about a small bundled set of sessions. DATA is your own, as a folder NAME or NAME.tar.xz of
     transcripts with NAME.questions.jsonl beside it; or LoCoMo, BEAM or LongMemEval as published; or a folder with

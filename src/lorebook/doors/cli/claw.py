@@ -32,8 +32,14 @@ def claw() -> None:
 
 
 @claw.command()
-@click.option("-e", "--engram", "--persona", "persona", metavar="ID", help="This persona, and not the default.")
-@click.option("--merge-identity", is_flag=True, help="Fold IDENTITY.md into SOUL.md, for Nanobot and the like.")
+@click.option(
+    "-e", "--engram", "--persona", "persona", metavar="ID", help="Use this persona instead of the default one."
+)
+@click.option(
+    "--merge-identity",
+    is_flag=True,
+    help="Merge IDENTITY.md into SOUL.md, for agents such as Nanobot that read only that file.",
+)
 @_sync_option
 def inject(persona: str | None, no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
     """Write a persona into its agent's workspace, then sync.
@@ -45,8 +51,10 @@ def inject(persona: str | None, no_sync: bool, yes: bool, dry_run: bool, **optio
 
 
 @claw.command()
-@click.option("-a", "--agent", "-e", "agent", metavar="NAME", default="main", show_default=True)
-@click.option("--name", help="The name that the persona goes by. With --force, this renames it.")
+@click.option(
+    "-a", "--agent", "-e", "agent", metavar="NAME", default="main", show_default=True, help="The OpenClaw agent."
+)
+@click.option("--name", help="The persona's display name. With --force, this renames it.")
 @click.option("-f", "--force", is_flag=True, help="Replace SOUL.md and IDENTITY.md of a persona that exists.")
 @_sync_option
 def extract(no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
@@ -61,7 +69,11 @@ def extract(no_sync: bool, yes: bool, dry_run: bool, **options: Any) -> None:
 @claw.command()
 @click.option("-t", "--target", "-e", "target", metavar="ID", help="Only this persona or agent.")
 @click.option("--generated", is_flag=True, help="Keep a snapshot of personal memory in the workspace's MEMORY.md.")
-@click.option("--afresh", is_flag=True, help="If one side has lost nearly all its files, fill it again.")
+@click.option(
+    "--afresh",
+    is_flag=True,
+    help="If one side has lost nearly all of its files, copy them back instead of deleting the others.",
+)
 def sync(yes: bool, dry_run: bool, **options: Any) -> None:
     """Merge USER.md, MEMORY.md and the notes both ways.
 
@@ -89,7 +101,14 @@ def _run(act: Callable[..., list[Pair]], *, yes: bool, dry_run: bool) -> None:
     pairs = common.with_consent(lambda agreed: act(dry_run=dry_run, may_replace=agreed), yes)
     common.warn(warning for pair in pairs for warning in pair.warnings)
     lines = [harmless(line) for pair in pairs for line in _lines(pair)]
-    show({"pairs": pairs}, lines or "No persona has an agent of its name. Start with `lorebook claw extract`.")
+    show(
+        {"pairs": pairs},
+        lines
+        or (
+            "No OpenClaw agent has the same name as a persona. "
+            "To make a persona from an agent, run `lorebook claw extract`."
+        ),
+    )
 
 
 def _lines(pair: Pair) -> Iterator[str]:

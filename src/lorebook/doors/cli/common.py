@@ -84,7 +84,7 @@ def _context_option(name: str, key: str, *other_names: str, **settings: Any) -> 
     return click.option(name, *other_names, key, expose_value=False, callback=keep, **settings)
 
 
-json_option = _context_option("--json", "json", is_flag=True, help="Print one JSON document.")
+json_option = _context_option("--json", "json", is_flag=True, help="Print the result as JSON.")
 persona_option = _context_option(
     "--persona",
     "persona",
@@ -97,15 +97,19 @@ domain_option = _context_option(
     "--domain",
     "domain",
     metavar="DOMAIN",
-    help="Use this domain, and not the working folder's.",
+    help="Work in this domain, such as personal or project:NAME, instead of the current folder's.",
     shell_complete=completing(Lorebook.domain_names),
 )
-remote_option = _context_option("--remote", "remote", metavar="NAME", help="Ask this server, and not the home.")
+remote_option = _context_option(
+    "--remote", "remote", metavar="NAME", help="Ask this server instead of your local memory."
+)
 columns_option = _context_option("--columns", "columns", type=int, hidden=True)
 """The width of the caller's terminal, for a command that the worker runs."""
-all_option = click.option("--all", "everywhere", is_flag=True, help="Look in every domain of the persona.")
+all_option = click.option(
+    "--all", "everywhere", is_flag=True, help="Look in all projects and other domains, not only this one."
+)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
-yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 window_option = click.option("--window", type=click.IntRange(0), help="How many daily notes to include.")
 
 

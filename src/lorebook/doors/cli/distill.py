@@ -17,14 +17,15 @@ from lorebook.doors.cli.semantic import key_option, url_option
 
 
 @common.group(invoke_without_command=True)
-@click.option("--since", metavar="TIME", help="Also take in what was said or imported from this time on.")
-@click.option("--retry", is_flag=True, help="Also take the batches that were set aside.")
+@click.option("--since", metavar="TIME", help="Also distill what was said or imported from this time on.")
+@click.option("--retry", is_flag=True, help="Also retry the batches that failed before and were set aside.")
 @click.option("--dry-run", is_flag=True, help="Estimate the tokens, and call no model.")
 @common.stacked(*common.WIDE_VIEW)
 def distill(everywhere: bool, **options: Any) -> None:
-    """Turn finished turns into entries, with a model you chose.
+    """Have a language model extract memories from your sessions.
 
-    With no model, ask your agent to "organize my memories" instead.
+    It reads finished turns, and saves their decisions, facts and fixes as entries. If you have not configured a model,
+    ask your agent to "organize my memories" instead.
 
     Example: lorebook distill --since 2w --dry-run
     """
@@ -69,7 +70,7 @@ def configure(model: str, url: str | None, key: str | None, yes: bool, history: 
 @distill.command(shared=common.VIEW)
 @click.argument("owner", required=False, type=click.Choice(["foreground", "background"]))
 def owner(owner: str | None) -> None:
-    """Show or change who distills this domain's new turns.
+    """Choose whether your agent or the background model distills here.
 
     Example: lorebook distill owner foreground
     """
@@ -93,7 +94,7 @@ def usage() -> None:
 
 def _show_owner(found: Owner) -> None:
     if found.since:
-        new = f"The background distills what is said in {found.domain} from {found.since.astimezone():%F %R} on."
+        new = f"The background model distills what is said in {found.domain} from {found.since.astimezone():%F %R} on."
         show(found, new + " Earlier sessions follow, the latest first, within the daily cap." * found.history)
     else:
         show(found, f'Your agent distills {found.domain} when you ask it to "organize my memories".')
@@ -102,7 +103,7 @@ def _show_owner(found: Owner) -> None:
 def _outcome(report: RunReport) -> Iterator[str]:
     size = f"{counted(report.messages, 'message')} in {counted(report.batches, 'batch', 'batches')}"
     if not report.batches:
-        yield "Nothing waits here. --since takes in earlier history, and --all other domains."
+        yield "Nothing waits to be distilled here. Add --since for earlier history, or --all for other domains."
     elif report.dry_run:
         yield f"{size}: about {report.estimated_tokens:,} tokens in, plus the answers and any host's own prompt."
     else:

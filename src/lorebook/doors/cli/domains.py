@@ -12,7 +12,9 @@ from lorebook.store.memory.domains import Domain
 
 @common.group(shared=common.VIEW)
 def domains() -> None:
-    """List domains, open one to a chat, and merge two.
+    """List, share and merge domains, such as projects and chats.
+
+    A domain is where a memory belongs: personal, a project, a chat, a cron job or a team.
 
     Example: lorebook domains list
     """
@@ -20,7 +22,7 @@ def domains() -> None:
 
 @domains.command("list")
 def list_() -> None:
-    """List the persona's domains. A star marks this one.
+    """List the persona's domains. A star marks the current one.
 
     Example: lorebook domains list
     """
@@ -36,7 +38,7 @@ def list_() -> None:
 @domains.command("show")
 @click.argument("name", metavar="DOMAIN")
 def show_(name: str) -> None:
-    """Say what a domain holds, reads and writes.
+    """Show what a domain holds, and which domains it can read and write.
 
     Example: lorebook domains show project:atlas
     """
@@ -45,10 +47,10 @@ def show_(name: str) -> None:
 
 @domains.command()
 @click.argument("name", metavar="DOMAIN")
-@click.option("--grant", metavar="DOMAIN", multiple=True, help="Let it read this one too. Can be repeated.")
-@click.option("--bind", metavar="DOMAIN", help="Let it read and write this one in place of its own.")
+@click.option("--grant", metavar="DOMAIN", multiple=True, help="Let it read this domain too. Can be repeated.")
+@click.option("--bind", metavar="DOMAIN", help="Let it read and write this domain instead of its own.")
 def add(name: str, grant: tuple[str, ...], bind: str | None) -> None:
-    """Set up a chat or a cron job, and test it. Safe to repeat.
+    """Give a chat or a cron job its own memory, and test it.
 
     A chat has a domain from its first message on. A cron job has none until it is added.
 
@@ -86,7 +88,7 @@ def bind(chat: str, name: str) -> None:
 @click.argument("reader")
 @click.argument("name", metavar="DOMAIN")
 def revoke(reader: str, name: str) -> None:
-    """Take back a grant or a binding.
+    """Remove the access that `grant` or `bind` gave.
 
     Example: lorebook domains revoke group:telegram:-1001 project:atlas
     """
@@ -114,7 +116,7 @@ def archive(chat: str, days: str) -> None:
 @click.argument("source")
 @click.argument("into")
 def merge(source: str, into: str) -> None:
-    """Make one domain part of another, with all that is still said in it.
+    """Merge one domain into another, including its future messages.
 
     Example: lorebook domains merge project:api-k3v9q2 project:api-m7x4ab
     """
@@ -126,9 +128,9 @@ def merge(source: str, into: str) -> None:
 @click.argument("id")
 @click.argument("to", metavar="DOMAIN")
 def move(id: str, to: str, everywhere: bool) -> None:
-    """Move an item or session:ID to another domain.
+    """Move a memory or a session to another domain.
 
-    The entries that were drawn from it go along.
+    Give an item's id, or session:ID. The entries that were distilled from it move with it.
 
     Example: lorebook move k3v9q2m7x4ab personal
     """

@@ -11,11 +11,20 @@ from lorebook.doors.cli.common import harmless, open_book, show
 from lorebook.doors.cli.layouts import Layout, layout_for
 from lorebook.store.memory.provenance import Provenance
 
+_TIERS = {
+    "hot": "hot, which means open, or said or used in the last 7 days",
+    "warm": "warm, which means said or used in the last 30 days",
+    "cold": "cold, which means neither said nor used for over 30 days",
+}
+
 
 @common.command(shared=common.WIDE_VIEW)
 @click.argument("id", metavar="PATH[:LINE[-LINE]]|ID", shell_complete=common.complete_path)
 def why(id: str, everywhere: bool) -> None:
-    """Show the turns that wrote some code, or an entry's evidence.
+    """Show the conversation behind a line of code, or a memory.
+
+    Give a file, with a line or a range if you like, to see the turns that wrote it. Give an entry's id to see the
+    messages that it came from.
 
     Example: lorebook why src/retry.py:12
     """
@@ -35,7 +44,9 @@ def why(id: str, everywhere: bool) -> None:
 @click.argument("id")
 @click.argument("text", nargs=-1, required=True)
 def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
-    """Replace an entry with new text.
+    """Replace the text of a saved memory.
+
+    ID is an entry's id, as `lorebook log` lists them. The old text stays in the entry's history.
 
     Example: lorebook correct k3v9q2m7x4ab "Releases ship on Wednesdays"
     """
@@ -58,9 +69,9 @@ def done(id: str, everywhere: bool) -> None:
 @common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
 def undo(id: str, everywhere: bool) -> None:
-    """Take back an entry, or another change that gave you an id.
+    """Undo a change, by the id that its command printed.
 
-    What the entry replaced or closed stands again. A retracted entry comes back.
+    Undoing an entry brings back whatever it replaced or closed. Undoing a retracted entry restores it.
 
     Example: lorebook undo k3v9q2m7x4ab
     """
@@ -70,14 +81,14 @@ def undo(id: str, everywhere: bool) -> None:
 
 @common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
-@click.option("--remove", is_flag=True, help="Let it fade again.")
+@click.option("--remove", is_flag=True, help="Unpin it, so that it can leave the briefing when it goes unused.")
 def pin(id: str, remove: bool, everywhere: bool) -> None:
     """Keep an entry in the briefing, however long it goes unused.
 
     Example: lorebook pin k3v9q2m7x4ab
     """
     standing = open_book().pin(id, pinned=not remove, all=everywhere)
-    show(standing, f"Unpinned. It is {standing.tier} now." if remove else "Pinned.")
+    show(standing, f"Unpinned. It is {_TIERS[standing.tier]}." if remove else "Pinned.")
 
 
 def describe(found: Provenance, layout: Layout) -> Iterator[str]:
@@ -103,9 +114,9 @@ def describe(found: Provenance, layout: Layout) -> Iterator[str]:
     yield layout.paragraph(harmless(f"\n{found.account}"))
     for rejection in found.receipt.rejected if found.receipt else ():
         yield harmless(f"  Another was rejected, since {rejection.reason}.")
-    use = found.use
+    use, uses = found.use, common.counted(found.use.uses, "time")
     last = f", last on {use.last_used.astimezone():%F}" if use.last_used else ""
-    yield f"It is {'pinned' if use.pinned else use.tier}: used {common.counted(use.uses, 'time')}{last}."
+    yield layout.paragraph(f"It is {'pinned' if use.pinned else _TIERS[use.tier]}. It was used {uses}{last}.")
     if len(found.chain) > 1:
         yield "\nHistory"
         yield from map(layout.mention, found.chain)

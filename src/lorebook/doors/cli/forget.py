@@ -19,18 +19,21 @@ _SHOWN = 20
 
 @common.command(shared=common.WIDE_REMOTE_VIEW)
 @click.argument("id", required=False)
-@click.option("--erase", is_flag=True, help="Remove the text from every file, for good. Shows what goes, and asks.")
-@click.option("--session", metavar="ID", help="A whole session.")
-@click.option("--subject", help="With --erase: all entries about this.")
-@click.option("--repeats", is_flag=True, help="With --erase: also whatever else says the same.")
-@click.option("--dry-run", is_flag=True, help="With --erase: only show what would go.")
+@click.option(
+    "--erase", is_flag=True, help="Remove the text from all of Lorebook's files. It first shows what will go, and asks."
+)
+@click.option("--session", metavar="ID", help="Forget this whole session.")
+@click.option("--subject", help="With --erase, erase all entries about this subject.")
+@click.option("--repeats", is_flag=True, help="With --erase, also erase other items that repeat the text.")
+@click.option("--dry-run", is_flag=True, help="With --erase, only show what would be erased.")
 @common.yes_option
 def forget(
     id: str | None, erase: bool, repeats: bool, dry_run: bool, yes: bool, everywhere: bool, **selectors: str | None
 ) -> None:
-    """Hide a memory from every door, or erase it for good.
+    """Hide a memory from searches and agents, or erase it for good.
 
-    ID is an id, session:ID or a note's path; with --erase also subject:NAME or domain:NAME. Without --erase the
+    ID is an item's id, session:ID or a note's path. With --erase, it can also be subject:NAME or domain:NAME. Without
+    --erase the
     text stays in the log. Neither can be undone, and importing it again does not bring it back.
 
     Example: lorebook forget k3v9q2m7x4ab --erase
@@ -38,9 +41,12 @@ def forget(
     names = ([id] if id else []) + [f"{kind}:{name}" for kind, name in selectors.items() if name]
     domain = click.get_current_context().meta["domain"]
     if len(names := names or [f"domain:{domain}"] * bool(domain and erase)) != 1:
-        raise click.UsageError("Give one ID, --session or --subject; or --erase with --domain alone.")
+        raise click.UsageError(
+            "Say what to forget: one ID, --session or --subject. "
+            "To erase a whole domain, give only --erase and --domain."
+        )
     if not erase and (repeats or dry_run or names[0].startswith(("subject:", "domain:"))):
-        raise click.UsageError("A subject, a domain, --repeats and --dry-run go with --erase.")
+        raise click.UsageError("Add --erase. A subject, a domain, --repeats and --dry-run work only with --erase.")
     book = common.open_memory()
     if not erase:
         ids = book.forget(names[0], all=everywhere)
@@ -69,7 +75,7 @@ def retention(days: str | None, yes: bool) -> None:
     count = None if days in (None, "off") else int(str(days).removesuffix("d"))
     if count and not yes:
         found = book.set_retention(count, dry_run=True)
-        loss = f"would be erased after {counted(count, 'day')}, {found.overdue:,} of them at the next round"
+        loss = f"would be erased after {counted(count, 'day')}, {found.overdue:,} of them at the next daily maintenance"
         common.confirm(f"Messages in {found.domain} {loss}.")
     found = book.set_retention(count) if days else book.retention()
     how_long = f"for {counted(found.days, 'day')}; {found.overdue:,} are overdue" if found.days else "for ever"
@@ -82,7 +88,7 @@ def _erasure(erasure: "Erasure") -> Iterator[str]:
     for file, lines in erasure.lines.items():
         yield harmless(f"  and {counted(len(lines), 'line')} of {file}")
         yield from () if erasure.done else (harmless(f"    {line}") for line in lines[:_SHOWN])
-    yield from (f"  and, out of sight: {what} ({count:,})" for what, count in erasure.hidden.items())
+    yield from (f"  and, not shown in searches: {what} ({count:,})" for what, count in erasure.hidden.items())
     if erasure.repeats:
         yield "These say the same, and stay. Erase them by their ids, or with --repeats (and --all):"
         yield from _listed(erasure.repeats, with_text=True)

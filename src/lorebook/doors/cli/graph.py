@@ -13,7 +13,7 @@ from lorebook.store.memory.graph import Graph
 
 @common.group(shared=common.VIEW)
 def graph() -> None:
-    """Assert facts about subjects, and see what held when.
+    """Record facts in a knowledge graph, and see when each was true.
 
     Example: lorebook graph show payments
     """
@@ -23,11 +23,13 @@ def graph() -> None:
 @click.argument("subject")
 @click.argument("predicate")
 @click.argument("value", nargs=-1, required=True)
-@click.option("--from", "since", metavar="TIME", help="When it began to hold, if not now.")
-@click.option("--to", "until", metavar="TIME", help="When it ends; a day is included.")
+@click.option("--from", "since", metavar="TIME", help="When it became true. The default is now.")
+@click.option("--to", "until", metavar="TIME", help="When it stops being true. A date includes that whole day.")
 @click.option("--turn", metavar="ID", help="The message that it came from.")
 def save(subject: str, predicate: str, value: tuple[str, ...], **options: Any) -> None:
-    """Make an assertion. A value that names a subject links to it.
+    """Record an assertion: a subject, a predicate and a value.
+
+    A value that is the name of a subject becomes a link to it.
 
     Example: lorebook graph save billing owner ana --from 2026-03-01
     """
@@ -38,9 +40,9 @@ def save(subject: str, predicate: str, value: tuple[str, ...], **options: Any) -
 
 @graph.command(shared=common.WIDE_VIEW)
 @click.argument("id")
-@click.option("--at", metavar="TIME", help="When it ceased to hold, if not now.")
+@click.option("--at", metavar="TIME", help="When it stopped being true. The default is now.")
 def retract(id: str, at: str | None, everywhere: bool) -> None:
-    """End an assertion. It stays in the history.
+    """Mark an assertion as no longer true. It stays in the history.
 
     Example: lorebook graph retract k3v9q2m7x4ab --at 2026-03-01
     """
@@ -51,7 +53,7 @@ def retract(id: str, at: str | None, everywhere: bool) -> None:
 @graph.command("show", shared=common.WIDE_VIEW)
 @click.argument("subject", required=False)
 @click.option("--depth", type=click.IntRange(0), default=1, show_default=True, help="How many links to follow.")
-@click.option("--history", is_flag=True, help="Also show what no longer holds.")
+@click.option("--history", is_flag=True, help="Also show what is no longer true.")
 @common.filter_option("as_of")
 def show_(subject: str | None, everywhere: bool, **options: Any) -> None:
     """Show the assertions around a subject, or all of them.
@@ -76,9 +78,11 @@ def predicates() -> None:
 
 @graph.command()
 @click.argument("predicate")
-@click.option("--one-valued", is_flag=True, help="A new value replaces the old.")
+@click.option("--one-valued", is_flag=True, help="Allow only one value at a time, so that a new one replaces the old.")
 def register(predicate: str, one_valued: bool) -> None:
-    """Add a predicate here; with --domain personal, for every project.
+    """Add a predicate to this project.
+
+    With --domain personal, every project can use it.
 
     Example: lorebook graph register reviewed_by --one-valued
     """

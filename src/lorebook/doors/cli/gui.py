@@ -19,10 +19,12 @@ _USUAL_PORT = 8738
 
 @common.command(shared=common.VIEW)
 @click.option("--open", "opens", is_flag=True, help="Open it in the browser.")
-@click.option("--read-only", is_flag=True, help="Leave out everything that changes memory.")
-@click.option("--port", type=click.IntRange(0, 65535), help=f"Else {_USUAL_PORT}, or if that is taken any free one.")
+@click.option("--read-only", is_flag=True, help="Allow no changes to memory.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help=f"The default is {_USUAL_PORT}, or any free port if that is taken."
+)
 def gui(opens: bool, read_only: bool, port: int | None) -> None:
-    """See, check and correct memory in a browser.
+    """Browse and correct your memory in a web browser.
 
     Example: lorebook gui --open
     """
@@ -37,7 +39,11 @@ def gui(opens: bool, read_only: bool, port: int | None) -> None:
         listener, address = runner.listen("127.0.0.1", 0)
     with listener, closing(books):
         application, url = app.create_app(books, keys, read_only=read_only), f"{address}/?token={keys.token}"
-        common.show({"url": url}, f"The viewer is at {url}\nThat address is its key. Ctrl-C stops it.")
+        common.show(
+            {"url": url},
+            f"The viewer is at {url}\nKeep that address private, since it gives access to your memory. "
+            "Press Ctrl-C to stop.",
+        )
         if opens:
             # A browser in the terminal would not return until it is closed.
             link = f"{address}/?token={keys.single_use()}"

@@ -33,16 +33,22 @@ _host_argument = click.argument("host", type=click.Choice(_INSTALLABLE))
     "--agent", "agents", metavar="ID", multiple=True, help="For OpenClaw: this agent, or auto. Can be repeated."
 )
 @click.option("--all-agents", is_flag=True, help="For OpenClaw: every agent.")
-@click.option("--owner", "owners", metavar="CHANNEL:SENDER", multiple=True, help="For OpenClaw: you, in a DM.")
-@click.option("--persona", metavar="ID", help="For OpenClaw: give the agents this persona, and not one of their own.")
+@click.option(
+    "--owner",
+    "owners",
+    metavar="CHANNEL:SENDER",
+    multiple=True,
+    help="For OpenClaw: your own account, whose DMs may read your personal memory.",
+)
+@click.option("--persona", metavar="ID", help="For OpenClaw: give the agents this persona instead of one each.")
 @common.dry_run_option
 @source_option
 def install(
     host: str, owners: tuple[str, ...], persona: str | None, dry_run: bool, source: str | None, **agent_choice: Any
 ) -> None:
-    """Give a host's plain command memory.
+    """Install into a host, so that all its sessions have memory.
 
-    Only Lorebook's own entries in the host's settings change, after a backup.
+    It backs up the host's settings, and adds Lorebook's hooks and tools to them. Nothing else in them changes.
 
     Example: lorebook install openclaw --agent main --persona default --owner telegram:1001
     """
@@ -65,7 +71,7 @@ def install(
 @_host_argument
 @common.dry_run_option
 def uninstall(host: str, dry_run: bool) -> None:
-    """Take Lorebook out of a host's settings. Memories stay.
+    """Remove Lorebook from a host's settings. Your memory is kept.
 
     Example: lorebook uninstall codex
     """
@@ -90,7 +96,7 @@ def _describe_openclaw(report: "openclaw.Report", state: str) -> Iterator[str]:
     yield from (f"  {step}" for step in report.steps)
     yield from (f"The agent {agent} has the persona {persona}." for agent, persona in report.agents.items())
     if report.backup:
-        yield f"The settings as they were: {report.backup}"
+        yield f"The old settings are backed up in {report.backup}"
 
 
 def _describe(report: Report, state: str) -> Iterator[str]:
@@ -101,14 +107,14 @@ def _describe(report: Report, state: str) -> Iterator[str]:
     yield f"{title}: {'would be ' if report.dry_run else ''}{state}."
     yield from (f"  {change.action:6} {change.path} ({change.summary})" for change in report.changed)
     if report.backup:
-        yield f"The files as they were: {report.backup}"
+        yield f"The old files are backed up in {report.backup}"
 
 
 class _Launcher(click.Command):
     """Replaces this process with the host, which then owns the terminal, the signals and the exit status."""
 
     def __init__(self, host: Host) -> None:
-        purpose = f"Start {host.title} with memory. Only --persona ID is ours."
+        purpose = f"Start {host.title} with memory, without installing.\n\nIt gets every option except --persona ID."
         super().__init__(host.name, help=f"{purpose}\n\nExample: lorebook {host.name} --persona flint")
         self.host = host
 

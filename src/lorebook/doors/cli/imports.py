@@ -11,7 +11,10 @@ from lorebook.capture.importers.run import ImportReport
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import counted, harmless, open_book, show
 
-_INTERRUPTED = "What was read so far is kept. `lorebook import resume` goes on, and `import undo` takes it back."
+_INTERRUPTED = (
+    "What was read so far is kept. "
+    "`lorebook import resume` continues the import, and `lorebook import undo` takes it back."
+)
 _ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
 
 
@@ -29,7 +32,7 @@ _ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
 @click.option("--include-temporary", is_flag=True, help="Also chats that you had marked not to be remembered.")
 @common.dry_run_option
 def import_(words: tuple[str, ...], **options: Any) -> None:
-    """Bring in transcripts, exports, notes or another tool's data.
+    """Import transcripts, chat exports, notes or another tool's data.
 
     A transcript goes to the project in which it was recorded, and anything else to the personal domain,
     unless --domain says otherwise. Importing twice adds nothing.

@@ -29,7 +29,7 @@ _EVERYDAY = (
 # For each heading of `help --all`: its commands, and the module that defines each.
 _COMMANDS = {
     "Start": {"init": "init", **dict.fromkeys((*_LAUNCHERS, "install", "uninstall"), "hosts")},
-    "Recall": dict.fromkeys(("search", "context", "log", "get", "timeline", "actions", "brief"), "search")
+    "Search and read": dict.fromkeys(("search", "context", "log", "get", "timeline", "actions", "brief"), "search")
     | {"sessions": "sessions", "continue": "sessions", "why": "entries", "gui": "gui"},
     "Change memory": {"remember": "remember", "forget": "forget"}
     | dict.fromkeys(("correct", "done", "undo", "pin"), "entries")
@@ -38,8 +38,7 @@ _COMMANDS = {
     "Distill and review": {"distill": "distill"} | dict.fromkeys(("reflect", "review", "rules", "promote"), "review"),
     "Organise": dict.fromkeys(("subjects", "trace"), "subjects")
     | {"graph": "graph", "domains": "domains", "move": "domains"},
-    "Keep in order": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain")
-    | {"retention": "forget"},
+    "Maintain": dict.fromkeys(("maintain", "projection", "backup", "restore"), "maintain") | {"retention": "forget"},
     "Sync and share": dict.fromkeys(("remote", "sync", "push", "pull", "conflicts"), "sync") | {"team": "team"},
     "Serve remote agents": dict.fromkeys(("serve", "token", "tenant"), "serve") | {"login": "sync", "mirror": "sync"},
     "Configure": {
@@ -122,7 +121,11 @@ def _explained(error: Exception) -> str:
 
 
 @click.group(cls=_Root, help=_HELP, invoke_without_command=True, context_settings={"max_content_width": 100})
-@click.option("--home", metavar="FOLDER", help="Use this home, and not $LOREBOOK_HOME or ~/.lorebook.")
+@click.option(
+    "--home",
+    metavar="FOLDER",
+    help="Keep Lorebook's data in this folder. The default is $LOREBOOK_HOME, or ~/.lorebook.",
+)
 @click.option("--debug", is_flag=True, help="Show a traceback on failure.")
 @click.version_option(__version__)
 # Only here: below, it would make an option of any text that begins with those two characters.

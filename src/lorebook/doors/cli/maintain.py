@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     type=click.Choice(["auto", "systemd", "launchd", "cron", "schtasks"]),
     is_flag=False,
     flag_value="auto",
-    help="Have the system run this daily, and do not run it now.",
+    help="Schedule this to run daily, instead of running it now.",
 )
-@click.option("--remove", is_flag=True, help="With --schedule: take that entry out again.")
-@click.option("--dry-run", is_flag=True, help="With --schedule: only show the entry, and whether it is set up.")
+@click.option("--remove", is_flag=True, help="With --schedule, remove it from the schedule.")
+@click.option("--dry-run", is_flag=True, help="With --schedule, only show the scheduled job and whether it is set up.")
 def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
-    """Do the daily round, over every persona and domain.
+    """Run the daily maintenance now, for every persona and domain.
 
     It proposes rules, applies retention, refreshes the projections, checks the log and rotates the backups. The
     worker does this by itself. Exits with 1 if any step failed.
@@ -40,7 +40,7 @@ def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
             heading += f" At present it is {'' if found.was_active else 'not '}scheduled."
         return show(found, [heading, *(f"{name}\n{text}" if dry_run else name for name, text in found.entries.items())])
     if remove or dry_run:
-        raise click.UsageError("--remove and --dry-run go with --schedule.")
+        raise click.UsageError("--remove and --dry-run work only with --schedule.")
     with common.progress_bar() as progress:
         report = book.maintain(progress=progress)
     show(report, map(harmless, _maintenance(report)))
@@ -51,14 +51,16 @@ def maintain(schedule: str | None, remove: bool, dry_run: bool) -> None:
 
 @common.group(shared=common.VIEW)
 def projection() -> None:
-    """Refresh and list the Markdown made from memory.
+    """Refresh and list the Markdown pages generated from memory.
 
     Example: lorebook projection list
     """
 
 
 @projection.command()
-@click.option("--memory-blocks/--no-memory-blocks", default=None, help="Keep generated blocks in MEMORY.md, or stop.")
+@click.option(
+    "--memory-blocks/--no-memory-blocks", default=None, help="Start or stop keeping generated sections in MEMORY.md."
+)
 def refresh(memory_blocks: bool | None) -> None:
     """Write the pages that have changed.
 
@@ -72,7 +74,7 @@ def refresh(memory_blocks: bool | None) -> None:
 
 @projection.command("list", shared=common.WIDE_VIEW)
 def list_(everywhere: bool) -> None:
-    """List the pages of the domains in view.
+    """List the pages of this project and of your personal memory.
 
     Example: lorebook projection list --all
     """
@@ -83,9 +85,10 @@ def list_(everywhere: bool) -> None:
 @common.command()
 @click.argument("path", required=False, type=click.Path(readable=False))
 def backup(path: str | None) -> None:
-    """Save the whole home in one file, also while hosts run.
+    """Back up all of Lorebook's data to one file.
 
-    PATH is a new file or a folder. Without it, the backup stays in the home, where an erasure reaches it.
+    This is safe while agents are running. PATH is a new file or a folder. Without it, the backup is kept in Lorebook's
+    own folder, where `forget --erase` also removes text from it.
 
     Example: lorebook backup ~/backups
     """
@@ -95,9 +98,11 @@ def backup(path: str | None) -> None:
 
 @common.command()
 @click.argument("path", required=False, type=click.Path(path_type=Path))
-@click.option("--replace-files", is_flag=True, help="Take the backup's persona files and settings where they differ.")
+@click.option(
+    "--replace-files", is_flag=True, help="Overwrite persona files and settings that differ from the backup's."
+)
 def restore(path: Path | None, replace_files: bool) -> None:
-    """Bring back what a backup holds; by default the latest.
+    """Restore from a backup, by default the latest one.
 
     Nothing newer is lost, and nothing erased since comes back. A damaged log is set aside.
 
@@ -120,7 +125,7 @@ def _restored(done: "Restored") -> Iterator[str]:
         yield "This system cannot have files with these names. Rename them where the backup was made:"
         yield from (f"  {path}" for path in done.impossible)
     if done.kept:
-        yield "These differ from the backup, and were kept. --replace-files takes the backup's:"
+        yield "These differ from the backup, and were kept. Add --replace-files to overwrite them:"
         yield from (f"  {file}" for file in done.kept)
 
 

@@ -13,14 +13,19 @@ with lazy_imports():
 
 
 @click.command()
-@click.option("--read-only", is_flag=True, help="Leave out the tools that change memory.")
+@click.option("--read-only", is_flag=True, help="Offer no tools that change memory.")
 @click.option("--tools", type=click.Choice(["default", "all"]), default="default", help="Which tools to offer.")
-@click.option("--compat", type=click.Choice(list(aliases.TOOLS)), multiple=True, help="Also offer that tool's names.")
+@click.option(
+    "--compat",
+    type=click.Choice(list(aliases.TOOLS)),
+    multiple=True,
+    help="Also offer the tools under the names that this other product uses.",
+)
 @common.persona_option
 @common.domain_option
 @common.remote_option
 def mcp(read_only: bool, tools: str, compat: tuple[str, ...]) -> None:
-    """Serve the memory tools over standard input and output.
+    """Run the MCP server, on standard input and output.
 
     Example: lorebook mcp --read-only
     """
@@ -35,7 +40,9 @@ def mcp(read_only: bool, tools: str, compat: tuple[str, ...]) -> None:
 @click.command()
 @click.argument("host")
 def hook(host: str) -> None:
-    """Take one hook payload on standard input. Always exits with 0.
+    """Handle one event from a host, read from standard input.
+
+    It always exits with 0, so that it cannot disturb the host.
 
     Example: lorebook hook claude < payload.json
     """

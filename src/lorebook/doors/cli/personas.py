@@ -12,6 +12,8 @@ from lorebook.personas.folders import DEFAULT
 def persona() -> None:
     """List, show, create and delete personas.
 
+    A persona is who your agent is: a name, a voice, and a memory of its own.
+
     Example: lorebook persona create ada --like flint
     """
 
@@ -45,7 +47,7 @@ def list_() -> None:
 @common.window_option
 @common.persona_option
 def show_(id: str | None, window: int | None) -> None:
-    """Print a persona's composed prompt: its files and its latest notes.
+    """Print a persona's prompt: its files and its latest notes.
 
     Example: lorebook persona show flint
     """
@@ -56,8 +58,8 @@ def show_(id: str | None, window: int | None) -> None:
 
 @persona.command()
 @click.argument("id")
-@click.option("--name", help="The name that it goes by.")
-@click.option("--description", help="One line, for the list.")
+@click.option("--name", help="The persona's display name.")
+@click.option("--description", help="A description of one line, for `persona list`.")
 @click.option("--like", metavar="ID", help="Start from another persona's SOUL.md and IDENTITY.md.")
 def create(id: str, name: str | None, description: str | None, like: str | None) -> None:
     """Make a persona, with a memory of its own.

@@ -24,9 +24,16 @@ from lorebook.doors.cli.common import open_book, show
     shell_complete=common.completing(lambda _: ENTRY_TYPES),
 )
 @click.option("--subject", help="What it is about, such as releases.")
-@click.option("--cite", metavar="PATH:10-20", multiple=True, help="Code that it rests on. Can be repeated.")
+@click.option(
+    "--cite",
+    metavar="PATH:10-20",
+    multiple=True,
+    help="The lines of code that it is about. It is flagged if they change. Can be repeated.",
+)
 def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[str, ...]) -> None:
-    """Store an entry, which every later briefing here can hold.
+    """Save something that your agents should know from now on.
+
+    It becomes an entry of this project, which agents can find, and may be told when a session starts.
 
     A preference goes to the personal domain unless --domain says otherwise.
 
@@ -44,7 +51,9 @@ def remember(text: tuple[str, ...], type: str, subject: str | None, cite: tuple[
 
 @common.command(shared=common.WIDE_VIEW)
 def export(everywhere: bool) -> None:
-    """Write all that is in view as JSON Lines, which import reads.
+    """Print your memory as JSON Lines, which `import` can read.
+
+    That is this project's and your personal memory, or with --all every domain.
 
     Example: lorebook export --all > memory.jsonl
     """
@@ -54,7 +63,7 @@ def export(everywhere: bool) -> None:
 
 @common.command()
 def pause() -> None:
-    """Stop capturing, in every host, until resume.
+    """Stop remembering what is said, until `lorebook resume`.
 
     Example: lorebook pause
     """
@@ -65,7 +74,9 @@ def pause() -> None:
 
 @common.command()
 def resume() -> None:
-    """Capture again. What was said while paused stays out.
+    """Start remembering sessions again after a pause.
+
+    What was said during the pause is never imported.
 
     Example: lorebook resume
     """
@@ -75,9 +86,9 @@ def resume() -> None:
 
 @common.command()
 @click.argument("folder", type=common.UserPath(file_okay=False))
-@click.option("--remove", is_flag=True, help="Capture in this folder again.")
+@click.option("--remove", is_flag=True, help="Remember sessions in this folder again.")
 def exclude(folder: str, remove: bool) -> None:
-    """Never capture or back-fill in a folder, or below it.
+    """Never remember sessions in a folder or its subfolders.
 
     What is in memory already stays. `lorebook status` lists the excluded folders.
 

@@ -24,7 +24,7 @@ class RemoteClient:
 
     def search(self, query: str, *, all: bool, deep: bool = False, **options: Any) -> SearchResult:
         if deep:
-            raise InvalidInput("A server does not search deeply. Leave out --deep.")
+            raise InvalidInput("A server does not support deep search. Leave out --deep.")
         if options.get("provider"):
             raise InvalidInput("A server chooses its own embedder. Leave out --provider.")
         # An older server refuses a filter that it does not know, even an empty one.
@@ -71,5 +71,5 @@ class RemoteClient:
         try:
             return decode(kind, document)
         except ValueError:
-            cause = f"{self._connection.url} answered in a form that is not known here"
+            cause = f"{self._connection.url} gave an answer that this version cannot read"
             raise Unavailable(f"{cause}. Upgrade Lorebook on both sides.") from None

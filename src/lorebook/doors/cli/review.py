@@ -16,11 +16,11 @@ from lorebook.store.memory.review import SYNONYMS, VERDICTS
 
 @common.command(context_settings=common.FREE_TEXT, shared=common.VIEW)
 @click.argument("query", nargs=-1)
-@click.option("--subject", help="On this subject.")
-@click.option("--session", metavar="ID", help="On this session.")
-@click.option("--since", metavar="TIME", help="From this time on. With nothing else given, 7d.")
+@click.option("--subject", help="Summarise only this subject.")
+@click.option("--session", metavar="ID", help="Summarise only this session.")
+@click.option("--since", metavar="TIME", help="Summarise from this time on. Without other options, the default is 7d.")
 def reflect(query: tuple[str, ...], **options: Any) -> None:
-    """Draw recent memory together in a digest, for review.
+    """Summarise recent memory in a digest, for you to review.
 
     Example: lorebook reflect --subject releases
     """
@@ -34,7 +34,7 @@ def reflect(query: tuple[str, ...], **options: Any) -> None:
 @click.argument("id", required=False)
 @click.argument("text", nargs=-1)
 def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywhere: bool) -> None:
-    """Accept, edit or reject what waits for you.
+    """Accept, edit or reject proposed rules and other memories.
 
     By itself on a terminal, it walks through each candidate with its evidence. For an entry whose code has
     changed, accept confirms it and reject retires it.
@@ -51,13 +51,17 @@ def review(verdict: str | None, id: str | None, text: tuple[str, ...], everywher
     if candidates and common.can_ask() and not (verdict or common.wants_json()):
         return _walk(book, candidates, everywhere)
     hint = "Answer with `lorebook review accept|reject|edit ID`; `lorebook why ID` shows why."
-    lines = [*map(_line, candidates), hint] if candidates else "Nothing waits for review here. --all looks further."
+    lines = (
+        [*map(_line, candidates), hint]
+        if candidates
+        else "Nothing waits for review here. Add --all to look in every domain."
+    )
     return show({"candidates": candidates}, lines)
 
 
 @common.group(shared=common.WIDE_VIEW)
 def rules() -> None:
-    """List the rules, and roll one back.
+    """List the rules that agents are given, or withdraw one.
 
     Example: lorebook rules list --history
     """
@@ -78,7 +82,7 @@ def list_(history: bool, everywhere: bool) -> None:
 @rules.command()
 @click.argument("id")
 def rollback(id: str, everywhere: bool) -> None:
-    """Stop briefing a rule. It is not proposed again.
+    """Stop giving a rule to agents. It is not proposed again.
 
     Example: lorebook rules rollback k3v9q2m7x4ab
     """
@@ -88,9 +92,16 @@ def rollback(id: str, everywhere: bool) -> None:
 
 @common.command(shared=common.WIDE_VIEW)
 @click.argument("id")
-@click.option("--to", "file", type=click.Choice(PROFILE_FILES), default="MEMORY.md", show_default=True)
+@click.option(
+    "--to",
+    "file",
+    type=click.Choice(PROFILE_FILES),
+    default="MEMORY.md",
+    show_default=True,
+    help="The file to add it to.",
+)
 def promote(id: str, file: str, everywhere: bool) -> None:
-    """Add an entry to the profile, which every project is told.
+    """Copy an entry to your profile, which agents get in every project.
 
     Example: lorebook promote k3v9q2m7x4ab --to USER.md
     """

@@ -21,7 +21,7 @@ _HITS_ON_A_TERMINAL = 5
 
 _search_and_log_options = common.stacked(
     click.argument("query", nargs=-1),
-    click.option("--limit", type=click.IntRange(1), help="The most to show."),
+    click.option("--limit", type=click.IntRange(1), help="Show at most this many."),
     common.all_option,
     *(common.filter_option(name) for name, spec in FILTERS.items() if spec.in_log),
 )
@@ -29,14 +29,18 @@ _search_and_log_options = common.stacked(
 
 @common.command(context_settings=common.FREE_TEXT, shared=common.REMOTE_VIEW)
 @_search_and_log_options
-@click.option("--scope", type=click.Choice(SCOPES), default="all", help="Only memory, or only the repository.")
+@click.option("--scope", type=click.Choice(SCOPES), default="all", help="Search only memory, or only the repository.")
 @common.stacked(*(common.filter_option(name) for name, spec in FILTERS.items() if not spec.in_log))
-@click.option("--deep", is_flag=True, help="Have a cross-encoder read the best candidates. Slower.")
-@click.option("--provider", type=click.Choice(EMBEDDERS), help="Use the vectors that this provider made earlier.")
+@click.option("--deep", is_flag=True, help="Rerank the best hits with a larger model. This is slower.")
+@click.option(
+    "--provider", type=click.Choice(EMBEDDERS), help="Search with an embedding provider that you used earlier."
+)
 @click.option("--explain", is_flag=True, help="Show what each signal added to a score.")
 @common.columns_option
 def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
-    """Find messages, entries, notes and code, by word and meaning.
+    """Search your past sessions, memories, notes and code.
+
+    It matches by keyword and by meaning, in this project and in your personal memory. --all adds every other project.
 
     Example: lorebook search "why did we drop redis" --from 2w
     """
@@ -64,9 +68,9 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
 
 @common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_REMOTE_VIEW)
 @click.argument("query", nargs=-1, required=True)
-@click.option("--budget", type=int, default=CONTEXT_BUDGET, show_default=True, help="The most bytes to use.")
+@click.option("--budget", type=int, default=CONTEXT_BUDGET, show_default=True, help="Print at most this many bytes.")
 def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
-    """Pack the code and memory that bear on a task.
+    """Collect the code and memories that are relevant to a task.
 
     Example: lorebook context "add a retry to the webhook sender"
     """
@@ -79,7 +83,9 @@ def context(query: tuple[str, ...], budget: int, everywhere: bool) -> None:
 @common.command(context_settings=common.FREE_TEXT | {"default_map": {"limit": 50}}, shared=common.REMOTE_VIEW)
 @_search_and_log_options
 def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: Any) -> None:
-    """List entries, newest first, or those that match a query.
+    """List saved memories, such as decisions, facts and tasks.
+
+    These are called entries. The newest comes first, or with a query the best match.
 
     Example: lorebook log --status open
     """
@@ -92,9 +98,17 @@ def log(query: tuple[str, ...], everywhere: bool, type: str | None, **options: A
 
 @common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_REMOTE_VIEW)
 @click.argument("id")
-@click.option("--around", type=click.IntRange(0), default=2, show_default=True, help="Messages on each side.")
+@click.option(
+    "--around",
+    type=click.IntRange(0),
+    default=2,
+    show_default=True,
+    help="How many messages to show before and after it.",
+)
 def get(id: str, around: int, everywhere: bool) -> None:
-    """Show an id in its context, a session, a note or cited lines.
+    """Open a search hit, a session, a note or some lines of code.
+
+    ID is an id that a search printed, session:ID, a note's path, or PATH:FIRST-LAST.
 
     Example: lorebook get src/app.py:10-20
     """
@@ -111,7 +125,7 @@ def get(id: str, around: int, everywhere: bool) -> None:
 @common.command(shared=common.WIDE_REMOTE_VIEW)
 @click.option("--session", metavar="ID", help="Only this session.")
 @common.stacked(*map(common.filter_option, ("since", "until")))
-@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
+@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="Show the last N, or 0 for all.")
 def timeline(everywhere: bool, **choice: Any) -> None:
     """Show the latest messages in order.
 
@@ -130,7 +144,7 @@ def timeline(everywhere: bool, **choice: Any) -> None:
 @click.option("--session", metavar="ID", help="Only in this session.")
 @click.option("--type", type=click.Choice(ACTION_TYPES), help="Only actions of this type.")
 @click.option("--failed", is_flag=True, help="Only what failed.")
-@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="The last N; 0 is all.")
+@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="Show the last N, or 0 for all.")
 def actions(query: tuple[str, ...], everywhere: bool, **choice: Any) -> None:
     """List what agents did: commands, edits, commits and tasks.
 
@@ -142,16 +156,19 @@ def actions(query: tuple[str, ...], everywhere: bool, **choice: Any) -> None:
     found = book.actions(" ".join(query), all=everywhere, **choice)
     empty = "No action matches here. Look further with --all."
     if book.setting("capture-actions").value == "off":
-        empty = "No action matches, and none is being kept. `lorebook config set capture-actions full` starts that."
+        empty = (
+            "No action matches, and actions are not being recorded. "
+            "To record them, run `lorebook config set capture-actions full`."
+        )
     _show_audited(book, {"actions": found}, layout_for(book, " ".join(query)).actions(found) if found else [empty])
 
 
 @common.command(shared=common.REMOTE_VIEW)
-@click.option("--limit", type=int, default=BRIEFING_LIMIT, show_default=True, help="The most bytes to use.")
-@click.option("--explain", is_flag=True, help="Say why each entry is there.")
+@click.option("--limit", type=int, default=BRIEFING_LIMIT, show_default=True, help="Print at most this many bytes.")
+@click.option("--explain", is_flag=True, help="Say why each entry was included.")
 @common.window_option
 def brief(limit: int, window: int | None, explain: bool) -> None:
-    """Print what a host is told at the start of a session.
+    """Print the briefing that an agent gets when a session starts.
 
     Example: lorebook brief --explain
     """

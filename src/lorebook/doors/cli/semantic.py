@@ -11,7 +11,7 @@ from lorebook.doors.cli.common import open_book, show
 
 url_option = click.option("--url", help="The service's address, if it is not the usual one.")
 key_option = click.option(
-    "--key", metavar="env:NAME|file:PATH", help="Where the service's key is; never the key itself."
+    "--key", metavar="env:NAME|file:PATH", help="Where to read the service's key from. Do not give the key itself."
 )
 
 
@@ -25,7 +25,7 @@ def semantic() -> None:
 
 @semantic.command()
 def status() -> None:
-    """Show the embedder, and how far it has got.
+    """Show the embedding model, and how much it has indexed.
 
     Example: lorebook semantic status
     """
@@ -37,8 +37,12 @@ def status() -> None:
 @url_option
 @key_option
 @click.option("--yes", is_flag=True, help="Agree to send all of your memory to the service.")
-@click.option("--query-prefix", metavar="TEXT", help="What the model wants before a query, if Lorebook does not know.")
-@click.option("--passage-prefix", metavar="TEXT", help="What it wants before a passage.")
+@click.option(
+    "--query-prefix",
+    metavar="TEXT",
+    help="The text that the model expects before each query. Well-known models need none.",
+)
+@click.option("--passage-prefix", metavar="TEXT", help="The text that the model expects before each passage.")
 def configure(embedder: str, yes: bool, **options: str | None) -> None:
     """Try an embedder, and switch to it if it works.
 

@@ -28,30 +28,48 @@ _database_option = click.option(
     metavar="URL",
     envvar="LOREBOOK_DATABASE",
     show_envvar=True,
-    help="Use postgresql://…, and not the home.",
+    help="Store the data in this PostgreSQL database instead of Lorebook's folder.",
 )
 _DATABASE = (_database_option, common.json_option)
-_tenant_option = click.option("--tenant", metavar="NAME", help="Only this tenant's.")
+_tenant_option = click.option("--tenant", metavar="NAME", help="Only the tokens of this tenant.")
 
 
 @common.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8737, show_default=True, help="0 takes any free one.")
-@click.option("--public-url", metavar="URL", envvar="LOREBOOK_PUBLIC_URL", help="The address by which clients know it.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8737,
+    show_default=True,
+    help="The port to listen on, or 0 for any free port.",
+)
+@click.option(
+    "--public-url", metavar="URL", envvar="LOREBOOK_PUBLIC_URL", help="The address at which clients reach the server."
+)
 @click.option(
     "--allow-origin",
     metavar="ORIGIN",
     multiple=True,
     envvar="LOREBOOK_ALLOWED_ORIGINS",
-    help="A site whose pages may call it. Can be repeated.",
+    help="A web site whose pages may call the server. Can be repeated.",
 )
 @_database_option
-@click.option("--cached-tenants", type=click.IntRange(1), default=64, show_default=True, help="How many stay open.")
 @click.option(
-    "--rate", type=click.IntRange(1), default=limits.REQUESTS_A_MINUTE, show_default=True, help="For a token, a minute."
+    "--cached-tenants",
+    type=click.IntRange(1),
+    default=64,
+    show_default=True,
+    help="How many tenants' memories to keep loaded at once.",
+)
+@click.option(
+    "--rate",
+    type=click.IntRange(1),
+    default=limits.REQUESTS_A_MINUTE,
+    show_default=True,
+    help="How many requests a token may make in a minute.",
 )
 @click.option("--leaderboard", is_flag=True, help="Add the Agent Memory Leaderboard's /add and /search.")
-@click.option("--openapi", is_flag=True, help="Only print the document for a GPT Action.")
+@click.option("--openapi", is_flag=True, help="Print the OpenAPI document for a GPT Action, and exit.")
 def serve(
     host: str,
     port: int,
@@ -62,7 +80,7 @@ def serve(
     allow_origin: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Answer remote agents, over REST and MCP.
+    """Serve your memory to remote agents, over REST and MCP.
 
     Example: lorebook serve --public-url https://memory.example.com
     """
@@ -70,7 +88,9 @@ def serve(
     if openapi:
         return click.echo(to_json(app.action_document(public_url or runner.address(host, port)), indent=2))
     if not (public_url or guard.loopback_base(f"[{host}]" if ":" in host else host)):
-        raise click.UsageError(f"Other machines can reach {host}. Say under which address with --public-url.")
+        raise click.UsageError(
+            f"Other machines can reach {host}. Give the address that they will use with --public-url."
+        )
     options["allowed_origins"] = tuple(map(origins.checked_origin, allow_origin))
     listener, address = runner.listen(host, port)
     with listener, closing(service.Service(Home(), database, cached_tenants)) as running:
@@ -95,13 +115,30 @@ def token() -> None:
 @token.command()
 @click.argument("name")
 @click.option(
-    "--tenant", default=DEFAULT_TENANT, show_default=True, help="Whose memory. It exists once it has a token."
+    "--tenant",
+    default=DEFAULT_TENANT,
+    show_default=True,
+    help="Whose memory the token opens. A new tenant is created with its first token.",
 )
-@click.option("--persona", "personas", metavar="ID", multiple=True, help="Can be repeated. Else the default one.")
-@click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Can be repeated. Else personal.")
-@click.option("--all", "everywhere", is_flag=True, help="Every domain of those personas.")
-@click.option("--access", type=click.Choice(ACCESSES), default="write", show_default=True, help="What it may do.")
-@click.option("--approve", metavar="CODE", help="Hand it to the `lorebook login` that shows this code.")
+@click.option(
+    "--persona",
+    "personas",
+    metavar="ID",
+    multiple=True,
+    help="A persona that it may use, instead of the default one. Can be repeated.",
+)
+@click.option(
+    "--domain",
+    "domains",
+    metavar="DOMAIN",
+    multiple=True,
+    help="A domain that it may use, instead of personal. Can be repeated.",
+)
+@click.option("--all", "everywhere", is_flag=True, help="Let it use every domain of those personas.")
+@click.option(
+    "--access", type=click.Choice(ACCESSES), default="write", show_default=True, help="What the token may do."
+)
+@click.option("--approve", metavar="CODE", help="Give the token to the `lorebook login` that is showing this code.")
 def create(name: str, tenant: str, access: Access, approve: str | None, database: str | None, **scope: Any) -> None:
     """Make a token, and show it once.
 
@@ -146,7 +183,7 @@ def list_(tenant: str | None, database: str | None) -> None:
 @click.argument("name")
 @_tenant_option
 def revoke(name: str, tenant: str | None, database: str | None) -> None:
-    """End a token at once, with the sign-ins that it approved.
+    """Revoke a token, and the sign-ins that it approved.
 
     Example: lorebook token revoke chatgpt
     """
@@ -192,7 +229,7 @@ def quota(name: str, size: str, database: str | None) -> None:
 def delete(name: str, database: str | None, yes: bool) -> None:
     """Delete a tenant's memory and tokens for good, on every replica.
 
-    What its own machines hold stays there.
+    The copies on the tenant's own machines are not deleted.
 
     Example: lorebook tenant delete ada
     """

@@ -20,9 +20,13 @@ with lazy_imports():
 @common.command(context_settings=common.FREE_TEXT, shared=common.WIDE_VIEW)
 @click.argument("query", nargs=-1)
 @common.stacked(*map(common.filter_option, ("since", "until", "host", "branch", "file")))
-@click.option("--limit", type=click.IntRange(0), default=10, show_default=True, help="The most to show; 0 is all.")
+@click.option(
+    "--limit", type=click.IntRange(0), default=10, show_default=True, help="Show at most this many, or 0 for all."
+)
 def sessions(query: tuple[str, ...], everywhere: bool, **choice: Any) -> None:
-    """List sessions, the latest first, or the best for a query.
+    """List your sessions, each with the command that resumes it.
+
+    The latest comes first. With a query, the best match comes first.
 
     Example: lorebook sessions --from 7d --file src/retry.py
     """
@@ -51,9 +55,10 @@ class _WithHostOptions(common.Command):
 )
 @click.option("--print", "only_print", is_flag=True, help="Print the command, and start nothing. So does --json.")
 def continue_(session: str | None, host: str | None, only_print: bool, everywhere: bool) -> None:
-    """Reopen a session, or hand its work over to another host.
+    """Resume a session, in the same host or in another one.
 
-    By default this is the latest session here. Options after -- go to the host.
+    Without SESSION, it takes the latest session of this project. Another host is given a summary of the work as its
+    first prompt. Options after -- are passed to the host.
 
     Example: lorebook continue --in codex --print
     """

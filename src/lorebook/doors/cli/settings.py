@@ -6,7 +6,7 @@ from lorebook.base.settings import SETTINGS
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import open_book, show
 
-_project_option = click.option("--project", is_flag=True, help="For the project in the working folder only.")
+_project_option = click.option("--project", is_flag=True, help="Apply this only to the project in the current folder.")
 _key_argument = click.argument("key", shell_complete=common.completing(lambda _: SETTINGS))
 
 
@@ -14,7 +14,8 @@ _key_argument = click.argument("key", shell_complete=common.completing(lambda _:
 def config() -> None:
     """Show and change settings.
 
-    A flag beats the environment, which beats a project's setting, which beats the default.
+    An option on the command line overrides an environment variable, which overrides a project's setting, which
+    overrides the general one.
 
     Example: lorebook config set memory-window 5
     """

@@ -19,7 +19,7 @@ source_option = click.option("--source", metavar="PATH|URL", help="Also add this
 
 @common.group(shared=common.WIDE_VIEW)
 def source() -> None:
-    """Add Git repositories and folders of notes.
+    """Make Git repositories and folders of notes searchable.
 
     Example: lorebook source add .
     """
@@ -27,9 +27,16 @@ def source() -> None:
 
 @source.command(shared=common.VIEW)
 @click.argument("location", metavar="PATH|URL", shell_complete=common.complete_path)
-@click.option("--branch", help="Follow this branch, and not HEAD.")
-@click.option("--share", metavar="DOMAIN", multiple=True, help="Also for this domain; personal is every project.")
-@click.option("--notes", is_flag=True, help="Follow the folder's notes as saved, even if it is in Git.")
+@click.option("--branch", help="Follow this branch instead of HEAD.")
+@click.option(
+    "--share",
+    metavar="DOMAIN",
+    multiple=True,
+    help="Also search it from this domain. `personal` means from every project.",
+)
+@click.option(
+    "--notes", is_flag=True, help="Read the folder's notes as they are on disk, even if it is a Git repository."
+)
 def add(location: str, branch: str | None, share: tuple[str, ...], notes: bool) -> None:
     """Index a repository's docs and code, or a folder's notes. Nothing is written to it.
 
@@ -39,13 +46,15 @@ def add(location: str, branch: str | None, share: tuple[str, ...], notes: bool) 
     with common.progress_bar() as progress:
         added = book.add_source(location, branch=branch, share=share, notes=notes, progress=progress)
     if not added.is_notes and not set(added.domains) & set(book.view.reads):
-        common.warn([f"It answers in its own project. To ask it from here, add --share {book.view.domain}."])
+        common.warn(
+            [f"It is searched only from its own project. To search it from here, add --share {book.view.domain}."]
+        )
     _show([added], added)
 
 
 @source.command("list")
 def list_(everywhere: bool) -> None:
-    """List the sources in view, and what was skipped in each.
+    """List the sources that are searched here, and their skipped files.
 
     Example: lorebook source list --all
     """
@@ -56,7 +65,7 @@ def list_(everywhere: bool) -> None:
 @source.command()
 @click.argument("name")
 def remove(name: str, everywhere: bool) -> None:
-    """Stop answering from a source, and delete its index.
+    """Stop searching a source, and delete its index.
 
     Example: lorebook source remove atlas
     """
@@ -100,7 +109,9 @@ def add_and_try(book: Lorebook, location: str | None, *, dry_run: bool) -> tuple
     return {"source": added, "probe": probe}, [*_status(added), harmless(tried)]
 
 
-_NONE = "No source is in view. `lorebook source add .` adds this repository; --all looks in every domain."
+_NONE = (
+    "No source is searched from here. `lorebook source add .` adds this repository, and --all looks in every domain."
+)
 
 
 def _show(found: "list[SourceStatus]", value: object) -> None:

@@ -24,7 +24,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 @common.command(shared=common.REMOTE_VIEW)
 def status() -> None:
-    """Count what is captured, indexed and waiting.
+    """Show how much is stored, and what is still being processed.
 
     Example: lorebook status --json
     """
@@ -39,9 +39,9 @@ def status() -> None:
 @common.command()
 @common.persona_option
 def doctor() -> None:
-    """Test writing, search and each host, and name the fixes.
+    """Check that everything works, and say how to fix what does not.
 
-    Exits with 1 if there is a fault; warnings alone do not count.
+    It exits with 1 if it finds a fault, and with 0 if there are only warnings.
 
     Example: lorebook doctor
     """
@@ -56,9 +56,11 @@ def doctor() -> None:
 
 
 @common.command()
-@click.option("--rebuild", is_flag=True, help="First discard all that is derived from the log.")
+@click.option(
+    "--rebuild", is_flag=True, help="Delete the search indexes and other derived data first, and build them again."
+)
 def index(rebuild: bool) -> None:
-    """Finish all pending work, vectors included.
+    """Finish indexing now, instead of in the background.
 
     The first run downloads the embedding model (23 MB).
 
@@ -72,9 +74,10 @@ def index(rebuild: bool) -> None:
 
 @common.group()
 def worker() -> None:
-    """Look at or stop the background process.
+    """Check on the background process, or stop it.
 
-    It starts on demand and leaves when idle. LOREBOOK_WORKER=off does without it.
+    This worker makes hooks and searches faster. It starts when it is needed, and exits when it is idle. Set
+    LOREBOOK_WORKER=off to run without it.
 
     Example: lorebook worker stop
     """
@@ -92,7 +95,7 @@ def worker_status() -> None:
 
 @worker.command()
 def stop() -> None:
-    """End the worker. The next hook or search starts another.
+    """Stop the worker. The next hook or search starts another.
 
     Example: lorebook worker stop
     """

@@ -11,7 +11,7 @@ from lorebook.store.memory.subjects import Renamed, Subject
 
 @common.group(shared=common.WIDE_VIEW)
 def subjects() -> None:
-    """List, add, rename and merge what entries are about.
+    """List, add, rename and merge the subjects of entries.
 
     Example: lorebook subjects rename payments billing
     """
@@ -19,7 +19,7 @@ def subjects() -> None:
 
 @subjects.command("list")
 def list_(everywhere: bool) -> None:
-    """List the subjects in view.
+    """List the subjects of this project and of your personal memory.
 
     Example: lorebook subjects list --all
     """
@@ -30,11 +30,13 @@ def list_(everywhere: bool) -> None:
 
 @subjects.command(shared=common.VIEW)
 @click.argument("name")
-@click.option("--type", type=click.Choice(SUBJECT_TYPES), help="What kind of thing it is. A new one is a topic.")
+@click.option(
+    "--type", type=click.Choice(SUBJECT_TYPES), help="What kind of thing it is. The default for a new subject is topic."
+)
 @click.option("--display", metavar="TEXT", help="How to write its name.")
 @click.option("--alias", "aliases", metavar="NAME", multiple=True, help="Another name for it. Can be repeated.")
 def add(name: str, type: str | None, display: str | None, aliases: tuple[str, ...]) -> None:
-    """Register a subject, or say more about one.
+    """Add a subject, or change its type, display name or aliases.
 
     Example: lorebook subjects add ana --type person --display "Ana Ruiz" --alias ruiz
     """
@@ -57,7 +59,7 @@ def rename(old: str, new: str, everywhere: bool) -> None:
 @click.argument("subject")
 @click.argument("into")
 def merge(subject: str, into: str, everywhere: bool) -> None:
-    """Make one subject part of another.
+    """Merge one subject into another.
 
     Example: lorebook subjects merge invoicing billing
     """
@@ -67,9 +69,11 @@ def merge(subject: str, into: str, everywhere: bool) -> None:
 @common.command(shared=common.WIDE_VIEW)
 @click.argument("id", required=False)
 @click.option("--subject", help="Follow this subject.")
-@click.option("--limit", type=click.IntRange(0), default=100, show_default=True, help="The last N steps; 0 is all.")
+@click.option(
+    "--limit", type=click.IntRange(0), default=100, show_default=True, help="Show the last N steps, or 0 for all."
+)
 def trace(id: str | None, subject: str | None, limit: int, everywhere: bool) -> None:
-    """Tell the history of an entry or a subject, in order.
+    """Show how an entry or a subject changed over time.
 
     Example: lorebook trace --subject releases
     """

@@ -20,12 +20,16 @@ with lazy_imports():
 
 _complete_remote = common.completing(lambda book: [remote.name for remote in book.remotes()])
 _no_encryption_option = click.option(
-    "--no-encryption", is_flag=True, help="Let whoever can read the remote, or the traffic to it, read your memory."
+    "--no-encryption",
+    is_flag=True,
+    help="Do not encrypt. Anyone who can read the remote, or the traffic to it, can then read your memory.",
 )
 _scope_options = common.stacked(
     click.option("--persona", "personas", metavar="ID", multiple=True, help="Only this persona. Can be repeated."),
     click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="Only this domain. Can be repeated."),
-    click.option("--entries-only", is_flag=True, help="Entries and notes, and no raw messages."),
+    click.option(
+        "--entries-only", is_flag=True, help="Sync only entries and notes, without the messages of your sessions."
+    ),
 )
 
 
@@ -77,12 +81,12 @@ def list_() -> None:
 @remote.command()
 @click.argument("name", shell_complete=_complete_remote)
 def remove(name: str) -> None:
-    """Forget a remote and its key. What lies there stays.
+    """Remove a remote and its key. The data stored there is kept.
 
     Example: lorebook remote remove home
     """
     open_book().remove_remote(name)
-    show({"removed": name}, f"Removed {name}. What lies there stays.")
+    show({"removed": name}, f"Removed {name}. The data stored there is kept.")
 
 
 def _sync_command(verb: str, purpose: str, **directions: bool) -> click.Command:
@@ -91,7 +95,7 @@ def _sync_command(verb: str, purpose: str, **directions: bool) -> click.Command:
     @click.option(
         "--missing",
         type=click.Choice(["restore", "remove"]),
-        help="Files that vanished with their folder: write them again, or remove them everywhere.",
+        help="What to do with persona files whose folder is missing: restore them, or remove them everywhere.",
     )
     def run(name: str | None, missing: str | None) -> None:
         with common.progress_bar() as progress:
@@ -106,15 +110,15 @@ def _sync_command(verb: str, purpose: str, **directions: bool) -> click.Command:
     return run
 
 
-push = _sync_command("push", "Send what is new to a remote, or to each.", pull=False)
-pull = _sync_command("pull", "Take in what other machines have sent.", push=False)
-sync = _sync_command("sync", "Pull, then push.")
+push = _sync_command("push", "Send new memory to one remote, or to all of them.", pull=False)
+pull = _sync_command("pull", "Fetch what your other machines have sent.", push=False)
+sync = _sync_command("sync", "Exchange memory with your other machines: pull, then push.")
 
 
 @common.command(shared=common.WIDE_VIEW)
-@click.option("--keep", metavar="ID", help="Keep this entry, and retract its rivals.")
+@click.option("--keep", metavar="ID", help="Keep this entry, and retract those that conflict with it.")
 def conflicts(keep: str | None, everywhere: bool) -> None:
-    """Show what was changed in two places at once, or settle it.
+    """List or resolve changes that two machines made at once.
 
     Example: lorebook conflicts --keep k3v9q2m7x4ab
     """
@@ -162,7 +166,7 @@ def mirror() -> None:
 @_scope_options
 @_no_encryption_option
 def add_mirror(name: str, url: str, no_encryption: bool, **scope: Any) -> None:
-    """Set a mirror up. It will hold those domains in plain text.
+    """Set up a mirror. It stores the chosen domains unencrypted.
 
     It needs a token that was made there with `--tenant NAME --access mirror`: in LOREBOOK_TOKEN, or by approval.
 
@@ -176,7 +180,7 @@ def add_mirror(name: str, url: str, no_encryption: bool, **scope: Any) -> None:
 
 @mirror.command()
 @click.argument("name")
-@click.option("--daily/--no-daily", default=None, help="Have the daily round do this too, or no longer.")
+@click.option("--daily/--no-daily", default=None, help="Turn on or off a reset during each daily maintenance.")
 @click.option("--discard", is_flag=True, help="Go on even if some writes cannot be collected.")
 def reset(name: str, daily: bool | None, discard: bool) -> None:
     """Collect what agents wrote, wipe the mirror, and fill it again.
@@ -200,7 +204,10 @@ def destroy(name: str, discard: bool, yes: bool) -> None:
         common.confirm("What agents wrote there since the last sync will be lost.")
     with common.progress_bar() as progress:
         done = open_book().destroy_mirror(name, discard=discard, progress=progress)
-    show(done, f"{name} is wiped, and its tokens are revoked. {counted(done.received, 'event')} came home first.")
+    show(
+        done,
+        f"{name} is wiped, and its tokens are revoked. Before that, it collected {counted(done.received, 'event')}.",
+    )
 
 
 def _server_token() -> "str | connection.Announce":
@@ -243,7 +250,10 @@ def _outcome(report: "exchange.Synced") -> str:
     if report.cleaned:
         line += f" Erased text was taken out of {counted(report.cleaned, 'batch', 'batches')}."
     if report.left:
-        line += f" {counted(report.left, 'write')} beyond its personas and domains stayed there."
+        line += (
+            f" {counted(report.left, 'write')} stayed on the remote, being outside the personas and domains that you "
+            "sync with it."
+        )
     if report.waiting:
         line += f" {counted(report.waiting, 'change')} to persona files will apply once the other machines have synced."
     return line
@@ -252,7 +262,7 @@ def _outcome(report: "exchange.Synced") -> str:
 def _describe(remote: "remotes.Remote") -> str:
     limits = [*remote.scope.personas, *remote.scope.domains, *(["no messages"] if remote.scope.entries_only else [])]
     if not remote.syncs:
-        kind = "a server, only asked"
+        kind = "a server that is queried, without syncing"
     elif connection.is_server(remote.url):
         kind = "a mirror" if remote.is_mirror else "a server"
         kind += ", reset daily" * remote.daily + ", which holds plain text"
@@ -266,7 +276,7 @@ def _conflicts(found: "conflict_model.Conflicts") -> Iterator[str]:
         yield f"Replaced twice: {cite(conflict.replaced, 200)[2:] if conflict.replaced else 'a forgotten entry'}"
         yield from (f"  {cite(rival, 400)}" for rival in conflict.rivals)
         command = "team feedback ID wrong" if conflict.rivals[0].origin == "team" else "conflicts --keep ID"
-        yield f"  They stand until you run `lorebook {command}`."
+        yield f"  All of them stay active until you run `lorebook {command}`."
     for file in found.files:
         if file.parent.name == "trash":
             yield f"{file} has secret lines that another machine changed. Put back those that you need, and delete it."

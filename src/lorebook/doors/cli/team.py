@@ -18,10 +18,10 @@ _TEAM = (click.option("--team", metavar="NAME", help="Which team, if the persona
 _RECORD = (
     *_TEAM,
     click.option("--type", help="decision, failure, discovery, solution, handoff, digest or fact."),
-    click.option("--confidence", type=click.FloatRange(0, 1), help="From 0 to 1.  [default: 0.5]"),
-    click.option("--valid-from", metavar="DATE"),
-    click.option("--valid-until", metavar="DATE"),
-    click.option("--cite", "citations", metavar="ID", multiple=True, help="Lines or a link that it rests on."),
+    click.option("--confidence", type=click.FloatRange(0, 1), help="How sure you are, from 0 to 1.  [default: 0.5]"),
+    click.option("--valid-from", metavar="DATE", help="When it became true. The default is now."),
+    click.option("--valid-until", metavar="DATE", help="The last day on which it is true."),
+    click.option("--cite", "citations", metavar="ID", multiple=True, help="Lines of code, or a link, that support it."),
 )
 
 
@@ -58,7 +58,7 @@ def join(repository: str, member: str | None) -> None:
 
 @team_.command()
 def leave(team: str | None) -> None:
-    """Stop telling this persona what a team knows.
+    """Leave a team, so that this persona no longer gets its records.
 
     Example: lorebook team leave --team platform
     """
@@ -80,7 +80,9 @@ def publish(text: str, **fields: Any) -> None:
 @click.argument("id")
 @click.argument("text", metavar="TEXT|ID")
 def supersede(id: str, text: str, **fields: Any) -> None:
-    """Publish what replaces a record, once it is activated.
+    """Propose a replacement for a record.
+
+    It takes effect once somebody activates it.
 
     Example: lorebook team supersede k3v9q2m7x4ab "Deploy from the pipeline"
     """
@@ -90,7 +92,7 @@ def supersede(id: str, text: str, **fields: Any) -> None:
 @team_.command()
 @click.argument("id")
 def activate(id: str, team: str | None) -> None:
-    """Vouch for a candidate, so that agents are told it.
+    """Approve a candidate, so that agents are given it.
 
     Example: lorebook team activate k3v9q2m7x4ab
     """
@@ -101,7 +103,7 @@ def activate(id: str, team: str | None) -> None:
 @click.argument("id")
 @click.option("--note", default="", help="Why.")
 def reject(id: str, note: str, team: str | None) -> None:
-    """Turn a candidate down.
+    """Reject a candidate.
 
     Example: lorebook team reject k3v9q2m7x4ab --note "That was only a trial"
     """
@@ -172,7 +174,9 @@ def export(file: str, team: str | None) -> None:
 @team_.command("import")
 @click.argument("path", shell_complete=common.complete_path)
 def import_(path: str, team: str | None) -> None:
-    """Read a bundle or a repository, also Repository Memory's.
+    """Import records from a bundle or a repository.
+
+    Those of Repository Memory can be imported too.
 
     Example: lorebook team import platform.json
     """
@@ -181,9 +185,9 @@ def import_(path: str, team: str | None) -> None:
 
 
 @team_.command()
-@click.option("--apply", is_flag=True, help="Activate and reject as it says.")
+@click.option("--apply", is_flag=True, help="Carry out the command's decisions, instead of only listing them.")
 def supervise(apply: bool, team: str | None) -> None:
-    """Ask your own command what to do with each candidate.
+    """Have a command of your own review each candidate.
 
     Example: lorebook team supervise --apply
     """
@@ -193,7 +197,7 @@ def supervise(apply: bool, team: str | None) -> None:
         lines.append("Nothing was changed. To act on this, add --apply.")
     show({"applied": apply, "verdicts": verdicts}, lines or "There is no candidate.")
     if failed := sum(verdict.failed for verdict in verdicts):
-        advice = "Mend the team-supervisor command, and try again."
+        advice = "Fix the command in the team-supervisor setting, and try again."
         raise click.ClickException(f"The supervisor failed on {counted(failed, 'candidate')}. {advice}")
 
 

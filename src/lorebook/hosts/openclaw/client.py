@@ -51,7 +51,7 @@ class OpenClaw:
             raise Unavailable(f"`{' '.join(command[:3])}` did not finish. Check that it works by itself.") from None
         if done.returncode:
             said = clip(clean((done.stderr + done.stdout).decode(errors="replace")), 600).rstrip(".")
-            raise Unavailable(f"`{' '.join(command[:3])}` failed: {said}. Mend that, and run this again.")
+            raise Unavailable(f"`{' '.join(command[:3])}` failed: {said}. Fix that error, and run this again.")
         return done.stdout.decode(errors="replace")
 
     def ask(self, *arguments: str) -> Any:

@@ -111,7 +111,9 @@ def uninstall(home: Home, claw: OpenClaw, *, dry_run: bool) -> Report:
     if dry_run or not steps:
         return Report(HOST.name, dry_run, {}, steps, None, [])
     if not claw.is_available:
-        raise Refused("There is no `openclaw` on PATH, and only it may change its settings. Put it there first.")
+        raise Refused(
+            "There is no `openclaw` on PATH, and Lorebook needs it to change OpenClaw's settings. Add it to PATH first."
+        )
     backup = back_up(home, HOST.name, [Change(claw.settings, None, "the settings")])
     if has_plugin:
         claw.run("plugins", "uninstall", _ID, "--force")

@@ -78,7 +78,9 @@ class History(history.History):
                 yield TurnGroup(reader.turns)
                 tally.left_out += reader.left_out
                 if reader.skipped:
-                    detail = f"{path} has rows of OpenCode {reader.session.version} in a form that is not known."
+                    detail = (
+                        f"{path} has rows of OpenCode {reader.session.version} in a format that Lorebook cannot read."
+                    )
                     tally.skip("torn or unknown line", detail, reader.skipped)
         except InvalidInput as error:
             tally.skip("unreadable file", str(error))

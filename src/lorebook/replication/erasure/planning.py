@@ -176,7 +176,7 @@ def _select(store: Store, view: View, name: str) -> _Selection:
         rows = in_view(id=possible_ids(store.database, view, name, with_hidden=True))
     if not rows:
         raise NotFound(
-            f"Nothing called {name!r} is in view from {view.domain}; it may be erased already. "
+            f"Nothing called {name!r} was found from {view.domain}. It may be erased already. "
             "Check the id, or add --all to look in every domain."
         )
     if any(row.origin == "file" and "/" not in (row.ref or "") for row in rows):

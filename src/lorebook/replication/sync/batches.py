@@ -47,5 +47,7 @@ def decode(name: str, data: bytes, key: str | None) -> list[Event]:
 def _decompress(name: str, data: bytes) -> bytes:
     if (contents := compressed.unpack(data, limits.BATCH_BYTES)) is None:
         most = limits.BATCH_BYTES // limits.MIB
-        raise InvalidInput(f"The batch {name} would unpack to over {most} MiB, as none of ours does. Delete it.")
+        raise InvalidInput(
+            f"The batch {name} would unpack to over {most} MiB, which no batch from Lorebook does. Delete it."
+        )
     return contents

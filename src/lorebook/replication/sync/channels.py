@@ -76,7 +76,8 @@ class StorageChannel:
         except InvalidInput:
             self.warnings = (
                 *self.warnings,
-                f"{self._storage.url}/{path} is no batch, and no erasure cleans it. Delete it.",
+                f"{self._storage.url}/{path} is not one of Lorebook's batches, so erasing cannot remove text from "
+                "it. Delete it.",
             )
             return []
         if name not in names:

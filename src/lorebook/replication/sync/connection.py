@@ -58,7 +58,9 @@ class Connection:
 
     def __init__(self, name: str, url: str, token: str | None, params: Mapping[str, object] | None = None) -> None:
         if token is not None and not re.fullmatch(r"[!-~]+", token):
-            raise InvalidInput("That is more than a token. Give only what `lorebook token create` printed.")
+            raise InvalidInput(
+                "That text has something besides the token in it. Give only what `lorebook token create` printed."
+            )
         self._name, self.url, self._params = name, url, dict(params or {})
         headers = {"accept": "application/json, text/event-stream"}
         self._client = httpx2.Client(

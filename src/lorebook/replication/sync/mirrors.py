@@ -37,7 +37,7 @@ def destroy(core: Core, name: str, *, discard: bool = False, progress: Progress 
 
 def _connect(core: Core, name: str) -> Connection:
     if not remotes.load(core.home, name)[0].is_mirror:
-        raise InvalidInput(f"{name} is no mirror, and is never wiped. `lorebook mirror add` sets one up.")
+        raise InvalidInput(f"{name} is not a mirror, so it cannot be wiped. `lorebook mirror add` sets one up.")
     return remotes.connect(core.home, name)
 
 
@@ -58,4 +58,4 @@ def _pull_then_wipe(core: Core, name: str, server: Connection, route: str, disca
         with suppress(WriteConflict):
             server.post(route, {"last_event": last_event})
             return received
-    raise Unavailable(f"Agents keep writing to {name}. Try again in a quieter moment.")
+    raise Unavailable(f"Agents keep writing to {name}. Try again when they have stopped.")

@@ -61,7 +61,7 @@ def add(
         if Path(url).resolve().is_relative_to(Path(home.root).resolve()):
             raise InvalidInput(f"{url} is inside Lorebook's home. Choose a folder that other machines see.")
     elif url.partition("://")[0] not in storage.SCHEMES:
-        raise InvalidInput(f"{url} is no folder or bucket. Give a path, or an s3://, gs:// or az:// address.")
+        raise InvalidInput(f"{url} is not a folder or a bucket. Give a path, or an s3://, gs:// or az:// address.")
     is_absent = paths.is_absolute(url) and not Path(url).exists()
     passphrase = ask(is_new := is_absent or storage.Storage(url, options).read(keys.MARKER) is None)
     if is_absent:
@@ -100,7 +100,7 @@ def save(home: Home, remote: Remote, secrets: Secrets) -> Remote:
 def connect(home: Home, name: str, **params: object) -> Connection:
     remote, secrets = load(home, name)
     if not is_server(remote.url):
-        raise InvalidInput(f"{name} is a folder or a bucket, and answers no questions. Name a server.")
+        raise InvalidInput(f"{name} is a folder or a bucket, so it cannot be queried. Give the name of a server.")
     return Connection(name, remote.url, secrets.token, params)
 
 
@@ -131,5 +131,5 @@ def remove(home: Home, name: str) -> None:
 
 def folder_of(home: Home, name: str) -> Path:
     if name not in names(home):
-        raise NotFound(f"There is no remote {name!r}. `lorebook remote list` shows those that there are.")
+        raise NotFound(f"There is no remote {name!r}. `lorebook remote list` lists them.")
     return Path(home.path("remotes", name))

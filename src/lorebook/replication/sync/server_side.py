@@ -60,7 +60,12 @@ def receive(core: Core, events: Sequence[Event]) -> Stored:
     deferred = {event.id for event in file_events}
     persona_files.receive(core, [event for event in wanted if event.id not in deferred])
     if file_events and persona_files.apply(core, file_events, warnings := list[str](), is_limited=True):
-        raise Unavailable(next(iter(warnings), "A change to a persona's file came without its past. Pull, then push."))
+        raise Unavailable(
+            next(
+                iter(warnings),
+                "A change to a persona's file arrived without the earlier changes that it builds on. Pull, then push.",
+            )
+        )
     if core.home.is_hosted:
         _merge_early_writes(core.store, _projects(core.store) - projects)
     else:

@@ -34,7 +34,7 @@ class Storage:
         for name, value in options.items():
             if re.fullmatch(r"(?i)(aws_|azure_(storage_)?)?endpoint(_url)?", name):
                 if not re.fullmatch(r"https?://\S+", value):
-                    raise InvalidInput(f"The option {name} is no address. Give one that starts with https://.")
+                    raise InvalidInput(f"The option {name} is not an address. Give one that starts with https://.")
                 if value.startswith("http://"):
                     settings["client_options"] = {"allow_http": True}
         with self._translating_errors():

@@ -36,7 +36,9 @@ def create(repository: Path, name: str) -> None:
     if not (repository / FOLDER / "README.md").exists():
         _write(repository, "README.md", _rendered({"team": name, "format": _FORMAT}, _README.strip()))
     elif (other := name_in(repository)) != name:
-        raise Refused(f"{repository} is the team {other}'s. Run `lorebook team join`, or choose another folder.")
+        raise Refused(
+            f"{repository} already belongs to the team {other}. Run `lorebook team join`, or choose another folder."
+        )
 
 
 def name_in(repository: Path) -> str:

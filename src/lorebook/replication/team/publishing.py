@@ -26,7 +26,7 @@ def record(author: str, **fields: object) -> Record:
     is_dated_wrongly = created.valid_from > now or (created.valid_until and created.valid_until <= created.valid_from)
     # A published entry's dates are not checked, since another machine's clock may have been ahead.
     if is_dated_wrongly and "id" not in given:
-        raise InvalidInput("A record holds from now or earlier, until some time after that. Correct its dates.")
+        raise InvalidInput("A record cannot start in the future, or end before it starts. Correct its dates.")
     return created
 
 

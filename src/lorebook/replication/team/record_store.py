@@ -94,7 +94,7 @@ class TeamRecordStore:
         name = expand(name.strip("[] "), (id for record in self.records() for id in (record.id, record.entry)))
         if found := next((record for record in self.records() if name in (record.id, record.entry)), None):
             return found
-        raise NotFound(f"{self._domain} has no record {name!r}. `lorebook team list` shows those that it has.")
+        raise NotFound(f"{self._domain} has no record {name!r}. `lorebook team list` lists its records.")
 
     def duplicate_of(self, record: Record) -> TeamRecord | None:
         """An active or candidate record with the same content, so that a repeated command publishes nothing twice."""

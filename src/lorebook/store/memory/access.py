@@ -100,7 +100,8 @@ def grant(store: Store, persona: str, reader: str, domain: str) -> None:
     with store.write() as drafts:
         if (domain := domain if is_pattern(domain) else existing(store, persona, domain)) == PERSONAL:
             raise Refused(
-                "Only the owner reads personal. Add yourself to the `owners` setting, or move single entries."
+                "Only the owner may read the personal domain. "
+                "Add yourself to the `owners` setting, or move single entries."
             )
         view, granted = current(store.database, View.of(persona, reader)), grants(store.database, persona, reader)
         # One that only a pattern opens is granted by name too, so that it stays when the pattern is revoked.
@@ -111,9 +112,9 @@ def grant(store: Store, persona: str, reader: str, domain: str) -> None:
 def bind(store: Store, persona: str, chat: str, domain: str) -> None:
     with store.write() as drafts:
         if not chat.startswith(("dm:", "group:", "topic:", "cron:")):
-            raise Refused(f"{chat} is no chat or cron job. To join two projects, use `lorebook domains merge`.")
+            raise Refused(f"{chat} is not a chat or a cron job. To join two projects, use `lorebook domains merge`.")
         if (domain := existing(store, persona, domain)) == PERSONAL and not chat.startswith("cron:"):
-            raise Refused("Only the owner reads personal. Bind the chat to a project.")
+            raise Refused("Only the owner may read the personal domain. Bind the chat to a project.")
         if current(store.database, View.of(persona, chat)).domain != domain:
             drafts.append(declare(DOMAIN_BOUND, persona, chat, domain))
 

@@ -22,7 +22,7 @@ MOST_DAYS = 36_500
 def set_limit(store: Store, persona: str, name: str, days: int | None) -> None:
     """Archive a chat, or those of a pattern, after so many idle days. None means never."""
     if not name.startswith(("dm:", "group:", "topic:")):
-        raise Refused(f'{name} is no chat. Give a DM, a group or a topic, or a pattern such as "topic:*".')
+        raise Refused(f'{name} is not a chat. Give a DM, a group or a topic, or a pattern such as "topic:*".')
     if days is not None and not 0 < days <= MOST_DAYS:
         raise InvalidInput(f"A chat cannot be archived after {days} days. Give 1 to {MOST_DAYS:,}, or off.")
     with store.write() as drafts:

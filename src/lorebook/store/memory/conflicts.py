@@ -50,6 +50,6 @@ def resolve(store: Store, view: View, name: str) -> list[str]:
         kept = current_entry(store, view, name)
         groups = [[item.id for item in conflict.rivals] for conflict in conflicts(store, view)]
         if not (rivals := sorted({id for group in groups if kept.id in group for id in group} - {kept.id})):
-            raise NotFound(f"[{kept.id}] is in no conflict. `lorebook conflicts` lists those that there are.")
+            raise NotFound(f"[{kept.id}] is not part of a conflict. `lorebook conflicts` lists them.")
         drafts += (judged(id, "retracted") for id in rivals)
     return rivals

@@ -44,7 +44,7 @@ def existing(store: Store, persona: str, domain: str) -> str:
     domain = Names(store.database).domain(persona, domain)
     is_project = store.table(ProjectKey).first(domain=domain)
     if not (is_project or domain in (PERSONAL, *known_domains(store.database, persona))):
-        raise NotFound(f"There is no domain {domain}. `lorebook domains list` shows those that there are.")
+        raise NotFound(f"There is no domain {domain}. `lorebook domains list` lists them.")
     return domain
 
 
@@ -60,11 +60,15 @@ def merge(store: Store, persona: str, source: str, into: str) -> str:
     with store.write() as drafts:
         source, into = existing(store, persona, source), existing(store, persona, into)
         if source in (into, PERSONAL):
-            cause = f"Both names stand for {into}" if source == into else "Every project reads personal"
-            raise Refused(f"{cause}. To carry single items over, use `lorebook move`.")
+            cause = (
+                f"Both names stand for {into}"
+                if source == into
+                else "The personal domain cannot be merged, since every project reads it"
+            )
+            raise Refused(f"{cause}. To move single items, use `lorebook move`.")
         # Whoever speaks in the source will read all that the other domain reads.
         if len({PERSONAL in View.of(persona, domain).reads for domain in (source, into)}) > 1:
-            raise Refused(f"{source} and {into} have different readers. To carry items over, use `lorebook move`.")
+            raise Refused(f"{source} and {into} have different readers. To move single items, use `lorebook move`.")
         _check_retention(store, persona, source, into)
         drafts.append(declare(DOMAIN_MERGED, persona, into, source, into))
     return drafts[0].refs[0]
@@ -90,9 +94,14 @@ def move(store: Store, view: View, name: str, to: str) -> list[str]:
 def _check_is_movable(view: View, item: Item) -> None:
     check_is_own(view, item)
     if item.origin == "file":
-        raise Refused(f"{item.ref} is one of the persona's files, which belong to personal. Remember it instead.")
+        raise Refused(
+            f"{item.ref} is one of the persona's files, which always stay in the personal domain. "
+            "Save its text with `lorebook remember` instead."
+        )
     if item.kind in turn_parts.KINDS:
-        raise Refused(f"[{item.id}] stays with its turn. Move a message of that turn, or session:{item.session}.")
+        raise Refused(
+            f"[{item.id}] cannot be moved without its turn. Move a message of that turn, or session:{item.session}."
+        )
     if item.kind == "note":
         raise Refused(f"{item.ref} is a note, which cannot move. Undo its import, and repeat that with --domain.")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lorebook.base import times
+from lorebook.base.values.formatting import counted
 from lorebook.base.values.views import View
 from lorebook.store.database import Database
 from lorebook.store.memory.usage import TIERS, USES, WARM, Tier, tier
@@ -159,8 +160,8 @@ class Snapshot:
             return "an active rule"
         if entry.pinned or entry.status == "open":
             return "pinned, so it does not fade" if entry.pinned else "still open, so it does not fade"
-        use = f", used {entry.uses} time(s), last {self._days(entry.last_used)} ago" if entry.uses else ""
+        use = f", used {counted(entry.uses, 'time')}, last {self._days(entry.last_used)} ago" if entry.uses else ""
         return f"{self._tier(entry)}: said {self._days(entry.time)} ago{use}"
 
     def _days(self, time: int) -> str:
-        return f"{max(0, self._now - time) // times.DAY} day(s)"
+        return counted(max(0, self._now - time) // times.DAY, "day")

@@ -69,4 +69,6 @@ def _grants(meta: Domain, workspace: Workspace, job: Job) -> Iterator[tuple[str,
         yield f"To let {meta.name!r} read every topic and group, present and future", f"add {reader} {options}"
     if others := sorted(set(collections) - {"domains", *sources}):
         job.tally.left_out["collection that is not one of the workspace's domains"] += len(others)
-        job.tally.warn(f"{meta.name!r} also searches {clip(', '.join(others), 300)!r}, for which there is no grant.")
+        job.tally.warn(
+            f"{meta.name!r} also searches {clip(', '.join(others), 300)!r}, which Lorebook cannot give it access to."
+        )
