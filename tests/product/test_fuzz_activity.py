@@ -1,9 +1,11 @@
 """Damaged histories of what agents did, damaged data of other tools, and odd commands, output and patches."""
 
 import json
+import re
 import shutil
+import sqlite3
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -34,9 +36,11 @@ def scratch_copy(folder):
     """Put a folder back as it was, once an example has damaged it."""
     with tempfile.TemporaryDirectory() as spare:
         shutil.copytree(folder, spare, dirs_exist_ok=True)
-        yield
-        shutil.rmtree(folder)
-        shutil.copytree(spare, folder)
+        try:
+            yield
+        finally:
+            shutil.rmtree(folder)
+            shutil.copytree(spare, folder)
 
 
 def check_damage_to(home, folder, pattern):
@@ -81,6 +85,23 @@ def test_a_damaged_database_of_claude_mem_is_imported_or_refused(home, tmp_path)
 @pytest.mark.parametrize("pattern", ["registry.json", "items.json", "0*.json", "*.*"])
 def test_a_damaged_workspace_of_engram_is_imported_or_refused(home, tmp_path, pattern):
     check_damage_to(home, engram_sample.save(tmp_path / "workspace", engram_sample.SAMPLE), pattern)
+
+
+@pytest.mark.parametrize("time", ["'soon'", "1e300"])
+def test_a_row_of_opencode_with_no_time_costs_no_other_turn(book, time):
+    place("opencode")
+    (file,) = hosts.get("opencode").history.folder(book.config).glob("*.db")
+    with closing(sqlite3.connect(file, isolation_level=None)) as database:
+        database.execute(f"UPDATE message SET time_created = {time} WHERE id = (SELECT min(id) FROM message)")
+    report = book.import_paths(file)
+    assert (report.added, report.skipped) == (2, {"torn or unknown line": 1})
+
+
+def test_a_command_whose_id_is_no_text_is_kept(book, tmp_path):
+    folder = shutil.copytree(SAMPLES / "activity/codex", tmp_path / "codex")
+    for file in folder.rglob("rollout-*.jsonl"):
+        file.write_text(re.sub(r'"(call_id|id)": ?"call_\w+"', lambda it: f'"{it[1]}": {it.start()}', file.read_text()))
+    assert book.import_paths(folder).actions
 
 
 def payloads_of(host):

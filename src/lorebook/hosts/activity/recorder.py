@@ -42,7 +42,9 @@ class TurnActivity:
         errors = output.error_lines(command, printed, has_failed=status == "failed")
         # A test that fails behind a pipe exits with 0.
         status = "failed" if errors and status == "ok" else status
-        action = Action(key=call, type="command", text=shell.as_stored(command), time=time, status=status, exit=exit)
+        # A damaged row may give anything as the call's id.
+        key, text = str(call), shell.as_stored(command)
+        action = Action(key=key, type="command", text=text, time=time, status=status, exit=exit)
         action.error = "\n".join(errors)
         action.replies_before = len(self._turn.replies)
         action.description = shell.shortened(clean(description), limits.ERROR_LINE_CHARACTERS)

@@ -13,6 +13,7 @@ from lorebook.base.errors import InvalidInput
 from lorebook.base.jsonl import WRONG_SHAPE, Row
 from lorebook.base.redaction import clean
 from lorebook.base.settings import Config
+from lorebook.base.times import parse_time
 from lorebook.base.values.turns import SessionDetail, Turn
 from lorebook.hosts import history
 from lorebook.hosts.activity.calls import Call, Calls, text_in
@@ -122,7 +123,8 @@ def _readers(path: Path, only: str | None, since: int) -> Iterator["_Reader"]:
             rows: Any = database.execute(_MESSAGES[session.table], (session.id, since))
             for (id, time, type, data), own in groupby(rows, lambda row: row[:4]):
                 try:
-                    reader.take(id, time, type, json.loads(data), [json.loads(row[4]) for row in own if row[4]])
+                    parts = [json.loads(row[4]) for row in own if row[4]]
+                    reader.take(id, parse_time(time), type, json.loads(data), parts)
                 except WRONG_SHAPE:
                     reader.skipped += 1
             reader.finish(seen)
