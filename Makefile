@@ -49,6 +49,7 @@ test-packaging: .venv/ready
 
 reference: .venv/ready
 	PYTHONPATH=tests $(BIN)/python -m support.surface
+	PYTHONPATH=tests $(BIN)/python -m support.manual.examples
 
 constraints:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --no-header -q -o constraints.txt

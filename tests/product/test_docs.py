@@ -13,8 +13,9 @@ from lorebook.doors.cli.main import cli as root
 from support import surface
 from support.environment import ROOT
 from support.helpers import blocks, command_lines
+from support.manual.examples import PAGES, has_examples, with_real_output
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*/*.md")])
+SHOWS_A_TERMINAL = pytest.mark.not_on_windows("the examples need a pseudo-terminal, and show POSIX paths")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -42,10 +43,29 @@ def test_the_commands_in_examples_are_understood(page, home):
             _, command, words = command.resolve_command(context, words)
 
 
+@SHOWS_A_TERMINAL
+@pytest.mark.parametrize("page", [page for page in PAGES if has_examples(page.read_text())], ids=lambda page: page.name)
+def test_examples_show_the_real_output(page, tmp_path):
+    text = page.read_text()
+    assert text == with_real_output(text, tmp_path), "Run `make reference`, and read what it changed."
+
+
+@SHOWS_A_TERMINAL
+def test_an_example_with_made_up_output_is_corrected(tmp_path):
+    page = "Before\n```console\n$ lorebook config get memory-window\n{}\n```\nAfter\n"
+    assert with_real_output(page.format(7), tmp_path) == page.format(2)
+
+
+@SHOWS_A_TERMINAL
+def test_an_example_that_fails_is_reported(tmp_path):
+    with pytest.raises(AssertionError, match="Error: "):
+        with_real_output("```console\n$ lorebook get k3v9q2m7x4ab\n```\n", tmp_path)
+
+
 def test_the_readmes_commands_run(cli, repo, home):
     (downloads := home.parent / "Downloads").mkdir()
     shutil.copy(ROOT / "tests/samples/exports/chatgpt-03-sharded-slim-zip/export.zip", downloads / "chatgpt-export.zip")
-    lines = [words for words in command_lines(ROOT / "README.md") if words[0] != "gui"]
+    lines = [words for words in command_lines(ROOT / "README.md") if not {"gui", "continue"} & set(words)]
     assert len(lines) > 5
     for words in lines:
         assert cli(*words).stdout

@@ -11,12 +11,18 @@ from support.systems import write_program
 
 # What needs a host, a service, a server, a scheduler or a mishap is only parsed, in test_docs.py.
 PAGES = [
-    *(f"guides/{name}" for name in ("importing", "maintenance", "memory", "privacy", "search", "syncing")),
+    *(f"guides/{name}" for name in ("importing", "maintenance", "memory", "privacy", "search", "sessions", "syncing")),
     *(f"reference/{name}" for name in ("distilling", "personas", "settings", "sources")),
 ]
 NEEDS_MORE = re.compile(
     "distill(?! usage| configure off)|semantic configure (?!off)|maintain --schedule|import resume|conflicts --keep"
 )
+# What a page's examples with output, which test_docs.py runs, have set up for its other commands.
+EARLIER = {
+    "guides/maintenance": ["backup"],
+    "guides/syncing": ["remote add home ~/Dropbox", "team configure platform ~/code/handbook --as sam"],
+    "reference/sources": ["source add ."],
+}
 EXPORT = SAMPLES / "exports/chatgpt-03-sharded-slim-zip/export.zip"
 
 
@@ -78,7 +84,7 @@ def filled(book, line, word, number):
 def test_a_pages_commands_run(page, reader, cli):
     lines = [line for line in command_lines(ROOT / f"docs/{page}.md") if not NEEDS_MORE.match(" ".join(line))]
     assert lines
-    for number, line in enumerate(lines):
+    for number, line in enumerate([*map(str.split, EARLIER.get(page, ())), *lines]):
         words = [filled(reader, line, word, number) for word in line]
         done = cli(*words, status=None)
         if done.returncode and "--yes" in done.stderr:

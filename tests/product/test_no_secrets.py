@@ -14,7 +14,7 @@ from support.helpers import commit, git, repository
 # For a file, the exact words in it that only look like a secret. Each is taken out once.
 ALLOWED = {
     "benchmarks/sync.py": '"a passphrase"',
-    "docs/guides/memory.md": "hunter22",
+    "docs/guides/privacy.md": "hunter22",
     "src/lorebook/search/sources/files.py": '"generated", "secret"',
     "tests/packaging/test_installed.py": '"a long passphrase"',
     "tests/product/test_examples.py": '"correct horse battery"',
@@ -22,6 +22,7 @@ ALLOWED = {
     "tests/replication/test_buckets.py": '"correct horse"',
     "tests/replication/test_sync.py": '"correct horse battery staple"',
     "tests/store/test_projects.py": "sam:a/{}",
+    "tests/support/manual/examples.py": '"a long passphrase"',
     "tests/windows/linux_home.py": '"a long passphrase"',
     "tests/windows/test_main_job.py": '"a long passphrase"',
 }

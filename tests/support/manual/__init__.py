@@ -1,0 +1,1 @@
+"""The examples in the manual that show their output, and the made-up history on which they run."""
