@@ -5,7 +5,7 @@ The names in `__all__` are the Python API; every other module is internal.
 
 from lorebook.base.errors import InvalidInput, LorebookError, NotFound, Refused, Unavailable
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InvalidInput", "Lorebook", "LorebookError", "NotFound", "Refused", "Unavailable"]
 
 # Modules that a hook loads spell this out, since importing `typing` would cost it a third of its time.
