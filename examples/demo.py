@@ -33,12 +33,13 @@ def main(home: Path) -> None:
 
     def lorebook(*arguments: str, **payload: str) -> None:
         text = json.dumps(payload | {"session_id": "today", "cwd": str(project)}) if payload else ""
-        print(f"\n$ lorebook {shlex.join(arguments)}" + (f" <<< {payload['hook_event_name']}" if payload else ""))
+        print(f"\n$ {shlex.join(['lorebook', *arguments])}" + (f" <<< {payload['hook_event_name']}" if payload else ""))
         sys.stdout.flush()
         subprocess.run([COMMAND, *arguments], input=text, text=True, cwd=project, env=environment, check=True)
 
     lorebook("init", "--persona", "flint")
     lorebook("import", "../history")
+    lorebook()
     prompt = "The relay should retry a failed charge five times, then page me."
     reply = "The relay retries five times with back-off. Paging is not wired up yet."
     lorebook("hook", "claude", hook_event_name="UserPromptSubmit", prompt_id="turn-1", prompt=prompt)

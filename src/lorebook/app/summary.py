@@ -33,6 +33,7 @@ Capture = Literal["on", "paused", "excluded", "opted_out"]
 _RECENT_SESSIONS = 8
 _MOST_TRIALS = 4
 _QUERY_WORDS = 3
+_NO_TOPIC = ROUTINE_TERMS | content_terms("first last latest new today yesterday")
 _PLAIN_WORD = re.compile(r"\w[\w-]{1,29}")
 """Such a word means nothing to a shell, so a query of them can be pasted between double quotes."""
 
@@ -133,7 +134,7 @@ def _queries(sessions: Sequence[Conversation]) -> list[str]:
 
 
 def _names_a_topic(word: str) -> bool:
-    return bool(_PLAIN_WORD.fullmatch(word) and not word.isdigit() and content_terms(word) - ROUTINE_TERMS)
+    return bool(_PLAIN_WORD.fullmatch(word) and not word.isdigit() and content_terms(word) - _NO_TOPIC)
 
 
 def _is_answered(result: SearchResult) -> bool:

@@ -251,4 +251,4 @@ def _ending(book: Lorebook, found: list[_Found], others: list[_Other], offers: l
         yield from screen.wrap(line) if common.screen() else [line]
     yield from summary.projects(here, screen)
     yield from summary.last_session(here, screen)
-    yield from summary.suggestions(here, screen)
+    yield from summary.suggestions(here, screen, after_init=True)

@@ -54,7 +54,7 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     places = " or ".join(book.view.reads) if isinstance(book, Lorebook) and not everywhere else ""
     hint = f" in {places}. --all searches every domain." if places else "."
     lines = [*map(layout.listed_session, result.sessions), *map(layout.hit, result.shown_hits)]
-    lines = lines or [layout.paragraph(f"Nothing found{hint}")]
+    lines = lines or [layout.paragraph(f"Nothing found{hint}") + "\n" * bool(result.repository and common.screen())]
     if result.repository:
         lines = _with_code(layout, result, result.repository, lines, options["scope"])
     if result.providers:

@@ -74,7 +74,7 @@ def last_session(summary: Summary, screen: Screen) -> Iterator[str]:
         yield f"  Still open: {screen.fit(harmless(task), len('  Still open: '))}"
 
 
-def suggestions(summary: Summary, screen: Screen) -> Iterator[str]:
+def suggestions(summary: Summary, screen: Screen, *, after_init: bool = False) -> Iterator[str]:
     """Each of them works as it stands, in this folder."""
     tips, session = {}, summary.last_session
     everywhere = "" if summary.is_last_session_here else " --all"
@@ -84,7 +84,7 @@ def suggestions(summary: Summary, screen: Screen) -> Iterator[str]:
         tips[f"lorebook sessions{everywhere}"] = "List your sessions."
     if session and session.resume:
         tips[f"lorebook continue{everywhere}"] = "Reopen the last one."
-    if not (session or summary.hosts):
+    if not (session or summary.hosts or after_init):
         tips["lorebook init"] = "Import your history, and install."
     if not session:
         tips["lorebook import PATH"] = "Import transcripts or a chat export."
