@@ -1,7 +1,8 @@
 """Where things stand in one project, and a search that is worth trying there."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -24,7 +25,8 @@ from lorebook.hosts.openclaw.setup import installed_agents
 from lorebook.search.analysis import content_terms
 from lorebook.search.query import ROUTINE_TERMS
 from lorebook.search.sessions import listing
-from lorebook.store.memory.counts import count_items, totals
+from lorebook.store.database import Database
+from lorebook.store.memory.counts import Group, count_items, totals
 from lorebook.store.memory.projects import known_folders
 from lorebook.store.session_reader import SessionReader
 
@@ -74,13 +76,7 @@ def summarise(core: Core, config: Config, view: View, search: Callable[[View, Re
     database = core.store.database
     groups = count_items(database, view.persona, core.domains(view.persona))
     here = [group for group in groups if group.domain in view.own]
-    projects = []
-    for domain in totals(groups, "domain"):
-        if own := [group for group in groups if group.domain == domain and group.session]:
-            folder = next(filter(paths.is_folder, known_folders(database, domain)), None)
-            last = to_datetime(max(group.last for group in own))
-            projects.append(Project(domain, folder, len(totals(own, "session")), last))
-    projects.sort(key=lambda project: project.last, reverse=True)
+    projects = sorted(_projects(database, groups), key=lambda project: project.last, reverse=True)
 
     sessions_here = len(totals(here, "session"))
     source = view if sessions_here or not projects else View.only(view.persona, projects[0].domain)
@@ -100,6 +96,16 @@ def summarise(core: Core, config: Config, view: View, search: Callable[[View, Re
         is_last_session_here=bool(sessions_here),
         query=next((query for query in trials if _is_answered(search(source, Request(query)))), None),
     )
+
+
+def _projects(database: Database, groups: Iterable[Group]) -> Iterator[Project]:
+    by_domain = defaultdict[str, list[Group]](list)
+    for group in groups:
+        if group.session:
+            by_domain[group.domain].append(group)
+    for domain, own in by_domain.items():
+        folder = next(filter(paths.is_folder, known_folders(database, domain)), None)
+        yield Project(domain, folder, len(totals(own, "session")), to_datetime(max(group.last for group in own)))
 
 
 def _capture(core: Core, folder: str) -> Capture:

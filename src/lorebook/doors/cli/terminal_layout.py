@@ -28,7 +28,7 @@ _MARK = click.style("", fg="yellow", bold=True, reset=False)
 _SPEAKERS = {"assistant": "Agent", "assistant, while working": "Agent, while working"}
 _VERBS = {"command": "ran", "edit": "edited", "commit": "committed", "pull_request": "opened", "task": "task"}
 # Markdown's fences, rules, heading marks and emphasis only get in the way of an extract.
-_DECORATION = re.compile(r"(?m)^ *(?:```\w*|[-|: ]{3,})$|^#{1,6} ")
+_DECORATION = re.compile(r"(?m)^(?: *```\w*|[-|: ]{3,})$|^#{1,6} ")
 _STRONG = re.compile(r"(?<![\w/*])\*\*(?=[\w`])([^\n*]{1,300})\*\*(?![\w/])")
 
 
