@@ -28,6 +28,7 @@ with scratch_user():
     )
     pages += [f"/item?id={entry}", "/subjects", f"/subject?name={WORDS[0]}", "/graph", f"/graph?subject={WORDS[0]}"]
     pages += [f"/graph?as_of={date.today() - timedelta(100)}", "/open", "/review", "/persona", "/briefing", "/health"]
+    pages += ["/files", "/review?queue=withdrawn"]
     pages += [f"/confirm/forget?id={entry}", f"/confirm/erase?id={entry}", f"/erasure?id={entry}", "/doctor"]
     with subprocess.Popen([COMMAND, "gui", "--port", "0", "--json"], stdout=subprocess.PIPE) as viewer:
         try:

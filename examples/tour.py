@@ -8,6 +8,7 @@ import tempfile
 import tomllib
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from itertools import count
 from pathlib import Path
 
 from demo import COMMAND, scratch_environment
@@ -80,44 +81,58 @@ def _commit(project: Path, relay: str) -> None:
 
 
 def _rows(name: str, project: Path, session: dict) -> list[dict]:
-    """A session as its host would have recorded it."""
+    """A session as its host would have recorded it. A turn is a prompt, any calls of tools, and a reply."""
+    host, clock = session["host"], (timedelta(session["days"], minutes=60 - minute) for minute in count())
     rows = {
-        "claude": [],
+        "claude": [{"type": "ai-title", "aiTitle": session.get("title"), "sessionId": name}],
         "codex": [{"type": "session_meta", "payload": {"id": name, "cwd": str(project)}}],
         "gemini": [{"sessionId": name, "projectHash": ""}],
-    }[session["host"]]
-    for number, text in enumerate(text for turn in session["turns"] for text in turn):
-        time, turn, is_reply = (
-            datetime.now(UTC) - timedelta(session["days"], minutes=60 - number),
-            f"{name}-{number // 2}",
-            number % 2,
-        )
-        role, content = ("user", "assistant")[is_reply], [{"type": "text", "text": text}]
-        item = {"type": ("UserMessage", "AgentMessage")[is_reply], "content": content}
-        row = {
-            "claude": {
-                "type": role,
-                "sessionId": name,
-                "cwd": str(project),
-                "promptId": turn,
-                "message": {"content": content},
-            },
-            "codex": {"type": "event_msg", "payload": {"type": "item_completed", "turn_id": turn, "item": item}},
-            "gemini": {"type": ("user", "gemini")[is_reply], "id": f"{turn}-{role}", "content": text},
-        }[session["host"]]
-        rows.append(row | {"timestamp": time.isoformat()})
+    }[host]
+    for number, (prompt, *calls, reply) in enumerate(session["turns"]):
+        turn = f"{name}-{number}"
+        blocks = [("user", {"type": "text", "text": prompt})]
+        blocks += (block for place, call in enumerate(calls) for block in _blocks(f"{turn}-{place}", project, call))
+        for role, block in (*blocks, ("assistant", {"type": "text", "text": reply})):
+            is_reply = role == "assistant"
+            item = {"type": ("UserMessage", "AgentMessage")[is_reply], "content": [block]}
+            place = {"sessionId": name, "cwd": str(project), "gitBranch": "main", "promptId": turn}
+            row = {
+                "claude": place | {"type": role, "message": {"content": [block]}},
+                "codex": {"type": "event_msg", "payload": {"type": "item_completed", "turn_id": turn, "item": item}},
+                "gemini": {"type": ("user", "gemini")[is_reply], "id": f"{turn}-{role}", "content": block.get("text")},
+            }[host]
+            rows.append(row | {"timestamp": (datetime.now(UTC) - next(clock)).isoformat()})
     return rows
+
+
+def _blocks(id: str, project: Path, call: dict) -> list[tuple[str, dict]]:
+    """A command or an edit as Claude Code records it: what it said first, the call, and the result."""
+    if "run" in call:
+        tool = {"name": "Bash", "input": {"command": call["run"]}}
+    else:
+        change = {"file_path": str(project / call["edit"]), "old_string": "", "new_string": call["adds"]}
+        tool = {"name": "Edit", "input": change}
+    failed = "error" in call
+    output = f"Exit code 1\n{call['error']}" if failed else call.get("output", "Done.")
+    return [
+        *([("assistant", {"type": "text", "text": call["says"]})] if "says" in call else []),
+        ("assistant", {"type": "tool_use", "id": id, **tool}),
+        ("user", {"type": "tool_result", "tool_use_id": id, "content": output, "is_error": failed}),
+    ]
 
 
 def _proposal(book: Lorebook, entry: dict, messages: list[dict]) -> dict:
     quoted = [next(one for one in messages if quote in one["text"]) for quote in entry["quotes"]]
-    earlier = book.search(type="entry", subject=entry["subject"]).hits if "replaces" in entry else []
+    earlier = book.search(type="entry", subject=entry["subject"]).hits
     return entry | {
         "actor": "user" if any(one["role"] == "user" for one in quoted) else "assistant",
         "quotations": [
             {"message": one["id"], "quote": quote} for one, quote in zip(quoted, entry["quotes"], strict=True)
         ],
-        "replaces": [one.id for one in earlier if entry["replaces"] in one.text],
+        **{
+            verb: [one.id for one in earlier if verb in entry and entry[verb] in one.text]
+            for verb in ("replaces", "closes")
+        },
     }
 
 

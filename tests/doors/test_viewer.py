@@ -70,7 +70,7 @@ def test_bad_addresses_are_explained(gui):
     assert "is not a domain" in visit("/", 422, domain="nonsense")
     assert "is not a time" in visit("/graph", 422, as_of="soon")
     assert "No host" in visit("/briefing", 404, host="vim")
-    assert "Nothing called" in visit("/item", 404, id="\0")
+    assert "That is not here" in visit("/item", 404, id="\0")
     assert "no such page" in visit("/sessions", 404, page="-1")
     visit("/sessions", path="x", self="y", page=2)
 
@@ -121,8 +121,8 @@ def test_a_repeated_or_empty_change_changes_nothing(gui, book):
     book.add_subject("queue")
     entry, plain = book.retract(book.save("queue", "uses", "Redis").id), book.remember("As it was")
     visit = Visitor(gui())
-    for _ in range(2):
-        visit.do("restore", entry.id)
+    for status in (200, 403):
+        visit.do("take_back", entry.id, status, kind="withdrawal")
     visit.do("correct", plain.id, text="As it was")
     assert (book.get(entry.id).state, book.get(plain.id).state) == ("active", "active")
 

@@ -16,7 +16,7 @@ from support.systems import require_git
 sys.path.append(str(ROOT / "examples"))
 import tour
 
-PAGES = "/ /sessions /subjects /graph /open /review /persona /briefing /health /doctor".split()
+PAGES = "/ /sessions /subjects /graph /open /review /files /persona /briefing /health /doctor".split()
 HOSTILE = '<script>alert(1)</script><img src="http://127.0.0.1:9/x" onerror=alert(2)> &amp; "></textarea>'
 
 
@@ -35,6 +35,11 @@ class Visitor:
         response = self.http.post(f"/do/{action}", data={"csrf": csrf, "id": id, **fields})
         assert response.status_code == status, response.text
         return response
+
+
+def press(page, name):
+    """Click the first button of that name in a browser's page."""
+    page.locator("main").locator("button, .button").filter(has_text=re.compile(f"^{name}…?$")).first.click()
 
 
 @pytest.fixture

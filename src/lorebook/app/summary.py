@@ -6,22 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from typing import Literal
 
-from lorebook import hosts
+from lorebook.app.health.capture import Capture, capture_state, connected_hosts
 from lorebook.base import paths
-from lorebook.base.errors import LorebookError
-from lorebook.base.home import Home
 from lorebook.base.settings import Config
 from lorebook.base.times import to_datetime
 from lorebook.base.values.search import Filters, Request, SearchResult
 from lorebook.base.values.sessions import Conversation
 from lorebook.base.values.views import View
-from lorebook.capture import pause_check
-from lorebook.capture.pauses import paused_folders
 from lorebook.core import Core
-from lorebook.hosts import openclaw
-from lorebook.hosts.openclaw.setup import installed_agents
 from lorebook.search.analysis import content_terms
 from lorebook.search.query import ROUTINE_TERMS
 from lorebook.search.sessions import listing
@@ -29,8 +22,6 @@ from lorebook.store.database import Database
 from lorebook.store.memory.counts import Group, count_items, totals
 from lorebook.store.memory.projects import known_folders
 from lorebook.store.session_reader import SessionReader
-
-Capture = Literal["on", "paused", "excluded", "opted_out"]
 
 _RECENT_SESSIONS = 8
 _MOST_TRIALS = 4
@@ -89,8 +80,8 @@ def summarise(core: Core, config: Config, view: View, search: Callable[[View, Re
         sessions=sessions_here,
         entries=totals(here, "kind").get("entry", 0),
         candidates=core.reader(core.with_all_domains(view)).proposed_instructions()[0],
-        capture=_capture(core, config.folder),
-        hosts=tuple(_installed_hosts(core.home)),
+        capture=capture_state(core, config.folder)[0],
+        hosts=tuple(connected_hosts(core.home)),
         projects=tuple(projects),
         last_session=recent[0] if recent else None,
         is_last_session_here=bool(sessions_here),
@@ -106,26 +97,6 @@ def _projects(database: Database, groups: Iterable[Group]) -> Iterator[Project]:
     for domain, own in by_domain.items():
         folder = next(filter(paths.is_folder, known_folders(database, domain)), None)
         yield Project(domain, folder, len(totals(own, "session")), to_datetime(max(group.last for group in own)))
-
-
-def _capture(core: Core, folder: str) -> Capture:
-    paused = paused_folders(core.store)
-    if pause_check.EVERYWHERE in paused:
-        return "paused"
-    if any(pause_check.covers(scope, folder) for scope in paused):
-        return "excluded"
-    return "opted_out" if pause_check.opted_out(folder) else "on"
-
-
-def _installed_hosts(home: Home) -> Iterator[str]:
-    for host in hosts.every("wiring"):
-        try:
-            if host.wiring.installed_hook():
-                yield host.name
-        except LorebookError:
-            continue  # The host's settings cannot be read, which `doctor` explains.
-    if installed_agents(home):
-        yield openclaw.HOST.name
 
 
 def _queries(sessions: Sequence[Conversation]) -> list[str]:

@@ -97,5 +97,8 @@ class Chats(Protocol):
 
     def settings_file(self, config: Config) -> Path: ...
 
+    def installed_agents(self, home: Home) -> list[str]:
+        """The host's agents that were given memory."""
+
     def examine(self, home: Home, config: Config) -> Iterable[Finding]:
         """What `doctor` says about the plugin."""

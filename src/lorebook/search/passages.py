@@ -13,7 +13,7 @@ from typing import Any
 from lorebook.base import times
 from lorebook.base.ids import derived_number
 from lorebook.base.progress import Progress, silent
-from lorebook.base.values.items import PERSONA_FILES, ROLES
+from lorebook.base.values.items import KINDS, PERSONA_FILES, ROLES
 from lorebook.search.analysis import STOP_TERMS, analyse, code, encode
 from lorebook.search.corpus import SCHEMA, Corpus, Passage, with_subject
 from lorebook.search.fields import Field, is_in_turn, searched_text, spans, subject_of
@@ -58,6 +58,10 @@ PAST = "past"
 def shelf_of(persona: str, domain: str, kind: str) -> int:
     """The id of a shelf, which is all items of one kind in one domain. A search is limited to certain shelves."""
     return derived_number(persona, domain, kind)
+
+
+def shelves_of(persona: str, domains: Iterable[str]) -> list[int]:
+    return [shelf_of(persona, domain, kind) for domain in domains for kind in (*KINDS, PAST)]
 
 
 @lru_cache(maxsize=4096)
@@ -118,6 +122,17 @@ class Passages(Corpus):
     def speakers(self, shelves: Sequence[int]) -> set[int]:
         sql = "SELECT code FROM speakers WHERE shelf IN (SELECT value FROM json_each(?))"
         return set(self.database.column(sql, json.dumps(shelves)))
+
+    def count_on(self, shelves: Sequence[int], after: int = 0) -> int:
+        # The few latest passages are found sooner by their ids than by their shelves.
+        where = "id > ?2 AND +shelf" if after else "+id > ?2 AND shelf"
+        sql = f"SELECT count(*) FROM passages WHERE {where} IN (SELECT value FROM json_each(?1))"
+        return int(self.database.value(sql, json.dumps(shelves), after))
+
+    def ids_on(self, shelves: Sequence[int]) -> list[int]:
+        # One string crosses into Python many times faster than a row for each passage.
+        sql = "SELECT json_group_array(id) FROM passages WHERE shelf IN (SELECT value FROM json_each(?))"
+        return list(json.loads(self.database.value(sql, json.dumps(shelves))))
 
     def read_after(self, passage: int, most: int) -> list[Passage]:
         return self._read("id > ? ORDER BY id LIMIT ?", passage, most)

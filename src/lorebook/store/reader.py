@@ -87,6 +87,11 @@ class Reader:
     def rules(self, *, include_past: bool) -> list[Item]:
         return self.entries("type = 'rule'", include_past=include_past)
 
+    def withdrawn(self) -> list[Item]:
+        """The entries that were rejected, retired or retracted, the newest first."""
+        is_withdrawn = "state IN ('retracted', 'stale') AND NOT (type = 'digest' AND state = 'stale')"
+        return self.entries(is_withdrawn, include_past=True)[::-1]
+
     def awaiting_review(self) -> list[Item]:
         """The candidates, and the entries whose code has changed. A team reviews its own."""
         found = self.entries("origin != 'team' AND (state = 'candidate' OR id IN (SELECT target FROM anchored))")

@@ -18,7 +18,7 @@ from lorebook.capture import pause_check, pauses
 from lorebook.search.audit import trail
 
 with lazy_imports():
-    from lorebook.app.health import doctor, status
+    from lorebook.app.health import doctor, status, verdict
     from lorebook.base.values import findings
     from lorebook.distill import models
     from lorebook.hosts import contracts, setup
@@ -100,11 +100,16 @@ class AdministrationApi(MemoryApi):
 
     def status(self) -> status.Status:
         core, view, _ = self._settled()
-        return status.status(core, self._site().config, view)
+        return status.status(core, self._site(), view)
 
     def doctor(self, *, probe: bool = True) -> list[findings.Finding]:
         """The `probe` writes an entry, searches for it and forgets it."""
-        return doctor.examine(self._home, self._folder, self._persona, probe=probe)
+        return doctor.examine(self._home, self._folder, self._persona, self._domain, probe=probe)
+
+    def health(self, *, thorough: bool = True) -> verdict.Health:
+        """One verdict on `doctor`'s findings, without its probe. Unless it is `thorough`, only capture is checked."""
+        place = self._home, self._folder, self._persona, self._domain
+        return verdict.judge(doctor.examine(*place, probe=False, is_thorough=thorough), is_thorough=thorough)
 
     def install(self, host: str, *, dry_run: bool = False) -> setup.Report:
         """Give the host's plain command memory, changing only Lorebook's own entries in its settings."""

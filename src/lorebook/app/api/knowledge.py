@@ -12,7 +12,7 @@ from lorebook.base.redaction import storable
 from lorebook.base.times import parse_moment, parse_period
 from lorebook.base.values.items import Item, Remembered
 from lorebook.base.values.views import PERSONAL, View, is_pattern
-from lorebook.store.memory import usage
+from lorebook.store.memory import projects, usage
 from lorebook.store.memory.entries import Author, current_entry
 from lorebook.store.memory.projects import resolve_domain
 
@@ -63,6 +63,11 @@ class KnowledgeApi(BaseApi):
             claim, turn = (subject, predicate, value), turn and storable(turn)
             return graph.save(core.store, view, claim, since=start, until=end, turn=turn, origin=origin)
 
+    def correct_assertion(self, id: str, value: str, *, all: bool = False) -> Item:
+        """Replace a value that was wrong from the start. For one that has changed since, use `save`."""
+        with self._changing(all) as (core, view):
+            return graph.correct(core.store, view, storable(id), value)
+
     def retract(self, id: str, *, at: str | date | None = None, origin: Author = "user", all: bool = False) -> Item:
         """End an assertion, now or `at` an earlier time. It stays in the history."""
         with self._changing(all) as (core, view):
@@ -97,6 +102,10 @@ class KnowledgeApi(BaseApi):
     def domain_names(self) -> list[str]:
         """The names of the domains. This is quicker than `domains`, which counts their items."""
         return sorted({PERSONAL, *self._core().domains(self.view.persona)})
+
+    def projects(self) -> list[projects.Project]:
+        """The projects in which any persona has memory, each with its folder and the persona that it uses."""
+        return projects.describe_all(self._core().store, self.config, self._site())
 
     def domain(self, name: str) -> access.Access:
         """What a domain reads, and where it writes."""

@@ -176,6 +176,10 @@ class MemoryApi(BaseApi):
             count_use(self._core().store, [found])
         return found
 
+    def items(self, ids: Sequence[str], *, all: bool = False) -> dict[str, Item]:
+        """Many items at once, by their whole ids. Those that are not in view are left out, and none counts as used."""
+        return self._reader(all).by_id([storable(id) for id in several(ids)], include_past=True)
+
     def timeline(
         self,
         *,

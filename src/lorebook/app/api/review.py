@@ -15,7 +15,7 @@ with lazy_imports():
     from lorebook.distill import rule_learning
     from lorebook.personas import promotion
     from lorebook.search.sources import anchors
-    from lorebook.store.memory import digests, provenance, review
+    from lorebook.store.memory import digests, provenance, reopening, reversals, review
 
 
 @operations
@@ -43,6 +43,10 @@ class ReviewApi(MemoryApi):
         """The entries that wait for review, oldest first: candidates, and those whose code has changed."""
         return self._reader(all).awaiting_review()
 
+    def withdrawn(self, *, all: bool = False) -> list[Item]:
+        """The entries that were rejected, retired, rolled back or retracted, the newest first."""
+        return self._reader(all).withdrawn()
+
     def review(self, id: str, verdict: str, text: str | None = None, *, all: bool = False) -> Item:
         """`accept` or `reject` a candidate, or `edit` it: accept it with new text. Returns the resulting entry.
 
@@ -53,6 +57,28 @@ class ReviewApi(MemoryApi):
             entry = review.review(core.store, view, storable(id), verdict, text, confirm=confirm)
             core.check_anchors(view)
             return core.reader(view).entry(entry)
+
+    def refuse(self, id: str, *, all: bool = False) -> Item:
+        """Say that work which an agent reported done is not, and reopen its tasks. Returns the entry that says so."""
+        with self._changing(all) as (core, view):
+            return reopening.refuse(core.store, view, storable(id))
+
+    def reopen(self, id: str, *, all: bool = False) -> Item:
+        """Open a closed task or question again, whoever closed it, and return the open entry."""
+        with self._changing(all) as (core, view):
+            return reopening.reopen(core.store, view, storable(id))
+
+    def changes(self, id: str, *, all: bool = False) -> list[reversals.Change]:
+        """The changes to an entry that can still be taken back, the latest first."""
+        core, view, _ = self._settled(all)
+        return reversals.changes(core.store, view, storable(id))
+
+    def take_back(self, id: str, kind: reversals.ChangeKind, *, all: bool = False) -> Item:
+        """Take back one of an entry's `changes`, and return the entry that then holds."""
+        with self._changing(all) as (core, view):
+            entry = reversals.take_back(core.store, view, storable(id), kind)
+            core.check_anchors(view)
+            return core.reader(view).entry(entry.id)
 
     def rules(self, *, history: bool = False, all: bool = False) -> list[Item]:
         """The active rules and the candidates. `history` adds those that were rejected, replaced or rolled back."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from lorebook import hosts
@@ -51,6 +51,12 @@ class SessionsApi(AdministrationApi):
         core, view, _ = self._settled()
         return summaries.summarise(core, self._site().config, view, self._run_search)
 
+    def session(self, id: str, *, all: bool = False) -> Conversation:
+        """One session, as `sessions` lists it."""
+        core, view, _ = self._settled(all)
+        reader = SessionReader(core.store.database, view)
+        return _described(reader, reader.full_session(storable(id)))
+
     def continuation(
         self, session: str | None = None, *, host: str | None = None, options: Sequence[str] = (), all: bool = False
     ) -> Continuation:
@@ -61,8 +67,7 @@ class SessionsApi(AdministrationApi):
         core, view, _ = self._settled(all)
         reader = SessionReader(core.store.database, view)
         id = reader.full_session(storable(session)) if session else _latest(reader, all, prefers_work=bool(host))
-        reader.timeline(id, 1)  # This raises the usual error for an unknown session.
-        found, began_in = listing.describe(reader, id), reader.span(id).folder
+        found, began_in = _described(reader, id), reader.span(id).folder
         resume = listing.resume_command(found.host, id)
         if not (host or resume):
             choices = ", ".join(other.name for other in hosts.every("wiring"))
@@ -88,10 +93,14 @@ class SessionsApi(AdministrationApi):
         command = listing.shell_command(folder, words)
         return Continuation(id, target.name, folder, arguments, command, text, tuple(notices))
 
-    def blame(self, place: str, *, all: bool = False) -> Blame:
-        """The turns that wrote `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, and the entries that are anchored there."""
+    def blame(self, place: str, *, all: bool = False, by_path: bool = False) -> Blame:
+        """The turns that wrote `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, and the entries that are anchored there.
+
+        With `by_path` no file is read, which suits a project whose folder is not on this machine.
+        """
         core, view, _ = self._settled(all)
-        return why.explain(core.store, view, self._top(view), self._folder, storable(place))
+        view, top = (replace(view, checkout=""), "") if by_path else (view, self._top(view))
+        return why.explain(core.store, view, top, self._folder, storable(place))
 
     def _folder_for(self, session: Conversation, began_in: str | None, *, may_move: bool) -> tuple[str, list[str]]:
         if began_in and paths.is_folder(began_in):
@@ -105,6 +114,11 @@ class SessionsApi(AdministrationApi):
                 f"`lorebook continue {session.id} --all --in {session.host}`."
             )
         return folder, [f"The session's folder {began_in} is gone, so the work goes on in {folder}."] * bool(began_in)
+
+
+def _described(reader: SessionReader, session: str) -> Conversation:
+    reader.timeline(session, 1)  # This raises the usual error for an unknown session.
+    return listing.describe(reader, session)
 
 
 def _latest(reader: SessionReader, everywhere: bool, *, prefers_work: bool) -> str:

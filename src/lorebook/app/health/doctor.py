@@ -8,6 +8,7 @@ from typing import Literal
 
 from lorebook import hosts
 from lorebook.app.agents.briefing import persona_size
+from lorebook.app.health.capture import obstacles
 from lorebook.app.health.layers import layers
 from lorebook.app.health.probe import run_probe
 from lorebook.app.health.status import index_status
@@ -20,9 +21,8 @@ from lorebook.base.settings import MULTILINGUAL_MEGABYTES, SETTINGS, Config
 from lorebook.base.values.findings import Finding
 from lorebook.base.values.formatting import counted
 from lorebook.base.values.views import PERSONAL, View
-from lorebook.capture import inbox, pause_check
+from lorebook.capture import inbox
 from lorebook.capture.importers.predecessors import leftover_hooks
-from lorebook.capture.pauses import paused_folders
 from lorebook.core import Core
 from lorebook.distill import models
 from lorebook.distill.backlog import backlog
@@ -33,16 +33,22 @@ from lorebook.search import providers
 from lorebook.search.sources import registry
 from lorebook.search.sources.probing import probe
 from lorebook.store.database import storage_errors
-from lorebook.store.memory.projects import Site
+from lorebook.store.memory.projects import Site, resolve_domain
 from lorebook.store.state.rows import Call
 
 # No folder can have this name, so no persona's view includes the probe.
 _PROBE = View.of("/doctor", PERSONAL)
 
 
-def examine(home: Home, folder: str, persona: str | None, *, probe: bool) -> list[Finding]:
-    """Opens the home for itself, since it must also work on one that cannot be opened."""
-    doctor = _Doctor(home, folder, persona)
+def examine(
+    home: Home, folder: str, persona: str | None, domain: str | None, *, probe: bool, is_thorough: bool = True
+) -> list[Finding]:
+    """Opens the home for itself, since it must also work on one that cannot be opened.
+
+    Unless it `is_thorough`, it makes only the checks that bear on capture, which take no time in any home.
+    """
+    doctor = _Doctor(home, folder, persona, domain)
+    wiring = {host.name: partial(setup.check, home, host) for host in hosts.every("wiring")}
     checks: dict[str, Callable[[], Iterable[Finding]]] = {
         "settings": doctor.settings,
         "log": doctor.log,
@@ -50,14 +56,16 @@ def examine(home: Home, folder: str, persona: str | None, *, probe: bool) -> lis
         "capture": doctor.capture,
         "search": doctor.search if probe else doctor.embedder,
         "distill": doctor.distill,
-        "layers": lambda: layers(doctor.core, doctor.site.config, doctor.core.view(doctor.site, persona)),
+        "layers": lambda: layers(doctor.core, doctor.site.config, doctor.view, is_capturing=not doctor.obstacles),
         "sources": doctor.sources,
         "providers": lambda: providers.examine(doctor.config.providers()),
         "failures": doctor.failures,
         "old tools": lambda: leftover_hooks(doctor.config),
         **{host.name: partial(doctor.chat_host, host) for host in hosts.every("chats")},
-        **{host.name: partial(setup.check, home, host) for host in hosts.every("wiring")},
+        **wiring,
     }
+    if not is_thorough:
+        checks = {name: checks[name] for name in ("settings", "capture", *wiring)}
     findings: list[Finding] = []
     for name, check in checks.items():
         try:
@@ -79,10 +87,11 @@ def _finding(check: str, level: Literal["warning", "fault"], message: str) -> Fi
 
 
 class _Doctor:
-    def __init__(self, home: Home, folder: str, persona: str | None) -> None:
+    def __init__(self, home: Home, folder: str, persona: str | None, domain: str | None) -> None:
         self._home = home
         self._folder = folder
         self._persona = persona
+        self._domain = domain
 
     @cached_property
     def core(self) -> Core:
@@ -97,6 +106,16 @@ class _Doctor:
     @cached_property
     def site(self) -> Site:
         return self.core.locate(self.config, self._folder)
+
+    @cached_property
+    def view(self) -> View:
+        return self.core.view(self.site, self._persona, self._domain)
+
+    @cached_property
+    def obstacles(self) -> list[Finding]:
+        # Not the view's, which cannot be built if the persona is missing.
+        domain = resolve_domain(self.core.store, self._domain)[0] if self._domain else self.site.domains[0]
+        return list(obstacles(self.core, self.site, domain))
 
     def settings(self) -> Iterator[Finding]:
         for key in SETTINGS:
@@ -118,7 +137,7 @@ class _Doctor:
             yield Finding("log", "ok", f"{log.head():,} events, intact.")
 
     def persona(self) -> Iterator[Finding]:
-        view = self.core.view(self.site, self._persona)
+        view = self.view
         persona = self.core.personas.describe(view.persona)
         for warning in self.core.ingest_pending(view.persona):
             yield _finding("persona", "warning", warning)
@@ -143,15 +162,9 @@ class _Doctor:
         if rejected := inbox.rejected(self._home):
             detail = f"{len(rejected)} of the hooks' records could not be read."
             findings.append(Finding("capture", "warning", detail, f"Look at {rejected[0]}, then delete it."))
-        for folder in paused_folders(self.core.store):
-            if folder == pause_check.EVERYWHERE:
-                findings.append(Finding("capture", "warning", "Capture is paused.", "Run `lorebook resume`."))
-            elif pause_check.covers(folder, self.site.config.folder):
-                fix = f"To capture here, run `lorebook exclude --remove {folder}`."
-                findings.append(Finding("capture", "warning", "This folder is excluded.", fix))
-        if file := pause_check.opted_out(self.site.config.folder):
-            findings.append(Finding("capture", "warning", f"{file} turns capture off.", "To capture, delete it."))
-        yield from findings or [Finding("capture", "ok", "The inbox takes records, and all are in the log.")]
+        if not findings and all(obstacle.check != "capture" for obstacle in self.obstacles):
+            yield Finding("capture", "ok", "Turns that arrive can be recorded, and none is waiting.")
+        yield from (*findings, *self.obstacles)
         if self.site.config.awaits_consent_to_actions:
             detail = "Agents' commands, errors and edits are not kept, since this home began before they could be."
             fix = "Run `lorebook config set capture-actions full` and import your transcripts again, or set it to off."
@@ -172,7 +185,7 @@ class _Doctor:
             )
 
     def distill(self) -> Iterator[Finding]:
-        store, persona = self.core.store, self.core.view(self.site, self._persona).persona
+        store, persona = self.core.store, self.view.persona
         found = backlog(store, persona, self.core.domains(persona))
         if models.distiller(self.config) == "off":
             if found.waiting:
@@ -190,7 +203,7 @@ class _Doctor:
         yield Finding("distill", "warning", detail, "Run `lorebook distill --all --retry`.")
 
     def sources(self) -> Iterator[Finding]:
-        view = self.core.view(self.site, self._persona)
+        view = self.view
         for source in registry.of_any_kind(self.core.store.database, view):
             if problem := (status := self.core.library.sync(source, view.checkout)).problem:
                 yield _finding("sources", "warning", problem)

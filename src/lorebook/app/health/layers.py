@@ -8,7 +8,6 @@ from lorebook.base.settings import Config
 from lorebook.base.values.findings import Finding
 from lorebook.base.values.items import ENTRY_TYPES, PROFILE_FILES
 from lorebook.base.values.views import View
-from lorebook.capture import pause_check
 from lorebook.core import Core
 from lorebook.personas.notes import recorded_text
 from lorebook.store.state.fold import fold
@@ -20,18 +19,25 @@ _LAYERS: dict[str, tuple[str, dict[str, Wanted]]] = {
     "L2": ("digests", {"kind": "entry", "type": "digest"}),
     "L3": ("profile files", {"kind": "note", "ref": PROFILE_FILES}),
 }
-_READ_BACK = {"ok": "the latest reads back", "failed": "the latest does not read back", "untested": "none to read back"}
+_CAPABILITIES = {
+    "read-only": "No more can be written.",
+    "capturing": "New ones are captured.",
+    "off here": "New ones are not captured here.",
+    "distilled in the background": "New ones are distilled in the background.",
+    "written on request": "New ones are written when you or an agent ask.",
+}
+_READ_BACK = {"ok": " The latest is intact.", "failed": " The latest differs from what was stored.", "untested": ""}
 
 
-def layers(core: Core, config: Config, view: View) -> Iterator[Finding]:
+def layers(core: Core, config: Config, view: View, *, is_capturing: bool) -> Iterator[Finding]:
     view, folder = core.with_all_domains(view), core.personas.path(view.persona)
     for layer, (name, wanted) in _LAYERS.items():
         count, candidates, newest = core.store.items.summary(persona=view.persona, **wanted)
-        capability = _capability(core, config, layer, folder)
+        capability = _capability(core, config, layer, folder, is_capturing)
         readback = "untested" if not count else "ok" if _reads_back(core, view, newest, folder) else "failed"
         facets = {"capability": capability, "population": count, "candidates": candidates, "readback": readback}
         waiting = f", {candidates:,} to review" if candidates else ""
-        detail = f"{name.capitalize()}: {count:,}{waiting}; {capability}; {_READ_BACK[readback]}."
+        detail = f"{name.capitalize()}: {count:,}{waiting}. {_CAPABILITIES[capability]}{_READ_BACK[readback]}"
         if readback == "failed":
             yield Finding(layer, "fault", detail, "Run `lorebook index --rebuild`.", facets)
         elif capability == "read-only":
@@ -40,11 +46,11 @@ def layers(core: Core, config: Config, view: View) -> Iterator[Finding]:
             yield Finding(layer, "ok", detail, None, facets)
 
 
-def _capability(core: Core, config: Config, layer: str, folder: Path) -> str:
+def _capability(core: Core, config: Config, layer: str, folder: Path, is_capturing: bool) -> str:
     if not os.access(folder if layer == "L3" else core.home.log, os.W_OK):
         return "read-only"
     if layer == "L0":
-        return "capturing" if pause_check.is_capturing(core.home, config.folder) else "off here"
+        return "capturing" if is_capturing else "off here"
     return "distilled in the background" if layer == "L1" and config.distiller != "off" else "written on request"
 
 

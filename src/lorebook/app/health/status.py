@@ -1,13 +1,16 @@
 """What a home holds, counted from the stores themselves."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
+from lorebook.app.health.capture import connected_hosts, obstacles
 from lorebook.app.worker import control
 from lorebook.base.errors import Unavailable
 from lorebook.base.settings import DEFAULT_EMBEDDER, Config
 from lorebook.base.times import to_datetime
+from lorebook.base.values.findings import Finding
 from lorebook.base.values.views import View
 from lorebook.capture import inbox, pause_check
 from lorebook.capture.pauses import paused_folders
@@ -16,7 +19,9 @@ from lorebook.distill.backlog import Backlog, backlog
 from lorebook.distill.models import distiller
 from lorebook.distill.token_budget import spent_today
 from lorebook.search.analysis import ANY_LANGUAGE
+from lorebook.search.passages import shelves_of
 from lorebook.store.memory.counts import count_items, retrieved_and_cited, totals
+from lorebook.store.memory.projects import Site
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,15 @@ class IndexStatus:
     warning: str | None
     suggests_multilingual: bool = False
     """Whether a fifth of the passages or more are in languages that the model does not know."""
+
+
+@dataclass(frozen=True)
+class PassageCounts:
+    """One persona's share of an `IndexStatus`."""
+
+    total: int
+    indexed: int
+    embedded: int | None
 
 
 @dataclass(frozen=True)
@@ -60,11 +74,17 @@ class Status:
     excluded: list[str]
     index: IndexStatus
     worker: control.WorkerStatus
+    passages: PassageCounts = field(default_factory=lambda: PassageCounts(0, 0, None))
     candidates: int = 0
     """The rules and preferences that wait for review here."""
+    connected: Sequence[str] = ()
+    """The hosts that have Lorebook's hooks."""
+    obstacles: Sequence[Finding] = ()
+    """What keeps new sessions in this domain from being captured."""
 
 
-def status(core: Core, config: Config, view: View) -> Status:
+def status(core: Core, site: Site, view: View) -> Status:
+    config = site.config
     retrieved, used = retrieved_and_cited(core.store.database, view.persona)
     groups = count_items(core.store.database, view.persona, core.domains(view.persona))
     paused = paused_folders(core.store)
@@ -92,8 +112,11 @@ def status(core: Core, config: Config, view: View) -> Status:
         tokens_today=spent_today(core.store),
         paused=pause_check.EVERYWHERE in paused,
         excluded=excluded,
-        index=index_status(core, config),
+        index=(index := index_status(core, config)),
+        passages=_passages_of(core, config, view.persona, index),
         worker=control.status(core.home),
+        connected=connected_hosts(core.home),
+        obstacles=list(obstacles(core, site, view.domain)),
     )
 
 
@@ -111,3 +134,14 @@ def index_status(core: Core, config: Config) -> IndexStatus:
     indexed = total - index.passages.count_after(index.keywords.through)
     suggests = config.embedder == DEFAULT_EMBEDDER and 5 * index.keywords.count(ANY_LANGUAGE) >= max(total, 25)
     return IndexStatus(total, indexed, embedded, config.embedder, url, warning, suggests)
+
+
+def _passages_of(core: Core, config: Config, persona: str, home: IndexStatus) -> PassageCounts:
+    passages = core.index.passages
+    shelves = shelves_of(persona, (domain for owner, domain in core.store.domains() if owner == persona))
+    total = passages.count_on(shelves)
+    indexed = total - passages.count_on(shelves, after=core.index.keywords.through)
+    if home.embedded is None or home.embedded == home.passages:
+        return PassageCounts(total, indexed, home.embedded and total)
+    vectors = core.index.vectors(config)
+    return PassageCounts(total, indexed, len(vectors.among(passages.ids_on(shelves))) if vectors else None)

@@ -125,7 +125,7 @@ def _status_in_words(found: Status) -> Iterator[tuple[str, str]]:
     yield "Home", short_path(found.home)
     yield "Persona", found.persona
     yield "Here", found.domain
-    yield "Capture", "paused until you run `lorebook resume`" if found.paused else "on"
+    yield "Capture", "\n".join(f"{obstacle.detail} {obstacle.fix}" for obstacle in found.obstacles) or "on"
     yield "Excluded", "\n".join(map(short_path, found.excluded))
     yield "Incoming", f"{counted(found.waiting, 'record')} from hooks, not stored yet" * bool(found.waiting)
     last = f", the last from {day_and_time(found.last_message)}" if found.last_message else ""

@@ -1,24 +1,29 @@
-"""Changing memory. Each change can be undone from the page that reports it, or is confirmed first."""
+"""Changing memory. A change can be taken back from its entry's page, except for forgetting and erasing."""
 
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal
+from datetime import datetime
+from typing import Literal, cast
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
-from lorebook.base.errors import NotFound
+from lorebook.base.errors import InvalidInput, NotFound
 from lorebook.base.values.items import Item, Session
-from lorebook.doors.viewer.page_request import Visit, Visiting
+from lorebook.doors.viewer.page_request import Visit, Visiting, local_address
+from lorebook.replication.erasure.planning import Mention
+from lorebook.store.memory.reversals import ChangeKind
 
 router = APIRouter()
 
 _CHANGE_LOCK = threading.Lock()
 """A double click is two requests, and the second has to see what the first did."""
 
-Confirmed = Literal["forget", "erase", "accept", "reject", "retire", "roll_back", "keep", "activate", "turn_down"]
+Confirmed = Literal["forget", "erase", "accept", "keep", "take_back", "activate", "turn_down", "dispute"]
+
+_FIRST_SHOWN = 20
 
 
 @router.get("/confirm/{action}")
@@ -30,25 +35,28 @@ def confirm(visit: Visiting, action: Confirmed, id: str) -> Response:
 
 
 @router.get("/erasure")
-def erasure(visit: Visiting, id: str) -> Response:
-    fields = _fields(visit)
+def erasure(visit: Visiting, id: str, whole: bool = False) -> Response:
+    fields, most = _fields(visit), None if whole else _FIRST_SHOWN
     with visit.separate_book() as book:
         found = book.erase(id, repeats=bool(fields["repeats"]), dry_run=True, all=visit.all)
+        lists = {"goes": sorted(found.items, key=_reading_order), "stays": sorted(found.repeats, key=_reading_order)}
+        shown = {name: mentions[:most] for name, mentions in lists.items()}
+        items = book.items([mention.id for mentions in shown.values() for mention in mentions], all=True)
     preview = fields | {"at_most": len(found.items)}
-    return visit.render("confirm", action="erase", item=None, erasure=found, fields=preview)
+    return visit.render("confirm", action="erase", item=None, erasure=found, fields=preview, items=items, **shown)
 
 
 @router.post("/do/{action}")
 def do(visit: Visiting, action: str) -> Response:
     form: dict[str, str] = visit.request.state.form
     if action == "edit" and _is_unchanged(visit, form):
-        # That would be a plain acceptance, which has no undo.
+        # That is a plain acceptance, which is confirmed first.
         return RedirectResponse(visit.url("/confirm/accept", id=form.get("id"), back=form.get("back")), 303)
     with _CHANGE_LOCK:
         changed = _change(visit, action, form.get("id", ""), form)
-    back = urlsplit(_local(form.get("back", "")) or visit.url("/"))
+    back = urlsplit(local_address(form.get("back", "")) or visit.url("/"))
     path, query = back.path, dict(parse_qsl(back.query))
-    if path == "/item" and action in ("correct", "edit", "undo") and changed:
+    if path == "/item" and changed and action not in ("close", "forget", "undo"):
         query["id"] = changed
     if path in ("/item", "/session", "/subject") and not _still_exists(visit, path, query):
         path, query = "/", dict(parse_qsl(urlsplit(visit.url("/")).query))
@@ -57,11 +65,13 @@ def do(visit: Visiting, action: str) -> Response:
 
 def _drawn_from(visit: Visit, id: str, own: int) -> list[Item]:
     """The entries in view that would be forgotten along with the `own` items that an id names."""
-    entries = []
-    for other in visit.book.forget(id, all=visit.all, dry_run=True)[own:]:
-        with suppress(NotFound):
-            entries.append(visit.book.get(other, all=visit.all, counts=False))
-    return [entry for entry in entries if isinstance(entry, Item)]
+    others = visit.book.forget(id, all=visit.all, dry_run=True)[own:]
+    return list(visit.book.items(others, all=visit.all).values())
+
+
+def _reading_order(mention: Mention) -> tuple[bool, bool, datetime]:
+    """Entries come first, since the user is least likely to expect them, and the many actions last."""
+    return mention.kind != "entry", mention.kind not in ("message", "note"), mention.time
 
 
 def _is_unchanged(visit: Visit, form: dict[str, str]) -> bool:
@@ -70,8 +80,8 @@ def _is_unchanged(visit: Visit, form: dict[str, str]) -> bool:
 
 
 def _fields(visit: Visit) -> dict[str, str]:
-    fields = {name: visit.asked.get(name, "") for name in ("id", "team", "repeats", "back")}
-    return fields | {"back": _local(fields["back"]) or visit.url("/")}
+    fields = {name: visit.asked.get(name, "") for name in ("id", "team", "kind", "repeats", "back")}
+    return fields | {"back": local_address(fields["back"]) or visit.url("/")}
 
 
 def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
@@ -79,33 +89,39 @@ def _change(visit: Visit, action: str, id: str, form: dict[str, str]) -> str:
     book, all, owner = visit.book, visit.all, visit.books.get(visit.persona, "personal")
     text, team = form.get("text", "").replace("\r\n", "\n"), form.get("team")
     at_most = int(count) if (count := form.get("at_most", "")).isdecimal() else 0
-    if action == "restore" and book.why(id, all=all).entry.state not in ("retracted", "stale"):
-        return ""
-    with_result: dict[str, Callable[[], str]] = {
-        "correct": lambda: book.correct(id, text, all=all).id,
-        "close": lambda: book.done(id, all=all).id,
-        "undo": lambda: next(iter(book.undo(id, all=all)), ""),
-        "accept": lambda: book.review(id, "accept", all=all).id,
-        "edit": lambda: book.review(id, "edit", text, all=all).id,
+    with_result: dict[str, Callable[[], Item]] = {
+        "correct": lambda: book.correct(id, text, all=all),
+        "correct_assertion": lambda: book.correct_assertion(id, text, all=all),
+        "close": lambda: book.done(id, all=all),
+        "accept_work": lambda: book.done(id, all=all),
+        "refuse_work": lambda: book.refuse(id, all=all),
+        "reopen": lambda: book.reopen(id, all=all),
+        "edit": lambda: book.review(id, "edit", text, all=all),
+        "take_back": lambda: book.take_back(id, cast("ChangeKind", form.get("kind")), all=all),
     }
     others: dict[str, Callable[[], object]] = {
         "pin": lambda: book.pin(id, all=all),
         "unpin": lambda: book.pin(id, pinned=False, all=all),
+        "accept": lambda: book.review(id, "accept", all=all),
+        "still_true": lambda: book.review(id, "confirm", all=all),
         "reject": lambda: book.review(id, "reject", all=all),
-        "roll_back": lambda: book.roll_back(id, all=all),
         "retire": lambda: book.review(id, "retire", all=all),
-        "restore": lambda: book.undo(id, all=all),
+        "retract": lambda: book.retract(id, all=all),
+        "roll_back": lambda: book.roll_back(id, all=all),
+        "undo": lambda: book.undo(id, all=all),
         "keep": lambda: book.resolve_conflict(id, all=all),
+        "dispute": lambda: owner.feedback(id, "wrong", team=team),
         "activate": lambda: owner.activate(id, team=team),
         "turn_down": lambda: owner.reject(id, team=team),
         "forget": lambda: book.forget(id, all=all),
         "erase": lambda: book.erase(id, repeats=bool(form.get("repeats")), at_most=at_most, all=all),
     }
     if action in with_result:
-        # With the text as it was there is no new entry, and undoing would take back the old one.
-        return "" if (result := with_result[action]()) == id else result
+        result = with_result[action]().id
+        # With the text as it was there is no new entry, and so nothing to take back.
+        return "" if result == id and action.startswith("correct") else result
     if action not in others:
-        raise NotFound("There is no such action. Go back, and reload the page.")
+        raise InvalidInput("There is no such action. Go back, and reload the page.")
     others[action]()
     # The name of an erased subject must not stay in the browser's history.
     return "" if action == "erase" else id
@@ -119,8 +135,3 @@ def _still_exists(visit: Visit, path: str, query: dict[str, str]) -> bool:
             visit.book.get("session:" * (path == "/session") + query.get("id", ""), all=visit.all, counts=False)
         return True
     return False
-
-
-def _local(address: str) -> str | None:
-    """The address, if it is one of the viewer's own."""
-    return address if address.isprintable() and address[:1] == "/" and address[1:2] not in ("/", "\\") else None

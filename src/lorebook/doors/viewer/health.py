@@ -39,11 +39,10 @@ def health(visit: Visiting) -> Response:
     activity = ((row.day, host_name(row.host), row.messages) for row in book.activity(first, all=True))
     tokens = ((row.day, row.model, row.input_tokens + row.output_tokens) for row in book.usage())
     plots = {"activity": Plot.of(activity, first), "tokens": Plot.of(tokens, first, max(1, cap))}
-    return visit.render("health", status=book.status(), cap=cap, **plots)
+    return visit.render("health", health=book.health(thorough=False), status=book.status(), cap=cap, **plots)
 
 
 @router.get("/doctor")
 def doctor(visit: Visiting) -> Response:
     with visit.separate_book() as book:
-        findings = sorted(book.doctor(probe=False), key=lambda finding: ("fault", "warning", "ok").index(finding.level))
-    return visit.render("doctor", findings=findings)
+        return visit.render("doctor", health=book.health())

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 
 from lorebook.base import limits
 from lorebook.base.ids import slug
+from lorebook.doors.viewer import timelines
 from lorebook.doors.viewer.graph_layout import draw
 from lorebook.doors.viewer.page_request import Page, PageNumber, Visiting
 
@@ -26,7 +27,7 @@ def subject(visit: Visiting, name: str, page: PageNumber = 1) -> Response:
     steps = visit.book.trace(subject=name or "?", all=visit.all)
     everything = visit.book.subjects(all=visit.all)
     known = next((other for other in everything if slug(name) in (other.name, *other.aliases)), None)
-    return visit.render("subject", name=name, subject=known, page=Page.of(steps[::-1], page))
+    return visit.render("subject", name=name, subject=known, page=Page.of(timelines.by_entry(steps), page))
 
 
 @router.get("/graph")

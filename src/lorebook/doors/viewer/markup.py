@@ -19,7 +19,12 @@ from lorebook.search.analysis import analyse, content_terms
 _LONGEST_RENDERED = 20_000
 """A pasted log is shown plain: parsing it would hold up the page."""
 _WORD = re.compile(r"[^\W_\u3040-\u9fff\uac00-\ud7af]+|[\u3040-\u9fff\uac00-\ud7af]")
+_NOT_TEXT = re.compile(r"<[^>]*>|&#?\w+;")
+_PASSAGE = 400
+"""Characters, which are a few lines."""
 _FRONT_MATTER = re.compile(r"\A---\r?\n([\w-]+:.*?\n)---(?=\r?\n|\Z)", re.DOTALL)
+_FILE_LINK = re.compile(r"\[(`?[\w./-]{1,200}\.\w+(?::\d+)?`?)\]\(/[^()\s]{1,400}\)")
+"""Codex links a file's name to its absolute path, which a browser cannot follow."""
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
@@ -27,6 +32,7 @@ def markdown(text: str, url: Callable[..., str], *, is_typed: bool = False) -> M
     """Render Markdown. `url` builds a cited item's address. Typed text gets no emphasis, so `__init__` survives."""
     if len(text) > _LONGEST_RENDERED:
         return Markup('<p class="plain">{}</p>').format(text)
+    text = text if is_typed else _FILE_LINK.sub(r"\1", text)
     return Markup(_renderer(is_typed).render(_FRONT_MATTER.sub(r"```yaml\n\1```", text), {"url": url}))
 
 
@@ -36,24 +42,57 @@ def code(text: str, language: str) -> Markup:
     return Markup(highlight(text, lexer, _FORMATTER)) if lexer else escape(text)
 
 
-def highlighted(text: str, query: str) -> Markup:
-    """Mark the words that the search would match, and those that begin with the query's last word."""
-    terms, last = content_terms(query), "".join(query.casefold().split()[-1:])
+def highlighted(text: str, query: str, *, is_target: bool = False) -> Markup:
+    """Mark a query's words in plain text, or between the tags of `Markup`.
 
-    def is_match(word: str) -> bool:
-        return not terms.isdisjoint(analyse(word)) or (len(last) > 1 and word.casefold().startswith(last))
-
+    If it `is_target`, the first mark of the passage with the most of those words gets the id `match`.
+    """
+    html = str(escape(text))
+    # Blanks of the same length keep each word's position.
+    matches = _matches(_NOT_TEXT.sub(lambda found: " " * len(found[0]), html), query)
+    target = _densest(matches)[1] if is_target else None
     pieces, done = [], 0
-    for word in _WORD.finditer(text) if terms else ():
-        if is_match(word[0]):
-            pieces += [escape(text[done : word.start()]), Markup("<mark>{}</mark>").format(word[0])]
-            done = word.end()
-    return Markup("").join([*pieces, text[done:]])
+    for word in matches:
+        pieces += [html[done : word.start()], '<mark id="match">' if word is target else "<mark>", word[0], "</mark>"]
+        done = word.end()
+    return Markup("".join([*pieces, html[done:]]))
+
+
+def match_strength(text: str, query: str) -> int:
+    """The most different words of a query that one passage of a text has."""
+    return _densest(_matches(text, query))[0]
+
+
+def without_ids(text: str) -> str:
+    """An entry's text without the ids that it cites, which mean nothing to a reader."""
+    return re.sub(f" ?{CITED.pattern}", "", text)
 
 
 def with_commands(message: str) -> Markup:
     """Render one of our own messages, with the commands between backticks as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def _matches(text: str, query: str) -> list[re.Match[str]]:
+    """The words that the search would match, and those that begin with the query's last word."""
+    terms, last = content_terms(query), "".join(query.casefold().split()[-1:])
+
+    @cache
+    def is_match(word: str) -> bool:
+        return not terms.isdisjoint(analyse(word)) or (len(last) > 1 and word.casefold().startswith(last))
+
+    return [word for word in _WORD.finditer(text) if is_match(word[0])] if terms else []
+
+
+def _densest(matches: Sequence[re.Match[str]]) -> tuple[int, re.Match[str] | None]:
+    """How many different words the best passage has, and its first."""
+
+    def variety(first: int) -> int:
+        near = (word for word in matches[first : first + 40] if word.start() - matches[first].start() < _PASSAGE)
+        return len({word[0].casefold() for word in near})
+
+    best = max(range(len(matches)), key=variety, default=None)
+    return (0, None) if best is None else (variety(best), matches[best])
 
 
 @lru_cache(maxsize=256)

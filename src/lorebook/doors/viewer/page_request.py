@@ -15,14 +15,31 @@ from fastapi.responses import HTMLResponse
 from lorebook.app.api import Lorebook
 from lorebook.base.errors import LorebookError
 from lorebook.doors.viewer.templating import TEMPLATES
+from lorebook.store.memory.projects import Project
 
 T = TypeVar("T")
 
 EVERY_DOMAIN = "all"
 PAGE = 40
+NEWS = ("did", "to")
+"""The fields of an address that tell of the last change."""
 _MAX_OPEN = 8
 
 PageNumber = Annotated[int, Query(ge=1, le=10**6)]
+
+
+def open_book(persona: str, domain: str) -> Lorebook:
+    """A project is opened in its own folder, so that its settings, files and code are those that its agents get."""
+    if domain == EVERY_DOMAIN:
+        return Lorebook.open(persona=persona)
+    with Lorebook.open(persona=persona, domain=domain) as book:
+        project = project_of(book)
+    return Lorebook.open(persona=persona, domain=domain, folder=project.folder if project else None)
+
+
+def project_of(book: Lorebook) -> Project | None:
+    domain = book.view.domain
+    return next((project for project in book.projects() if project.domain == domain), None)
 
 
 class Books:
@@ -36,7 +53,7 @@ class Books:
     def get(self, persona: str, domain: str) -> Lorebook:
         with self._lock:
             book = self._open.pop((persona, domain), None)
-            book = book or Lorebook.open(persona=persona, domain=None if domain == EVERY_DOMAIN else domain)
+            book = book or open_book(persona, domain)
             self._open[persona, domain] = book
             if len(self._open) > _MAX_OPEN:
                 self._open.pop(next(iter(self._open))).close()
@@ -48,6 +65,7 @@ class Books:
             book.search("warm up", scope="memory", counts=False)
             book.brief()
             book.status()
+            book.health(thorough=False)
         for name in TEMPLATES.list_templates():
             TEMPLATES.get_template(name)
         # All of that stays loaded, and a garbage collection that scanned it would delay some page.
@@ -84,7 +102,10 @@ class Visit:
         self.csrf, self.read_only = state.keys.csrf, state.read_only
         self.persona = self.asked.get("persona") or self.books.persona
         self.domain = self.asked.get("domain") or self.books.domain
-        self.all = self.domain == EVERY_DOMAIN
+
+    @property
+    def all(self) -> bool:
+        return self.domain == EVERY_DOMAIN
 
     @cached_property
     def book(self) -> Lorebook:
@@ -92,7 +113,7 @@ class Visit:
 
     def separate_book(self) -> Lorebook:
         """Open a book for slow work, so that other pages do not wait for it. The caller closes it."""
-        return Lorebook.open(persona=self.persona, domain=None if self.all else self.domain)
+        return open_book(self.persona, self.domain)
 
     def url(self, path: str, /, **fields: object) -> str:
         """A page's address, with this persona and domain unless others are given."""
@@ -103,7 +124,7 @@ class Visit:
 
     def here(self, /, **changes: object) -> str:
         """This page's address, without the notice of the last change."""
-        return self.url(self.request.url.path, **{**self.asked, "did": None, "to": None, **changes})
+        return self.url(self.request.url.path, **{**self.asked, **dict.fromkeys(NEWS), **changes})
 
     def render(self, template: str, status_code: int = 200, /, **values: Any) -> HTMLResponse:
         personas, domains = [], []
@@ -117,3 +138,8 @@ class Visit:
 
 
 Visiting = Annotated[Visit, Depends()]
+
+
+def local_address(address: str) -> str | None:
+    """The address, if it is one of the viewer's own."""
+    return address if address.isprintable() and address[:1] == "/" and address[1:2] not in ("/", "\\") else None

@@ -19,12 +19,23 @@ def persona(visit: Visiting) -> Response:
 
 
 @router.get("/briefing")
-def briefing(visit: Visiting, host: str = hosts.NAMES[0], launched: bool = False, place: str = "") -> Response:
-    """Where the viewer shows every domain, `place` chooses one for this page alone."""
+def briefing(
+    visit: Visiting, host: str = hosts.NAMES[0], launched: bool = False, place: str = "", as_chosen: bool = False
+) -> Response:
+    """Where the viewer shows every domain, `place` chooses one for this page alone.
+
+    A project's own persona is shown, as a host would get it, unless the user has asked for the one in the menu.
+    """
     chosen = hosts.get(host)
     launched &= chosen.has("launch")
     limit = chosen.launch.LAUNCH_LIMIT if launched else chosen.briefing_limit
-    found = (visit.books.get(visit.persona, place) if place and visit.all else visit.book).brief(limit=limit)
+    domain = (visit.books.get(visit.persona, place) if place and visit.all else visit.book).view.domain
+    personas = {project.domain: project.persona for project in visit.book.projects()}
+    usual = personas.get(domain, visit.persona)
+    persona = visit.persona if as_chosen or visit.persona != visit.books.persona else usual
+    is_own_view = persona == visit.persona and domain == visit.book.view.domain
+    found = (visit.book if is_own_view else visit.books.get(persona, domain)).brief(limit=limit)
     titles = {other.name: other.title for other in hosts.every("hooks")}
-    form = {"host": host, "hosts": titles, "launched": launched}
-    return visit.render("briefing", briefing=found, limit=limit, in_chat=chosen.has("chats"), **form)
+    form = {"host": host, "hosts": titles, "launched": launched, "projects": list(personas)}
+    values = {"limit": limit, "in_chat": chosen.has("chats"), "persona": persona, "usual": usual}
+    return visit.render("briefing", briefing=found, **values, **form)

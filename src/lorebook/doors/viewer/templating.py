@@ -7,7 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lorebook import hosts
 from lorebook.base.values.citations import note_on
 from lorebook.base.values.formatting import clip, counted, hit_snippets, shorten
+from lorebook.base.values.sessions import line_ranges
 from lorebook.doors.viewer import markup
+from lorebook.search.sessions.statements import plain
 
 TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -36,6 +38,10 @@ TEMPLATES.filters |= {
     "note": note_on,
     "markdown": markup.markdown,
     "highlight": markup.highlighted,
+    "without_ids": markup.without_ids,
+    "compact": lambda text: "\n".join(line for line in text.splitlines() if line.strip()),
+    "prose": plain,
+    "lines": line_ranges,
     "code": markup.code,
     "commands": markup.with_commands,
 }

@@ -60,19 +60,17 @@ def correct(store: Store, view: View, name: str, text: str) -> Item:
         old = current_entry(store, view, name)
         if old.predicate:
             raise Refused(f"[{old.id}] is an assertion. Change it with `lorebook graph save` or `graph retract`.")
+        check_correction(text)
         if clean(text) == old.text:
             return old  # A new entry in the same words would only lose the evidence.
-        body = _successor_body(view, old, text, str(old.type))
+        body = successor_body(view, old, text, str(old.type))
         body |= {"status": cast("Status | None", old.status), "session": old.session}
         if old.type == "rule" and old.origin != "user":
             body["origin"] = "edited"  # Rewording a proposed rule does not make it hold in more places.
         drawn_on = store.table(Link).find(target=old.id, relation="draws_on")
         sources = sorted(link.other for link in drawn_on) if old.type == "digest" else []
         drafts.append(written(entry := new_id(), body | {"replaces": [old.id]}, sources))
-        if anchors := anchors_of(store, old.id):
-            drafts.append(ENTRY_ANCHORED.draft([entry], {"anchors": anchors}))
-        if store.table(Use).first(target=old.id, pinned=True):
-            drafts.append(ENTRY_PINNED.draft([entry], {"pinned": True}))
+        drafts += carried_over(store, old.id, entry)
     return Reader(store.database, view).by_id([entry])[entry]
 
 
@@ -80,10 +78,10 @@ def finish(store: Store, view: View, name: str) -> Item:
     with store.write() as drafts:
         old = current_entry(store, view, name)
         if old.status == "open":
-            body = _successor_body(view, old, f"{'Done' if old.type == 'task' else 'Settled'}: {old.text}", "event")
+            body = successor_body(view, old, f"{'Done' if old.type == 'task' else 'Settled'}: {old.text}", "event")
             body["closes"] = [old.id]
         elif old.status in ("reported_done", "requested"):
-            body = _successor_body(view, old, old.text, str(old.type)) | {"replaces": [old.id]}
+            body = successor_body(view, old, old.text, str(old.type)) | {"replaces": [old.id]}
         else:
             raise Refused(f"[{old.id}] is not open. `lorebook log --status open` lists what is.")
         drafts.append(written(entry := new_id(), body | {"status": "accepted"}, [old.id]))
@@ -179,6 +177,14 @@ def judged(entry: str, state: State, time: int | None = None) -> Draft:
     return ENTRY_JUDGED.draft([entry], {"state": state, "time": times.now() if time is None else time})
 
 
+def carried_over(store: Store, old: str, new: str) -> list[Draft]:
+    """The events that give an entry's anchors and its pin to the one that replaces it."""
+    drafts = [ENTRY_ANCHORED.draft([new], {"anchors": anchors})] if (anchors := anchors_of(store, old)) else []
+    if store.table(Use).first(target=old, pinned=True):
+        drafts.append(ENTRY_PINNED.draft([new], {"pinned": True}))
+    return drafts
+
+
 def anchors_of(store: Store, entry: str) -> list[StoredAnchor]:
     return [anchor for row in store.table(Anchored).find(target=entry) for anchor in json.loads(row.anchors)]
 
@@ -191,6 +197,11 @@ def current_entry(store: Store, view: View, name: str) -> Item:
     if found.state in ("retracted", "stale"):
         raise Refused(f"[{found.id}] is {found.state}. `lorebook undo {found.id}` brings it back.")
     return found
+
+
+def check_correction(text: str) -> None:
+    if not text.strip():
+        raise InvalidInput("The correction is empty. Type the new text, or forget the entry if none of it is true.")
 
 
 def check_is_no_team(domain: str) -> None:
@@ -211,5 +222,5 @@ def _check_is_changeable(view: View, items: Sequence[Item]) -> None:
             raise Refused(f"[{item.id}] is in {item.domain}, which {view.domain} may only read. Change it from there.")
 
 
-def _successor_body(view: View, old: Item, text: str, type: str) -> EntryBody:
+def successor_body(view: View, old: Item, text: str, type: str) -> EntryBody:
     return entry_body(view.persona, old.domain, text, type, old.subject, "user", times.now())

@@ -12,7 +12,15 @@ from lorebook.base.times import to_milliseconds
 from lorebook.base.values.items import Item, Remembered
 from lorebook.base.values.views import View
 from lorebook.store.memory import predicates, subjects
-from lorebook.store.memory.entries import Author, current_entry, entry_body, judged, written
+from lorebook.store.memory.entries import (
+    Author,
+    carried_over,
+    check_correction,
+    current_entry,
+    entry_body,
+    judged,
+    written,
+)
 from lorebook.store.memory.subjects import Subject
 from lorebook.store.reader import Reader
 from lorebook.store.state.renames import Names
@@ -44,10 +52,7 @@ def save(
     store: Store, view: View, claim: Claim, *, since: Period | None, until: int | None, turn: str | None, origin: Author
 ) -> Remembered:
     """Assert a subject's predicate and value. If that already holds, return the assertion that says so."""
-    start, value = since[0] if since else times.now(), " ".join(clean(claim[2]).split())
-    if not 0 < len(value) <= limits.VALUE_CHARACTERS:
-        advice = "Remember anything longer as an entry."
-        raise InvalidInput(f"A value has 1 to {limits.VALUE_CHARACTERS} characters. {advice}")
+    start, value = since[0] if since else times.now(), _checked(claim[2])
     if start > times.now():
         raise InvalidInput("An assertion cannot begin in the future. Remember the plan as an event or a task.")
     if until is not None and until <= start:
@@ -67,7 +72,7 @@ def save(
         else:
             # A new value belongs with the one that it replaces, or the two would both hold.
             domain = held[0].domain if held and view.may_write(held[0].domain) else view.domain
-            text = f"{subject.display or subject.name} {predicate.name.replace('_', ' ')}: {value}"
+            text = _text_of(subject, predicate.name, value)
             body = entry_body(view.persona, domain, text, "fact", subject.name, origin, start)
             body |= {"predicate": predicate.name, "value": value, "until": until}
             if later := next((old for old in rivals if to_milliseconds(old.time) > start), None):
@@ -76,6 +81,24 @@ def save(
             prompt = _claim_turn(store, view, text) if origin == "agent" else turn and _message_id(reader, turn)
             drafts.append(written(entry := new_id(), body, [prompt] if prompt else []))
     return Remembered(**vars(reader.entry(entry)), created=bool(drafts))
+
+
+def correct(store: Store, view: View, name: str, value: str) -> Item:
+    """Replace a value that was wrong. Unlike with `save`, the new one holds from the time when the old one began."""
+    with store.write() as drafts:
+        old = current_entry(store, view, name)
+        if not old.predicate:
+            raise InvalidInput(f"[{old.id}] is no assertion. Use `lorebook correct` on it.")
+        check_correction(value)
+        if (value := _checked(value)) == old.value:
+            return old
+        text = _text_of(subjects.known(store.database, view, str(old.subject)), old.predicate, value)
+        body = entry_body(view.persona, old.domain, text, "fact", old.subject, "user", to_milliseconds(old.time))
+        until = to_milliseconds(old.until) if old.until else None
+        body |= {"predicate": old.predicate, "value": value, "until": until, "replaces": [old.id]}
+        drafts.append(written(entry := new_id(), body))
+        drafts += carried_over(store, old.id, entry)
+    return Reader(store.database, view).entry(entry)
 
 
 def retract(store: Store, view: View, name: str, *, at: Period | None, origin: Author) -> Item:
@@ -131,6 +154,17 @@ def _claim_turn(store: Store, view: View, text: str) -> str | None:
     store.database.run("DELETE FROM spent_turns WHERE time < ?", times.now() - _LONGEST_TURN)
     store.database.run("REPLACE INTO spent_turns VALUES (?, ?)", derived_id(turn), times.now())
     return prompt
+
+
+def _checked(value: str) -> str:
+    if not 0 < len(value := " ".join(clean(value).split())) <= limits.VALUE_CHARACTERS:
+        advice = "Remember anything longer as an entry."
+        raise InvalidInput(f"A value has 1 to {limits.VALUE_CHARACTERS} characters. {advice}")
+    return value
+
+
+def _text_of(subject: Subject, predicate: str, value: str) -> str:
+    return f"{subject.display or subject.name} {predicate.replace('_', ' ')}: {value}"
 
 
 def _message_id(reader: Reader, name: str) -> str:

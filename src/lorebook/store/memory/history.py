@@ -21,12 +21,18 @@ _VERDICTS = {"active": "made active", "candidate": "returned to review", "stale"
 
 @dataclass(frozen=True)
 class Step:
-    """Something that happened to an `entry`, or else to the subject. `id` is that of the entry or the change."""
+    """Something that happened to an `entry`, or else to the subject. `id` is that of the entry or the change.
+
+    The step that `creates` an entry has the ids of those that it `replaces` or `closes`.
+    """
 
     time: datetime
     id: str
     what: str
     entry: Item | None = None
+    creates: bool = False
+    replaces: tuple[str, ...] = ()
+    closes: tuple[str, ...] = ()
 
 
 def history(store: Store, view: View, entry: str | None, subject: str | None) -> list[Step]:
@@ -45,16 +51,21 @@ def history(store: Store, view: View, entry: str | None, subject: str | None) ->
     events = store.log.about([item.id for item in entries], store.log.head())
     for item in entries:
         for event in own_events(item.id, events[item.id]):
-            if what := _describe(event):
-                time = item.time if event.kind == ENTRY_WRITTEN else to_datetime(event.wall_time)
-                steps.append(Step(time, item.id, what, item))
+            if event.kind == ENTRY_WRITTEN:
+                steps.append(_creation(item, event))
+            elif what := _describe(event):
+                steps.append(Step(to_datetime(event.wall_time), item.id, what, item))
     return sorted(steps, key=lambda step: step.time)
+
+
+def _creation(entry: Item, event: Event) -> Step:
+    earlier = {verb: tuple((event.body or {}).get(verb, ())) for verb in ("replaces", "closes")}
+    what = ", ".join(f"{verb} [{id}]" for verb, ids in earlier.items() for id in ids) or "new"
+    return Step(entry.time, entry.id, what, entry, creates=True, **earlier)
 
 
 def _describe(event: Event) -> str | None:
     body = event.body or {}
-    if event.kind == ENTRY_WRITTEN:
-        return ", ".join(f"{verb} [{id}]" for verb in ("replaces", "closes") for id in body.get(verb, ())) or "new"
     if body and event.kind == ENTRY_JUDGED:
         return _VERDICTS.get(body["state"])
     if body and event.kind == ENTRY_PINNED:

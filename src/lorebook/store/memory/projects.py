@@ -6,6 +6,7 @@ a repository keeps its past when its remote changes, while two that began from o
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import apsw
@@ -29,6 +30,15 @@ class Site(NamedTuple):
 
     domains: list[str]
     config: Config
+
+
+@dataclass(frozen=True)
+class Project:
+    """A project has no `folder` if it is not on this machine. A host that is started in it gets its `persona`."""
+
+    domain: str
+    folder: str | None
+    persona: str
 
 
 def locate(store: Store, config: Config, folder: str, remote: str = "") -> Site:
@@ -69,8 +79,21 @@ def project_called(store: Store, name: str) -> list[str]:
 
 def settings_of(store: Store, config: Config, domain: str) -> Config:
     """The settings that apply in the folder of this machine where a project was last seen."""
+    return config.of_domain(domain, _present_folder(store, domain))
+
+
+def describe_all(store: Store, config: Config, here: Site) -> list[Project]:
+    """Of a project's several working trees, the one that the caller is in comes before the latest."""
+    found = []
+    for domain in sorted({domain for _, domain in store.domains() if domain.startswith("project:")}):
+        settings = here.config if domain == here.domains[0] else settings_of(store, config, domain)
+        found.append(Project(domain, settings.folder or None, settings.default_persona))
+    return found
+
+
+def _present_folder(store: Store, domain: str) -> str:
     seen = [] if store.home.is_hosted else known_folders(store.database, domain)
-    return config.of_domain(domain, next(filter(paths.is_folder, seen), ""))
+    return next(filter(paths.is_folder, seen), "")
 
 
 def known_folders(database: Database, domain: str | None = None) -> list[str]:

@@ -1,7 +1,8 @@
-// Every page works without this script. It adds typing ahead, shortcuts and the choice of theme.
+// Every page works without this script. It adds typing ahead, shortcuts, a kept scroll position and the choice of theme.
 "use strict";
 
 const STOPS = "input[type=search], a.text, a.stop";
+const IS_CONFIRMING = /^\/(confirm\/|erasure|do\/)/.test(location.pathname);
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
 
@@ -12,7 +13,10 @@ async function show(element, address) {
   element.ariaBusy = "true";
   try {
     const text = await (await fetch(address, { signal })).text();
-    const result = new DOMParser().parseFromString(text, "text/html").getElementById("result");
+    const page = new DOMParser().parseFromString(text, "text/html");
+    const [result, verdict] = ["result", "verdict"].map((id) => page.getElementById(id));
+    // The slow checks have the last word on health.
+    if (verdict) document.getElementById("verdict").replaceWith(verdict);
     element.replaceChildren(...(result?.childNodes ?? [text]));
   } catch {
     if (signal.aborted) return;
@@ -48,6 +52,38 @@ addEventListener("submit", (event) => {
     // The browser would show the answer to a double click's second request, which finds nothing left to do.
     if (isSent) event.preventDefault();
     isSent = true;
+    rememberPlace();
+  }
+});
+
+/** A change loads the page again, perhaps by way of a confirmation, and should leave it looking as it did. */
+function rememberPlace() {
+  if (IS_CONFIRMING) return;
+  const open = [...document.querySelectorAll("details[id][open]")].map((details) => details.id);
+  sessionStorage.setItem("place", JSON.stringify({ path: location.pathname, top: scrollY, open }));
+}
+
+function returnToPlace() {
+  if (IS_CONFIRMING) return false;
+  const place = JSON.parse(sessionStorage.getItem("place"));
+  sessionStorage.removeItem("place");
+  if (place?.path !== location.pathname) return false;
+  for (const id of place.open) document.getElementById(id)?.setAttribute("open", "");
+  scrollTo(0, place.top);
+  return true;
+}
+
+/** A hit that was found by its meaning has no marked word, and opens at its start. */
+function showMatch() {
+  if (location.hash === "#match" && !document.getElementById("match")) document.querySelector(".chosen")?.scrollIntoView();
+}
+
+addEventListener("click", async ({ target }) => {
+  if (target.closest("a[href^='/confirm/']")) rememberPlace();
+  if (target.matches("[data-dismiss]")) target.parentElement.remove();
+  if (target.matches("[data-copy]")) {
+    await navigator.clipboard.writeText(target.previousElementSibling.textContent);
+    target.textContent = "Copied";
   }
 });
 
@@ -57,7 +93,7 @@ function followChoices(form) {
   const go = () => {
     const action = form.getAttribute("action");
     const fields = new URLSearchParams(action === location.pathname ? location.search : "");
-    for (const name of ["page", "did", "to"]) fields.delete(name);
+    for (const name of ["page", "did", "to", "project", "as_chosen"]) fields.delete(name);
     for (const [name, value] of new FormData(form)) fields.set(name, value);
     // Another persona has other domains.
     if (form.persona.options && !form.persona.selectedOptions[0].defaultSelected) fields.set("domain", "all");
@@ -69,7 +105,7 @@ function followChoices(form) {
 }
 
 function moveAmongItems(step) {
-  const stops = [...document.querySelectorAll(`main :is(${STOPS})`)];
+  const stops = [...document.querySelectorAll(`main :is(${STOPS})`)].filter((stop) => stop.checkVisibility());
   const at = stops.indexOf(document.activeElement);
   (at < 0 ? stops.find((stop) => stop.matches("a")) : stops[at + step])?.focus();
 }
@@ -85,6 +121,8 @@ addEventListener("keydown", (event) => {
   else document.querySelector(".brand").click();
   event.preventDefault();
 });
+
+addEventListener("load", () => returnToPlace() || showMatch());
 
 addEventListener("DOMContentLoaded", () => {
   document.querySelectorAll("form[data-submits]").forEach(followChoices);

@@ -1,0 +1,40 @@
+"""The page for a file's history: the turns that changed it, or that wrote some of its lines."""
+
+from fastapi import APIRouter, Response
+
+from lorebook.base.errors import NotFound
+from lorebook.base.values.references import Reference
+from lorebook.base.values.sessions import Blame
+from lorebook.doors.viewer.page_request import Page, PageNumber, Visit, Visiting, project_of
+
+router = APIRouter()
+
+_LATEST_SESSIONS = 20
+
+
+@router.get("/files")
+def files(visit: Visiting, path: str = "", project: str = "", page: PageNumber = 1) -> Response:
+    """A path means something only within a project. Where the viewer shows every domain, `project` chooses one."""
+    projects = [domain for domain in visit.book.domain_names() if domain.startswith("project:")]
+    project = (project or _likely_project(visit, projects)) if visit.all else visit.domain
+    form = {"path": path, "project": project, "projects": projects}
+    book = visit.books.get(visit.persona, project)
+    if not path.strip():
+        changing = [session for session in book.sessions(limit=_LATEST_SESSIONS) if session.files]
+        return visit.render("files", **form, blame=None, sessions=changing)
+    found = project_of(book)
+    try:
+        blame = book.blame(path.strip(), by_path=not (found and found.folder))
+    except NotFound:
+        blame = Blame(path, (), (), None)
+    # For a whole file, a history reads best by date. For a line, the likeliest turn comes first.
+    is_whole = Reference.parse(path.strip()).start is None
+    ordered = sorted(blame.turns, key=lambda turn: turn.time, reverse=True) if is_whole else blame.turns
+    return visit.render("files", **form, blame=blame, page=Page.of(ordered, page), is_here=bool(found and found.folder))
+
+
+def _likely_project(visit: Visit, projects: list[str]) -> str:
+    """The one in which the viewer was started, or else that of the latest session."""
+    if (here := visit.book.view.domain) in projects:
+        return here
+    return next((session.domain for session in visit.book.sessions(limit=1, all=True)), here)

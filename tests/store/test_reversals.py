@@ -1,0 +1,89 @@
+"""Taking changes back, reopening tasks and refusing reports."""
+
+import pytest
+
+from lorebook import InvalidInput, Lorebook, Refused
+
+from support.helpers import distill, found
+from support.sessions import work
+
+
+def kinds(book, entry):
+    return [change.kind for change in book.changes(entry.id)]
+
+
+@pytest.fixture
+def report(book):
+    """An agent's report that closed two tasks."""
+    tasks = [book.remember(text, type="task", subject="queue") for text in ("Add retries", "Add paging")]
+    work(book, ["Add retries and paging to the queue", "I added retries and paging to the queue."])
+    closing = {"type": "event", "status": "reported_done", "closes": [task.id for task in tasks]}
+    distill(book, {"quote": "I added retries and paging"} | closing)
+    assert not found(book, "", status="open")
+    return book.search(status="reported_done").hits[0]
+
+
+def test_verdicts_are_taken_back_one_by_one_to_the_state_before_each(book):
+    rule = book.remember("Always push to main", type="rule", origin="agent")
+    book.review(rule.id, "accept")
+    book.roll_back(rule.id)
+    assert ([it.id for it in book.withdrawn()], kinds(book, rule)) == ([rule.id], ["withdrawal"])
+    assert book.take_back(rule.id, "withdrawal").state == "active"
+    assert book.take_back(rule.id, "acceptance").state == "candidate"
+    assert kinds(book, rule) == book.withdrawn() == []
+    with pytest.raises(Refused, match="taken back already"):
+        book.take_back(rule.id, "acceptance")
+
+
+def test_a_refusal_reopens_the_tasks_and_taking_it_back_closes_them(book, report):
+    refusal = book.refuse(report.id)
+    assert (refusal.status, book.get(report.id).state) == ("failed", "superseded")
+    assert sorted(found(book, "", status="open")) == ["Add paging", "Add retries"]
+    assert not book.conflicts().entries
+    assert book.take_back(refusal.id, "work_refused").id == report.id
+    assert sorted(found(book, "", status="done")) == ["Add paging", "Add retries"]
+    assert not found(book, "", status="open")
+
+
+def test_a_refusal_stays_once_its_task_was_reworded(book, report):
+    refusal = book.refuse(report.id)
+    book.correct(book.search(status="open").hits[0].id, "Add them properly")
+    assert kinds(book, refusal) == []
+
+
+def test_reopening_keeps_the_report_that_closed_the_task(book, report):
+    task = book.search(status="done").hits[0]
+    book.pin(task.id)
+    reopened = book.reopen(task.id)
+    assert (reopened.text, reopened.status, book.why(reopened.id).use.pinned) == (task.text, "open", True)
+    assert book.why(report.id).quotations
+    for refused in (book.reopen, book.refuse):
+        with pytest.raises(Refused, match="Only"):
+            refused(reopened.id)
+
+
+def test_a_corrected_assertion_never_held(book):
+    book.add_subject("queue")
+    wrong = book.save("queue", "uses", "Redsi", since="2026-01-01")
+    right = book.correct_assertion(wrong.id, " Redis ")
+    assert [it.value for it in book.graph(as_of="2026-02-01").assertions] == ["Redis"]
+    with pytest.raises(InvalidInput, match="correction is empty"):
+        book.correct_assertion(right.id, " ")
+    book.take_back(right.id, "correction")
+    assert [it.value for it in book.graph().assertions] == ["Redsi"]
+
+
+def test_a_choice_in_a_conflict_is_taken_back_on_another_machine(book, tmp_path):
+    entry = book.remember("Releases ship on Tuesdays", domain="personal")
+    with Lorebook.open(tmp_path / "laptop") as laptop:
+        for one in (book, laptop):
+            one.add_remote("shared", tmp_path / "remote", passphrase=None)
+            one.sync()
+        kept = laptop.correct(entry.id, "Releases ship on Fridays")
+        book.correct(entry.id, "Releases ship on Mondays")
+        laptop.sync(), book.sync()
+        book.resolve_conflict(kept.id)
+        book.sync(), laptop.sync()
+        laptop.take_back(kept.id, "choice")
+        laptop.sync(), book.sync()
+    assert [len(conflict.rivals) for conflict in book.conflicts().entries] == [2]
