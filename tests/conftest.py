@@ -32,7 +32,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-pytest_plugins = ["support.servers", "support.systems", "support.viewers"]
+pytest_plugins = ["support.systems", "support.servers", "support.viewers"]
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Taking changes back, reopening tasks and refusing reports."""
 
+from datetime import date, timedelta
+
 import pytest
 
 from lorebook import InvalidInput, Lorebook, Refused
@@ -16,7 +18,8 @@ def kinds(book, entry):
 def report(book):
     """An agent's report that closed two tasks."""
     tasks = [book.remember(text, type="task", subject="queue") for text in ("Add retries", "Add paging")]
-    work(book, ["Add retries and paging to the queue", "I added retries and paging to the queue."])
+    tomorrow = date.today() + timedelta(days=1)
+    work(book, ["Add retries and paging to the queue", "I added retries and paging to the queue."], day=tomorrow)
     closing = {"type": "event", "status": "reported_done", "closes": [task.id for task in tasks]}
     distill(book, {"quote": "I added retries and paging"} | closing)
     assert not found(book, "", status="open")

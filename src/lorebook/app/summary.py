@@ -32,7 +32,7 @@ _PLAIN_WORD = re.compile(r"\w[\w-]{1,29}")
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectActivity:
     """A domain that has sessions. `folder` is where it was last seen, if that still exists."""
 
     domain: str
@@ -57,7 +57,7 @@ class Summary:
     candidates: int
     capture: Capture
     hosts: tuple[str, ...]
-    projects: tuple[Project, ...]
+    projects: tuple[ProjectActivity, ...]
     last_session: Conversation | None
     is_last_session_here: bool
     query: str | None
@@ -89,14 +89,16 @@ def summarise(core: Core, config: Config, view: View, search: Callable[[View, Re
     )
 
 
-def _projects(database: Database, groups: Iterable[Group]) -> Iterator[Project]:
+def _projects(database: Database, groups: Iterable[Group]) -> Iterator[ProjectActivity]:
     by_domain = defaultdict[str, list[Group]](list)
     for group in groups:
         if group.session:
             by_domain[group.domain].append(group)
     for domain, own in by_domain.items():
         folder = next(filter(paths.is_folder, known_folders(database, domain)), None)
-        yield Project(domain, folder, len(totals(own, "session")), to_datetime(max(group.last for group in own)))
+        yield ProjectActivity(
+            domain, folder, len(totals(own, "session")), to_datetime(max(group.last for group in own))
+        )
 
 
 def _queries(sessions: Sequence[Conversation]) -> list[str]:

@@ -68,7 +68,7 @@ class ReviewApi(MemoryApi):
         with self._changing(all) as (core, view):
             return reopening.reopen(core.store, view, storable(id))
 
-    def changes(self, id: str, *, all: bool = False) -> list[reversals.Change]:
+    def changes(self, id: str, *, all: bool = False) -> list[reversals.ReversibleChange]:
         """The changes to an entry that can still be taken back, the latest first."""
         core, view, _ = self._settled(all)
         return reversals.changes(core.store, view, storable(id))

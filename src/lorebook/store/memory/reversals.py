@@ -33,7 +33,7 @@ _BY_STATUS: dict[tuple[str | None, str | None], ChangeKind] = {
 
 
 @dataclass(frozen=True)
-class Change:
+class ReversibleChange:
     """A change that can be taken back. `restores` are the entries that would then hold as they did before."""
 
     kind: ChangeKind
@@ -42,11 +42,11 @@ class Change:
 
 
 class _Reversal(NamedTuple):
-    change: Change
+    change: ReversibleChange
     drafts: list[Draft]
 
 
-def changes(store: Store, view: View, name: str) -> list[Change]:
+def changes(store: Store, view: View, name: str) -> list[ReversibleChange]:
     """The changes to an entry that can be taken back, the latest first."""
     entry = Reader(store.database, view).entry(name)
     if entry.origin == "team" or entry.domain in view.granted:
@@ -95,7 +95,7 @@ def _of_verdict(entry: Item, history: list[Event]) -> _Reversal | None:
     before, (state, event) = states[-2][0] if len(states) > 1 else "active", states[-1]
     if not (kind := _kind_of(before, state)):
         return None
-    return _Reversal(Change(kind, to_datetime(event.wall_time), [entry]), [judged(entry.id, before)])
+    return _Reversal(ReversibleChange(kind, to_datetime(event.wall_time), [entry]), [judged(entry.id, before)])
 
 
 def _kind_of(before: State, after: State) -> ChangeKind | None:
@@ -114,7 +114,7 @@ def _of_check(entry: Item, history: list[Event]) -> _Reversal | None:
     if not (unconfirmed := [anchor for anchor in unconfirmed if anchor.pop("confirmed", None)]):
         return None
     draft = ENTRY_ANCHORED.draft([entry.id], {"anchors": unconfirmed})
-    return _Reversal(Change("check", to_datetime(event.wall_time), [entry]), [draft])
+    return _Reversal(ReversibleChange("check", to_datetime(event.wall_time), [entry]), [draft])
 
 
 def _of_choice(store: Store, view: View, entry: Item) -> _Reversal | None:
@@ -129,7 +129,7 @@ def _of_choice(store: Store, view: View, entry: Item) -> _Reversal | None:
     ]
     if not (found := [reversal for rival in rivals if (reversal := _of_verdict(rival, _history(store, rival)))]):
         return None
-    change = Change("choice", max(reversal.change.time for reversal in found), [entry, *rivals])
+    change = ReversibleChange("choice", max(reversal.change.time for reversal in found), [entry, *rivals])
     return _Reversal(change, [draft for reversal in found for draft in reversal.drafts])
 
 
@@ -152,7 +152,7 @@ def _of_writing(store: Store, view: View, entry: Item, history: list[Event]) -> 
             if not reopening:
                 return None
             drafts += reopening.drafts
-    return _Reversal(Change(kind, to_datetime(first.wall_time), restored), drafts)
+    return _Reversal(ReversibleChange(kind, to_datetime(first.wall_time), restored), drafts)
 
 
 def _history(store: Store, entry: Item) -> list[Event]:
