@@ -32,7 +32,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-pytest_plugins = ["support.systems", "support.servers", "support.viewers"]
+pytest_plugins = ["support.servers", "support.viewers"]
+
+
+def pytest_runtest_setup(item):
+    if IS_WINDOWS and (mark := item.get_closest_marker("not_on_windows")):
+        pytest.skip(mark.args[0])
 
 
 @pytest.fixture

@@ -27,6 +27,10 @@ def contents(home):
             evidence = {item.id: book.why(item.id, all=True) for item in items if item.kind == "entry"}
             shown[persona] = {
                 "items": items,
+                "actions": book.actions(limit=0, all=True),
+                "sessions": {
+                    it.id: [it.title, it.turns, it.files, it.commits] for it in book.sessions(limit=0, all=True)
+                },
                 "evidence": {id: [why.quotations, why.chain, why.use.pinned] for id, why in evidence.items()},
                 "graph": book.graph(history=True, all=True).assertions,
                 "subjects": book.subjects(all=True),
@@ -37,6 +41,13 @@ def contents(home):
     return json.loads(
         to_json(shown), object_hook=lambda fields: fields | {"needs_check": None} if "id" in fields else fields
     )
+
+
+def _add_and_remove_notes(book, folder):
+    """A folder's notes do not sync, so they have to go again for the home to show the same as its remote."""
+    folder.mkdir()
+    (folder / "plan.md").write_text("Ship the relay.")
+    book.remove_source(book.add_source(folder, notes=True).name, all=True)
 
 
 def _record(user):
@@ -53,6 +64,11 @@ def _record(user):
     lorebook("remember", "Grüße, 世界 🙂", "--persona", "wren", "--domain", "personal")
     with Lorebook.open(folder=user / "tidepool") as book:
         book.write(None, [], daily_note="Replayed the charges.", user_profile="Sam runs Tidepool.")
+        # Only a long file's additions are logged apart from it.
+        for number in range(8):
+            book.write(None, [], daily_note=f"Replayed batch {number} of the charges. " * 20)
+        book.refuse(book.search(status="reported_done").hits[0].id)
+        book.correct_assertion(book.save("relay", "runs_on", "Fly").id, "Fly.io Machines")
         book.review(book.rules()[0].id, "accept")
         book.pin(book.correct(book.search(type="discovery").hits[0].id, "Fonts made the tests slow.").id)
         book.get(book.done(book.search(type="task").hits[0].id).id)
@@ -63,6 +79,8 @@ def _record(user):
         book.rename_subject("invoices", "invoicing")
         book.register_predicate("audited_by")
         book.add_domain("group:telegram:1", grant=[book.view.domain])
+        book.archive_idle("group:*", 3650)
+        _add_and_remove_notes(book, user / "notes")
         book.add_messages("posted", [{"role": "user", "text": "Handed over by a program"}])
         book.configure_team("core", member="sam")
         book.activate(book.publish("Deploy with make ship").id)

@@ -19,11 +19,6 @@ KILL = 9
 """SIGKILL. Windows lacks the name, and kills for any number."""
 
 
-def pytest_runtest_setup(item):
-    if IS_WINDOWS and (mark := item.get_closest_marker("not_on_windows")):
-        pytest.skip(mark.args[0])
-
-
 def require_git():
     if IS_WINDOWS and not GIT:
         pytest.skip("Wine has no Git")
