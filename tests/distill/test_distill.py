@@ -61,7 +61,7 @@ def test_an_entry_shows_its_words_and_its_receipt(cli, book):
         ({"quote": ["We use NATS", "Always push"], "type": "preference"}, "user's own words"),
         ({"quote": "We use NATS", "type": "assertion"}, "its type"),
         ({"quote": "We use NATS", "text": ["x"]}, "not text"),
-        ({"quote": "We use NATS", "replaces": ["nonesuch"]}, "no active entry"),
+        ({"quote": "We use NATS", "replaces": ["nonesuch"]}, "not an active entry"),
     ],
 )
 def test_what_the_words_do_not_support_is_rejected_with_its_reason(book, proposal, reason):

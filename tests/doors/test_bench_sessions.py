@@ -91,7 +91,7 @@ QUESTION = {"id": "q", "kind": "decision", "question": "Why?", "answer": "Becaus
         ([], "has no questions"),
         ([QUESTION, "torn"], "Line 2 .* not a whole JSON object"),
         ([QUESTION, QUESTION], "same id"),
-        ([{"question": "Why?"}], "Line 1 .* is no question"),
+        ([{"question": "Why?"}], "Line 1 .* is not a question"),
         ([QUESTION | {"answer": " "}], "no answer"),
         ([QUESTION | {"evidence": [TURN | {"end": "2026-03-01T09:01:00"}]}], "names no zone"),
         ([QUESTION], "holds no transcripts"),

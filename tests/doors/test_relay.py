@@ -179,7 +179,7 @@ def test_an_upgrade_costs_no_call_that_the_relay_answers_itself(request, heron, 
     }.items():
         with (installed / name).open("a") as file:
             print(line, file=file)
-    assert host.call("forget", id=id) == "Forgot 1 item(s)."
+    assert host.call("forget", id=id) == "Forgot 1 item."
     assert "Zürich" in host.call("search", query="heron")
 
 

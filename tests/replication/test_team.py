@@ -160,7 +160,7 @@ def test_a_bundle_counts_what_was_new_changed_and_in_conflict(ann, bob, cli, tmp
     bundle.write_text(bundle.read_text().replace('"Two"', '"Other"'))
     assert "1 record new, 1 changed, 1 in conflict" in cli("--home", bob.home, "team", "import", bundle).stdout
     bundle.write_text("[]")
-    assert "is no bundle" in cli("team", "import", bundle, status=1).stderr
+    assert "is not a bundle" in cli("team", "import", bundle, status=1).stderr
 
 
 @pytest.mark.parametrize("paths", [("team-bundle.json", "team-repo"), ("team-repo", "team-bundle.json")])

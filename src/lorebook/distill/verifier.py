@@ -159,7 +159,7 @@ class Verifier:
 
     def _earlier(self, id: Any, body: EntryBody) -> Item:
         if (old := self._entries.get(str(id).strip("[]"))) is None:
-            raise Rejected(f"{clean(str(id))[:40]!r} is no active entry of this domain")
+            raise Rejected(f"{clean(str(id))[:40]!r} is not an active entry of this domain")
         if body["state"] != "active":
             raise Rejected("a candidate cannot replace or close anything")
         if to_milliseconds(old.time) > body["time"]:

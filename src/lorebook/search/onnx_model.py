@@ -170,7 +170,7 @@ def _cached(model: str) -> Path | None:
     try:
         tokenizer = try_to_load_from_cache(model, _TOKENIZER)
     except ValueError:
-        raise Unavailable(f"{model!r} is no hub id. Write OWNER/NAME, or the full path of a folder.") from None
+        raise Unavailable(f"{model!r} is not a model's id. Write OWNER/NAME, or the full path of a folder.") from None
     return Path(tokenizer).parent if isinstance(tokenizer, str) and _weights_in(Path(tokenizer).parent) else None
 
 

@@ -157,7 +157,7 @@ def _why_not_importable(path: Path) -> str:
     is_lines = path.suffix.lower() in (".json", ".jsonl", ".ndjson") and not head.startswith((ZIP, SQLITE))
     is_lines |= head.lstrip().startswith((b"{", b"["))
     if is_lines and file.is_one_long_line:
-        return f"{path} is no known export, and seems to be one line of over {limits.LINE_BYTES // 10**6} MB"
+        return f"{path} is not a known export, and seems to be one line of over {limits.LINE_BYTES // 10**6} MB"
     if is_lines and next(iter(lines := JsonLines(path)), None) is None and lines.broken:
         number, reason, _ = lines.broken[0]
         return f"Line {number} of {path} {reason}"

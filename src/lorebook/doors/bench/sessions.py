@@ -93,7 +93,7 @@ def load(path: Path) -> Corpus:
             questions.append(_checked(decode(Question, row)))
     except ValueError as error:
         raise InvalidInput(
-            f"Line {lines.number} of {file} is no question ({error}). Write {_QUESTION_FORMAT}."
+            f"Line {lines.number} of {file} is not a question ({error}). Write {_QUESTION_FORMAT}."
         ) from None
     # Passing over a line would change every figure without a word.
     for line in lines.broken:
@@ -148,7 +148,9 @@ def _unpack(archive: Path, folder: Path) -> None:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     target.write_bytes(content.read())
     except (tarfile.TarError, lzma.LZMAError, EOFError):
-        raise InvalidInput(f"{archive} is damaged, or is no archive. Give a folder or a whole {_ARCHIVE}.") from None
+        raise InvalidInput(
+            f"{archive} is damaged, or is not an archive. Give a folder or a whole {_ARCHIVE}."
+        ) from None
 
 
 def _on_one_line(text: str) -> str:

@@ -40,7 +40,7 @@ one value drops its old one. since/until: dates between which it holds."""
             what = "notes" if status.is_notes else f"files at {str(status.commit)[:12]}"
             indexed = f"{status.files} {what}, {status.read} of them new."
             lines.append(f"{status.name}: {status.problem or indexed}")
-        empty = "No source is in view. The user can add one with `lorebook source add .`."
+        empty = "No repository has been added here. The user can add one with `lorebook source add .`."
         return escape_markers("\n".join(lines)) or empty
 
     def memory_timeline(self, session_id: str | None = None, limit: Limit = 20) -> str:

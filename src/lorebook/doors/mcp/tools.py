@@ -90,7 +90,7 @@ as preferences do. cite: the code that it rests on, as path:10-20; it is flagged
 
     def memory_forget(self, id: str) -> str:
         """Hide a memory from every later search and briefing. Only when the user asks, or it is wrong."""
-        return f"Forgot {len(self._book.forget(id))} item(s)."
+        return f"Forgot {counted(len(self._book.forget(id)), 'item')}."
 
     def memory_pending(self, since: str = "", session: str = "") -> str:
         """When the user asks to organize their memories: get the next batch of turns to distill, newest first."""

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from lorebook.base.errors import InvalidInput, Refused, Unavailable
 from lorebook.base.locks import Lock
 from lorebook.base.progress import Progress, silent
+from lorebook.base.values.formatting import counted
 from lorebook.core import Core
 from lorebook.replication.sync import remotes
 from lorebook.replication.sync.connection import Connection, WriteConflict
@@ -52,8 +53,9 @@ def _pull_then_wipe(core: Core, name: str, server: Connection, route: str, disca
         received += report.received
         if report.left and not discard:
             raise Refused(
-                f"{name} holds {report.left:,} write(s) beyond the personas and domains that it is for, which were "
-                "not collected. Remove the remote and add the mirror with those too, or add --discard to lose them."
+                f"{name} holds {counted(report.left, 'write')} beyond the personas and domains that it is for. "
+                "To collect everything, remove the remote and add the mirror with those too. Or add --discard to "
+                "lose what is left."
             )
         with suppress(WriteConflict):
             server.post(route, {"last_event": last_event})

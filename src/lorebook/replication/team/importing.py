@@ -45,12 +45,12 @@ def _bundle(path: Path) -> list[object]:
             replaced = {row.get("supersedes") for row in bundle["records"]}
             records = (item for row in bundle["records"] for item in _record(row, is_replaced=row["id"] in replaced))
             return [*records, *map(_feedback, bundle.get("feedback") or ())]
-    raise InvalidInput(f"{path} is damaged, or is no bundle. {_ACCEPTED}")
+    raise InvalidInput(f"{path} is damaged, or is not a bundle. {_ACCEPTED}")
 
 
 def _repository_memory_folder(path: Path, warnings: list[str]) -> Iterator[Fields]:
     if not (folder := path / _THEIR_FOLDER).is_dir():
-        raise InvalidInput(f"{path} is no team's repository. {_ACCEPTED}")
+        raise InvalidInput(f"{path} is not a team's repository. {_ACCEPTED}")
     for file in sorted(folder.glob("*/*/*.md")):
         try:
             fields, text = files.parsed(file, path)

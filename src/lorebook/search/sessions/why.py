@@ -25,7 +25,7 @@ def explain(store: Store, view: View, top: str, folder: str, place: str) -> Blam
     # A compiler adds the column to the line.
     reference = Reference.parse(re.sub(r"(?<=:)(\d+):\d+:?\Z", r"\1", place))
     if not reference.path or "\0" in place:
-        raise InvalidInput("That is no path. Name a file, with a line if you like: src/retry.py:15.")
+        raise InvalidInput("That is not a path. Name a file, with a line if you like: src/retry.py:15.")
     path = from_top(reference.path, folder, top)
     if paths.is_absolute(path) or path.split("/")[0] in (".", "..") or (top and os.path.isdir(os.path.join(top, path))):
         problem = "is a folder" if os.path.isdir(os.path.join(folder, reference.path)) else "is outside this project"

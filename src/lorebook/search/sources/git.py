@@ -41,7 +41,7 @@ def start(folder: str, *arguments: str, read_only: bool = True, **variables: str
     try:
         return subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, env=environment)
     except OSError as error:
-        raise Unavailable(f"`git` cannot be run: {error.strerror}. Install it, or mend PATH.") from None
+        raise Unavailable(f"`git` cannot be run: {error.strerror}. Install it, or add it to PATH.") from None
 
 
 def finish(process: subprocess.Popen[bytes], input: bytes = b"", *, check: bool = True, timeout: float = 120) -> bytes:

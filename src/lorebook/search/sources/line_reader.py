@@ -36,7 +36,7 @@ def read(home: Home, database: Database, view: View, reference: Reference) -> Ra
 
 def locate(home: Home, database: Database, view: View, reference: Reference) -> tuple[Source, str, bytes]:
     """Return a file's source, commit and content. The defaults are the first source that has it, and its head."""
-    failure = NotFound(f"There is no file {reference.path} here, and no source in view. Check the path.")
+    failure = NotFound(f"There is no file {reference.path} here, and no repository has been added. Check the path.")
     name = reference.source
     sources = [registry.find_source(database, view, name)] if name else registry.sources(database, view)
     for source in sorted(sources, key=lambda source: not checkouts.is_same(source.identity, view.checkout)):
@@ -76,7 +76,7 @@ def content(repository: Repository, commit: str, path: str) -> bytes:
 
 def check_path(path: str) -> None:
     if paths.is_absolute(path) or {"", ".", "..", ".git"} & set(path.lower().split("/")) or not path.isprintable():
-        raise InvalidInput(f"{path!r} is no path inside the repository. Write one such as src/app.py:10-20.")
+        raise InvalidInput(f"{path!r} is not a path inside the repository. Write one such as src/app.py:10-20.")
     if files.skipped_by_name(path) == files.SECRET:
         raise Refused(f"{path} is the kind of file that holds secrets, and is never read. Open it yourself.")
 

@@ -89,7 +89,7 @@ def find_source(database: Database, view: View, name: str) -> Source:
             return source
     names = ", ".join(source.name for source in found)
     choices = f"Choose from: {names}" if found else "Add one with `lorebook source add`"
-    raise NotFound(f"No source {name!r} is in view from {view.domain}. {choices}.")
+    raise NotFound(f"No source {name!r} was found from {view.domain}. {choices}.")
 
 
 def add(store: Store, persona: str, wanted: Source) -> Source:

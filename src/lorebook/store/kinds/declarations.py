@@ -29,7 +29,7 @@ def _fold(target: str, history: list[Event]) -> Iterator[Row]:
 
 
 def _check_days(body: DeclarationBody) -> str | None:
-    return None if len(days := body["value"] or "0") < 10 and days.isdecimal() else "its value is no number of days"
+    return None if len(days := body["value"] or "0") < 10 and days.isdecimal() else "its value is not a number of days"
 
 
 def _check_source(body: DeclarationBody) -> str | None:
