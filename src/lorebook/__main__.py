@@ -45,7 +45,7 @@ def main() -> None:
 
 def _try_the_worker(root: str | None, arguments: list[str]) -> None:
     """This returns only if the command is still to be run."""
-    if arguments[:1] == ["search"]:
+    if arguments[:1] == ["search"] and arguments[1:] != ["-h"]:
         from lorebook.doors import terminal_size
         from lorebook.doors.relay import search_client
 

@@ -139,6 +139,12 @@ def test_json_has_the_documented_shapes(cli, book):
         (["timeline", "--session", "nonesuch"], 1, "sessions --all"),
         (["bench", "."], 1, "LoCoMo"),
         (["nonesuch"], 2, "No such command"),
+        (["memories"], 2, "Did you mean log?"),
+        (["why did we drop redis"], 2, "put `search` before"),
+        (["search", "x", "--since", "2w"], 2, "Did you mean --from?"),
+        (["correct", "Releases ship on Fridays"], 2, "Example: lorebook correct"),
+        (["why", "retry.py", "20"], 2, "Example: lorebook why"),
+        (["resume", "7d1c"], 2, "`lorebook continue`"),
     ],
 )
 def test_a_mistake_gets_its_cause_and_the_next_step(cli, arguments, status, message):

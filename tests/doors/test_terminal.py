@@ -64,6 +64,12 @@ def test_a_slip_is_met_with_what_was_meant(cli):
     assert cli("help", "search").stdout == cli("search", "--help").stdout
 
 
+def test_dash_h_alone_asks_for_help_and_is_not_taken_for_text(cli):
+    for command in ("remember", "search"):
+        assert cli(command, "-h").stdout == cli(command, "--help").stdout
+    assert cli.json("log")["entries"] == []
+
+
 def test_a_command_runs_with_progress_bars_turned_off(book):
     load(book, said("Where does the heron nest?", "The heron nests in Zürich."))
     screen = on_a_terminal("index", "--rebuild", TQDM_DISABLE="1")

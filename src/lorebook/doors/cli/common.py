@@ -221,8 +221,21 @@ def joined(words: Sequence[str], *, alone: bool = True) -> str:
     """Join free text. A word that looks like an option is an error, unless it is the only word and `alone` is set."""
     for word in () if alone and len(words) == 1 else words:
         if re.fullmatch(r"--[a-z][\w=-]*", word):
-            raise click.NoSuchOption(word, f"No such option: {word}. If it is part of the text, quote all of the text.")
+            advice = f"{_similar_option(word)}If it is part of the text, quote all of the text."
+            raise click.NoSuchOption(word, f"No such option: {word}. {advice}")
     return " ".join(words)
+
+
+def _similar_option(word: str) -> str:
+    """An option is also known by its name in the API, as `--from` is by `since`."""
+    from difflib import get_close_matches
+
+    options = [
+        it for it in click.get_current_context().command.params if isinstance(it, click.Option) and not it.hidden
+    ]
+    flags = {str(name).lstrip("-"): it.opts[0] for it in options for name in (it.name, *it.opts)}
+    similar = get_close_matches(word[2:].partition("=")[0], flags, 1, cutoff=0.75)
+    return f"Did you mean {flags[similar[0]]}? " if similar else ""
 
 
 def can_ask() -> bool:

@@ -52,6 +52,18 @@ _COMMANDS = {
     "Run by hosts": {"mcp": "mcp_and_hook", "hook": "mcp_and_hook"},
 }
 _MODULES = {name: module for section in _COMMANDS.values() for name, module in section.items()}
+# Words that people try, and that are spelled nothing like the command that they want. They are only suggested.
+_SYNONYMS = {
+    "version": "--version",
+    **dict.fromkeys(("find", "ask", "recall"), "search"),
+    **dict.fromkeys(("memories", "entries"), "log"),
+    **dict.fromkeys(("add", "save"), "remember"),
+    **dict.fromkeys(("edit", "update"), "correct"),
+    **dict.fromkeys(("delete", "remove", "rm"), "forget"),
+    "history": "sessions",
+    "blame": "why",
+    "setup": "init",
+}
 
 
 class _Root(click.Group):
@@ -73,10 +85,10 @@ class _Root(click.Group):
             ctx.exit()
         args = [*args[1:], "--help"] if args[0] == "help" else aliases.command(args)
         if args[0] not in _MODULES and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            guesses = " or ".join(get_close_matches(args[0], list(_MODULES), 2))
-            ctx.fail(f"No such command {args[0]!r}.{f' Did you mean {guesses}?' if guesses else ''}")
+            ctx.fail(f"No such command {args[0]!r}. {_what_was_meant(args[0])}")
+        if args[1:] == ["-h"] and args[0] not in _LAUNCHERS:
+            # A command that takes free text would otherwise search for it, or remember it.
+            args = [args[0], "--help"]
         return super().resolve_command(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -100,6 +112,8 @@ class _Root(click.Group):
             if (name := error.option_name.partition("=")[0]) in ("--home", "--debug"):
                 raise click.UsageError(f"Put {name} before the command: lorebook {name} … COMMAND") from None
             raise
+        except click.UsageError as error:
+            raise _with_example(error) from None
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:
@@ -110,6 +124,26 @@ class _Root(click.Group):
             if ctx.params["debug"]:
                 raise
             raise click.ClickException(_explained(error)) from error
+
+
+def _what_was_meant(word: str) -> str:
+    from difflib import get_close_matches
+
+    if " " in word.strip():
+        return "To search for those words, put `search` before them."
+    guesses = [_SYNONYMS[word]] if word in _SYNONYMS else get_close_matches(word, list(_MODULES), 2, cutoff=0.7)
+    return f"Did you mean {' or '.join(guesses)}?" if guesses else "`lorebook help --all` lists the commands."
+
+
+def _with_example(error: click.UsageError) -> click.UsageError:
+    """Where the arguments are too few or too many, the command's example shows best what it takes."""
+    is_miscounted = isinstance(error, click.MissingParameter) or error.message.startswith("Got unexpected extra")
+    _, label, example = (error.ctx and error.ctx.command.help or "").partition("Example: ")
+    if not (is_miscounted and example):
+        return error
+    # Click gives each choice of a missing argument a line of its own.
+    message = " ".join(error.format_message().split())
+    return click.UsageError(f"{message}\n{label}{example.splitlines()[0]}", error.ctx)
 
 
 def _explained(error: Exception) -> str:

@@ -72,7 +72,7 @@ def pause() -> None:
     show({"paused": True, "changed": changed}, f"{state}. Nothing said before `lorebook resume` will be kept.")
 
 
-@common.command()
+@common.command(context_settings={"allow_extra_args": True})
 def resume() -> None:
     """Start remembering sessions again after a pause.
 
@@ -80,8 +80,13 @@ def resume() -> None:
 
     Example: lorebook resume
     """
+    # Hosts use this word for reopening a session.
+    reopen = "To reopen a session, run `lorebook continue`."
+    if click.get_current_context().args:
+        raise click.UsageError(f"`resume` ends a pause, and takes no argument. {reopen}")
     changed = open_book().resume()
-    show({"paused": False, "changed": changed}, "Capture is on again." if changed else "Capture was not paused.")
+    outcome = "Capture is on again." if changed else f"Capture was not paused. {reopen}"
+    show({"paused": False, "changed": changed}, outcome)
 
 
 @common.command()
