@@ -69,6 +69,7 @@ def test_a_second_init_does_not_ask_about_a_host_that_is_installed(cli, history)
     cli("init", "--yes")
     screen = on_a_terminal("init", typed="n\n")
     assert (screen.count("[Y/n]"), "Claude Code: installed." in screen) == (1, True)
+    assert "Claude Code: installed." in cli("init").stdout
 
 
 def test_by_itself_it_says_where_things_stand(cli, history):

@@ -15,6 +15,8 @@ _INTERRUPTED = (
     "What was read so far is kept. "
     "`lorebook import resume` continues the import, and `lorebook import undo` takes it back."
 )
+# A reason is also a key in the JSON, where it has to stay as it is.
+_PLAINER_REASONS = {"torn or unknown line": "a line that is cut off, or of a kind that Lorebook does not know"}
 _ARGUMENTS = {"status": (0,), "resume": (0, 1), "undo": (1,)}
 
 
@@ -73,7 +75,7 @@ def describe_import(report: ImportReport, *, in_full: bool = True) -> Iterator[s
     outcome = f"{', '.join(added)} {'would be ' * report.dry_run}added, {updated}{report.already_there:,} already there"
     yield f"Read {counted(sum(report.files.values()), 'file')}: {outcome}."
     for reason, count in report.skipped.items():
-        yield f"Skipped {count:,}: {reason}."
+        yield f"Skipped {count:,}: {_PLAINER_REASONS.get(reason, reason)}."
     for reason, count in report.left_out.items() if in_full else ():
         yield f"Left out by design, {count:,}: {reason}."
     if report.job and not report.dry_run:

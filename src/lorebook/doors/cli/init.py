@@ -1,7 +1,7 @@
 """`lorebook init`: the first run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -122,7 +122,7 @@ def _agrees_to_import(found: list[_Found], others: list[_Other]) -> bool:
     histories = [f"{counted(it.transcripts, 'transcript')} from {it.title}" for it in found if it.transcripts]
     histories += [f"the data of {other.tool} in {short_path(other.path)}" for other in others]
     return bool(histories) and _agrees(
-        f"Found {listed(histories)}. Once that is imported, you and your agents can search it. "
+        f"Found {listed(histories)}. Importing lets you and your agents search this history. "
         "Recognised secrets are removed first, and the originals are not changed.",
         "Import your history?",
     )
@@ -185,10 +185,10 @@ def _offer_distilling(book: Lorebook, *, asks: bool) -> Iterator[str]:
     if book.config.distiller != "off" or not (host := next(filter(is_on_path, hosts.every("headless")), None)):
         return
     model, history = f"{host.name}:{host.headless.SMALL_MODEL}".rstrip(":"), book.estimate_history()
-    past = f"Your history is about {history.estimated_tokens:,} tokens, and the latest sessions come first. "
+    past = f"It would also read your history, newest first, which is about {history.estimated_tokens:,} tokens. "
     offer = (
         f"Optional: {host.title} can distill each finished session into decisions, fixes and a summary for the next "
-        f"one. That sends your sessions from every host to it, on your account. {past * bool(history.batches)}"
+        f"one. That sends it your sessions from all hosts, and uses your account's tokens. {past * bool(history.batches)}"
         f"It spends at most {book.config.distill_daily_tokens:,} tokens a day. "
         "`lorebook distill configure off` stops it. Search works without it."
     )
@@ -200,10 +200,7 @@ def _offer_distilling(book: Lorebook, *, asks: bool) -> Iterator[str]:
         else:
             yield f"{host.title} distills in the background. `lorebook status` shows how far it is."
             return
-    waiting = f"{counted(history.messages, 'message waits', 'messages wait')} to be distilled. " * bool(
-        history.messages
-    )
-    yield f"{waiting}`lorebook distill configure {model} --history` has {host.title} distill in the background."
+    yield f"Distilling is off, and search does not need it. `lorebook distill configure {model} --history` turns it on."
 
 
 def _agrees(explanation: str, question: str, *, default: bool = True) -> bool:
@@ -230,22 +227,25 @@ def _describe_others(others: list[_Other]) -> Iterator[str]:
             yield f"  `lorebook import {other.path}` imports its data."
 
 
-def _describe_hosts(found: list[_Found]) -> Iterator[str]:
+def _describe_hosts(found: list[_Found], installed: Collection[str]) -> Iterator[str]:
     if not found:
         yield f"No host was found. Lorebook looked for {listed(host.title for host in hosts.every('wiring'))}."
     for outcome in found:
-        state = "installed" if outcome.install else f"not installed. `lorebook install {outcome.host}` does that"
+        is_installed = outcome.install or (outcome.host in installed and not outcome.error)
+        state = "installed" if is_installed else f"not installed. `lorebook install {outcome.host}` does that"
         yield f"{outcome.title}: {state}."
         if outcome.backfill:
             yield from (f"  {line}" for line in describe_import(outcome.backfill, in_full=False))
         elif outcome.transcripts:
-            yield f"  `lorebook import {outcome.folder}` imports its {counted(outcome.transcripts, 'transcript')}."
+            transcripts = counted(outcome.transcripts, "transcript")
+            yield f"  `lorebook import {outcome.folder}` imports whatever is new in its {transcripts}."
 
 
 def _ending(book: Lorebook, found: list[_Found], others: list[_Other], offers: list[str]) -> Iterator[str]:
     """What was done, and then what the user's own history holds."""
     here, screen = book.summary(), common.screen_or_usual()
-    lines = [f"Lorebook keeps its data in {short_path(book.home)}.", *_describe_hosts(found), *_describe_others(others)]
+    lines = [f"Lorebook keeps its data in {short_path(book.home)}."]
+    lines += [*_describe_hosts(found, here.hosts), *_describe_others(others)]
     lines += [summary.capture_state(here)] * (here.capture != "on")
     for line in map(harmless, (*lines, *offers)):
         yield from screen.wrap(line) if common.screen() else [line]
