@@ -48,6 +48,14 @@ def test_a_session_is_reopened_in_its_own_host_and_folder(cli, transcript, hosts
     assert cli("continue", "--print").stdout == f"cd {os.getcwd()} && claude --resume retry-session\n"
 
 
+def test_a_search_hit_leads_to_its_session(book, transcript):
+    work(book, ("Rename the invoice columns", "Renamed."), session="later-session")
+    hit = book.search("webhook backoff").hits[0]
+    assert book.continuation(hit.id).session == "retry-session"
+    with pytest.raises(NotFound):
+        book.continuation(book.remember("Five attempts are enough").id)
+
+
 @pytest.mark.parametrize("host", ["codex", "gemini"])
 def test_another_host_gets_a_hand_over(cli, transcript, hosts, host):
     *_, prompt = json.loads(cli("continue", "--in", host).stdout)
@@ -100,7 +108,8 @@ def test_what_cannot_be_continued_says_why(cli, book, tmp_path, monkeypatch):
     monkeypatch.chdir(gone)
     work(book, *TURNS, session="lost")
     monkeypatch.chdir(here)
-    assert "There is no `claude` on PATH" in cli("continue", "lost", "--all", status=1).stderr
+    assert cli("continue", "lost", "--all", status=1).stderr.count("There is no `claude` on PATH") == 1
+    assert "continue --in codex" in cli("continue", "codex", status=1).stderr
     shutil.rmtree(gone)
     assert f"{gone} is gone. Restore it" in cli("continue", "lost", "--all", status=1).stderr
     assert book.continuation("lost", host="codex", all=True).folder == here

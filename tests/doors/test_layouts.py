@@ -67,6 +67,7 @@ def test_a_list_shortens_a_message_and_get_shows_it_whole_with_its_code_unbroken
 
 def test_a_terminal_gets_five_hits_unless_it_asks_and_json_is_the_same_anywhere(cli, book):
     load(book, *(said(f"Heron number {number} has landed", session=f"s{number}") for number in range(8)))
+    assert [read("sessions", *limit).count(" 1 turn") for limit in ([], ["--limit", "10"])] == [5, 8]
     counts = [len(re.findall(r"^\[", read("search", "heron", *limit), re.M)) for limit in ([], ["--limit", "7"])]
     assert counts == [5, 7]
     assert json.loads(read("search", "heron", "--json")) == cli.json("search", "heron")

@@ -215,8 +215,8 @@ class Reader:
         messages = self._select(f"session = ? AND {condition}", session, *values)
         if not (messages or self.first_message(session)):
             raise NotFound(
-                f"No session {session!r} was found from {self._view.domain}. "
-                "`lorebook sessions --all` lists the sessions of every domain."
+                f"No session in {self._view.domain} has the id {session!r}. "
+                "`lorebook sessions --all` lists the sessions of all projects, and finds one if you add some words."
             )
         return messages[::-1]
 

@@ -62,11 +62,12 @@ class SessionsApi(AdministrationApi):
     ) -> Continuation:
         """Plan to go on with a session, by default the latest here. `options` are passed to the host.
 
+        `session` may also be the id of a message or an action in it, such as a search hit.
         Its own host reopens it if it still has the transcript. Any other `host` gets a hand-over as its first prompt.
         """
         core, view, _ = self._settled(all)
         reader = SessionReader(core.store.database, view)
-        id = reader.full_session(storable(session)) if session else _latest(reader, all, prefers_work=bool(host))
+        id = _named(reader, storable(session)) if session else _latest(reader, all, prefers_work=bool(host))
         found, began_in = _described(reader, id), reader.span(id).folder
         resume = listing.resume_command(found.host, id)
         if not (host or resume):
@@ -119,6 +120,16 @@ class SessionsApi(AdministrationApi):
 def _described(reader: SessionReader, session: str) -> Conversation:
     reader.timeline(session, 1)  # This raises the usual error for an unknown session.
     return listing.describe(reader, session)
+
+
+def _named(reader: SessionReader, name: str) -> str:
+    """The session of this name, or else the one that holds the item with this id."""
+    session = reader.full_session(name)
+    if reader.first_message(session):
+        return session
+    # Only a whole id counts: the start of one could be the name of a session that was forgotten.
+    item = next(iter(reader.by_id([name.strip("[] ")]).values()), None)
+    return item.session if item and item.session else session
 
 
 def _latest(reader: SessionReader, everywhere: bool, *, prefers_work: bool) -> str:
