@@ -101,6 +101,11 @@ def test_a_session_in_a_subfolder_and_a_deleted_file_are_known(repo, book, monke
     assert found(book, "src/retry.py") == [("s1", "path")]
 
 
+def test_a_file_of_another_project_is_not_said_to_have_no_history(cli, repo, written):
+    answer = cli.json("why", Path.cwd() / "src/retry.py:15", cwd=Path.cwd().parent)
+    assert (answer["turns"], "belongs to the project in" in answer["note"]) == ([], True)
+
+
 @pytest.mark.parametrize(
     ("place", "error", "message"),
     [
@@ -110,6 +115,7 @@ def test_a_session_in_a_subfolder_and_a_deleted_file_are_known(repo, book, monke
         ("src/retry.py:99", InvalidInput, "has lines 1 to 14"),
         ("src/retry.py:5-2", InvalidInput, "has lines 1 to 14"),
         ("src/nonesuch.py", NotFound, "no file src/nonesuch.py"),
+        ("retry.py:3", NotFound, "Did you mean src/retry.py"),
     ],
 )
 def test_a_wrong_place_gets_a_plain_answer(repo, book, place, error, message):

@@ -21,6 +21,7 @@ from lorebook.doors.cli.screen import Screen, bold, cells, day, day_and_time, di
 
 with lazy_imports():
     from lorebook.search import matched_words
+    from lorebook.search.sessions import statements
 
 _LINES_OF_A_HIT, _LINES_OF_A_MESSAGE, _LINES_OF_A_COMMAND = 8, 6, 3
 _MOST_TURNS, _MOST_FILES = 5, 4
@@ -98,7 +99,8 @@ class TerminalLayout(Layout):
     def blame(self, blame: Blame) -> Iterator[str]:
         for turn in blame.turns[:_MOST_TURNS]:
             lines = [f"{styled_id(turn.id)} {dim(harmless(_joined(day_and_time(turn.time), host_title(turn.host))))}"]
-            details = {"You asked": turn.prompt, "The agent concluded": turn.conclusion}
+            conclusion = statements.plain(turn.conclusion) or turn.conclusion
+            details = {"You asked": turn.prompt, "The agent concluded": conclusion}
             details |= {"Commit": "; ".join(turn.commits), "Shown because": f"{basis_of(turn)}."}
             for name, text in details.items():
                 lines += self._detail(name, shorten(_undecorated(text), 320)) if text else ()

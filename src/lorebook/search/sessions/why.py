@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from lorebook.base import limits, paths
 from lorebook.base.errors import InvalidInput, NotFound
+from lorebook.base.values.formatting import listed
 from lorebook.base.values.items import Item
 from lorebook.base.values.references import Reference
 from lorebook.base.values.sessions import Blame, WritingTurn, line_ranges
@@ -15,6 +16,7 @@ from lorebook.search.sessions import git_blame
 from lorebook.search.sessions.blame import FileHistory
 from lorebook.search.sources.anchors import AnchorChecker
 from lorebook.search.sources.git import Repository
+from lorebook.store.memory.project_keys import repository_root
 from lorebook.store.session_reader import SessionReader
 from lorebook.store.state.rows import Anchored
 from lorebook.store.store import Store
@@ -38,8 +40,10 @@ def explain(store: Store, view: View, top: str, folder: str, place: str) -> Blam
     former = git_blame.former_paths(repository, path) if view.checkout and not wanted else ()
     turns = FileHistory(reader, top, path, lines, origins).turns(wanted, former)
     if top and not (turns or os.path.lexists(os.path.join(top, path))):
-        raise NotFound(f"There is no file {path} in this project, and no turn changed one. Check the path.")
+        raise NotFound(f"There is no file {path} in this project, and no turn changed one. {_advice(repository, path)}")
     note = _note(path, wanted, turns, origins)
+    if top and not turns and (project := _other_project(top, path)):
+        note = f"Nothing here is known of {path}, which belongs to the project in {project}. Ask again from there."
     if content is None and turns:
         note = f"{path} cannot be read here, so these are the turns that changed it, whatever they wrote."
     return Blame(path, tuple(turns), tuple(_anchored(store, view, reader, path, wanted)), note)
@@ -54,6 +58,19 @@ def from_top(path: str, folder: str, top: str) -> str:
     if os.path.lexists(typed) or paths.is_absolute(path) or path.startswith(".."):
         return paths.from_top(paths.real_file(typed), top)
     return paths.normal(paths.with_slashes(path))
+
+
+def _advice(repository: Repository, path: str) -> str:
+    """People often give only the end of a path."""
+    tracked = repository.ask("ls-files", "-z").split("\0") if repository_root(repository.root) else []
+    meant = [file for file in tracked if file.endswith(f"/{path}")][:3]
+    return f"Did you mean {listed(meant, 'or')}?" if meant else "Check the path."
+
+
+def _other_project(top: str, path: str) -> str | None:
+    """The repository that holds the file, if it lies below `top`. Its sessions are in a domain of their own."""
+    root = repository_root(os.path.dirname(os.path.join(top, path)))
+    return root if root and len(root) > len(top) else None
 
 
 def _wanted(reference: Reference, path: str, count: int) -> Sequence[int]:
@@ -75,7 +92,9 @@ def _note(
         return None
     origin = origins.get(others[0])
     known = f" Git traces line {others[0]} to {origin.commit[:7]}, “{origin.subject}”." if origin else ""
-    return f"No recorded edit wrote {line_ranges(others)}.{known} `lorebook why {path}` lists who changed the file."
+    return (
+        f"No recorded edit wrote {line_ranges(others)}.{known} `lorebook why {path}` lists the turns that changed it."
+    )
 
 
 def _anchored(store: Store, view: View, reader: SessionReader, path: str, wanted: Sequence[int]) -> list[Item]:
