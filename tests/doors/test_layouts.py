@@ -81,3 +81,8 @@ def test_wrapping_counts_wide_characters_and_keeps_commands_and_addresses_whole(
         "  `lorebook continue --all` at",
         f"  {address}",
     ]
+
+
+def test_the_words_between_two_commands_are_wrapped():
+    text = f"`{'long ' * 14}one` and then a good many ordinary words, of which none is code, `ls`"
+    assert max(map(cells, Screen(41).wrap(text))) <= 40

@@ -11,8 +11,9 @@ import click
 
 _NARROWEST, _WIDEST = 40, 120
 # A break may come before a word or a wide character. A short command in backticks stays whole, to be copied.
+# The text between two such commands has backticks around it too, but begins or ends with a space.
 _WIDE = "\u3000-\u9fff\uff00-\uffef"
-_PIECE = re.compile(rf" *(?:[{_WIDE}]|(?:`[^`]{{1,60}}`|[^ {_WIDE}])+)")
+_PIECE = re.compile(rf" *(?:[{_WIDE}]|(?:`(?! )[^`]{{1,60}}(?<! )`|[^ {_WIDE}])+)")
 _LIST_MARK = re.compile(r" *(?:[-*] |\d+\. )?")
 
 
