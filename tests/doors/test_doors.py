@@ -144,6 +144,8 @@ def test_json_has_the_documented_shapes(cli, book):
         (["search", "x", "--since", "2w"], 2, "Did you mean --from?"),
         (["correct", "Releases ship on Fridays"], 2, "Example: lorebook correct"),
         (["why", "retry.py", "20"], 2, "Example: lorebook why"),
+        (["correct", "Releases", "ship", "late"], 1, "`lorebook log` lists"),
+        (["why", "did we drop redis"], 1, "`lorebook search`"),
         (["resume", "7d1c"], 2, "`lorebook continue`"),
     ],
 )

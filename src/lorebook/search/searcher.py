@@ -136,7 +136,8 @@ class Searcher:
 def embed_queue(vectors: Vectors) -> tuple[str, ...]:
     """Embed the latest passages if they are few. Returns any warning."""
     if (pending := vectors.pending()) > _MOST_TO_EMBED:
-        return (f"About {pending:,} passages are found by keyword only so far. `lorebook index` embeds them now.",)
+        state = f"Indexing is not finished, so about {pending:,} passages can be found by keyword only, not by meaning."
+        return (f"{state} `lorebook index` finishes it now.",)
     deadline = time.monotonic() + _LONGEST_WAIT
     try:
         # The worker may be embedding the same passages. A local model is quick, so it is worth waiting for.

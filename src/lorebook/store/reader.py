@@ -136,9 +136,9 @@ class Reader:
         item = next((found[item_id] for item_id in ids if item_id in found), None)
         if item is None:
             raise NotFound(
-                f"Nothing called {name!r} was found from {self._view.domain}. It may be forgotten, or in "
-                "another domain or persona. Give an id from a search, session:<id>, or a note's path "
-                "such as memory/2026-03-01.md."
+                f"Nothing in {self._view.domain} has the id {name!r}. Give an id from a search, "
+                "session:<id>, or a note's path such as memory/2026-03-01.md. If the id is right, the item was "
+                "forgotten, or belongs to another project or persona."
             )
         if item.session is None or item.kind != "message":
             return Excerpt(**vars(item))

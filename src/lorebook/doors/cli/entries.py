@@ -12,9 +12,9 @@ from lorebook.doors.cli.layouts import Layout, layout_for
 from lorebook.store.memory.provenance import Provenance
 
 _TIERS = {
-    "hot": "hot, which means open, or said or used in the last 7 days",
-    "warm": "warm, which means said or used in the last 30 days",
-    "cold": "cold, which means neither said nor used for over 30 days",
+    "hot": "It counts as hot, because it is an open item or came up in the last 7 days.",
+    "warm": "It counts as warm, because it came up in the last 30 days.",
+    "cold": "It counts as cold, because it has not come up for over 30 days.",
 }
 
 
@@ -35,6 +35,8 @@ def why(id: str, everywhere: bool) -> None:
             return show(found, describe(found, layout_for(book)))
         except NotFound:
             if not {".", "/", ":"} & set(id):
+                if " " in id.strip():
+                    raise NotFound("`why` takes a file or an id. To ask a question, use `lorebook search`.") from None
                 raise
     blame = book.blame(id, all=everywhere)
     return show(blame, layout_for(book).blame(blame))
@@ -50,7 +52,12 @@ def correct(id: str, text: tuple[str, ...], everywhere: bool) -> None:
 
     Example: lorebook correct k3v9q2m7x4ab "Releases ship on Wednesdays"
     """
-    entry = open_book().correct(id, common.joined(text, alone=False), all=everywhere)
+    book = open_book()
+    try:
+        entry = book.correct(id, common.joined(text, alone=False), all=everywhere)
+    except NotFound:
+        advice = "`lorebook log` lists them with their ids." + " --all looks in other projects." * (not everywhere)
+        raise NotFound(f"No saved memory here has the id {id!r}. {advice}") from None
     replaced = f"Replaced by [{entry.id}]. `lorebook undo {entry.id}` takes that back."
     show(entry, "It says that already." if entry.id.startswith(id.lower().strip("[] ")) else replaced)
 
@@ -88,7 +95,7 @@ def pin(id: str, remove: bool, everywhere: bool) -> None:
     Example: lorebook pin k3v9q2m7x4ab
     """
     standing = open_book().pin(id, pinned=not remove, all=everywhere)
-    show(standing, f"Unpinned. It is {_TIERS[standing.tier]}." if remove else "Pinned.")
+    show(standing, f"Unpinned. {_TIERS[standing.tier]}" if remove else "Pinned.")
 
 
 def describe(found: Provenance, layout: Layout) -> Iterator[str]:
@@ -114,9 +121,10 @@ def describe(found: Provenance, layout: Layout) -> Iterator[str]:
     yield layout.paragraph(harmless(f"\n{found.account}"))
     for rejection in found.receipt.rejected if found.receipt else ():
         yield harmless(f"  Another was rejected, since {rejection.reason}.")
-    use, uses = found.use, common.counted(found.use.uses, "time")
-    last = f", last on {use.last_used.astimezone():%F}" if use.last_used else ""
-    yield layout.paragraph(f"It is {'pinned' if use.pinned else _TIERS[use.tier]}. It was used {uses}{last}.")
+    use = found.use
+    last = f", most recently {layout.on_day(use.last_used)}" if use.last_used else ""
+    uses = f"It was used {common.counted(use.uses, 'time')}{last}." if use.uses else "It has not been used yet."
+    yield layout.paragraph(f"{'It is pinned.' if use.pinned else _TIERS[use.tier]} {uses}")
     if len(found.chain) > 1:
         yield "\nHistory"
         yield from map(layout.mention, found.chain)

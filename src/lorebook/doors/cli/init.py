@@ -188,8 +188,8 @@ def _offer_distilling(book: Lorebook, *, asks: bool) -> Iterator[str]:
     past = f"It would also read your history, newest first, which is about {history.estimated_tokens:,} tokens. "
     offer = (
         f"Optional: {host.title} can distill each finished session into decisions, fixes and a summary for the next "
-        f"one. That sends it your sessions from all hosts, and uses your account's tokens. {past * bool(history.batches)}"
-        f"It spends at most {book.config.distill_daily_tokens:,} tokens a day. "
+        f"one. That sends it your sessions from all hosts, and uses your account's tokens. "
+        f"{past * bool(history.batches)}It spends at most {book.config.distill_daily_tokens:,} tokens a day. "
         "`lorebook distill configure off` stops it. Search works without it."
     )
     if asks and _agrees(offer, f"Let {host.title} distill in the background?", default=False):

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 import click
 
@@ -79,6 +80,9 @@ class Layout:
     def paragraph(self, text: str, indent: str = "") -> str:
         """`text` has to be harmless already, since it may be styled."""
         return indent + text.replace("\n", f"\n{indent}")
+
+    def on_day(self, moment: datetime) -> str:
+        return f"on {moment.astimezone():%F}"
 
     def hint(self, text: str) -> list[str]:
         """Advice on what to run next, which only a person gets."""

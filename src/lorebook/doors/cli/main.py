@@ -138,7 +138,7 @@ def _what_was_meant(word: str) -> str:
 def _with_example(error: click.UsageError) -> click.UsageError:
     """Where the arguments are too few or too many, the command's example shows best what it takes."""
     is_miscounted = isinstance(error, click.MissingParameter) or error.message.startswith("Got unexpected extra")
-    _, label, example = (error.ctx and error.ctx.command.help or "").partition("Example: ")
+    _, label, example = ((error.ctx and error.ctx.command.help) or "").partition("Example: ")
     if not (is_miscounted and example):
         return error
     # Click gives each choice of a missing argument a line of its own.

@@ -88,6 +88,10 @@ def day(moment: datetime) -> str:
     return {0: "today", 1: "yesterday"}.get((date.today() - local.date()).days) or f"{local.day} {local:%b %Y}"
 
 
+def on_day(moment: datetime) -> str:
+    return f"on {name}" if (name := day(moment))[0].isdigit() else name
+
+
 def day_and_time(moment: datetime) -> str:
     return f"{day(moment)} at {moment.astimezone():%H:%M}"
 

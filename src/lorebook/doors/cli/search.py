@@ -12,6 +12,7 @@ from lorebook.base.settings import EMBEDDERS
 from lorebook.base.values.citations import Citation, Findings, Range
 from lorebook.base.values.items import ACTION_TYPES, Session
 from lorebook.base.values.search import FILTERS, SCOPES, SearchResult
+from lorebook.base.values.views import PERSONAL
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless, open_memory, show
 from lorebook.doors.cli.layouts import Layout, layout_for
@@ -51,8 +52,8 @@ def search(query: tuple[str, ...], everywhere: bool, **options: Any) -> None:
     book, text = open_memory(), common.joined(query)
     result, layout = book.search(text, all=everywhere, **options), layout_for(book, text)
     common.warn(result.warnings)
-    places = " or ".join(book.view.reads) if isinstance(book, Lorebook) and not everywhere else ""
-    hint = f" in {places}. --all searches every domain." if places else "."
+    places = _places(book) if isinstance(book, Lorebook) and not everywhere else ""
+    hint = f" in {places}. --all searches all of your projects." if places else "."
     lines = [*map(layout.listed_session, result.sessions), *map(layout.hit, result.shown_hits)]
     lines = lines or [layout.paragraph(f"Nothing found{hint}") + "\n" * bool(result.repository and common.screen())]
     if result.repository:
@@ -178,6 +179,10 @@ def brief(limit: int, window: int | None, explain: bool) -> None:
         if explain and line.startswith("- [") and (reason := briefing.reasons.get(line[3:15])):
             lines[number] += click.style(f"\n    ({reason})", dim=True)
     show(briefing, lines)
+
+
+def _places(book: Lorebook) -> str:
+    return " or ".join("your personal memory" if domain == PERSONAL else domain for domain in book.view.reads)
 
 
 def _show_audited(book: object, value: object, lines: Iterable[str]) -> None:

@@ -11,8 +11,9 @@ from lorebook.base.values.views import PERSONAL
 from lorebook.capture.pause_check import PROJECT_FILE
 from lorebook.doors.cli import common
 from lorebook.doors.cli.common import harmless
-from lorebook.doors.cli.screen import Screen, bold, day, day_and_time, dim, short_path
+from lorebook.doors.cli.screen import Screen, bold, day_and_time, dim, on_day, short_path
 from lorebook.doors.cli.terminal_layout import host_title
+from lorebook.personas.folders import DEFAULT
 
 _MOST_PROJECTS = 5
 _NOT_CAPTURING = {
@@ -54,7 +55,7 @@ def projects(summary: Summary, screen: Screen) -> Iterator[str]:
     rows = (
         (
             harmless(short_path(project.folder) if project.folder else project.domain),
-            f"{counted(project.sessions, 'session')}, the last {_on(day(project.last))}",
+            f"{counted(project.sessions, 'session')}, the last {on_day(project.last)}",
         )
         for project in summary.projects[:_MOST_PROJECTS]
     )
@@ -90,7 +91,7 @@ def suggestions(summary: Summary, screen: Screen, *, after_init: bool = False) -
         tips["lorebook import PATH"] = "Import transcripts or a chat export."
         tips['lorebook remember "TEXT"'] = "Tell your agents something to keep."
     if summary.candidates:
-        tips["lorebook review --all"] = f"Review {counted(summary.candidates, 'proposed rule')}."
+        tips["lorebook review --all"] = f"Accept or reject {counted(summary.candidates, 'proposed rule')}."
     if summary.hosts:
         tips["lorebook doctor"] = "Check that everything works."
     yield from _try(tips | _HELP, screen)
@@ -105,17 +106,15 @@ def _before_init(screen: Screen) -> Iterator[str]:
 
 
 def _here(summary: Summary, screen: Screen) -> Iterator[str]:
-    place = "Your personal memory" if summary.domain == PERSONAL else "This project"
+    is_personal = summary.domain == PERSONAL
+    place = "Your personal memory" if is_personal else "This project"
     held = [counted(summary.sessions, "session")] * bool(summary.sessions)
     held += [counted(summary.entries, "entry", "entries")] * bool(summary.entries)
-    yield bold(harmless(f"{summary.domain}, with the persona {summary.persona}"))
+    persona = f", with the persona {summary.persona}" * (summary.persona != DEFAULT)
+    yield bold(harmless(f"{'You are not in a project' if is_personal else f'You are in {summary.domain}'}{persona}."))
     yield from screen.wrap(f"{place} has {listed(held) if held else 'no history yet'}.")
 
 
 def _try(tips: dict[str, str], screen: Screen) -> Iterator[str]:
     yield bold("\nTry next")
     yield from screen.table(((command, dim(purpose)) for command, purpose in tips.items()), "  ")
-
-
-def _on(day: str) -> str:
-    return f"on {day}" if day[0].isdigit() else day

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import groupby
 
 import click
@@ -17,7 +18,7 @@ from lorebook.base.values.turns import REPORT_LABEL
 from lorebook.base.values.views import PERSONAL
 from lorebook.doors.cli.common import harmless
 from lorebook.doors.cli.layout import Layout, explanation, styled_id
-from lorebook.doors.cli.screen import Screen, bold, cells, day, day_and_time, dim
+from lorebook.doors.cli.screen import Screen, bold, cells, day, day_and_time, dim, on_day
 
 with lazy_imports():
     from lorebook.search import matched_words
@@ -120,6 +121,9 @@ class TerminalLayout(Layout):
 
     def paragraph(self, text: str, indent: str = "") -> str:
         return "\n".join(self._screen.wrap(text, indent))
+
+    def on_day(self, moment: datetime) -> str:
+        return on_day(moment)
 
     def hint(self, text: str) -> list[str]:
         return [dim(line) for line in self._screen.wrap(harmless(text))]
