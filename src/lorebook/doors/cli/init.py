@@ -200,7 +200,9 @@ def _offer_distilling(book: Lorebook, *, asks: bool) -> Iterator[str]:
         else:
             yield f"{host.title} distills in the background. `lorebook status` shows how far it is."
             return
-    yield f"Distilling is off, and search does not need it. `lorebook distill configure {model} --history` turns it on."
+    waiting = f" ({counted(history.messages, 'message waits', 'messages wait')} for it)" * bool(history.messages)
+    command = f"lorebook distill configure {model} --history"
+    yield f"Distilling is off{waiting}, and search does not need it. `{command}` turns it on."
 
 
 def _agrees(explanation: str, question: str, *, default: bool = True) -> bool:
