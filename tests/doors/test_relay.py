@@ -188,11 +188,12 @@ def test_a_worker_that_cannot_start_costs_no_call(request, heron, home):
     control.stop(Home(home))
     Path(client.address(Home(home))).unlink()
     Path(client.address(Home(home))).mkdir()
-    assert "Zürich" in host.call("search", query="heron")
+    tools = host.ask("tools/list")["result"]
     assert not host.is_thin
-    failures = str(failure_log.recent(Home(home), 0))
-    host.ask("tools/list")
-    assert str(failure_log.recent(Home(home), 0)) == failures, "no further worker is started in vain"
+    assert host.ask("tools/list")["result"] == tools
+    assert len(failure_log.recent(Home(home), 0)) == 1, "no further worker is started in vain"
+    # This comes last, since a search tries to start a worker and does not wait for it to fail.
+    assert "Zürich" in host.call("search", query="heron")
 
 
 def test_a_new_server_replaces_the_worker_of_another_installation(request, heron, home, tmp_path):
