@@ -90,3 +90,36 @@ def test_a_choice_in_a_conflict_is_taken_back_on_another_machine(book, tmp_path)
         laptop.take_back(kept.id, "choice")
         laptop.sync(), book.sync()
     assert [len(conflict.rivals) for conflict in book.conflicts().entries] == [2]
+
+
+@pytest.mark.parametrize("remove", ["forget", "erase"])
+def test_reopened_tasks_outlast_the_session_whose_report_was_refused(book, report, remove):
+    book.refuse(report.id)
+    getattr(book, remove)(f"session:{report.session}")
+    assert sorted(found(book, "", status="open")) == ["Add paging", "Add retries"]
+
+
+def test_a_refusal_reaches_the_tasks_through_corrections(book, report):
+    tasks = {task.text: task.id for task in book.search(status="done").hits}
+    book.correct(tasks["Add paging"], "Add a pager")
+    refusal = book.refuse(book.correct(report.id, "Both were added").id)
+    assert sorted(found(book, "", status="open")) == ["Add a pager", "Add retries"]
+    book.take_back(refusal.id, "work_refused")
+    assert sorted(found(book, "", status="done")) == ["Add a pager", "Add retries"]
+
+
+def test_a_refusal_leaves_a_task_that_the_user_has_closed_since(book, report):
+    task = book.reopen(book.search(status="done").hits[0].id)
+    book.done(task.id)
+    book.refuse(report.id)
+    assert found(book, "", status="done") == [task.text]
+
+
+def test_a_closed_task_can_be_corrected_and_still_taken_back_or_reopened(book):
+    task = book.remember("Add paging", type="task")
+    closing = book.done(task.id)
+    assert book.take_back(book.correct(task.id, "Add a pagre").id, "correction").id == task.id
+    corrected = book.correct(task.id, "Add a pager")
+    assert kinds(book, closing) == []
+    book.reopen(corrected.id)
+    assert [(hit.text, hit.status) for hit in book.search(type="entry").hits] == [("Add a pager", "open")]

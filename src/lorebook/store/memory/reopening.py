@@ -1,12 +1,13 @@
 """Saying that work is not done after all: reopening a task, or refusing an agent's report that it is finished."""
 
 from lorebook.base.errors import Refused
-from lorebook.base.ids import new_id
+from lorebook.base.ids import derived_id, new_id
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
 from lorebook.store.kinds.entries import ENTRY_UNDONE
 from lorebook.store.log.events import Draft
-from lorebook.store.memory.entries import carried_over, current_entry, successor_body, written
+from lorebook.store.memory.entries import carried_over, check_is_own, current_entry, successor_body, written
+from lorebook.store.memory.provenance import chain_of
 from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
@@ -19,33 +20,63 @@ def reopen(store: Store, view: View, name: str) -> Item:
         task = current_entry(store, view, name)
         if task.status != "done":
             raise Refused(f"[{task.id}] is not a closed task or question. Only those can be reopened.")
-        ids = [link.other for link in store.table(Link).find(target=task.id, relation="closed_by")]
-        closers = [it for it in reader.by_id(ids).values() if (it.origin, it.status) == ("user", "accepted")]
-        if ids and len(closers) == len(ids):
-            drafts += (ENTRY_UNDONE.draft([closer.id, task.id], {}) for closer in closers)
-            entry = task.id
-        else:
-            # What closed it was said in a session, and has evidence that undoing it would lose.
+        links = _closings(store, task.id)
+        closers = reader.by_id([link.other for link in links]).values()
+        # What was said in a session has evidence that undoing it would lose.
+        own = {closer.id for closer in closers if (closer.origin, closer.status) == ("user", "accepted")}
+        drafts += (ENTRY_UNDONE.draft([link.other, link.target], {}) for link in links if link.other in own)
+        entry = task.id
+        if not links or any(link.other not in own or link.target != task.id for link in links):
             drafts += _opened_again(store, view, task, entry := new_id())
     return reader.entry(entry)
 
 
 def refuse(store: Store, view: View, name: str) -> Item:
     """Replace a report with the user's word that the work is not done, and reopen the tasks that it had closed."""
-    reader = Reader(store.database, view)
     with store.write() as drafts:
         report = current_entry(store, view, name)
         if report.status != "reported_done":
             raise Refused(f"[{report.id}] is not work that an agent reported done. Only that can be refused.")
         body = successor_body(view, report, f"Reported done, but it is not: {report.text}", "event")
         drafts.append(written(entry := new_id(), body | {"status": "failed", "replaces": [report.id]}, [report.id]))
-        closed = [link.target for link in store.table(Link).find(other=report.id, relation="closed_by")]
-        for task in reader.by_id(closed).values():
-            drafts += _opened_again(store, view, task, new_id(), entry)
-    return reader.entry(entry)
+        wordings = _with_earlier_wordings(store, report.id)
+        for task in chain_of(store, view, report.id):
+            is_closed = (task.state, task.status) == ("active", "done")
+            if is_closed and any(link.other in wordings for link in _closings(store, task.id)):
+                check_is_own(view, task)
+                drafts += _opened_again(store, view, task, _reopened_id(entry, task.id))
+    return Reader(store.database, view).entry(entry)
 
 
-def _opened_again(store: Store, view: View, task: Item, entry: str, *causes: str) -> list[Draft]:
+def reopened_by(store: Store, view: View, refusal: str) -> list[Item]:
+    """The tasks that a refusal opened again, whatever has become of them since."""
+    chain = chain_of(store, view, refusal)
+    ids = {_reopened_id(refusal, task.id) for task in chain}
+    return [task for task in chain if task.id in ids]
+
+
+def _reopened_id(refusal: str, task: str) -> str:
+    """Only its id ties a task to the refusal. If that were a source, forgetting the report would forget the task."""
+    return derived_id("reopened", refusal, task)
+
+
+def _closings(store: Store, task: str) -> list[Link]:
+    """The links to what closed a task. If it was corrected afterwards, they start at the wording that it had then."""
+    links = (store.table(Link).find(target=id, relation="closed_by") for id in _with_earlier_wordings(store, task))
+    return next(filter(None, links), [])
+
+
+def _with_earlier_wordings(store: Store, entry: str) -> list[str]:
+    """An entry's id, and then those of the entries that it replaced, the nearest first."""
+    ids = [entry]
+    for id in ids:
+        ids += [
+            link.target for link in store.table(Link).find(other=id, relation="replaced_by") if link.target not in ids
+        ]
+    return ids
+
+
+def _opened_again(store: Store, view: View, task: Item, entry: str) -> list[Draft]:
     body = successor_body(view, task, task.text, str(task.type))
     body |= {"status": "open", "session": task.session, "replaces": [task.id]}
-    return [written(entry, body, [task.id, *causes]), *carried_over(store, task.id, entry)]
+    return [written(entry, body, [task.id]), *carried_over(store, task.id, entry)]

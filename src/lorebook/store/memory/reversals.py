@@ -13,6 +13,7 @@ from lorebook.store.kinds.entries import ENTRY_ANCHORED, ENTRY_JUDGED, ENTRY_UND
 from lorebook.store.log.events import Draft, Event, own_events
 from lorebook.store.memory.entries import check_is_own, judged
 from lorebook.store.memory.provenance import chain_of
+from lorebook.store.memory.reopening import reopened_by
 from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
@@ -140,14 +141,15 @@ def _of_writing(store: Store, view: View, entry: Item, history: list[Event]) -> 
     (first, body), *_ = ENTRY_WRITTEN.events(history)
     # An assertion is also linked to an earlier value that was only saved after it.
     earlier = reader.by_id([link.target for link in links if link.target in first.refs], include_past=True)
-    if not earlier or entry.status == "done":
+    if not earlier or store.table(Link).first(target=entry.id, relation="closed_by"):
         return None
     restored = list(earlier.values())
     kind = "closing" if body.get("closes") else _BY_STATUS.get((restored[0].status, entry.status), "correction")
+    if kind == "closing" and all(task.state == "superseded" for task in restored):
+        return None  # The tasks have been corrected or reopened since, and would stay as they are.
     drafts = [ENTRY_UNDONE.draft([entry.id, *earlier], {})]
     if kind == "work_refused":
-        drawing = [link.target for link in store.table(Link).find(other=entry.id, relation="draws_on")]
-        for task in (it for it in reader.by_id(drawing, include_past=True).values() if it.type != "digest"):
+        for task in reopened_by(store, view, entry.id):
             reopening = task.state == "active" and _of_writing(store, view, task, _history(store, task))
             if not reopening:
                 return None
