@@ -123,3 +123,17 @@ def test_a_closed_task_can_be_corrected_and_still_taken_back_or_reopened(book):
     assert kinds(book, closing) == []
     book.reopen(corrected.id)
     assert [(hit.text, hit.status) for hit in book.search(type="entry").hits] == [("Add a pager", "open")]
+
+
+def test_no_assertion_comes_to_hold_beside_one_that_excludes_it(book):
+    book.add_subject("queue")
+    book.retract((ana := book.save("queue", "owner", "ana", since="2026-01-01")).id)
+    sam = book.save("queue", "owner", "sam")
+    with pytest.raises(Refused, match="“queue owner: sam” holds now"):
+        book.take_back(ana.id, "withdrawal")
+    book.retract(sam.id)
+    assert book.take_back(ana.id, "withdrawal").state == "active"
+
+    book.save("queue", "uses", "Redis")
+    with pytest.raises(Refused, match="“queue uses: Redis” holds now"):
+        book.correct_assertion(book.save("queue", "uses", "Redsi").id, "Redis")

@@ -92,6 +92,8 @@ def correct(store: Store, view: View, name: str, value: str) -> Item:
         check_correction(value)
         if (value := _checked(value)) == old.value:
             return old
+        if same := [other for other in _holding_beside(store, view, old) if _is_same(other, value)]:
+            raise Refused(f"“{same[0].text}” holds now already. Retract this assertion instead of correcting it.")
         text = _text_of(subjects.known(store.database, view, str(old.subject)), old.predicate, value)
         body = entry_body(view.persona, old.domain, text, "fact", old.subject, "user", to_milliseconds(old.time))
         until = to_milliseconds(old.until) if old.until else None
@@ -113,6 +115,14 @@ def retract(store: Store, view: View, name: str, *, at: Period | None, origin: A
             _claim_turn(store, view, entry.text)
         drafts.append(judged(entry.id, "retracted", at and max(at[0], to_milliseconds(entry.time))))
     return Reader(store.database, view).entry(entry.id)
+
+
+def check_can_hold_again(store: Store, view: View, assertion: Item) -> None:
+    """Refuse to bring back a retracted assertion if another has taken its place since."""
+    predicate = predicates.predicates(store.database, view).get(str(assertion.predicate))
+    for other in _holding_beside(store, view, assertion):
+        if (predicate and predicate.one_valued) or _is_same(other, str(assertion.value)):
+            raise Refused(f"“{other.text}” holds now, and the two cannot both hold. Retract that one first.")
 
 
 def show(store: Store, view: View, subject: str | None, *, depth: int, as_of: int | None, history: bool) -> Graph:
@@ -154,6 +164,12 @@ def _claim_turn(store: Store, view: View, text: str) -> str | None:
     store.database.run("DELETE FROM spent_turns WHERE time < ?", times.now() - _LONGEST_TURN)
     store.database.run("REPLACE INTO spent_turns VALUES (?, ?)", derived_id(turn), times.now())
     return prompt
+
+
+def _holding_beside(store: Store, view: View, assertion: Item) -> list[Item]:
+    """The other assertions of the same subject, predicate and domain that hold now."""
+    same = assertion.subject, assertion.predicate, assertion.domain, assertion.id
+    return Reader(store.database, view).entries("subject = ? AND predicate = ? AND domain = ? AND id != ?", *same)
 
 
 def _checked(value: str) -> str:

@@ -70,9 +70,8 @@ def _with_earlier_wordings(store: Store, entry: str) -> list[str]:
     """An entry's id, and then those of the entries that it replaced, the nearest first."""
     ids = [entry]
     for id in ids:
-        ids += [
-            link.target for link in store.table(Link).find(other=id, relation="replaced_by") if link.target not in ids
-        ]
+        replaced = store.table(Link).find(other=id, relation="replaced_by")
+        ids += [link.target for link in replaced if link.target not in ids]
     return ids
 
 

@@ -12,6 +12,7 @@ from lorebook.base.values.views import View
 from lorebook.store.kinds.entries import ENTRY_ANCHORED, ENTRY_JUDGED, ENTRY_UNDONE, ENTRY_WRITTEN, StoredAnchor
 from lorebook.store.log.events import Draft, Event, own_events
 from lorebook.store.memory.entries import check_is_own, judged
+from lorebook.store.memory.graph import check_can_hold_again
 from lorebook.store.memory.provenance import chain_of
 from lorebook.store.memory.reopening import reopened_by
 from lorebook.store.reader import Reader
@@ -63,6 +64,8 @@ def take_back(store: Store, view: View, name: str, kind: ChangeKind) -> Item:
         reversal = next((found for found in _reversals(store, view, entry) if found.change.kind == kind), None)
         if reversal is None:
             raise Refused("That change was taken back already, or a later one depends on it. Look at the entry again.")
+        if kind == "withdrawal" and entry.predicate:
+            check_can_hold_again(store, view, entry)
         drafts += reversal.drafts
     return reader.entry(reversal.change.restores[0].id)
 
