@@ -1,6 +1,7 @@
 """The pages that say what Lorebook is doing must agree with what it does."""
 
 import re
+import shlex
 from contextlib import chdir
 
 import pytest
@@ -12,7 +13,7 @@ from lorebook import Lorebook
 @pytest.fixture
 def elsewhere(home, tmp_path):
     """Another project than the one in which the viewer is started."""
-    (folder := tmp_path / "elsewhere").mkdir()
+    (folder := tmp_path / "some place elsewhere").mkdir()
     with Lorebook.open(folder=folder) as there:
         there.remember("Egrets nest here")
         yield there, folder
@@ -36,6 +37,7 @@ def test_the_verdict_says_whether_sessions_are_captured(book, page, elsewhere):
     page.get_by_label("Domain").select_option(there.view.domain)
     expect(page.locator("#verdict")).to_contain_text(re.compile("not being captured.+elsewhere is excluded", re.S))
     expect(page.locator(".findings")).to_contain_text("New ones are not captured here.")
+    assert shlex.split(page.locator("#verdict code").inner_text())[-1] == str(folder)
     assert there.health().causes == there.status().obstacles
 
 

@@ -11,6 +11,7 @@ from lorebook.base.values.findings import Finding
 from lorebook.capture import pause_check
 from lorebook.capture.pauses import paused_folders
 from lorebook.core import Core
+from lorebook.search.sessions.listing import shell_command
 from lorebook.store.memory.projects import Site, known_folders
 
 Capture = Literal["on", "paused", "excluded", "opted_out"]
@@ -49,7 +50,7 @@ def obstacles(core: Core, site: Site, domain: str) -> Iterator[Obstacle]:
         case "paused", _:
             yield Obstacle("capture", "warning", "Capture is paused.", "Run `lorebook resume`.")
         case "excluded", scope:
-            fix = f"To capture it, run `lorebook exclude --remove {scope}`."
+            fix = f"To capture it, run `{shell_command(None, ['lorebook', 'exclude', '--remove', scope])}`."
             yield Obstacle("capture", "warning", f"The folder {folder} is excluded.", fix)
         case "opted_out", file:
             yield Obstacle("capture", "warning", f"{file} turns capture off.", "To capture, delete it.")
