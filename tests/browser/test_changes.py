@@ -48,7 +48,7 @@ def test_a_change_is_taken_back_from_the_entrys_page_after_a_restart(tidepool, b
     assert standing(book) == before
 
 
-def test_reported_work_is_accepted_or_refused_in_review(tidepool, book, page):
+def test_reported_work_is_accepted_or_refused_and_a_reopening_is_undone(tidepool, book, page):
     page.goto("/review")
     page.get_by_role("link", name="Reported done").click()
     press(page, "It is not done")
@@ -59,6 +59,14 @@ def test_reported_work_is_accepted_or_refused_in_review(tidepool, book, page):
     expect(page.get_by_role("status")).to_have_text("Accepted as done.")
     assert found(book, "", status="accepted") == ["Paging is wired up to the on-call schedule."]
     assert not found(book, "paging", status="open")
+
+    book.done((own := book.remember("Rotate the keys", type="task")).id)
+    for task in (own, book.search("Wire up paging", status="done").hits[0]):
+        page.goto(f"/item?id={task.id}")
+        press(page, "Reopen")
+        press(page, "Undo")
+        expect(page.locator(".about").first).to_contain_text("closed")
+        expect(page.locator(".facts .id")).to_have_text(task.id)
 
 
 def test_what_was_rejected_can_be_found_again(book, page):

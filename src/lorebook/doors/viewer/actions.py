@@ -54,6 +54,8 @@ def do(visit: Visiting, action: str) -> Response:
         return RedirectResponse(visit.url("/confirm/accept", id=form.get("id"), back=form.get("back")), 303)
     with _CHANGE_LOCK:
         changed = _change(visit, action, form.get("id", ""), form)
+    if action == "reopen" and changed == form.get("id"):
+        action = "undo_closing"  # No new entry was written, so Undo has to close the task again.
     back = urlsplit(local_address(form.get("back", "")) or visit.url("/"))
     path, query = back.path, dict(parse_qsl(back.query))
     if path == "/item" and changed and action not in ("close", "forget", "undo"):
