@@ -239,6 +239,9 @@ def test_a_files_history_is_its_projects_wherever_the_viewer_was_started(tidepoo
     expect(page.locator("ol .card")).to_contain_text(["Its edits wrote line 1"])
     page.goto("/files?path=absent.py")
     expect(page.locator(".empty")).to_contain_text("No recorded turn wrote this.")
+    page.goto("/files?path=relay.py:8")
+    expect(page.locator("h1")).to_have_text("History of relay.py:8")
+    expect(page.locator(".notice")).to_have_text(re.compile(r"No recorded edit wrote line 8\. Git traces .+relay”\.$"))
 
 
 @pytest.mark.parametrize("where", ["prompt", "conclusion", "narration", "error", "note"])

@@ -12,6 +12,7 @@ from lorebook.doors.viewer.graph_layout import HEIGHT, WIDTH, draw
 from lorebook.doors.viewer.guard import Keys
 
 from support.helpers import converse, distill, found, load, said
+from support.sessions import edit, work
 from support.viewers import HOSTILE, PAGES, Visitor
 
 
@@ -187,6 +188,20 @@ def test_a_message_is_shown_on_its_page_of_a_long_session(gui, book):
     response = Visitor(gui()).http.get("/item", params={"id": book.timeline(limit=0)[85].id})
     assert parse_qs(urlsplit(str(response.url)).query)["id"] == ["chat"]
     assert re.findall(r"<p>Line (\d+)", response.text) == [str(number) for number in range(80, 100)]
+
+
+def test_edits_are_linked_only_where_the_link_leads_somewhere(gui, book, tmp_path):
+    work(book, ["Plan it", edit("relay.py"), edit(tmp_path / "plan.md"), "Planned."])
+    visit = Visitor(gui())
+    for page in (visit("/session", id="s1"), visit("/files")):
+        assert "plan.md" in page
+        assert set(re.findall(r'href="/files\?path=([^&"]+)', page)) == {"relay.py"}
+    for action in book.actions(session="s1"):
+        assert f'<li id="{action.id}" class="chosen">' in visit("/session", id="s1", at=action.id)
+        assert ("/files?path=" in visit("/item", id=action.id)) == (action.text == "relay.py")
+    mistyped = visit("/files", 422, path="../relay.py")
+    assert 'value="../relay.py"' in mistyped
+    assert "is outside this project.<" in mistyped
 
 
 def test_an_unfinished_word_is_completed(book):

@@ -12,7 +12,7 @@ from lorebook.doors.http.responses import status_of
 from lorebook.doors.server.service import log_failure
 from lorebook.doors.viewer.page_request import EVERY_DOMAIN, Visit, local_address
 
-_COMMAND_LINE = re.compile(r"`lorebook |\s--[a-z]")
+_COMMAND_LINE = re.compile(r"`lorebook |\s--[a-z]|\brun this\b")
 _GONE = "That is not here. It may have been forgotten or erased, or it may belong to another persona or domain."
 
 
@@ -20,7 +20,9 @@ def explain(request: Request, error: Exception) -> Response:
     visit, form = Visit(request), getattr(request.state, "form", {})
     is_gone = _mend_view(visit) and isinstance(error, NotFound) and bool(visit.asked.get("id") or form.get("id"))
     if isinstance(error, LorebookError):
-        status, message = status_of(error), _GONE if is_gone else _without_commands(error)
+        # Only a terminal can repair a home, so that advice stays.
+        message = _GONE if is_gone else str(error) if isinstance(error, Unavailable) else without_commands(str(error))
+        status = status_of(error)
     elif isinstance(error, HTTPException | RequestValidationError):
         status, message = 404, "There is no such page. Choose one from the menu."
     else:
@@ -42,9 +44,7 @@ def _mend_view(visit: Visit) -> bool:
     return False
 
 
-def _without_commands(error: LorebookError) -> str:
-    """The core advises commands and flags, for which a page has links. Only a terminal can repair a home, though."""
-    if isinstance(error, Unavailable):
-        return str(error)
-    cause, *advice = re.split(r"(?<=\.) (?=[A-Z`])", str(error))
+def without_commands(message: str) -> str:
+    """The core advises commands and flags, for which a page has links."""
+    cause, *advice = re.split(r"(?<=\.) (?=[A-Z`])", message)
     return " ".join([cause, *(sentence for sentence in advice if not _COMMAND_LINE.search(sentence))])

@@ -5,6 +5,7 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lorebook import hosts
+from lorebook.base import paths
 from lorebook.base.values.citations import note_on
 from lorebook.base.values.formatting import clip, counted, hit_snippets, shorten
 from lorebook.base.values.sessions import line_ranges
@@ -45,3 +46,5 @@ TEMPLATES.filters |= {
     "code": markup.code,
     "commands": markup.with_commands,
 }
+# A file inside its project is recorded by its path from the project's top.
+TEMPLATES.tests["outside_project"] = lambda path: paths.is_absolute(path) or path.startswith("../")

@@ -52,6 +52,10 @@ class Shown:
         ]
         return ", ".join(counted(*count) for count in counts if count[0]) or counted(len(self.actions), "action")
 
+    def path_edited_by(self, id: str) -> str | None:
+        """A link to an edit opens at its file, which stands for all of the turn's edits of it."""
+        return next((action.text for action in self.actions if action.id == id and action not in self.steps), None)
+
     def best_part(self, query: str) -> str:
         """The name of the part at which a search's hit opens."""
         return max(("conclusion", "narration", "reports"), key=lambda name: match_strength(getattr(self, name), query))
