@@ -97,3 +97,24 @@ def test_events_that_cannot_repeat_the_text_are_not_read(book, matcher, monkeypa
     monkeypatch.setattr(matcher, "matches", read.append)
     list(repeat_search.repeating_events(core.store, matcher, ()))
     assert list(filter(None, read)) == [SECRET]
+
+
+@pytest.mark.parametrize(
+    ("name", "sessions", "is_repeat"),
+    [
+        ("internal/syncer/planner.go", 3, False),
+        ("GitHub", 3, False),
+        ("clients/acme/divorce-settlement.txt", 2, True),
+        ("qrst-1234-uvwx-5678", 3, True),
+        ("sam.private@clinic.example.org", 3, True),
+        ("Quuxley diagnosed zanzibaritis", 3, True),
+    ],
+)
+def test_a_name_that_many_sessions_use_is_no_repeat_of_a_session(book, name, sessions, is_repeat):
+    book.add_messages("erased", [{"role": "user", "text": f"Look at this.\n{name}"}, {"role": "user", "text": "Bye"}])
+    for number in range(sessions):
+        book.add_messages(f"other-{number}", [{"role": "user", "text": f"Try {number} with {name} now"}])
+    assert len(book.erase("session:erased", dry_run=True).repeats) == sessions * is_repeat
+    # An item that is erased by itself is wanted gone wherever it stands.
+    alone = book.remember(name)
+    assert len(book.erase(alone.id, dry_run=True).repeats) == sessions + 1

@@ -18,7 +18,9 @@ from lorebook.replication.erasure.repeat_search import repeating_events
 from lorebook.replication.erasure.repeats import RepeatMatcher, resemble
 from lorebook.store.kinds.declarations import DOMAIN_MERGED, FOLDER_ADDED
 from lorebook.store.kinds.entries import ENTRY_WRITTEN
+from lorebook.store.kinds.kind import text_of
 from lorebook.store.kinds.notes import FROM_FOLDER, NOTE_EXTENDED
+from lorebook.store.log.events import Event
 from lorebook.store.memory import subjects
 from lorebook.store.memory.declarations import declared
 from lorebook.store.memory.domains import existing
@@ -99,8 +101,8 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
     repeats = reworded | {link.other for link in store.table(Link).find(target=[*items, *reworded], relation="quotes")}
     ids.update(store.items.ids(id=reworded, text=""))
     is_still_in = cache(lambda note: result.matcher.matches(all_wordings(store, [note])[-1]))
-    for event in repeating_events(store, result.matcher, ids):
-        row = store.items.first(id=(target := event.refs[0]))
+    for event, row in _repeats(store, result.matcher, ids):
+        target = event.refs[0]
         kind, state, text = ("file" if row.origin == "file" else row.kind, row.state, row.text) if row else ("", "", "")
         # Erasing a folder's note would keep its file out for good, though that no longer has the text.
         is_outdated = row and row.origin == FROM_FOLDER and state == "active" and not is_still_in(target)
@@ -118,6 +120,13 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
     ids = _with_derived(store, ids)
     result.items, result.repeats = _mentions(store, ids), _mentions(store, repeats - ids)
     return result
+
+
+def _repeats(store: Store, matcher: RepeatMatcher, erased: set[str]) -> list[tuple[Event, ItemRow | None]]:
+    """The events that repeat the text, each with its item. This narrows the `matcher` to what is distinctive here."""
+    found = [(event, store.items.first(id=event.refs[0])) for event in repeating_events(store, matcher, erased)]
+    matcher.ignore_common_names((row.session if row else None, text_of(event)) for event, row in found)
+    return [(event, row) for event, row in found if matcher.matches(text_of(event))]
 
 
 def _is_missing(store: Store, note: str) -> bool:

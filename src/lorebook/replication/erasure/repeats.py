@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from lorebook.base.ids import CITED
@@ -11,9 +12,12 @@ from lorebook.search.english import ROUTINE_WORDS
 _RUN_LENGTH = 5
 """This many content words in a row do not match by chance."""
 _SHORTEST_SENTENCE = 3
+_COMMON_IN_SESSIONS = 3
 _IGNORED_TERMS = STOP_TERMS | frozenset(analyse(ROUTINE_WORDS))
 _NEW_ITEM = re.compile(r"\s*(?:[-*+#]|\d+\.) ")
 _SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
+_PART_OF_A_NAME = re.compile(r"[a-z_./\\:-]+")
+"""A digit or an @ may belong to a key, a number or an address, which is private however often it was used."""
 
 
 class RepeatMatcher:
@@ -22,13 +26,30 @@ class RepeatMatcher:
     def __init__(self, texts: Iterable[str], short_texts: Iterable[str], ids: Iterable[str]) -> None:
         self._ids = set(ids)
         self._runs: dict[int, set[int]] = {}
+        self._names: set[int] = set()
+        """The runs that are only the parts of one or two names, such as a path or an identifier."""
         self.codes = {1: array("I", (code(term) for id in self._ids for term in analyse(f"[{id}]")))}
         """For each length, a sequence of term codes. A text that matches has that many neighbours of one in a row."""
-        for text in short_texts:
-            self._add(_content_terms(text), minimum=1)
         for text in texts:
             for piece in (text, *_SENTENCE_END.split(text)):
-                self._add(_content_terms(piece), minimum=_SHORTEST_SENTENCE)
+                self._add(piece, minimum=_SHORTEST_SENTENCE)
+        for text in short_texts:
+            self._add(text, minimum=1)
+
+    def ignore_common_names(self, texts: Iterable[tuple[str | None, str]]) -> None:
+        """Stop matching the names that several sessions use. `texts` are the matches so far, each after its session.
+
+        The project's folder, a file that is often edited or a word such as "GitHub" splits into enough terms to pass
+        for a sentence, and would make much of the project's history a repeat.
+        """
+        sessions = defaultdict[int, set[str | None]](set)
+        for session, text in texts if self._names else ():
+            terms = _content_terms(text)
+            for run in self._names.intersection(run for size in self._runs for run in _windows(terms, size)):
+                sessions[run].add(session)
+        common = {run for run, found in sessions.items() if len(found) >= _COMMON_IN_SESSIONS}
+        for runs in self._runs.values():
+            runs -= common
 
     def matches(self, text: str) -> bool:
         terms = _content_terms(text)
@@ -49,10 +70,21 @@ class RepeatMatcher:
             found.update(at for start in starts for at in range(owners[start], owners[start + size - 1] + 1))
         return [lines[at] for at in sorted(found)]
 
-    def _add(self, terms: list[str], minimum: int) -> None:
-        if (size := min(len(terms), _RUN_LENGTH)) >= minimum:
-            self._runs.setdefault(size, set()).update(_windows(terms, size))
-            self.codes.setdefault(size, array("I")).extend(map(code, terms))
+    def _add(self, text: str, minimum: int) -> None:
+        words = [_content_terms(word) for word in text.split()]
+        terms = [term for word in words for term in word]
+        if (size := min(len(terms), _RUN_LENGTH)) < minimum:
+            return
+        places = [place for place, word in enumerate(filter(None, words)) for _ in word]
+        known = self._runs.setdefault(size, set())
+        for start, run in enumerate(_windows(terms, size)):
+            is_short = places[start + size - 1] - places[start] + 1 < minimum
+            if not (is_short and all(map(_PART_OF_A_NAME.fullmatch, terms[start : start + size]))):
+                self._names.discard(run)
+            elif run not in known:
+                self._names.add(run)
+            known.add(run)
+        self.codes.setdefault(size, array("I")).extend(map(code, terms))
 
 
 def resemble(first: str, second: str) -> bool:
