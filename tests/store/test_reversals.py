@@ -1,6 +1,7 @@
 """Taking changes back, reopening tasks and refusing reports."""
 
 from datetime import date, timedelta
+from functools import partial
 
 import pytest
 
@@ -129,8 +130,9 @@ def test_no_assertion_comes_to_hold_beside_one_that_excludes_it(book):
     book.add_subject("queue")
     book.retract((ana := book.save("queue", "owner", "ana", since="2026-01-01")).id)
     sam = book.save("queue", "owner", "sam")
-    with pytest.raises(Refused, match="“queue owner: sam” holds now"):
-        book.take_back(ana.id, "withdrawal")
+    for bring_back in (book.undo, partial(book.take_back, kind="withdrawal")):
+        with pytest.raises(Refused, match="“queue owner: sam” holds now"):
+            bring_back(ana.id)
     book.retract(sam.id)
     assert book.take_back(ana.id, "withdrawal").state == "active"
 

@@ -22,6 +22,7 @@ from lorebook.store.kinds.entries import (
 )
 from lorebook.store.kinds.items import forgotten
 from lorebook.store.log.events import Draft
+from lorebook.store.memory.rival_assertions import check_can_hold_again
 from lorebook.store.reader import STANDING, Reader
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import Anchored, Link, Use
@@ -98,6 +99,8 @@ def undo(store: Store, view: View, name: str) -> list[str]:
                 raise Refused(
                     f"[{name}] is outdated, since one of its entries changed. `lorebook reflect` makes a new one."
                 )
+            if found.predicate:
+                check_can_hold_again(store, view, found)
             drafts.append(judged(name, "candidate" if found.type in _NEED_REVIEW else "active"))
             return [name]
         links = store.table(Link).find(other=name, relation=("replaced_by", "closed_by"))

@@ -21,6 +21,7 @@ from lorebook.store.memory.entries import (
     judged,
     written,
 )
+from lorebook.store.memory.rival_assertions import has_value, holding_beside
 from lorebook.store.memory.subjects import Subject
 from lorebook.store.reader import Reader
 from lorebook.store.state.renames import Names
@@ -62,11 +63,11 @@ def save(
         subject = subjects.known(store.database, view, claim[0])
         predicate = predicates.known(store.database, view, claim[1])
         history = reader.entries("subject = ? AND predicate = ?", subject.name, predicate.name, include_past=True)
-        rivals = [old for old in history if predicate.one_valued or _is_same(old, value)]
+        rivals = [old for old in history if predicate.one_valued or has_value(old, value)]
         # A change that is dated only by its day comes after the changes already recorded on that day.
         start = max([start, *(time for old in rivals if since and (time := to_milliseconds(old.time)) <= since[1])])
         held = [old for old in rivals if to_milliseconds(old.time) <= start < _end(old)]
-        same = [old for old in held if _is_same(old, value) and (until is None or until == _end(old))]
+        same = [old for old in held if has_value(old, value) and (until is None or until == _end(old))]
         if same and same == held:
             entry = same[0].id
         else:
@@ -88,11 +89,11 @@ def correct(store: Store, view: View, name: str, value: str) -> Item:
     with store.write() as drafts:
         old = current_entry(store, view, name)
         if not old.predicate:
-            raise InvalidInput(f"[{old.id}] is no assertion. Use `lorebook correct` on it.")
+            raise InvalidInput(f"[{old.id}] is not an assertion. Use `lorebook correct` on it.")
         check_correction(value)
         if (value := _checked(value)) == old.value:
             return old
-        if same := [other for other in _holding_beside(store, view, old) if _is_same(other, value)]:
+        if same := [other for other in holding_beside(store, view, old) if has_value(other, value)]:
             raise Refused(f"“{same[0].text}” holds now already. Retract this assertion instead of correcting it.")
         text = _text_of(subjects.known(store.database, view, str(old.subject)), old.predicate, value)
         body = entry_body(view.persona, old.domain, text, "fact", old.subject, "user", to_milliseconds(old.time))
@@ -108,21 +109,13 @@ def retract(store: Store, view: View, name: str, *, at: Period | None, origin: A
     with store.write() as drafts:
         entry = current_entry(store, view, name)
         if not entry.predicate:
-            raise InvalidInput(f"[{entry.id}] is no assertion. Use `lorebook correct` or `lorebook forget` on it.")
+            raise InvalidInput(f"[{entry.id}] is not an assertion. Use `lorebook correct` or `lorebook forget` on it.")
         if at and (at[1] < to_milliseconds(entry.time) or at[0] > times.now()):
             raise InvalidInput(f"[{entry.id}] began on {entry.time.astimezone():%F}. Give a time between then and now.")
         if origin == "agent":
             _claim_turn(store, view, entry.text)
         drafts.append(judged(entry.id, "retracted", at and max(at[0], to_milliseconds(entry.time))))
     return Reader(store.database, view).entry(entry.id)
-
-
-def check_can_hold_again(store: Store, view: View, assertion: Item) -> None:
-    """Refuse to bring back a retracted assertion if another has taken its place since."""
-    predicate = predicates.predicates(store.database, view).get(str(assertion.predicate))
-    for other in _holding_beside(store, view, assertion):
-        if (predicate and predicate.one_valued) or _is_same(other, str(assertion.value)):
-            raise Refused(f"“{other.text}” holds now, and the two cannot both hold. Retract that one first.")
 
 
 def show(store: Store, view: View, subject: str | None, *, depth: int, as_of: int | None, history: bool) -> Graph:
@@ -166,12 +159,6 @@ def _claim_turn(store: Store, view: View, text: str) -> str | None:
     return prompt
 
 
-def _holding_beside(store: Store, view: View, assertion: Item) -> list[Item]:
-    """The other assertions of the same subject, predicate and domain that hold now."""
-    same = assertion.subject, assertion.predicate, assertion.domain, assertion.id
-    return Reader(store.database, view).entries("subject = ? AND predicate = ? AND domain = ? AND id != ?", *same)
-
-
 def _checked(value: str) -> str:
     if not 0 < len(value := " ".join(clean(value).split())) <= limits.VALUE_CHARACTERS:
         advice = "Remember anything longer as an entry."
@@ -192,10 +179,6 @@ def _message_id(reader: Reader, name: str) -> str:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w{3,}", text.casefold()))
-
-
-def _is_same(assertion: Item, value: str) -> bool:
-    return (assertion.value or "").casefold() == value.casefold()
 
 
 def _end(assertion: Item) -> float:

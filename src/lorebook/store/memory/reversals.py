@@ -12,9 +12,9 @@ from lorebook.base.values.views import View
 from lorebook.store.kinds.entries import ENTRY_ANCHORED, ENTRY_JUDGED, ENTRY_UNDONE, ENTRY_WRITTEN, StoredAnchor
 from lorebook.store.log.events import Draft, Event, own_events
 from lorebook.store.memory.entries import check_is_own, judged
-from lorebook.store.memory.graph import check_can_hold_again
 from lorebook.store.memory.provenance import chain_of
 from lorebook.store.memory.reopening import reopened_by
+from lorebook.store.memory.rival_assertions import check_can_hold_again
 from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
