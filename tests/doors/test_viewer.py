@@ -259,3 +259,10 @@ def test_no_two_nodes_overlap_even_in_a_cycle(book):
     assert len(picture.edges) == 6
     for place, one in enumerate(picture.nodes):
         assert all(abs(one.x - other.x) >= WIDTH or abs(one.y - other.y) >= HEIGHT for other in picture.nodes[:place])
+
+
+def test_a_hit_is_shown_without_the_marks_of_markdown(gui, book):
+    work(book, ["Why so slow?", "## Cause\n\nThe **heron cache** was cold."])
+    hits = re.sub("<[^>]*>", "", Visitor(gui())("/", q="heron cache"))
+    assert "Cause\nThe heron cache was cold." in hits
+    assert "## Cause" not in hits

@@ -1,6 +1,5 @@
 """How memory is printed for a person: wrapped, abridged where it is long, and with a query's words marked."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -19,6 +18,7 @@ from lorebook.base.values.views import PERSONAL
 from lorebook.doors.cli.common import harmless
 from lorebook.doors.cli.layout import Layout, explanation, styled_id
 from lorebook.doors.cli.screen import Screen, bold, cells, day, day_and_time, dim, on_day
+from lorebook.doors.extracts import undecorated
 
 with lazy_imports():
     from lorebook.search import matched_words
@@ -29,9 +29,6 @@ _MOST_TURNS, _MOST_FILES = 5, 4
 _MARK = click.style("", fg="yellow", bold=True, reset=False)
 _SPEAKERS = {"assistant": "Agent", "assistant, while working": "Agent, while working"}
 _VERBS = {"command": "ran", "edit": "edited", "commit": "committed", "pull_request": "opened", "task": "task"}
-# Markdown's fences, rules, heading marks and emphasis only get in the way of an extract.
-_DECORATION = re.compile(r"(?m)^(?: *```\w*|[-|: ]{3,})$|^#{1,6} ")
-_STRONG = re.compile(r"(?<![\w/*])\*\*(?=[\w`])([^\n*]{1,300})\*\*(?![\w/])")
 
 
 class TerminalLayout(Layout):
@@ -45,7 +42,7 @@ class TerminalLayout(Layout):
         lines = [self._heading(hit, hit.title)]
         for name, text in snippets:
             name = _user(hit) if name == "user" else _SPEAKERS.get(name, name)
-            text = self.marked(harmless(_undecorated(text) if hit.kind == "message" else text))
+            text = self.marked(harmless(undecorated(text) if hit.kind == "message" else text))
             speaker = dim(harmless(f"{name[:1].upper()}{name[1:]}:")) + " " if name else ""
             wrapped = self._screen.wrap(speaker + text, "  ", "    " if name else "  ")
             is_whole = hit.kind == "entry"
@@ -104,7 +101,7 @@ class TerminalLayout(Layout):
             details = {"You asked": turn.prompt, "The agent concluded": conclusion}
             details |= {"Commit": "; ".join(turn.commits), "Shown because": f"{basis_of(turn)}."}
             for name, text in details.items():
-                lines += self._detail(name, shorten(_undecorated(text), 320)) if text else ()
+                lines += self._detail(name, shorten(undecorated(text), 320)) if text else ()
             yield _block([*lines, f"  {dim('Session:')} {harmless(turn.session)}"])
         if (more := len(blame.turns) - _MOST_TURNS) > 0:
             yield from self.hint(f"Not shown: {counted(more, 'more turn')}. Ask about PATH:LINE to narrow them down.")
@@ -141,7 +138,7 @@ class TerminalLayout(Layout):
                     session = item.session
                     yield self._session_heading(item)
                 is_whole = item.id == chosen or item.kind != "message"
-                lines = self._text(item.text if is_whole else _undecorated(_conclusion(item)))
+                lines = self._text(item.text if is_whole else undecorated(_conclusion(item)))
                 if not is_whole and (len(lines) > _LINES_OF_A_MESSAGE or item.conclusion_start):
                     lines, is_abridged = _first_lines(lines, _LINES_OF_A_MESSAGE), True
                 lines += self._screen.wrap(dim(harmless(_changed(item.files))), "  ") if item.files else ()
@@ -235,11 +232,6 @@ def _changed(files: Sequence[str]) -> str:
 def _tally(actions: Iterable[Item]) -> str:
     kinds = Counter(str(action.type).replace("_", " ") for action in actions)
     return f"This turn had {listed(counted(count, kind) for kind, count in kinds.items())}."
-
-
-def _undecorated(markdown: str) -> str:
-    text = _STRONG.sub(r"\1", _DECORATION.sub("", markdown))
-    return "\n".join(line for line in text.splitlines() if line.strip()) or markdown
 
 
 def _first_lines(lines: list[str], most: int | None) -> list[str]:

@@ -14,11 +14,10 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from lorebook.base.ids import CITED
-from lorebook.search.analysis import analyse, content_terms
+from lorebook.search.matched_words import matched_words
 
 _LONGEST_RENDERED = 20_000
 """A pasted log is shown plain: parsing it would hold up the page."""
-_WORD = re.compile(r"[^\W_\u3040-\u9fff\uac00-\ud7af]+|[\u3040-\u9fff\uac00-\ud7af]")
 _NOT_TEXT = re.compile(r"<[^>]*>|&#?\w+;")
 _PASSAGE = 400
 """Characters, which are a few lines."""
@@ -49,7 +48,7 @@ def highlighted(text: str, query: str, *, is_target: bool = False) -> Markup:
     """
     html = str(escape(text))
     # Blanks of the same length keep each word's position.
-    matches = _matches(_NOT_TEXT.sub(lambda found: " " * len(found[0]), html), query)
+    matches = matched_words(_NOT_TEXT.sub(lambda found: " " * len(found[0]), html), query, typing=True)
     target = _densest(matches)[1] if is_target else None
     pieces, done = [], 0
     for word in matches:
@@ -60,7 +59,7 @@ def highlighted(text: str, query: str, *, is_target: bool = False) -> Markup:
 
 def match_strength(text: str, query: str) -> int:
     """The most different words of a query that one passage of a text has."""
-    return _densest(_matches(text, query))[0]
+    return _densest(matched_words(text, query, typing=True))[0]
 
 
 def without_ids(text: str) -> str:
@@ -71,17 +70,6 @@ def without_ids(text: str) -> str:
 def with_commands(message: str) -> Markup:
     """Render one of our own messages, with the commands between backticks as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
-
-
-def _matches(text: str, query: str) -> list[re.Match[str]]:
-    """The words that the search would match, and those that begin with the query's last word."""
-    terms, last = content_terms(query), "".join(query.casefold().split()[-1:])
-
-    @cache
-    def is_match(word: str) -> bool:
-        return not terms.isdisjoint(analyse(word)) or (len(last) > 1 and word.casefold().startswith(last))
-
-    return [word for word in _WORD.finditer(text) if is_match(word[0])] if terms else []
 
 
 def _densest(matches: Sequence[re.Match[str]]) -> tuple[int, re.Match[str] | None]:

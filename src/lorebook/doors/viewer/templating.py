@@ -9,6 +9,7 @@ from lorebook.base import paths
 from lorebook.base.values.citations import note_on
 from lorebook.base.values.formatting import clip, counted, hit_snippets, shorten
 from lorebook.base.values.sessions import line_ranges
+from lorebook.doors.extracts import undecorated
 from lorebook.doors.viewer import markup
 from lorebook.search.sessions.statements import plain
 
@@ -41,6 +42,7 @@ TEMPLATES.filters |= {
     "highlight": markup.highlighted,
     "without_ids": markup.without_ids,
     "compact": lambda text: "\n".join(line for line in text.splitlines() if line.strip()),
+    "undecorated": undecorated,
     "prose": plain,
     "lines": line_ranges,
     "code": markup.code,
