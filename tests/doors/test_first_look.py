@@ -94,3 +94,16 @@ def test_by_itself_it_says_why_nothing_is_captured(cli, history):
     cli("exclude", "--remove", ".")
     Path(".lorebook.toml").write_text("capture = false")
     assert ".lorebook.toml" in cli().stdout
+
+
+def test_hooks_that_a_host_will_not_run_are_named_wherever_capture_is_reported(cli, history):
+    assert "not installed in any host" in words(cli("status").stderr)
+    cli("install", "codex")
+    for told in (cli().stdout, cli("status").stderr):
+        assert "Codex skips Lorebook's hooks" in words(told)
+
+
+def test_a_proposed_rule_is_not_counted_as_an_entry(book):
+    book.remember("Always squash commits", type="rule", origin="agent")
+    book.remember("Releases ship on Tuesdays")
+    assert (book.summary().entries, book.summary().candidates) == (1, 1)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
-from lorebook.app.health.capture import Capture, capture_state, connected_hosts
+from lorebook.app.health.capture import Capture, capture_state, connected_hosts, host_faults
 from lorebook.base import paths
 from lorebook.base.settings import Config
 from lorebook.base.times import to_datetime
+from lorebook.base.values.findings import Finding
 from lorebook.base.values.search import Filters, Request, SearchResult
 from lorebook.base.values.sessions import Conversation
 from lorebook.base.values.views import View
@@ -43,7 +44,7 @@ class ProjectActivity:
 
 @dataclass(frozen=True)
 class Summary:
-    """`sessions` and `entries` count what is in this `domain`, and `candidates` the proposed rules in any.
+    """`sessions` and `entries` count what holds in this `domain`, and `candidates` the proposed rules in any.
 
     `capture` is `opted_out` where a project's own file turns it off. `hosts` are those that Lorebook is installed in.
     `last_session` is the latest here, or else the latest anywhere. `query` has been tried, and has hits in the domain
@@ -57,6 +58,7 @@ class Summary:
     candidates: int
     capture: Capture
     hosts: tuple[str, ...]
+    host_faults: tuple[Finding, ...]
     projects: tuple[ProjectActivity, ...]
     last_session: Conversation | None
     is_last_session_here: bool
@@ -78,10 +80,11 @@ def summarise(core: Core, config: Config, view: View, search: Callable[[View, Re
         persona=view.persona,
         domain=view.domain,
         sessions=sessions_here,
-        entries=totals(here, "kind").get("entry", 0),
+        entries=len(core.store.items.ids(persona=view.persona, domain=view.own, kind="entry", state="active")),
         candidates=core.reader(core.with_all_domains(view)).proposed_instructions()[0],
         capture=capture_state(core, config.folder)[0],
-        hosts=tuple(connected_hosts(core.home)),
+        hosts=(connected := tuple(connected_hosts(core.home))),
+        host_faults=tuple(host_faults(core.home, connected)),
         projects=tuple(projects),
         last_session=recent[0] if recent else None,
         is_last_session_here=bool(sessions_here),

@@ -1,6 +1,6 @@
 """What keeps new sessions from being captured. `status`, `doctor` and the viewer all ask here."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Literal
 
@@ -11,6 +11,7 @@ from lorebook.base.values.findings import Finding
 from lorebook.capture import pause_check
 from lorebook.capture.pauses import paused_folders
 from lorebook.core import Core
+from lorebook.hosts import setup
 from lorebook.search.sessions.listing import shell_command
 from lorebook.store.memory.projects import Site, known_folders
 
@@ -30,6 +31,15 @@ def connected_hosts(home: Home) -> list[str]:
             if host.wiring.installed_hook() if host.has("wiring") else host.chats.installed_agents(home):
                 found.append(host.name)
     return found
+
+
+def host_faults(home: Home, connected: Collection[str]) -> list[Finding]:
+    """Why some of the hosts that Lorebook is installed in do not run it, as when Codex has yet to trust its hooks."""
+    found: list[Finding] = []
+    for host in hosts.every("wiring"):
+        with suppress(LorebookError):
+            found += setup.check(home, host) if host.name in connected else ()
+    return [finding for finding in found if finding.level == "fault"]
 
 
 def capture_state(core: Core, folder: str) -> tuple[Capture, str]:

@@ -224,7 +224,7 @@ class _Doctor:
         if failures := failure_log.recent(self._home, since=times.now() - 7 * times.DAY):
             time, what = failures[-1]
             when = f"{times.to_datetime(time).astimezone():%Y-%m-%d %H:%M}"
-            detail = f"Hooks and the worker failed {len(failures)} time(s) this week; last at {when}, {what}"
+            detail = f"Hooks and the worker failed {counted(len(failures), 'time')} this week; last at {when}, {what}"
             fix = (
                 f"See {self._home.path('trace.jsonl')}, and delete it once the cause is gone. "
                 "`lorebook import` of the host's folder recovers any turn that was missed."

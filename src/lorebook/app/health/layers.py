@@ -36,7 +36,7 @@ def layers(core: Core, config: Config, view: View, *, is_capturing: bool) -> Ite
         capability = _capability(core, config, layer, folder, is_capturing)
         readback = "untested" if not count else "ok" if _reads_back(core, view, newest, folder) else "failed"
         facets = {"capability": capability, "population": count, "candidates": candidates, "readback": readback}
-        waiting = f", {candidates:,} to review" if candidates else ""
+        waiting = f" ({candidates:,} to review)" if candidates else ""
         detail = f"{name.capitalize()}: {count:,}{waiting}. {_CAPABILITIES[capability]}{_READ_BACK[readback]}"
         if readback == "failed":
             yield Finding(layer, "fault", detail, "Run `lorebook index --rebuild`.", facets)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from lorebook.app.health.capture import connected_hosts, obstacles
+from lorebook.app.health.capture import connected_hosts, host_faults, obstacles
 from lorebook.app.worker import control
 from lorebook.base.errors import Unavailable
 from lorebook.base.settings import DEFAULT_EMBEDDER, Config
@@ -80,7 +80,7 @@ class Status:
     connected: Sequence[str] = ()
     """The hosts that have Lorebook's hooks."""
     obstacles: Sequence[Finding] = ()
-    """What keeps new sessions in this domain from being captured."""
+    """What keeps new sessions in this domain from being captured, in any host or in one of them."""
 
 
 def status(core: Core, site: Site, view: View) -> Status:
@@ -115,8 +115,8 @@ def status(core: Core, site: Site, view: View) -> Status:
         index=(index := index_status(core, config)),
         passages=_passages_of(core, config, view.persona, index),
         worker=control.status(core.home),
-        connected=connected_hosts(core.home),
-        obstacles=list(obstacles(core, site, view.domain)),
+        connected=(connected := connected_hosts(core.home)),
+        obstacles=[*obstacles(core, site, view.domain), *host_faults(core.home, connected)],
     )
 
 

@@ -1,6 +1,7 @@
 """`lorebook status`, `doctor`, `index` and `worker`."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -31,9 +32,11 @@ def status() -> None:
     if isinstance(book := common.open_memory(), Lorebook):
         found = book.status()
         common.warn([found.index.warning])
-        _table(found, _status_in_words(found) if common.screen() else _status(found))
-    else:
-        _table(overview := book.overview(), _overview(overview))
+        if common.screen():
+            return _table(found, _status_in_words(found))
+        common.warn(f"{obstacle.detail} {obstacle.fix}" for obstacle in found.obstacles)
+        return _table(found, _status(found))
+    return _table(overview := book.overview(), _overview(overview))
 
 
 @common.command()
@@ -191,6 +194,8 @@ def _finding(finding: Finding) -> str:
     level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
     if screen := common.screen():
         text = harmless("\n".join(filter(None, (finding.detail, finding.fix))))
-        return "\n".join(screen.wrap(text, f"{level}{finding.check:9} "))
+        # The four layers of memory are checked as L0 to L3, and each one's detail says what it holds.
+        name = "memory" if re.fullmatch(r"L\d", finding.check) else finding.check
+        return "\n".join(screen.wrap(text, f"{level}{name:9} "))
     fix = f"\n{'':18}{finding.fix}" if finding.fix else ""
     return level + harmless(f"{finding.check:9} {finding.detail}{fix}")

@@ -32,6 +32,8 @@ def greet() -> None:
         return common.show(None, _before_init(screen))
     summary = common.open_book().summary()
     lines = [*_here(summary, screen), *screen.wrap(capture_state(summary))]
+    for fault in summary.host_faults:
+        lines += screen.wrap(harmless(f"{fault.detail} {fault.fix}"))
     if not summary.is_last_session_here:
         lines += projects(summary, screen)
     return common.show(summary, [*lines, *last_session(summary, screen), *suggestions(summary, screen)])

@@ -31,7 +31,7 @@ def obstacles(source: str, hooks: Settings, layers: Sequence[Settings]) -> list[
             detail = "Codex skips the hook that recalls after a command, until you review it."
             fix = f"{review} it when it asks."
         else:
-            detail = "Codex skips Lorebook's hooks, and so nothing is captured, until you review them."
+            detail = "Codex skips Lorebook's hooks until you review them, so nothing is captured there."
             fix = f"{review} them when it asks."
         if not is_optional:
             return [Finding("codex", "fault", detail, fix)]
