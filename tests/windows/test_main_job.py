@@ -203,6 +203,7 @@ def test_a_worker_that_waits_for_a_model_gives_way_to_a_rebuild(cli, home, worke
 
 
 def test_a_repository_cannot_bring_its_own_git(cli):
+    Path(".git").mkdir(exist_ok=True)
     write_program(Path("git"), "open('ran', 'w')")
     cli("source", "add", ".", status=1)
     assert not Path("ran").exists()
