@@ -108,6 +108,9 @@ def test_events_that_cannot_repeat_the_text_are_not_read(book, matcher, monkeypa
         ("qrst-1234-uvwx-5678", 3, True),
         ("sam.private@clinic.example.org", 3, True),
         ("Quuxley diagnosed zanzibaritis", 3, True),
+        ("Sam is HIV-positive", 3, True),
+        ("McDonald is bankrupt", 3, True),
+        ("vet planner.go", 3, False),
     ],
 )
 def test_a_name_that_many_sessions_use_is_no_repeat_of_a_session(book, name, sessions, is_repeat):
@@ -118,3 +121,14 @@ def test_a_name_that_many_sessions_use_is_no_repeat_of_a_session(book, name, ses
     # An item that is erased by itself is wanted gone wherever it stands.
     alone = book.remember(name)
     assert len(book.erase(alone.id, dry_run=True).repeats) == sessions + 1
+
+
+def test_only_sessions_that_can_be_seen_make_a_name_common(book):
+    name = "clients/acme/divorce-settlement.txt"
+    for session in ("erased", "first", "second", "forgotten"):
+        book.add_messages(session, [{"role": "user", "text": name}, {"role": "user", "text": "Bye"}])
+    book.forget("session:forgotten")
+    book.remember(f"The draft is in {name}")
+    erasure = book.erase("session:erased", dry_run=True)
+    assert sorted(item.kind for item in erasure.repeats) == ["entry", "message", "message"]
+    assert "forgotten" in {item.session for item in erasure.items}

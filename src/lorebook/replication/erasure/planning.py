@@ -125,7 +125,10 @@ def _plan_for(store: Store, items: list[str], short_texts: list[str], alone: lis
 def _repeats(store: Store, matcher: RepeatMatcher, erased: set[str]) -> list[tuple[Event, ItemRow | None]]:
     """The events that repeat the text, each with its item. This narrows the `matcher` to what is distinctive here."""
     found = [(event, store.items.first(id=event.refs[0])) for event in repeating_events(store, matcher, erased)]
-    matcher.ignore_common_names((row.session if row else None, text_of(event)) for event, row in found)
+    # What the user has forgotten is no sign that a name is harmless, and nobody could find those copies afterwards.
+    matcher.ignore_common_names(
+        (row.session, text_of(event)) for event, row in found if row and row.session and row.text
+    )
     return [(event, row) for event, row in found if matcher.matches(text_of(event))]
 
 

@@ -18,6 +18,7 @@ _NEW_ITEM = re.compile(r"\s*(?:[-*+#]|\d+\.) ")
 _SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
 _PART_OF_A_NAME = re.compile(r"[a-z_./\\:-]+")
 """A digit or an @ may belong to a key, a number or an address, which is private however often it was used."""
+_CODE_JOINT = re.compile(r"[_./\\:]")
 
 
 class RepeatMatcher:
@@ -36,13 +37,13 @@ class RepeatMatcher:
         for text in short_texts:
             self._add(text, minimum=1)
 
-    def ignore_common_names(self, texts: Iterable[tuple[str | None, str]]) -> None:
+    def ignore_common_names(self, texts: Iterable[tuple[str, str]]) -> None:
         """Stop matching the names that several sessions use. `texts` are the matches so far, each after its session.
 
         The project's folder, a file that is often edited or a word such as "GitHub" splits into enough terms to pass
         for a sentence, and would make much of the project's history a repeat.
         """
-        sessions = defaultdict[int, set[str | None]](set)
+        sessions = defaultdict[int, set[str]](set)
         for session, text in texts if self._names else ():
             terms = _content_terms(text)
             for run in self._names.intersection(run for size in self._runs for run in _windows(terms, size)):
@@ -78,13 +79,18 @@ class RepeatMatcher:
         places = [place for place, word in enumerate(filter(None, words)) for _ in word]
         known = self._runs.setdefault(size, set())
         for start, run in enumerate(_windows(terms, size)):
-            is_short = places[start + size - 1] - places[start] + 1 < minimum
-            if not (is_short and all(map(_PART_OF_A_NAME.fullmatch, terms[start : start + size]))):
+            spanned = places[start + size - 1] - places[start] + 1
+            if not (spanned < minimum and _is_name(terms[start : start + size], spanned)):
                 self._names.discard(run)
             elif run not in known:
                 self._names.add(run)
             known.add(run)
         self.codes.setdefault(size, array("I")).extend(map(code, terms))
+
+
+def _is_name(terms: list[str], words: int) -> bool:
+    """Two words make a statement, such as "Sam is HIV-positive", unless one of them is a path or an identifier."""
+    return all(map(_PART_OF_A_NAME.fullmatch, terms)) and (words == 1 or any(map(_CODE_JOINT.search, terms)))
 
 
 def resemble(first: str, second: str) -> bool:
