@@ -139,3 +139,34 @@ def test_no_assertion_comes_to_hold_beside_one_that_excludes_it(book):
     book.save("queue", "uses", "Redis")
     with pytest.raises(Refused, match="“queue uses: Redis” holds now"):
         book.correct_assertion(book.save("queue", "uses", "Redsi").id, "Redis")
+
+
+def test_undoing_a_replacement_brings_back_no_assertion_that_is_excluded(book):
+    book.add_subject("queue")
+    book.save("queue", "owner", "ana", since="2026-01-01")
+    book.forget((sam := book.save("queue", "owner", "sam", since="2026-02-01")).id)
+    book.save("queue", "owner", "kim")
+    with pytest.raises(Refused, match="“queue owner: kim” holds now"):
+        book.undo(sam.id)
+
+    correction = book.correct_assertion(book.save("queue", "uses", "Redis").id, "Valkey")
+    book.save("queue", "uses", "Redis")
+    with pytest.raises(Refused, match="“queue uses: Redis” holds now"):
+        book.take_back(correction.id, "correction")
+
+
+@pytest.mark.parametrize("until", ["2026-03-01", None])
+def test_an_assertion_that_ends_before_the_present_one_begins_can_be_brought_back(book, until):
+    book.add_subject("queue")
+    book.retract((ana := book.save("queue", "owner", "ana", since="2026-01-01", until=until)).id)
+    book.save("queue", "owner", "sam", since="2026-06-01")
+    book.undo(ana.id)
+    assert [it.value for it in book.graph().assertions] == ["sam"]
+
+
+def test_an_assertion_that_has_ended_can_be_corrected_to_the_present_value(book):
+    book.add_subject("queue")
+    ended = book.save("queue", "owner", "smm", since="2026-01-01", until="2026-03-01")
+    book.save("queue", "owner", "sam")
+    book.correct_assertion(ended.id, "sam")
+    assert [it.value for it in book.graph(as_of="2026-02-01").assertions] == ["sam"]

@@ -22,7 +22,7 @@ from lorebook.store.kinds.entries import (
 )
 from lorebook.store.kinds.items import forgotten
 from lorebook.store.log.events import Draft
-from lorebook.store.memory.rival_assertions import check_can_hold_again
+from lorebook.store.memory.rival_assertions import check_can_hold_again, check_can_undo
 from lorebook.store.reader import STANDING, Reader
 from lorebook.store.state.renames import Names
 from lorebook.store.state.rows import Anchored, Link, Use
@@ -108,6 +108,7 @@ def undo(store: Store, view: View, name: str) -> list[str]:
         # A forgotten entry is hidden, but its replacing or closing of others can still be undone.
         is_forgotten = store.items.first(id=name, text="")
         entry = name if restored and is_forgotten else current_entry(store, view, name).id
+        check_can_undo(store, view, entry)
         drafts.append(ENTRY_UNDONE.draft((entry, *restored), {}))
     return list(reader.by_id(restored))
 

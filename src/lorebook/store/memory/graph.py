@@ -93,11 +93,11 @@ def correct(store: Store, view: View, name: str, value: str) -> Item:
         check_correction(value)
         if (value := _checked(value)) == old.value:
             return old
-        if same := [other for other in holding_beside(store, view, old) if has_value(other, value)]:
+        until = to_milliseconds(old.until) if old.until else None
+        if same := [other for other in holding_beside(store, view, old, until=until) if has_value(other, value)]:
             raise Refused(f"“{same[0].text}” holds now already. Retract this assertion instead of correcting it.")
         text = _text_of(subjects.known(store.database, view, str(old.subject)), old.predicate, value)
         body = entry_body(view.persona, old.domain, text, "fact", old.subject, "user", to_milliseconds(old.time))
-        until = to_milliseconds(old.until) if old.until else None
         body |= {"predicate": old.predicate, "value": value, "until": until, "replaces": [old.id]}
         drafts.append(written(entry := new_id(), body))
         drafts += carried_over(store, old.id, entry)

@@ -14,7 +14,7 @@ from lorebook.store.log.events import Draft, Event, own_events
 from lorebook.store.memory.entries import check_is_own, judged
 from lorebook.store.memory.provenance import chain_of
 from lorebook.store.memory.reopening import reopened_by
-from lorebook.store.memory.rival_assertions import check_can_hold_again
+from lorebook.store.memory.rival_assertions import check_can_hold_again, check_can_undo
 from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Link
 from lorebook.store.store import Store
@@ -66,6 +66,8 @@ def take_back(store: Store, view: View, name: str, kind: ChangeKind) -> Item:
             raise Refused("That change was taken back already, or a later one depends on it. Look at the entry again.")
         if kind == "withdrawal" and entry.predicate:
             check_can_hold_again(store, view, entry)
+        elif kind == "correction":
+            check_can_undo(store, view, entry.id)
         drafts += reversal.drafts
     return reader.entry(reversal.change.restores[0].id)
 
