@@ -170,3 +170,12 @@ def test_an_assertion_that_has_ended_can_be_corrected_to_the_present_value(book)
     book.save("queue", "owner", "sam")
     book.correct_assertion(ended.id, "sam")
     assert [it.value for it in book.graph(as_of="2026-02-01").assertions] == ["sam"]
+
+
+def test_taking_back_a_value_restores_the_one_before_it_that_was_saved_later(book):
+    book.add_subject("queue")
+    book.save("queue", "owner", "ana", since="2026-01-01")
+    last = book.save("queue", "owner", "sam", since="2026-03-01")
+    book.save("queue", "owner", "kim", since="2026-02-01")
+    book.take_back(last.id, "correction")
+    assert [it.value for it in book.graph().assertions] == ["kim"]

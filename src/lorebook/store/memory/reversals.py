@@ -152,7 +152,7 @@ def _of_writing(store: Store, view: View, entry: Item, history: list[Event]) -> 
     kind = "closing" if body.get("closes") else _BY_STATUS.get((restored[0].status, entry.status), "correction")
     if kind == "closing" and all(task.state == "superseded" for task in restored):
         return None  # The tasks have been corrected or reopened since, and would stay as they are.
-    drafts = [ENTRY_UNDONE.draft([entry.id, *earlier], {})]
+    drafts = [ENTRY_UNDONE.draft([entry.id, *(link.target for link in links)], {})]
     if kind == "work_refused":
         for task in reopened_by(store, view, entry.id):
             reopening = task.state == "active" and _of_writing(store, view, task, _history(store, task))
