@@ -179,3 +179,14 @@ def test_taking_back_a_value_restores_the_one_before_it_that_was_saved_later(boo
     book.save("queue", "owner", "kim", since="2026-02-01")
     book.take_back(last.id, "correction")
     assert [it.value for it in book.graph().assertions] == ["kim"]
+
+
+@pytest.mark.parametrize("is_closed_again", [False, True])
+def test_undoing_a_closing_reopens_a_task_that_was_corrected_since(book, report, is_closed_again):
+    task = next(task for task in book.search(status="done").hits if task.text == "Add paging")
+    corrected = book.correct(book.correct(task.id, "Add a pagre").id, "Add a pager")
+    if is_closed_again:
+        book.done(book.reopen(corrected.id).id)
+    restored = book.undo(report.id)
+    expected = ["Add retries"] if is_closed_again else ["Add a pager", "Add retries"]
+    assert sorted(book.get(id).text for id in restored) == sorted(found(book, "", status="open")) == expected

@@ -110,7 +110,24 @@ def undo(store: Store, view: View, name: str) -> list[str]:
         entry = name if restored and is_forgotten else current_entry(store, view, name).id
         check_can_undo(store, view, entry)
         drafts.append(ENTRY_UNDONE.draft((entry, *restored), {}))
+        for task in _corrected_while_closed(store, reader, links):
+            restored.append(reopened := new_id())
+            drafts += opened_again(store, view, task, reopened)
     return list(reader.by_id(restored))
+
+
+def _corrected_while_closed(store: Store, reader: Reader, links: Sequence[Link]) -> list[Item]:
+    """The present wordings of the tasks that only these links close. They were written as done, and would stay so."""
+    find = store.table(Link).find
+    closed = [link.target for link in links if link.relation == "closed_by"]
+    ids, found = [id for id in closed if len(find(target=id, relation="closed_by")) == 1], dict[str, Item]()
+    while ids:
+        later = reader.by_id([link.other for link in find(target=ids, relation="replaced_by")], include_past=True)
+        # A wording that was closed by something of its own had been reopened.
+        ids = [id for id, it in later.items() if it.status == "done" and not find(target=id, relation="closed_by")]
+        ids = [id for id in ids if id not in found]
+        found |= {id: later[id] for id in ids}
+    return [task for task in found.values() if task.state == "active"]
 
 
 def forget(store: Store, view: View, name: str, *, dry_run: bool = False) -> list[str]:
@@ -187,6 +204,12 @@ def carried_over(store: Store, old: str, new: str) -> list[Draft]:
     if store.table(Use).first(target=old, pinned=True):
         drafts.append(ENTRY_PINNED.draft([new], {"pinned": True}))
     return drafts
+
+
+def opened_again(store: Store, view: View, task: Item, entry: str) -> list[Draft]:
+    body = successor_body(view, task, task.text, str(task.type))
+    body |= {"status": "open", "session": task.session, "replaces": [task.id]}
+    return [written(entry, body, [task.id]), *carried_over(store, task.id, entry)]
 
 
 def anchors_of(store: Store, entry: str) -> list[StoredAnchor]:

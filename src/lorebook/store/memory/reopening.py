@@ -5,8 +5,7 @@ from lorebook.base.ids import derived_id, new_id
 from lorebook.base.values.items import Item
 from lorebook.base.values.views import View
 from lorebook.store.kinds.entries import ENTRY_UNDONE
-from lorebook.store.log.events import Draft
-from lorebook.store.memory.entries import carried_over, check_is_own, current_entry, successor_body, written
+from lorebook.store.memory.entries import check_is_own, current_entry, opened_again, successor_body, written
 from lorebook.store.memory.provenance import chain_of
 from lorebook.store.reader import Reader
 from lorebook.store.state.rows import Link
@@ -27,7 +26,7 @@ def reopen(store: Store, view: View, name: str) -> Item:
         drafts += (ENTRY_UNDONE.draft([link.other, link.target], {}) for link in links if link.other in own)
         entry = task.id
         if not links or any(link.other not in own or link.target != task.id for link in links):
-            drafts += _opened_again(store, view, task, entry := new_id())
+            drafts += opened_again(store, view, task, entry := new_id())
     return reader.entry(entry)
 
 
@@ -44,7 +43,7 @@ def refuse(store: Store, view: View, name: str) -> Item:
             is_closed = (task.state, task.status) == ("active", "done")
             if is_closed and any(link.other in wordings for link in _closings(store, task.id)):
                 check_is_own(view, task)
-                drafts += _opened_again(store, view, task, _reopened_id(entry, task.id))
+                drafts += opened_again(store, view, task, _reopened_id(entry, task.id))
     return Reader(store.database, view).entry(entry)
 
 
@@ -73,9 +72,3 @@ def _with_earlier_wordings(store: Store, entry: str) -> list[str]:
         replaced = store.table(Link).find(other=id, relation="replaced_by")
         ids += [link.target for link in replaced if link.target not in ids]
     return ids
-
-
-def _opened_again(store: Store, view: View, task: Item, entry: str) -> list[Draft]:
-    body = successor_body(view, task, task.text, str(task.type))
-    body |= {"status": "open", "session": task.session, "replaces": [task.id]}
-    return [written(entry, body, [task.id]), *carried_over(store, task.id, entry)]
