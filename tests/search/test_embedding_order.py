@@ -95,7 +95,7 @@ def test_search_uses_the_vectors_that_there_are_and_keywords_for_the_rest(book, 
     step(book, 1)
     assert found(book, "puppy") == ["my dog"]
     assert found(book, "heron")[0] == "the heron"
-    assert f"About {FILLERS + 1} passages" in book.search("heron").warnings[0]
+    assert f"about {FILLERS + 1} passages" in book.search("heron").warnings[0]
 
 
 def test_an_erasure_finds_its_row_and_what_is_erased_while_it_waits_is_never_sent(book, service, home, tmp_path):
