@@ -161,11 +161,11 @@ def test_a_secret_in_a_name_is_not_stored(book, home, vault):
 
 
 def test_lorebooks_own_files_do_not_carry_one_domain_into_another(vault):
-    with Lorebook.open(home=vault / "Lorebook", domain="project:acme") as acme:
+    with Lorebook.open(home=vault / "Lorebook", domain="project:acme", worker=False) as acme:
         acme.remember("Acme pays in doubloons")
         acme.refresh_projections()
     assert files_holding(vault / "Lorebook/projections", "doubloons")
-    with Lorebook.open(home=vault / "Lorebook") as book:
+    with Lorebook.open(home=vault / "Lorebook", worker=False) as book:
         assert book.add_source(vault).skipped == {"Lorebook's own": 1}
         with pytest.raises(InvalidInput, match="Lorebook's own"):
             book.add_source(vault / "Lorebook/projections")
