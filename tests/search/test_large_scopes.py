@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from lorebook import Lorebook
+from lorebook.base.times import DAY, to_datetime
+from lorebook.base.values.search import Filters
 from lorebook.search import vectors
 from lorebook.search.passages import shelf_of
 from lorebook.search.query import Scope
@@ -48,7 +50,7 @@ def test_a_shortlist_has_the_nearest_and_only_passages_that_were_offered(book, t
     monkeypatch.setattr(vectors, "COMPARED_IN_FULL", 0)
     for passage in found.among(range(1, 601))[::25]:
         direction = found.directions(np.array([passage]))[0]
-        nearest = found.nearest(direction - found.centre(), ids, 3)
+        nearest = found.nearest(direction - found.centre(), [ids[::2], ids[:0], ids[1::2]], 3)
         assert nearest == found.among(nearest)
         assert set(nearest) <= set(ids.tolist())
         assert (passage in nearest) == (passage in ids)
@@ -68,3 +70,19 @@ def test_keywords_stay_in_a_scope_that_is_most_of_the_index_or_little_of_it(book
     assert matches("project:large") == 30
     add("project:small", 3)
     assert (matches("project:large"), matches("project:small"), matches("project:empty")) == (30, 3, 0)
+
+
+@pytest.mark.parametrize(
+    ("since", "until", "years"), [(None, None, [1, 2, 3]), (2, None, [2, 3]), (None, 3, [1, 2]), (2, 3, [2])]
+)
+def test_a_scope_has_the_passages_of_its_period(book, since, until, years):
+    def time(year):
+        return year and year * 365 * DAY
+
+    for year in (1, 2, 3):
+        book.add_messages(f"s{year}", [{"role": "user", "text": str(year), "time": to_datetime(time(year))}])
+    book.index()
+    index = book._core().index
+    shelves = tuple(shelf_of("default", book.view.domain, kind) for kind in ("entry", "message"))
+    groups = index.scopes.members(Scope(shelves, Filters(since=time(since), until=time(until))), index.passages.last())
+    assert [int(passage.text) for passage in index.passages.read(np.concatenate(groups).tolist()).values()] == years

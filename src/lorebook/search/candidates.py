@@ -33,17 +33,17 @@ def gather(index: Index, query: Query, scope: Scope, meaning: tuple[Vectors, Flo
     seeds += keywords.search(query.identifiers, scope, _SPECIAL_SEEDS)
     if query.phrases:
         seeds += keywords.search(query.terms, scope, depth, query.phrases)
+    dated = None
     if query.periods:
         since, until = query.periods[0]
         dated = scope.during(since, until + DAY)
         seeds += [*keywords.search(query.terms, dated, _SPECIAL_SEEDS), *_latest(index, dated)]
     if meaning:
         vectors, vector = meaning
-        ids, times = index.scopes.members(scope, vectors.through)
         direction = unit(vector - vectors.centre())
-        seeds += vectors.nearest(direction, ids, depth)
-        for since, until in query.periods[:1]:
-            seeds += vectors.nearest(direction, ids[(times >= since) & (times < until + DAY)], _SPECIAL_SEEDS)
+        seeds += vectors.nearest(direction, index.scopes.members(scope, vectors.through), depth)
+        if dated:
+            seeds += vectors.nearest(direction, index.scopes.members(dated, vectors.through), _SPECIAL_SEEDS)
         if embedded := vectors.among(set(seeds)):
             cosines = vectors.similarity(direction, np.array(embedded))
             for passage, cosine in zip(embedded, cosines.tolist(), strict=True):

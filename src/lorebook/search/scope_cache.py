@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lorebook.base.times import LATEST
 from lorebook.search.passages import Passages
 from lorebook.search.query import Scope
 from lorebook.search.vectors import Ids
@@ -12,30 +13,24 @@ class ScopeCache:
         self._passages = passages
         self._shelves: dict[int, Ids] = {}
         """For each shelf that was asked about, a row of ids in order, above a row of their times."""
-        self._joined: tuple[object, Ids] = None, np.zeros((2, 0), np.int64)
         self._through = passages.last()
         self._dropped = passages.database.value("SELECT max(number) FROM dropped") or 0
 
-    def members(self, scope: Scope, through: int) -> tuple[Ids, Ids]:
-        """The ids and times of a scope's passages up to an id. The excluded session's may be among them."""
+    def members(self, scope: Scope, through: int) -> list[Ids]:
+        """A scope's passages up to an id, as some sorted arrays of ids. The excluded session's may be among them.
+
+        The arrays are not joined, since copying millions of ids would take as long as the rest of a search.
+        """
         if scope.filters.labels() or scope.filters.selects_turns:
             condition, values = scope.condition
-            ids, times = self._select(f"{condition.removeprefix('+')} AND id <= ?", *values, through)
-            return ids, times
+            return [self._select(f"{condition.removeprefix('+')} AND id <= ?", *values, through)[0]]
         self._catch_up()
-        members = self._on_shelves(scope.shelves, through)
-        if scope.filters.since is not None:
-            members = members[:, members[1] >= scope.filters.since]
-        if scope.filters.until is not None:
-            members = members[:, members[1] < scope.filters.until]
-        return members[0], members[1]
-
-    def _on_shelves(self, wanted: tuple[int, ...], through: int) -> Ids:
-        """The latest answer is kept, since the next search is likely to want it, and copying it is slow."""
-        if self._joined[0] != (key := (wanted, through, self._through, self._dropped)):
-            parts = [shelf[:, : shelf[0].searchsorted(through, "right")] for shelf in map(self._shelf, wanted)]
-            self._joined = key, np.concatenate(parts, axis=1)
-        return self._joined[1]
+        shelves = (shelf[:, : shelf[0].searchsorted(through, "right")] for shelf in map(self._shelf, scope.shelves))
+        since, until = scope.filters.since, scope.filters.until
+        if since is None and until is None:
+            return [ids for ids, _ in shelves]
+        since, until = -LATEST if since is None else since, LATEST if until is None else until
+        return [ids[(times >= since) & (times < until)] for ids, times in shelves]
 
     def _catch_up(self) -> None:
         if (last := self._passages.last()) > self._through:

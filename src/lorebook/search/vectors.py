@@ -6,7 +6,7 @@ Row 0 belongs to no passage. It has the width of a row in place of an id, and a 
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +39,7 @@ COMPARED_IN_FULL = 50_000
 _SHORTLISTED = 50
 """How many they choose, for each that is wanted."""
 _ID = np.dtype("<u4")
+_NO_IDS = np.zeros(0, np.int64)
 _NO_ROWS = np.zeros((1, 0), np.int8)
 
 
@@ -56,6 +57,8 @@ class Vectors:
         """The vectors without their ids, in the order in which they were made."""
         self._row_numbers: Ids = np.zeros(2, np.int64)
         """By passage id, with 0 for no vector. The last stands for all later passages."""
+        self._passage_ids: NDArray[np.uint32] = np.zeros(0, _ID)
+        """Whose each row is, from row 1 on."""
         self._unit_scales: Floats = np.zeros(0, np.float32)
         self._centre: tuple[int, Floats] = -1, np.zeros(0, np.float32)
         self._sketches: Sketches | None = None
@@ -100,7 +103,7 @@ class Vectors:
         self._row_numbers = np.pad(self._row_numbers, (0, ids.max(initial=self.through) - self.through))
         self._row_numbers[ids] = np.arange(len(self.rows), len(rows))
         self._row_numbers[0] = 0  # An erased row has this id.
-        self.rows = rows[:, _ID.itemsize :]
+        self.rows, self._passage_ids = rows[:, _ID.itemsize :], _ids(rows[1:])
 
     def pending(self) -> int:
         """How many passages wait for a vector."""
@@ -134,25 +137,28 @@ class Vectors:
         self._check_width(len(vector))
         return unit(vector)
 
-    def nearest(self, direction: Floats, ids: Ids, count: int) -> list[int]:
-        """Those of some passages whose vectors are nearest to a direction, in no order."""
+    def nearest(self, direction: Floats, groups: Sequence[Ids], count: int) -> list[int]:
+        """Those of some passages whose vectors are nearest to a direction, in no order. Each group is sorted."""
         # The sketches of all rows are scanned, which does not pay for a small share of them.
         # Their medians are found once, so they also wait until enough of a backlog is embedded.
-        if min(len(ids), len(self.rows)) > max(COMPARED_IN_FULL, len(self.rows) // 16):
-            ids = self._shortlist(direction, ids, _SHORTLISTED * count)
+        if min(sum(map(len, groups)), len(self.rows)) > max(COMPARED_IN_FULL, len(self.rows) // 16):
+            groups = self._shortlist(direction, groups, _SHORTLISTED * count)
+        ids = np.concatenate([_NO_IDS, *groups])
         if len(ids) > count:
             ids = ids[np.argpartition(self.similarity(direction, ids), -count)[-count:]]
         return list(ids[self.has(ids)].tolist())
 
-    def _shortlist(self, direction: Floats, ids: Ids, count: int) -> Ids:
+    def _shortlist(self, direction: Floats, groups: Sequence[Ids], count: int) -> list[Ids]:
         """About `count` of some passages, among which are nearly all of the nearest."""
         self._sketches = self._sketches or Sketches(self.rows)
-        of_rows = self._sketches.distances(self.rows, direction)
-        of_rows[0] = len(direction)
-        distances = of_rows.take(self.row_numbers(ids))
+        distances = self._sketches.distances(self.rows, direction)
+        distances[0] = len(direction)
         # A sample's cut-off costs far less than partitioning all. A prime step follows no pattern of turns.
-        cut_off = np.bincount(distances[::17]).cumsum().searchsorted(count / 17)
-        return ids[distances <= int(cut_off)]
+        sample = self.row_numbers(np.concatenate([ids[::17] for ids in groups]))
+        cut_off = np.bincount(distances.take(sample)).cumsum().searchsorted(count / 17)
+        # Going from the few near rows to their passages is quicker than looking up the row of every passage.
+        near = np.sort(self._passage_ids[np.flatnonzero(distances[1:] <= int(cut_off))]).astype(np.int64)
+        return [near[ids.take(ids.searchsorted(near), mode="clip") == near] for ids in groups if len(ids)]
 
     def similarity(self, query: Floats, ids: Ids) -> Floats:
         """The cosine between a vector and each of one or more passages. It is 0 for those that have none."""
