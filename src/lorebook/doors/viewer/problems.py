@@ -18,7 +18,9 @@ _GONE = "That is not here. It may have been forgotten or erased, or it may belon
 
 def explain(request: Request, error: Exception) -> Response:
     visit, form = Visit(request), getattr(request.state, "form", {})
-    is_gone = _mend_view(visit) and isinstance(error, NotFound) and bool(visit.asked.get("id") or form.get("id"))
+    is_gone = (
+        _keep_existing_view(visit) and isinstance(error, NotFound) and bool(visit.asked.get("id") or form.get("id"))
+    )
     if isinstance(error, LorebookError):
         # Only a terminal can repair a home, so that advice stays.
         message = _GONE if is_gone else str(error) if isinstance(error, Unavailable) else without_commands(str(error))
@@ -33,7 +35,7 @@ def explain(request: Request, error: Exception) -> Response:
     return visit.render("problem", status, message=message, typed=typed, wider=wider, came_from=back)
 
 
-def _mend_view(visit: Visit) -> bool:
+def _keep_existing_view(visit: Visit) -> bool:
     """Keep as much of the persona and the domain as exists, for the page's links. Returns whether both do."""
     asked = visit.persona, visit.domain
     for view in (asked, (visit.persona, EVERY_DOMAIN), (visit.books.persona, visit.books.domain)):
