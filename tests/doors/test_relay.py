@@ -284,9 +284,12 @@ def test_an_unexpected_error_of_a_tool_in_the_worker_is_logged(book, home, monke
 
 @pytest.mark.not_on_windows("there is no SIGINT to send")
 def test_an_interrupted_server_ends_without_a_traceback(request, heron):
+    # A shell starts a background job with SIGINT ignored, and the server would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     host = Host(request)
     host.process.send_signal(signal.SIGINT)
-    assert host.process.wait() == 1
+    assert host.process.wait(timeout=30) == 1
     assert host.errors.read_text().endswith("\nAborted!\n")
 
 
