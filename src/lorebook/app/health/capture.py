@@ -52,7 +52,7 @@ def capture_state(core: Core, folder: str) -> tuple[Capture, str]:
     return ("opted_out", file) if (file := pause_check.opted_out(folder)) else ("on", "")
 
 
-def obstacles(core: Core, site: Site, domain: str) -> Iterator[Obstacle]:
+def obstacles(core: Core, site: Site, domain: str, connected: Collection[str]) -> Iterator[Obstacle]:
     """The caller's folder decides for its own project, and for any other domain the folder where it was last seen."""
     is_here = domain in site.domains
     folder = site.config.folder if is_here else next(iter(known_folders(core.store.database, domain)), "")
@@ -64,6 +64,6 @@ def obstacles(core: Core, site: Site, domain: str) -> Iterator[Obstacle]:
             yield Obstacle("capture", "warning", f"The folder {folder} is excluded.", fix)
         case "opted_out", file:
             yield Obstacle("capture", "warning", f"{file} turns capture off.", "To capture, delete it.")
-    if not connected_hosts(core.home):
+    if not connected:
         detail = "Lorebook is not installed in any host, so it captures only sessions that you start through it."
         yield Obstacle("hosts", "warning", detail, "Run `lorebook init` to install it.")

@@ -8,7 +8,7 @@ from typing import Literal
 
 from lorebook import hosts
 from lorebook.app.agents.briefing import persona_size
-from lorebook.app.health.capture import obstacles
+from lorebook.app.health.capture import connected_hosts, obstacles
 from lorebook.app.health.layers import layers
 from lorebook.app.health.probe import run_probe
 from lorebook.app.health.status import index_status
@@ -115,7 +115,7 @@ class _Doctor:
     def obstacles(self) -> list[Finding]:
         # Not the view's, which cannot be built if the persona is missing.
         domain = resolve_domain(self.core.store, self._domain)[0] if self._domain else self.site.domains[0]
-        return list(obstacles(self.core, self.site, domain))
+        return list(obstacles(self.core, self.site, domain, connected_hosts(self._home)))
 
     def settings(self) -> Iterator[Finding]:
         for key in SETTINGS:

@@ -116,7 +116,7 @@ def status(core: Core, site: Site, view: View) -> Status:
         passages=_passages_of(core, config, view.persona, index),
         worker=control.status(core.home),
         connected=(connected := connected_hosts(core.home)),
-        obstacles=[*obstacles(core, site, view.domain), *host_faults(core.home, connected)],
+        obstacles=[*obstacles(core, site, view.domain, connected), *host_faults(core.home, connected)],
     )
 
 
